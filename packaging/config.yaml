@@ -1,0 +1,58 @@
+# hubtether's configuration. Fill in cluster, hubs and worker, then:
+#
+#   hubtether check                    tries every hub and says what is missing
+#   systemctl enable --now hubtether
+#
+# A saved change takes effect at once; a bad one is reported and the old configuration kept.
+# Relative paths start at this file. Durations are Go's: 300ms, 1m30s.
+# Keep credentials readable by root and the group hubtether only (root:hubtether, mode 0640).
+# Every key is described in /usr/share/doc/hubtether/configuration.md.
+
+# The record: the object that stands for this worker on every hub, and carries the claim.
+#cluster:
+#  namespace: kubeslice-demo
+#  name: worker-1                # or labelSelector, which must match exactly one
+#  kind: Cluster                 # or ClusterDeployment; any other kind also needs apiVersion
+
+# The hubs that this worker may follow. No other address is ever dialled, whatever a claim says.
+#hubs:
+#  - name: hub-a
+#    endpoint: https://hub-a.example.com:6443
+#    identity: hub-a             # optional: the activeIdentity in this hub's claim
+#    caFile: hub-a/ca.crt
+#    tokenFile: hub-a/token      # or certFile and keyFile
+#  - name: hub-b
+#    kubeconfig: hub-b.kubeconfig    # instead of endpoint and files; context is optional
+
+# The cluster to sync into. `hubtether manifests --user NAME` prints the RBAC that it needs there.
+#worker:
+#  kubeconfig: worker.kubeconfig
+#  namespace: hubtether          # holds the agent's Lease and state
+
+# What to sync. The rules are mirror, kubeslice and syncSets.
+#sync:
+#  - name: config
+#    mirror:
+#      apiVersion: v1
+#      kind: ConfigMap
+#      labelSelector: worker=worker-1
+#      toNamespace: apps
+
+# Re-point programs that know only one hub.
+#publish:
+#  - secret: {namespace: kubeslice-system, name: kubeslice-hub}
+#    restart: [deployment/kubeslice-operator]
+#  - kubeconfigFile: /run/hubtether/active.kubeconfig
+
+# The rest shows the defaults.
+#election:
+#  pollInterval: 5s
+#  timeout: 3s
+#  olderClaims: refuse           # follow: an older claim wins as soon as the followed hub is silent
+#prune:
+#  hold: 10m                     # how long an object whose source is merely missing is kept
+#  maxPercent: 50                # a larger share of a rule waits for `hubtether approve-prune`
+#listen: 127.0.0.1:9440          # /healthz, /readyz, /status and /metrics; read-only
+#log:
+#  level: info
+#  format: text                  # or json

@@ -1,0 +1,43 @@
+# Install rules and CPack settings. Include this after the target `hubtether` exists.
+
+include(GNUInstallDirs)
+
+set(packaging_dir ${CMAKE_CURRENT_LIST_DIR})
+cmake_path(GET packaging_dir PARENT_PATH repository_dir)
+set(generated_dir ${CMAKE_CURRENT_BINARY_DIR}/packaging)
+set(data_dir ${CMAKE_INSTALL_DATADIR}/hubtether)
+set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/hubtether)
+
+configure_file(${packaging_dir}/hubtether.1.in ${generated_dir}/hubtether.1 @ONLY)
+configure_file(${packaging_dir}/install-service.cmake.in ${generated_dir}/install-service.cmake @ONLY)
+
+install(TARGETS hubtether)
+install(SCRIPT ${generated_dir}/install-service.cmake)
+install(FILES ${repository_dir}/systemd/hubtether.sysusers DESTINATION lib/sysusers.d RENAME hubtether.conf)
+install(FILES ${generated_dir}/hubtether.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${packaging_dir}/completion/hubtether.bash
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME hubtether)
+install(FILES ${packaging_dir}/completion/hubtether.zsh
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions RENAME _hubtether)
+install(DIRECTORY ${packaging_dir}/monitoring DESTINATION ${data_dir} PATTERN "*_test.yaml" EXCLUDE)
+install(DIRECTORY ${repository_dir}/docs/ DESTINATION ${doc_dir})
+install(DIRECTORY ${repository_dir}/config/ DESTINATION ${doc_dir}/examples OPTIONAL)
+install(FILES ${repository_dir}/LICENSE DESTINATION ${doc_dir})
+
+# The libraries compiled in whose licences ask for their notice to go with the binary.
+foreach(library libcli11 libfmt libspdlog libyaml-cpp nlohmann-json3)
+  install(FILES /usr/share/doc/${library}-dev/copyright
+          DESTINATION ${doc_dir}/third-party RENAME ${library}.txt OPTIONAL)
+endforeach()
+
+# No person or site stands behind the project, so required fields take a reserved domain.
+set(CPACK_PACKAGE_NAME hubtether)
+set(CPACK_PACKAGE_VENDOR "The hubtether authors")
+set(CPACK_PACKAGE_CONTACT "The hubtether authors <hubtether@example.org>")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Hub failover agent for Kubernetes worker clusters")
+set(CPACK_PACKAGE_DESCRIPTION_FILE ${packaging_dir}/description.txt)
+set(CPACK_GENERATOR DEB RPM)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PROJECT_CONFIG_FILE ${packaging_dir}/cpack.cmake)
+include(CPack)
