@@ -1,0 +1,213 @@
+"""One real control plane: an etcd and a kube-apiserver, with a CA of their own."""
+
+import json
+import os
+import secrets
+import signal
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
+
+from . import audit
+from .client import ApiError, Client, Json, Objects
+from .manifests import kubeconfig
+from .pki import LOOPBACK_NAMES, Authority
+from .ports import free_port
+from .programs import program
+from .waiting import wait_until
+
+_RBAC = "rbac.authorization.k8s.io"
+_TOKEN_LIFETIME_SECONDS = 90 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Identity:
+    user: str
+    token: str
+
+
+class ControlPlane:
+    """No controllers run: a Deployment gets no pods, and nothing is garbage-collected."""
+
+    def __init__(self, name: str, folder: Path, *, audited: bool = True) -> None:
+        folder.mkdir(parents=True)
+        self.name = name
+        self.folder = folder
+        self.port = free_port()
+        self.endpoint = f"https://127.0.0.1:{self.port}"
+        self.authority = Authority(name, folder)
+        self.ca_file = self.authority.certificate
+        self.private_name = f"api.{name}.invalid"  # In the certificate, and in no DNS.
+        self.serving = self.authority.issue(name, [*LOOPBACK_NAMES, self.private_name])
+        self.admin = Identity("admin", secrets.token_urlsafe())
+        self.api = Client(self.port, self.ca_file, self.admin.token)
+        self.admin_kubeconfig = self.write_kubeconfig(folder / "admin.kubeconfig", self.admin.token)
+        self._audited = audited
+        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self._etcd: subprocess.Popen[bytes] | None = None
+        self._apiserver: subprocess.Popen[bytes] | None = None
+
+    def launch(self) -> None:
+        """Starts whichever server is not running, and does not wait."""
+        self._etcd = self._etcd or self._spawn("etcd", self._etcd_flags())
+        self._apiserver = self._apiserver or self._spawn("kube-apiserver", self._apiserver_flags())
+
+    def wait_ready(self) -> None:
+        wait_until(f"{self.name} to be ready", self._is_ready, timeout=180)
+
+    def hang(self) -> None:
+        """The kernel goes on accepting connections, and nothing answers them."""
+        os.kill(self.pid, signal.SIGSTOP)
+
+    def kill(self) -> None:
+        """Kills the API server. etcd keeps the data."""
+        _kill(self._apiserver)
+        self._apiserver = None
+        self.api.close()
+
+    def resume(self) -> None:
+        """Undoes hang() or kill()."""
+        self.launch()
+        os.kill(self.pid, signal.SIGCONT)
+        self.wait_ready()
+
+    def close(self) -> None:
+        self.kill()
+        _kill(self._etcd)
+        self._etcd = None
+
+    @property
+    def pid(self) -> int:
+        """The API server's."""
+        if self._apiserver is None:
+            raise RuntimeError(f"{self.name} is not running")
+        return self._apiserver.pid
+
+    def objects(self, api_version: str, kind: str, namespace: str | None = None) -> Objects:
+        return self.api.objects(api_version, kind, namespace)
+
+    def create_namespace(self, name: str) -> None:
+        self.objects("v1", "Namespace").apply(name)
+
+    def install(self, *definitions: Json) -> None:
+        """Applies CRDs and waits until their kinds are served."""
+        for definition in definitions:
+            self.api.apply(definition)
+        for definition in definitions:
+            wait_until(f"{definition['metadata']['name']} to be served", lambda: self._serves(definition["spec"]))
+
+    def service_account(self, namespace: str, name: str) -> Identity:
+        """Creates the account if need be, and returns a new token for it."""
+        accounts = self.objects("v1", "ServiceAccount", namespace)
+        accounts.apply(name)
+        request = {"spec": {"expirationSeconds": _TOKEN_LIFETIME_SECONDS}}
+        issued = self.api.request("POST", f"{accounts.path}/{name}/token", request)
+        return Identity(f"system:serviceaccount:{namespace}:{name}", issued["status"]["token"])
+
+    def grant(self, role: str, user: str, rules: Sequence[Json], namespace: str | None = None) -> None:
+        """Binds `user` to a role, cluster-wide without `namespace`. The same `role` again replaces its rules."""
+        kind = "Role" if namespace else "ClusterRole"
+        self.objects(f"{_RBAC}/v1", kind, namespace).apply(role, rules=list(rules))
+        self.objects(f"{_RBAC}/v1", f"{kind}Binding", namespace).apply(
+            role,
+            roleRef={"apiGroup": _RBAC, "kind": kind, "name": role},
+            subjects=[{"apiGroup": _RBAC, "kind": "User", "name": user}],
+        )
+        if rules:
+            wait_until(f"the role {role} to take effect", lambda: self._allows(user, rules[-1], namespace))
+
+    def audit(self, user: str) -> audit.AuditTrail:
+        return audit.AuditTrail(self.folder / "audit.log", user)
+
+    def write_kubeconfig(self, path: Path, token: str, endpoint: str | None = None) -> Path:
+        cluster = {"server": endpoint or self.endpoint, "certificate-authority": str(self.ca_file)}
+        path.touch(mode=0o600)
+        path.write_text(json.dumps(kubeconfig(cluster, {"token": token}, self.name), indent=2))
+        return path
+
+    def _spawn(self, name: str, flags: dict[str, object]) -> subprocess.Popen[bytes]:
+        command = [str(program(name)), *(f"--{flag}={value}" for flag, value in flags.items())]
+        with (self.folder / f"{name}.log").open("ab") as log:
+            return subprocess.Popen(command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def _etcd_flags(self) -> dict[str, object]:
+        peer_url = f"http://127.0.0.1:{free_port()}"
+        return {
+            "data-dir": "etcd",
+            "unsafe-no-fsync": "true",
+            "listen-client-urls": self._etcd_url,
+            "advertise-client-urls": self._etcd_url,
+            "listen-peer-urls": peer_url,
+            "initial-advertise-peer-urls": peer_url,
+            "initial-cluster": f"default={peer_url}",
+        }
+
+    def _apiserver_flags(self) -> dict[str, object]:
+        (self.folder / "users.csv").write_text(f"{self.admin.token},{self.admin.user},0,system:masters\n")
+        flags: dict[str, object] = {
+            "etcd-servers": self._etcd_url,
+            "bind-address": "127.0.0.1",
+            "secure-port": self.port,
+            # A loopback address may be advertised only if nothing puts it in an Endpoints object.
+            "advertise-address": "127.0.0.1",
+            "endpoint-reconciler-type": "none",
+            "service-cluster-ip-range": "10.96.0.0/16",
+            "tls-cert-file": self.serving.certificate,
+            "tls-private-key-file": self.serving.key,
+            "client-ca-file": self.ca_file,
+            "token-auth-file": "users.csv",
+            "authorization-mode": "RBAC",
+            "service-account-issuer": f"https://{self.private_name}",
+            "service-account-key-file": self.serving.certificate,
+            "service-account-signing-key-file": self.serving.key,
+            # It would wait for a controller to create each namespace's default account.
+            "disable-admission-plugins": "ServiceAccount",
+        }
+        if self._audited:
+            (self.folder / "audit-policy.json").write_text(json.dumps(audit.POLICY))
+            (self.folder / "audit.log").touch()
+            # The size is in megabytes, and so large that the log is never rotated under a reader.
+            flags |= {"audit-policy-file": "audit-policy.json", "audit-log-path": "audit.log"}
+            flags |= {"audit-log-maxsize": 1_000_000}
+        return flags
+
+    def _is_ready(self) -> bool:
+        for name, process in (("etcd", self._etcd), ("kube-apiserver", self._apiserver)):
+            if process is None or process.poll() is not None:
+                log = (self.folder / f"{name}.log").read_text(errors="replace")
+                raise RuntimeError(f"{self.name}'s {name} has ended:\n{log[-2000:]}")
+        try:
+            self.api.request("GET", "/readyz")
+        except (ApiError, HTTPException, OSError):
+            return False
+        return True
+
+    def _serves(self, spec: Json) -> bool:
+        try:
+            for version in spec["versions"]:
+                self.objects(f"{spec['group']}/{version['name']}", spec["names"]["kind"]).items(limit="1")
+        except (ApiError, KeyError):
+            return False
+        return True
+
+    def _allows(self, user: str, rule: Json, namespace: str | None) -> bool:
+        resource, _, subresource = rule["resources"][0].partition("/")
+        attributes = {
+            "namespace": namespace,
+            "verb": rule["verbs"][0],
+            "group": rule["apiGroups"][0],
+            "resource": resource,
+            "subresource": subresource,
+            "name": rule.get("resourceNames", [""])[0],
+        }
+        review = {"spec": {"user": user, "resourceAttributes": attributes}}
+        answer = self.api.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
+        return bool(answer["status"]["allowed"])
+
+
+def _kill(process: subprocess.Popen[bytes] | None) -> None:
+    if process:
+        process.kill()
+        process.wait()

@@ -1,0 +1,85 @@
+"""The threaded loopback server under the lab's relays and proxies."""
+
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from .ports import free_port
+
+
+class TcpServer:
+    """Calls `serve` on a thread of its own for each connection, and closes the connection afterwards."""
+
+    def __init__(self, serve: Callable[[socket.socket], None], host: str = "127.0.0.1") -> None:
+        self.port = free_port()
+        self.address = f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
+        self.accepted = 0
+        self._serve = serve
+        self._host = host
+        self._open: set[socket.socket] = set()
+        self._listening: tuple[socket.socket, threading.Thread] | None = None
+        self.listen()
+
+    def listen(self) -> None:
+        if self._listening is None:
+            family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
+            listener = socket.create_server((self._host, self.port), family=family)
+            acceptor = threading.Thread(target=self._accept, args=(listener,), daemon=True)
+            self._listening = listener, acceptor
+            acceptor.start()
+
+    def connections(self) -> list[socket.socket]:
+        return list(self._open)
+
+    def drop_connections(self) -> None:
+        for connection in self.connections():
+            shut_down(connection)
+
+    def close(self) -> None:
+        """Drops every connection and refuses new ones, until listen()."""
+        if self._listening:
+            listener, acceptor = self._listening
+            self._listening = None
+            shut_down(listener)
+            acceptor.join()
+            listener.close()
+        self.drop_connections()
+
+    def _accept(self, listener: socket.socket) -> None:
+        with suppress(OSError):
+            while True:
+                connection, _ = listener.accept()
+                self.accepted += 1
+                self._open.add(connection)
+                threading.Thread(target=self._run, args=(connection,), daemon=True).start()
+
+    def _run(self, connection: socket.socket) -> None:
+        with connection, suppress(OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._serve(connection)
+        self._open.discard(connection)
+
+
+def shut_down(connection: socket.socket) -> None:
+    """Unlike close(), this wakes a thread that is blocked on the socket."""
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+
+
+def splice(client: socket.socket, port: int, may_pass: Callable[[], bool] = lambda: True) -> None:
+    """Carries bytes between `client` and a loopback port until either ends. `may_pass` can block or drop them."""
+
+    def pump(source: socket.socket, sink: socket.socket) -> None:
+        with suppress(OSError):
+            while data := source.recv(65536):
+                if may_pass():
+                    sink.sendall(data)
+        shut_down(sink)
+
+    with socket.create_connection(("127.0.0.1", port)) as server:
+        server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        answers = threading.Thread(target=pump, args=(server, client), daemon=True)
+        answers.start()
+        pump(client, server)
+        answers.join()
