@@ -1,0 +1,89 @@
+cmake_minimum_required(VERSION 3.25)
+
+if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  find_program(HUBTETHER_CLANG NAMES clang++-19)
+  if(HUBTETHER_CLANG)
+    set(CMAKE_CXX_COMPILER "${HUBTETHER_CLANG}")
+  endif()
+endif()
+
+project(hubtether VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Keeps a worker Kubernetes cluster tethered to the Active hub")
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  message(FATAL_ERROR "g++ ${CMAKE_CXX_COMPILER_VERSION} frees temporaries in co_await expressions twice. "
+                      "Install clang-19 and configure with -DCMAKE_CXX_COMPILER=clang++-19.")
+endif()
+
+option(HUBTETHER_TESTS "Build the unit tests and the simulator" ON)
+option(HUBTETHER_SANITIZE "Build with ASan and UBSan" OFF)
+option(HUBTETHER_FUZZ "Build the libFuzzer targets" OFF)
+option(HUBTETHER_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+include(CheckPIESupported)
+check_pie_supported()
+
+# The agent waits on the network, and its code is most of its resident memory, so it is optimised for size.
+set(CMAKE_CXX_FLAGS_RELEASE "-Os -DNDEBUG -D_FORTIFY_SOURCE=2")
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers -fstack-protector-strong -ffunction-sections -fdata-sections
+                    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+if(HUBTETHER_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(HUBTETHER_SANITIZE OR HUBTETHER_FUZZ)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -gline-tables-only -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(HUBTETHER_FUZZ)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link)
+endif()
+find_program(HUBTETHER_LLD NAMES ld.lld-19)
+if(HUBTETHER_LLD AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_link_options("--ld-path=${HUBTETHER_LLD}" LINKER:--icf=safe)
+endif()
+
+find_package(Boost 1.81 REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(tl-expected REQUIRED)
+# Static or header-only, so that one binary runs on Debian and on RHEL.
+find_library(HUBTETHER_YAML_CPP NAMES libyaml-cpp.a yaml-cpp REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS agent/*/*.cpp)
+add_library(hubtether_lib STATIC ${sources})
+target_include_directories(hubtether_lib PUBLIC include)
+target_compile_definitions(hubtether_lib PUBLIC
+  HUBTETHER_VERSION="${PROJECT_VERSION}" SPDLOG_FMT_EXTERNAL JSON_USE_IMPLICIT_CONVERSIONS=0 BOOST_ASIO_NO_DEPRECATED)
+target_link_libraries(hubtether_lib PUBLIC
+  Boost::headers OpenSSL::SSL Threads::Threads nlohmann_json::nlohmann_json fmt::fmt-header-only tl::expected
+  CLI11::CLI11 "${HUBTETHER_YAML_CPP}")
+
+add_executable(hubtether agent/main.cpp)
+target_link_libraries(hubtether PRIVATE hubtether_lib)
+
+if(HUBTETHER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(HUBTETHER_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()
+
+include(packaging/install.cmake)

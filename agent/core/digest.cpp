@@ -1,0 +1,48 @@
+#include "hubtether/core/digest.h"
+
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <random>
+#include <stdexcept>
+
+namespace hubtether {
+namespace {
+
+constexpr std::string_view hex_digits = "0123456789abcdef";
+
+}  // namespace
+
+Digest Digest::of(std::string_view data) {
+  std::array<unsigned char, EVP_MAX_MD_SIZE> whole{};
+  if (EVP_Digest(data.data(), data.size(), whole.data(), nullptr, EVP_sha256(), nullptr) != 1) {
+    throw std::runtime_error("OpenSSL has no SHA-256");
+  }
+  Digest digest;
+  std::copy_n(whole.begin(), digest.bytes.size(), digest.bytes.begin());
+  return digest;
+}
+
+Digest Digest::from_hex(std::string_view hex) {
+  Digest digest;
+  if (hex.size() != 2 * digest.bytes.size() || hex.find_first_not_of(hex_digits) != std::string_view::npos) return {};
+  for (std::size_t i = 0; i < digest.bytes.size(); ++i) {
+    digest.bytes[i] = static_cast<std::uint8_t>(hex_digits.find(hex[2 * i]) * 16 + hex_digits.find(hex[2 * i + 1]));
+  }
+  return digest;
+}
+
+std::string Digest::hex() const {
+  std::string text;
+  for (const std::uint8_t byte : bytes) text += {hex_digits[byte / 16], hex_digits[byte % 16]};
+  return text;
+}
+
+std::string random_hex(std::size_t digits) {
+  std::random_device random;
+  std::string text(digits, '0');
+  for (char& c : text) c = hex_digits[random() % hex_digits.size()];
+  return text;
+}
+
+}  // namespace hubtether

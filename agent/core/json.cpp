@@ -1,0 +1,96 @@
+#include "hubtether/core/json.h"
+
+#include <algorithm>
+
+namespace hubtether {
+namespace {
+
+// Checked before parsing, because copying, comparing and printing a value all recurse.
+bool nests_too_deeply(std::string_view text) {
+  int depth = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') {
+      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+    } else if (c == '{' || c == '[') {
+      if (++depth > max_json_depth) return true;
+    } else if (c == '}' || c == ']') {
+      --depth;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Result<Json> parse_json(std::string_view text) {
+  if (nests_too_deeply(text)) return fail("JSON nested deeper than " + std::to_string(max_json_depth) + " levels");
+  try {
+    return Json::parse(text);
+  } catch (const Json::parse_error& error) {
+    return fail("invalid JSON at byte " + std::to_string(error.byte));
+  } catch (const Json::exception&) {
+    return fail("invalid JSON: a number is out of range");
+  }
+}
+
+std::string dump(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+const Json& member(const Json& object, std::string_view key) {
+  static const Json none;
+  const auto& fields = members(object);
+  const auto found = fields.find(key);
+  return found == fields.end() ? none : found->second;
+}
+
+const std::string& text(const Json& value) {
+  static const std::string none;
+  return value.is_string() ? value.get_ref<const std::string&>() : none;
+}
+
+std::int64_t integer(const Json& value) { return value.is_number_integer() ? value.get<std::int64_t>() : 0; }
+
+bool is_true(const Json& value) { return value.is_boolean() && value.get<bool>(); }
+
+const Json::array_t& elements(const Json& value) {
+  static const Json::array_t none;
+  return value.is_array() ? value.get_ref<const Json::array_t&>() : none;
+}
+
+const Json::object_t& members(const Json& value) {
+  static const Json::object_t none;
+  return value.is_object() ? value.get_ref<const Json::object_t&>() : none;
+}
+
+bool is_blank(const Json& value) { return value.empty(); }
+
+bool contains(const Json& actual, const Json& wanted) {
+  if (wanted.is_null()) return true;
+  if (wanted.is_object()) {
+    return std::ranges::all_of(members(wanted),
+                               [&](const auto& field) { return contains(member(actual, field.first), field.second); });
+  }
+  if (wanted.is_array()) return std::ranges::equal(elements(actual), elements(wanted), contains);
+  return actual == wanted;
+}
+
+Json merge_diff(const Json& from, const Json& to) {
+  Json patch = Json::object();
+  for (const auto& [key, value] : members(from)) {
+    if (!value.is_null() && member(to, key).is_null()) patch[key] = nullptr;
+  }
+  for (const auto& [key, value] : members(to)) {
+    const Json& before = member(from, key);
+    if (value.is_null() || value == before) continue;
+    if (!before.is_object() || !value.is_object()) {
+      patch[key] = value;
+    } else if (Json inner = merge_diff(before, value); !inner.empty()) {
+      patch[key] = std::move(inner);
+    }
+  }
+  return patch;
+}
+
+}  // namespace hubtether

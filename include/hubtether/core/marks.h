@@ -1,0 +1,21 @@
+// Labels and annotations that stay on objects between releases.
+#pragma once
+
+#include <string_view>
+
+namespace hubtether::marks {
+
+inline constexpr std::string_view prefix = "hubtether.io/";
+inline constexpr const char* field_manager = "hubtether";
+
+inline constexpr const char* agent_label = "hubtether.io/agent";    // on the worker: worker.namespace
+inline constexpr const char* worker_label = "hubtether.io/worker";  // on a hub: the record's name
+inline constexpr const char* rule = "hubtether.io/rule";
+inline constexpr const char* object = "hubtether.io/object";  // names the object itself, so a copy gives itself away
+inline constexpr const char* digest = "hubtether.io/digest";
+inline constexpr const char* keep = "hubtether.io/keep";
+
+inline constexpr const char* claim = "hubtether.io/active-controller";
+inline constexpr const char* relocate = "hive.openshift.io/relocate";
+
+}  // namespace hubtether::marks

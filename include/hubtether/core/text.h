@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hubtether {
+
+std::string_view trim(std::string_view text);
+std::string_view without_bom(std::string_view text);
+std::string lowercase(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::optional<unsigned long long> parse_unsigned(std::string_view digits);
+
+// Safe for one line of a log or terminal: control characters and invalid UTF-8 become escapes.
+std::string printable(std::string_view text);
+
+// At most `limit` bytes, cut between characters.
+std::string shorten(std::string_view text, std::size_t limit);
+
+std::string base64_encode(std::string_view bytes);
+std::optional<std::string> base64_decode(std::string_view text);
+
+// The word that `misspelt` most likely stands for, if any is close.
+std::optional<std::string> closest(std::string_view misspelt, const std::vector<std::string>& words);
+
+// The value of an environment variable, or "".
+std::string environment(const char* name);
+
+}  // namespace hubtether

@@ -1,0 +1,39 @@
+// The rules that a config can ask for.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hubtether/rules/rule.h"
+
+namespace hubtether::rules {
+
+struct MirrorOptions {
+  std::string api_version, kind, label_selector, ns, to_ns;
+  bool up = false;
+  bool adopt = false;
+  bool operator==(const MirrorOptions&) const = default;
+};
+Rule mirror(std::string name, const MirrorOptions& options);
+
+// `hub_ns` is the record's namespace. The record is KubeSlice's Cluster.
+Rule kubeslice(std::string name, const std::string& hub_ns);
+
+// `hub_ns` is the record's namespace.
+Rule sync_sets(std::string name, const std::string& hub_ns);
+
+struct Workload {
+  std::string kind, name;  // Deployment, DaemonSet or StatefulSet
+  bool operator==(const Workload&) const = default;
+};
+struct PublishOptions {
+  std::string ns, secret;
+  std::vector<Workload> restart;
+  bool operator==(const PublishOptions&) const = default;
+};
+Rule publish(std::string name, const std::vector<PublishOptions>& secrets);
+
+// A kubeconfig that needs no other file.
+std::string kubeconfig_for(const HubAccess& access);
+
+}  // namespace hubtether::rules

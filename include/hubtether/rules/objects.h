@@ -1,0 +1,39 @@
+// Small pieces that the rules share.
+#pragma once
+
+#include "hubtether/rules/rule.h"
+
+namespace hubtether::rules {
+
+inline const std::vector<std::string> read_verbs{"get", "list", "watch"};
+inline const std::vector<std::string> owner_verbs{"get", "list", "watch", "create", "patch", "delete"};
+
+const std::string& name_of(const Json& object);
+const std::string& namespace_of(const Json& object);
+bool is_terminating(const Json& object);
+bool is_relocating(const Json& object);
+
+// Whether it carries the label that the engine puts on the worker objects that it owns.
+bool is_marked(const Json& object);
+
+// The object with this name, or nothing. An empty `ns` matches any.
+const Json* find(const Collection& collection, const std::string& name, const std::string& ns = "");
+
+// Drops what belongs to one cluster: status, all metadata but name, namespace, labels and annotations, and the labels
+// and annotations of this agent, of kubectl and of the hubs' mirror. Folds a Secret's stringData into its data.
+Json portable(Json object);
+
+// An entry that owns `object`, in the wave that its kind needs.
+Desired own(Side side, const Json& object, std::string source);
+
+// An entry that creates `object` and leaves it to itself.
+Desired create(Side side, const Json& object, std::string source);
+
+// An entry that turns `live` into `wanted`, or nothing if they are equal. With `subresource`, only status is compared.
+std::optional<Desired> edit(Side side, const Json& live, const Json& wanted, std::string source,
+                            const std::string& subresource = "");
+
+// Sets one condition in a list and leaves the others. Its lastTransitionTime moves only when its status does.
+void set_condition(Json& conditions, Json condition, Instant now);
+
+}  // namespace hubtether::rules

@@ -1,0 +1,172 @@
+// What a sync rule is: a pure function from the objects that it reads to the objects that it wants.
+// The fence, the freeze, ownership, retries and pruning belong to the engine, and hold for every rule alike.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "hubtether/core/json.h"
+#include "hubtether/core/time.h"
+
+namespace hubtether::rules {
+
+enum class Side { worker, hub };
+
+// One object on one side. It has no API version, so an object keeps its key when it moves between versions.
+struct Key {
+  Side side = Side::worker;
+  std::string group, kind, ns, name;
+  std::string facet;  // empty for the object itself; otherwise names one edit or patch of it
+
+  std::string str() const;  // "Deployment.apps shop/web"
+  auto operator<=>(const Key&) const = default;
+};
+
+Key key_of(Side side, const Json& object);
+
+// The objects of one kind that a list and a watch return.
+struct Source {
+  Side side = Side::hub;
+  std::string api_version, kind;
+  std::string ns;  // empty for all; ignored for a cluster-scoped kind
+  std::string label_selector;
+  std::string name;  // empty for all
+  // JSON pointers. If given, only these fields are kept, with apiVersion, kind, name and namespace, and a change to
+  // any other field causes no rendering.
+  std::vector<std::string> fields;
+
+  bool covers(const Key& key) const;  // by side, kind and namespace
+  auto operator<=>(const Source&) const = default;
+};
+
+enum class Mode {
+  // The object is the agent's: it is marked, repaired and pruned.
+  apply,        // server-side apply of `body`
+  replace,      // the same, and fields that others set outside metadata go whenever `body` changes
+  create_only,  // applied only where it does not exist
+  frozen,       // neither written nor pruned; released if its source goes in this state
+
+  // The object is not the agent's, or not through this entry. Render these only while they are needed.
+  create,  // creates `body`, with no marks
+  edit,    // `body` is a JSON merge patch, valid only while the object is at `version`
+  patch,   // `body` is a list of {"type": "strategic|merge|json", "patch": ...}, sent where a dry run shows a change
+};
+
+inline bool is_owned(Mode mode) { return mode <= Mode::frozen; }
+
+struct Desired {
+  Key key;
+  std::string api_version;
+  std::string body;  // JSON text: a tree takes several times the memory
+  Mode mode = Mode::apply;
+  std::string source;       // what asked for it; of two that want one key, the smaller name wins
+  int wave = 0;             // within a source, lower waves are written first
+  bool adopt = false;       // takes over an existing object that is not the agent's
+  bool keep = false;        // never pruned
+  std::string subresource;  // edit: "status" or empty
+  std::string version;      // edit, patch: the resourceVersion that was read; a new one has the entry looked at again
+};
+
+// Everything that a rule wants while one hub is followed.
+struct Rendering {
+  std::vector<Desired> objects;
+  // Sources that did not render, with the reason. What they wanted before is not pruned.
+  std::map<std::string, std::string> failures;
+  // Objects whose source is terminating. That proves a deletion even where no watch saw it begin.
+  std::vector<Key> retired;
+  // Sources whose objects are released, not pruned, if they leave in this rendering.
+  std::set<std::string> releasing;
+  // Renders again after this long, even if no input changes.
+  std::optional<Duration> again_after;
+};
+
+struct Collection {
+  enum class State { loading, ready, not_served, failed };
+  State state = State::loading;
+  std::string error;
+  std::vector<Json> objects;  // when ready; by namespace and name; with apiVersion and kind, without managedFields
+
+  bool ready() const { return state == State::ready; }
+};
+
+// How the engine is getting on with one entry of an earlier rendering.
+struct Outcome {
+  enum class State { pending, synced, failed };
+  State state = State::pending;
+  std::string message;  // when failed
+};
+
+// How to reach a hub. Holds credentials.
+struct HubAccess {
+  std::string endpoint, ca, token, certificate, key, tls_server_name, proxy_url;
+  bool operator==(const HubAccess&) const = default;
+};
+
+// The world as one rendering sees it. Whatever a rule asks for is watched from then on, and a change renders it again.
+class Inputs {
+ public:
+  virtual ~Inputs() = default;
+
+  // While any collection asked for is loading, the whole rendering is set aside. A collection that failed is the
+  // rule's to handle: it belongs in Rendering::failures, so that nothing is pruned for want of it.
+  virtual const Collection& read(const Source& source) = 0;
+
+  // The record on this hub; it exists.
+  virtual const Json& record() = 0;
+
+  // Whether a kind is namespaced on the worker. Unknown until the engine watches it; the rule is then rendered again
+  // before any such object is written.
+  virtual std::optional<bool> namespaced(const std::string& group, const std::string& kind) = 0;
+
+  // For the entry with this key and source. Pending on a hub that is not followed.
+  virtual Outcome outcome(const Desired& entry) = 0;
+
+  virtual const HubAccess& access() = 0;
+
+  // When the agent began to follow this hub, and whether it came from another. Nothing on a standby.
+  struct Tenure {
+    Instant since;
+    bool after_switch = false;
+  };
+  virtual std::optional<Tenure> tenure() = 0;
+
+  virtual Instant now() = 0;
+};
+
+struct Permission {
+  Side side = Side::worker;
+  std::string api_version, kind;  // "*" and "*" for everything
+  std::string ns;                 // empty for all
+  std::vector<std::string> verbs;
+  std::string subresource;
+  std::string name;  // empty for all
+};
+
+struct Rule {
+  std::string name;
+
+  // Exactly one of these two is set. `each` maps one object of `source` to at most one of its own, so the engine
+  // keeps no copy of the sources and a change costs the same however many there are.
+  struct PerObject {
+    Source source;
+    std::function<std::optional<Desired>(Json object)> render;
+  };
+  std::optional<PerObject> each;
+  std::function<Rendering(Inputs&)> render;
+
+  // Where the objects that it owns live: side, apiVersion, kind and namespace.
+  std::vector<Source> targets;
+  // It may own objects of any other kind on the worker as well.
+  bool any_kind = false;
+
+  std::vector<Permission> permissions;
+
+  bool may_own(const Key& key) const;
+};
+
+}  // namespace hubtether::rules
