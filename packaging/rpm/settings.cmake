@@ -1,5 +1,4 @@
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
-set(CPACK_RPM_PACKAGE_RELEASE ${PACKAGE_RELEASE})
 set(CPACK_RPM_PACKAGE_LICENSE "Apache-2.0 AND MIT AND BSD-3-Clause")
 set(CPACK_RPM_PACKAGE_GROUP "System Environment/Daemons")
 set(CPACK_RPM_PACKAGE_URL https://hubtether.example.org)
@@ -32,5 +31,5 @@ Packager: ${CPACK_PACKAGE_CONTACT}")
 string(TIMESTAMP date "%a %b %d %Y" UTC)
 set(CPACK_RPM_CHANGELOG_FILE ${CPACK_PACKAGE_DIRECTORY}/_CPack_Packages/rpm-changelog)
 file(WRITE ${CPACK_RPM_CHANGELOG_FILE}
-     "* ${date} ${CPACK_PACKAGE_CONTACT} - ${CPACK_PACKAGE_VERSION}-${PACKAGE_RELEASE}\n"
+     "* ${date} ${CPACK_PACKAGE_CONTACT} - ${CPACK_PACKAGE_VERSION}-1\n"
      "- Package version ${CPACK_PACKAGE_VERSION}.\n")

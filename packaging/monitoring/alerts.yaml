@@ -1,0 +1,191 @@
+# Prometheus alert rules for hubtether.
+#
+# The instances of one worker are told from another's by the labels cluster, namespace and job.
+# Aggregating by those keeps an alert steady while the Lease moves between instances.
+groups:
+  - name: hubtether-agent
+    rules:
+      - alert: HubtetherDown
+        expr: |
+          (
+            group by (cluster, namespace, job) (max_over_time(hubtether_build_info[1d]))
+            unless group by (cluster, namespace, job) (hubtether_build_info)
+          )
+          or absent_over_time(hubtether_build_info[1d])
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No hubtether instance reports, so the worker would miss a failover.
+          runbook_url: docs/runbook.md#hubtetherdown
+
+      - alert: HubtetherNoLeader
+        expr: max by (cluster, namespace, job) (hubtether_leader) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No instance holds the Lease, so nothing is synced.
+          runbook_url: docs/runbook.md#hubtethernoleader
+
+      - alert: HubtetherStateUnreadable
+        expr: min by (cluster, namespace, job) (hubtether_state_readable) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The stored state is corrupt or from a newer version, so no hub is followed.
+          runbook_url: docs/runbook.md#hubtetherstateunreadable
+
+      - alert: HubtetherConfigRejected
+        expr: min by (cluster, namespace, job) (hubtether_config_reload_success) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The new configuration was rejected; the agent would not survive a restart.
+          runbook_url: docs/runbook.md#hubtetherconfigrejected
+
+  - name: hubtether-election
+    rules:
+      - alert: HubtetherSearching
+        expr: max by (cluster, namespace, job) (hubtether_phase{phase="Searching"}) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No hub qualifies, so the worker receives no changes.
+          runbook_url: docs/runbook.md#hubtethersearching
+
+      - alert: HubtetherSplitBrain
+        expr: max by (cluster, namespace, job) (hubtether_split_brain) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: More than one hub claims to be Active.
+          runbook_url: docs/runbook.md#hubtethersplitbrain
+
+      - alert: HubtetherSwitched
+        expr: sum by (cluster, namespace, job) (increase(hubtether_switches_total[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: The worker switched to another hub.
+          runbook_url: docs/runbook.md#hubtetherswitched
+
+      # A failover and its failback are two switches; increase() extrapolates a little beyond that.
+      - alert: HubtetherFlapping
+        expr: sum by (cluster, namespace, job) (increase(hubtether_switches_total[1h])) > 3.5
+        labels: {severity: warning}
+        annotations:
+          summary: The worker switched hubs four times or more within an hour.
+          runbook_url: docs/runbook.md#hubtetherflapping
+
+      - alert: HubtetherPinned
+        expr: max by (cluster, namespace, job) (hubtether_pinned) == 1
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: A pin has overridden the election for two hours.
+          runbook_url: docs/runbook.md#hubtetherpinned
+
+      - alert: HubtetherFrozenTooLong
+        expr: max by (cluster, namespace, job) (hubtether_freeze_age_seconds) > 30 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: Sync has been frozen for {{ $value | humanizeDuration }}.
+          runbook_url: docs/runbook.md#hubtetherfrozentoolong
+
+      # A relocation's series starts at 1, which increase() alone would miss.
+      - alert: HubtetherRelocationAborted
+        expr: |
+          group by (cluster, namespace, job, cluster_relocate, reason) (
+            increase(hubtether_relocations_aborted_total[15m]) > 0
+            or (hubtether_relocations_aborted_total > 0 unless hubtether_relocations_aborted_total offset 15m)
+          )
+        labels: {severity: info}
+        annotations:
+          summary: Relocation {{ $labels.cluster_relocate }} was aborted ({{ $labels.reason }}).
+          runbook_url: docs/runbook.md#hubtetherrelocationaborted
+
+  - name: hubtether-failover-readiness
+    rules:
+      - alert: HubtetherHubUnusable
+        expr: |
+          max by (cluster, namespace, job, hub) (
+            hubtether_hub_verdict{verdict=~"Unreachable|CertVerificationFailed|Unauthorized|IdentityMismatch"}
+          ) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The worker could not follow {{ $labels.hub }}.
+          runbook_url: docs/runbook.md#hubtetherhubunusable
+
+      # Only a notice: the destination of a relocation has no record until the move.
+      - alert: HubtetherRecordMissing
+        expr: max by (cluster, namespace, job, hub) (hubtether_hub_verdict{verdict="NoRecord"}) == 1
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.hub }} has no record of this worker."
+          runbook_url: docs/runbook.md#hubtetherrecordmissing
+
+      - alert: HubtetherStandbyDiverged
+        expr: max by (cluster, namespace, job, hub) (hubtether_standby_changes) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A failover to {{ $labels.hub }} would change {{ $value }} objects.
+          runbook_url: docs/runbook.md#hubtetherstandbydiverged
+
+      # A short-lived credential is always about to expire. One that is the same as a day ago is not being rotated.
+      - alert: HubtetherCredentialExpiring
+        expr: |
+          (
+            max by (cluster, namespace, job, hub) (hubtether_credential_expiry_timestamp_seconds)
+            == max by (cluster, namespace, job, hub) (hubtether_credential_expiry_timestamp_seconds offset 1d)
+          ) - time() < 14 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The credential for {{ $labels.hub }} expires within 14 days.
+          runbook_url: docs/runbook.md#hubtethercredentialexpiring
+
+      - alert: HubtetherCAExpiring
+        expr: max by (cluster, namespace, job, hub) (hubtether_ca_expiry_timestamp_seconds) - time() < 30 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The CA of {{ $labels.hub }} expires within 30 days.
+          runbook_url: docs/runbook.md#hubtethercaexpiring
+
+  - name: hubtether-sync
+    rules:
+      - alert: HubtetherSyncStalled
+        expr: |
+          time() - max by (cluster, namespace, job, rule) (hubtether_last_sync_timestamp_seconds) > 10 * 60
+          and on (cluster, namespace, job) hubtether_phase{phase="Following"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Rule {{ $labels.rule }} is not in sync, although a hub is followed.
+          runbook_url: docs/runbook.md#hubtethersyncstalled
+
+      - alert: HubtetherObjectsFailing
+        expr: max by (cluster, namespace, job, rule) (hubtether_objects{state="failed"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} objects of rule {{ $labels.rule }} cannot be applied."
+          runbook_url: docs/runbook.md#hubtetherobjectsfailing
+
+      # Longer than the default prune.hold, which ends by itself.
+      - alert: HubtetherPruneHeld
+        expr: max by (cluster, namespace, job, rule) (hubtether_objects{state="held"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The deletion of {{ $value }} objects of rule {{ $labels.rule }} waits for a decision.
+          runbook_url: docs/runbook.md#hubtetherpruneheld
+
+      - alert: HubtetherFight
+        expr: max by (cluster, namespace, job, rule) (hubtether_fights) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Another writer keeps changing objects of rule {{ $labels.rule }}.
+          runbook_url: docs/runbook.md#hubtetherfight

@@ -1,0 +1,317 @@
+# promtool test rules alerts_test.yaml
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: one worker of two falls silent; the other loses only one instance
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_build_info{cluster="w1", instance="a"}', values: 1x5 stale}
+      - {series: 'hubtether_build_info{cluster="w2", instance="a"}', values: 1x5 stale}
+      - {series: 'hubtether_build_info{cluster="w2", instance="b"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: HubtetherDown}
+      - eval_time: 12m
+        alertname: HubtetherDown
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: w1}
+            exp_annotations:
+              summary: No hubtether instance reports, so the worker would miss a failover.
+              runbook_url: docs/runbook.md#hubtetherdown
+
+  - name: no agent was ever scraped
+    interval: 1m
+    input_series:
+      - {series: 'up{job="node"}', values: 1x10}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: HubtetherDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No hubtether instance reports, so the worker would miss a failover.
+              runbook_url: docs/runbook.md#hubtetherdown
+
+  - name: a handover is no alert; a Lease that nobody takes is
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_leader{instance="a"}', values: 1x4 0x30}
+      - {series: 'hubtether_leader{instance="b"}', values: 0x5 1x9 0x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: HubtetherNoLeader}
+      - eval_time: 22m
+        alertname: HubtetherNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No instance holds the Lease, so nothing is synced.
+              runbook_url: docs/runbook.md#hubtethernoleader
+
+  - name: the state becomes unreadable
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_state_readable', values: 1x9 0x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: HubtetherStateUnreadable}
+      - eval_time: 16m
+        alertname: HubtetherStateUnreadable
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The stored state is corrupt or from a newer version, so no hub is followed.
+              runbook_url: docs/runbook.md#hubtetherstateunreadable
+
+  - name: one instance rejects its configuration
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_config_reload_success{instance="a"}', values: 1x20}
+      - {series: 'hubtether_config_reload_success{instance="b"}', values: 1x9 0x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: HubtetherConfigRejected}
+      - eval_time: 16m
+        alertname: HubtetherConfigRejected
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The new configuration was rejected; the agent would not survive a restart.
+              runbook_url: docs/runbook.md#hubtetherconfigrejected
+
+  - name: the search during a failover is no alert; a long one is
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_phase{phase="Searching"}', values: 0 1 1 0x6 1x10}
+      - {series: 'hubtether_phase{phase="Following"}', values: 1 0 0 1x6 0x10}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: HubtetherSearching}
+      - {eval_time: 9m, alertname: HubtetherSearching}
+      - eval_time: 16m
+        alertname: HubtetherSearching
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No hub qualifies, so the worker receives no changes.
+              runbook_url: docs/runbook.md#hubtethersearching
+
+  - name: two hubs keep claiming
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_split_brain', values: 0x9 1x10}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: HubtetherSplitBrain}
+      - eval_time: 16m
+        alertname: HubtetherSplitBrain
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: More than one hub claims to be Active.
+              runbook_url: docs/runbook.md#hubtethersplitbrain
+
+  - name: three switches are notices; a fourth is flapping
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_switches_total', values: 0x29 1x9 2x9 3x9 4x40}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: HubtetherSwitched}
+      - eval_time: 31m
+        alertname: HubtetherSwitched
+        exp_alerts:
+          - exp_labels: {severity: info}
+            exp_annotations:
+              summary: The worker switched to another hub.
+              runbook_url: docs/runbook.md#hubtetherswitched
+      - {eval_time: 59m, alertname: HubtetherFlapping}
+      - eval_time: 61m
+        alertname: HubtetherFlapping
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The worker switched hubs four times or more within an hour.
+              runbook_url: docs/runbook.md#hubtetherflapping
+      - {eval_time: 90m, alertname: HubtetherSwitched}
+
+  - name: a pin is left on
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_pinned', values: 1x130}
+    alert_rule_test:
+      - {eval_time: 61m, alertname: HubtetherPinned}
+      - eval_time: 121m
+        alertname: HubtetherPinned
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A pin has overridden the election for two hours.
+              runbook_url: docs/runbook.md#hubtetherpinned
+
+  - name: a freeze does not lift
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_freeze_age_seconds', values: 0+60x40}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: HubtetherFrozenTooLong}
+      - eval_time: 35m
+        alertname: HubtetherFrozenTooLong
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Sync has been frozen for 35m 0s.
+              runbook_url: docs/runbook.md#hubtetherfrozentoolong
+
+  - name: the first abort of a relocation counts, and so does the second
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_relocations_aborted_total{cluster_relocate="move", reason="no_match"}', values: _x20 1x29 2x10}
+    alert_rule_test:
+      - eval_time: 22m
+        alertname: HubtetherRelocationAborted
+        exp_alerts:
+          - exp_labels: {severity: info, cluster_relocate: move, reason: no_match}
+            exp_annotations:
+              summary: Relocation move was aborted (no_match).
+              runbook_url: docs/runbook.md#hubtetherrelocationaborted
+      - {eval_time: 45m, alertname: HubtetherRelocationAborted}
+      - eval_time: 52m
+        alertname: HubtetherRelocationAborted
+        exp_alerts:
+          - exp_labels: {severity: info, cluster_relocate: move, reason: no_match}
+            exp_annotations:
+              summary: Relocation move was aborted (no_match).
+              runbook_url: docs/runbook.md#hubtetherrelocationaborted
+
+  - name: a standby stays unusable while the cause changes
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_hub_verdict{hub="hub-a", verdict="Active"}', values: 1x15}
+      - {series: 'hubtether_hub_verdict{hub="hub-a", verdict="Unreachable"}', values: 0x15}
+      - {series: 'hubtether_hub_verdict{hub="hub-b", verdict="Unreachable"}', values: 1x5 0x9}
+      - {series: 'hubtether_hub_verdict{hub="hub-b", verdict="Unauthorized"}', values: 0x5 1x9}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: HubtetherHubUnusable}
+      - eval_time: 11m
+        alertname: HubtetherHubUnusable
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: hub-b}
+            exp_annotations:
+              summary: The worker could not follow hub-b.
+              runbook_url: docs/runbook.md#hubtetherhubunusable
+
+  - name: the standby has no record
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_hub_verdict{hub="hub-a", verdict="NoRecord"}', values: 0x40}
+      - {series: 'hubtether_hub_verdict{hub="hub-b", verdict="NoRecord"}', values: 1x40}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: HubtetherRecordMissing}
+      - eval_time: 31m
+        alertname: HubtetherRecordMissing
+        exp_alerts:
+          - exp_labels: {severity: info, hub: hub-b}
+            exp_annotations:
+              summary: hub-b has no record of this worker.
+              runbook_url: docs/runbook.md#hubtetherrecordmissing
+
+  - name: mirror lag is no alert; a stuck mirror is, across a handover
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_standby_changes{hub="hub-b", instance="a"}', values: 2 2 0x7 7x9 stale}
+      - {series: 'hubtether_standby_changes{hub="hub-b", instance="b"}', values: _x20 7x10}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: HubtetherStandbyDiverged}
+      - eval_time: 26m
+        alertname: HubtetherStandbyDiverged
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: hub-b}
+            exp_annotations:
+              summary: A failover to hub-b would change 7 objects.
+              runbook_url: docs/runbook.md#hubtetherstandbydiverged
+
+  - name: of three credentials, only the one that is neither rotated nor long-lived
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="rotated"}', values: 3600+60x1500}
+      - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="next-year"}', values: 31536000x1500}
+      - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="next-week"}', values: 604800x1500}
+    alert_rule_test:
+      - eval_time: 25h
+        alertname: HubtetherCredentialExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: next-week}
+            exp_annotations:
+              summary: The credential for next-week expires within 14 days.
+              runbook_url: docs/runbook.md#hubtethercredentialexpiring
+
+  - name: one CA of two runs out
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_ca_expiry_timestamp_seconds{hub="next-year"}', values: 31536000x20}
+      - {series: 'hubtether_ca_expiry_timestamp_seconds{hub="next-week"}', values: 604800x20}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: HubtetherCAExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: next-week}
+            exp_annotations:
+              summary: The CA of next-week expires within 30 days.
+              runbook_url: docs/runbook.md#hubtethercaexpiring
+
+  - name: a rule stalls; a frozen worker's rules are meant to
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_phase{cluster="w1", phase="Following"}', values: 1x20}
+      - {series: 'hubtether_last_sync_timestamp_seconds{cluster="w1", rule="fine"}', values: 0+60x20}
+      - {series: 'hubtether_last_sync_timestamp_seconds{cluster="w1", rule="stuck"}', values: 60x20}
+      - {series: 'hubtether_phase{cluster="w2", phase="Following"}', values: 0x20}
+      - {series: 'hubtether_last_sync_timestamp_seconds{cluster="w2", rule="frozen"}', values: 60x20}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: HubtetherSyncStalled}
+      - eval_time: 18m
+        alertname: HubtetherSyncStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: w1, rule: stuck}
+            exp_annotations:
+              summary: Rule stuck is not in sync, although a hub is followed.
+              runbook_url: docs/runbook.md#hubtethersyncstalled
+
+  - name: objects keep failing
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_objects{rule="config", state="synced"}', values: 40x15}
+      - {series: 'hubtether_objects{rule="config", state="failed"}', values: 2x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: HubtetherObjectsFailing}
+      - eval_time: 11m
+        alertname: HubtetherObjectsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, rule: config}
+            exp_annotations:
+              summary: 2 objects of rule config cannot be applied.
+              runbook_url: docs/runbook.md#hubtetherobjectsfailing
+
+  - name: a timed hold passes unseen; one that needs approval does not
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_objects{rule="timed", state="held"}', values: 3x10 0x10}
+      - {series: 'hubtether_objects{rule="config", state="held"}', values: 30x20}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: HubtetherPruneHeld}
+      - eval_time: 16m
+        alertname: HubtetherPruneHeld
+        exp_alerts:
+          - exp_labels: {severity: warning, rule: config}
+            exp_annotations:
+              summary: The deletion of 30 objects of rule config waits for a decision.
+              runbook_url: docs/runbook.md#hubtetherpruneheld
+
+  - name: a fight goes on
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_fights{rule="calm"}', values: 0x15}
+      - {series: 'hubtether_fights{rule="config"}', values: 1x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: HubtetherFight}
+      - eval_time: 11m
+        alertname: HubtetherFight
+        exp_alerts:
+          - exp_labels: {severity: warning, rule: config}
+            exp_annotations:
+              summary: Another writer keeps changing objects of rule config.
+              runbook_url: docs/runbook.md#hubtetherfight
