@@ -85,6 +85,10 @@ class ControlPlane:
             raise RuntimeError(f"{self.name} is not running")
         return self._apiserver.pid
 
+    @property
+    def pids(self) -> list[int]:
+        return [process.pid for process in (self._apiserver, self._etcd) if process]
+
     def objects(self, api_version: str, kind: str, namespace: str | None = None) -> Objects:
         return self.api.objects(api_version, kind, namespace)
 

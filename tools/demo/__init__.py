@@ -1,0 +1,1 @@
+"""A narrated failover between real API servers. `./dev demo` runs it."""
