@@ -1,0 +1,216 @@
+// The kubeslice rule: its permissions, and what holds alike for slices, gateways and service imports.
+#include "kubeslice.h"
+
+#include <algorithm>
+
+#include "hubtether/core/names.h"
+#include "hubtether/rules/catalog.h"
+
+namespace hubtether::rules::kubeslice_rule {
+namespace {
+
+bool is_zero(const Json& value) {
+  if (value.is_string()) return text(value).empty();
+  if (value.is_number()) return value == 0;
+  if (value.is_boolean()) return !is_true(value);
+  return !value.is_object() && value.empty();
+}
+
+// Of several originals that want one copy, the first that is not leaving has it.
+void settle_rivals(std::vector<Tie>& all) {
+  std::map<Key, const Tie*> winners;
+  for (const Tie& tie : all) {
+    if (!tie.leaving()) winners.emplace(key_of(Side::worker, tie.copy), &tie);
+  }
+  for (Tie& tie : all) {
+    const auto winner = winners.find(key_of(Side::worker, tie.copy));
+    tie.yields = winner != winners.end() && winner->second != &tie;
+  }
+}
+
+void remove_finalizer(Pass& pass, const Tie& tie, const char* finalizer) {
+  Json released = tie.original;
+  Json& finalizers = released["metadata"]["finalizers"];
+  std::erase_if(finalizers.get_ref<Json::array_t&>(), [&](const Json& name) { return text(name) == finalizer; });
+  if (auto entry = edit(Side::hub, tie.original, released, tie.source)) pass.out.objects.push_back(std::move(*entry));
+}
+
+std::vector<Permission> permissions_for(const std::string& hub_ns) {
+  const std::vector<std::string> patch{"patch"};
+  const std::vector<std::string> read_and_patch{"get", "list", "watch", "patch"};
+  return {
+      {Side::hub, controller_api, "Cluster", hub_ns, patch, "status"},
+      {Side::hub, controller_api, "VpnKeyRotation", hub_ns, read_verbs},
+      {Side::hub, controller_api, "ServiceExportConfig", hub_ns, owner_verbs},
+      {Side::hub, worker_api, "WorkerSliceConfig", hub_ns, read_and_patch},
+      {Side::hub, worker_api, "WorkerSliceConfig", hub_ns, patch, "status"},
+      {Side::hub, worker_api, "WorkerSliceGateway", hub_ns, read_and_patch},
+      {Side::hub, worker_api, "WorkerServiceImport", hub_ns, read_and_patch},
+      {Side::hub, "v1", "Secret", hub_ns, read_verbs},
+
+      {Side::worker, networking_api, "Slice", system_ns, owner_verbs},
+      {Side::worker, networking_api, "Slice", system_ns, patch, "status"},
+      // Some clusters ask for this before they accept an owner reference with blockOwnerDeletion.
+      {Side::worker, networking_api, "Slice", system_ns, {"update"}, "finalizers"},
+      {Side::worker, networking_api, "SliceGateway", system_ns, owner_verbs},
+      {Side::worker, networking_api, "SliceGateway", system_ns, patch, "status"},
+      {Side::worker, networking_api, "ServiceImport", "", owner_verbs},
+      {Side::worker, networking_api, "ServiceImport", "", patch, "status"},
+      {Side::worker, networking_api, "ServiceExport", "", read_verbs},
+      {Side::worker, "v1", "Secret", system_ns, owner_verbs},
+      {Side::worker, "v1", "ConfigMap", system_ns, read_verbs, "", "nsm-config"},
+      {Side::worker, "apps/v1", "DaemonSet", system_ns, read_verbs},
+      {Side::worker, "v1", "Namespace", "", {"get", "list", "watch", "create"}},
+      {Side::worker, "v1", "Node", "", read_verbs},
+      // Cluster-wide, because no Role can be made in the namespace of a component that is not installed.
+      {Side::worker, "v1", "Pod", "", read_verbs},
+  };
+}
+
+}  // namespace
+
+const Collection* Pass::read(const Source& source) {
+  const Collection& collection = inputs.read(source);
+  if (collection.ready()) return &collection;
+  if (collection.state != Collection::State::loading) {
+    const std::string name = source.kind + (source.name.empty() ? " list" : " " + source.name) +
+                             (source.side == Side::hub ? " on the hub" : " on the worker");
+    out.failures[name] = collection.state == Collection::State::failed
+                             ? collection.error
+                             : source.api_version + " " + source.kind + " is not served; install its CRD";
+  }
+  return nullptr;
+}
+
+void Pass::edit_status(Side side, const Json& live, Json status, const std::string& source) {
+  if (status.empty() && is_blank(at(live, "status"))) return;
+  Json wanted = live;
+  wanted["status"] = std::move(status);
+  if (auto entry = edit(side, live, wanted, source, "status")) out.objects.push_back(std::move(*entry));
+}
+
+std::vector<Tie> ties(Pass& pass, const char* hub_kind, const Source& copies,
+                      const std::function<Json(const Json&)>& copy_of) {
+  const Collection* originals =
+      pass.read({Side::hub, worker_api, hub_kind, pass.hub_ns, "worker-cluster=" + pass.cluster});
+  const Collection* existing = pass.read(copies);
+  if (!originals) return {};
+
+  std::map<Key, const Json*> live;
+  if (existing) {
+    for (const Json& object : existing->objects) live[key_of(Side::worker, object)] = &object;
+  }
+
+  std::vector<Tie> all;
+  for (const Json& original : originals->objects) {
+    Tie tie{.original = original, .source = hub_kind + (" " + name_of(original)), .copy = copy_of(original)};
+    if (tie.copy.is_null()) continue;
+    const Key key = key_of(Side::worker, tie.copy);
+    if (!existing) {
+      pass.out.failures[tie.source] = "the worker's " + copies.kind + " objects cannot be read";
+    } else if (is_dns_subdomain(key.name) && is_dns_label(key.ns)) {
+      if (const auto found = live.find(key); found != live.end()) tie.live = found->second;
+      all.push_back(std::move(tie));
+    } else if (tie.leaving()) {
+      tie.copy = nullptr;
+      all.push_back(std::move(tie));
+    } else {
+      pass.out.failures[tie.source] = "\"" + key.ns + "/" + key.name + "\" is not a valid name for a " + key.kind;
+    }
+  }
+  settle_rivals(all);
+  return all;
+}
+
+Desired& want(Pass& pass, const Tie& tie, const Json& object) {
+  Desired& entry = pass.out.objects.emplace_back(own(Side::worker, object, tie.source));
+  entry.adopt = true;
+  if (tie.frozen()) entry.mode = Mode::frozen;
+  return entry;
+}
+
+void clean_up(Pass& pass, const Tie& tie, const char* finalizer, std::vector<const Json*> belongings) {
+  const bool owed = std::ranges::any_of(elements(at(tie.original, "metadata", "finalizers")),
+                                        [&](const Json& name) { return text(name) == finalizer; });
+  if (!tie.yields && !tie.copy.is_null()) {
+    if (tie.live) {
+      belongings.push_back(tie.live);
+    } else {
+      pass.out.retired.push_back(key_of(Side::worker, tie.copy));  // it may have been written a moment ago
+    }
+  }
+
+  // An object whose deletion has begun is the data plane's to finish; the stock worker does not wait for it either.
+  bool done = true;
+  for (const Json* object : belongings) {
+    done = done && is_terminating(*object);
+    if (is_marked(*object)) {
+      pass.out.retired.push_back(key_of(Side::worker, *object));
+    } else if (owed && !is_terminating(*object)) {
+      want(pass, tie, unchanged(*object));  // the engine deletes only what it owns
+    }
+  }
+  if (owed && done) remove_finalizer(pass, tie, finalizer);
+}
+
+Json unchanged(const Json& live) {
+  Json body = portable(live);
+  body["metadata"] = with(body["metadata"], {{"uid", at(live, "metadata", "uid")},
+                                             {"ownerReferences", at(live, "metadata", "ownerReferences")}});
+  return body;
+}
+
+Json object_named(const char* api_version, const char* kind, const std::string& ns, const std::string& name) {
+  return {{"apiVersion", api_version}, {"kind", kind}, {"metadata", nonzero({{"namespace", ns}, {"name", name}})}};
+}
+
+Json with(Json object, const Json& fields) {
+  if (!object.is_object()) object = Json::object();
+  for (const auto& [key, value] : members(fields)) {
+    if (is_zero(value)) {
+      object.erase(key);
+    } else {
+      object[key] = value;
+    }
+  }
+  return object;
+}
+
+Source worker_slices() { return {Side::worker, networking_api, "Slice", system_ns}; }
+
+Source worker_namespaces() {
+  return {Side::worker, "v1", "Namespace", "", "", "", {"/metadata/labels/kubeslice.io~1slice"}};
+}
+
+const Json* live_slice(Pass& pass, const std::string& name) {
+  const Collection* slices = pass.read(worker_slices());
+  const Json* slice = slices ? find(*slices, name) : nullptr;
+  return slice && !is_terminating(*slice) ? slice : nullptr;
+}
+
+}  // namespace hubtether::rules::kubeslice_rule
+
+namespace hubtether::rules {
+
+Rule kubeslice(std::string name, const std::string& hub_ns) {
+  using namespace kubeslice_rule;
+  const auto render = [hub_ns](Inputs& inputs) {
+    Pass pass{.inputs = inputs, .hub_ns = hub_ns, .cluster = name_of(inputs.record())};
+    render_slices(pass);
+    render_gateways(pass);
+    render_imports(pass);
+    render_exports(pass);
+    render_cluster_status(pass);
+    return std::move(pass.out);
+  };
+  return {.name = std::move(name),
+          .render = render,
+          .targets = {{Side::worker, networking_api, "Slice", system_ns},
+                      {Side::worker, networking_api, "SliceGateway", system_ns},
+                      {Side::worker, "v1", "Secret", system_ns},
+                      {Side::worker, networking_api, "ServiceImport"},
+                      {Side::hub, controller_api, "ServiceExportConfig", hub_ns}},
+          .permissions = permissions_for(hub_ns)};
+}
+
+}  // namespace hubtether::rules

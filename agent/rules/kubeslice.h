@@ -1,0 +1,88 @@
+// What the parts of the kubeslice rule share: one rendering in progress, and the life of a hub object's copy.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::rules::kubeslice_rule {
+
+inline constexpr const char* controller_api = "controller.kubeslice.io/v1alpha1";  // on the hub
+inline constexpr const char* worker_api = "worker.kubeslice.io/v1alpha1";          // on the hub, too
+inline constexpr const char* networking_api = "networking.kubeslice.io/v1beta1";   // on the worker
+inline constexpr const char* system_ns = "kubeslice-system";
+inline constexpr const char* slice_label = "kubeslice.io/slice";
+
+// One rendering in progress.
+struct Pass {
+  Inputs& inputs;
+  std::string hub_ns;
+  std::string cluster;
+  Rendering out;
+
+  // Nothing unless it is ready. One that cannot be had is recorded as a failure, so nothing is pruned for want of it.
+  const Collection* read(const Source& source);
+
+  void edit_status(Side side, const Json& live, Json status, const std::string& source);
+};
+
+// A hub object and the worker object that is made from it.
+struct Tie {
+  const Json& original;
+  std::string source;
+  Json copy;                   // as it should be, without status; null if the original names no possible object
+  const Json* live = nullptr;  // as it is
+  bool yields = false;         // another original has the better right to this copy
+
+  bool frozen() const { return is_relocating(original); }
+  bool leaving() const { return is_terminating(original) && !frozen(); }
+
+  // Status follows ownership, so that two sources never take turns at it.
+  bool may_edit() const { return live && is_marked(*live) && !is_terminating(*live) && !yields && !frozen(); }
+};
+
+// This cluster's objects of `hub_kind`, each with its copy among `copies`. `copy_of` gives null to pass over one.
+// Those that cannot be rendered are left out and recorded as failures.
+std::vector<Tie> ties(Pass& pass, const char* hub_kind, const Source& copies,
+                      const std::function<Json(const Json&)>& copy_of);
+
+// Owns `object` for the tie's source, adopting it if it exists.
+Desired& want(Pass& pass, const Tie& tie, const Json& object);
+
+// For an original that is leaving: deletes its copy and `belongings`, then removes the stock worker's finalizer.
+void clean_up(Pass& pass, const Tie& tie, const char* finalizer, std::vector<const Json*> belongings = {});
+
+// A body that takes or keeps an object as it is. It has the uid, so it cannot bring back one that was just deleted.
+Json unchanged(const Json& live);
+
+Json object_named(const char* api_version, const char* kind, const std::string& ns, const std::string& name);
+
+// Sets `fields` in `object`, but removes those that are empty, zero or false: the stock worker's encoder omits them.
+Json with(Json object, const Json& fields);
+inline Json nonzero(const Json& fields) { return with(Json::object(), fields); }
+
+template <typename Convert>
+Json map_list(const Json& list, Convert convert) {
+  Json converted = Json::array();
+  for (const Json& item : elements(list)) converted.push_back(convert(item));
+  return converted;
+}
+
+Source worker_slices();
+Source worker_namespaces();
+
+// The worker's Slice, unless it is missing, on its way out or unreadable.
+const Json* live_slice(Pass& pass, const std::string& name);
+
+// Services here belong to the slice without being onboarded.
+inline std::string vpc_access_namespace(const std::string& slice) { return slice + "-vpc-access-gw-system"; }
+
+void render_slices(Pass& pass);
+void render_gateways(Pass& pass);  // after the slices
+void render_imports(Pass& pass);   // after the slices
+void render_exports(Pass& pass);
+void render_cluster_status(Pass& pass);
+
+}  // namespace hubtether::rules::kubeslice_rule

@@ -1,0 +1,289 @@
+// KubeSlice's hub objects as worker objects: slices, gateways with their keys, and service imports.
+#include <algorithm>
+
+#include "kubeslice.h"
+
+namespace hubtether::rules::kubeslice_rule {
+namespace {
+
+constexpr const char* slice_finalizer = "controller.kubeslice.io/hubSpokeSlice-finalizer";
+constexpr const char* gateway_finalizer = "controller.kubeslice.io/sliceGw-finalizer";
+constexpr const char* import_finalizer = "controller.kubeslice.io/hubWorkerServiceImport-finalizer";
+constexpr const char* gateway_label = "kubeslice.io/slice-gw";
+
+const std::string& slice_name(const Tie& tie) { return text_at(tie.original, "spec", "sliceName"); }
+
+// Whether the copy has to wait for its Slice. That is a failure only if no Slice is on its way.
+bool waits_for_slice(Pass& pass, const Tie& tie) {
+  if (tie.live || tie.frozen() || live_slice(pass, slice_name(tie))) return false;
+  const bool on_its_way = std::ranges::any_of(pass.out.objects, [&](const Desired& entry) {
+    return entry.key.kind == "Slice" && entry.key.name == slice_name(tie);
+  });
+  if (!on_its_way) pass.out.failures[tie.source] = "waiting for the Slice \"" + slice_name(tie) + "\"";
+  return true;
+}
+
+// Slices
+
+Json slice_of(const Json& original) {
+  Json slice = object_named(networking_api, "Slice", system_ns, text_at(original, "spec", "sliceName"));
+  slice["metadata"] = with(slice["metadata"], {{"labels", at(portable(original), "metadata", "labels")}});
+  slice["spec"] = Json::object();
+  return slice;
+}
+
+Json external_gateway_config(const Json& config) {
+  const auto option = [](const Json& value) { return nonzero({{"enabled", at(value, "enabled")}}); };
+  return nonzero({{"gatewayType", at(config, "gatewayType")},
+                  {"ingress", option(at(config, "ingress"))},
+                  {"egress", option(at(config, "egress"))},
+                  {"nsIngress", option(at(config, "nsIngress"))},
+                  {"vpcServiceAccess",
+                   {{"ingress", option(at(config, "vpcServiceAccess", "ingress"))},
+                    {"egress", option(at(config, "vpcServiceAccess", "egress"))}}}});
+}
+
+Json slice_config(const Json& spec, Json config) {
+  // What a running slice is built on never changes once it is set.
+  if (is_blank(config)) {
+    config = {{"sliceId", ""},
+              {"sliceDisplayName", text_at(spec, "sliceName")},
+              {"sliceType", text_at(spec, "sliceType")},
+              {"sliceIpam", {{"sliceIpamType", text_at(spec, "sliceIpamType")}}}};
+  }
+  if (text_at(config, "sliceSubnet").empty()) config = with(config, {{"sliceSubnet", at(spec, "sliceSubnet")}});
+  if (const Json& ipam = at(config, "sliceIpam"); integer(at(ipam, "ipamClusterOctet")) == 0) {
+    Json filled = with(ipam, {{"ipamClusterOctet", at(spec, "ipamClusterOctet")}});
+    filled["sliceIpamType"] = text_at(ipam, "sliceIpamType");  // the schema requires it
+    config = with(config, {{"sliceIpam", filled}});
+  }
+
+  const Json& qos = at(spec, "qosProfileDetails");
+  const Json& isolation = at(spec, "namespaceIsolationProfile");
+  return with(std::move(config),
+              {{"clusterSubnetCIDR", at(spec, "clusterSubnetCIDR")},
+               {"sliceGatewayServiceType", at(spec, "sliceGatewayProvider", "sliceGatewayServiceType")},
+               {"sliceGatewayProtocol", at(spec, "sliceGatewayProvider", "sliceGatewayProtocol")},
+               {"sliceOverlayNetworkDeploymentMode", at(spec, "overlayNetworkDeploymentMode")},
+               {"qosProfileDetails", nonzero({{"queueType", at(qos, "queueType")},
+                                              {"bandwidthCeilingKbps", at(qos, "bandwidthCeilingKbps")},
+                                              {"bandwidthGuaranteedKbps", at(qos, "bandwidthGuaranteedKbps")},
+                                              {"dscpClass", at(qos, "dscpClass")},
+                                              {"tcType", at(qos, "tcType")},
+                                              {"priority", at(qos, "priority")}})},
+               // isolationEnabled is stored even when false, because the schema has a default for it.
+               {"namespaceIsolationProfile", with({{"isolationEnabled", is_true(at(isolation, "isolationEnabled"))}},
+                                                  {{"allowedNamespaces", at(isolation, "allowedNamespaces")},
+                                                   {"applicationNamespaces", at(isolation, "applicationNamespaces")}})},
+               {"externalGatewayConfig", external_gateway_config(at(spec, "externalGatewayConfig"))}});
+}
+
+// What the data plane has put on the slice, in the hub's terms.
+Json slice_report(const Json& status) {
+  const auto app_pod = [](const Json& pod) {
+    Json known = Json::object();
+    for (const char* key : {"podName", "podNamespace", "podIp", "nsmIp", "nsmInterface", "nsmPeerIp"}) {
+      known[key] = at(pod, key);
+    }
+    return nonzero(known);
+  };
+  const auto app_namespace = [](const Json& name) { return nonzero({{"name", name}}); };
+  return {{"connectedAppPods", map_list(at(status, "appPods"), app_pod)},
+          {"onboardedAppNamespaces", map_list(at(status, "applicationNamespaces"), app_namespace)}};
+}
+
+// Gateways
+
+Json gateway_of(const Json& original, const std::string& cluster) {
+  if (text_at(original, "spec", "localGatewayConfig", "clusterName") != cluster) return nullptr;
+  const std::string& slice = text_at(original, "spec", "sliceName");
+  Json gateway = object_named(networking_api, "SliceGateway", system_ns, name_of(original));
+  gateway["metadata"]["labels"][slice_label] = slice;
+  gateway["spec"] = nonzero({{"sliceName", slice}});
+  return gateway;
+}
+
+Json gateway_owners(Pass& pass, const Tie& tie) {
+  const Json* slice = live_slice(pass, slice_name(tie));
+  if (!slice) return tie.live ? at(*tie.live, "metadata", "ownerReferences") : Json();
+  const Json owner = {{"apiVersion", networking_api}, {"kind", "Slice"},
+                      {"name", name_of(*slice)},      {"uid", text_at(*slice, "metadata", "uid")},
+                      {"controller", true},           {"blockOwnerDeletion", true}};
+  return Json::array({owner});
+}
+
+Json gateway_config(const Json& spec, const Json& config) {
+  const Json& local = at(spec, "localGatewayConfig");
+  const Json& remote = at(spec, "remoteGatewayConfig");
+  return with(config, {{"sliceName", at(spec, "sliceName")},
+                       {"sliceGatewayName", std::to_string(integer(at(spec, "gatewayNumber")))},
+                       {"sliceGatewayType", at(spec, "gatewayType")},
+                       {"sliceGatewayHostType", at(spec, "gatewayHostType")},
+                       {"sliceGatewayConnectivityType", at(spec, "gatewayConnectivityType")},
+                       {"sliceGatewayProtocol", at(spec, "gatewayProtocol")},
+                       {"sliceGatewayId", at(local, "gatewayName")},
+                       {"sliceGatewaySubnet", at(local, "gatewaySubnet")},
+                       {"sliceGatewayLocalVpnIp", at(local, "vpnIp")},
+                       {"sliceGatewayRemoteGatewayId", at(remote, "gatewayName")},
+                       {"sliceGatewayRemoteSubnet", at(remote, "gatewaySubnet")},
+                       {"sliceGatewayRemoteVpnIp", at(remote, "vpnIp")},
+                       {"sliceGatewayRemoteNodeIps", at(remote, "nodeIps")},
+                       {"sliceGatewayRemoteNodePorts", at(remote, "nodePorts")},
+                       {"sliceGatewayRemoteClusterId", at(remote, "clusterName")},
+                       {"sliceGatewayServerLBIps", at(remote, "loadBalancerIps")}});
+}
+
+// The worker's Secrets <gateway>-<rotation count>.
+std::vector<const Json*> keys_of(const Collection& secrets, const std::string& gateway) {
+  std::vector<const Json*> keys;
+  for (const Json& secret : secrets.objects) {
+    if (text_at(secret, "metadata", "labels", gateway_label) == gateway && name_of(secret).starts_with(gateway + "-")) {
+      keys.push_back(&secret);
+    }
+  }
+  return keys;
+}
+
+Json key_secret(const std::string& gateway, const std::string& name, const Json& data) {
+  Json secret = object_named("v1", "Secret", system_ns, name);
+  secret["metadata"]["labels"][gateway_label] = gateway;
+  return with(std::move(secret), {{"data", data}});
+}
+
+Result<std::string> current_key_name(Pass& pass, const Tie& tie) {
+  const Collection* rotations =
+      pass.read({Side::hub, controller_api, "VpnKeyRotation", pass.hub_ns, "", "", {"/spec/rotationCount"}});
+  const Json* rotation = rotations ? find(*rotations, slice_name(tie)) : nullptr;
+  if (!rotation) return fail("waiting for the VpnKeyRotation \"" + slice_name(tie) + "\" on the hub");
+  return name_of(tie.original) + "-" + std::to_string(integer(at(*rotation, "spec", "rotationCount")));
+}
+
+// A key is copied once and then kept as it is: the hub has only its newest, while gateway pods may run on any.
+// The stock worker deletes an old one when it has rolled the pods over.
+Result<> want_keys(Pass& pass, const Tie& tie, const std::vector<const Json*>& keys) {
+  const std::string& gateway = name_of(tie.original);
+  const Result<std::string> current = current_key_name(pass, tie);
+  bool has_current = false;
+  for (const Json* key : keys) {
+    const bool is_current = current && name_of(*key) == *current;
+    want(pass, tie, is_current ? key_secret(gateway, *current, at(*key, "data")) : unchanged(*key));
+    has_current = has_current || is_current;
+  }
+  if (has_current || tie.frozen()) return {};
+  if (!current) return fail(current.error());
+
+  const Collection* issued = pass.read({Side::hub, "v1", "Secret", pass.hub_ns, "", gateway, {"/data"}});
+  const Json* secret = issued ? find(*issued, gateway) : nullptr;
+  if (!secret) return fail("waiting for the Secret \"" + gateway + "\" on the hub");
+  want(pass, tie, key_secret(gateway, *current, at(*secret, "data"))).mode = Mode::create_only;
+  return {};
+}
+
+void render_gateway(Pass& pass, const Tie& tie, const std::vector<const Json*>& keys) {
+  if (const Result<> keyed = want_keys(pass, tie, keys); !keyed) {
+    pass.out.failures[tie.source] = keyed.error().message;
+    if (!tie.live) return;
+  }
+  if (waits_for_slice(pass, tie)) return;
+
+  Json gateway = tie.copy;
+  gateway["metadata"] = with(gateway["metadata"], {{"ownerReferences", gateway_owners(pass, tie)}});
+  want(pass, tie, gateway).wave = 1;  // after its key
+  if (!tie.may_edit()) return;
+  const Json& status = at(*tie.live, "status");
+  const Json config = gateway_config(at(tie.original, "spec"), at(status, "config"));
+  pass.edit_status(Side::worker, *tie.live, with(status, {{"config", config}}), tie.source);
+}
+
+// Service imports
+
+Json import_port(const Json& port) {
+  const std::string& protocol = text_at(port, "protocol");
+  const bool is_known = protocol == "TCP" || protocol == "UDP" || protocol == "SCTP";
+  return with({{"containerPort", integer(at(port, "port"))}}, {{"name", at(port, "name")},
+                                                               {"protocol", is_known ? protocol : ""},
+                                                               {"servicePort", at(port, "servicePort")},
+                                                               {"serviceProtocol", at(port, "serviceProtocol")}});
+}
+
+Json import_endpoint(const Json& endpoint) {
+  const Json required = {{"ip", text_at(endpoint, "nsmIp")},
+                         {"port", integer(at(endpoint, "port"))},
+                         {"clusterId", text_at(endpoint, "cluster")},
+                         {"dnsName", text_at(endpoint, "dnsName")}};
+  return with(required, {{"name", at(endpoint, "podName")}});
+}
+
+Json import_of(const Json& original) {
+  const Json& spec = at(original, "spec");
+  const std::string& name = text_at(spec, "serviceName");
+  const std::string& ns = text_at(spec, "serviceNamespace");
+  const Json required = {{"slice", text_at(spec, "sliceName")},
+                         {"dnsName", name + "." + ns + ".svc.slice.local"},
+                         {"ports", map_list(at(spec, "serviceDiscoveryPorts"), import_port)}};
+  Json service = object_named(networking_api, "ServiceImport", ns, name);
+  service["metadata"]["labels"][slice_label] = text_at(spec, "sliceName");
+  service["spec"] = with(required, {{"aliases", at(spec, "aliases")}});
+  return service;
+}
+
+// Application namespaces are the data plane's to create. This one is nobody else's, and is never removed.
+void create_vpc_access_namespace(Pass& pass, const Tie& tie, std::set<std::string>& considered) {
+  const std::string& name = namespace_of(tie.copy);
+  if (tie.live || tie.frozen() || name != vpc_access_namespace(slice_name(tie))) return;
+  if (!considered.insert(name).second) return;
+  const Collection* namespaces = pass.read(worker_namespaces());
+  if (!namespaces || find(*namespaces, name)) return;
+  pass.out.objects.emplace_back(create(Side::worker, object_named("v1", "Namespace", "", name), tie.source)).wave = -1;
+}
+
+}  // namespace
+
+void render_slices(Pass& pass) {
+  for (const Tie& tie : ties(pass, "WorkerSliceConfig", worker_slices(), slice_of)) {
+    if (tie.leaving()) {
+      clean_up(pass, tie, slice_finalizer);
+      continue;
+    }
+    want(pass, tie, tie.copy);
+    if (!tie.may_edit()) continue;
+    const Json& status = at(*tie.live, "status");
+    const Json config = slice_config(at(tie.original, "spec"), at(status, "sliceConfig"));
+    pass.edit_status(Side::worker, *tie.live, with(status, {{"sliceConfig", config}}), tie.source);
+    pass.edit_status(Side::hub, tie.original, with(at(tie.original, "status"), slice_report(status)), tie.source);
+  }
+}
+
+void render_gateways(Pass& pass) {
+  const Source gateways{
+      Side::worker, networking_api, "SliceGateway", system_ns, "", "", {"/metadata", "/spec", "/status/config"}};
+  const auto copy_of = [&](const Json& original) { return gateway_of(original, pass.cluster); };
+  for (const Tie& tie : ties(pass, "WorkerSliceGateway", gateways, copy_of)) {
+    const Collection* secrets = pass.read({Side::worker, "v1", "Secret", system_ns, gateway_label});
+    if (!secrets) {
+      pass.out.failures[tie.source] = "the worker's Secrets cannot be read";
+    } else if (tie.leaving()) {
+      clean_up(pass, tie, gateway_finalizer, keys_of(*secrets, name_of(tie.original)));
+    } else {
+      render_gateway(pass, tie, keys_of(*secrets, name_of(tie.original)));
+    }
+  }
+}
+
+void render_imports(Pass& pass) {
+  std::set<std::string> vpc_namespaces;
+  for (const Tie& tie : ties(pass, "WorkerServiceImport", {Side::worker, networking_api, "ServiceImport"}, import_of)) {
+    if (tie.leaving()) {
+      clean_up(pass, tie, import_finalizer);
+      continue;
+    }
+    if (waits_for_slice(pass, tie)) continue;
+    create_vpc_access_namespace(pass, tie, vpc_namespaces);
+    want(pass, tie, tie.copy);
+    if (!tie.may_edit()) continue;
+    const Json endpoints = map_list(at(tie.original, "spec", "serviceDiscoveryEndpoints"), import_endpoint);
+    pass.edit_status(Side::worker, *tie.live, with(at(*tie.live, "status"), {{"endpoints", endpoints}}), tie.source);
+  }
+}
+
+}  // namespace hubtether::rules::kubeslice_rule

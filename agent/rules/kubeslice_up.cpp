@@ -1,0 +1,308 @@
+// What a KubeSlice worker tells its hub: its service exports, and the status of its Cluster.
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <array>
+
+#include "hubtether/core/marks.h"
+#include "hubtether/core/text.h"
+#include "kubeslice.h"
+
+namespace hubtether::rules::kubeslice_rule {
+namespace {
+
+constexpr int ingress_gateway_port = 8080;
+constexpr Duration heartbeat_interval = 120s;
+
+// Service exports
+
+Json export_port(const Json& port) {
+  return nonzero({{"name", at(port, "name")},
+                  {"port", at(port, "containerPort")},
+                  {"protocol", at(port, "protocol")},
+                  {"servicePort", at(port, "servicePort")},
+                  {"serviceProtocol", at(port, "serviceProtocol")}});
+}
+
+Json export_endpoints(const Json& service, const std::string& cluster) {
+  const Json& status = at(service, "status");
+  if (is_true(at(status, "ingressGwEnabled"))) {
+    const std::string& name = name_of(service);
+    const std::string& ns = namespace_of(service);
+    return Json::array({nonzero({{"podName", name + "-" + ns + "-ingress"},
+                                 {"cluster", cluster},
+                                 {"nsmIp", at(status, "ingressGwPod", "nsmIp")},
+                                 {"dnsName", name + "-ingress." + cluster + "." + ns + ".svc.slice.local"},
+                                 {"port", ingress_gateway_port}})});
+  }
+  const auto& ports = elements(at(service, "spec", "ports"));
+  const std::int64_t port = ports.empty() ? 0 : integer(at(ports.front(), "containerPort"));
+  return map_list(at(status, "pods"), [&](const Json& pod) {
+    return nonzero({{"podName", at(pod, "name")},
+                    {"cluster", cluster},
+                    {"nsmIp", at(pod, "nsmIp")},
+                    {"dnsName", at(pod, "dnsName")},
+                    {"port", port}});
+  });
+}
+
+Json export_config(const Pass& pass, const Json& service) {
+  const Json& spec = at(service, "spec");
+  const Json required = {
+      {"serviceName", name_of(service)}, {"sourceCluster", pass.cluster}, {"sliceName", text_at(spec, "slice")}};
+  Json config = object_named(controller_api, "ServiceExportConfig", pass.hub_ns,
+                             name_of(service) + "-" + namespace_of(service) + "-" + pass.cluster);
+  config["spec"] = with(required, {{"serviceNamespace", namespace_of(service)},
+                                   {"aliases", at(spec, "aliases")},
+                                   {"serviceDiscoveryPorts", map_list(at(spec, "ports"), export_port)},
+                                   {"serviceDiscoveryEndpoints", export_endpoints(service, pass.cluster)}});
+  return config;
+}
+
+// Only a slice's own namespaces may export to it. The data plane checks that before it fills in an export's status,
+// and sets PENDING when it no longer holds.
+bool is_admitted(Pass& pass, const Json& service) {
+  const Json& status = at(service, "status");
+  const std::string& state = text_at(status, "exportStatus");
+  const bool has_endpoints = !is_blank(at(status, "pods")) || is_true(at(status, "ingressGwEnabled"));
+  if (state == "READY" || (has_endpoints && state != "PENDING")) return true;
+
+  const Json* slice = live_slice(pass, text_at(service, "spec", "slice"));
+  const std::string& ns = namespace_of(service);
+  return slice && (ns == vpc_access_namespace(name_of(*slice)) ||
+                   std::ranges::any_of(elements(at(*slice, "status", "applicationNamespaces")),
+                                       [&](const Json& onboarded) { return text(onboarded) == ns; }));
+}
+
+// Cluster status. Each report leaves its field as the hub has it when it has nothing to go by.
+
+bool has_network(const Json& status) { return is_true(at(status, "networkPresent")); }
+
+Json excluded_prefixes(const Json& nsm_config) {
+  Json prefixes = Json::array();
+  try {
+    const YAML::Node document = YAML::Load(text_at(nsm_config, "data", "excluded_prefixes_output.yaml"));
+    for (const auto& prefix : document["Prefixes"].as<std::vector<std::string>>()) {
+      prefixes.push_back(std::string(trim(prefix)));
+    }
+  } catch (const YAML::Exception&) {
+    return Json::array();  // NSM fills it in some time after it starts
+  }
+  return prefixes;
+}
+
+void report_cni_subnets(Pass& pass, Json& status) {
+  if (!has_network(status)) {
+    status.erase("cniSubnet");
+    return;
+  }
+  const Collection* configs = pass.read({Side::worker, "v1", "ConfigMap", system_ns, "", "nsm-config", {"/data"}});
+  const Json* config = configs ? find(*configs, "nsm-config") : nullptr;
+  if (!config) return;
+  if (Json prefixes = excluded_prefixes(*config); !prefixes.empty()) status["cniSubnet"] = std::move(prefixes);
+}
+
+Json node_addresses(const Collection& nodes, std::string_view type) {
+  Json found = Json::array();
+  for (const Json& node : nodes.objects) {
+    for (const Json& address : elements(at(node, "status", "addresses"))) {
+      if (text_at(address, "type") == type) found.push_back(text_at(address, "address"));
+    }
+  }
+  return found;
+}
+
+void report_node_ips(Pass& pass, Json& status) {
+  const char* selector = has_network(status) ? "kubeslice.io/node-type=gateway" : "";
+  const Collection* nodes = pass.read({Side::worker, "v1", "Node", "", selector, "", {"/status/addresses"}});
+  if (!nodes) return;
+  Json addresses = node_addresses(*nodes, "ExternalIP");
+  if (addresses.empty()) addresses = node_addresses(*nodes, "InternalIP");
+  // The stock worker may list the same addresses in another order, which is no reason to write.
+  if (addresses.empty() || std::ranges::is_permutation(elements(addresses), elements(at(status, "nodeIPs")))) return;
+  status["nodeIPs"] = std::move(addresses);
+}
+
+bool is_system_namespace(std::string_view name) {
+  constexpr std::array names{"default", "istio-system", "kube-node-lease", "kube-public", "kube-system", system_ns};
+  return std::ranges::find(names, name) != names.end();
+}
+
+// Entries keep their places and new ones go last, as with the stock worker.
+void report_namespaces(Pass& pass, Json& status) {
+  const Collection* namespaces = pass.read(worker_namespaces());
+  if (!namespaces) return;
+  std::map<std::string, Json> unlisted;
+  for (const Json& ns : namespaces->objects) {
+    unlisted[name_of(ns)] = nonzero({{"name", name_of(ns)}, {"sliceName", at(ns, "metadata", "labels", slice_label)}});
+  }
+  Json list = Json::array();
+  for (const Json& listed : elements(at(status, "namespaces"))) {
+    if (auto entry = unlisted.extract(text_at(listed, "name"))) list.push_back(std::move(entry.mapped()));
+  }
+  for (auto& [name, entry] : unlisted) {
+    if (!is_system_namespace(name)) list.push_back(std::move(entry));
+  }
+  status = with(std::move(status), {{"namespaces", list}});
+}
+
+struct Component {
+  const char* name;
+  const char* ns;
+  const char* app;                    // the label `app` of its pods
+  const char* other_label = nullptr;  // one more that they must have
+  const char* other_value = nullptr;
+  bool optional = false;
+
+  bool runs_in(const Json& pod) const {
+    const Json& labels = at(pod, "metadata", "labels");
+    return namespace_of(pod) == ns && text_at(labels, "app") == app &&
+           (!other_label || text_at(labels, other_label) == other_value);
+  }
+};
+
+constexpr std::array components{
+    Component{"nsmgr", system_ns, "nsmgr"},
+    Component{"forwarder", system_ns, "forwarder-kernel"},
+    Component{"admission-webhook", "kubeslice-nsm-webhook-system", "kubeslice-nsm-webhook"},
+    Component{"netop", system_ns, "app_net_op", "kubeslice.io/pod-type", "netop"},
+    Component{"spire-agent", "spire", "spire-agent"},
+    Component{"spire-server", "spire", "spire-server"},
+    Component{"istiod", "istio-system", "istiod", "istio", "pilot", true},
+};
+
+Source component_pods() {
+  std::vector<std::string> apps(components.size());
+  std::ranges::transform(components, apps.begin(), &Component::app);
+  return {.side = Side::worker,
+          .api_version = "v1",
+          .kind = "Pod",
+          .label_selector = "app in (" + join(apps, ",") + ")",
+          .fields = {"/metadata/labels", "/status/phase", "/status/containerStatuses"}};
+}
+
+bool is_healthy(const Json& pod) {
+  return text_at(pod, "status", "phase") == "Running" &&
+         std::ranges::all_of(elements(at(pod, "status", "containerStatuses")), [](const Json& container) {
+           return integer(at(container, "state", "terminated", "exitCode")) == 0;
+         });
+}
+
+// Without a slice network there are no components, and so nothing can be wrong.
+void report_health(Pass& pass, Json& status) {
+  Json statuses = Json::array();
+  bool all_healthy = true;
+  const auto add = [&](const char* name, bool healthy) {
+    statuses.push_back({{"component", name}, {"componentHealthStatus", healthy ? "Normal" : "Error"}});
+    all_healthy = all_healthy && healthy;
+  };
+  if (has_network(status)) {
+    const Collection* pods = pass.read(component_pods());
+    if (!pods) return;
+    for (const Component& component : components) {
+      const auto is_its = [&](const Json& pod) { return component.runs_in(pod); };
+      const auto is_its_and_ill = [&](const Json& pod) { return is_its(pod) && !is_healthy(pod); };
+      const bool installed = std::ranges::any_of(pods->objects, is_its);
+      if (!installed && component.optional) continue;
+      add(component.name, installed && std::ranges::none_of(pods->objects, is_its_and_ill));
+    }
+    add("node-ips", !is_blank(at(status, "nodeIPs")) || !is_blank(at(pass.inputs.record(), "spec", "nodeIPs")));
+    add("cni-subnets", !is_blank(at(status, "cniSubnet")));
+  }
+  status["clusterHealth"] =
+      with(at(status, "clusterHealth"),
+           {{"clusterHealthStatus", all_healthy ? "Normal" : "Warning"}, {"componentStatuses", statuses}});
+}
+
+// Whether NSM is installed decides which nodes, subnets and components count.
+void report_network(Pass& pass, Json& status) {
+  const Collection* managers =
+      pass.read({Side::worker, "apps/v1", "DaemonSet", system_ns, "app=nsmgr", "", {"/metadata/labels/app"}});
+  if (!managers) return;
+  status["networkPresent"] = !managers->objects.empty();
+  report_cni_subnets(pass, status);
+  report_node_ips(pass, status);
+  report_health(pass, status);
+  status["registrationStatus"] = has_network(status) && is_blank(at(status, "cniSubnet")) ? "Pending" : "Registered";
+}
+
+std::optional<Instant> last_heartbeat(const Json& status) {
+  return parse_instant(text_at(status, "clusterHealth", "lastUpdated"));
+}
+
+// The next heartbeat is reckoned from the one on the hub, so seeing our own write causes no other.
+void report_heartbeat(Pass& pass, const Json& stored, Json& status) {
+  const Instant now = pass.inputs.now();
+  const std::optional<Instant> last = last_heartbeat(stored);
+  const Duration age = last ? now - *last : heartbeat_interval;
+  // One from far in the future would otherwise silence the heartbeat until then.
+  const bool beat =
+      std::chrono::abs(age) >= heartbeat_interval || at(status, "clusterHealth") != at(stored, "clusterHealth");
+  if (beat) status["clusterHealth"] = with(at(status, "clusterHealth"), {{"lastUpdated", format_instant(now)}});
+  pass.out.again_after = beat ? heartbeat_interval : heartbeat_interval - age;
+}
+
+// A hub that can be written to is connected, so these never say otherwise.
+void report_conditions(const Json& record, const Inputs::Tenure& tenure, Json& status) {
+  const auto set = [&](const char* type, const char* state, const char* reason, const char* message) {
+    set_condition(status["conditions"], {{"type", type}, {"status", state}, {"reason", reason}, {"message", message}},
+                  tenure.since);
+  };
+  if (tenure.after_switch) {
+    set("ControllerConnected", "True", "ReconnectedAfterFailover", "The worker has switched to this hub");
+  } else {
+    set("ControllerConnected", "True", "Connected", "The worker follows this hub");
+  }
+  if (!is_blank(at(status, "activeController")) || !at(record, "metadata", "annotations", marks::claim).is_null()) {
+    set("ControllerEndpointSynced", "True", "EndpointUpToDate", "The worker has chosen its hub by the claims");
+  } else {
+    set("ControllerEndpointSynced", "Unknown", "EndpointNotConfigured", "This Cluster names no active controller");
+  }
+}
+
+// A schema from before HA drops conditions. The sign is a heartbeat that was sent with them and is stored without.
+bool drops_conditions(const Json& stored, const Inputs::Tenure& tenure) {
+  const std::optional<Instant> last = last_heartbeat(stored);
+  return !stored.contains("conditions") && !stored.contains("activeController") && last &&
+         last->seconds >= tenure.since.seconds;
+}
+
+}  // namespace
+
+void render_exports(Pass& pass) {
+  const Collection* services = pass.read(
+      {.side = Side::worker,
+       .api_version = networking_api,
+       .kind = "ServiceExport",
+       .fields = {"/metadata/deletionTimestamp", "/metadata/annotations/hive.openshift.io~1relocate", "/spec",
+                  "/status/exportStatus", "/status/pods", "/status/ingressGwEnabled", "/status/ingressGwPod"}});
+  if (!services) return;
+  for (const Json& service : services->objects) {
+    Desired entry =
+        own(Side::hub, export_config(pass, service), "ServiceExport " + namespace_of(service) + "/" + name_of(service));
+    if (is_terminating(service) && !is_relocating(service)) {
+      pass.out.retired.push_back(entry.key);
+      continue;
+    }
+    entry.adopt = true;
+    // One that is not admitted is not sent, and what was sent before stays until the export is deleted.
+    if (is_relocating(service) || !is_admitted(pass, service)) entry.mode = Mode::frozen;
+    pass.out.objects.push_back(std::move(entry));
+  }
+}
+
+void render_cluster_status(Pass& pass) {
+  const std::optional<Inputs::Tenure> tenure = pass.inputs.tenure();
+  if (!tenure) return;  // a heartbeat that is never sent would count as a difference of the standby for ever
+  const Json& record = pass.inputs.record();
+  const Json& stored = at(record, "status");
+
+  Json status = with(stored, {});
+  report_network(pass, status);
+  report_namespaces(pass, status);
+  report_heartbeat(pass, stored, status);
+  if (status != stored || !drops_conditions(stored, *tenure)) report_conditions(record, *tenure, status);
+  pass.edit_status(Side::hub, record, std::move(status), "Cluster " + pass.cluster);
+}
+
+}  // namespace hubtether::rules::kubeslice_rule
