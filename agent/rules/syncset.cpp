@@ -1,0 +1,328 @@
+// Hive's SyncSets and SelectorSyncSets, pulled by the worker: which sets apply, and what each of them wants.
+#include "syncset.h"
+
+#include <algorithm>
+
+#include "hubtether/core/names.h"
+#include "hubtether/rules/catalog.h"
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::rules {
+namespace hive {
+namespace {
+
+constexpr const char* set_version = "hive.openshift.io/v1";
+constexpr int secrets_wave = 1;
+constexpr int patches_wave = 2;
+
+// All of one set's patches for one object, in order.
+struct PatchGroup {
+  std::string api_version;
+  std::vector<Patch> patches;
+};
+
+// One set that applies to the record.
+struct Set {
+  std::string kind, name;
+  std::int64_t generation = 0;
+  bool relocating = false;
+  bool prunes = false;
+  Mode mode = Mode::apply;
+
+  std::map<Key, Desired> objects;
+  std::map<Key, PatchGroup> patch_groups;
+  std::vector<const Desired*> carriers;  // other sets' objects that its patches were folded into
+
+  std::string mistake;         // in the set itself: none of it is used
+  std::string missing_secret;  // the rest of it goes ahead
+
+  std::string source() const { return kind + "/" + name; }
+  const std::string& error() const { return mistake.empty() ? missing_secret : mistake; }
+};
+
+std::string indexed(const char* list, std::size_t index) { return list + ("[" + std::to_string(index) + "]"); }
+
+std::string or_default(const std::string& ns) { return ns.empty() ? "default" : ns; }
+
+// The namespace that the worker will store the object in.
+std::string stored_namespace(const Key& key, Inputs& inputs) {
+  const std::optional<bool> namespaced = inputs.namespaced(key.group, key.kind);
+  if (!namespaced) return key.ns;
+  return *namespaced ? or_default(key.ns) : "";
+}
+
+Result<> check_identity(const std::string& api_version, const std::string& kind, const std::string& name) {
+  if (!is_api_version(api_version) || !is_kind(kind)) return fail("a valid apiVersion and kind are required");
+  if (name.empty()) return fail("a name is required");
+  return {};
+}
+
+// Unlike a mirrored object's, a manifest's finalizers and owners were written for the worker.
+Json as_manifest(const Json& written) {
+  Json manifest = portable(written);
+  for (const char* field : {"finalizers", "ownerReferences"}) {
+    if (const Json& value = at(written, "metadata", field); !is_blank(value)) manifest["metadata"][field] = value;
+  }
+  return manifest;
+}
+
+// Turns a set's spec into a Set.
+class SetReader {
+ public:
+  SetReader(const Json& object, Inputs& inputs)
+      : object_(object),
+        spec_(at(object, "spec")),
+        labels_(at(inputs.record(), "metadata", "labels")),
+        inputs_(inputs) {}
+
+  // Nothing, if the set is for other clusters.
+  std::optional<Set> read() && {
+    set_ = {text_at(object_, "kind"), name_of(object_), integer(at(object_, "metadata", "generation")),
+            is_relocating(object_)};
+    const Result<bool> chosen = applies();
+    if (chosen && !*chosen) return std::nullopt;
+    if (!chosen) note("", chosen.error());
+    read_modes();
+    read_each("resources", &SetReader::read_resource);
+    read_each("secretMappings", &SetReader::read_secret_mapping);
+    read_each("patches", &SetReader::read_patch);
+    if (!set_.mistake.empty()) set_.objects.clear();
+    return std::move(set_);
+  }
+
+ private:
+  Result<bool> applies() const {
+    if (set_.kind == "SelectorSyncSet") return selects(at(spec_, "clusterDeploymentSelector"), labels_);
+    return std::ranges::any_of(elements(at(spec_, "clusterDeploymentRefs")),
+                               [&](const Json& ref) { return text_at(ref, "name") == name_of(inputs_.record()); });
+  }
+
+  void note(const std::string& where, const Error& mistake) {
+    if (set_.mistake.empty()) set_.mistake = where.empty() ? mistake.message : where + ": " + mistake.message;
+  }
+
+  void read_modes() {
+    const std::string& mode = text_at(spec_, "resourceApplyMode");
+    set_.prunes = mode == "Sync";
+    if (!mode.empty() && mode != "Sync" && mode != "Upsert") note("resourceApplyMode", {"it must be Sync or Upsert"});
+
+    // CreateOrUpdate only spares Hive the last-applied annotation, which server-side apply has no use for.
+    const std::string& behavior = text_at(spec_, "applyBehavior");
+    if (behavior == "CreateOnly") {
+      set_.mode = Mode::create_only;
+    } else if (!behavior.empty() && behavior != "Apply" && behavior != "CreateOrUpdate") {
+      note("applyBehavior", {"it must be Apply, CreateOnly or CreateOrUpdate"});
+    }
+  }
+
+  void read_each(const char* list, Result<> (SetReader::*read_item)(const Json&)) {
+    const Json::array_t& items = elements(at(spec_, list));
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      if (const Result<> done = (this->*read_item)(items[i]); !done) note(indexed(list, i), done.error());
+    }
+  }
+
+  Result<> read_resource(const Json& written) {
+    Json resource = written;
+    if (is_true(at(spec_, "enableResourceTemplates"))) {
+      if (auto done = expand_templates(resource, labels_, ""); !done) return done;
+    }
+    const Key key = key_of(Side::worker, resource);
+    if (auto valid = check_identity(text_at(resource, "apiVersion"), key.kind, key.name); !valid) return valid;
+    resource["metadata"]["namespace"] = stored_namespace(key, inputs_);
+    add(as_manifest(resource));
+    return {};
+  }
+
+  Result<> read_secret_mapping(const Json& mapping) {
+    const Json& target = at(mapping, "targetRef");
+    const std::string& home = namespace_of(object_);
+    Key source{Side::hub, "", "Secret", text_at(mapping, "sourceRef", "namespace"),
+               text_at(mapping, "sourceRef", "name")};
+    if (source.name.empty() || text_at(target, "name").empty()) return fail("sourceRef and targetRef need a name");
+    if (source.ns.empty()) source.ns = home;
+    if (source.ns.empty()) return fail("a SelectorSyncSet's sourceRef needs a namespace");
+    if (!home.empty() && source.ns != home) return fail("sourceRef must be in the SyncSet's own namespace");
+
+    const Collection& found =
+        inputs_.read({.api_version = "v1", .kind = "Secret", .ns = source.ns, .name = source.name});
+    const Json* secret = find(found, source.name);
+    if (!secret) {
+      const std::string why = found.ready() ? " is not on the hub" : " cannot be read: " + why_unreadable(found);
+      if (set_.missing_secret.empty()) set_.missing_secret = source.str() + why;
+      return {};
+    }
+    Json copy = portable(*secret);
+    copy["metadata"]["name"] = text_at(target, "name");
+    copy["metadata"]["namespace"] = or_default(text_at(target, "namespace"));
+    Desired& entry = add(std::move(copy));
+    entry.wave = secrets_wave;
+    if (is_relocating(*secret)) entry.mode = Mode::frozen;
+    return {};
+  }
+
+  Result<> read_patch(const Json& item) {
+    const std::string& api_version = text_at(item, "apiVersion");
+    Key key{Side::worker, group_of(api_version), text_at(item, "kind"), text_at(item, "namespace"),
+            text_at(item, "name")};
+    if (auto valid = check_identity(api_version, key.kind, key.name); !valid) return valid;
+    key.ns = stored_namespace(key, inputs_);
+    PatchGroup& group = set_.patch_groups.try_emplace(key, PatchGroup{api_version}).first->second;
+    if (group.api_version != api_version) return fail("all patches of one object must use one apiVersion");
+
+    Json source = text_at(item, "patch");
+    if (is_true(at(spec_, "enablePatchTemplates"))) {
+      if (auto done = expand_templates(source, labels_, "patch"); !done) return done;
+    }
+    Result<Patch> patch = parse_patch(text_at(item, "patchType"), text(source));
+    if (!patch) return fail(patch.error());
+    group.patches.push_back(std::move(*patch));
+    return {};
+  }
+
+  // Of two listings of one object, the later counts.
+  Desired& add(Json manifest) {
+    manifest["metadata"]["labels"]["hive.openshift.io/managed"] = "true";
+    Desired entry = own(Side::worker, manifest, set_.source());
+    entry.mode = set_.relocating ? Mode::frozen : set_.mode;
+    entry.adopt = true;
+    entry.keep = !set_.prunes;
+    Desired& slot = set_.objects[entry.key];
+    return slot = std::move(entry);
+  }
+
+  const Json& object_;
+  const Json& spec_;
+  const Json& labels_;
+  Inputs& inputs_;
+  Set set_;
+};
+
+// Appends the sets of this kind that apply to the record. False if they cannot be listed.
+bool gather(const std::string& kind, const std::string& ns, Inputs& inputs, std::vector<Set>& sets,
+            Rendering& rendering) {
+  const Collection& all = inputs.read({.api_version = set_version,
+                                       .kind = kind,
+                                       .ns = ns,
+                                       .fields = {"/metadata/generation", "/metadata/deletionTimestamp",
+                                                  "/metadata/annotations/hive.openshift.io~1relocate", "/spec"}});
+  if (!all.ready()) {
+    rendering.failures[kind + "/*"] = "cannot list " + kind + "s: " + why_unreadable(all);
+    return false;
+  }
+  for (const Json& object : all.objects) {
+    std::optional<Set> set = SetReader(object, inputs).read();
+    if (!set) continue;
+    if (!set->prunes && set->mistake.empty()) rendering.releasing.insert(set->source());
+    if (!is_terminating(object) || set->relocating || !set->mistake.empty()) {
+      sets.push_back(std::move(*set));
+    } else if (set->prunes) {
+      for (const auto& [key, entry] : set->objects) rendering.retired.push_back(key);
+    }
+  }
+  return true;
+}
+
+// Makes patches part of the object that a set applies. Sent by themselves, each write would undo the other.
+bool fold(const PatchGroup& group, Desired& entry) {
+  if (group.api_version != entry.api_version) return false;
+  const Result<Json> body = parse_json(entry.body);
+  const std::optional<Json> result = body ? patched(*body, group.patches) : std::nullopt;
+  if (!result || key_of(Side::worker, *result) != entry.key) return false;
+  entry.body = dump(as_manifest(*result));
+  return true;
+}
+
+Desired patch_entry(const Set& set, const Key& key, const PatchGroup& group, Inputs& inputs) {
+  const Collection& found = inputs.read({.side = Side::worker,
+                                         .api_version = group.api_version,
+                                         .kind = key.kind,
+                                         .ns = or_default(key.ns),
+                                         .name = key.name});
+  const Json* target = find(found, key.name);
+  const Json live = target ? *target : Json();
+  Desired entry{.key = key,
+                .api_version = group.api_version,
+                .body = patch_body(live, group.patches),
+                .mode = Mode::patch,
+                .source = set.source(),
+                .wave = patches_wave,
+                .version = text_at(live, "metadata", "resourceVersion")};
+  entry.key.facet = "patch by " + set.source();
+  return entry;
+}
+
+// Gives every patch a place: in the object that some set applies, or else in an entry of its own.
+void place_patches(std::vector<Set>& sets, Inputs& inputs) {
+  std::map<Key, Desired*> applied;
+  for (Set& set : sets) {
+    for (auto& [key, entry] : set.objects) {
+      Desired*& winner = applied[key];
+      if (!winner || entry.source < winner->source) winner = &entry;
+    }
+  }
+  std::erase_if(applied, [](const auto& pair) { return pair.second->mode == Mode::create_only; });
+
+  for (Set& set : sets) {
+    for (const auto& [key, group] : set.patch_groups) {
+      Desired* carrier = applied.contains(key) ? applied[key] : nullptr;
+      if (set.relocating || !set.mistake.empty()) {
+        if (carrier) carrier->mode = Mode::frozen;  // applied without these patches, it would lose them
+      } else if (carrier && (carrier->mode == Mode::frozen || fold(group, *carrier))) {
+        if (carrier->source != set.source()) set.carriers.push_back(carrier);
+      } else {
+        Desired entry = patch_entry(set, key, group, inputs);
+        Desired& slot = set.objects[entry.key];
+        slot = std::move(entry);
+      }
+    }
+  }
+}
+
+Outcome outcome_of(const Set& set, Inputs& inputs) {
+  if (set.relocating) return {};
+  if (!set.error().empty()) return {Outcome::State::failed, set.error()};
+  std::vector<const Desired*> entries = set.carriers;
+  for (const auto& [key, entry] : set.objects) entries.push_back(&entry);
+  return combined_outcome(entries, inputs);
+}
+
+Rendering render_sets(Inputs& inputs, const std::string& hub_ns) {
+  Rendering rendering;
+  std::vector<Set> sets;  // in the order that Hive takes them, which is the order of their patches
+  std::vector<KindReport> kinds{{"SyncSet", "syncSets"}, {"SelectorSyncSet", "selectorSyncSets"}};
+  for (KindReport& kind : kinds) {
+    kind.listed = gather(kind.kind, kind.kind == "SyncSet" ? hub_ns : "", inputs, sets, rendering);
+  }
+  place_patches(sets, inputs);
+
+  for (KindReport& kind : kinds) {
+    for (const Set& set : sets) {
+      if (set.kind == kind.kind) kind.sets.push_back({set.name, set.generation, outcome_of(set, inputs)});
+    }
+  }
+  for (Set& set : sets) {
+    if (!set.error().empty()) rendering.failures[set.source()] = set.error();
+    for (auto& [key, entry] : set.objects) rendering.objects.push_back(std::move(entry));
+  }
+  report(kinds, hub_ns, inputs, rendering);
+  return rendering;
+}
+
+}  // namespace
+}  // namespace hive
+
+Rule sync_sets(std::string name, const std::string& hub_ns) {
+  return {.name = std::move(name),
+          .render = [hub_ns](Inputs& inputs) { return hive::render_sets(inputs, hub_ns); },
+          .any_kind = true,
+          .permissions = {
+              {Side::hub, hive::set_version, "SyncSet", hub_ns, read_verbs},
+              {Side::hub, hive::set_version, "SelectorSyncSet", "", read_verbs},
+              {Side::hub, "v1", "Secret", hub_ns, read_verbs},
+              {Side::hub, hive::cluster_sync_version, "ClusterSync", hub_ns, {"get", "list", "watch", "create"}},
+              {Side::hub, hive::cluster_sync_version, "ClusterSync", hub_ns, {"patch"}, "status"},
+              {Side::worker, "*", "*", "", {"*"}}}};
+}
+
+}  // namespace hubtether::rules
