@@ -231,6 +231,7 @@ tests:
       - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="next-year"}', values: 31536000x1500}
       - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="next-week"}', values: 604800x1500}
     alert_rule_test:
+      - {eval_time: 2h, alertname: HubtetherCredentialExpiring}
       - eval_time: 25h
         alertname: HubtetherCredentialExpiring
         exp_alerts:
@@ -245,6 +246,7 @@ tests:
       - {series: 'hubtether_ca_expiry_timestamp_seconds{hub="next-year"}', values: 31536000x20}
       - {series: 'hubtether_ca_expiry_timestamp_seconds{hub="next-week"}', values: 604800x20}
     alert_rule_test:
+      - {eval_time: 14m, alertname: HubtetherCAExpiring}
       - eval_time: 16m
         alertname: HubtetherCAExpiring
         exp_alerts:

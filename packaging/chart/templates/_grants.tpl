@@ -1,0 +1,86 @@
+{{/*
+What the configuration needs on the worker, as a YAML list. A grant with no namespace is cluster-wide.
+tests/packaging compares it with `hubtether manifests`.
+*/}}
+{{- define "hubtether.grants" }}
+{{- $home := .Release.Namespace | quote }}
+- {namespace: {{ $home }}, group: coordination.k8s.io, resource: leases, verbs: get list watch create update}
+- {namespace: {{ $home }}, resource: configmaps, verbs: get list watch create update patch delete}
+- {namespace: {{ $home }}, resource: events, verbs: create}
+
+{{- range .Values.config.sync }}
+  {{- if .mirror }}
+    {{- include "hubtether.grants.mirror" (dict "mirror" .mirror "values" $.Values) }}
+  {{- else if hasKey . "kubeslice" }}
+    {{- include "hubtether.grants.kubeslice" . }}
+  {{- else if hasKey . "syncSets" }}
+- {group: "*", resource: "*", verbs: "*"}
+  {{- end }}
+{{- end }}
+
+{{- range .Values.config.publish }}
+  {{- if .secret }}
+    {{- include "hubtether.grants.publish" . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "hubtether.grants.mirror" }}
+{{- $kind := get .values.rbac.kinds .mirror.kind | default dict }}
+{{- $clusterScoped := include "hubtether.clusterScopedKinds" . | fromYamlArray | has .mirror.kind }}
+{{- $source := .mirror.namespace | default .values.config.cluster.namespace }}
+{{- $up := eq (.mirror.direction | default "down") "up" }}
+- group: {{ regexReplaceAll "/?[^/]*$" .mirror.apiVersion "" | quote }}
+  resource: {{ $kind.resource | default (include "hubtether.plural" .mirror.kind) }}
+  verbs: get list watch {{- if not $up }} create patch delete {{- end }}
+  {{- if dig "namespaced" (not $clusterScoped) $kind }}
+  namespace: {{ ternary $source (.mirror.toNamespace | default $source) $up | quote }}
+  {{- end }}
+{{- end }}
+
+{{- define "hubtether.grants.publish" }}
+{{- $namespace := .secret.namespace | quote }}
+- {namespace: {{ $namespace }}, resource: secrets, verbs: create}
+- {namespace: {{ $namespace }}, resource: secrets, verbs: get list watch patch, name: {{ quote .secret.name }}}
+{{- range .restart }}
+- {namespace: {{ $namespace }}, group: apps, resource: {{ dir . | lower }}s, verbs: get list watch patch, name: {{ base . | quote }}}
+{{- end }}
+{{- end }}
+
+{{- define "hubtether.grants.kubeslice" }}
+{{- $system := "namespace: kubeslice-system" }}
+{{- $networking := "group: networking.kubeslice.io" }}
+{{- $own := "verbs: get list watch create patch delete" }}
+{{- $read := "verbs: get list watch" }}
+- { {{ $system }}, {{ $networking }}, resource: slices, {{ $own }} }
+- { {{ $system }}, {{ $networking }}, resource: slices/status, verbs: patch }
+- { {{ $system }}, {{ $networking }}, resource: slices/finalizers, verbs: update }
+- { {{ $system }}, {{ $networking }}, resource: slicegateways, {{ $own }} }
+- { {{ $system }}, {{ $networking }}, resource: slicegateways/status, verbs: patch }
+- { {{ $system }}, resource: secrets, {{ $own }} }
+- { {{ $networking }}, resource: serviceimports, {{ $own }} }
+- { {{ $networking }}, resource: serviceimports/status, verbs: patch }
+- { {{ $networking }}, resource: serviceexports, {{ $read }} }
+- { {{ $system }}, resource: configmaps, name: nsm-config, {{ $read }} }
+- { {{ $system }}, group: apps, resource: daemonsets, {{ $read }} }
+- { resource: namespaces, {{ $read }} create }
+- { resource: nodes, {{ $read }} }
+- { resource: pods, {{ $read }} }
+{{- end }}
+
+{{- define "hubtether.plural" }}
+{{- $name := lower . }}
+{{- if eq $name "endpoints" }}{{ $name }}
+{{- else if regexMatch "(s|x|ch|sh)$" $name }}{{ $name }}es
+{{- else if regexMatch "[^aeiou]y$" $name }}{{ trimSuffix "y" $name }}ies
+{{- else }}{{ $name }}s
+{{- end }}
+{{- end }}
+
+{{- define "hubtether.clusterScopedKinds" -}}
+[APIService, CSIDriver, CSINode, CertificateSigningRequest, ClusterRole, ClusterRoleBinding, CustomResourceDefinition,
+ DeviceClass, FlowSchema, IPAddress, IngressClass, MutatingWebhookConfiguration, Namespace, Node, PersistentVolume,
+ PriorityClass, PriorityLevelConfiguration, ResourceSlice, RuntimeClass, ServiceCIDR, StorageClass,
+ ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding, ValidatingWebhookConfiguration, VolumeAttachment,
+ VolumeAttributesClass]
+{{- end }}

@@ -1,0 +1,27 @@
+{{- $config := deepCopy .Values.config }}
+{{- if not (and $config.cluster $config.hubs) }}
+  {{- fail "Set config.cluster and config.hubs; `helm show values` has an example." }}
+{{- end }}
+{{- $_ := set $config "worker" (merge (dict "namespace" .Release.Namespace) ($config.worker | default dict)) }}
+
+{{- range $hub := $config.hubs }}
+  {{- $_ := unset $hub "secretName" }}
+  {{- if not $hub.kubeconfig }}
+    {{- $_ := merge $hub (dict "caFile" "ca.crt") (ternary dict (dict "tokenFile" "token") (hasKey $hub "certFile")) }}
+  {{- end }}
+  {{- range $key, $file := pick $hub "caFile" "tokenFile" "certFile" "keyFile" "kubeconfig" }}
+    {{- if not (isAbs $file) }}
+      {{- $_ := set $hub $key (printf "/run/secrets/hubs/%s/%s" $hub.name $file) }}
+    {{- end }}
+  {{- end }}
+{{- end -}}
+
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: hubtether-config
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "hubtether.labels" . | nindent 4 }}
+data:
+  config.yaml: |
+    {{- toYaml $config | nindent 4 }}

@@ -1,0 +1,29 @@
+{{- if .Values.rbac.create }}
+{{- $rulesByNamespace := dict }}
+{{- range include "hubtether.grants" . | fromYamlArray }}
+  {{- $rule := dict "apiGroups" (list (.group | default "")) "resources" (list .resource) "verbs" (splitList " " .verbs) }}
+  {{- with .name }}{{ $_ := set $rule "resourceNames" (list .) }}{{ end }}
+  {{- $namespace := .namespace | default "" }}
+  {{- $_ := set $rulesByNamespace $namespace (append (get $rulesByNamespace $namespace | default list) $rule | uniq) }}
+{{- end }}
+
+{{- /* Two releases may both need a role in one namespace. */}}
+{{- $name := printf "hubtether:%s" .Release.Namespace }}
+{{- range $namespace, $rules := $rulesByNamespace }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+{{- $metadata := dict "name" $name "labels" (include "hubtether.labels" $ | fromYaml) }}
+{{- with $namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- toYaml $rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $name }}}
+subjects:
+  - {kind: ServiceAccount, name: hubtether, namespace: {{ quote $.Release.Namespace }}}
+{{- end }}
+{{- end }}

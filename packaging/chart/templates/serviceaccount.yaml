@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: hubtether
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "hubtether.labels" . | nindent 4 }}

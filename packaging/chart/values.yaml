@@ -1,0 +1,77 @@
+image:
+  # Required: where you pushed hubtether-VERSION.oci.tar.
+  repository: ""
+  # Default: the chart's version.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The agent's config.yaml. A change takes effect in place, once the kubelet has updated the volume.
+# The chart sets worker.namespace to the release's, and reads each hub's files from a Secret:
+#
+#   cluster: {namespace: kubeslice-demo, name: worker-1}
+#   hubs:
+#     - name: hub-a                # the Secret hub-a, with the keys ca.crt and token
+#       endpoint: https://hub-a.example.com:6443
+#     - name: hub-b
+#       secretName: standby        # another Secret
+#       kubeconfig: config         # caFile, tokenFile, certFile, keyFile and kubeconfig name its keys
+#   sync:
+#     - name: config
+#       mirror: {apiVersion: v1, kind: ConfigMap, toNamespace: apps}
+config:
+  cluster: {}
+  hubs: []
+  # The kubelet probes the pod's address. On an IPv6 cluster use "[::]:9440".
+  listen: 0.0.0.0:9440
+  log:
+    format: json
+
+rbac:
+  # Grants what config.sync and config.publish need and no more, as `hubtether manifests` does.
+  create: true
+  # Mirrored custom kinds that are cluster-scoped or have an irregular plural:
+  #   Octopus: {resource: octopodes, namespaced: false}
+  kinds: {}
+
+# No CPU limit: throttling would slow a failover, and the agent has only one busy thread.
+resources:
+  requests:
+    cpu: 5m
+    memory: 24Mi
+  limits:
+    memory: 128Mi
+
+# Only one instance works at a time, so a few nodes are enough on a large cluster.
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+
+# OpenShift assigns these itself: set runAsUser, runAsGroup and fsGroup to null there.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+
+# Such as HTTPS_PROXY and NO_PROXY.
+env: []
+extraVolumes: []
+extraVolumeMounts: []
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  podMonitor: false
+  prometheusRule: false
+  # A ConfigMap labelled grafana_dashboard, for Grafana's sidecar.
+  dashboard: false
+  # Added to all three, for the selectors of your Prometheus and Grafana.
+  labels: {}
+  # Where your on-call can open the runbook.
+  runbookURL: docs/runbook.md

@@ -1,0 +1,14 @@
+# Prints what zsh offers for a line. Completion runs only in a line editor, so this types into a second shell.
+# Usage: zsh complete.zsh FUNCTION_DIR LINE
+zmodload zsh/zpty
+offers=$(mktemp)
+
+zpty editor zsh -f -i
+zpty -w editor "fpath=($1 \$fpath); autoload compinit; compinit -u -D"
+zpty -w editor "compadd() { local -a found; builtin compadd -O found \"\$@\"; print -l -- \$found >>$offers; builtin compadd \"\$@\" }"
+zpty -w editor "offer() { zle complete-word; exit }; zle -N offer; bindkey '^I' offer"
+zpty -w -n editor "$2"$'\t'
+zpty -r editor >/dev/null
+
+cat $offers
+rm $offers

@@ -1,0 +1,203 @@
+"""The chart, the plain manifests and the image."""
+
+import copy
+import itertools
+import json
+import shutil
+import unittest
+
+import yaml
+
+from artifacts import CHART, PACKAGING, VERSION, attempt, run, scratch
+from guide import Guide
+from pod import Pod
+from tools.e2e import EndToEndTest
+from tools.lab import ApiError, run_hubtether, wait_for_value, wait_until
+
+MANIFESTS = PACKAGING / "manifests"
+PLAIN_CONFIG = {
+    "cluster": {"namespace": "project", "name": "worker-1"},
+    "hubs": [{"name": name, "endpoint": f"https://{name}.example.com"} for name in ("hub-a", "hub-b")],
+}
+
+
+def helm_template(values, *options):
+    command = ("helm", "template", "hubtether", CHART, "--namespace=hubtether", "--values=-", *options)
+    return attempt(*command, input=json.dumps({"image": {"repository": "registry.example.com/hubtether"}, **values}))
+
+
+def render(**values):
+    result = helm_template(values)
+    assert result.returncode == 0, result.stderr
+    return list(filter(None, yaml.safe_load_all(result.stdout)))
+
+
+def only(documents, kind, name="hubtether"):
+    (found,) = (each for each in documents if (each["kind"], each["metadata"]["name"]) == (kind, name))
+    return found
+
+
+def config_of(documents):
+    return only(documents, "ConfigMap", "hubtether-config")["data"]["config.yaml"]
+
+
+def permissions(documents):
+    """Every (namespace, group, resource, name, verb) that the roles give."""
+    return {
+        (role["metadata"].get("namespace"), *permission)
+        for role in documents
+        if role["kind"] in ("Role", "ClusterRole")
+        for rule in role["rules"]
+        for permission in itertools.product(
+            rule["apiGroups"], rule["resources"], rule.get("resourceNames", [None]), rule["verbs"]
+        )
+    }
+
+
+class InstallGuide(unittest.TestCase):
+    def setUp(self):
+        self.guide = Guide(self)
+        self.worker = self.guide.fleet.worker
+        self.guide.follow("Prepare the clusters")
+        self.guide.follow("Create the namespace and the Secrets")
+
+    def start_pod_and_fail_over(self):
+        pod = Pod(self, self.worker, "hubtether")
+        wait_until("the pod to be ready", lambda: pod.probe("readinessProbe"))
+        pod.execute("hubtether", "check")
+        self.assertIn("hub-a", self.guide.follow("Watch a failover").splitlines())
+        self.assertEqual(self.guide.greeting(), "hub-b")
+        self.assertEqual(json.loads(pod.execute("hubtether", "status", "-o", "json"))["active"], "hub-b")
+        self.assertTrue(pod.probe("livenessProbe"))
+        return pod
+
+    def test_helm_from_install_through_upgrade_to_uninstall(self):
+        self.guide.follow("Install with Helm")
+        pod = self.start_pod_and_fail_over()
+
+        helm = "helm --kube-context worker --namespace hubtether"
+        daemon_sets = self.worker.objects("apps/v1", "DaemonSet", "hubtether")
+        self.guide.fleet.hub_b.objects("v1", "Secret", "fleet").apply("password")
+        self.guide.shell(
+            "kubectl --context hub-b -n fleet create role secrets --verb get,list,watch --resource secrets\n"
+            "kubectl --context hub-b -n fleet create rolebinding secrets --role secrets --serviceaccount fleet:worker-1\n"
+            "echo '    - {name: secrets, mirror: {apiVersion: v1, kind: Secret, toNamespace: apps}}' >>values.yaml\n"
+            f"{helm} upgrade hubtether {CHART.name} --values values.yaml"
+        )
+        self.assertEqual(daemon_sets["hubtether"]["metadata"]["generation"], 1)  # No pod is replaced.
+        pod.update_volumes()
+        wait_for_value("the Secrets", self.worker.objects("v1", "Secret", "apps").names, {"password"})
+
+        pod.process.terminate()
+        self.assertEqual(pod.process.wait(20), 0)
+        self.guide.shell(f"{helm} uninstall hubtether")
+        self.assertEqual(daemon_sets.names(), set())
+        self.assertEqual(self.guide.greeting(), "hub-b")
+
+    def test_the_plain_manifests_under_an_enforced_restricted_level(self):
+        config = shutil.copytree(MANIFESTS, self.guide.folder / "manifests") / "config.yaml"
+        config.write_text(self.guide.with_real_addresses(config.read_text()))
+        self.guide.follow("Or install the plain manifests")
+        pod = self.start_pod_and_fail_over()
+
+        self.assertEqual(pod.container["image"], f"registry.example.com/hubtether:{VERSION}")
+        self.assertTrue(pod.container["securityContext"]["readOnlyRootFilesystem"])
+        laxer = copy.deepcopy(pod.spec)
+        del laxer["containers"][0]["securityContext"]["capabilities"]
+        with self.assertRaisesRegex(ApiError, "violates PodSecurity"):
+            self.worker.objects("v1", "Pod", "hubtether").create("laxer", spec=laxer)
+
+
+class Rendering(unittest.TestCase):
+    def printed_by_the_agent(self, config):
+        file = scratch(self) / "config.yaml"
+        file.write_text(config)
+        result = run_hubtether("manifests", "--config", file)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result.stdout
+
+    def test_helm_lint_finds_nothing(self):
+        values = {"image": {"repository": "registry.example.com/hubtether"}, "config": PLAIN_CONFIG}
+        run("helm", "lint", "--strict", CHART, "--values=-", input=json.dumps(values))
+
+    def test_the_chart_grants_exactly_what_the_agent_asks_for(self):
+        def mirror(api_version, kind, **options):
+            return {"sync": [{"name": "rule", "mirror": {"apiVersion": api_version, "kind": kind, **options}}]}
+
+        secret = {"namespace": "operators", "name": "hub"}
+        for rules in (
+            {},
+            mirror("v1", "ConfigMap"),
+            mirror("v1", "Secret", namespace="there", toNamespace="here"),
+            mirror("example.com/v1", "Report", direction="up", namespace="here", toNamespace="there"),
+            {"sync": [{"name": "slices", "kubeslice": {}}]},
+            {"sync": [{"name": "hive", "syncSets": {}}]},
+            {"publish": [{"secret": secret, "restart": ["deployment/a", "StatefulSet/b"]}, {"kubeconfigFile": "/x"}]},
+        ):
+            with self.subTest(rules):
+                chart = render(config={**PLAIN_CONFIG, **rules})
+                printed = filter(None, yaml.safe_load_all(self.printed_by_the_agent(config_of(chart))))
+                self.assertEqual(permissions(chart), permissions(printed))
+
+    def test_the_plain_rbac_is_what_the_agent_prints(self):
+        printed = self.printed_by_the_agent((MANIFESTS / "config.yaml").read_text())
+        self.assertEqual((MANIFESTS / "rbac.yaml").read_text(), printed)
+
+    def test_the_plain_manifests_and_the_chart_make_the_same_pod(self):
+        plain = only(list(yaml.safe_load_all(run("kubectl", "kustomize", MANIFESTS))), "DaemonSet")
+        chart = only(render(config=PLAIN_CONFIG), "DaemonSet")
+        self.assertEqual(plain["spec"]["template"]["spec"], chart["spec"]["template"]["spec"])
+
+    def test_a_hub_may_use_another_secret_a_certificate_or_a_kubeconfig(self):
+        hubs = [
+            {"name": "a", "endpoint": "https://a.example.com", "certFile": "tls.crt", "keyFile": "tls.key"},
+            {"name": "b", "secretName": "standby", "kubeconfig": "config"},
+        ]
+        chart = render(config={**PLAIN_CONFIG, "hubs": hubs})
+        files = {"caFile": "ca.crt", "certFile": "tls.crt", "keyFile": "tls.key"}
+        self.assertEqual(
+            yaml.safe_load(config_of(chart))["hubs"],
+            [
+                {**hubs[0], **{key: f"/run/secrets/hubs/a/{name}" for key, name in files.items()}},
+                {"name": "b", "kubeconfig": "/run/secrets/hubs/b/config"},
+            ],
+        )
+        volumes = only(chart, "DaemonSet")["spec"]["template"]["spec"]["volumes"]
+        self.assertEqual([each["secret"]["secretName"] for each in volumes if "secret" in each], ["a", "standby"])
+
+    def test_missing_and_misspelt_values_are_named(self):
+        for values, named in (
+            ({}, "config.hubs"),
+            ({"config": PLAIN_CONFIG, "image": {}}, "image.repository"),
+            ({"config": PLAIN_CONFIG, "resource": {}}, "resource"),
+            ({"config": {**PLAIN_CONFIG, "listen": "127.0.0.1:9440"}}, "listen"),
+        ):
+            with self.subTest(named):
+                result = helm_template(values)
+                self.assertNotEqual(result.returncode, 0)
+                self.assertIn(named, result.stderr)
+
+    def test_the_chart_ships_the_monitoring_files(self):
+        wiki = "https://wiki.example.com/hubtether"
+        switches = {"podMonitor": True, "prometheusRule": True, "dashboard": True}
+        chart = render(config=PLAIN_CONFIG, monitoring={**switches, "runbookURL": wiki})
+        alerts = (PACKAGING / "monitoring/alerts.yaml").read_text().replace("docs/runbook.md", wiki)
+        self.assertEqual(only(chart, "PrometheusRule")["spec"], yaml.safe_load(alerts))
+        dashboard = only(chart, "ConfigMap", "hubtether-dashboard")["data"]["hubtether.json"]
+        self.assertEqual(dashboard, (PACKAGING / "monitoring/dashboard.json").read_text())
+        self.assertEqual(only(chart, "PodMonitor")["spec"]["selector"], only(chart, "DaemonSet")["spec"]["selector"])
+
+
+class BuiltInKinds(EndToEndTest):
+    def test_the_chart_knows_the_plural_and_scope_of_every_kind_that_the_server_has(self):
+        api = self.fleet.worker.api
+        versions = ["v1", *(group["preferredVersion"]["groupVersion"] for group in api.request("GET", "/apis")["groups"])]
+        rules, expected = [], set()
+        for version in versions:
+            for resource in api.request("GET", "/api/v1" if version == "v1" else f"/apis/{version}")["resources"]:
+                if {"watch", "patch"} <= set(resource["verbs"]):
+                    rules.append({"name": "rule", "mirror": {"apiVersion": version, "kind": resource["kind"]}})
+                    namespace = "project" if resource["namespaced"] else None
+                    expected.add((namespace, version.rpartition("/")[0], resource["name"], None, "patch"))
+        self.assertGreater(len(expected), 40)
+        self.assertEqual(expected - permissions(render(config={**PLAIN_CONFIG, "sync": rules})), set())

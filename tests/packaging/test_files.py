@@ -1,0 +1,108 @@
+"""What can be told from the packages without starting the agent."""
+
+import re
+import unittest
+
+from artifacts import BUILD, DEB, DIST, PACKAGING, RPM, VERSION, attempt, run, scratch
+from tools.lab import run_hubtether
+
+# The newest symbol versions in RHEL 9.0's glibc 2.34, libstdc++ and libgcc 11, and OpenSSL 3.0.
+RHEL_9_VERSIONS = {"GLIBC": (2, 34), "GLIBCXX": (3, 4, 29), "CXXABI": (1, 3, 13), "GCC": (7, 0, 0), "OPENSSL": (3, 0, 0)}
+RHEL_9_LIBRARIES = {
+    *("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"),
+    *("libcrypto.so.3", "libssl.so.3"),
+}
+
+
+def commands_and_options():
+    """{"pin": {"--config", "--for", ...}, ...}, from the program's own help."""
+    listing = re.search(r"(?si)commands:\n(.*?)(\n\n|\Z)", run_hubtether("--help").stdout)[1]
+    return {
+        command: set(re.findall(r"(?m)^ +(?:-\w, ?)?(--[a-z-]+)", run_hubtether(command, "--help").stdout))
+        for command in re.findall(r"(?m)^  ([a-z-]+) ", listing)
+    }
+
+
+class Packages(unittest.TestCase):
+    def test_the_checksums_cover_every_file(self):
+        checked = run("sha256sum", "--check", "SHA256SUMS", cwd=DIST).splitlines()
+        self.assertEqual(len(checked), 4)
+
+    def test_the_program_has_the_version_of_its_package(self):
+        self.assertIn(VERSION, run_hubtether("--version").stdout.split())
+
+    def test_lintian_finds_nothing(self):
+        self.assertEqual(run("lintian", "--pedantic", "--show-overrides", "--fail-on=error,warning", DEB), "")
+
+    def test_rpmlint_finds_nothing(self):
+        self.assertIn(" 0 errors, 0 warnings", run("rpmlint", "--config", PACKAGING / "rpm/rpmlint.toml", RPM))
+
+    def test_the_rpm_needs_no_more_than_rhel_9_has(self):
+        needs = {line.split()[0] for line in run("rpm", "--query", "--package", "--requires", RPM).splitlines()}
+        libraries = {need for need in needs if ".so." in need}
+        self.assertIn("libssl.so.3()(64bit)", libraries)
+        for need in libraries:
+            library, family, version = re.fullmatch(r"(.*?)\((?:([A-Z]+)_([\d.]+))?\)\(64bit\)", need).groups()
+            self.assertIn(library, RHEL_9_LIBRARIES)
+            if family:
+                self.assertLessEqual(tuple(map(int, version.split("."))), RHEL_9_VERSIONS[family], need)
+        others = {need for need in needs - libraries if not need.startswith(("rpmlib(", "rtld(", "config("))}
+        self.assertEqual(others, {"/bin/sh", "shadow-utils"})
+
+    def test_cmake_installs_under_any_prefix_and_keeps_an_edited_config(self):
+        prefix = scratch(self)
+        config = prefix / "etc/hubtether/config.yaml"
+        run("cmake", "--install", BUILD, "--prefix", prefix)
+        unit = (prefix / "lib/systemd/system/hubtether.service").read_text()
+        self.assertIn(f"ExecStart={prefix}/bin/hubtether run --config {config}\n", unit)
+        self.assertIn(VERSION, run(prefix / "bin/hubtether", "--version"))
+
+        config.write_text("mine")
+        run("cmake", "--install", BUILD, "--prefix", prefix)
+        self.assertEqual(config.read_text(), "mine")
+
+
+class InstalledFiles(unittest.TestCase):
+    def setUp(self):
+        self.root = scratch(self)
+        run("dpkg-deb", "--extract", DEB, self.root)
+        self.config = self.root / "etc/hubtether/config.yaml"
+        self.commands = commands_and_options()
+        self.assertIn("--offline", self.commands["check"])
+
+    def uncomment_config(self):
+        self.config.write_text(re.sub(r"(?m)^#(?=\w|  (?! hubtether| systemctl))", "", self.config.read_text()))
+
+    def test_the_unit_has_an_exposure_of_at_most_2(self):
+        run("systemd-analyze", "security", "--offline=true", "--threshold=20", self.root / "lib/systemd/system/hubtether.service")
+
+    def test_the_commented_config_is_valid_once_uncommented(self):
+        self.uncomment_config()
+        result = run_hubtether("check", "--offline", "--config", self.config)
+        self.assertEqual(result.returncode, 1, result.stderr)  # The credentials are missing; a bad config is 2.
+        self.assertIn("hub-a/token", result.stdout)
+
+    def test_the_man_page_renders_and_has_every_command_and_option(self):
+        page = attempt("man", "--warnings=w", "--local-file", self.root / "usr/share/man/man1/hubtether.1.gz")
+        self.assertEqual(page.stderr, "")
+        for command, options in self.commands.items():
+            self.assertRegex(page.stdout, rf"(?m)^ +{command}\b")
+            for option in options:
+                self.assertIn(option, page.stdout)
+
+    def check_completion(self, complete):
+        self.assertEqual({word for word in complete("") if not word.startswith("-")}, set(self.commands))
+        for command, options in self.commands.items():
+            self.assertEqual(complete(f"{command} --"), options, command)
+        self.uncomment_config()
+        self.assertEqual(complete(f"diff --config {self.config} h"), {"hub-a", "hub-b"})
+
+    def test_bash_completes_commands_options_and_hubs(self):
+        script = """source "$0"; COMP_WORDS=(hubtether "$@") COMP_CWORD=$#
+            _hubtether hubtether "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
+        completion = self.root / "usr/share/bash-completion/completions/hubtether"
+        self.check_completion(lambda line: set(run("bash", "-c", script, completion, *line.split(" ")).split()))
+
+    def test_zsh_completes_commands_options_and_hubs(self):
+        driver, functions = PACKAGING / "../tests/packaging/complete.zsh", self.root / "usr/share/zsh/vendor-completions"
+        self.check_completion(lambda line: set(run("zsh", driver, functions, f"hubtether {line}").split()))

@@ -1,0 +1,84 @@
+"""The alert rules, the dashboard and their pages, held against the metrics of a running agent."""
+
+import json
+import re
+import unittest
+
+import yaml
+
+from artifacts import PACKAGING, attempt, run, scratch
+from tools import REPOSITORY
+from tools.e2e import EndToEndTest
+from tools.lab import RELOCATE, wait_until
+
+MONITORING = PACKAGING / "monitoring"
+ALERTS = [rule for group in yaml.safe_load((MONITORING / "alerts.yaml").read_text())["groups"] for rule in group["rules"]]
+PANELS = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
+QUERIES = [target["expr"] for panel in PANELS for target in panel.get("targets", [])]
+
+
+def page(name):
+    return (REPOSITORY / "docs" / name).read_text()
+
+
+def metric_names(text):
+    return set(re.findall(r"\bhubtether_[a-z][a-z_]+", text))
+
+
+class Rules(unittest.TestCase):
+    def test_promtool_accepts_the_rules_and_their_tests_pass(self):
+        run("promtool", "check", "rules", "--lint-fatal", MONITORING / "alerts.yaml")
+        run("promtool", "test", "rules", MONITORING / "alerts_test.yaml")
+
+    def test_every_alert_is_shown_both_to_fire_and_to_stay_quiet(self):
+        tests = yaml.safe_load((MONITORING / "alerts_test.yaml").read_text())["tests"]
+        shown = {(case["alertname"], "exp_alerts" in case) for test in tests for case in test["alert_rule_test"]}
+        self.assertEqual(shown, {(rule["alert"], fires) for rule in ALERTS for fires in (True, False)})
+
+    def test_every_alert_links_to_its_own_section_of_the_runbook(self):
+        sections = re.findall(r"(?m)^#+ (Hubtether\w+)$", page("runbook.md"))
+        self.assertEqual(
+            {rule["alert"]: rule["annotations"]["runbook_url"] for rule in ALERTS},
+            {name: f"docs/runbook.md#{name.lower()}" for name in sections},
+        )
+
+    def test_every_query_of_the_dashboard_is_promql(self):
+        rules = [{"record": f"query{n}", "expr": q.replace("$__rate_interval", "1m")} for n, q in enumerate(QUERIES)]
+        file = scratch(self) / "rules.json"
+        file.write_text(json.dumps({"groups": [{"name": "dashboard", "rules": rules}]}))
+        self.assertIn(f"{len(QUERIES)} rules found", run("promtool", "check", "rules", file))
+
+
+class RunningAgent(EndToEndTest):
+    def exercised_agent(self):
+        """One that has been through everything that makes a series appear."""
+        agent = self.follow_hub_a()
+        self.hub_a.freeze()
+        agent.wait_for_phase("Frozen", "hub-a")
+        self.hub_a.thaw()
+        wait_until("an aborted relocation", lambda: agent.metric("hubtether_relocations_aborted_total"))
+        self.hub_a.freeze()
+        agent.wait_for_phase("Frozen", "hub-a")
+        self.hub_a.annotate_record(RELOCATE, "move/complete")
+        wait_until("a completed relocation", lambda: agent.metric("hubtether_relocations_completed_total"))
+        self.hub_b.promote(at=60)
+        self.worker.wait_for("origin", "hub-b")
+        self.hub_a.thaw()
+        wait_until("the standby's difference", lambda: agent.metric("hubtether_standby_changes", hub="hub-a"))
+        return agent
+
+    def test_its_metrics_are_well_formed_and_are_those_that_rules_dashboard_and_docs_use(self):
+        agent = self.exercised_agent()
+        result = attempt("promtool", "check", "metrics", input=agent.http("/metrics")[1])
+        self.assertEqual((result.returncode, result.stdout + result.stderr), (0, ""))
+
+        series = agent.metrics()
+        exposed = metric_names(" ".join(series))
+        expressions = " ".join([*(rule["expr"] for rule in ALERTS), *QUERIES])
+        self.assertEqual(metric_names(expressions) - exposed, set())
+        self.assertEqual(metric_names(page("monitoring.md")), exposed)
+
+        for name, matchers in re.findall(r"(hubtether_\w+)\{(.*?)\}", expressions):
+            for label, values in re.findall(r'(\w+)!?=~?"([^$"]+)"', matchers):
+                for value in values.split("|"):
+                    self.assertIsNotNone(agent.metric(name, **{label: value}), f"{name} has no {label}={value}")

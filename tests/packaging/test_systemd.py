@@ -1,0 +1,208 @@
+"""The deb and the rpm on a machine with a real systemd."""
+
+import json
+import unittest
+
+import yaml
+
+from artifacts import DEB, RPM, next_version, scratch
+from guide import Guide
+from machine import Machine
+from tools.e2e import EndToEndTest
+from tools.lab import keeps_value, kubeconfig, wait_for_value, wait_until
+from tools.lab.programs import program
+
+CONFIG = "/etc/hubtether/config.yaml"
+
+
+class InstallGuide(unittest.TestCase):
+    def test_a_new_user_gets_from_the_deb_to_a_failover_and_back(self):
+        guide, machine = Guide(self), Machine(self)
+        machine.upload(DEB, guide.kubeconfig, program("kubectl"))
+        for heading in ("Prepare the clusters", "Install the deb", "Configure the service"):
+            machine.shell(guide.commands(heading))
+        self.assertIn("hub-a", machine.shell(guide.commands("Watch a failover")).splitlines())
+        self.assertEqual(guide.greeting(), "hub-b")
+        self.assertEqual(machine.service("UnitFileState", "NRestarts"), ("enabled", "0"))
+
+        guide.fleet.hub_b.hang()
+        machine.shell("kubectl config view --context hub-a --minify --flatten >admin")
+        machine.shell("sudo hubtether promote hub-a --kubeconfig admin")
+        wait_for_value("the greeting", guide.greeting, "hub-a")
+
+
+class OnAMachine(EndToEndTest):
+    def setUp(self):
+        super().setUp()
+        self.machine = Machine(self)
+        self.scenario.make_hub_a_active()
+        for hub in self.hubs:
+            hub.put("origin", hub.name)
+
+    def install_deb(self):
+        self.machine.upload(DEB)
+        self.machine.shell(f"sudo dpkg --install {DEB.name}")
+
+    def write_credential(self, name, text):
+        self.machine.write(f"/etc/hubtether/{name}", text, 0o640)
+        self.machine.shell(f"sudo chgrp hubtether /etc/hubtether/{name}")
+        return name
+
+    def configure(self):
+        for hub, entry in zip(self.hubs, self.config["hubs"]):
+            entry["caFile"] = self.write_credential(f"{hub.name}.crt", hub.cluster.ca_file.read_text())
+            entry["tokenFile"] = self.write_credential(f"{hub.name}.token", hub.identity.token)
+        self.write_credential("worker.crt", self.worker.cluster.ca_file.read_text())
+        self.use_worker_credential({"token": self.worker.identity.token})
+
+    def use_worker_credential(self, user):
+        cluster = {"server": self.worker.endpoint, "certificate-authority": "worker.crt"}
+        self.config["worker"]["kubeconfig"] = self.write_credential("worker", json.dumps(kubeconfig(cluster, user)))
+        self.save_config()
+
+    def save_config(self):
+        self.machine.write(CONFIG, yaml.safe_dump(self.config))
+
+    def start(self):
+        self.machine.shell("sudo systemctl enable --now hubtether")
+        self.worker.wait_for("origin", "hub-a")
+
+    def pid(self):
+        return int(self.machine.service("MainPID")[0])
+
+    def wait_for_status_line(self, word):
+        wait_until(f"{word} in the status line", lambda: word in self.machine.service("StatusText")[0])
+
+
+class Lifecycle(OnAMachine):
+    def check_lifecycle(self, install, upgrade, remove):
+        self.machine.shell(install)
+        self.assertEqual(self.machine.service("UnitFileState", "ExecMainStartTimestamp"), ("disabled", ""))
+        self.configure()
+        self.start()
+        config, first = self.machine.path(CONFIG).read_text(), self.pid()
+
+        self.machine.shell(upgrade)
+        self.assertEqual(self.machine.path(CONFIG).read_text(), config)
+        self.assertEqual(self.machine.service("ActiveState", "UnitFileState"), ("active", "enabled"))
+        self.assertNotEqual(self.pid(), first)
+        self.hub_a.relay.hang()
+        self.hub_b.promote(at=60)
+        self.worker.wait_for("origin", "hub-b")
+
+        last = self.pid()
+        self.machine.shell(remove)
+        self.assertFalse(self.machine.path(f"/proc/{last}").exists())
+        self.assertEqual(self.machine.service("LoadState"), ("not-found",))
+        self.assertFalse(self.machine.path("/usr/bin/hubtether").exists())
+        self.assertEqual(self.worker.value("origin"), "hub-b")
+        return config
+
+    def enablement(self):
+        return list(self.machine.path("/etc/systemd/system").glob("*/hubtether.service"))
+
+    def test_the_deb_installs_upgrades_and_goes(self):
+        newer = next_version("DEB", scratch(self))
+        self.machine.upload(DEB, newer)
+        config = self.check_lifecycle(
+            f"sudo dpkg --install {DEB.name}", f"sudo dpkg --install {newer.name}", "sudo dpkg --remove hubtether"
+        )
+        self.assertEqual(self.machine.path(CONFIG).read_text(), config)
+
+        self.machine.shell("sudo dpkg --purge hubtether")
+        self.assertFalse(self.machine.path(CONFIG).exists())
+        self.assertFalse(self.machine.path("/var/lib/hubtether").exists())
+        self.assertTrue(self.machine.path("/etc/hubtether/hub-a.token").exists())
+        self.assertEqual(self.enablement(), [])
+
+    def test_the_rpm_installs_upgrades_and_goes(self):
+        newer = next_version("RPM", scratch(self))
+        self.machine.upload(RPM, newer)
+        rpm = "sudo rpm --nodeps"  # Debian's libraries are not in rpm's database.
+        config = self.check_lifecycle(
+            f"{rpm} --install {RPM.name}", f"{rpm} --upgrade {newer.name}", f"{rpm} --erase hubtether"
+        )
+        self.assertEqual(self.machine.path(f"{CONFIG}.rpmsave").read_text(), config)
+        self.assertEqual(self.enablement(), [])
+
+
+class Service(OnAMachine):
+    def setUp(self):
+        super().setUp()
+        self.install_deb()
+
+    def test_systemd_finds_nothing_wrong_with_the_unit(self):
+        result = self.machine.attempt("systemd-analyze verify --man=no --recursive-errors=no hubtether.service")
+        self.assertEqual((result.returncode, result.stdout + result.stderr), (0, ""))
+
+    def test_an_unfilled_config_fails_the_start_once(self):
+        self.assertNotEqual(self.machine.attempt("sudo systemctl start hubtether").returncode, 0)
+        properties = ("ActiveState", "ExecMainStatus", "NRestarts")
+        keeps_value("the service", lambda: self.machine.service(*properties), ("failed", "2", "0"), duration=3)
+        wait_until("the reason", lambda: f"{CONFIG}:" in self.machine.shell("journalctl --unit hubtether"))
+
+    def test_it_starts_while_every_cluster_is_down(self):
+        self.configure()
+        sites = (*self.hubs, self.worker)
+        for site in sites:
+            site.relay.cut()
+        self.machine.shell("sudo systemctl start hubtether")
+        self.wait_for_status_line("Searching")
+
+        for site in sites:
+            site.relay.resume()
+        self.wait_for_status_line("hub-a")
+        self.worker.wait_for("origin", "hub-a")
+
+    def test_a_reload_happens_in_place_and_a_bad_one_fails_harmlessly(self):
+        self.configure()
+        self.start()
+        pid = self.pid()
+        self.hub_a.config_maps.apply("unlabelled", data={"value": "1"})
+        del self.config["sync"][0]["mirror"]["labelSelector"]
+        self.save_config()
+        self.machine.shell("sudo systemctl reload hubtether")
+        self.worker.wait_for("unlabelled", "1")
+
+        self.machine.write(CONFIG, "hubz: []\n")
+        self.assertNotEqual(self.machine.attempt("sudo systemctl reload hubtether").returncode, 0)
+        self.hub_a.put("origin", "still syncing")
+        self.worker.wait_for("origin", "still syncing")
+        self.assertEqual((self.pid(), *self.machine.service("ActiveState")), (pid, "active"))
+
+    def test_the_watchdog_restarts_a_stuck_agent_and_no_other(self):
+        self.machine.path("/etc/systemd/system/hubtether.service.d").mkdir()
+        self.machine.write("/etc/systemd/system/hubtether.service.d/quick.conf", "[Service]\nWatchdogSec=3s\n")
+        self.machine.shell("sudo systemctl daemon-reload")
+        self.configure()
+        self.start()
+        keeps_value("the process", self.pid, self.pid(), duration=7)
+
+        self.machine.shell("sudo systemctl kill --signal STOP hubtether")
+        wait_for_value("the service", lambda: self.machine.service("NRestarts", "ActiveState"), ("1", "active"))
+        self.assertIn("watchdog", self.machine.shell("journalctl --unit hubtether --output json --output-fields UNIT_RESULT"))
+
+    def test_a_crash_is_followed_by_a_restart(self):
+        self.configure()
+        self.start()
+        self.machine.shell("sudo systemctl kill --signal KILL hubtether")
+        wait_for_value("the service", lambda: self.machine.service("NRestarts", "ActiveState"), ("1", "active"))
+
+    def test_the_sandbox_allows_an_exec_plugin_and_a_published_file(self):
+        api_version = "client.authentication.k8s.io/v1"
+        answer = {"apiVersion": api_version, "kind": "ExecCredential", "status": {"token": "%s"}}
+        plugin = f"""#!/bin/sh -e\ntouch "$HOME/cache" /tmp/work\nprintf '{json.dumps(answer)}' "$TOKEN"\n"""
+        self.machine.write("/usr/local/bin/get-token", plugin, 0o755)
+        self.machine.write("/etc/hubtether/environment", f"TOKEN={self.worker.identity.token}\n", 0o600)
+        self.config["publish"] = [{"kubeconfigFile": "/run/hubtether/active.kubeconfig"}]
+        self.configure()
+        self.use_worker_credential({"exec": {"apiVersion": api_version, "command": "get-token", "interactiveMode": "Never"}})
+        self.start()
+        self.assertEqual(self.machine.path("/var/lib/hubtether/cache").stat().st_mode & 0o777, 0o600)
+        self.assertFalse(self.machine.path("/tmp/work").exists())
+
+        published = self.machine.path("/run/hubtether/active.kubeconfig")
+        wait_until("the published kubeconfig", published.exists)
+        self.machine.shell("sudo systemctl stop hubtether")
+        self.assertEqual(self.machine.service("Result"), ("success",))
+        self.assertIn(self.hub_a.endpoint, published.read_text())
