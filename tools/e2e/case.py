@@ -4,7 +4,8 @@ import unittest
 from collections.abc import Callable, Mapping
 from typing import ClassVar, TypeVar
 
-from tools.lab import Agent, Fleet, Scenario
+from tools.lab import Agent, Fleet, Hub, Json, Scenario, Worker
+from tools.lab.fault_proxy import FaultProxy, Interceptor, pass_everything
 
 Marked = TypeVar("Marked", bound=Callable[..., object])
 
@@ -45,6 +46,20 @@ class EndToEndTest(unittest.TestCase):
         if hasattr(self, "scenario"):
             self.addCleanup(self.scenario.close)
         super().doCleanups()
+
+    def settings_of(self, hub: Hub) -> Json:
+        """The hub's entry in the config."""
+        return next(settings for settings in self.config["hubs"] if settings["name"] == hub.name)
+
+    def intercept(self, site: Hub | Worker, intercept: Interceptor = pass_everything) -> FaultProxy:
+        """Sends the traffic of agents started from now on through a FaultProxy, instead of the site's relay."""
+        proxy = FaultProxy(site.cluster, intercept)
+        self.addCleanup(proxy.close)
+        if isinstance(site, Hub):
+            self.settings_of(site)["addresses"] = [proxy.address]
+        else:
+            site.cluster.write_kubeconfig(site.kubeconfig, site.identity.token, f"https://{proxy.address}")
+        return proxy
 
     def start_agent(self, env: Mapping[str, str] | None = None) -> Agent:
         return self.scenario.start_agent(env=env)

@@ -74,7 +74,7 @@ class Agent:
 
     def start(self) -> None:
         self.launch()
-        wait_until("the agent's HTTP port", self._is_listening)
+        self.wait_until_listening()
 
     def stop(self) -> None:
         """SIGTERM, so that LeakSanitizer runs. Raises unless the agent was alive and ends cleanly."""
@@ -163,6 +163,9 @@ class Agent:
 
     def problems(self) -> list[Json]:
         return [problem for rule in self.status().get("sync", []) for problem in rule.get("problems", [])]
+
+    def wait_until_listening(self) -> None:
+        wait_until("the agent's HTTP port", self._is_listening)
 
     def wait_for_phase(self, phase: str, hub: str | None = None, timeout: float = PATIENCE) -> None:
         wait_for_value("the phase", self.phase, (phase, hub), timeout)

@@ -26,6 +26,9 @@ class Request:
     body: bytes
     arrival: float = field(default_factory=time.monotonic)
 
+    def json(self) -> Json:
+        return dict(json.loads(self.body))
+
     def watches(self, resource: str) -> bool:
         return self._reads(resource) and "watch" in self.query
 
@@ -59,14 +62,21 @@ class Answer:
         return Answer(status, f"<html><body><h1>{status}</h1></body></html>\n".encode(), "text/html")
 
 
+Interceptor = Callable[[Request], Answer | None]
+
+
+def pass_everything(_request: Request) -> None:
+    return None
+
+
 class FaultProxy:
     """Presents the cluster's own certificate, and passes on whatever `intercept` returns None for.
 
     `intercept` may also edit the request, or block to delay it.
     """
 
-    def __init__(self, cluster: ControlPlane) -> None:
-        self.intercept: Callable[[Request], Answer | None] = lambda _request: None
+    def __init__(self, cluster: ControlPlane, intercept: Interceptor = pass_everything) -> None:
+        self.intercept = intercept
         self.requests: list[Request] = []
         self._port = cluster.port
         self._client_tls = ssl.create_default_context(cafile=cluster.ca_file)
@@ -75,6 +85,9 @@ class FaultProxy:
         self._watches: dict[socket.socket, Request] = {}
         self._server = TcpServer(self._serve)
         self.address = self._server.address
+
+    def heal(self) -> None:
+        self.intercept = pass_everything
 
     def open_watches(self, resource: str) -> int:
         return sum(request.watches(resource) for request in list(self._watches.values()))

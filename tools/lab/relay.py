@@ -35,6 +35,10 @@ class Relay:
         """Like a dead server: connections are closed, and new ones refused until resume()."""
         self._server.close()
 
+    def drop_connections(self) -> None:
+        """Like a load balancer that reloads: open connections are closed, and new ones work."""
+        self._server.drop_connections()
+
     def forget_connections(self) -> None:
         """Like a NAT that lost its table: open connections swallow everything, and new ones work."""
         self._forgotten.update(self._server.connections())
