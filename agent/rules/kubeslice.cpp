@@ -72,13 +72,13 @@ std::vector<Permission> permissions_for(const std::string& hub_ns) {
 const Collection* Pass::read(const Source& source) {
   const Collection& collection = inputs.read(source);
   if (collection.ready()) return &collection;
-  if (collection.state != Collection::State::loading) {
-    const std::string name = source.kind + (source.name.empty() ? " list" : " " + source.name) +
-                             (source.side == Side::hub ? " on the hub" : " on the worker");
-    out.failures[name] = collection.state == Collection::State::failed
-                             ? collection.error
-                             : source.api_version + " " + source.kind + " is not served; install its CRD";
-  }
+  if (collection.state == Collection::State::loading) return nullptr;
+  // Sources are named KIND/NAME, so KIND/* stands for all that this list would have shown.
+  out.failures[source.kind + "/" + (source.name.empty() ? "*" : source.name)] =
+      collection.state == Collection::State::failed
+          ? collection.error
+          : (source.side == Side::hub ? "the hub" : "the worker") + (" does not serve " + source.api_version) + " " +
+                source.kind + "; install its CRD";
   return nullptr;
 }
 
@@ -103,7 +103,7 @@ std::vector<Tie> ties(Pass& pass, const char* hub_kind, const Source& copies,
 
   std::vector<Tie> all;
   for (const Json& original : originals->objects) {
-    Tie tie{.original = original, .source = hub_kind + (" " + name_of(original)), .copy = copy_of(original)};
+    Tie tie{.original = original, .source = hub_kind + ("/" + name_of(original)), .copy = copy_of(original)};
     if (tie.copy.is_null()) continue;
     const Key key = key_of(Side::worker, tie.copy);
     if (!existing) {

@@ -279,7 +279,7 @@ void render_exports(Pass& pass) {
   if (!services) return;
   for (const Json& service : services->objects) {
     Desired entry =
-        own(Side::hub, export_config(pass, service), "ServiceExport " + namespace_of(service) + "/" + name_of(service));
+        own(Side::hub, export_config(pass, service), "ServiceExport/" + namespace_of(service) + "/" + name_of(service));
     if (is_terminating(service) && !is_relocating(service)) {
       pass.out.retired.push_back(entry.key);
       continue;
@@ -302,7 +302,7 @@ void render_cluster_status(Pass& pass) {
   report_namespaces(pass, status);
   report_heartbeat(pass, stored, status);
   if (status != stored || !drops_conditions(stored, *tenure)) report_conditions(record, *tenure, status);
-  pass.edit_status(Side::hub, record, std::move(status), "Cluster " + pass.cluster);
+  pass.edit_status(Side::hub, record, std::move(status), "Cluster/" + pass.cluster);
 }
 
 }  // namespace hubtether::rules::kubeslice_rule
