@@ -58,14 +58,19 @@ Json slice_config(const Json& spec, Json config) {
     config = with(config, {{"sliceIpam", filled}});
   }
 
+  // The hub fills in a section's defaults only if the section is there, and the stock worker adds every section.
+  const auto or_default = [](const Json& value, const char* fallback) {
+    return value.is_null() ? Json(fallback) : value;
+  };
+  const Json& provider = at(spec, "sliceGatewayProvider");
   const Json& qos = at(spec, "qosProfileDetails");
   const Json& isolation = at(spec, "namespaceIsolationProfile");
   return with(std::move(config),
               {{"clusterSubnetCIDR", at(spec, "clusterSubnetCIDR")},
-               {"sliceGatewayServiceType", at(spec, "sliceGatewayProvider", "sliceGatewayServiceType")},
-               {"sliceGatewayProtocol", at(spec, "sliceGatewayProvider", "sliceGatewayProtocol")},
+               {"sliceGatewayServiceType", or_default(at(provider, "sliceGatewayServiceType"), "NodePort")},
+               {"sliceGatewayProtocol", or_default(at(provider, "sliceGatewayProtocol"), "UDP")},
                {"sliceOverlayNetworkDeploymentMode", at(spec, "overlayNetworkDeploymentMode")},
-               {"qosProfileDetails", nonzero({{"queueType", at(qos, "queueType")},
+               {"qosProfileDetails", nonzero({{"queueType", or_default(at(qos, "queueType"), "HTB")},
                                               {"bandwidthCeilingKbps", at(qos, "bandwidthCeilingKbps")},
                                               {"bandwidthGuaranteedKbps", at(qos, "bandwidthGuaranteedKbps")},
                                               {"dscpClass", at(qos, "dscpClass")},

@@ -150,7 +150,7 @@ TEST_F(KubeSlice, ASliceHasTheHubsLabelsAndItsConfigInStatus) {
     "sliceName": "red", "sliceType": "Application", "sliceSubnet": "10.1.0.0/16", "sliceIpamType": "Local",
     "ipamClusterOctet": 3, "octet": 4, "clusterSubnetCIDR": "10.1.16.0/20",
     "overlayNetworkDeploymentMode": "multi-network",
-    "sliceGatewayProvider": {"sliceGatewayServiceType": "NodePort", "sliceGatewayProtocol": "UDP",
+    "sliceGatewayProvider": {"sliceGatewayServiceType": "LoadBalancer", "sliceGatewayProtocol": "TCP",
     "sliceCaType": "Local"},
     "qosProfileDetails": {"queueType": "HTB", "bandwidthCeilingKbps": 5000, "bandwidthGuaranteedKbps": 2000,
                           "dscpClass": "AF11", "tcType": "BANDWIDTH_CONTROL", "priority": 1},
@@ -168,7 +168,7 @@ TEST_F(KubeSlice, ASliceHasTheHubsLabelsAndItsConfigInStatus) {
   EXPECT_EQ(worker("Slice", "red")["status"]["sliceConfig"], json(R"({
     "sliceId": "", "sliceDisplayName": "red", "sliceType": "Application", "sliceSubnet": "10.1.0.0/16",
     "sliceIpam": {"sliceIpamType": "Local", "ipamClusterOctet": 3}, "clusterSubnetCIDR": "10.1.16.0/20",
-    "sliceGatewayServiceType": "NodePort", "sliceGatewayProtocol": "UDP",
+    "sliceGatewayServiceType": "LoadBalancer", "sliceGatewayProtocol": "TCP",
     "sliceOverlayNetworkDeploymentMode": "multi-network",
     "qosProfileDetails": {"queueType": "HTB", "bandwidthCeilingKbps": 5000, "bandwidthGuaranteedKbps": 2000,
                           "dscpClass": "AF11", "tcType": "BANDWIDTH_CONTROL", "priority": 1},
@@ -178,12 +178,13 @@ TEST_F(KubeSlice, ASliceHasTheHubsLabelsAndItsConfigInStatus) {
                               "vpcServiceAccess": {"ingress": {}, "egress": {"enabled": true}}}})"));
 }
 
-TEST_F(KubeSlice, ZeroValuesAreLeftOutAndEmptySectionsStay) {
+TEST_F(KubeSlice, ZeroValuesAreLeftOutAndMissingSectionsGetTheirDefaults) {
   add_for_west("WorkerSliceConfig", "red-west", R"({"sliceName": "red", "qosProfileDetails": {"priority": 0}})");
   settle();
   EXPECT_EQ(worker("Slice", "red")["status"]["sliceConfig"], json(R"({
     "sliceId": "", "sliceDisplayName": "red", "sliceType": "", "sliceIpam": {"sliceIpamType": ""},
-    "qosProfileDetails": {}, "namespaceIsolationProfile": {"isolationEnabled": false},
+    "sliceGatewayServiceType": "NodePort", "sliceGatewayProtocol": "UDP",
+    "qosProfileDetails": {"queueType": "HTB"}, "namespaceIsolationProfile": {"isolationEnabled": false},
     "externalGatewayConfig": {"ingress": {}, "egress": {}, "nsIngress": {},
                               "vpcServiceAccess": {"ingress": {}, "egress": {}}}})"));
 }
@@ -206,7 +207,7 @@ TEST_F(KubeSlice, TheAddressPlanIsKeptOnceSetAndTheRestFollowsTheHub) {
   EXPECT_EQ(config["sliceType"], "Application");
   EXPECT_EQ(config["sliceIpam"], json(R"({"sliceIpamType": "Local", "ipamClusterOctet": 1})"));
   EXPECT_EQ(config["clusterSubnetCIDR"], "10.2.0.0/20");
-  EXPECT_EQ(config["qosProfileDetails"], Json::object());
+  EXPECT_EQ(config["qosProfileDetails"], json(R"({"queueType": "HTB"})"));
 }
 
 TEST_F(KubeSlice, TheDataPlanesStatusIsReportedAndNeverWritten) {
