@@ -250,6 +250,7 @@ TEST_F(SyncSetSecrets, ComeAfterNamespacesAndResourcesAndBeforePatches) {
   std::map<int, std::string> by_wave;
   for (const Desired& entry : entries()) by_wave[entry.wave] = entry.key.name;
   std::vector<std::string> order;
+  order.reserve(by_wave.size());
   for (const auto& [wave, name] : by_wave) order.push_back(name);
   EXPECT_THAT(order, ElementsAre("apps", "x", "copy", "theirs"));
 }
