@@ -44,7 +44,12 @@ std::string HostPort::str() const {
   return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" + std::to_string(port);
 }
 
-std::string Url::str() const { return scheme + "://" + server.str() + prefix; }
+std::string Url::authority() const {
+  const std::string both = server.str();
+  return server.port == (scheme == "https" ? 443 : 80) ? both.substr(0, both.rfind(':')) : both;
+}
+
+std::string Url::str() const { return scheme + "://" + authority() + prefix; }
 
 Result<HostPort> parse_host_port(std::string_view text, std::uint16_t default_port) {
   HostPort parsed{.port = default_port};

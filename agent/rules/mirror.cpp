@@ -1,3 +1,4 @@
+#include "hubtether/core/names.h"
 #include "hubtether/rules/catalog.h"
 #include "hubtether/rules/objects.h"
 
@@ -62,9 +63,9 @@ std::optional<Desired> copy_of(Json object, const MirrorOptions& options) {
   const bool relocating = is_relocating(object);
   object = portable(std::move(object));
   drop_allocated(original, object);
-  if (!original.ns.empty()) object["metadata"]["namespace"] = options.to_ns;
+  if (!original.ns.empty() && !options.to_ns.empty()) object["metadata"]["namespace"] = options.to_ns;
 
-  Desired desired = own(to, object, "");
+  Desired desired = own(to, object, options.ns.empty() ? original.ns : "");
   desired.adopt = options.adopt;
   if (relocating) desired.mode = Mode::frozen;
   return desired;
@@ -75,12 +76,23 @@ std::optional<Desired> copy_of(Json object, const MirrorOptions& options) {
 Rule mirror(std::string name, const MirrorOptions& options) {
   const Side from = options.up ? Side::worker : Side::hub;
   const Side to = options.up ? Side::hub : Side::worker;
-  return {.name = std::move(name),
-          .each = Rule::PerObject{{from, options.api_version, options.kind, options.ns, options.label_selector},
-                                  [options](Json object) { return copy_of(std::move(object), options); }},
-          .targets = {{to, options.api_version, options.kind, options.to_ns}},
-          .permissions = {{from, options.api_version, options.kind, options.ns, read_verbs},
-                          {to, options.api_version, options.kind, options.to_ns, owner_verbs}}};
+  Rule rule{.name = std::move(name),
+            .each = Rule::PerObject{{from, options.api_version, options.kind, options.ns, options.label_selector},
+                                    [options](Json object) { return copy_of(std::move(object), options); }},
+            .targets = {{to, options.api_version, options.kind, options.to_ns}},
+            .permissions = {{from, options.api_version, options.kind, options.ns, read_verbs},
+                            {to, options.api_version, options.kind, options.to_ns, owner_verbs}}};
+  // The API server lets no one hand out rights that they lack, short of these two verbs.
+  if (group_of(options.api_version) == "rbac.authorization.k8s.io") {
+    const bool binding = options.kind.ends_with("Binding");
+    const std::string ns = options.kind.starts_with("Cluster") ? "" : options.to_ns;
+    for (const char* role : {"Role", "ClusterRole"}) {
+      if (!binding && options.kind != role) continue;
+      if (binding && ns.empty() && role == std::string_view("Role")) continue;
+      rule.permissions.push_back({to, options.api_version, role, ns, {binding ? "bind" : "escalate"}});
+    }
+  }
+  return rule;
 }
 
 }  // namespace hubtether::rules

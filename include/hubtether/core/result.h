@@ -10,6 +10,7 @@ namespace hubtether {
 enum class Fault {
   other,
   stopped,      // called off by this process
+  replaced,     // its connection was closed by this process, in favour of a new one
   network,      // no route, refused, reset or timed out
   certificate,  // the server was not verified
   credential,   // no usable token or client certificate

@@ -23,6 +23,7 @@ struct Url {
   std::string prefix;    // the path, without a trailing slash
   std::string userinfo;  // decoded; a credential, so str() leaves it out
 
+  std::string authority() const;  // without a default port
   std::string str() const;
   bool operator==(const Url&) const = default;
 };

@@ -76,6 +76,7 @@ struct Desired {
 struct Rendering {
   std::vector<Desired> objects;
   // Sources that did not render, with the reason. What they wanted before is not pruned.
+  // A name that ends in * stands for every source that starts that way.
   std::map<std::string, std::string> failures;
   // Objects whose source is terminating. That proves a deletion even where no watch saw it begin.
   std::vector<Key> retired;
@@ -165,6 +166,9 @@ struct Rule {
   bool any_kind = false;
 
   std::vector<Permission> permissions;
+
+  // False if what it writes describes the hub itself, so that it differs between hubs by design.
+  bool syncs_objects = true;
 
   bool may_own(const Key& key) const;
 };

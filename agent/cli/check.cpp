@@ -1,0 +1,243 @@
+// `check`: would a failover work? Each cluster is taken step by step, as far as it gets.
+#include <fmt/core.h>
+
+#include "commands.h"
+#include "hubtether/daemon/probe.h"
+#include "hubtether/daemon/state.h"
+#include "output.h"
+#include "permissions.h"
+
+namespace hubtether::cli {
+namespace {
+
+using Answer = election::Observation::Answer;
+
+constexpr Duration expiry_notice = 24h * 14;
+constexpr Duration tolerated_skew = 1min;
+
+struct Step {
+  std::string cluster, name;
+  Tone result;
+  std::string detail, remedy;
+};
+
+const char* word_for(Tone result) {
+  return result == Tone::good ? "ok" : result == Tone::warning ? "warning" : "failed";
+}
+
+class Checkup {
+ public:
+  Checkup(const config::Config& config, bool offline)
+      : config_(config), offline_(offline), observations_(config.hubs.size()) {
+    for (const config::Hub& hub : config.hubs) hubs_.emplace_back(hub.access, kube::Client::Role::hub, scope_);
+    if (config.worker.access) worker_.emplace(*config.worker.access, kube::Client::Role::worker, scope_);
+  }
+
+  Task<std::vector<Step>> run() {
+    cluster_ = "config";
+    passed("syntax", fmt::format("{} hubs, {} sync rules", hubs_.size(), config_.sync.size()));
+    // First, as a claim on any hub is compared with the CA of the hub that it names.
+    for (kube::Client& hub : hubs_) hub.credentials().refresh_files();
+    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await check_hub(hub);
+    co_await check_worker();
+    if (!offline_) check_election();
+    co_await scope_.close();
+    co_return steps_;
+  }
+
+ private:
+  void passed(const char* step, std::string detail) {
+    steps_.push_back({cluster_, step, Tone::good, std::move(detail)});
+  }
+  void warned(const char* step, std::string detail, std::string remedy) {
+    steps_.push_back({cluster_, step, Tone::warning, std::move(detail), std::move(remedy)});
+  }
+  bool failed(const char* step, std::string detail, std::string remedy) {
+    steps_.push_back({cluster_, step, Tone::bad, std::move(detail), std::move(remedy)});
+    return false;
+  }
+
+  void dated(const char* step, const std::string& what, std::optional<Instant> expiry, bool renews_itself) {
+    if (!expiry || renews_itself) return passed(step, what);
+    const Duration left = *expiry - Instant::now();
+    const std::string detail = what + (left < 0s ? "; expired " : "; expires ") + format_instant(*expiry);
+    if (left >= expiry_notice) return passed(step, detail);
+    const std::string remedy = "replace the file in time; the agent picks it up without a restart";
+    left < 0s ? static_cast<void>(failed(step, detail, remedy)) : warned(step, detail, remedy);
+  }
+
+  Task<bool> check_connection(kube::Client& client) {
+    kube::Credentials& credentials = client.credentials();
+    const auto loaded = offline_ ? credentials.refresh_files() : co_await credentials.refresh(15s, {});
+    if (!loaded) {
+      co_return failed(loaded.error().fault == Fault::certificate ? "tls" : "credential", loaded.error().message,
+                       "put a readable, valid file there, or correct the config");
+    }
+    if (!offline_) {
+      const auto answer = co_await client.call({.path = "/api", .timeout = config_.election.timeout}, {});
+      const Error error = answer ? Error{} : answer.error();
+      const bool rejected = error.status == 401 || error.status == 403 || error.fault == Fault::credential;
+      if (!answer && !rejected && error.fault != Fault::certificate) {
+        co_return failed("route", error.message,
+                         "check the endpoint, addresses, proxy and firewall, and that the API server runs");
+      }
+      passed("route", credentials.route().endpoint.str() + " answers");
+      if (error.fault == Fault::certificate) {
+        co_return failed("tls", error.message,
+                         "give this cluster's own CA bundle, and tlsServerName if its certificate has another name");
+      }
+      dated("tls", "verified against its CA", credentials.ca_expiry(), false);
+      if (rejected)
+        co_return failed("credential", error.message, "issue a credential on this cluster: another's is useless here");
+    } else {
+      dated("tls", "the CA bundle is readable", credentials.ca_expiry(), false);
+    }
+    dated("credential", offline_ ? "readable" : "accepted", credentials.credential_expiry(),
+          credentials.current().expires.has_value());
+    co_return !offline_;
+  }
+
+  Task<Result<bool>> is_allowed(kube::Client& client, const Grant& grant, const std::string& verb) {
+    const Json review = {{"apiVersion", "authorization.k8s.io/v1"},
+                         {"kind", "SelfSubjectAccessReview"},
+                         {"spec",
+                          {{"resourceAttributes",
+                            {{"namespace", grant.ns},
+                             {"verb", verb},
+                             {"group", grant.group},
+                             {"resource", grant.resource},
+                             {"subresource", grant.subresource},
+                             {"name", grant.name}}}}}};
+    const auto answer = co_await client.call({.method = "POST",
+                                              .path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+                                              .body = dump(review),
+                                              .timeout = config_.election.timeout},
+                                             {});
+    co_return answer.map([](const Json& reviewed) { return is_true(at(reviewed, "status", "allowed")); });
+  }
+
+  Task<> check_permissions(kube::Client& client, rules::Side side) {
+    const std::size_t before = steps_.size();
+    std::size_t asked = 0;
+    for (const Grant& grant : co_await grants_needed(config_, side, &client)) {
+      if (!grant.unserved.empty())
+        failed("kinds", grant.unserved, "install the CRD there, or correct apiVersion and kind");
+      std::vector<std::string> denied;
+      for (const std::string& verb : grant.verbs) {
+        const auto allowed = co_await is_allowed(client, grant, verb);
+        if (!allowed) {
+          failed("permissions", "cannot ask: " + allowed.error().message,
+                 "allow the credential to create selfsubjectaccessreviews");
+          co_return;
+        }
+        ++asked;
+        if (!*allowed) denied.push_back(verb);
+      }
+      if (denied.empty()) continue;
+      failed("permissions", "cannot " + join(denied, ", ") + " " + grant.str(),
+             side == rules::Side::hub ? "grant what `hubtether manifests --hub` prints"
+                                      : "apply what `hubtether manifests` prints");
+    }
+    if (steps_.size() == before) passed("permissions", fmt::format("has all {} that the rules need", asked));
+  }
+
+  void check_claim(std::size_t hub, const Json& record) {
+    const std::size_t before = steps_.size();
+    const auto claim = election::parse_claim(election::stored_claim(record));
+    if (!claim) return passed("claim", "none");
+    const auto named = election::named_by(config_.election_settings(), *claim);
+    if (!named && same_endpoint(claim->endpoint, config_.hubs[hub].access.route.endpoint.str())) {
+      failed("claim", claim->str() + ": its own endpoint, but not the identity \"" + config_.hubs[hub].identity + "\"",
+             "correct `identity`, or the hub's --ha-identity");
+    } else if (!named) {
+      failed("claim", claim->str() + ": no configured hub",
+             "set `identity` on the hub that it means, or correct its endpoint");
+    }
+    if (claim->updated && *claim->updated - Instant::now() > tolerated_skew) {
+      failed("claim", claim->str() + ": in the future, so it would beat a real promotion",
+             "correct that hub's clock, and rewrite the claim");
+    }
+    const auto ca_of = [&](std::size_t each) { return hubs_[each].credentials().current().tls.ca.value_or(""); };
+    for (const std::string& warning : daemon::claim_warnings(config_, record, ca_of)) {
+      warned("claim", warning, "if the hub has moved or has a new CA, update the config");
+    }
+    if (steps_.size() == before) passed("claim", "names " + config_.hubs[*named].name + ": " + claim->str());
+  }
+
+  Task<> check_hub(std::size_t hub) {
+    cluster_ = config_.hubs[hub].name;
+    observations_[hub].answer = Answer::unreachable;
+    if (!co_await check_connection(hubs_[hub])) co_return;
+    co_await check_permissions(hubs_[hub], rules::Side::hub);
+    const auto reading = co_await daemon::read_record(hubs_[hub], config_.record, config_.election.timeout, {});
+    const election::Observation& seen = observations_[hub] = reading.observation;
+    if (seen.answer == Answer::gone && config_.record.kind == "ClusterDeployment") {
+      warned("record", seen.detail, "none needed if a relocation is to bring it here");
+    } else if (seen.answer != Answer::record) {
+      failed("record", seen.detail, "register this worker on that hub, or correct `cluster`");
+    } else {
+      seen.record.freeze.empty() ? passed("record", "found")
+                                 : warned("record", "frozen by " + seen.record.freeze, "finish or abort what set it");
+      check_claim(hub, reading.object);
+    }
+  }
+
+  Task<> check_worker() {
+    cluster_ = "worker";
+    if (!worker_) {
+      warned("route", "not checked: there is no worker.kubeconfig, and this is no pod",
+             "none needed if the agent runs in a pod");
+    } else if (co_await check_connection(*worker_)) {
+      co_await check_permissions(*worker_, rules::Side::worker);
+      auto state = co_await daemon::StateStore(*worker_, config_.worker.ns).load({});
+      if (state) memory_ = std::move(state->memory);
+      state ? passed("state", "readable")
+            : static_cast<void>(failed("state", state.error().message, "see the runbook"));
+    }
+  }
+
+  void check_election() {
+    cluster_ = "election";
+    const election::Decision decision = election::decide(config_.election_settings(), observations_, memory_);
+    if (!decision.active) {
+      failed("outcome", "Searching: " + decision.reason, "mend the steps above, or run `hubtether promote HUB`");
+    } else if (decision.split_brain) {
+      warned("outcome", decision.reason + ", but several hubs name themselves", "make the old Active a standby again");
+    } else {
+      passed("outcome", decision.reason);
+    }
+  }
+
+  const config::Config& config_;
+  bool offline_;
+  net::Scope scope_;
+  std::deque<kube::Client> hubs_;
+  std::optional<kube::Client> worker_;
+  std::vector<election::Observation> observations_;
+  election::Memory memory_;
+  std::string cluster_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+Task<int> check(const config::Config& config, const Options& options) {
+  Checkup checkup(config, options.offline);
+  const std::vector<Step> steps = co_await checkup.run();
+  const bool all_well = std::ranges::count(steps, Tone::bad, &Step::result) == 0;
+  Table table{{"CLUSTER", "STEP", "RESULT", "DETAIL"}};
+  Json list = Json::array();
+  for (const Step& step : steps) {
+    table.push_back({step.cluster, step.name, {word_for(step.result), step.result}, step.detail});
+    if (!step.remedy.empty()) table.push_back({"", "", "", "remedy: " + step.remedy});
+    list.push_back({{"cluster", step.cluster},
+                    {"step", step.name},
+                    {"result", word_for(step.result)},
+                    {"detail", step.detail},
+                    {"remedy", step.remedy}});
+  }
+  options.json() ? print_json({{"ok", all_well}, {"steps", list}}) : print_table(table);
+  co_return all_well ? fine : finding;
+}
+
+}  // namespace hubtether::cli

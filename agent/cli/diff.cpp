@@ -1,0 +1,104 @@
+// `diff`: the agent's own engine follows the hub behind a gate that never opens, and is asked what it would do.
+#include <fmt/core.h>
+
+#include "commands.h"
+#include "hubtether/daemon/probe.h"
+#include "hubtether/daemon/state.h"
+#include "hubtether/sync/applier.h"
+#include "output.h"
+
+namespace hubtether::cli {
+namespace {
+
+constexpr Duration listing_timeout = 2min;
+
+struct Difference {
+  std::string action, rule, object;
+  std::vector<std::string> fields;
+};
+
+struct Comparison {
+  std::vector<Difference> differences;
+  std::vector<std::string> errors;
+};
+
+Task<> describe(kube::Client& worker, sync::Assignment assignment, Comparison& comparison) {
+  const sync::Job& job = assignment.job;
+  Difference difference{job.wanted ? "create" : "prune", assignment.rule_name, job.key.str()};
+  if (job.wanted && (job.actual || job.look_first || !rules::is_owned(job.wanted->mode))) {
+    auto preview = co_await sync::preview(worker, assignment, {});
+    if (!preview) comparison.errors.push_back(difference.object + ": " + preview.error().message);
+    if (preview && preview->exists && preview->fields.empty()) co_return;
+    if (!preview || preview->exists) difference.action = "change";
+    if (preview) difference.fields = std::move(preview->fields);
+  }
+  comparison.differences.push_back(std::move(difference));
+}
+
+Task<Result<Comparison>> compare(const config::Config& config, const std::string& name, kube::Client& hub,
+                                 kube::Client& worker, net::Scope& scope) {
+  auto reading = co_await daemon::read_record(hub, config.record, config.election.timeout, {});
+  if (reading.object.is_null()) co_return fail(name + ": " + reading.observation.detail);
+  const auto state = co_await daemon::StateStore(worker, config.worker.ns).load({});
+  if (!state && state.error().fault != Fault::other) co_return fail(state.error());
+
+  const std::vector<rules::Rule> rules = config.build_rules();
+  sync::Gate shut(1);
+  net::Signal planned;
+  net::Scope syncing(scope);
+  sync::Engine engine(rules, {config.worker.ns}, {{name, &hub}}, worker, shut, {}, state ? state->kinds : sync::Kinds(),
+                      {.planned = [&] { planned.notify(); }}, syncing);
+  engine.set_record(0, std::move(reading.object));
+  engine.follow(0, std::nullopt);
+  const sync::Planner& planner = engine.planner();
+  const Moment deadline = Clock::now() + listing_timeout;
+  while (co_await planned.wait({}, deadline - Clock::now()) && !planner.loaded(true)) {
+  }
+  co_await syncing.close();
+  if (!planner.loaded(true)) co_return fail("the lists did not finish within " + format_duration(listing_timeout));
+
+  Comparison comparison;
+  const auto reports = planner.report(Clock::now());
+  for (std::size_t rule = 0; rule < config.sync.size(); ++rule) {
+    if (!reports[rule].error.empty())
+      comparison.errors.push_back("rule " + rules[rule].name + ": " + reports[rule].error);
+    for (const sync::Problem& problem : reports[rule].problems) {
+      if (problem.state == sync::State::failed) comparison.errors.push_back(problem.object + ": " + problem.message);
+    }
+  }
+  for (const sync::Job& job : planner.changes_under(0))
+    co_await describe(worker, {job, rules[job.rule].name, planner.owner()}, comparison);
+  co_return comparison;
+}
+
+void print_comparison(const Comparison& comparison, const Options& options) {
+  Table table{{"ACTION", "RULE", "OBJECT", "FIELDS"}};
+  Json list = Json::array();
+  for (const auto& [action, rule, object, fields] : comparison.differences) {
+    const Tone tone = action == "create" ? Tone::good : action == "change" ? Tone::warning : Tone::bad;
+    table.push_back({{action, tone}, rule, object, shorten(join(fields, ", "), 200)});
+    list.push_back({{"action", action}, {"rule", rule}, {"object", object}, {"fields", fields}});
+  }
+  if (options.json()) return print_json({{"hub", options.hub}, {"changes", list}, {"errors", comparison.errors}});
+  if (!list.empty()) print_table(table);
+  if (list.empty() && comparison.errors.empty()) print_line("following " + options.hub + " would change nothing here");
+  if (std::ranges::count(comparison.differences, "prune", &Difference::action) > 0) {
+    print_line("\"prune\" means that the hub has no source for it; after a switch it would be held first");
+  }
+  for (const std::string& error : comparison.errors) complain(finding, error);
+}
+
+}  // namespace
+
+Task<int> diff(const config::Config& config, const Options& options) {
+  net::Scope scope;
+  kube::Client hub(config.hubs[*config.find_hub(options.hub)].access, kube::Client::Role::hub, scope);
+  kube::Client worker(*config.worker.access, kube::Client::Role::worker, scope);
+  const auto comparison = co_await compare(config, options.hub, hub, worker, scope);
+  co_await scope.close();
+  if (!comparison) co_return complain(finding, comparison.error().message);
+  print_comparison(*comparison, options);
+  co_return comparison->differences.empty() && comparison->errors.empty() ? fine : finding;
+}
+
+}  // namespace hubtether::cli

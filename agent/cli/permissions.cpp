@@ -1,0 +1,110 @@
+#include "permissions.h"
+
+#include <algorithm>
+#include <set>
+
+#include "hubtether/core/names.h"
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::cli {
+namespace {
+
+using rules::Side;
+
+std::vector<rules::Permission> permissions_of(const config::Config& config) {
+  const config::Record& record = config.record;
+  const std::string& home = config.worker.ns;
+  std::vector<rules::Permission> all{
+      {Side::hub, record.api_version, record.kind, record.ns, rules::read_verbs, "", record.name},
+      {Side::worker, kube::leases.api_version, "Lease", home, {"get", "list", "watch", "create", "update"}},
+      {Side::worker, "v1", "ConfigMap", home, {"get", "list", "watch", "create", "update", "patch", "delete"}},
+      {Side::worker, "v1", "Event", home, {"create"}}};
+  for (const rules::Rule& rule : config.build_rules())
+    all.insert(all.end(), rule.permissions.begin(), rule.permissions.end());
+  return all;
+}
+
+kube::Resource by_convention(const rules::Permission& permission) {
+  static const std::set<std::string_view> cluster_scoped{"APIService",
+                                                         "CSIDriver",
+                                                         "ClusterRole",
+                                                         "ClusterRoleBinding",
+                                                         "CustomResourceDefinition",
+                                                         "IngressClass",
+                                                         "MutatingWebhookConfiguration",
+                                                         "Namespace",
+                                                         "Node",
+                                                         "PersistentVolume",
+                                                         "PriorityClass",
+                                                         "RuntimeClass",
+                                                         "SelectorSyncSet",
+                                                         "StorageClass",
+                                                         "ValidatingAdmissionPolicy",
+                                                         "ValidatingAdmissionPolicyBinding",
+                                                         "ValidatingWebhookConfiguration"};
+  std::string plural = lowercase(permission.kind);
+  const auto ends = [&](std::initializer_list<const char*> endings) {
+    return std::ranges::any_of(endings, [&](const char* ending) { return plural.ends_with(ending); });
+  };
+  if (ends({"y"}) && !ends({"ay", "ey", "oy", "uy"})) {
+    plural.replace(plural.size() - 1, 1, "ies");
+  } else if (!ends({"endpoints", "*"})) {
+    plural += ends({"s", "x", "z", "ch", "sh"}) ? "es" : "s";
+  }
+  return {permission.api_version, permission.kind, plural, !cluster_scoped.contains(permission.kind)};
+}
+
+// One grant for each resource and place, and none for what a wider one covers.
+std::vector<Grant> merged(std::vector<Grant> grants) {
+  const auto covers = [](const Grant& wide, const Grant& narrow) {
+    return (wide.ns.empty() || wide.ns == narrow.ns) && (wide.name.empty() || wide.name == narrow.name) &&
+           std::tie(wide.group, wide.resource, wide.subresource) ==
+               std::tie(narrow.group, narrow.resource, narrow.subresource);
+  };
+  std::ranges::sort(grants, {}, [](const Grant& grant) {  // the wider first
+    return std::tie(grant.ns, grant.group, grant.resource, grant.subresource, grant.name, grant.verbs);
+  });
+  std::vector<Grant> kept;
+  for (Grant& grant : grants) {
+    for (Grant& wide : kept) {
+      if (!covers(wide, grant)) continue;
+      std::erase_if(grant.verbs, [&](const std::string& verb) { return std::ranges::count(wide.verbs, verb) > 0; });
+      if (!covers(grant, wide)) continue;
+      wide.verbs.insert(wide.verbs.end(), grant.verbs.begin(), grant.verbs.end());
+      grant.verbs.clear();
+    }
+    if (!grant.verbs.empty()) kept.push_back(std::move(grant));
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::string Grant::str() const {
+  if (resource == "*") return "everything";
+  return resource + (group.empty() ? "" : "." + group) + (subresource.empty() ? "" : "/" + subresource) +
+         (name.empty() ? "" : " " + name) + (ns.empty() ? "" : " in " + ns);
+}
+
+Task<std::vector<Grant>> grants_needed(const config::Config& config, Side side, kube::Client* server) {
+  std::vector<Grant> grants;
+  for (const rules::Permission& permission : permissions_of(config)) {
+    if (permission.side != side) continue;
+    kube::Resource resource = by_convention(permission);
+    std::string unserved;
+    if (server != nullptr && permission.kind != "*") {
+      const auto known =
+          co_await server->discover(permission.api_version, permission.kind, {}, config.election.timeout);
+      if (known) resource = *known;
+      if (!known && known.error().fault == Fault::not_served) unserved = known.error().message;
+      if (!known && known.error().status == 0 && unserved.empty()) server = nullptr;  // one timeout is enough
+    }
+    // `bind` is checked in the binding's namespace, even for a ClusterRole.
+    const bool local = resource.namespaced || permission.verbs.front() == "bind";
+    grants.push_back({local ? permission.ns : "", permission.kind == "*" ? "*" : group_of(permission.api_version),
+                      resource.plural, permission.subresource, permission.name, permission.verbs, unserved});
+  }
+  co_return merged(std::move(grants));
+}
+
+}  // namespace hubtether::cli

@@ -1,0 +1,22 @@
+// What a config needs to be allowed, for `check` to test and `manifests` to print.
+#pragma once
+
+#include "hubtether/config/config.h"
+#include "hubtether/kube/client.h"
+
+namespace hubtether::cli {
+
+// A permission in RBAC's terms.
+struct Grant {
+  std::string ns;  // empty for the whole cluster
+  std::string group, resource, subresource, name;
+  std::vector<std::string> verbs;
+  std::string unserved;  // if the server does not know the kind, its words
+
+  std::string str() const;
+};
+
+// Asks `server`, if there is one, what each kind is called; otherwise follows the usual way to form a plural.
+Task<std::vector<Grant>> grants_needed(const config::Config& config, rules::Side side, kube::Client* server);
+
+}  // namespace hubtether::cli

@@ -1,0 +1,46 @@
+#include "hubtether/config/config.h"
+
+#include "hubtether/core/text.h"
+
+namespace hubtether::config {
+
+Result<std::size_t> Config::find_hub(const std::string& name) const {
+  std::vector<std::string> names;
+  for (const Hub& hub : hubs) {
+    if (hub.name == name) return names.size();
+    names.push_back(hub.name);
+  }
+  return fail("no hub is called \"" + shorten(name, 80) + "\"; the config has " + join(names, ", "));
+}
+
+Result<Access> Config::worker_access() const {
+  if (worker.access) return *worker.access;
+  return fail("worker.kubeconfig: is required outside a pod (KUBERNETES_SERVICE_HOST is not set)");
+}
+
+election::Settings Config::election_settings() const {
+  election::Settings settings{.follow_older_claims = election.follow_older_claims};
+  for (const Hub& hub : hubs) settings.hubs.push_back({hub.name, hub.access.route.endpoint.str(), hub.identity});
+  return settings;
+}
+
+std::vector<rules::Rule> Config::build_rules() const {
+  std::vector<rules::Rule> built;
+  for (const SyncRule& rule : sync) {
+    switch (rule.type) {
+      case SyncRule::Type::mirror:
+        built.push_back(rules::mirror(rule.name, rule.mirror));
+        break;
+      case SyncRule::Type::kubeslice:
+        built.push_back(rules::kubeslice(rule.name, record.ns));
+        break;
+      case SyncRule::Type::sync_sets:
+        built.push_back(rules::sync_sets(rule.name, record.ns));
+        break;
+    }
+  }
+  if (!publish_secrets.empty()) built.emplace_back(rules::publish(publish_rule, publish_secrets)).syncs_objects = false;
+  return built;
+}
+
+}  // namespace hubtether::config

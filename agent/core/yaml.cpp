@@ -1,0 +1,222 @@
+#include "hubtether/core/yaml.h"
+
+#include <fmt/core.h>
+#include <yaml-cpp/emitterstyle.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "hubtether/core/text.h"
+
+namespace hubtether {
+namespace {
+
+using Kind = YamlNode::Kind;
+
+// Builds from parser events, because yaml-cpp's own tree has no bounds and keeps duplicate keys silently.
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  YamlNode root;
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (++documents_ > max_documents) refuse(mark.line + 1, "this is not YAML, or has too many documents");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add({.line = mark.line + 1}, anchor); }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    add({.kind = Kind::scalar, .line = mark.line + 1, .value = value, .quoted = tag == "!" || tag.ends_with(":str")},
+        anchor);
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) refuse(mark.line + 1, "an alias refers to the value that contains it");
+    add(copy(found->second, mark.line + 1), YAML::NullAnchor);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(Kind::list, mark, anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(Kind::map, mark, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  static constexpr int max_documents = 100;  // yaml-cpp yields empty ones for ever at a stray comma
+
+  [[noreturn]] static void refuse(int line, const std::string& why) {
+    YAML::Mark mark;
+    mark.line = line - 1;
+    throw YAML::ParserException(mark, why);
+  }
+
+  void count(const YamlNode& node, std::size_t depth, int line) {
+    bytes_ += node.key.size() + node.value.size();
+    if (depth > max_yaml_depth) refuse(line, fmt::format("nested deeper than {} levels", max_yaml_depth));
+    if (++nodes_ > max_yaml_nodes || bytes_ > max_yaml_bytes) {
+      refuse(line, fmt::format("more than {} values or {} MiB, with aliases expanded", max_yaml_nodes,
+                               max_yaml_bytes >> 20U));
+    }
+  }
+
+  void count_tree(const YamlNode& node, std::size_t depth, int line) {
+    count(node, depth, line);
+    for (const auto& child : node.children) count_tree(child, depth + 1, line);
+  }
+
+  YamlNode copy(const YamlNode& node, int line) {
+    count_tree(node, open_.size(), line);
+    return node;
+  }
+
+  void open(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    open_.emplace_back(YamlNode{.kind = kind, .line = mark.line + 1}, anchor);
+    count({}, open_.size(), mark.line + 1);
+  }
+
+  void close() {
+    auto [node, anchor] = std::move(open_.back());
+    open_.pop_back();
+    if (node.kind == Kind::map) node.children = pair_up(std::move(node.children));
+    add(std::move(node), anchor);
+  }
+
+  void add(YamlNode node, YAML::anchor_t anchor) {
+    count(node, open_.size(), node.line);
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = copy(node, node.line);
+    if (!open_.empty()) {
+      open_.back().first.children.push_back(std::move(node));
+    } else if (node.kind != Kind::null) {
+      if (root.kind != Kind::null) refuse(node.line, "a second document; there may be only one");
+      root = std::move(node);
+    }
+  }
+
+  // Keys and values arrive in turn.
+  static std::vector<YamlNode> pair_up(std::vector<YamlNode> flat) {
+    std::vector<YamlNode> entries, merged;
+    std::set<std::string> keys;
+    for (std::size_t i = 0; i + 1 < flat.size(); i += 2) {
+      const YamlNode& key = flat[i];
+      YamlNode& value = flat[i + 1];
+      if (key.kind != Kind::scalar) refuse(key.line, "a key must be text");
+      if (key.value == "<<" && !key.quoted) {
+        for (const auto& map : value.kind == Kind::list ? value.children : std::vector{value}) {
+          if (map.kind != Kind::map) refuse(key.line, "<< merges only maps");
+          merged.insert(merged.end(), map.children.begin(), map.children.end());
+        }
+        continue;
+      }
+      if (!keys.insert(key.value).second) refuse(key.line, shorten(key.value, 64) + ": this key is given twice");
+      value.key = key.value;
+      value.line = key.line;
+      entries.push_back(std::move(value));
+    }
+    for (auto& entry : merged) {
+      if (keys.insert(entry.key).second) entries.push_back(std::move(entry));
+    }
+    return entries;
+  }
+
+  std::vector<std::pair<YamlNode, YAML::anchor_t>> open_;
+  std::map<YAML::anchor_t, YamlNode> anchors_;
+  std::size_t nodes_ = 0, bytes_ = 0;
+  int documents_ = 0;
+};
+
+Json plain_scalar(const std::string& value) {
+  const std::string word = lowercase(value);
+  if (word == "true" || word == "yes" || word == "y" || word == "on") return true;
+  if (word == "false" || word == "no" || word == "n" || word == "off") return false;
+  auto number = parse_json(value);
+  return number && number->is_number() ? *number : Json(value);
+}
+
+Json to_value(const YamlNode& node) {
+  if (node.kind == Kind::null) return nullptr;
+  if (node.kind == Kind::scalar) return node.quoted ? Json(node.value) : plain_scalar(node.value);
+  Json value = node.kind == Kind::map ? Json::object() : Json::array();
+  for (const auto& child : node.children) {
+    (node.kind == Kind::map ? value[child.key] : value.emplace_back()) = to_value(child);
+  }
+  return value;
+}
+
+// JSON's quoting is valid YAML, so only text that no parser could misread goes without.
+std::string scalar_text(const Json& value) {
+  const std::string& word = text(value);
+  const std::string lower = lowercase(word);
+  const bool bare = !word.empty() && lower[0] >= 'a' && lower[0] <= 'z' && lower != "null" &&
+                    lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_./") == std::string::npos &&
+                    plain_scalar(word).is_string();
+  return bare ? word : dump(value);
+}
+
+bool fits_one_line(const Json& value) {
+  return !value.is_structured() || value.empty() ||
+         (value.is_array() && std::ranges::none_of(value, &Json::is_structured));
+}
+
+std::string one_line(const Json& value) {
+  if (!value.is_array()) return scalar_text(value);
+  std::vector<std::string> items;
+  for (const auto& item : value) items.push_back(scalar_text(item));
+  return "[" + join(items, ", ") + "]";
+}
+
+// The first line's indent is already written.
+void emit(std::string& out, const Json& value, const std::string& indent) {
+  if (fits_one_line(value)) {
+    out.append(one_line(value)).append("\n");
+    return;
+  }
+  const std::string inner = indent + "  ";
+  for (auto item = value.begin(); item != value.end(); ++item) {
+    if (item != value.begin()) out += indent;
+    out += value.is_array() ? "- " : scalar_text(item.key()) + (fits_one_line(*item) ? ": " : ":\n" + inner);
+    emit(out, *item, inner);
+  }
+}
+
+}  // namespace
+
+const YamlNode* YamlNode::find(std::string_view wanted) const {
+  const auto found = std::ranges::find(children, wanted, &YamlNode::key);
+  return found == children.end() || found->kind == Kind::null ? nullptr : &*found;
+}
+
+Result<YamlNode> parse_yaml_tree(std::string_view text) {
+  std::istringstream input{std::string(text)};
+  TreeBuilder builder;
+  try {
+    YAML::Parser parser(input);
+    while (parser.HandleNextDocument(builder)) {
+    }
+  } catch (const YAML::Exception& error) {
+    return fail(fmt::format("{}: {}", std::max(error.mark.line, 0) + 1, error.msg));
+  }
+  return std::move(builder.root);
+}
+
+Result<Json> parse_yaml(std::string_view text) {
+  if (auto json = parse_json(text)) return json;
+  const auto tree = parse_yaml_tree(text);
+  if (!tree) return fail("line " + tree.error().message);
+  return to_value(*tree);
+}
+
+std::string to_yaml(const Json& value) {
+  std::string out;
+  emit(out, value, "");
+  return out;
+}
+
+}  // namespace hubtether

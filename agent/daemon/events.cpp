@@ -1,0 +1,59 @@
+#include "hubtether/daemon/events.h"
+
+#include "hubtether/core/log.h"
+#include "hubtether/core/text.h"
+#include "hubtether/kube/lease.h"
+
+namespace hubtether::daemon {
+namespace {
+
+constexpr std::size_t max_queued_events = 16;
+constexpr Duration event_spacing = 200ms;  // which also keeps an Event from competing with the switch that it reports
+
+}  // namespace
+
+Events::Events(kube::Client& worker, std::string ns, std::function<bool()> permitted, net::Scope& parent)
+    : worker_(worker), ns_(std::move(ns)), permitted_(std::move(permitted)), scope_(parent) {
+  scope_.spawn(send());
+}
+
+void Events::add(std::string_view type, const char* reason, const std::string& message) {
+  log::write(type == "Normal" ? log::Level::info : log::Level::warn, message);
+  const std::string now = format_instant(Instant::now());
+  if (queue_.size() == max_queued_events) queue_.pop_front();
+  queue_.push_back(dump({{"apiVersion", "v1"},
+                         {"kind", "Event"},
+                         {"metadata", {{"generateName", "hubtether."}}},
+                         {"involvedObject",
+                          {{"apiVersion", kube::leases.api_version},
+                           {"kind", kube::leases.kind},
+                           {"namespace", ns_},
+                           {"name", kube::Lease::name}}},
+                         {"type", type},
+                         {"reason", reason},
+                         {"message", shorten(printable(message), 1024)},
+                         {"source", {{"component", "hubtether"}}},
+                         {"firstTimestamp", now},
+                         {"lastTimestamp", now},
+                         {"count", 1}}));
+  added_.notify();
+}
+
+Task<> Events::send() {
+  while (!scope_.stopped()) {
+    if (queue_.empty()) {
+      co_await added_.wait(scope_.token());
+    } else if (co_await net::sleep(event_spacing, scope_.token())) {
+      kube::Call call{.method = "POST",
+                      .path = kube::events.path(ns_),
+                      .body = std::move(queue_.front()),
+                      .timeout = 5s,
+                      .permitted = permitted_};
+      queue_.pop_front();
+      const auto sent = co_await worker_.call(std::move(call), scope_.token());
+      if (!sent) log::debug("cannot record an Event: " + sent.error().message);
+    }
+  }
+}
+
+}  // namespace hubtether::daemon

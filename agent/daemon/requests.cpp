@@ -1,0 +1,157 @@
+#include "hubtether/daemon/requests.h"
+
+#include <algorithm>
+
+#include "hubtether/core/log.h"
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::daemon {
+namespace {
+
+constexpr Duration kept_for_audit = 24h;
+constexpr std::size_t max_outcomes = 200;  // beyond this, the annotation alone keeps a request final
+
+Json status_of(const RequestOutcome& outcome) {
+  Json conditions;
+  const auto add = [&](const char* type, bool status, const std::string& reason, const std::string& message) {
+    rules::set_condition(
+        conditions,
+        {{"type", type}, {"status", status ? "True" : "False"}, {"reason", reason}, {"message", shorten(message, 400)}},
+        Instant::now());
+  };
+  add("Valid", outcome.valid, outcome.valid ? "Accepted" : outcome.reason, outcome.valid ? "" : outcome.message);
+  add("Executed", outcome.executed, outcome.valid ? outcome.reason : "Invalid", outcome.message);
+  return {{"conditions", conditions}};
+}
+
+std::optional<Instant> finished_at(const Json& status) {
+  const auto& conditions = elements(at(status, "conditions"));
+  return conditions.empty() ? std::nullopt : parse_instant(text_at(conditions.back(), "lastTransitionTime"));
+}
+
+}  // namespace
+
+Result<Duration> pin_duration(const std::string& text) {
+  constexpr Duration longest = 24h * 7;
+  const auto duration = text.empty() ? 1h : parse_duration(text);
+  if (duration && *duration > 0s && *duration <= longest) return *duration;
+  return fail("must be a duration such as 30m, of at most " + format_duration(longest));
+}
+
+Requests::Requests(kube::Client& worker, std::string ns, std::map<std::string, Json>& outcomes, Callbacks callbacks,
+                   net::Scope& parent)
+    : worker_(worker), ns_(std::move(ns)), outcomes_(outcomes), callbacks_(std::move(callbacks)), scope_(parent) {
+  scope_.spawn(kube::watch(worker_, {"v1", "ConfigMap", ns_, request_label}, *this, kube::local_retry, scope_.token()));
+  scope_.spawn(maintain());
+}
+
+Task<> Requests::catch_up(Stop stop) {
+  const Moment deadline = Clock::now() + 5s;
+  while (!tried_ && !stop.stop_requested() && Clock::now() < deadline)
+    co_await wake_.wait(stop, deadline - Clock::now());
+}
+
+void Requests::take(const Json& object, bool predates_watch) {
+  const std::string& uid = text_at(object, "metadata", "uid");
+  Stored& stored =
+      stored_.try_emplace(uid, Stored{.predates_watch = predates_watch, .arrival = ++arrivals_}).first->second;
+  stored.name = rules::name_of(object);
+  stored.uid = uid;
+  stored.request = {text_at(object, "metadata", "labels", request_label), text_at(object, "data", "hub"),
+                    text_at(object, "data", "for")};
+  stored.created = parse_instant(text_at(object, "metadata", "creationTimestamp")).value_or(Instant::now());
+  const Json status = parse_json(text_at(object, "metadata", "annotations", request_status)).value_or(Json());
+  stored.status = finished_at(status) ? status : Json();
+}
+
+void Requests::list_started(const kube::Resource& /*resource*/) { stored_.clear(); }
+
+void Requests::list_finished() {
+  current_ = tried_ = true;
+  execute_new();
+  wake_.notify();
+}
+
+void Requests::changed(Json object, bool deleted) {
+  if (deleted) {
+    stored_.erase(text_at(object, "metadata", "uid"));
+  } else {
+    take(object, false);
+  }
+  wake_.notify();
+}
+
+void Requests::interrupted(const Error& why) {
+  if ((current_ || !tried_) && !kube::is_routine(why))
+    log::warn("cannot see pin and approve-prune requests: " + why.message);
+  current_ = false;
+  tried_ = true;
+  wake_.notify();
+}
+
+void Requests::execute_new() {
+  std::vector<const Stored*> waiting;
+  for (const auto& [uid, stored] : stored_) {
+    if (stored.status.is_null() && !outcomes_.contains(uid)) waiting.push_back(&stored);
+  }
+  std::ranges::sort(waiting, {}, [](const Stored* stored) { return std::pair(stored->created, stored->arrival); });
+  for (const Stored* stored : waiting) {
+    Request request = stored->request;
+    if (stored->predates_watch) request.age = std::max<Duration>(Instant::now() - stored->created - 1s, 0s);
+    const auto outcome = callbacks_.execute(request);
+    if (!outcome) continue;
+    log::info("request " + stored->name + ": " + outcome->message);
+    // A request that has only lost its label may get it back, so an outcome is kept for as long as the request might
+    // be.
+    std::erase_if(outcomes_, [&](const auto& old) {
+      const auto shown = stored_.find(old.first);
+      const bool gone = shown == stored_.end();
+      return (gone && Instant::now() - finished_at(old.second).value_or(Instant{}) > kept_for_audit) ||
+             (outcomes_.size() >= max_outcomes && (gone || !shown->second.status.is_null()));
+    });
+    outcomes_[stored->uid] = status_of(*outcome);
+    callbacks_.state_changed();
+  }
+}
+
+bool Requests::is_unreported(const Stored& stored) const {
+  return stored.status.is_null() && outcomes_.contains(stored.uid) && callbacks_.state_stored();
+}
+
+// Shows the outcome on a request that lacks it, and removes one that has shown it for a day.
+Task<Result<>> Requests::write(const Stored& stored) {
+  kube::Call call{.path = kube::config_maps.path(ns_, stored.name), .timeout = 5s, .permitted = callbacks_.permitted};
+  if (stored.status.is_null()) {
+    call.method = "PATCH";
+    call.content_type = kube::merge_patch;
+    call.body = dump(
+        {{"metadata", {{"uid", stored.uid}, {"annotations", {{request_status, dump(outcomes_.at(stored.uid))}}}}}});
+  } else {
+    call.method = "DELETE";
+    call.body = dump({{"preconditions", {{"uid", stored.uid}}}});
+  }
+  const auto written = co_await worker_.call(std::move(call), scope_.token());
+  if (written && stored_.contains(stored.uid)) {
+    if (stored.status.is_null()) take(*written, false);
+    if (!stored.status.is_null()) stored_.erase(stored.uid);
+  }
+  co_return written.map([](const Json&) {});
+}
+
+Task<> Requests::maintain() {
+  while (!scope_.stopped()) {
+    if (current_) execute_new();
+    const auto next = std::ranges::find_if(stored_, [&](const auto& each) {
+      const auto finished = finished_at(each.second.status);
+      return finished ? Instant::now() - *finished > kept_for_audit : is_unreported(each.second);
+    });
+    if (!current_ || next == stored_.end()) {
+      co_await wake_.wait(scope_.token(), 10min);
+    } else if (const auto written = co_await write(Stored(next->second)); !written) {
+      log::debug("cannot update a request: " + written.error().message);
+      co_await wake_.wait(scope_.token(), 5s);
+    }
+  }
+}
+
+}  // namespace hubtether::daemon

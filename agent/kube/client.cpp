@@ -1,0 +1,138 @@
+#include "hubtether/kube/client.h"
+
+#include <fmt/core.h>
+
+#include "hubtether/core/names.h"
+#include "hubtether/core/text.h"
+
+namespace hubtether::kube {
+namespace {
+
+constexpr Duration longest_pause = 10s;
+constexpr std::size_t max_error_size = 600;
+
+std::string group_path(const std::string& api_version) {
+  const auto slash = api_version.find('/');
+  if (slash == std::string::npos) return "/api/" + percent_encode(api_version);
+  return "/apis/" + percent_encode(api_version.substr(0, slash)) + "/" + percent_encode(api_version.substr(slash + 1));
+}
+
+// Validation errors quote the values that they reject; the names of the fields are safe.
+std::string without_values(const Json& status) {
+  std::vector<std::string> causes;
+  for (const Json& cause : elements(at(status, "details", "causes"))) {
+    causes.push_back(text_at(cause, "field") + " (" + text_at(cause, "reason") + ")");
+  }
+  return causes.empty() ? "the server's text is withheld, as it may quote the Secret" : join(causes, ", ");
+}
+
+// A validation error quotes the whole rejected value and gives the reason last, so both ends are kept.
+std::string both_ends(const std::string& message) {
+  if (message.size() <= max_error_size) return message;
+  return shorten(message, max_error_size / 2) + message.substr(message.size() - max_error_size / 4);
+}
+
+void blank_out(std::string& text, const std::string& secret) {
+  if (secret.size() < 8) return;
+  for (auto found = text.find(secret); found != std::string::npos; found = text.find(secret, found + 1)) {
+    text.replace(found, secret.size(), "***");
+  }
+}
+
+}  // namespace
+
+Error error_from(int http_status, const Json& body, bool secret) {
+  if (text_at(body, "kind") != "Status") {
+    return {
+        fmt::format("HTTP {} that is not the API's own answer (a proxy, or a kind that is not served)", http_status),
+        http_status == 404 ? Fault::not_served : Fault::refused, http_status};
+  }
+  const std::string& message = text_at(body, "message");
+  const bool about_access = http_status == 401 || http_status == 404 || http_status == 409 ||
+                            (http_status == 403 && message.find(" cannot ") != std::string::npos);
+  Error error{fmt::format("{} {}: {}", http_status, shorten(text_at(body, "reason"), 40),
+                          both_ends(secret && !about_access ? without_values(body) : message)),
+              Fault::refused, http_status};
+  if (http_status == 404) error.fault = text_at(body, "details", "name").empty() ? Fault::not_served : Fault::not_found;
+  return error;
+}
+
+std::string Resource::path(const std::string& ns, const std::string& name, const std::string& subresource) const {
+  std::string path = group_path(api_version);
+  if (namespaced && !ns.empty()) path += "/namespaces/" + percent_encode(ns);
+  path += "/" + percent_encode(plural);
+  if (!name.empty()) path += "/" + percent_encode(name);
+  if (!subresource.empty()) path += "/" + subresource;
+  return path;
+}
+
+Client::Client(const config::Access& access, Role role, net::Scope& parent, net::Lookup lookup)
+    : credentials_(access, parent),
+      http_({access.route.endpoint, access.route.addresses, access.route.tls_server_name, access.route.proxy,
+             role == Role::worker, std::move(lookup)}) {}
+
+Task<Result<std::string>> Client::send(Call call, net::Request request, Stop stop) {
+  while (!call.urgent && pause_left() > 0s) {
+    if (!co_await net::sleep(pause_left(), stop)) co_return fail("stopped", Fault::stopped);
+  }
+  auto ready = co_await credentials_.refresh(call.timeout, stop);
+  if (ready) ready = http_.use_tls(credentials_.current().tls);
+  if (!ready) co_return fail(ready.error());
+
+  request.method = std::move(call.method);
+  request.target = std::move(call.path);
+  if (!call.body.empty()) request.content_type = std::move(call.content_type);
+  request.body = std::move(call.body);
+  request.bearer_token = credentials_.current().token;
+  request.timeout = call.timeout;
+  request.permitted = std::move(call.permitted);
+  auto response = co_await http_.send(request, stop);
+  if (!response) co_return fail(response.error());
+  if (response->status / 100 == 2) co_return std::move(response->body);
+
+  if (response->status == 401) credentials_.rejected();
+  // A 503's Retry-After may speak for one aggregated API alone, so it does not hold the other requests back.
+  if (response->status == 429 || (call.urgent && response->retry_after)) {
+    const Duration asked = std::min<Duration>(response->retry_after.value_or(1s), longest_pause);
+    paused_until_ = std::max(paused_until_, Clock::now() + jitter(asked, std::min(asked * 5 / 4, longest_pause)));
+  }
+  blank_out(response->body, request.bearer_token);
+  co_return fail(error_from(response->status, parse_json(response->body).value_or(Json()), call.secret));
+}
+
+Task<Result<Json>> Client::call(Call call, Stop stop) {
+  const auto body = co_await send(std::move(call), {}, stop);
+  if (!body) co_return fail(body.error());
+  auto parsed = parse_json(*body);
+  if (!parsed) co_return fail("the answer is not the API's", parsed.error());
+  if (text_at(*parsed, "kind").empty()) co_return fail("the answer is not the API's: it has no kind");
+  co_return parsed;
+}
+
+Task<Result<>> Client::stream(Call call, std::function<Result<>(std::string_view)> sink, Duration lifetime, Stop stop) {
+  const auto body = co_await send(std::move(call), {.stream = std::move(sink), .stream_timeout = lifetime}, stop);
+  co_return body.map([](const std::string&) {});
+}
+
+Task<Result<Resource>> Client::discover(std::string api_version, std::string kind, Stop stop, Duration timeout,
+                                        bool urgent) {
+  if (const auto known = resources_.find({api_version, kind}); known != resources_.end()) co_return known->second;
+  if (!is_api_version(api_version)) co_return fail("\"" + api_version + "\" is not an apiVersion", Fault::not_served);
+  const auto listing = co_await call({.path = group_path(api_version), .timeout = timeout, .urgent = urgent}, stop);
+  if (!listing && listing.error().status == 0) co_return fail(listing.error());
+  if (!listing && listing.error().status != 404) co_return fail("discovering " + api_version, listing.error());
+  if (listing && text_at(*listing, "kind") != "APIResourceList") co_return fail("discovery's answer is not the API's");
+  for (const Json& entry : elements(listing ? at(*listing, "resources") : at(Json(), ""))) {
+    const std::string& plural = text_at(entry, "name");
+    if (text_at(entry, "kind") != kind || plural.find('/') != std::string::npos) continue;
+    co_return resources_[{api_version, kind}] = {api_version, kind, plural, is_true(at(entry, "namespaced"))};
+  }
+  co_return fail(fmt::format("{} {} is not served (404): is its CRD installed?", api_version, kind), Fault::not_served);
+}
+
+void Client::reset() {
+  ++resets_;
+  http_.drop_connections();
+}
+
+}  // namespace hubtether::kube

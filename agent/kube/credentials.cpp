@@ -1,0 +1,136 @@
+#include "hubtether/kube/credentials.h"
+
+#include <algorithm>
+
+#include "hubtether/core/json.h"
+#include "hubtether/core/text.h"
+
+namespace hubtether::kube {
+namespace {
+
+// A certificate and its key are not always replaced in one step, so the old ones serve this long.
+constexpr Duration swap_grace = 2s;
+// Two writes within the file system's clock tick leave one stamp.
+constexpr Duration reread_every = 30s;
+
+std::optional<Instant> token_expiry(const std::string& token) {
+  const auto parts = split(token, '.');
+  if (parts.size() != 3) return std::nullopt;
+  std::string payload(parts[1]);
+  std::ranges::replace(payload, '-', '+');
+  std::ranges::replace(payload, '_', '/');
+  payload.resize((payload.size() + 3) / 4 * 4, '=');
+  const auto seconds = integer(at(parse_json(base64_decode(payload).value_or("")).value_or(Json()), "exp"));
+  constexpr std::int64_t year_10000 = 253'402'300'800;
+  return seconds > 0 && seconds < year_10000 ? std::optional(Instant{seconds}) : std::nullopt;
+}
+
+}  // namespace
+
+Credentials::Credentials(config::Access access, net::Scope& parent) : access_(std::move(access)), scope_(parent) {}
+
+Result<> Credentials::read_files() {
+  stamps_.clear();
+  config::Login login = access_.login;
+  if (!access_.kubeconfig.empty()) {
+    stamps_[access_.kubeconfig] = stamp_of(access_.kubeconfig);
+    auto context = config::read_kubeconfig(access_.kubeconfig, access_.context);
+    if (!context) return fail(context.error().message, Fault::credential);
+    // A credential meant for another server must not go to this one. The config's reload takes it from here.
+    if (context->route.endpoint != access_.route.endpoint) {
+      return fail(access_.kubeconfig + " now names another server", Fault::credential);
+    }
+    login = std::move(context->login);
+  }
+  for (config::Material* material : {&login.ca, &login.token, &login.certificate, &login.key}) {
+    if (material->file.empty()) continue;
+    const Fault fault = material == &login.ca ? Fault::certificate : Fault::credential;
+    stamps_[material->file] = stamp_of(material->file);
+    auto content = read_file(material->file);
+    if (!content) return fail(content.error().message, fault);
+    if (trim(without_bom(*content)).empty()) return fail(material->file + " is empty", fault);
+    material->content = without_bom(*content);
+  }
+
+  Secrets read{.tls = {.certificate = login.certificate.content, .key = login.key.content},
+               .token = std::string(trim(login.token.content))};
+  if (!login.ca.empty()) read.tls.ca = login.ca.content;
+  if (read.tls != current_.tls) {
+    if (const auto usable = net::make_tls_context(read.tls); !usable) {
+      const std::string& file = usable.error().fault == Fault::certificate ? login.ca.file : login.certificate.file;
+      return fail(file.empty() ? access_.kubeconfig : file, usable.error());
+    }
+  }
+  if (!read.token.empty()) login.exec.reset();  // as in kubectl, a token wins
+  if (login.exec && login.exec == plugin_) {
+    current_.tls.ca = read.tls.ca;
+    return {};
+  }
+  current_ = std::move(read);
+  plugin_ = std::move(login.exec);
+  renew_at_ = plugin_valid_until_ = {};
+  return {};
+}
+
+Result<> Credentials::refresh_files() {
+  const Moment now = Clock::now();
+  const auto changed = [](const auto& file) { return stamp_of(file.first) != file.second; };
+  if (!files_ || now - read_at_ > reread_every || std::ranges::any_of(stamps_, changed)) {
+    if (files_) usable_until_ = now + swap_grace;
+    files_ = read_files();
+    read_at_ = now;
+  }
+  return now < usable_until_ ? Result<>() : files_;
+}
+
+Task<> Credentials::renew() {
+  const config::ExecPlugin plugin = *plugin_;
+  auto issued = co_await run_plugin(plugin, access_.route, current_.tls.ca.value_or(""), scope_.token());
+  const Moment now = Clock::now();
+  plugin_running_ = false;
+  plugin_done_.notify();
+  if (plugin != plugin_) co_return;
+  plugin_result_ = issued.map([](const Secrets&) {});
+  if (!issued) {
+    renew_at_ = now + backoff(plugin_failures_++, 500ms, 5s);
+    co_return;
+  }
+  // A token that looks expired may only show a wrong clock here, so the server gets to judge it.
+  const Duration life = issued->expires ? std::max<Duration>(*issued->expires - Instant::now(), 1s) : 24h * 365;
+  plugin_failures_ = 0;
+  issued_at_ = now;
+  plugin_valid_until_ = now + life;
+  renew_at_ = now + life - std::min<Duration>(life / 4, 1min);
+  issued->tls.ca = current_.tls.ca;
+  current_ = std::move(*issued);
+}
+
+Task<Result<>> Credentials::refresh(Duration timeout, Stop stop) {
+  if (auto files = refresh_files(); !files || !plugin_) co_return files;
+  if (!plugin_running_ && Clock::now() >= renew_at_) {
+    plugin_running_ = true;
+    scope_.spawn(renew());
+  }
+  if (Clock::now() >= plugin_valid_until_ && plugin_running_ && !co_await plugin_done_.wait(stop, timeout)) {
+    co_return fail("the credential plugin gave no answer within " + format_duration(timeout), Fault::credential);
+  }
+  co_return Clock::now() < plugin_valid_until_ ? Result<>() : plugin_result_;
+}
+
+void Credentials::rejected() {
+  if (!plugin_result_ || Clock::now() - issued_at_ < 1s) return;
+  renew_at_ = plugin_valid_until_ = {};
+}
+
+std::optional<Instant> Credentials::credential_expiry() const {
+  if (current_.expires) return current_.expires;
+  const auto chain = net::certificate_expiries(current_.tls.certificate);
+  return chain.empty() ? token_expiry(current_.token) : chain.front();
+}
+
+std::optional<Instant> Credentials::ca_expiry() const {
+  const auto roots = net::certificate_expiries(current_.tls.ca.value_or(""));
+  return roots.empty() ? std::nullopt : std::optional(std::ranges::max(roots));
+}
+
+}  // namespace hubtether::kube

@@ -1,0 +1,201 @@
+#include "hubtether/net/http_client.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+
+#include "connection.h"
+#include "hubtether/net/proxy.h"
+
+namespace hubtether::net {
+namespace {
+
+constexpr Duration spare_after = 2s;
+constexpr Duration longest_dial = 3s;  // for one address, when there is another to try
+
+bool is_visible_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; });
+}
+
+// One way to the server.
+struct Hop {
+  HostPort dial;  // an IP address
+  HostPort server;
+  std::optional<Url> proxy;
+
+  std::string id() const { return dial.str() + " " + server.str(); }
+};
+
+struct Pooled {
+  Pooled(const TlsContext& context, std::string id) : connection(context), hop(std::move(id)) {}
+
+  Connection connection;
+  std::string hop;
+  std::optional<Moment> idle_since;
+};
+
+}  // namespace
+
+struct HttpClient::State {
+  using Slot = std::list<Pooled>::iterator;
+
+  Options options;
+  Resolver resolver{options.lookup};
+  TlsMaterial material;
+  TlsContext context;
+  std::list<Pooled> pool;  // the most recently used first
+  std::string good_hop, bad_hop;
+  std::size_t hop_count = 1;
+
+  Result<std::optional<Url>> proxy_for(const HostPort& server) const {
+    if (options.proxy) return options.proxy;
+    if (options.loopback_is_direct && is_loopback(server.host)) return std::nullopt;
+    auto proxy = proxy_from_environment(options.endpoint.server);
+    return proxy && *proxy ? proxy_from_environment(server) : proxy;
+  }
+
+  Task<Result<std::vector<Hop>>> find_hops(Duration timeout, Stop stop) {
+    const auto servers = options.addresses.empty() ? std::vector{options.endpoint.server} : options.addresses;
+    std::vector<Hop> hops;
+    Error error{"the name has no address", Fault::network};
+    for (const HostPort& server : servers) {
+      const auto proxy = proxy_for(server);
+      if (!proxy) co_return fail(proxy.error());
+      const HostPort& first = *proxy ? (*proxy)->server : server;
+      const Duration share = servers.size() == 1 ? timeout : timeout / (2 * std::ssize(servers));
+      const auto addresses = co_await resolver.resolve(first.host, share, stop);
+      if (!addresses) error = addresses.error();
+      for (const auto& address : addresses.value_or(std::vector<std::string>())) {
+        hops.push_back({{address, first.port}, server, *proxy});
+      }
+    }
+    if (hops.empty()) co_return fail(error);
+    // Stay with what works, so that the poll vouches for the address that the watches use.
+    auto start = std::ranges::find(hops, good_hop.empty() ? bad_hop : good_hop, &Hop::id);
+    if (start != hops.end()) std::ranges::rotate(hops, good_hop.empty() ? start + 1 : start);
+    hop_count = hops.size();
+    co_return hops;
+  }
+
+  Task<Result<>> open(Connection& connection, const Hop& hop, Stop stop) const {
+    const std::stop_callback cancel(stop, [&] { connection.abort({"stopped", Fault::stopped}); });
+    auto opened = co_await connection.connect(hop.dial);
+    if (opened && hop.proxy) opened = co_await connection.tunnel(*hop.proxy, hop.server);
+    if (!opened) co_return opened;
+    co_return co_await connection.handshake(options.tls_server_name.empty() ? options.endpoint.server.host
+                                                                            : options.tls_server_name);
+  }
+
+  Task<Result<Slot>> dial(Moment deadline, Stop stop) {
+    const auto hops = co_await find_hops(deadline - Clock::now(), stop);
+    if (!hops) co_return fail(hops.error());
+    std::optional<Error> error;
+    for (auto left = std::ssize(*hops); const Hop& hop : *hops) {
+      const Slot slot = pool.emplace(pool.begin(), context, hop.id());
+      const Duration remaining = deadline - Clock::now();
+      slot->connection.expire_after(left == 1 ? remaining : std::min(longest_dial, remaining / left));
+      --left;
+      const auto opened = co_await open(slot->connection, hop, stop);
+      if (opened) {
+        if (good_hop != hop.id()) drop([&](const Pooled& other) { return other.hop == good_hop; });
+        good_hop = hop.id();
+        co_return slot;
+      }
+      pool.erase(slot);
+      // A wrong certificate says more than another address being down.
+      if (!error || error->fault == Fault::network) error = opened.error();
+      if (stop.stop_requested()) break;
+    }
+    co_return fail(*error);
+  }
+
+  std::optional<Slot> take_idle() {
+    pool.remove_if([](const Pooled& each) { return each.idle_since && !each.connection.reusable(); });
+    const auto slot = std::ranges::find_if(pool, [](const Pooled& each) { return each.idle_since.has_value(); });
+    if (slot == pool.end()) return std::nullopt;
+    slot->idle_since.reset();
+    return slot;
+  }
+
+  void give_back(Slot slot) {
+    slot->idle_since = Clock::now();
+    pool.splice(pool.begin(), pool, slot);
+    if (!slot->connection.reusable()) pool.erase(slot);
+  }
+
+  template <typename Which>
+  void drop(Which which) {
+    pool.remove_if([&](const Pooled& each) { return which(each) && each.idle_since; });
+    for (Pooled& each : pool) {
+      if (which(each)) each.connection.abort({"the connection was replaced", Fault::replaced});
+    }
+  }
+
+  std::string head_of(const Request& request) const {
+    const Url& url = options.endpoint;
+    std::string head = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: hubtether/" HUBTETHER_VERSION
+                                   "\r\nAccept: application/json\r\n",
+                                   request.method, url.prefix, request.target, url.authority());
+    if (!request.bearer_token.empty()) head += "Authorization: Bearer " + request.bearer_token + "\r\n";
+    if (!request.content_type.empty()) {
+      head += fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n", request.content_type, request.body.size());
+    }
+    return head + "\r\n";
+  }
+};
+
+HttpClient::HttpClient(Options options) : state_(new State{std::move(options)}) {}
+HttpClient::~HttpClient() = default;
+
+Result<> HttpClient::use_tls(const TlsMaterial& material) {
+  if (state_->context && material == state_->material) return {};
+  auto context = make_tls_context(material);
+  if (!context) return fail(context.error());
+  state_->context = std::move(*context);
+  state_->material = material;
+  state_->drop([](const Pooled&) { return true; });
+  return {};
+}
+
+Task<Result<Response>> HttpClient::send(const Request& request, Stop stop) {
+  if (!is_visible_ascii(request.target)) co_return fail("the request's path is not encoded");
+  if (!is_visible_ascii(request.bearer_token)) {
+    co_return fail("the token holds a space, a line break or a non-ASCII character", Fault::credential);
+  }
+  const Moment deadline = Clock::now() + request.timeout;
+  for (auto idle = state_->take_idle();; idle.reset()) {
+    const Result<State::Slot> slot = idle ? *idle : co_await state_->dial(deadline, stop);
+    if (!slot) co_return fail(stop.stop_requested() ? Error{"stopped", Fault::stopped} : slot.error());
+    Connection& connection = (*slot)->connection;
+    if (stop.stop_requested() || (request.permitted && !request.permitted())) {
+      state_->give_back(*slot);
+      co_return fail("stopped", Fault::stopped);
+    }
+    connection.expire_after(deadline - Clock::now());
+    Result<Response> response;
+    {
+      const std::stop_callback cancel(stop, [&] { connection.abort({"stopped", Fault::stopped}); });
+      response = co_await connection.exchange(state_->head_of(request), request);
+    }
+    const bool again = idle && connection.closed_unused() && request.method == "GET";
+    state_->give_back(*slot);
+    if (!again) co_return response;
+  }
+}
+
+void HttpClient::drop_connections() {
+  if (!state_->good_hop.empty()) state_->bad_hop = std::exchange(state_->good_hop, "");
+  state_->drop([](const Pooled&) { return true; });
+}
+
+void HttpClient::close_spare_connections() {
+  const Moment now = Clock::now();
+  int idle = 0;
+  state_->pool.remove_if(
+      [&](const Pooled& each) { return each.idle_since && ++idle > 1 && now - *each.idle_since > spare_after; });
+}
+
+std::size_t HttpClient::address_count() const { return state_->hop_count; }
+
+}  // namespace hubtether::net

@@ -1,0 +1,88 @@
+#include "hubtether/net/tls.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "hubtether/core/text.h"
+
+namespace hubtether::net {
+namespace {
+
+using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
+
+auto reader_of(std::string_view pem) {
+  pem = without_bom(pem);
+  return std::unique_ptr<BIO, decltype(&BIO_free)>(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
+}
+
+// Without this, OpenSSL asks the terminal for the passphrase of an encrypted key.
+int no_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
+
+std::vector<Certificate> certificates_in(const std::string& pem) {
+  const auto reader = reader_of(pem);
+  std::vector<Certificate> certificates;
+  while (X509* next = PEM_read_bio_X509(reader.get(), nullptr, no_passphrase, nullptr)) {
+    certificates.emplace_back(next, X509_free);
+  }
+  ERR_clear_error();
+  return certificates;
+}
+
+Result<> present(SSL_CTX* context, const TlsMaterial& material) {
+  const auto chain = certificates_in(material.certificate);
+  if (chain.empty() || SSL_CTX_use_certificate(context, chain[0].get()) != 1) {
+    return fail("the client certificate is not a usable PEM certificate", Fault::credential);
+  }
+  for (std::size_t i = 1; i < chain.size(); ++i) SSL_CTX_add1_chain_cert(context, chain[i].get());
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
+      PEM_read_bio_PrivateKey(reader_of(material.key).get(), nullptr, no_passphrase, nullptr), EVP_PKEY_free);
+  if (!key) return fail("the client key is not an unencrypted PEM key", Fault::credential);
+  if (SSL_CTX_use_PrivateKey(context, key.get()) != 1 || SSL_CTX_check_private_key(context) != 1) {
+    return fail("the client key does not belong to the client certificate", Fault::credential);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<TlsContext> make_tls_context(const TlsMaterial& material) {
+  TlsContext context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  if (!context) return fail("OpenSSL cannot create a context");
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  if (material.ca) {
+    const auto roots = certificates_in(*material.ca);
+    if (roots.empty()) return fail("the CA bundle holds no PEM certificate", Fault::certificate);
+    X509_STORE* store = SSL_CTX_get_cert_store(context.get());
+    for (const auto& root : roots) X509_STORE_add_cert(store, root.get());
+    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);  // as in Go, an intermediate in the bundle is a root
+  } else {
+    SSL_CTX_set_default_verify_paths(context.get());
+  }
+  const Result<> presented = material.certificate.empty() ? Result<>() : present(context.get(), material);
+  ERR_clear_error();
+  if (!presented) return fail(presented.error());
+  return context;
+}
+
+std::vector<Instant> certificate_expiries(const std::string& pem) {
+  std::vector<Instant> expiries;
+  for (const auto& certificate : certificates_in(pem)) {
+    std::tm time{};
+    if (ASN1_TIME_to_tm(X509_get0_notAfter(certificate.get()), &time) == 1) expiries.push_back({timegm(&time)});
+  }
+  return expiries;
+}
+
+bool share_a_certificate(const std::string& pem, const std::string& other) {
+  const auto first = certificates_in(pem), second = certificates_in(other);
+  return std::ranges::find_first_of(first, second, [](const Certificate& one, const Certificate& two) {
+           return X509_cmp(one.get(), two.get()) == 0;
+         }) != first.end();
+}
+
+}  // namespace hubtether::net

@@ -1,0 +1,285 @@
+// What one row needs, and the reports that follow from that. Nothing here changes the planner.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "hubtether/core/text.h"
+#include "row.h"
+
+namespace hubtether::sync {
+namespace {
+
+std::string rivalry(const rules::Rule& rule, const Wanted& winner) {
+  return "it is already wanted by rule " + rule.name + (winner.source.empty() ? "" : ", " + winner.source);
+}
+
+std::string waiting_for(const Actual& actual) { return "its deletion waits for the finalizer " + actual.finalizers; }
+
+}  // namespace
+
+std::string_view to_string(State state) {
+  constexpr std::array<std::string_view, 4> names{"synced", "pending", "failed", "held"};
+  return names.at(static_cast<std::size_t>(state));
+}
+
+// Of the targets that cover a key, the one that says most.
+const std::pair<const rules::Source, Planner::Target>* Planner::target_of(const Key& key) const {
+  const std::pair<const rules::Source, Target>* best = nullptr;
+  const auto worth = [](const Target& target) { return std::pair(target.freshness.current(), target.exhaustive); };
+  for (const auto& target : targets_) {
+    if (target.first.covers(key) && (best == nullptr || worth(target.second) > worth(best->second))) best = &target;
+  }
+  return best;
+}
+
+// The rule that a stored object belongs to. An object whose rule has left the config has none.
+std::optional<std::size_t> Planner::rule_of(const Entry& entry) const {
+  const auto& actual = entry.second->actual;
+  if (!actual || !actual->owned) return std::nullopt;
+  const bool unmarked_copy = entry.first.side == Side::hub && actual->rule.empty();
+  for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
+    if ((unmarked_copy || rules_[rule].name == actual->rule) && rules_[rule].may_own(entry.first)) return rule;
+  }
+  return std::nullopt;
+}
+
+// An earlier rule may yet turn out to want the object. One whose list fails keeps only what it already has.
+bool Planner::may_write(const Entry& entry, const Wanted& wanted) const {
+  for (std::size_t rule = 0; rule < wanted.rule; ++rule) {
+    const Feed& earlier = feed(rule);
+    if (!rules::is_owned(wanted.mode) || !rules_[rule].may_own(entry.first)) continue;
+    const bool partial = !earlier.freshness.current() || !earlier.failures.empty();
+    if (earlier.freshness.loading() || (partial && rule_of(entry) == rule)) return false;
+  }
+  return feed(wanted.rule).freshness.current();
+}
+
+// The object may have moved to any rule that can own it, so each of them must have shown that it has not.
+bool Planner::may_prune(const Entry& entry, std::size_t rule) const {
+  for (std::size_t other = 0; other < rules_.size(); ++other) {
+    if (rules_[other].may_own(entry.first) && !feed(other).freshness.current()) return false;
+  }
+  const auto* target = target_of(entry.first);
+  if (target == nullptr || !target->second.freshness.current()) return false;
+  const auto& history = entry.second->history;
+  if (!history || !history->witness) return feed(rule).failures.empty();
+  const std::string& source = history->witness->source;
+  return std::ranges::none_of(feed(history->witness->rule).failures, [&](const auto& failure) {
+    const std::string_view name = failure.first;
+    return name == source || (name.ends_with('*') && source.starts_with(name.substr(0, name.size() - 1)));
+  });
+}
+
+Planner::Plan Planner::plan_orphan(const Entry& entry) const {
+  const Row& row = *entry.second;
+  const auto rule = rule_of(entry);
+  if (!rule || row.actual->keep) return {};
+  if (row.actual->terminating) {
+    if (row.actual->finalizers.empty()) return {rule, State::pending};
+    return {rule, State::failed, std::nullopt, waiting_for(*row.actual)};
+  }
+  const Hold* hold = pruner_.find(object_id(row.actual->uid));
+  Plan plan{.rule = rule, .state = State::pending, .orphan = true};
+  if (row.doomed && may_prune(entry, *rule)) {
+    plan.action = hold != nullptr && hold->reason == Hold::Reason::released ? Action::release : Action::prune;
+  } else if (hold != nullptr && hold->holds()) {
+    plan.state = State::held;
+    plan.message = pruner_.explain(*hold);
+  }
+  return plan;
+}
+
+Planner::Plan Planner::plan_owned(const Entry& entry, const Wanted& wanted) const {
+  const Row& row = *entry.second;
+  const auto& actual = row.actual;
+  const auto verdict = [&](State state, std::string message = "") {
+    return Plan{wanted.rule, state, {}, std::move(message)};
+  };
+  const auto act = [&](Action action) { return Plan{wanted.rule, State::pending, action}; };
+
+  if (wanted.mode == Mode::frozen) return verdict(State::synced);
+  if (actual && actual->terminating) {
+    return actual->finalizers.empty() ? verdict(State::pending) : verdict(State::failed, waiting_for(*actual));
+  }
+  if (actual && actual->owned && actual->applied == wanted.digest && row.verified == wanted.digest) {
+    return verdict(State::synced);
+  }
+  const auto* target = target_of(entry.first);
+  if (target != nullptr && target->second.freshness.state == Freshness::State::failed) {
+    return verdict(State::failed, target->second.freshness.error);
+  }
+  if (target == nullptr || target->second.freshness.loading()) return verdict(State::pending);
+  if (wanted.mode == Mode::create_only && actual) {
+    return actual->owned && actual->keep != wanted.keep ? act(Action::remark) : verdict(State::synced);
+  }
+  if (wanted.mode == Mode::create_only && row.history && row.history->done) return verdict(State::synced);
+  if (actual && !actual->owned && !wanted.adopt && target->second.exhaustive) {
+    return verdict(State::failed, std::string(not_ours));
+  }
+  return act(Action::write);
+}
+
+Planner::Plan Planner::plan(const Entry& entry) const {
+  if (!followed_) return {};
+  const Row& row = *entry.second;
+  const Offer* offer = row.winner(*followed_);
+  Plan plan;
+  if (offer == nullptr) {
+    plan = plan_orphan(entry);
+  } else if (const Wanted& wanted = *offer->wanted; rules::is_owned(wanted.mode)) {
+    plan = plan_owned(entry, wanted);
+  } else {
+    const auto* done = row.history && row.history->done ? &*row.history->done : nullptr;
+    const bool carried_out = done != nullptr && done->digest == wanted.digest &&
+                             (done->version == wanted.version || done->version_after == wanted.version);
+    plan = carried_out ? Plan{wanted.rule} : Plan{wanted.rule, State::pending, Action::write};
+  }
+  if (offer != nullptr && plan.action && !may_write(entry, *offer->wanted)) plan.action.reset();
+  if (plan.action && row.history && !row.history->error.empty()) {
+    plan.state = State::failed;
+    plan.message = row.history->error;
+  }
+  return plan;
+}
+
+Job Planner::job_for(const Entry& entry, Action action, std::size_t rule, std::size_t hub) const {
+  const auto& [key, row] = entry;
+  const Offer* offer = row->winner(hub);
+  const auto* target = target_of(key);
+  Job job{.key = key,
+          .action = action,
+          .ticket = {hub, std::max(row->changed, offer != nullptr ? offer->received : 0)},
+          .tenure = tenure_,
+          .rule = rule,
+          .actual = row->actual,
+          .failures = row->history ? row->history->failures : 0};
+  if (offer == nullptr) {
+    job.api_version = target != nullptr ? target->first.api_version : "";
+    return job;
+  }
+  job.wanted = offer->wanted;
+  const Wanted& wanted = *job.wanted;
+  job.api_version = wanted.api_version;
+  job.repairs = row->achieved == wanted.digest;
+  if (row->history && row->history->done && row->history->done->digest == wanted.digest) {
+    job.settled = row->history->done->content;
+  }
+  // Drift is certain only in an object that was once stored exactly as sent.
+  const bool maybe_right =
+      job.actual && job.actual->applied == wanted.digest && (!job.repairs || row->content != Digest{});
+  job.look_first = job.failures > 0 || key.side == Side::hub ||
+                   (job.actual ? maybe_right || job.actual->shared || !job.actual->owned || wanted.mode == Mode::replace
+                               : target == nullptr || !target->second.exhaustive);
+  return job;
+}
+
+bool Planner::loaded(bool failures_count) const {
+  const auto settled = [&](const Freshness& list) { return list.current() || (failures_count && !list.loading()); };
+  return followed_ && std::ranges::all_of(feeds_[*followed_], settled, &Feed::freshness) &&
+         std::ranges::none_of(targets_, [](const auto& target) { return target.second.freshness.loading(); });
+}
+
+bool Planner::uses(const rules::Source& target) const {
+  return std::ranges::any_of(
+      rows_, [&](const Entry& entry) { return entry.first.facet.empty() && target.covers(entry.first); });
+}
+
+rules::Outcome Planner::outcome(const Wanted& entry) const {
+  using Outcome = rules::Outcome::State;
+  const auto found = rows_.find(entry.key);
+  const Offer* offer = found != rows_.end() && followed_ ? found->second->winner(*followed_) : nullptr;
+  if (offer == nullptr) return {};
+  const Wanted& winner = *offer->wanted;
+  if (std::tie(winner.rule, winner.source) < std::tie(entry.rule, entry.source)) {
+    return {Outcome::failed, rivalry(rules_[winner.rule], winner)};
+  }
+  if (winner.digest != entry.digest) return {};
+  Plan now = plan(*found);
+  if (now.state == State::failed) return {Outcome::failed, std::move(now.message)};
+  return {now.state == State::synced ? Outcome::synced : Outcome::pending};
+}
+
+std::vector<RuleReport> Planner::report(Moment now) const {
+  std::vector<RuleReport> reports(rules_.size());
+  if (!followed_) return reports;
+  const auto count = [&](std::size_t rule, State state, const auto& name, const std::string& message) {
+    RuleReport& report = reports[rule];
+    ++report.counts.at(static_cast<std::size_t>(state));
+    if (message.empty() || report.problems.size() >= RuleReport::max_problems) return;
+    report.problems.push_back({shorten(name(), 400), state, shorten(message, 800)});
+  };
+  for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
+    reports[rule].current = feed(rule).freshness.current();
+    reports[rule].error = feed(rule).freshness.error;
+    for (const auto& [target, watched] : targets_) {
+      const bool ours = std::ranges::count(rules_[rule].targets, target) > 0;
+      if (ours && reports[rule].error.empty()) reports[rule].error = watched.freshness.error;
+    }
+    for (const auto& failure : feed(rule).failures)
+      count(rule, State::failed, [&] { return failure.first; }, failure.second);
+  }
+  for (const Entry& entry : rows_) {
+    const Row& row = *entry.second;
+    const auto name = [&] { return entry.first.str(); };
+    Plan verdict = plan(entry);
+    if (!verdict.rule) continue;
+    if (row.history && row.history->fighting(now)) {
+      ++reports[*verdict.rule].fights;
+      verdict.state = State::failed;
+      verdict.message = fmt::format("a fight: {} keeps changing it, so repairs are slowed down",
+                                    row.history->rival.empty() ? "something" : row.history->rival);
+    }
+    const Offer* winner = row.winner(*followed_);
+    const bool one_off =
+        winner != nullptr && (winner->wanted->mode == Mode::edit || winner->wanted->mode == Mode::create);
+    if (!one_off || verdict.state != State::synced) count(*verdict.rule, verdict.state, name, verdict.message);
+    for (const Offer& offer : row.offers) {
+      if (offer.hub != followed_ || &offer == winner) continue;
+      count(offer.wanted->rule, State::failed, name, rivalry(rules_[winner->wanted->rule], *winner->wanted));
+    }
+  }
+  return reports;
+}
+
+std::optional<Action> Planner::change_under(const Entry& entry, std::size_t hub) const {
+  const Row& row = *entry.second;
+  if (entry.first.side != Side::worker) return std::nullopt;
+  const Offer* offer = row.winner(hub);
+  if (offer == nullptr) {
+    const auto rule = rule_of(entry);
+    const bool goes = rule && !row.actual->keep && !row.actual->terminating && feeds_[hub][*rule].failures.empty();
+    return goes ? std::optional(Action::prune) : std::nullopt;
+  }
+  const Wanted& wanted = *offer->wanted;
+  bool same = wanted.mode == Mode::frozen;
+  if (!rules::is_owned(wanted.mode)) {
+    same = row.history && row.history->done && row.history->done->digest == wanted.digest;
+  } else if (row.actual) {
+    same |= row.verified == wanted.digest || wanted.mode == Mode::create_only || (!row.actual->owned && !wanted.adopt);
+  }
+  return same ? std::nullopt : std::optional(Action::write);
+}
+
+std::optional<std::size_t> Planner::count_changes_under(std::size_t hub) const {
+  const auto current = [](const Feed& each) { return each.freshness.current(); };
+  if (!followed_ || !std::ranges::all_of(feeds_[hub], current)) return std::nullopt;
+  return std::ranges::count_if(rows_, [&](const Entry& entry) {
+    const Offer* offer = entry.second->winner(hub);
+    return change_under(entry, hub) && (offer == nullptr || rules_[offer->wanted->rule].syncs_objects);
+  });
+}
+
+std::vector<Job> Planner::changes_under(std::size_t hub) const {
+  std::vector<Job> jobs;
+  for (const Entry& entry : rows_) {
+    const auto action = change_under(entry, hub);
+    if (!action) continue;
+    const Offer* offer = entry.second->winner(hub);
+    const std::size_t rule = offer != nullptr ? offer->wanted->rule : *rule_of(entry);
+    if (rules_[rule].syncs_objects && feeds_[hub][rule].freshness.current())
+      jobs.push_back(job_for(entry, *action, rule, hub));
+  }
+  return jobs;
+}
+
+}  // namespace hubtether::sync

@@ -1,0 +1,82 @@
+// The planner's own types, shared by the files that make it up.
+#pragma once
+
+#include "hubtether/sync/planner.h"
+
+namespace hubtether::sync {
+
+struct Planner::Offer {
+  std::size_t hub;
+  WantedPtr wanted;  // shared between hubs that want the same
+  Tick received;     // when it last changed
+  Tick seen;         // when it was last offered
+};
+
+// Most rows never need this.
+struct Planner::History {
+  static constexpr int free_repairs = 5;
+  static constexpr Duration repair_forgiven_after = 5s;
+
+  int failures = 0;
+  std::string error;
+  Moment retry_at;
+
+  int repairs = 0;
+  Moment repaired_at;
+  std::string rival;
+
+  // An entry that is not owned has been carried out.
+  struct Done {
+    Digest digest, content;
+    std::string version, version_after;
+    std::optional<Moment> until;
+  };
+  std::optional<Done> done;
+
+  struct Witness {
+    std::size_t rule;
+    std::string source;
+    bool release;
+  };
+  std::optional<Witness> witness;
+
+  int recent_repairs(Moment now) const {
+    return static_cast<int>(std::max<std::int64_t>(repairs - (now - repaired_at) / repair_forgiven_after, 0));
+  }
+  bool fighting(Moment now) const { return recent_repairs(now) > free_repairs; }
+};
+
+struct Planner::Row {
+  std::vector<Offer> offers;
+  std::optional<Actual> actual;
+  Digest verified;   // the wanted digest that `actual` is known to meet
+  Digest achieved;   // the last that was ever met; writing it again is a repair
+  Digest content;    // of `actual`, where it meets `verified` only in canonical form
+  Tick seen = 0;     // when `actual` was last shown
+  Tick changed = 0;  // for the fence
+  std::optional<std::pair<int, Tick>> queued;
+  bool doomed = false;
+  std::unique_ptr<History> history;
+
+  History& past() { return *(history ? history : history = std::make_unique<History>()); }
+
+  // The first rule, then the first source by name.
+  const Offer* winner(std::size_t hub) const {
+    const Offer* best = nullptr;
+    const auto rank = [](const Offer& offer) { return std::tie(offer.wanted->rule, offer.wanted->source); };
+    for (const Offer& offer : offers) {
+      if (offer.hub == hub && (best == nullptr || rank(offer) < rank(*best))) best = &offer;
+    }
+    return best;
+  }
+};
+
+struct Planner::Plan {
+  std::optional<std::size_t> rule;  // nothing if the row is no concern of any rule
+  State state = State::synced;
+  std::optional<Action> action;
+  std::string message;
+  bool orphan = false;
+};
+
+}  // namespace hubtether::sync

@@ -1,0 +1,86 @@
+// The configuration file, as typed values. docs/configuration.md is the reference.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hubtether/config/access.h"
+#include "hubtether/core/log.h"
+#include "hubtether/core/time.h"
+#include "hubtether/election/election.h"
+#include "hubtether/rules/catalog.h"
+
+namespace hubtether::config {
+
+inline constexpr const char* default_path = "/etc/hubtether/config.yaml";
+
+struct Record {
+  std::string api_version = "controller.kubeslice.io/v1alpha1", kind = "Cluster";
+  std::string ns, name, label_selector;
+  bool operator==(const Record&) const = default;
+};
+
+struct Hub {
+  std::string name, identity;
+  Access access;
+  bool operator==(const Hub&) const = default;
+};
+
+struct Worker {
+  std::optional<Access> access;  // nothing outside a pod, without a kubeconfig
+  std::string ns = "hubtether";
+  int concurrency = 8;
+  bool operator==(const Worker&) const = default;
+};
+
+struct Election {
+  Duration poll_interval = 5s, timeout = 3s;
+  bool follow_older_claims = false;
+  bool operator==(const Election&) const = default;
+};
+
+struct Prune {
+  Duration hold = 10min;
+  int max_percent = 50;
+  bool operator==(const Prune&) const = default;
+};
+
+struct SyncRule {
+  enum class Type { mirror, kubeslice, sync_sets };
+  std::string name;
+  Type type = Type::mirror;
+  rules::MirrorOptions mirror;
+  bool operator==(const SyncRule&) const = default;
+};
+
+struct Config {
+  Record record;
+  std::vector<Hub> hubs;
+  Worker worker;
+  Election election;
+  Prune prune;
+  HostPort listen{"127.0.0.1", 9440};
+  log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::text;
+  std::vector<SyncRule> sync;
+  std::vector<rules::PublishOptions> publish_secrets;
+  std::vector<std::string> publish_files;
+
+  bool operator==(const Config&) const = default;
+  Result<std::size_t> find_hub(const std::string& name) const;
+  Result<Access> worker_access() const;
+  election::Settings election_settings() const;
+  std::vector<rules::Rule> build_rules() const;  // the sync rules, then `publish` if it has Secrets
+};
+
+inline constexpr const char* publish_rule = "(publish)";  // no sync rule can have this name
+
+// Errors read "FILE:LINE: key: what is wrong".
+Result<Config> load(const std::string& path);
+Result<Config> parse(const std::string& path, std::string_view text);
+
+// The configuration that the stock KubeSlice worker's environment variables describe.
+bool has_kubeslice_environment();
+Result<Config> from_kubeslice_environment();
+
+}  // namespace hubtether::config

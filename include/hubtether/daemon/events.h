@@ -1,0 +1,31 @@
+// Kubernetes Events in the agent's namespace. Best effort: the log has the same lines.
+#pragma once
+
+#include <deque>
+
+#include "hubtether/kube/client.h"
+
+namespace hubtether::daemon {
+
+// Must outlive the tasks of `parent`.
+class Events {
+ public:
+  Events(kube::Client& worker, std::string ns, std::function<bool()> permitted, net::Scope& parent);
+
+  // Each logs the message too.
+  void normal(const char* reason, const std::string& message) { add("Normal", reason, message); }
+  void warning(const char* reason, const std::string& message) { add("Warning", reason, message); }
+
+ private:
+  void add(std::string_view type, const char* reason, const std::string& message);
+  Task<> send();
+
+  kube::Client& worker_;
+  std::string ns_;
+  std::function<bool()> permitted_;
+  net::Scope scope_;
+  std::deque<std::string> queue_;
+  net::Signal added_;
+};
+
+}  // namespace hubtether::daemon

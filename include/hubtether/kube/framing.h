@@ -1,0 +1,45 @@
+// Cuts a streamed body into objects, so that memory follows the largest object and not the whole answer.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "hubtether/core/json.h"
+
+namespace hubtether::kube {
+
+using ObjectSink = std::function<Result<>(Json)>;
+
+// A watch: one JSON object per line.
+class LineSplitter {
+ public:
+  LineSplitter(std::size_t limit, ObjectSink sink) : limit_(limit), sink_(std::move(sink)) {}
+  Result<> feed(std::string_view bytes);
+
+ private:
+  std::size_t limit_;
+  ObjectSink sink_;
+  std::string line_;
+};
+
+// A list: each element of the top-level "items".
+class ListSplitter {
+ public:
+  ListSplitter(std::size_t limit, ObjectSink sink) : limit_(limit), sink_(std::move(sink)) {}
+  Result<> feed(std::string_view bytes);
+
+  // The list without its items. Fails unless the body was a whole Kubernetes list.
+  Result<Json> finish() const;
+
+ private:
+  bool step(char c);  // whether it ends an item
+
+  std::size_t limit_;
+  ObjectSink sink_;
+  std::string envelope_, item_, last_string_;
+  long depth_ = 0;
+  bool in_string_ = false, escaped_ = false, in_items_ = false;
+};
+
+}  // namespace hubtether::kube

@@ -1,0 +1,58 @@
+// The Lease that lets one of many instances write. Its holder also leaves a note on it, for the others to read.
+#pragma once
+
+#include "hubtether/kube/lease_clock.h"
+#include "hubtether/kube/watch.h"
+
+namespace hubtether::kube {
+
+// Must outlive the tasks of `parent`.
+class Lease final : WatchHandler {
+ public:
+  static constexpr const char* name = "hubtether";
+
+  struct Callbacks {
+    std::function<std::string()> note;  // written with each renewal
+    std::function<void()> changed;      // the holder, or the holder's note
+  };
+
+  Lease(Client& worker, std::string ns, Callbacks callbacks, net::Scope& parent);
+
+  // Returns once this process holds the Lease; false if stopped first.
+  Task<bool> acquire(Stop stop);
+  // Renews until the Lease is lost or this is stopped.
+  Task<> keep(Stop stop);
+  // Hands it over at once.
+  Task<> release();
+
+  void renew_soon();  // the note has changed
+
+  const LeaseClock& clock() const { return clock_; }
+  const std::string& holder_note() const;
+  const std::string& problem() const { return problem_; }  // why the Lease cannot be read or written
+
+ private:
+  Task<Result<>> write(bool releasing, Duration timeout, Stop stop);
+  Task<> reread(Stop stop);
+  void take(Json lease);
+
+  void list_started(const Resource& resource) override;
+  void listed(Json object) override;
+  void list_finished() override;
+  void changed(Json object, bool deleted) override;
+  void interrupted(const Error& why) override;
+
+  Client& worker_;
+  std::string ns_;
+  Callbacks callbacks_;
+  net::Scope scope_;
+  LeaseClock clock_;
+  Json stored_;  // null if there is none
+  Json listed_;
+  bool watching_ = false;
+  Moment renew_at_;
+  std::string problem_;
+  net::Signal wake_;
+};
+
+}  // namespace hubtether::kube

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hubtether/core/result.h"
+#include "hubtether/core/time.h"
+
+struct ssl_ctx_st;
+
+namespace hubtether::net {
+
+// PEM text. Holds a private key.
+struct TlsMaterial {
+  std::optional<std::string> ca;  // nothing for the system's roots
+  std::string certificate, key;
+  bool operator==(const TlsMaterial&) const = default;
+};
+
+using TlsContext = std::shared_ptr<ssl_ctx_st>;
+
+// A client context that trusts this CA bundle and nothing else.
+Result<TlsContext> make_tls_context(const TlsMaterial& material);
+
+// When each certificate in a bundle expires, in order.
+std::vector<Instant> certificate_expiries(const std::string& pem);
+
+// Whether two bundles have a certificate in common.
+bool share_a_certificate(const std::string& pem, const std::string& other);
+
+}  // namespace hubtether::net
