@@ -248,6 +248,7 @@ Desired patch_entry(const Set& set, const Key& key, const PatchGroup& group, Inp
                 .source = set.source(),
                 .wave = patches_wave,
                 .version = text_at(live, "metadata", "resourceVersion")};
+  if (target) entry.key.ns = namespace_of(*target);  // the scope of a kind that is only patched may be unknown
   entry.key.facet = "patch by " + set.source();
   return entry;
 }

@@ -44,6 +44,17 @@ TEST_F(SyncSetPatches, TwoSetsMayPatchOneObject) {
   EXPECT_NE(entries()[0].key, entries()[1].key);
 }
 
+TEST_F(SyncSetPatches, WithNoNamespaceTheyGoToTheDefaultOne) {
+  const Json account = R"({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "builder"}})"_json;
+  for (const char* ns : {"apps", "default"}) {
+    Json stored = account;
+    stored["metadata"]["namespace"] = ns;
+    world.put(Side::worker, stored);
+  }
+  sync_set("base", {{"patches", list(patch_of(account, "merge", "{}"))}});
+  EXPECT_THAT(wanted(), ElementsAre("ServiceAccount default/builder"));
+}
+
 TEST_F(SyncSetPatches, AMissingTargetIsStillTriedSoThatItFailsByName) {
   sync_set("base",
            {{"patches", list(patch_of(config_map("absent"), "json", R"([{"op": "remove", "path": "/data"}])"))}});
