@@ -35,8 +35,6 @@ apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missin
 # It also enables the server for the next boot.
 for package in "${missing[@]}"; do
   case $package in
-    etcd-server | prometheus) unit=${package%-server}.service ;;
-    *) continue ;;
+    etcd-server | prometheus) update-rc.d "${package%-server}" disable ;;
   esac
-  rm -f "/etc/systemd/system/multi-user.target.wants/$unit"
 done
