@@ -122,10 +122,10 @@ std::vector<Tie> ties(Pass& pass, const char* hub_kind, const Source& copies,
   return all;
 }
 
-Desired& want(Pass& pass, const Tie& tie, const Json& object) {
+Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode) {
   Desired& entry = pass.out.objects.emplace_back(own(Side::worker, object, tie.source));
   entry.adopt = true;
-  if (tie.frozen()) entry.mode = Mode::frozen;
+  entry.mode = tie.frozen() ? Mode::frozen : mode;
   return entry;
 }
 

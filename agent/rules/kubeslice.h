@@ -49,7 +49,7 @@ std::vector<Tie> ties(Pass& pass, const char* hub_kind, const Source& copies,
                       const std::function<Json(const Json&)>& copy_of);
 
 // Owns `object` for the tie's source, adopting it if it exists.
-Desired& want(Pass& pass, const Tie& tie, const Json& object);
+Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode = Mode::apply);
 
 // For an original that is leaving: deletes its copy and `belongings`, then removes the stock worker's finalizer.
 void clean_up(Pass& pass, const Tie& tie, const char* finalizer, std::vector<const Json*> belongings = {});

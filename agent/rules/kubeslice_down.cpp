@@ -180,7 +180,7 @@ Result<> want_keys(Pass& pass, const Tie& tie, const std::vector<const Json*>& k
   const Collection* issued = pass.read({Side::hub, "v1", "Secret", pass.hub_ns, "", gateway, {"/data"}});
   const Json* secret = issued ? find(*issued, gateway) : nullptr;
   if (!secret) return fail("waiting for the Secret \"" + gateway + "\" on the hub");
-  want(pass, tie, key_secret(gateway, *current, at(*secret, "data"))).mode = Mode::create_only;
+  want(pass, tie, key_secret(gateway, *current, at(*secret, "data")), Mode::create_only);
   return {};
 }
 
@@ -284,7 +284,7 @@ void render_imports(Pass& pass) {
     }
     if (waits_for_slice(pass, tie)) continue;
     create_vpc_access_namespace(pass, tie, vpc_namespaces);
-    want(pass, tie, tie.copy);
+    want(pass, tie, tie.copy, Mode::replace);  // or adoption would keep aliases that the hub has since dropped
     if (!tie.may_edit()) continue;
     const Json endpoints = map_list(at(tie.original, "spec", "serviceDiscoveryEndpoints"), import_endpoint);
     pass.edit_status(Side::worker, *tie.live, with(at(*tie.live, "status"), {{"endpoints", endpoints}}), tie.source);
