@@ -17,6 +17,9 @@ hubs:
     caFile: hub-b/ca.crt
     tokenFile: hub-b/token
 
+# In a pod the worker needs no settings. Elsewhere:
+# worker: {kubeconfig: worker.kubeconfig}
+
 sync:
   - name: hive
     syncSets: {}

@@ -16,6 +16,9 @@ hubs:
     caFile: hub-b/ca.crt
     tokenFile: hub-b/token
 
+# In a pod the worker needs no settings. Elsewhere:
+# worker: {kubeconfig: worker.kubeconfig}
+
 publish:
   - secret: {namespace: kubeslice-system, name: kubeslice-hub}
     restart: [deployment/kubeslice-operator]

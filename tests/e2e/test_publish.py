@@ -116,7 +116,7 @@ class Secret(PublishTest):
         self.wait_until_published(self.hub_a)
         self.hub_b.promote(100)
         self.wait_until_published(self.hub_b)
-        agent.wait_for_count("failed", 3)
+        wait_for_value("the failures", lambda: agent.status()["publish"]["failed"], 3)
 
         agent.kill()
         self.worker.leases.delete("hubtether")  # Spares the test the wait for it to run out.
@@ -133,6 +133,11 @@ class Secret(PublishTest):
         keeps_value("the Secret", self.data, {}, 1)
         self.hub_a.thaw()
         self.wait_until_published(self.hub_a)
+
+    def test_diff_does_not_count_the_secret_which_differs_by_design(self):
+        agent = self.start_agent()
+        self.wait_until_published(self.hub_a)
+        self.assertEqual(agent.command("diff", "hub-b").returncode, 0)
 
     def test_the_printed_permissions_are_enough(self):
         account = self.worker.cluster.service_account(self.worker.home, "least")

@@ -1,5 +1,6 @@
 """The syncSets rule on one hub: what a set can say, and what is reported back."""
 
+import yaml
 from hive import CLUSTER, READ, HiveTest, patch_of
 
 from tools.lab import RELOCATE, custom_resource_definition, keeps_value, wait_for_value, wait_until
@@ -235,3 +236,37 @@ class Faults(HiveTest):
 
         self.hive.allow_selector_sets(READ)
         agent.wait_for_count("failed", 0)
+
+
+class Commands(HiveTest):
+    def test_the_printed_hub_role_is_enough(self):
+        account = self.hub_a.cluster.service_account(self.hub_a.namespace, "least")
+        self.hub_a.token_file.write_text(account.token)
+        del self.config["hubs"][1]
+        agent = self.scenario.new_agent()
+        self.assertEqual(agent.command("check").returncode, 1)
+        for manifest in yaml.safe_load_all(agent.command("manifests", "--hub", "--user", account.user).stdout):
+            self.hub_a.cluster.api.apply(manifest)
+        wait_for_value("the exit status of check", lambda: agent.command("check").returncode, 0)
+
+        self.hub_a.secrets.apply("pull", data={"k": "b25l"})
+        self.hive.put("base", secretMappings=[self.secret_mapping("pull", "copy")])
+        agent.start()
+        self.hive.wait_for_results(base="Success")
+        agent.wait_for_count("failed", 0)
+
+    def test_diff_shows_what_the_other_hub_lacks(self):
+        self.hive.put_selector_set(self.config_map("fleet"))
+        for hive in (self.hive, self.other_hive):
+            hive.put("base", self.config_map("same"))
+        agent = self.start_agent()
+        self.hive.wait_for_results(base="Success")
+        self.worker.wait_for("fleet", "1")
+        self.other_hive.add_record(**{RELOCATE: "move/incoming"})
+
+        result = agent.command("diff", "hub-b")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn(f"ConfigMap {self.worker.namespace}/fleet", result.stdout)
+        self.assertNotIn("/same", result.stdout)
+        self.other_hive.put_selector_set(self.config_map("fleet"))
+        self.assertEqual(agent.command("diff", "hub-b").returncode, 0)
