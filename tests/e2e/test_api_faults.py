@@ -2,9 +2,10 @@
 
 import itertools
 import json
+import threading
 
 from tools.e2e import EndToEndTest, exclusive
-from tools.lab import keeps_value, wait_until
+from tools.lab import keeps_value, wait_for_value, wait_until
 from tools.lab.fault_proxy import Answer
 
 MEBIBYTE = 1 << 20
@@ -153,6 +154,27 @@ class FailingWatches(FaultTest):
 
     def test_a_line_past_the_depth_limit(self):
         self.assert_survives(Answer(200, b'{"type":"ADDED","object":%b}\n' % (b"[" * 100_000 + b"]" * 100_000)))
+
+
+class SilentWatches(EndToEndTest):
+    def test_they_are_replaced_when_a_poll_shows_what_they_missed(self):
+        """As after an etcd restore: requests are answered, but the open watches never speak again."""
+        test_ended = threading.Event()
+        self.addCleanup(test_ended.set)
+        silenced = set()
+
+        def silence_the_first_watch_of_each_kind(request):
+            if "watch" in request.query and request.path not in silenced:
+                silenced.add(request.path)
+                test_ended.wait()
+
+        self.config["election"]["timeout"] = "1s"
+        self.intercept(self.hub_a, silence_the_first_watch_of_each_kind)
+        self.follow_hub_a()
+        wait_for_value("the silenced watches", lambda: len(silenced), 2)
+        self.hub_a.put("origin", "changed")
+        self.hub_a.annotate_record("touched", "1")
+        self.worker.wait_for("origin", "changed")
 
 
 class Overload(EndToEndTest):

@@ -189,10 +189,12 @@ class ExecPlugins(CredentialTest):
     def test_it_runs_again_when_its_token_is_refused(self):
         self.assert_a_second_token_is_fetched(timedelta(hours=1), Answer.refusal(401, "Unauthorized"))
 
-    def test_its_complaint_is_passed_on(self):
-        self.use_plugin(self.hub_b, "echo 'your SSO session has ended' >&2; exit 1")
+    def test_one_that_fails_is_named_but_its_output_is_not_shown(self):
+        self.use_plugin(self.hub_b, "echo swordfish; echo swordfish >&2; exit 1")
         agent = self.follow_hub_a()
-        wait_until("the complaint", lambda: "your SSO session has ended" in agent.hub("hub-b")["detail"])
+        agent.wait_for_verdict("hub-b", "Unauthorized")
+        self.assertIn("/plugin", agent.hub("hub-b")["detail"])
+        self.assertNotIn("swordfish", agent.log() + agent.http("/status")[1])
 
     def test_one_that_hangs_delays_nothing_else_and_does_not_outlive_the_agent(self):
         self.use_plugin(self.hub_b, "exec sleep 120")

@@ -13,10 +13,16 @@ class Mirror(EndToEndTest):
         self.follow_hub_a()
         self.hub_a.put("note", "first")
         self.worker.wait_for("note", "first")
-        self.hub_a.put("note", 'second: "é\u2028😀"\n\t\x7f\x85')
-        self.worker.wait_for("note", 'second: "é\u2028😀"\n\t\x7f\x85')
+        self.hub_a.put("note", "second")
+        self.worker.wait_for("note", "second")
         self.hub_a.config_maps.delete("note")
         self.worker.wait_for("note", None)
+
+    def test_values_that_are_awkward_in_yaml_or_nearly_as_large_as_allowed(self):
+        self.follow_hub_a()
+        for value in ('key: "é😀"\n\t\\/', "a \x85 b \u2028 c", "\x00\x7f\x9f\ufffe", "<&>" * 300_000):
+            self.hub_a.config_maps.merge("origin", data={"value": value})
+            wait_until(f"{value[:20]!r} to arrive unchanged", lambda: self.worker.value("origin") == value)
 
     def test_a_field_dropped_on_the_hub_leaves_the_worker(self):
         self.hub_a.put("note", "1", labels={"tier": "gold"})

@@ -2,6 +2,7 @@
 
 from tools.e2e import EndToEndTest
 from tools.lab import RELOCATE, allow, custom_resource_definition, keeps_value, wait_for_value, wait_until
+from tools.lab.fault_proxy import Answer
 from tools.lab.scenario import RECORD_NAME
 
 
@@ -95,6 +96,19 @@ class MerelyMissing(PruneTest):
         self.wait_for_objects({})
         agent.wait_for_count("held", 0)
 
+    def test_after_a_relist_it_is_held(self):
+        self.hub_a.put("recent", "1")
+        proxy = self.intercept(self.hub_a)
+        agent = self.follow_hub_a()
+        wait_until("the watch", lambda: proxy.open_watches("configmaps"))
+        proxy.intercept = lambda request: Answer.refusal(410, "Expired") if request.watches("configmaps") else None
+        proxy.end_watches("configmaps")
+        wait_for_value("the open watches", lambda: proxy.open_watches("configmaps"), 0)
+        self.delete_sources(["recent"])
+        agent.wait_for_count("held", 1)
+        proxy.heal()
+        self.keeps_objects({"recent"})
+
     def test_the_hold_runs_only_while_following(self):
         self.config["prune"] = {"hold": "5s"}
         self.hub_a.put("recent", "1")
@@ -186,6 +200,26 @@ class Precious(PruneTest):
         keeps_value("being deleted", terminating, [False, False])
         self.approve(agent)
         wait_for_value("being deleted", terminating, [True, True])
+
+    def test_a_custom_resource_definition_waits_for_approval(self):
+        kind = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
+        definition = custom_resource_definition(f"{self.scenario.name}.example.com", "Widget")
+        definition["metadata"]["labels"] = {self.scenario.name: ""}
+        name = definition["metadata"]["name"]
+        self.fleet.hub_a.install(definition)
+        self.hub_a.grant(allow("get list watch", "*", "apiextensions.k8s.io"), cluster_wide=True)
+        mirror = {"apiVersion": kind[0], "kind": kind[1], "labelSelector": self.scenario.name}
+        self.config["sync"].append({"name": "definitions", "mirror": mirror})
+        agent = self.follow_hub_a()
+
+        def exists():
+            return self.fleet.worker.objects(*kind).get(name) is not None
+
+        self.fleet.hub_a.objects(*kind).delete(name)
+        agent.wait_for_count("held", 1)
+        keeps_value("whether it exists", exists, True)
+        self.approve(agent)
+        wait_for_value("whether it exists", exists, False)
 
 
 class Never(PruneTest):

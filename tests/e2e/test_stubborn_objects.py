@@ -41,6 +41,9 @@ class StubbornObjects(EndToEndTest):
         wait_for_value("the image", image, "migrate:2")
         agent.wait_for_count("failed", 0)
 
+        sources.delete("migrate")
+        wait_for_value("the image", image, None)
+
     def test_a_foreign_finalizer_is_named_and_left_in_place(self):
         self.hub_a.put("stuck", "1")
         agent = self.follow_hub_a()

@@ -148,7 +148,8 @@ class Objects:
         return self.merge(name, metadata={"annotations": {key: value}})
 
     def delete(self, name: str) -> None:
-        self.client.request("DELETE", f"{self.path}/{name}")
+        # By default a Job would wait for the garbage collector, which does not run here.
+        self.client.request("DELETE", f"{self.path}/{name}?propagationPolicy=Background")
 
     def delete_all(self) -> None:
         self.client.request("DELETE", self.path)
