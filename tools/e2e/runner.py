@@ -37,7 +37,8 @@ def run_all(tests: Sequence[unittest.TestCase], jobs: int) -> Iterator[Outcome]:
         for finished in as_completed([pool.submit(_run, test) for test in tests if test not in alone]):
             yield finished.result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        # After Ctrl-C, the tests under way end soonest once the caller has stopped their servers.
+        pool.shutdown(wait=False, cancel_futures=True)
     yield from map(_run, alone)
     for each in classes:
         each.tearDownClass()
