@@ -25,7 +25,10 @@ std::string own_name_in(const Field& field) {
                                      "a name of up to 63 letters, digits, dots, dashes and underscores");
 }
 
-std::string selector_in(const Field& field) {
+// A value that a template left out must not select everything.
+std::string selector_in(const Field& parent) {
+  const Field field = parent["labelSelector"];
+  if (!field && parent.has("labelSelector")) field.refuse("has no value; leave the key out to select everything");
   field.check(check_label_selector(field.text()));
   return std::string(trim(field.text()));
 }
@@ -44,7 +47,7 @@ Record read_record(const Field& field) {
   if (!field["apiVersion"]) field["namespace"].required();  // both known kinds are namespaced
   record.ns = namespace_in(field["namespace"]);
   record.name = object_name_in(field["name"]);
-  record.label_selector = selector_in(field["labelSelector"]);
+  record.label_selector = selector_in(field);
   if (record.name.empty() == record.label_selector.empty()) field.refuse("give either name or labelSelector");
   return record;
 }
@@ -120,7 +123,7 @@ rules::MirrorOptions read_mirror(const Field& field, const Record& record) {
   field.required().only({"apiVersion", "kind", "labelSelector", "namespace", "toNamespace", "direction", "adopt"});
   rules::MirrorOptions mirror{.api_version = api_version_in(field["apiVersion"]),
                               .kind = kind_in(field["kind"].required()),
-                              .label_selector = selector_in(field["labelSelector"]),
+                              .label_selector = selector_in(field),
                               .ns = namespace_in(field["namespace"], record.ns),
                               .up = field["direction"].choice({"down", "up"}, 0) == 1,
                               .adopt = field["adopt"].flag()};

@@ -38,6 +38,28 @@ std::string dump(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+// YAML refuses some characters and folds others as line breaks. It also refuses the surrogate pairs that escaping
+// everything would give, so only these are escaped.
+std::string dump_for_yaml(const Json& value) {
+  const std::string plain = dump(value);
+  std::string safe;
+  safe.reserve(plain.size());
+  for (std::size_t i = 0; i < plain.size();) {
+    const auto lead = static_cast<unsigned char>(plain[i]);
+    if (lead < 0x7F || lead >= 0xF0 || (lead >= 0x80 && lead < 0xC0)) {
+      safe += plain[i++];
+      continue;
+    }
+    const std::string character = plain.substr(i, lead == 0x7F ? 1 : lead < 0xE0 ? 2 : 3);
+    const bool troublesome = character < "\u00A0" || character == "\u2028" || character == "\u2029" ||
+                             character == "\uFEFF" || character >= "\uFFFE";
+    const std::string escaped = troublesome ? Json(character).dump(-1, ' ', true) : "";
+    safe += troublesome ? escaped.substr(1, escaped.size() - 2) : character;
+    i += character.size();
+  }
+  return safe;
+}
+
 const Json& member(const Json& object, std::string_view key) {
   static const Json none;
   const auto& fields = members(object);

@@ -157,7 +157,7 @@ std::string scalar_text(const Json& value) {
   const bool bare = !word.empty() && lower[0] >= 'a' && lower[0] <= 'z' && lower != "null" &&
                     lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_./") == std::string::npos &&
                     plain_scalar(word).is_string();
-  return bare ? word : dump(value);
+  return bare ? word : dump_for_yaml(value);
 }
 
 bool fits_one_line(const Json& value) {

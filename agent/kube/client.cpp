@@ -66,10 +66,10 @@ std::string Resource::path(const std::string& ns, const std::string& name, const
   return path;
 }
 
-Client::Client(const config::Access& access, Role role, net::Scope& parent, net::Lookup lookup)
+Client::Client(const config::Access& access, Role role, net::Scope& parent)
     : credentials_(access, parent),
       http_({access.route.endpoint, access.route.addresses, access.route.tls_server_name, access.route.proxy,
-             role == Role::worker, std::move(lookup)}) {}
+             /*loopback_is_direct=*/role == Role::worker}) {}
 
 Task<Result<std::string>> Client::send(Call call, net::Request request, Stop stop) {
   while (!call.urgent && pause_left() > 0s) {

@@ -41,7 +41,7 @@ struct HttpClient::State {
   using Slot = std::list<Pooled>::iterator;
 
   Options options;
-  Resolver resolver{options.lookup};
+  Resolver resolver{system_lookup};
   TlsMaterial material;
   TlsContext context;
   std::list<Pooled> pool;  // the most recently used first

@@ -93,9 +93,7 @@ class Errand {
   kube::Call apply_call(const char* precondition = nullptr, const std::string& value = "") const {
     Json body = marked(*job_.wanted, task_.rule_name, task_.owner);
     if (precondition != nullptr) body["metadata"][precondition] = value;
-    kube::Call call = patch_call(kube::apply_patch, body);
-    call.path += "&force=true";
-    return call;
+    return {"PATCH", object_path() + as_agent() + "&force=true", dump_for_yaml(body), kube::apply_patch};
   }
 
   std::vector<kube::Call> patches() const {

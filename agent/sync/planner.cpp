@@ -45,6 +45,7 @@ void Planner::offer(FeedId feed, rules::Desired desired, Moment now) {
   }
   const auto twin =
       std::ranges::find_if(row.offers, [&](const Offer& offer) { return is_same_entry(*offer.wanted, wanted); });
+  if (previous == row.offers.end() && feed.hub == followed_ && row.history) row.history->done.reset();
   const bool new_content = previous == row.offers.end() || previous->wanted->digest != wanted.digest;
   Offer offer{feed.hub, twin != row.offers.end() ? twin->wanted : std::make_shared<const Wanted>(std::move(wanted)),
               tick, tick};
@@ -57,7 +58,6 @@ void Planner::offer(FeedId feed, rules::Desired desired, Moment now) {
 
 void Planner::depart(Entry& entry, FeedId feed, const Wanted& last, Departure how, Moment now) {
   Row& row = *entry.second;
-  if (feed.hub == followed_ && row.history) row.history->done.reset();
   if (feed.hub == followed_ && believes_deletions_ && how != Departure::missing && rules::is_owned(last.mode)) {
     const bool release = how == Departure::released || last.keep || last.mode == Mode::frozen;
     if (!row.history || !row.history->witness) pruner_.saw_deletion(feed.rule, now);

@@ -165,7 +165,11 @@ class RenderedFeed final : public Feed, rules::Inputs {
       freshness = {Freshness::State::failed,
                    "a source has an unexpected shape (JSON error " + std::to_string(error.id) + ")"};
     }
-    if (freshness.current()) publish(rendering, now);
+    if (freshness.current()) {
+      publish(rendering, now);
+    } else {
+      rendering.failures.clear();  // a rule takes a list that is still loading for one that failed
+    }
     snapshots_.clear();
     settled_ = !freshness.loading();
     around_.planner.set_feed(id_, std::move(freshness), std::move(rendering.failures), now);

@@ -20,6 +20,9 @@ Result<Json> parse_json(std::string_view text);
 // Compact, with sorted keys, so equal values give equal text.
 std::string dump(const Json& value, int indent = -1);
 
+// JSON that means the same to a YAML parser, which is what reads a server-side apply.
+std::string dump_for_yaml(const Json& value);
+
 // The member, or null.
 const Json& member(const Json& object, std::string_view key);
 

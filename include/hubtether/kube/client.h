@@ -39,7 +39,7 @@ struct Call {
 class Client {
  public:
   enum class Role { hub, worker };
-  Client(const config::Access& access, Role role, net::Scope& parent, net::Lookup lookup = net::system_lookup);
+  Client(const config::Access& access, Role role, net::Scope& parent);
 
   Task<Result<Json>> call(Call call, Stop stop);
   Task<Result<Json>> get(std::string path, Stop stop) { return call({.path = std::move(path)}, std::move(stop)); }

@@ -46,7 +46,6 @@ class HttpClient {
     std::string tls_server_name;
     std::optional<Url> proxy;  // else from the environment
     bool loopback_is_direct = false;
-    Lookup lookup = system_lookup;
   };
 
   explicit HttpClient(Options options);

@@ -1,0 +1,35 @@
+# Two plain Kubernetes hubs: no CRD and no controller. The record is a ConfigMap, and `hubtether promote`
+# writes the claim. See docs/kubernetes.md.
+cluster:
+  apiVersion: v1
+  kind: ConfigMap
+  namespace: fleet
+  name: worker-1
+
+hubs:
+  - name: hub-a
+    endpoint: https://hub-a.example.com:6443
+    caFile: hub-a/ca.crt
+    tokenFile: hub-a/token
+  - name: hub-b
+    endpoint: https://hub-b.example.com:6443
+    caFile: hub-b/ca.crt
+    tokenFile: hub-b/token
+
+# In a pod the service account is used. Under systemd, add:
+# worker:
+#   kubeconfig: worker.kubeconfig
+
+sync:
+  - name: config
+    mirror:
+      apiVersion: v1
+      kind: ConfigMap
+      labelSelector: worker=worker-1
+      toNamespace: apps
+  - name: secrets
+    mirror:
+      apiVersion: v1
+      kind: Secret
+      labelSelector: worker=worker-1
+      toNamespace: apps

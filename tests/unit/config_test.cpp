@@ -1,0 +1,80 @@
+#include "hubtether/config/config.h"
+
+#include <gmock/gmock.h>
+
+namespace hubtether::config {
+namespace {
+
+const std::string record_section = "cluster: {namespace: demo, name: w}\n";
+const std::string hub_section = "hubs:\n  - {name: a, endpoint: 'https://a.test', caFile: ca, tokenFile: /t}\n";
+
+Result<Config> parsed(const std::string& text) { return parse("/etc/h/config.yaml", text); }
+
+TEST(ConfigFile, HasTheDocumentedDefaults) {
+  const Config config =
+      parsed(record_section + hub_section + "sync: [{name: c, mirror: {apiVersion: v1, kind: ConfigMap}}]").value();
+  EXPECT_EQ(config.record.api_version, "controller.kubeslice.io/v1alpha1");
+  EXPECT_EQ(config.worker.ns, "hubtether");
+  EXPECT_EQ(config.election, (Election{5s, 3s, false}));
+  EXPECT_EQ(config.prune, (Prune{10min, 50}));
+  EXPECT_EQ(config.listen.str(), "127.0.0.1:9440");
+  EXPECT_EQ(config.sync.at(0).mirror, (rules::MirrorOptions{"v1", "ConfigMap", "", "demo", "demo", false, false}));
+}
+
+TEST(ConfigFile, TakesRelativePathsFromItsOwnFolder) {
+  const Login login = parsed(record_section + hub_section).value().hubs.at(0).access.login;
+  EXPECT_EQ(login.ca.file, "/etc/h/ca");
+  EXPECT_EQ(login.token.file, "/t");
+}
+
+TEST(ConfigFile, NamesTheLineTheKeyAndTheCause) {
+  const std::string base = record_section + hub_section;
+  const std::vector<std::pair<std::string, std::string>> mistakes{
+      {"", ":1: the file is empty"},
+      {record_section, ":1: hubs: is required"},
+      {record_section + "hubs:\n  - name: a\n    endpiont: x",
+       ":4: hubs[0].endpiont: unknown key; did you mean \"endpoint\"?"},
+      {record_section + "hubs:\n  - {name: a, endpoint: 'http://a'}", ":3: hubs[0].endpoint: must start with https://"},
+      {record_section + "hubs:\n  - {name: a, endpoint: 'https://a', tokenFile: t}", ":3: hubs[0].caFile: is required"},
+      {record_section + "hubs:\n  - {name: a, kubeconfig: k, caFile: c}",
+       "hubs[0].caFile: cannot be given with kubeconfig"},
+      {record_section + "hubs:\n  - {name: a, kubeconfig: k}", "hubs[0].kubeconfig: cannot read /etc/h/k"},
+      {base + "  - {name: b, endpoint: 'https://A.test:443/', caFile: c, tokenFile: t}",
+       ":4: hubs[1].endpoint: is also a's"},
+      {"cluster: {namespace: d, name: w, labelSelector: a=b}\n" + hub_section, "give either name or labelSelector"},
+      {"cluster: {kind: Widget, name: w}\n" + hub_section, "cluster.apiVersion: is required"},
+      {"cluster: {namespace: d, name: ../x}\n" + hub_section, "cluster.name: \"../x\" is not"},
+      {base + "election: {timeout: 3}", ":4: election.timeout: \"3\" is not a duration"},
+      {base + "election: {pollInterval: 0s}", "election.pollInterval: must be at least"},
+      {base + "prune: {maxPercent: 101}", "prune.maxPercent: expected a whole number from 0 to 100"},
+      {base + "log: {level: loud}", "log.level: \"loud\" is not one of"},
+      {base + "listen: 9440", ":4: listen: "},
+      {base + "sync: {name: a}", "sync: expected a list"},
+      {base + "sync: [{name: a}]", "sync[0]: needs exactly one of"},
+      {base + "sync: [{name: a, syncSets: {}}, {name: a, kubeslice: {}}]", "two rules are called a"},
+      {base + "sync: [{name: a, mirror: {apiVersion: v1, kind: Secret, labelSelector: 'a: b'}}]",
+       "sync[0].mirror.labelSelector: "},
+      // A value left out by a template must not widen the rule to the whole namespace.
+      {base + "sync: [{name: a, mirror: {apiVersion: v1, kind: Secret, labelSelector: }}]",
+       "sync[0].mirror.labelSelector: has no value"},
+      {base + "publish: [{secret: {namespace: a, name: b}, restart: [job/x]}]",
+       "publish[0].restart[0]: expected deployment/NAME"},
+  };
+  for (const auto& [text, error] : mistakes) {
+    const auto config = parsed(text);
+    ASSERT_FALSE(config) << text;
+    EXPECT_THAT(config.error().message,
+                testing::AllOf(testing::StartsWith("/etc/h/config.yaml:"), testing::HasSubstr(error)));
+  }
+}
+
+TEST(ConfigFile, NeverRepeatsAPassword) {
+  const auto config =
+      parsed(record_section +
+             "hubs:\n  - {name: a, endpoint: 'https://a', caFile: c, tokenFile: t, proxyURL: 'http://u:hunter2@p:x'}");
+  EXPECT_THAT(config.error().message,
+              testing::AllOf(testing::HasSubstr("proxyURL"), testing::Not(testing::HasSubstr("hunter2"))));
+}
+
+}  // namespace
+}  // namespace hubtether::config

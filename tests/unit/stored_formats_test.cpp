@@ -1,0 +1,58 @@
+// What a release has stored must open in every later one. These expectations may be added to, never changed.
+#include <gmock/gmock.h>
+
+#include "hubtether/daemon/state.h"
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::daemon {
+namespace {
+
+Json state_v1() { return Json::parse(read_file(HUBTETHER_TEST_DATA "/state-v1.json").value()); }
+
+TEST(StoredState, Version1OpensWhole) {
+  const State state = decode(dump(state_v1())).value();
+  EXPECT_EQ(state.memory.followed->claim->updated, parse_instant("2026-07-29T10:00:00Z"));
+  EXPECT_EQ(state.ledger.holds.at(1).waited, 1min);
+  EXPECT_EQ(state.ledger.holds.at(2).reason, sync::Hold::Reason::mass);
+  EXPECT_EQ(Json::parse(encode(state)), state_v1());
+}
+
+TEST(StoredState, FromANewerReleaseIsRefusedAsSuch) {
+  EXPECT_THAT(decode(R"({"formatVersion": 2})").error().message, testing::HasSubstr("newer"));
+}
+
+TEST(StoredState, WithAnyFieldOfTheWrongTypeIsRefused) {
+  const Json fields = state_v1().flatten();
+  for (const auto& [path, value] : members(fields)) {
+    if (path.starts_with("/requests/")) continue;  // shown as they are, never read
+    Json damaged = state_v1();
+    damaged[Json::json_pointer(path)] = Json::array();
+    EXPECT_FALSE(decode(dump(damaged))) << path;
+  }
+  for (const char* text : {"", "{}", "null", R"({"formatVersion": 1})"}) EXPECT_FALSE(decode(text)) << text;
+}
+
+TEST(StoredState, HoldsEverythingWhenTheHoldsDoNotFit) {
+  State state;
+  for (sync::ObjectId id = 0; id < State::max_holds; ++id) state.ledger.holds[id] = {};
+  EXPECT_LT(encode(state).size(), 600'000);
+  EXPECT_EQ(decode(encode(state))->ledger.holds.size(), State::max_holds);
+  state.ledger.holds[State::max_holds] = {};
+  EXPECT_TRUE(decode(encode(state))->ledger.hold_all);
+}
+
+// A different digest would rewrite every object at an upgrade, and a different id would forget every hold.
+TEST(StoredMarks, AreThoseOfVersion1) {
+  const Json object =
+      R"({"apiVersion":"v1","data":{"k":"v"},"kind":"ConfigMap","metadata":{"name":"x","namespace":"apps"}})"_json;
+  const sync::Wanted wanted(rules::own(rules::Side::worker, object, ""), 0, "config");
+  const Json metadata = sync::marked(wanted, "config", {"hubtether"})["metadata"];
+  EXPECT_EQ(metadata["labels"], R"({"hubtether.io/agent": "hubtether"})"_json);
+  EXPECT_EQ(metadata["annotations"], R"({"hubtether.io/digest": "e52887f68b9eaa47be3d58c6c49985ab",
+                                         "hubtether.io/object": "ConfigMap apps/x",
+                                         "hubtether.io/rule": "config"})"_json);
+  EXPECT_EQ(sync::object_id("abc"), 0xba7816bf8f01cfeaU);
+}
+
+}  // namespace
+}  // namespace hubtether::daemon
