@@ -1,0 +1,69 @@
+"""Measures $HUBTETHER, or build/hubtether, with its default settings on real API servers, and prints Markdown.
+
+sections:
+  sync    the floor, the first sync, one change, promotion, drift repair and memory
+  large   the same with 10 times the objects, compared with `sync`
+  huge    the same with 100 times the objects; runs only when it is named
+  idle    memory, processor time and requests while nothing happens
+  fleet   many agents on one pair of hubs
+
+A missed target is marked in its table and does not change the exit status.
+"""
+
+import argparse
+import sys
+
+from . import fleet, idle, sync
+from .report import print_machine
+
+_DEFAULT_SECTIONS = ["sync", "large", "idle", "fleet"]
+_SCALES = {"large": 10, "huge": 100}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python3 -m tools.bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("sections", metavar="SECTION", nargs="*", help="default: all but huge")
+    numbers = {
+        "objects": (1000, 2, "ConfigMaps in `sync`; the targets are for the default"),
+        "rounds": (5, 1, "first syncs to time in `sync`"),
+        "samples": (120, 1, "single writes to time; a quarter as many promotions"),
+        "seconds": (60, 1, "how long `idle` rests; `fleet` rests half as long"),
+        "agents": (100, 1, "agents in `fleet`"),
+    }
+    for name, (default, _, meaning) in numbers.items():
+        parser.add_argument(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} (default: {default})")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - {*_DEFAULT_SECTIONS, *_SCALES}:
+        parser.error(f"no such section: {', '.join(sorted(unknown))}")
+    for name, (_, least, _) in numbers.items():
+        if getattr(options, name) < least:
+            parser.error(f"--{name} must be at least {least}")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    sections = set(options.sections or _DEFAULT_SECTIONS)
+    print_machine()
+    if sections & {"sync", *_SCALES}:
+        base = sync.measure(options.objects, options.rounds, options.samples)
+        sync.print_results(base, sync.base_figures(base))
+        for section, scale in _SCALES.items():
+            if section in sections:
+                scaled = sync.measure(options.objects * scale, 1, options.samples)
+                sync.print_results(scaled, sync.scaling_figures(scaled, base, with_targets=section == "large"))
+    if "idle" in sections:
+        idle.run(options.seconds)
+    if "fleet" in sections:
+        fleet.run(options.agents, options.seconds / 2)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except FileNotFoundError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

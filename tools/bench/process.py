@@ -1,0 +1,45 @@
+"""What a running process costs, by the kernel's own accounts."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+_ESTABLISHED = "01"
+
+
+def resident_mib(pid: int) -> float:
+    return _status_mib(pid, "VmRSS")
+
+
+def peak_mib(pid: int) -> float:
+    return _status_mib(pid, "VmHWM")
+
+
+def cpu_seconds(pid: int) -> float:
+    """By the clock that clock_getcpuclockid(3) returns. /proc counts in 10 ms, too coarse for an idle process."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def descriptors(pid: int) -> list[str]:
+    """What each open descriptor refers to."""
+    targets = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            targets.append(os.readlink(link))
+    return targets
+
+
+def connections(pid: int, port: int) -> int:
+    """The number of established IPv4 connections from the process to that port."""
+    own = set(descriptors(pid))
+    rows = (line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:])
+    return sum(
+        remote.endswith(f":{port:04X}") and state == _ESTABLISHED and f"socket:[{rest[5]}]" in own
+        for _slot, _local, remote, state, *rest in rows
+    )
+
+
+def _status_mib(pid: int, field: str) -> float:
+    fields = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return int(fields[field].split()[0]) / 1024
