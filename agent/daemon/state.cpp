@@ -40,7 +40,7 @@ Instant instant_in(const Json& object, const char* key) {
 std::optional<election::Claim> claim_in(const Json& object) {
   if (!object.contains("claim")) return std::nullopt;
   auto claim = election::parse_claim(at(object, "claim"));
-  if (!claim || at(object, "claim").contains("lastUpdated") != claim->updated.has_value()) throw Malformed{};
+  if (!claim || election::to_json(*claim) != at(object, "claim")) throw Malformed{};
   return claim;
 }
 
