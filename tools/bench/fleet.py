@@ -89,8 +89,8 @@ class _Fleet:
     def print_results(self) -> None:
         print_heading(
             f"{len(self._agents)} agents on one pair of hubs",
-            "Each has its own record and one rule. All share one worker API server, which real workers do not. Times "
-            "run from sending the first record's claim. The requests in a switch include the polls that fell due.",
+            "Each has its own record and one rule. Unlike real workers, all share one credential and one worker API "
+            "server. Times run from sending the first record's claim. A switch's requests include polls that fell due.",
         )
         timings = {"Until an agent has switched": self._one_switched, "Until all have switched": self._all_switched}
         print_table(["Time", *TIMING_HEADINGS], [[name, *each.cells()] for name, each in timings.items()])
