@@ -19,6 +19,8 @@ image:
 #   sync:
 #     - name: config
 #       mirror: {apiVersion: v1, kind: ConfigMap, toNamespace: apps}
+#
+# A hub whose CA or token is missing is merely unusable. A missing kubeconfig keeps the agent from starting.
 config:
   cluster: {}
   hubs: []

@@ -21,7 +21,8 @@ _hubtether() {
   )
   local -a common=('--config[configuration file]:file:_files' '--help[describe this command]')
   local output=('(-o --output)'{-o,--output}'[output format]:format:(table json)')
-  local hub='1:hub:_hubtether_hubs' context state state_descr line
+  local acting=($output '--kubeconfig[act with this credential]:file:_files' '--context[context in it]:context:')
+  local offline='--offline[dial nothing]' hub='1:hub:_hubtether_hubs' context state state_descr line
   local -A opt_args
 
   _arguments '(- *)--help[describe the commands]' '(- *)--version[print the version]' \
@@ -30,15 +31,13 @@ _hubtether() {
   [[ $state == arguments ]] || return
   case $words[1] in
     run) _arguments $common ;;
-    check) _arguments $common $output '--offline[dial nothing]' ;;
-    status | unpin | approve-prune) _arguments $common $output ;;
-    diff) _arguments $common $output $hub ;;
-    promote)
-      _arguments $common $output $hub '--all[every record in the namespace]' \
-        '--kubeconfig[credential of an administrator of that hub]:file:_files'
-      ;;
-    pin) _arguments $common $output $hub '--for[how long the pin lasts]:duration:(15m 1h 4h)' ;;
-    manifests) _arguments $common '--user[bind this user instead]:user:' '--hub[print the role needed on a hub]' ;;
+    check) _arguments $common $output $offline ;;
+    status) _arguments $common $output ;;
+    unpin | approve-prune) _arguments $common $acting ;;
+    diff) _arguments $common $acting $hub ;;
+    promote) _arguments $common $acting $hub '--all[every record in the namespace]' ;;
+    pin) _arguments $common $acting $hub '--for[how long the pin lasts]:duration:(15m 1h 4h)' ;;
+    manifests) _arguments $common $offline '--user[bind this user instead]:user:' '--hub[the role needed on a hub]' ;;
   esac
 }
 

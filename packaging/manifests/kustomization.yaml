@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
-# After a change to the rules in config.yaml: hubtether manifests --config config.yaml > rbac.yaml
+# After a change to the rules in config.yaml: hubtether manifests --offline --config config.yaml > rbac.yaml
 resources: [rbac.yaml, daemonset.yaml]
 
 configMapGenerator:

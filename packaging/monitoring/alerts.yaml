@@ -155,11 +155,13 @@ groups:
 
   - name: hubtether-sync
     rules:
+      # A rule that has never been in sync has no timestamp. Failing objects have their own alert.
       - alert: HubtetherSyncStalled
         expr: |
-          time() - max by (cluster, namespace, job, rule) (hubtether_last_sync_timestamp_seconds) > 10 * 60
+          max by (cluster, namespace, job, rule) (hubtether_objects{state="failed"}) == 0
+          unless on (cluster, namespace, job, rule) time() - hubtether_last_sync_timestamp_seconds < 5 * 60
           and on (cluster, namespace, job) hubtether_phase{phase="Following"} == 1
-        for: 5m
+        for: 10m
         labels: {severity: warning}
         annotations:
           summary: Rule {{ $labels.rule }} is not in sync, although a hub is followed.

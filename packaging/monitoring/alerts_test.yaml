@@ -255,22 +255,39 @@ tests:
               summary: The CA of next-week expires within 30 days.
               runbook_url: docs/runbook.md#hubtethercaexpiring
 
-  - name: a rule stalls; a frozen worker's rules are meant to
+  - name: a rule stalls; one with failing objects, or on a frozen worker, is another alert's
     interval: 1m
     input_series:
       - {series: 'hubtether_phase{cluster="w1", phase="Following"}', values: 1x20}
+      - {series: 'hubtether_objects{cluster="w1", rule="fine", state="failed"}', values: 0x20}
       - {series: 'hubtether_last_sync_timestamp_seconds{cluster="w1", rule="fine"}', values: 0+60x20}
+      - {series: 'hubtether_objects{cluster="w1", rule="stuck", state="failed"}', values: 0x20}
       - {series: 'hubtether_last_sync_timestamp_seconds{cluster="w1", rule="stuck"}', values: 60x20}
+      - {series: 'hubtether_objects{cluster="w1", rule="failing", state="failed"}', values: 1x20}
       - {series: 'hubtether_phase{cluster="w2", phase="Following"}', values: 0x20}
-      - {series: 'hubtether_last_sync_timestamp_seconds{cluster="w2", rule="frozen"}', values: 60x20}
+      - {series: 'hubtether_objects{cluster="w2", rule="frozen", state="failed"}', values: 0x20}
     alert_rule_test:
-      - {eval_time: 12m, alertname: HubtetherSyncStalled}
+      - {eval_time: 14m, alertname: HubtetherSyncStalled}
       - eval_time: 18m
         alertname: HubtetherSyncStalled
         exp_alerts:
           - exp_labels: {severity: warning, cluster: w1, rule: stuck}
             exp_annotations:
               summary: Rule stuck is not in sync, although a hub is followed.
+              runbook_url: docs/runbook.md#hubtethersyncstalled
+
+  - name: a rule never gets in sync
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_phase{cluster="w1", phase="Following"}', values: 1x20}
+      - {series: 'hubtether_objects{cluster="w1", rule="config", state="failed"}', values: 0x20}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: HubtetherSyncStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: w1, rule: config}
+            exp_annotations:
+              summary: Rule config is not in sync, although a hub is followed.
               runbook_url: docs/runbook.md#hubtethersyncstalled
 
   - name: objects keep failing

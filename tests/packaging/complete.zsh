@@ -5,7 +5,8 @@ offers=$(mktemp)
 
 zpty editor zsh -f -i
 zpty -w editor "fpath=($1 \$fpath); autoload compinit; compinit -u -D"
-zpty -w editor "compadd() { local -a found; builtin compadd -O found \"\$@\"; print -l -- \$found >>$offers; builtin compadd \"\$@\" }"
+zpty -w editor "offers=$offers"
+zpty -w editor 'compadd() { builtin compadd -O found "$@"; print -l -- $found >>$offers; builtin compadd "$@" }'
 zpty -w editor "offer() { zle complete-word; exit }; zle -N offer; bindkey '^I' offer"
 zpty -w -n editor "$2"$'\t'
 zpty -r editor >/dev/null

@@ -21,11 +21,12 @@ class Machine:
         test.addCleanup(self._power_off)
         self._init = wait_until("systemd to start", self._find_init)
         self.root = Path(f"/proc/{self._init}/root")
-        wait_until("the boot", lambda: attempt(*self._enter("systemctl", "is-active", "multi-user.target")).returncode == 0)
+        booted = self._enter("systemctl", "is-active", "multi-user.target")
+        wait_until("the boot", lambda: attempt(*booted).returncode == 0)
 
         run(*self._enter("useradd", "--create-home", "--groups", "systemd-journal", "sre"))
         self.write("/etc/sudoers.d/sre", "sre ALL=(ALL) NOPASSWD: ALL\n", 0o440)
-        self.write("/etc/hosts", "127.0.0.1 localhost machine\n")
+        self.write("/etc/hosts", f"127.0.0.1 localhost {run(*self._enter('uname', '--nodename'))}")
         self.write("/etc/resolv.conf", "")
 
     def path(self, inside: str) -> Path:

@@ -12,7 +12,7 @@ from artifacts import CHART, PACKAGING, VERSION, attempt, run, scratch
 from guide import Guide
 from pod import Pod
 from tools.e2e import EndToEndTest
-from tools.lab import ApiError, run_hubtether, wait_for_value, wait_until
+from tools.lab import ApiError, allow, run_hubtether, wait_for_value, wait_until
 
 MANIFESTS = PACKAGING / "manifests"
 PLAIN_CONFIG = {
@@ -77,10 +77,10 @@ class InstallGuide(unittest.TestCase):
 
         helm = "helm --kube-context worker --namespace hubtether"
         daemon_sets = self.worker.objects("apps/v1", "DaemonSet", "hubtether")
-        self.guide.fleet.hub_b.objects("v1", "Secret", "fleet").apply("password")
+        hub_b = self.guide.fleet.hub_b
+        hub_b.objects("v1", "Secret", "fleet").apply("password")
+        hub_b.grant("secrets", "system:serviceaccount:fleet:worker-1", [allow("*", "secrets")], "fleet")
         self.guide.shell(
-            "kubectl --context hub-b -n fleet create role secrets --verb get,list,watch --resource secrets\n"
-            "kubectl --context hub-b -n fleet create rolebinding secrets --role secrets --serviceaccount fleet:worker-1\n"
             "echo '    - {name: secrets, mirror: {apiVersion: v1, kind: Secret, toNamespace: apps}}' >>values.yaml\n"
             f"{helm} upgrade hubtether {CHART.name} --values values.yaml"
         )
@@ -112,7 +112,7 @@ class Rendering(unittest.TestCase):
     def printed_by_the_agent(self, config):
         file = scratch(self) / "config.yaml"
         file.write_text(config)
-        result = run_hubtether("manifests", "--config", file)
+        result = run_hubtether("manifests", "--offline", "--config", file)
         self.assertEqual(result.returncode, 0, result.stderr)
         return result.stdout
 
@@ -191,9 +191,9 @@ class Rendering(unittest.TestCase):
 class BuiltInKinds(EndToEndTest):
     def test_the_chart_knows_the_plural_and_scope_of_every_kind_that_the_server_has(self):
         api = self.fleet.worker.api
-        versions = ["v1", *(group["preferredVersion"]["groupVersion"] for group in api.request("GET", "/apis")["groups"])]
+        groups = api.request("GET", "/apis")["groups"]
         rules, expected = [], set()
-        for version in versions:
+        for version in ("v1", *(group["preferredVersion"]["groupVersion"] for group in groups)):
             for resource in api.request("GET", "/api/v1" if version == "v1" else f"/apis/{version}")["resources"]:
                 if {"watch", "patch"} <= set(resource["verbs"]):
                     rules.append({"name": "rule", "mirror": {"apiVersion": version, "kind": resource["kind"]}})

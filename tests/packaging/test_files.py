@@ -1,13 +1,15 @@
 """What can be told from the packages without starting the agent."""
 
+import json
 import re
 import unittest
+from pathlib import Path
 
 from artifacts import BUILD, DEB, DIST, PACKAGING, RPM, VERSION, attempt, run, scratch
-from tools.lab import run_hubtether
+from tools.lab import kubeconfig, run_hubtether
 
 # The newest symbol versions in RHEL 9.0's glibc 2.34, libstdc++ and libgcc 11, and OpenSSL 3.0.
-RHEL_9_VERSIONS = {"GLIBC": (2, 34), "GLIBCXX": (3, 4, 29), "CXXABI": (1, 3, 13), "GCC": (7, 0, 0), "OPENSSL": (3, 0, 0)}
+RHEL_9_VERSIONS = dict(GLIBC=(2, 34), GLIBCXX=(3, 4, 29), CXXABI=(1, 3, 13), GCC=(7, 0, 0), OPENSSL=(3, 0, 0))
 RHEL_9_LIBRARIES = {
     *("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"),
     *("libcrypto.so.3", "libssl.so.3"),
@@ -74,13 +76,17 @@ class InstalledFiles(unittest.TestCase):
         self.config.write_text(re.sub(r"(?m)^#(?=\w|  (?! hubtether| systemctl))", "", self.config.read_text()))
 
     def test_the_unit_has_an_exposure_of_at_most_2(self):
-        run("systemd-analyze", "security", "--offline=true", "--threshold=20", self.root / "lib/systemd/system/hubtether.service")
+        unit = self.root / "lib/systemd/system/hubtether.service"
+        run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
 
     def test_the_commented_config_is_valid_once_uncommented(self):
         self.uncomment_config()
+        for name in ("hub-b", "worker"):
+            access = kubeconfig({"server": f"https://{name}.invalid", "certificate-authority": "ca"}, {"token": "t"})
+            (self.config.parent / f"{name}.kubeconfig").write_text(json.dumps(access))
         result = run_hubtether("check", "--offline", "--config", self.config)
         self.assertEqual(result.returncode, 1, result.stderr)  # The credentials are missing; a bad config is 2.
-        self.assertIn("hub-a/token", result.stdout)
+        self.assertIn("hub-a/ca.crt", result.stdout)
 
     def test_the_man_page_renders_and_has_every_command_and_option(self):
         page = attempt("man", "--warnings=w", "--local-file", self.root / "usr/share/man/man1/hubtether.1.gz")
@@ -104,5 +110,5 @@ class InstalledFiles(unittest.TestCase):
         self.check_completion(lambda line: set(run("bash", "-c", script, completion, *line.split(" ")).split()))
 
     def test_zsh_completes_commands_options_and_hubs(self):
-        driver, functions = PACKAGING / "../tests/packaging/complete.zsh", self.root / "usr/share/zsh/vendor-completions"
+        driver, functions = Path(__file__).with_name("complete.zsh"), self.root / "usr/share/zsh/vendor-completions"
         self.check_completion(lambda line: set(run("zsh", driver, functions, f"hubtether {line}").split()))

@@ -12,7 +12,8 @@ from tools.e2e import EndToEndTest
 from tools.lab import RELOCATE, wait_until
 
 MONITORING = PACKAGING / "monitoring"
-ALERTS = [rule for group in yaml.safe_load((MONITORING / "alerts.yaml").read_text())["groups"] for rule in group["rules"]]
+GROUPS = yaml.safe_load((MONITORING / "alerts.yaml").read_text())["groups"]
+ALERTS = [rule for group in GROUPS for rule in group["rules"]]
 PANELS = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
 QUERIES = [target["expr"] for panel in PANELS for target in panel.get("targets", [])]
 
@@ -53,6 +54,9 @@ class RunningAgent(EndToEndTest):
     def exercised_agent(self):
         """One that has been through everything that makes a series appear."""
         agent = self.follow_hub_a()
+        self.hub_b.relay.cut()
+        agent.wait_for_verdict("hub-b", "Unreachable")
+        self.hub_b.relay.resume()
         self.hub_a.freeze()
         agent.wait_for_phase("Frozen", "hub-a")
         self.hub_a.thaw()

@@ -180,7 +180,7 @@ class Service(OnAMachine):
 
         self.machine.shell("sudo systemctl kill --signal STOP hubtether")
         wait_for_value("the service", lambda: self.machine.service("NRestarts", "ActiveState"), ("1", "active"))
-        self.assertIn("watchdog", self.machine.shell("journalctl --unit hubtether --output json --output-fields UNIT_RESULT"))
+        self.assertIn("watchdog", self.machine.shell("journalctl --output cat --output-fields UNIT_RESULT"))
 
     def test_a_crash_is_followed_by_a_restart(self):
         self.configure()
@@ -196,7 +196,8 @@ class Service(OnAMachine):
         self.machine.write("/etc/hubtether/environment", f"TOKEN={self.worker.identity.token}\n", 0o600)
         self.config["publish"] = [{"kubeconfigFile": "/run/hubtether/active.kubeconfig"}]
         self.configure()
-        self.use_worker_credential({"exec": {"apiVersion": api_version, "command": "get-token", "interactiveMode": "Never"}})
+        command = {"apiVersion": api_version, "command": "get-token", "interactiveMode": "Never"}
+        self.use_worker_credential({"exec": command})
         self.start()
         self.assertEqual(self.machine.path("/var/lib/hubtether/cache").stat().st_mode & 0o777, 0o600)
         self.assertFalse(self.machine.path("/tmp/work").exists())

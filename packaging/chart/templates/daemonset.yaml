@@ -13,9 +13,9 @@ spec:
   template:
     metadata:
       labels: {{- merge (include "hubtether.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      # The rest of the configuration is reloaded in place; a change of these needs new pods.
-      {{- $startup := pick .Values.config "listen" "worker" | toJson | sha256sum }}
-      annotations: {{- merge (dict "checksum/startup" $startup) .Values.podAnnotations | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: hubtether
       enableServiceLinks: false

@@ -7,8 +7,8 @@
   {{- $_ := set $rulesByNamespace $namespace (append (get $rulesByNamespace $namespace | default list) $rule | uniq) }}
 {{- end }}
 
-{{- /* Two releases may both need a role in one namespace. */}}
-{{- $name := printf "hubtether:%s" .Release.Namespace }}
+{{- /* As `hubtether manifests` names them, so that two installations do not replace each other's roles. */}}
+{{- $name := ternary "hubtether" (print "hubtether-" .Release.Namespace) (eq .Release.Namespace "hubtether") }}
 {{- range $namespace, $rules := $rulesByNamespace }}
 {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
 {{- $metadata := dict "name" $name "labels" (include "hubtether.labels" $ | fromYaml) }}
