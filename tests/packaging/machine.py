@@ -38,8 +38,9 @@ class Machine:
 
     def upload(self, *files: Path) -> None:
         """Copies files into the user's home."""
+        home = self.path("/home/sre")
         for file in files:
-            shutil.copy(file, self.path("/home/sre"))
+            os.chown(shutil.copy(file, home), home.stat().st_uid, home.stat().st_gid)
 
     def shell(self, script: str) -> str:
         return run(*self._as_user(script))
