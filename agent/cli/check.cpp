@@ -35,7 +35,7 @@ class Checkup {
 
   Task<std::vector<Step>> run() {
     cluster_ = "config";
-    passed("syntax", fmt::format("{} hubs, {} sync rules", hubs_.size(), config_.sync.size()));
+    passed("syntax", fmt::format("hubs: {}, sync rules: {}", hubs_.size(), config_.sync.size()));
     // First, as a claim on any hub is compared with the CA of the hub that it names.
     for (kube::Client& hub : hubs_) hub.credentials().refresh_files();
     for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await check_hub(hub);
@@ -222,6 +222,7 @@ class Checkup {
 }  // namespace
 
 Task<int> check(const config::Config& config, const Options& options) {
+  if (!config.worker.mistake.empty()) co_return complain(misuse, config.worker.mistake);
   Checkup checkup(config, options.offline);
   const std::vector<Step> steps = co_await checkup.run();
   const bool all_well = std::ranges::count(steps, Tone::bad, &Step::result) == 0;

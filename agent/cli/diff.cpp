@@ -52,10 +52,12 @@ Task<Result<Comparison>> compare(const config::Config& config, const std::string
   engine.follow(0, std::nullopt);
   const sync::Planner& planner = engine.planner();
   const Moment deadline = Clock::now() + listing_timeout;
-  while (co_await planned.wait({}, deadline - Clock::now()) && !planner.loaded(true)) {
+  while (co_await planned.wait({}, deadline - Clock::now()) &&
+         !planner.loaded(sync::Planner::Lists::current_or_failed)) {
   }
   co_await syncing.close();
-  if (!planner.loaded(true)) co_return fail("the lists did not finish within " + format_duration(listing_timeout));
+  if (!planner.loaded(sync::Planner::Lists::current_or_failed))
+    co_return fail("the lists did not finish within " + format_duration(listing_timeout));
 
   Comparison comparison;
   const auto reports = planner.report(Clock::now());

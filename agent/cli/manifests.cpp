@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "commands.h"
+#include "hubtether/core/digest.h"
 #include "hubtether/core/yaml.h"
 #include "permissions.h"
 
@@ -16,8 +17,8 @@ Json manifest(const std::string& api_version, const std::string& kind, const std
 }
 
 // A role and its binding for each namespace, and a cluster role for what belongs to none.
-void add_roles(std::vector<Json>& objects, const std::vector<Grant>& grants, const std::string& name,
-               const Json& subject) {
+void add_roles(std::vector<Json>& objects, const std::vector<Grant>& grants, const std::string& local_name,
+               const std::string& cluster_name, const Json& subject) {
   std::map<std::string, Json> rules_by_namespace;
   for (const Grant& grant : grants) {
     Json rule = {{"apiGroups", {grant.group}},
@@ -28,6 +29,7 @@ void add_roles(std::vector<Json>& objects, const std::vector<Grant>& grants, con
   }
   const std::string api_version = std::string(rbac_group) + "/v1";
   for (const auto& [ns, rules] : rules_by_namespace) {
+    const std::string& name = ns.empty() ? cluster_name : local_name;
     const std::string kind = ns.empty() ? "ClusterRole" : "Role";
     objects.emplace_back(manifest(api_version, kind, ns, name))["rules"] = rules;
     Json& binding = objects.emplace_back(manifest(api_version, kind + "Binding", ns, name));
@@ -50,8 +52,10 @@ Task<int> manifests(const config::Config& config, const Options& options) {
 
   // The names keep two installations on one worker, or two workers on one hub, from replacing each other's roles.
   const std::string& home = options.for_hub && !config.record.ns.empty() ? config.record.ns : config.worker.ns;
-  const std::string whose = options.for_hub ? config.record.name : home;
-  const std::string role = whose.empty() || whose == "hubtether" ? "hubtether" : "hubtether-" + whose;
+  const std::string worker =
+      config.record.name.empty() ? Digest::of(config.record.label_selector).hex().substr(0, 8) : config.record.name;
+  const std::string whose = options.for_hub ? worker : home;
+  const std::string role = whose == "hubtether" ? "hubtether" : "hubtether-" + whose;
   const std::string account = options.for_hub ? role : "hubtether";
 
   std::vector<Json> objects{manifest("v1", "Namespace", "", home)};
@@ -60,7 +64,7 @@ Task<int> manifests(const config::Config& config, const Options& options) {
     objects.push_back(manifest("v1", "ServiceAccount", home, account));
     subject = {{"kind", "ServiceAccount"}, {"name", account}, {"namespace", home}};
   }
-  add_roles(objects, grants, role, subject);
+  add_roles(objects, grants, role, options.for_hub ? role + ":" + home : role, subject);
   for (const Json& object : objects) std::fputs(("---\n" + to_yaml(object)).c_str(), stdout);
   co_return fine;
 }

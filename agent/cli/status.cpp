@@ -63,8 +63,9 @@ void print_rules(const Json& status) {
     for (const Json& problem : elements(at(rule, "problems"))) {
       problems.push_back({name, text_at(problem, "object"), text_at(problem, "state"), text_at(problem, "message")});
     }
-    const auto unlisted =
-        integer(at(rule, "failed")) + integer(at(rule, "held")) - std::ssize(elements(at(rule, "problems")));
+    const auto unlisted = integer(at(rule, "failed")) + integer(at(rule, "held")) -
+                          std::ranges::count_if(elements(at(rule, "problems")),
+                                                [](const Json& problem) { return at(problem, "state") != "pending"; });
     if (unlisted > 0) problems.push_back({name, "and " + std::to_string(unlisted) + " more", ""});
   }
   print_section(table);

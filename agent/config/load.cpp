@@ -113,7 +113,11 @@ std::vector<Hub> read_hubs(const Field& list) {
 Worker read_worker(const Field& field) {
   field.only({"kubeconfig", "context", "namespace", "concurrency"});
   Worker worker;
-  worker.access = field["kubeconfig"] || field["context"] ? kubeconfig_in(field) : access_in_cluster();
+  try {
+    worker.access = field["kubeconfig"] || field["context"] ? kubeconfig_in(field) : access_in_cluster();
+  } catch (const Mistake& mistake) {
+    worker.mistake = mistake.what();
+  }
   worker.ns = namespace_in(field["namespace"], worker.ns);
   worker.concurrency = field["concurrency"].number(1, 64, worker.concurrency);
   return worker;

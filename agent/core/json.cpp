@@ -34,6 +34,10 @@ Result<Json> parse_json(std::string_view text) {
   }
 }
 
+Error unexpected_shape(const Json::exception& error) {
+  return {"an object has an unexpected shape (JSON error " + std::to_string(error.id) + ")"};
+}
+
 std::string dump(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }

@@ -97,8 +97,7 @@ class Daemon {
 
   void on_lease() {
     if (term_) term_->lease_moved();
-    if (lease_ != nullptr && std::exchange(lease_problem_, lease_->problem()) != lease_->problem() &&
-        !lease_problem_.empty()) {
+    if (lease_ != nullptr && std::exchange(lease_problem_, lease_->problem()).empty() && !lease_problem_.empty()) {
       log::warn("the Lease: " + lease_problem_);
     }
     if (!term_) on_change();

@@ -140,7 +140,7 @@ Task<> Probe::poll() {
     reading.observation.finished = gate_.tick();
     reading.observation.saw_complete |= saw_complete;
     const bool failing = reading.error.has_value();
-    if (std::exchange(was_failing, failing) && !failing) client_.recovered().notify();
+    if (std::exchange(was_failing, failing) && !failing) client_.recover();
     compare_with_watch(reading);
     callbacks_.read(std::move(reading), Clock::now() - began);
 
@@ -167,6 +167,7 @@ bool Probe::watch_agrees() const {
 void Probe::compare_with_watch(const Reading& reading) {
   if (reading.error || reading.observation.answer == Answer::ambiguous) return watch_overdue_at_.reset();
   read_version_ = text_at(reading.object, "metadata", "resourceVersion");
+  read_record_ = reading.observation.record;
   if (!watching_ || watch_agrees()) {
     watch_overdue_at_.reset();
   } else if (!watch_overdue_at_) {
@@ -197,7 +198,9 @@ void Probe::changed(Json object, bool deleted) {
   note(object, deleted);
   watch_overdue_at_.reset();
   if (!watched_.empty() && watch_agrees()) return;  // a read was first
-  gate_.record_changed(hub_);
+  // Others may write to the record all the time. Only what could change the decision holds writes back.
+  if (deleted || rules::is_terminating(object) || election::read_record(object) != read_record_)
+    gate_.record_changed(hub_);
   read_after(gate_.tick());
 }
 

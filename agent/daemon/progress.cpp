@@ -73,7 +73,7 @@ void Progress::announce(std::size_t rule, const sync::RuleReport& before) {
   if (now.fights > before.fights) {
     events_.warning("Fight",
                     fmt::format("{}{} in a fight{}", prefix, now.fights, example(now, State::failed, "a fight")));
-  } else if (now.count(State::failed) > before.count(State::failed)) {
+  } else if (now.count(State::failed) > 0 && before.count(State::failed) == 0) {
     log::warn(fmt::format("{}{} failed{}", prefix, now.count(State::failed), example(now, State::failed)));
   }
   if (before.error.empty() && !now.error.empty()) log::warn(prefix + now.error);

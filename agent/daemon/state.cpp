@@ -177,6 +177,17 @@ Task<Result<State>> StateStore::load(Stop stop) {
   co_return state;
 }
 
+Task<> StateStore::guard(std::function<void()> deleted, Stop stop) {
+  deleted_ = std::move(deleted);
+  return kube::watch(worker_, {"v1", "ConfigMap", ns_, "", name}, *this, kube::local_retry, std::move(stop));
+}
+
+void StateStore::changed(Json object, bool deleted) {
+  if (!deleted || kube::is_later(version_, text_at(object, "metadata", "resourceVersion"))) return;
+  version_.clear();
+  deleted_();
+}
+
 Task<Result<>> StateStore::save(std::string encoded, std::function<bool()> permitted, Duration timeout, Stop stop) {
   Json object = {
       {"apiVersion", "v1"}, {"kind", "ConfigMap"}, {"metadata", {{"name", name}}}, {"data", {{state_key, encoded}}}};

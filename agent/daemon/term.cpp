@@ -32,7 +32,11 @@ Term::Term(config::Config config, kube::Client& worker, const kube::LeaseClock& 
       decision_(election::decide(settings_, observations_, {})),
       shown_(decision_),
       store_(worker, config_.worker.ns) {
-  for (const config::Hub& hub : config_.hubs) hubs_.emplace_back(hub, scope_);
+  for (const config::Hub& hub : config_.hubs) {
+    hubs_.emplace_back(hub, scope_);
+    // A series that first appears at 1 hides that event from rate().
+    for (const char* result : {"success", "failure"}) counters_.probes.try_emplace({hub.name, result});
+  }
   lease_moved();
 }
 
@@ -40,6 +44,7 @@ Task<> Term::run(Stop stop) {
   if (co_await load_state(stop)) {
     start_engine();
     scope_.spawn(keep_state_stored());
+    scope_.spawn(store_.guard([this] { state_changed(); }, scope_.token()));
     // An approval that was waiting speaks of the stored holds, so it runs before any new one can be found.
     co_await requests_->catch_up(stop);
     start_probes();
@@ -161,9 +166,8 @@ void Term::serve(std::size_t hub) {
     if (state_.serving) {
       state_.switches.push_back({Instant::now(), state_.serving->hub, name, decision_.reason});
       if (state_.switches.size() > State::max_switches) state_.switches.pop_front();
-      ++counters_.switches;
+      unannounced_.push_back(state_.switches.back());
       switched_at_ = Clock::now();
-      events_.normal("HubSwitched", "switching from " + state_.serving->hub + " to " + name + ": " + decision_.reason);
     }
     state_.serving = {name, {Instant::now(), state_.serving.has_value()}};
     state_changed();
@@ -180,7 +184,8 @@ void Term::on_planned() {
   }
   if (planner.pruner().progress() != stored_progress_) unsaved_.notify();
   progress_->planned();
-  if (!gate_.is_open(Clock::now()) || !planner.idle() || !planner.loaded(false)) return;
+  if (!gate_.is_open(Clock::now()) || !planner.idle() || !planner.loaded(sync::Planner::Lists::current_or_not_served))
+    return;
   if (switched_at_) counters_.switch_seconds = to_seconds(Clock::now() - *std::exchange(switched_at_, std::nullopt));
   if (!std::exchange(synced_, true)) changed_();
 }

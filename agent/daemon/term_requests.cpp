@@ -24,7 +24,7 @@ RequestOutcome Term::pin(const Request& request) {
   const auto duration = pin_duration(request.duration);
   if (!duration) return invalid("BadDuration", "`for` " + duration.error().message);
   if (request.age >= *duration) return refused("Expired", "its time ran out before an agent saw it");
-  if (decision_.phase == election::Phase::Frozen && !decision_.pinned) {
+  if (decision_.refuses_pin) {
     return refused("Frozen", "refused while the followed hub is frozen: " + decision_.reason);
   }
   if (observations_[*hub].answer != election::Observation::Answer::record) {
@@ -37,6 +37,10 @@ RequestOutcome Term::pin(const Request& request) {
 std::optional<RequestOutcome> Term::execute(const Request& request) {
   if (ending_) return std::nullopt;
   if (request.type == "approve-prune") {
+    const auto last_hold_at = engine_->planner().pruner().last_hold_at();
+    if (last_hold_at && Clock::now() - *last_hold_at < request.age) {
+      return refused("Expired", "more objects have been held since it was made; look at them, and ask again");
+    }
     const std::size_t approved = engine_->planner().approve_prunes(Clock::now());
     if (approved == 0) return executed("NothingHeld", "nothing was held");
     return executed("Approved", fmt::format("{} held object{} will be pruned", approved, approved == 1 ? "" : "s"));

@@ -20,6 +20,10 @@ bool is_trouble(election::Verdict verdict) {
 // A decision is shown once it is stored, so that what an operator has seen outlasts a crash.
 void Term::show() {
   if (!state_stored() && save_error_.empty()) return;
+  for (const Switch& change : state_stored() ? std::exchange(unannounced_, {}) : std::vector<Switch>()) {
+    ++counters_.switches;
+    events_.normal("HubSwitched", "switching from " + change.from + " to " + change.to + ": " + change.reason);
+  }
   election::Decision next = decision_;
   if (!state_stored()) {
     next.phase = election::Phase::Searching;

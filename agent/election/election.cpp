@@ -216,8 +216,9 @@ class Round {
 
   void apply(const std::string& pin) {
     const auto pinned = where([&](Index hub) { return name(hub) == pin; });
-    const bool frozen = decision_.active && !record(*decision_.active).freeze.empty();
-    if (pinned.empty() || frozen) return;
+    const auto followed = decision_.active ? decision_.active : followed_;
+    decision_.refuses_pin = followed && has_record(*followed) && !record(*followed).freeze.empty();
+    if (pinned.empty() || decision_.refuses_pin) return;
     decision_.pinned = true;
     if (answer(pinned[0]) == Answer::record) return choose(pinned[0], pin + " is pinned");
     decision_.active.reset();
@@ -314,7 +315,7 @@ std::optional<std::size_t> named_by(const Settings& settings, const Claim& claim
 
 Observation succeed(const Observation& previous, Observation next) {
   if (next.answer == previous.answer && next.record == previous.record) next.finished = previous.finished;
-  if (next.answer != Answer::record) next.saw_complete |= previous.saw_complete;
+  next.saw_complete = next.answer != Answer::record && (next.saw_complete || previous.saw_complete);
   return next;
 }
 

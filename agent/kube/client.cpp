@@ -50,9 +50,9 @@ Error error_from(int http_status, const Json& body, bool secret) {
   const std::string& message = text_at(body, "message");
   const bool about_access = http_status == 401 || http_status == 404 || http_status == 409 ||
                             (http_status == 403 && message.find(" cannot ") != std::string::npos);
-  Error error{fmt::format("{} {}: {}", http_status, shorten(text_at(body, "reason"), 40),
-                          both_ends(secret && !about_access ? without_values(body) : message)),
-              Fault::refused, http_status};
+  const std::string reason = shorten(text_at(body, "reason"), 40);
+  Error error{fmt::format("{} {}", http_status, reason), Fault::refused, http_status};
+  if (message != reason) error.message += ": " + both_ends(secret && !about_access ? without_values(body) : message);
   if (http_status == 404) error.fault = text_at(body, "details", "name").empty() ? Fault::not_served : Fault::not_found;
   return error;
 }
@@ -110,7 +110,14 @@ Task<Result<Json>> Client::call(Call call, Stop stop) {
 }
 
 Task<Result<>> Client::stream(Call call, std::function<Result<>(std::string_view)> sink, Duration lifetime, Stop stop) {
-  const auto body = co_await send(std::move(call), {.stream = std::move(sink), .stream_timeout = lifetime}, stop);
+  const auto guarded = [&](std::string_view bytes) -> Result<> {
+    try {
+      return sink(bytes);
+    } catch (const Json::exception& error) {
+      return fail(unexpected_shape(error));
+    }
+  };
+  const auto body = co_await send(std::move(call), {.stream = guarded, .stream_timeout = lifetime}, stop);
   co_return body.map([](const std::string&) {});
 }
 
@@ -128,6 +135,11 @@ Task<Result<Resource>> Client::discover(std::string api_version, std::string kin
     co_return resources_[{api_version, kind}] = {api_version, kind, plural, is_true(at(entry, "namespaced"))};
   }
   co_return fail(fmt::format("{} {} is not served (404): is its CRD installed?", api_version, kind), Fault::not_served);
+}
+
+void Client::recover() {
+  http_.repeat_unanswered();
+  recovered_.notify();
 }
 
 void Client::reset() {

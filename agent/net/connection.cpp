@@ -125,7 +125,7 @@ struct Connection::State {
   asio::steady_timer deadline{loop()};
   std::string peer;
   std::optional<Error> aborted;
-  bool clean = false, closed_unused = false;
+  bool clean = false, answering = false, closed_unused = false;
 
   asio::ip::tcp::socket& socket() { return tls.next_layer(); }
 
@@ -217,7 +217,7 @@ Task<Result<>> Connection::handshake(const std::string& server_name) {
 
 Task<Result<Response>> Connection::exchange(const std::string& head, const Request& request) {
   State& state = *state_;
-  state.clean = state.closed_unused = false;
+  state.clean = state.answering = state.closed_unused = false;
   const std::string message = head + request.body;  // one TLS record, one packet
   auto [error, count] = co_await asio::async_write(state.tls, asio::buffer(message), as_values);
 
@@ -226,6 +226,7 @@ Task<Result<Response>> Connection::exchange(const std::string& head, const Reque
   for (bool streaming = false; !error && !parser.is_done();) {
     std::tie(error, count) = co_await state.tls.async_read_some(buffer.prepare(read_size), as_values);
     if (state.aborted) break;
+    state.answering |= count > 0;
     buffer.commit(count);
     if (const auto parsed = parser.consume(buffer); !parsed) co_return fail(parsed.error());
     if (parser.streaming() && !std::exchange(streaming, true)) expire_after(request.stream_timeout);
@@ -246,6 +247,7 @@ bool Connection::reusable() const {
   return recv(state_->socket().native_handle(), &next, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
 }
 
+bool Connection::answering() const { return state_->answering; }
 bool Connection::closed_unused() const { return state_->closed_unused; }
 
 }  // namespace hubtether::net

@@ -22,6 +22,7 @@ class Connection {
   Task<Result<Response>> exchange(const std::string& head, const Request& request);
 
   bool reusable() const;       // the last exchange left it clean, and the server has not closed it since
+  bool answering() const;      // the exchange under way has had a byte of its answer
   bool closed_unused() const;  // the last exchange failed because the server had closed it, before any answer
 
  private:

@@ -33,6 +33,7 @@ struct Pooled {
   Connection connection;
   std::string hop;
   std::optional<Moment> idle_since;
+  bool repeatable = true;  // it is dialling, or carries a GET
 };
 
 }  // namespace
@@ -47,6 +48,7 @@ struct HttpClient::State {
   std::list<Pooled> pool;  // the most recently used first
   std::string good_hop, bad_hop;
   std::size_t hop_count = 1;
+  std::uint64_t recoveries = 0;
 
   Result<std::optional<Url>> proxy_for(const HostPort& server) const {
     if (options.proxy) return options.proxy;
@@ -165,23 +167,36 @@ Task<Result<Response>> HttpClient::send(const Request& request, Stop stop) {
   }
   const Moment deadline = Clock::now() + request.timeout;
   for (auto idle = state_->take_idle();; idle.reset()) {
+    const std::uint64_t recoveries = state_->recoveries;
+    const auto given_up = [&](const Error& error) {
+      return error.fault == Fault::replaced && state_->recoveries != recoveries;
+    };
     const Result<State::Slot> slot = idle ? *idle : co_await state_->dial(deadline, stop);
-    if (!slot) co_return fail(stop.stop_requested() ? Error{"stopped", Fault::stopped} : slot.error());
+    if (!slot && stop.stop_requested()) co_return fail("stopped", Fault::stopped);
+    if (!slot && given_up(slot.error())) continue;
+    if (!slot) co_return fail(slot.error());
     Connection& connection = (*slot)->connection;
     if (stop.stop_requested() || (request.permitted && !request.permitted())) {
       state_->give_back(*slot);
       co_return fail("stopped", Fault::stopped);
     }
+    (*slot)->repeatable = request.method == "GET";
     connection.expire_after(deadline - Clock::now());
     Result<Response> response;
     {
       const std::stop_callback cancel(stop, [&] { connection.abort({"stopped", Fault::stopped}); });
       response = co_await connection.exchange(state_->head_of(request), request);
     }
-    const bool again = idle && connection.closed_unused() && request.method == "GET";
+    const bool again = !response && (*slot)->repeatable && !connection.answering() &&
+                       ((idle && connection.closed_unused()) || given_up(response.error()));
     state_->give_back(*slot);
     if (!again) co_return response;
   }
+}
+
+void HttpClient::repeat_unanswered() {
+  ++state_->recoveries;
+  state_->drop([](const Pooled& each) { return !each.idle_since && each.repeatable && !each.connection.answering(); });
 }
 
 void HttpClient::drop_connections() {

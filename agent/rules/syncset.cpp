@@ -31,6 +31,7 @@ struct Set {
 
   std::map<Key, Desired> objects;
   std::map<Key, PatchGroup> patch_groups;
+  std::set<Key> named;                   // every object that it is known to name, even if it did not render
   std::vector<const Desired*> carriers;  // other sets' objects that its patches were folded into
 
   std::string mistake;         // in the set itself: none of it is used
@@ -124,12 +125,14 @@ class SetReader {
 
   Result<> read_resource(const Json& written) {
     Json resource = written;
-    if (is_true(at(spec_, "enableResourceTemplates"))) {
-      if (auto done = expand_templates(resource, labels_, ""); !done) return done;
-    }
-    const Key key = key_of(Side::worker, resource);
+    Result<> expanded;
+    if (is_true(at(spec_, "enableResourceTemplates"))) expanded = expand_templates(resource, labels_, "");
+    Key key = key_of(Side::worker, resource);
+    key.ns = stored_namespace(key, inputs_);
+    set_.named.insert(key);
+    if (!expanded) return expanded;
     if (auto valid = check_identity(text_at(resource, "apiVersion"), key.kind, key.name); !valid) return valid;
-    resource["metadata"]["namespace"] = stored_namespace(key, inputs_);
+    resource["metadata"]["namespace"] = key.ns;
     add(as_manifest(resource));
     return {};
   }
@@ -140,6 +143,7 @@ class SetReader {
     Key source{Side::hub, "", "Secret", text_at(mapping, "sourceRef", "namespace"),
                text_at(mapping, "sourceRef", "name")};
     if (source.name.empty() || text_at(target, "name").empty()) return fail("sourceRef and targetRef need a name");
+    set_.named.insert({Side::worker, "", "Secret", or_default(text_at(target, "namespace")), text_at(target, "name")});
     if (source.ns.empty()) source.ns = home;
     if (source.ns.empty()) return fail("a SelectorSyncSet's sourceRef needs a namespace");
     if (!home.empty() && source.ns != home) return fail("sourceRef must be in the SyncSet's own namespace");
@@ -303,7 +307,10 @@ Rendering render_sets(Inputs& inputs, const std::string& hub_ns) {
     }
   }
   for (Set& set : sets) {
-    if (!set.error().empty()) rendering.failures[set.source()] = set.error();
+    if (!set.error().empty()) {
+      rendering.failures[set.source()] = set.error();
+      rendering.spared.merge(set.named);
+    }
     for (auto& [key, entry] : set.objects) rendering.objects.push_back(std::move(entry));
   }
   report(kinds, hub_ns, inputs, rendering);

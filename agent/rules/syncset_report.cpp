@@ -118,6 +118,7 @@ void report(const std::vector<KindReport>& kinds, const std::string& hub_ns, Inp
       inputs.read({.api_version = cluster_sync_version, .kind = "ClusterSync", .ns = hub_ns, .name = name});
   if (!found.ready()) {
     rendering.failures[source] = "cannot report results: " + why_unreadable(found);
+    rendering.harmless.insert(source);
     return;
   }
   if (!inputs.tenure()) return;

@@ -1,6 +1,7 @@
 #include "hubtether/sync/applier.h"
 
 #include "hubtether/core/marks.h"
+#include "hubtether/rules/objects.h"
 
 namespace hubtether::sync {
 namespace {
@@ -36,7 +37,11 @@ class Errand {
 
   Task<JobResult> run() {
     result_.outcome = co_await resolve();
-    if (result_.outcome) result_.outcome = co_await step();
+    try {
+      if (result_.outcome) result_.outcome = co_await step();
+    } catch (const Json::exception& error) {
+      result_.outcome = fail(unexpected_shape(error));
+    }
     if (!result_.outcome && result_.outcome.error().fault == Fault::not_served) client_.forget(resource_);
     co_return std::move(result_);
   }
@@ -106,7 +111,13 @@ class Errand {
 
   Task<Result<Json>> send(kube::Call call) {
     call.secret = key_.kind == "Secret";
-    return client_.call(std::move(call), stop_);
+    const bool answers_with_object = call.method != "DELETE";
+    auto answer = co_await client_.call(std::move(call), stop_);
+    if (answer && answers_with_object &&
+        (rules::name_of(*answer) != key_.name || text_at(*answer, "kind") != key_.kind)) {
+      co_return fail("the answer is not this object");
+    }
+    co_return answer;
   }
 
   Task<Result<Json>> dry_run(kube::Call call) {

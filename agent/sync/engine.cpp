@@ -7,6 +7,7 @@
 #include "hubtether/core/names.h"
 #include "hubtether/rules/objects.h"
 #include "hubtether/sync/applier.h"
+#include "hubtether/sync/throttle.h"
 
 namespace hubtether::sync {
 namespace {
@@ -24,8 +25,7 @@ class TargetWatch final : kube::WatchHandler {
     around.watch(watched, *around.planner.followed(), *this, scope_);
   }
 
-  bool is_not_served() const { return not_served_; }
-  bool is_current() const { return freshness_.current(); }
+  const Freshness& freshness() const { return freshness_; }
 
  private:
   // Seeing a whole namespace saves a read before each create. A hub's is shared with the fleet, and too large for that.
@@ -41,7 +41,6 @@ class TargetWatch final : kube::WatchHandler {
 
   void list_finished() override {
     freshness_ = {Freshness::State::current};
-    not_served_ = false;
     around_.planner.end_list(target_, list_began_, Clock::now());
     ++around_.targets_version;
     around_.work.notify();
@@ -58,7 +57,7 @@ class TargetWatch final : kube::WatchHandler {
 
   void interrupted(const Error& why) override {
     freshness_ = freshness_after(why, freshness_);
-    not_served_ = why.fault == Fault::not_served;
+
     around_.planner.set_target(target_, exhaustive(), freshness_, Clock::now());
     around_.work.notify();
   }
@@ -67,7 +66,7 @@ class TargetWatch final : kube::WatchHandler {
   const rules::Source target_;
   net::Scope scope_;
   Freshness freshness_;
-  bool not_served_ = false;
+
   Tick list_began_ = 0;
 };
 
@@ -95,7 +94,7 @@ struct Engine::State {
         scope(parent),
         planner(rules, hubs.size(), Pruner(settings.prune, rules.size(), std::move(ledger)), settings.agent, gate),
         around{rules, worker, planner, gate, scope, settings.hub_retry},
-        allowance(settings.concurrency) {}
+        throttles{Throttle(settings.concurrency), Throttle(settings.concurrency)} {}
 
   Settings settings;
   Gate& gate;
@@ -111,8 +110,10 @@ struct Engine::State {
   Moment kinds_checked_at = Clock::now();
 
   net::Signal gate_moved;
-  int in_flight = 0;
-  double allowance;  // writes at once: halved by a 429, and regained one by one
+  std::array<Throttle, 2> throttles;  // by side
+  std::stop_source hub_jobs;          // stopped at a switch: the hub that is left may well be hanging
+
+  Throttle& throttle(Side side) { return throttles.at(static_cast<std::size_t>(side)); }
 
   void open_target(const rules::Source& target) {
     if (!targets.contains(target)) targets[target] = std::make_unique<TargetWatch>(around, target);
@@ -135,7 +136,8 @@ struct Engine::State {
         std::ranges::find_if(kinds, [&](const auto& kind) { return everywhere(kind).covers(desired.key); });
     if (known != kinds.end()) {
       const auto watch = targets.find(everywhere(*known));
-      if (known->first == desired.api_version || watch == targets.end() || !watch->second->is_not_served()) return;
+      if (known->first == desired.api_version || watch == targets.end() || !watch->second->freshness().not_served)
+        return;
       drop_kind(*known);
     }
     open_target(everywhere(*kinds.emplace(desired.api_version, desired.key.kind).first));
@@ -148,11 +150,12 @@ struct Engine::State {
   }
 
   void drop_unused_kinds(Moment now) {
-    if (now - kinds_checked_at < unused_kind_check || !planner.loaded(false)) return;
+    if (now - kinds_checked_at < unused_kind_check || !planner.loaded(Planner::Lists::current_or_not_served)) return;
     kinds_checked_at = now;
     for (const auto& kind : Kinds(kinds)) {
       const auto watch = targets.find(everywhere(kind));
-      const bool seen_whole = watch != targets.end() && watch->second->is_current();
+      const bool seen_whole =
+          watch != targets.end() && (watch->second->freshness().current() || watch->second->freshness().not_served);
       if (seen_whole && !planner.uses(watch->first)) drop_kind(kind);
     }
   }
@@ -171,13 +174,14 @@ struct Engine::State {
   }
 
   Task<> dispatch() {
+    const std::stop_callback with_scope(scope.token(), [this] { hub_jobs.request_stop(); });
     while (!scope.stopped()) {
       const Moment next = plan(Clock::now());
       callbacks.planned();
-      while (in_flight < static_cast<int>(allowance) && gate.is_open(Clock::now())) {
-        auto job = planner.next_job();
+      while (gate.is_open(Clock::now())) {
+        auto job = planner.next_job([this](Lane lane) { return throttle(lane.side).has_room(lane.retry); });
         if (!job) break;
-        ++in_flight;
+        throttle(job->key.side).start(job->failures > 0);
         scope.spawn(run(std::move(*job)));
       }
       co_await around.work.wait(scope.token(), next - Clock::now());
@@ -198,23 +202,23 @@ struct Engine::State {
       return gate.admit(job.ticket, Clock::now()) == Gate::Answer::pass && planner.still_wanted(job);
     };
     JobResult result{.outcome = fail("the gate is shut", Fault::stopped)};
-    if (co_await pass_fence(job.ticket)) {
+    if (co_await pass_fence(job.ticket) && !scope.stopped()) {
       result = co_await carry_out(around.client(job.key.side, job.ticket.hub),
                                   {job, around.rules[job.rule].name, planner.owner(), permitted, callbacks.written},
-                                  scope.token());
+                                  job.key.side == Side::hub ? hub_jobs.get_token() : scope.token());
     }
     report(job, result);
-    const bool throttled = !result.outcome && result.outcome.error().status == 429;
-    allowance = std::clamp<double>(throttled ? allowance / 2 : allowance + 1 / allowance, 1, settings.concurrency);
+    throttle(job.key.side).finish(job.failures > 0, !result.outcome && result.outcome.error().status == 429);
     planner.finish(job, result, Clock::now());
-    --in_flight;
+
     around.work.notify();
   }
 
   static void report(const Job& job, const JobResult& result) {
     if (!result.outcome && result.outcome.error().fault != Fault::stopped) {
-      const bool first = job.failures == 1;  // a single failure is often a race that the retry settles
-      log::write(first ? log::Level::warn : log::Level::debug, job.key.str() + ": " + result.outcome.error().message);
+      // A single failure is often a race that the retry settles, and an outage is no news about this object.
+      const bool news = job.failures == 1 && result.outcome.error().fault != Fault::network;
+      log::write(news ? log::Level::warn : log::Level::debug, job.key.str() + ": " + result.outcome.error().message);
     } else if (result.wrote && !job.wanted) {
       log::info((job.action == Action::prune ? "pruned " : "released ") + job.key.str());
     } else if (result.wrote) {
@@ -248,7 +252,11 @@ void Engine::set_record(std::size_t hub, Json record) {
   HubView& view = state_->around.hubs[hub];
   if (!record.is_null()) record["metadata"].erase("managedFields");
   if (record == view.record) return;
-  if (at(record, "metadata", "uid") != at(view.record, "metadata", "uid")) ++view.gaps;
+  if (at(record, "metadata", "uid") != at(view.record, "metadata", "uid")) {
+    // The record has been away, even if no read saw that. What went with it was not deleted for this worker's sake.
+    ++view.gaps;
+    if (state_->planner.followed() == hub) state_->planner.forget_deletions(Clock::now());
+  }
   view.record = std::move(record);
   ++view.version;
   state_->around.work.notify();
@@ -263,6 +271,7 @@ void Engine::follow(std::size_t hub, std::optional<rules::Inputs::Tenure> tenure
     ++view.version;
   }
   state.around.hubs[hub].tenure = tenure;
+  std::exchange(state.hub_jobs, {}).request_stop();
   std::erase_if(state.targets, [](const auto& target) { return target.first.side == Side::hub; });
   state.targets_open.assign(state.around.rules.size(), false);
   // Rendered first, so that what changed while this hub stood by is not taken for a deletion seen on the followed hub.
@@ -281,7 +290,7 @@ void Engine::gate_moved() {
 Task<> Engine::drain(Duration timeout) {
   gate_moved();
   const Moment deadline = Clock::now() + timeout;
-  while (state_->in_flight > 0 && Clock::now() < deadline)
+  while (!std::ranges::all_of(state_->throttles, &Throttle::idle) && Clock::now() < deadline)
     co_await state_->around.work.wait({}, deadline - Clock::now());
 }
 

@@ -68,7 +68,7 @@ void Surroundings::watch(const rules::Source& source, std::size_t hub, kube::Wat
 
 Freshness freshness_after(const Error& interruption, const Freshness& before) {
   if (kube::is_routine(interruption) && before.current()) return {};
-  return {Freshness::State::failed, interruption.message};
+  return {Freshness::State::failed, interruption.message, interruption.fault == Fault::not_served};
 }
 
 std::unique_ptr<Feed> per_object_feed(Surroundings& surroundings, FeedId id) {

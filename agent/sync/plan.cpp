@@ -48,26 +48,30 @@ bool Planner::may_write(const Entry& entry, const Wanted& wanted) const {
   for (std::size_t rule = 0; rule < wanted.rule; ++rule) {
     const Feed& earlier = feed(rule);
     if (!rules::is_owned(wanted.mode) || !rules_[rule].may_own(entry.first)) continue;
-    const bool partial = !earlier.freshness.current() || !earlier.failures.empty();
+    const bool partial = !earlier.freshness.current() || earlier.setbacks.incomplete;
     if (earlier.freshness.loading() || (partial && rule_of(entry) == rule)) return false;
   }
   return feed(wanted.rule).freshness.current();
 }
 
-// The object may have moved to any rule that can own it, so each of them must have shown that it has not.
-bool Planner::may_prune(const Entry& entry, std::size_t rule) const {
+// Why an object that no source wants cannot be judged yet; empty text if that is only a matter of moments.
+// It may have moved to any rule that can own it, so each of them must have shown that it has not.
+std::optional<std::string> Planner::prune_obstacle(const Entry& entry, std::size_t rule) const {
+  const auto because = [&](std::size_t other, const char* what) {
+    return "not pruned while rule " + rules_[other].name + what;
+  };
   for (std::size_t other = 0; other < rules_.size(); ++other) {
-    if (rules_[other].may_own(entry.first) && !feed(other).freshness.current()) return false;
+    if (!rules_[other].may_own(entry.first)) continue;
+    const auto& [freshness, setbacks] = feed(other);
+    if (freshness.loading()) return "";
+    if (!freshness.current() || setbacks.blind) return because(other, " cannot list its sources");
+    if (setbacks.spared.contains(entry.first)) return because(other, " has a failing source that names it");
   }
   const auto* target = target_of(entry.first);
-  if (target == nullptr || !target->second.freshness.current()) return false;
+  if (target == nullptr || !target->second.freshness.current()) return "";
   const auto& history = entry.second->history;
-  if (!history || !history->witness) return feed(rule).failures.empty();
-  const std::string& source = history->witness->source;
-  return std::ranges::none_of(feed(history->witness->rule).failures, [&](const auto& failure) {
-    const std::string_view name = failure.first;
-    return name == source || (name.ends_with('*') && source.starts_with(name.substr(0, name.size() - 1)));
-  });
+  if (feed(rule).setbacks.incomplete && !(history && history->witness)) return because(rule, " has a failing source");
+  return std::nullopt;
 }
 
 Planner::Plan Planner::plan_orphan(const Entry& entry) const {
@@ -80,7 +84,9 @@ Planner::Plan Planner::plan_orphan(const Entry& entry) const {
   }
   const Hold* hold = pruner_.find(object_id(row.actual->uid));
   Plan plan{.rule = rule, .state = State::pending, .orphan = true};
-  if (row.doomed && may_prune(entry, *rule)) {
+  const auto obstacle = prune_obstacle(entry, *rule);
+  plan.message = obstacle.value_or("");
+  if (row.doomed && !obstacle) {
     plan.action = hold != nullptr && hold->reason == Hold::Reason::released ? Action::release : Action::prune;
   } else if (hold != nullptr && hold->holds()) {
     plan.state = State::held;
@@ -148,7 +154,7 @@ Job Planner::job_for(const Entry& entry, Action action, std::size_t rule, std::s
   const auto* target = target_of(key);
   Job job{.key = key,
           .action = action,
-          .ticket = {hub, std::max(row->changed, offer != nullptr ? offer->received : 0)},
+          .ticket = {hub, std::max(row->last_news(), offer != nullptr ? offer->received : 0)},
           .tenure = tenure_,
           .rule = rule,
           .actual = row->actual,
@@ -173,8 +179,11 @@ Job Planner::job_for(const Entry& entry, Action action, std::size_t rule, std::s
   return job;
 }
 
-bool Planner::loaded(bool failures_count) const {
-  const auto settled = [&](const Freshness& list) { return list.current() || (failures_count && !list.loading()); };
+bool Planner::loaded(Lists lists) const {
+  const auto settled = [&](const Freshness& list) {
+    return lists == Lists::current_or_failed ? !list.loading()
+                                             : list.current() || (list.not_served && lists != Lists::current);
+  };
   return followed_ && std::ranges::all_of(feeds_[*followed_], settled, &Feed::freshness) &&
          std::ranges::none_of(targets_, [](const auto& target) { return target.second.freshness.loading(); });
 }
@@ -215,7 +224,7 @@ std::vector<RuleReport> Planner::report(Moment now) const {
       const bool ours = std::ranges::count(rules_[rule].targets, target) > 0;
       if (ours && reports[rule].error.empty()) reports[rule].error = watched.freshness.error;
     }
-    for (const auto& failure : feed(rule).failures)
+    for (const auto& failure : feed(rule).setbacks.failures)
       count(rule, State::failed, [&] { return failure.first; }, failure.second);
   }
   for (const Entry& entry : rows_) {
@@ -247,7 +256,7 @@ std::optional<Action> Planner::change_under(const Entry& entry, std::size_t hub)
   const Offer* offer = row.winner(hub);
   if (offer == nullptr) {
     const auto rule = rule_of(entry);
-    const bool goes = rule && !row.actual->keep && !row.actual->terminating && feeds_[hub][*rule].failures.empty();
+    const bool goes = rule && !row.actual->keep && !row.actual->terminating && !feeds_[hub][*rule].setbacks.incomplete;
     return goes ? std::optional(Action::prune) : std::nullopt;
   }
   const Wanted& wanted = *offer->wanted;

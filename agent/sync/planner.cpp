@@ -58,13 +58,16 @@ void Planner::offer(FeedId feed, rules::Desired desired, Moment now) {
 
 void Planner::depart(Entry& entry, FeedId feed, const Wanted& last, Departure how, Moment now) {
   Row& row = *entry.second;
-  if (feed.hub == followed_ && believes_deletions_ && how != Departure::missing && rules::is_owned(last.mode)) {
+  if (feed.hub == followed_ && rules::is_owned(last.mode)) {
+    row.decided = gate_.tick();  // another source may win now, and that is news from the hub
     const bool release = how == Departure::released || last.keep || last.mode == Mode::frozen;
-    if (!row.history || !row.history->witness) pruner_.saw_deletion(feed.rule, now);
-    row.past().witness = {feed.rule, last.source, release};
-    // Noted at once, because a witness does not outlast the switch that a relocation brings.
+    // Keeping an object is safe on any evidence, and must outlast the switch that a relocation brings.
     if (release && row.actual && row.actual->owned && !row.actual->keep && row.winner(feed.hub) == nullptr) {
       pruner_.release(object_id(row.actual->uid));
+    }
+    if (believes_deletions_ && how != Departure::missing) {
+      if (!row.history || !row.history->witness) pruner_.saw_deletion(feed.rule, now);
+      row.past().witness = {release};
     }
   }
   touch(entry, now);
@@ -85,20 +88,23 @@ void Planner::withdraw(FeedId feed, const Key& key, const std::string& source, D
   depart(*found, feed, *last, how, now);
 }
 
-void Planner::withdraw_stale(FeedId feed, Tick since, const std::function<Departure(const Wanted&)>& how, Moment now) {
+void Planner::withdraw_stale(FeedId feed, Tick since, const std::function<std::optional<Departure>(const Wanted&)>& how,
+                             Moment now) {
   std::vector<WantedPtr> stale;
   for (const auto& [key, row] : rows_) {
     for (const Offer& offer : row->offers) {
       if (offer.hub == feed.hub && offer.wanted->rule == feed.rule && offer.seen < since) stale.push_back(offer.wanted);
     }
   }
-  for (const WantedPtr& wanted : stale) withdraw(feed, wanted->key, wanted->source, how(*wanted), now);
+  for (const WantedPtr& wanted : stale) {
+    if (const auto departure = how(*wanted)) withdraw(feed, wanted->key, wanted->source, *departure, now);
+  }
 }
 
-void Planner::set_feed(FeedId feed, Freshness freshness, std::map<std::string, std::string> failures, Moment now) {
+void Planner::set_feed(FeedId feed, Freshness freshness, Setbacks setbacks, Moment now) {
   Feed& known = feeds_[feed.hub][feed.rule];
-  if (known.freshness == freshness && known.failures == failures) return;
-  known = {std::move(freshness), std::move(failures)};
+  if (known.freshness == freshness && known.setbacks == setbacks) return;
+  known = {std::move(freshness), std::move(setbacks)};
   ++revision_;
   if (feed.hub == followed_) touch_all(now);
 }
@@ -121,8 +127,10 @@ void Planner::record(Entry& entry, const Json& object, const Wanted* settled) {
   // Two watches and our own requests all report on one object, in no fixed order.
   if (row.actual && kube::is_later(row.actual->version, actual.version)) return;
   if (!same_object) forget_object(row);
-  if (same_object && side == Side::worker && row.actual->owned && !actual.owned && actual.rule.empty()) {
-    actual.owned = true;  // replaced wholesale, marks and all, which is drift like any other
+  // Losing its marks is drift in an object that is wanted. In one that is not, it is an operator's way to keep it.
+  const bool is_wanted = followed_ && row.winner(*followed_) != nullptr;
+  if (same_object && is_wanted && side == Side::worker && row.actual->owned && !actual.owned && actual.rule.empty()) {
+    actual.owned = true;
     actual.rule = row.actual->rule;
   }
 
@@ -211,7 +219,10 @@ void Planner::follow(std::size_t hub, const std::string& hub_name, const std::st
 }
 
 void Planner::believe_deletions(bool believe, Moment now) {
-  if (std::exchange(believes_deletions_, believe) == believe || believe) return;
+  if (std::exchange(believes_deletions_, believe) && !believe) forget_deletions(now);
+}
+
+void Planner::forget_deletions(Moment now) {
   for (const auto& [key, row] : rows_) {
     row->doomed = false;
     if (row->history) row->history->witness.reset();

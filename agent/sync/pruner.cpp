@@ -90,6 +90,7 @@ std::optional<Moment> Pruner::review(std::size_t rule, std::vector<Orphan>& orph
   const auto look_again = [&](Moment when) { again = std::min(again.value_or(when), when); };
   for (Orphan& orphan : orphans) {
     const Hold* hold = find(orphan.id);
+    if (hold == nullptr && (orphan.precious || mass || !orphan.witnessed)) last_hold_at_ = now;
     if (hold != nullptr && hold->reason != Reason::missing) {
       orphan.due = !hold->holds();
     } else if (orphan.precious || mass) {

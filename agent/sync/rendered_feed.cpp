@@ -18,10 +18,22 @@ class WatchedCollection final : kube::WatchHandler {
   std::uint64_t version() const { return version_; }
   std::uint64_t gaps() const { return gaps_; }  // changes may have gone unseen this many times
 
+  // A hub in trouble fails some lists and not others. A rendering from the rest could undo what they had settled.
+  const std::string* outage() const { return in_outage_ ? &freshness_.error : nullptr; }
+
+  // A deleted object stays in the snapshots until this is called, so that its last state is rendered.
+  bool bury_deleted() {
+    for (const Name& name : deleted_) objects_.erase(name);
+    if (deleted_.empty()) return false;
+    deleted_.clear();
+    ++version_;
+    return true;
+  }
+
   rules::Collection snapshot() const {
     using State = rules::Collection::State;
     if (freshness_.loading()) return {};
-    if (!freshness_.current()) return {served_ ? State::failed : State::not_served, freshness_.error};
+    if (!freshness_.current()) return {freshness_.not_served ? State::not_served : State::failed, freshness_.error};
     rules::Collection collection{State::ready};
     for (const auto& [name, object] : objects_) collection.objects.push_back(Json::parse(object));
     return collection;
@@ -44,28 +56,30 @@ class WatchedCollection final : kube::WatchHandler {
     return dump(kept);
   }
 
-  void list_started(const kube::Resource& /*resource*/) override { objects_.clear(); }
+  void list_started(const kube::Resource& /*resource*/) override {
+    std::erase_if(objects_, [&](const auto& object) { return !deleted_.contains(object.first); });
+  }
 
   void listed(Json object) override {
     const Name name = name_of(object);
+    deleted_.erase(name);
     objects_[name] = kept_of(std::move(object));
   }
 
   void list_finished() override {
     if (!freshness_.loading()) ++gaps_;
     freshness_ = {Freshness::State::current};
+    in_outage_ = false;
     moved();
   }
 
   void changed(Json object, bool deleted) override {
     const Name name = name_of(object);
-    if (deleted) {
-      objects_.erase(name);
-    } else if (std::string kept = kept_of(std::move(object)); kept != objects_[name]) {
-      objects_[name] = std::move(kept);
-    } else {
-      return;
-    }
+    std::string kept = kept_of(std::move(object));
+    if (deleted_.erase(name) == 0 && !deleted && kept == objects_[name]) return;
+    objects_[name] = std::move(kept);
+    if (deleted && source_.side == Side::hub) deleted_.insert(name);
+    if (deleted && source_.side == Side::worker) objects_.erase(name);
     moved();
   }
 
@@ -73,7 +87,7 @@ class WatchedCollection final : kube::WatchHandler {
     const Freshness next = freshness_after(why, freshness_);
     if (next == freshness_) return;
     freshness_ = next;
-    served_ = why.fault != Fault::not_served;
+    in_outage_ = source_.side == Side::hub && !next.loading() && !next.not_served && why.status != 403;
     ++gaps_;
     moved();
   }
@@ -87,14 +101,23 @@ class WatchedCollection final : kube::WatchHandler {
   const rules::Source source_;
   net::Scope scope_;
   Freshness freshness_;
-  bool served_ = true;
+  bool in_outage_ = false;
   std::map<Name, std::string> objects_;
+  std::set<Name> deleted_;
   std::uint64_t version_ = 0, gaps_ = 0;
 };
 
 namespace {
 
 constexpr Duration outcome_spacing = 100ms;  // outcomes change with every write, and a report need not
+
+// A source that has failed goes on wanting what it wanted last.
+bool has_failed(const rules::Rendering& rendering, const std::string& source) {
+  return std::ranges::any_of(rendering.failures, [&](const auto& failure) {
+    const std::string_view name = failure.first;
+    return name == source || (name.ends_with('*') && source.starts_with(name.substr(0, name.size() - 1)));
+  });
+}
 
 class RenderedFeed final : public Feed, rules::Inputs {
  public:
@@ -106,6 +129,7 @@ class RenderedFeed final : public Feed, rules::Inputs {
     const bool outcomes_due = now >= outcomes_at_;
     if (inputs_changed(now) || (outcomes_due && outcomes_changed())) {
       render(now);
+      if (bury_deleted()) render(now);
     } else if (outcomes_due) {
       if (!asked_.empty()) outcomes_at_ = now + outcome_spacing;
       return again_at_;
@@ -157,22 +181,42 @@ class RenderedFeed final : public Feed, rules::Inputs {
     Freshness freshness;
     rules::Rendering rendering;
     try {
-      if (!hub().record.is_null()) rendering = rule_.render(*this);
-      const auto loading = [](const auto& read) { return read.second.state == rules::Collection::State::loading; };
-      if (!hub().record.is_null() && std::ranges::none_of(snapshots_, loading)) freshness = {Freshness::State::current};
+      if (!hub().record.is_null()) {
+        rendering = rule_.render(*this);
+        freshness = freshness_of_inputs();
+      }
     } catch (const Json::exception& error) {
-      // Only the number: the text may quote a Secret.
-      freshness = {Freshness::State::failed,
-                   "a source has an unexpected shape (JSON error " + std::to_string(error.id) + ")"};
+      freshness = {Freshness::State::failed, unexpected_shape(error).message};
     }
-    if (freshness.current()) {
-      publish(rendering, now);
-    } else {
-      rendering.failures.clear();  // a rule takes a list that is still loading for one that failed
-    }
-    snapshots_.clear();
+    published_ = freshness.current();
+    if (published_) publish(rendering, now);
     settled_ = !freshness.loading();
-    around_.planner.set_feed(id_, std::move(freshness), std::move(rendering.failures), now);
+    around_.planner.set_feed(id_, std::move(freshness), published_ ? setbacks_of(rendering) : Setbacks{}, now);
+    snapshots_.clear();
+  }
+
+  Freshness freshness_of_inputs() const {
+    bool loading = false;
+    for (const auto& [source, snapshot] : snapshots_) {
+      if (const std::string* error = readings_.at(source).collection->outage())
+        return {Freshness::State::failed, *error};
+      loading |= snapshot.state == rules::Collection::State::loading;
+    }
+    return {loading ? Freshness::State::loading : Freshness::State::current};
+  }
+
+  Setbacks setbacks_of(const rules::Rendering& rendering) const {
+    const bool blind = std::ranges::any_of(snapshots_, [](const auto& read) {
+      return read.first.name.empty() && read.second.state == rules::Collection::State::failed;
+    });
+    return {rendering.failures, rendering.spared, rendering.failures.size() > rendering.harmless.size(), blind};
+  }
+
+  bool bury_deleted() {
+    if (!published_ && !hub().record.is_null()) return false;
+    bool any = false;
+    for (auto& [source, reading] : readings_) any |= reading.collection->bury_deleted();
+    return any;
   }
 
   void publish(rules::Rendering& rendering, Moment now) {
@@ -184,7 +228,8 @@ class RenderedFeed final : public Feed, rules::Inputs {
       around_.planner.offer(id_, std::move(desired), now);
     }
     // What leaves was seen to go only if every input has been watched without a break since the last rendering.
-    const auto departure = [&](const Wanted& wanted) {
+    const auto departure = [&](const Wanted& wanted) -> std::optional<Departure> {
+      if (rules::is_owned(wanted.mode) && has_failed(rendering, wanted.source)) return std::nullopt;
       if (rendering.releasing.contains(wanted.source)) return Departure::released;
       return gap_ ? Departure::missing : Departure::deleted;
     };
@@ -242,7 +287,7 @@ class RenderedFeed final : public Feed, rules::Inputs {
 
   std::map<rules::Source, rules::Collection> snapshots_;  // only during a rendering
   bool gap_ = true;
-  bool settled_ = false;
+  bool settled_ = false, published_ = false;
 };
 
 }  // namespace

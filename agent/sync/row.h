@@ -34,8 +34,6 @@ struct Planner::History {
   std::optional<Done> done;
 
   struct Witness {
-    std::size_t rule;
-    std::string source;
     bool release;
   };
   std::optional<Witness> witness;
@@ -53,12 +51,15 @@ struct Planner::Row {
   Digest achieved;   // the last that was ever met; writing it again is a repair
   Digest content;    // of `actual`, where it meets `verified` only in canonical form
   Tick seen = 0;     // when `actual` was last shown
-  Tick changed = 0;  // for the fence
-  std::optional<std::pair<int, Tick>> queued;
+  Tick changed = 0;  // when `actual` last changed
+  Tick decided = 0;  // when an entry last left, or a prune fell due
+  std::optional<Place> queued;
   bool doomed = false;
   std::unique_ptr<History> history;
 
   History& past() { return *(history ? history : history = std::make_unique<History>()); }
+
+  Tick last_news() const { return std::max(changed, decided); }  // what the fence must cover
 
   // The first rule, then the first source by name.
   const Offer* winner(std::size_t hub) const {

@@ -35,7 +35,8 @@ void Planner::touch(Entry& entry, Moment now) {
   const bool ready = next.action && (!row.history || now >= row.history->retry_at);
   if (!ready && row.queued) queue_.erase(*std::exchange(row.queued, std::nullopt));
   if (ready && !row.queued) {
-    row.queued = {offer != nullptr ? offer->wanted->wave : prune_wave, gate_.tick()};
+    row.queued = {Lane{entry.first.side, row.history && row.history->failures > 0},
+                  offer != nullptr ? offer->wanted->wave : prune_wave, gate_.tick()};
     queue_[*row.queued] = &entry;
   }
   if (next.action && !ready) alarms_.emplace(row.history->retry_at, entry.first);
@@ -81,7 +82,7 @@ void Planner::review(Moment now) {
     const ObjectId id = unwanted.emplace_back(object_id(row.actual->uid));
     const auto* witness = row.history && row.history->witness ? &*row.history->witness : nullptr;
     if (witness != nullptr && witness->release) pruner_.release(id);
-    if (!may_prune(entry, *rule)) {
+    if (prune_obstacle(entry, *rule)) {
       pruner_.suspend(id);
       continue;
     }
@@ -95,12 +96,14 @@ void Planner::review(Moment now) {
     for (std::size_t i = 0; i < tally.orphans.size(); ++i) {
       Row& row = *tally.entries[i]->second;
       if (std::exchange(row.doomed, tally.orphans[i].due) == tally.orphans[i].due) continue;
-      row.changed = gate_.tick();  // the fence is asked after the wait, not before
+      row.decided = gate_.tick();  // the fence is asked after the wait, not before
       touch(*tally.entries[i], now);
     }
   }
-  const auto current = [](const auto& target) { return target.second.freshness.current(); };
-  if (loaded(false) && std::ranges::all_of(targets_, current)) {
+  const auto current = [](const auto& target) {
+    return target.second.freshness.current() || target.second.freshness.not_served;
+  };
+  if (loaded(Lists::current_or_not_served) && std::ranges::all_of(targets_, current)) {
     std::ranges::sort(unwanted);
     pruner_.sweep(unwanted);
   }
@@ -120,8 +123,18 @@ std::optional<Moment> Planner::advance(Moment now) {
   return next;
 }
 
-std::optional<Job> Planner::next_job() {
-  for (auto queued = queue_.begin(); queued != queue_.end();) {
+std::optional<Job> Planner::next_job(const std::function<bool(Lane)>& has_room) {
+  for (const Side side : {Side::worker, Side::hub}) {
+    for (const bool retry : {true, false}) {
+      if (auto job = has_room({side, retry}) ? next_job_in({side, retry}) : std::nullopt) return job;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Job> Planner::next_job_in(Lane lane) {
+  auto queued = queue_.lower_bound({lane, std::numeric_limits<int>::min(), 0});
+  while (queued != queue_.end() && std::get<Lane>(queued->first) == lane) {
     Entry& entry = *queued->second;
     const Offer* offer = entry.second->winner(*followed_);
     const auto comes_first = [&](const auto& running) {
@@ -148,7 +161,7 @@ std::optional<Job> Planner::next_job() {
 bool Planner::still_wanted(const Job& job) const {
   const Entry& entry = *rows_.find(job.key);
   if (job.tenure != tenure_) return false;
-  if (!job.wanted) return plan(entry).action == job.action && entry.second->changed <= job.ticket.received;
+  if (!job.wanted) return plan(entry).action == job.action && entry.second->last_news() <= job.ticket.received;
   const Offer* offer = entry.second->winner(*followed_);
   return offer != nullptr && offer->wanted->mode != Mode::frozen;
 }

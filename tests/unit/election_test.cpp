@@ -125,6 +125,13 @@ class Stage {
   Tick tick_ = 0;
 };
 
+TEST(Observations, ACompleteMarkDoesNotOutliveAReadThatDisprovesIt) {
+  const Observation live = succeed({}, {.answer = Answer::record, .saw_complete = true});
+  EXPECT_FALSE(succeed(live, {.answer = Answer::unreachable}).saw_complete);
+  const Observation gone = succeed({}, {.answer = Answer::gone, .saw_complete = true});
+  EXPECT_TRUE(succeed(gone, {.answer = Answer::unreachable}).saw_complete);
+}
+
 class ElectionScenarios : public testing::TestWithParam<std::filesystem::path> {};
 
 TEST_P(ElectionScenarios, Hold) {

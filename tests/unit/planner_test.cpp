@@ -5,6 +5,7 @@
 
 #include "hubtether/rules/catalog.h"
 #include "hubtether/rules/objects.h"
+#include "hubtether/sync/throttle.h"
 
 namespace hubtether::sync {
 namespace {
@@ -27,7 +28,7 @@ class Planning : public testing::Test {
     kind_ = kind;
     rules_ = {rules::mirror("first", {"v1", kind, "", "hub", "apps"}),
               rules::mirror("second", {"v1", kind, "", "hub", "apps"})};
-    planner.emplace(rules_, 2, Pruner(settings, 2, std::move(ledger)), "agent", gate_);
+    planner.emplace(rules_, 2, Pruner(settings, 2, std::move(ledger)), "agent", gate);
     planner->follow(0, "a", "w", now);
     planner->run_timers(true, now);
     for (const FeedId feed : {on_a, on_b, second_rule_on_a, FeedId{1, 1}}) planner->set_feed(feed, whole, {}, now);
@@ -73,6 +74,7 @@ class Planning : public testing::Test {
 
   std::size_t count(State state, std::size_t rule = 0) const { return planner->report(now)[rule].count(state); }
 
+  Gate gate{2};
   std::optional<Planner> planner;
   std::map<std::string, Json> stored;
   Moment now = Moment{} + 1h;
@@ -102,7 +104,6 @@ class Planning : public testing::Test {
 
   std::string kind_;
   std::vector<rules::Rule> rules_;
-  Gate gate_{2};
   int version_ = 1;
 };
 
@@ -253,6 +254,49 @@ TEST_F(Planning, RepeatedRepairsSlowDownAndAreReportedAsAFight) {
   EXPECT_EQ(planner->report(now)[0].fights, 1);
   run(1min);
   EXPECT_EQ(count(State::synced), 1);
+}
+
+TEST_F(Planning, ASourceThatWinsByAnothersDepartureNeedsANewFence) {
+  start();
+  put(second_rule_on_a, "x", "second");
+  put(on_a, "x", "first");
+  run();
+  const Tick read_started = gate.tick();
+  remove("x");
+  EXPECT_GT(planner->next_job().value().ticket.received, read_started);
+}
+
+TEST_F(Planning, ASourceThatWasRelocatingIsReleasedEvenIfMerelyMissing) {
+  start("ConfigMap", {.hold = 1s});
+  fill(2);
+  rules::Desired relocating = entry("0");
+  relocating.mode = Mode::frozen;
+  planner->offer(on_a, relocating, now);
+  planner->believe_deletions(false, now);
+  remove("0", Departure::missing);
+  EXPECT_THAT(run(5s), ElementsAre("release 0"));
+}
+
+TEST_F(Planning, AHeldObjectIsKeptByRemovingItsMarks) {
+  start("ConfigMap", {.hold = 5s});
+  fill(2);
+  remove("0", Departure::missing);
+  run(1s);
+  stored["0"].merge_patch(unmarking(Side::worker));
+  store("0", stored["0"]);
+  planner->observe(Side::worker, stored["0"], now);
+  EXPECT_THAT(run(10s), IsEmpty());
+}
+
+TEST(Throttles, HalveOnA429AndKeepRoomForFirstAttempts) {
+  Throttle throttle(8);
+  int retries = 0;
+  for (; throttle.has_room(true); ++retries) throttle.start(true);
+  EXPECT_EQ(retries, 4);
+  EXPECT_TRUE(throttle.has_room(false));
+  throttle.start(false);
+  throttle.finish(false, true);
+  EXPECT_FALSE(throttle.has_room(false));
 }
 
 TEST(TheGate, PassesOnlyWhatALaterReadHasCovered) {

@@ -27,7 +27,8 @@ struct Hub {
 };
 
 struct Worker {
-  std::optional<Access> access;  // nothing outside a pod, without a kubeconfig
+  std::optional<Access> access;  // nothing outside a pod, without a usable kubeconfig
+  std::string mistake;           // in the kubeconfig; it stops only the commands that need the worker
   std::string ns = "hubtether";
   int concurrency = 8;
   bool operator==(const Worker&) const = default;

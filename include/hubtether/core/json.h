@@ -17,6 +17,10 @@ inline constexpr int max_json_depth = 256;
 // The error gives a position, never the text, which may be a Secret's.
 Result<Json> parse_json(std::string_view text);
 
+// For the places that must survive whatever a server sends. Gives only the exception's number: its text may quote a
+// Secret.
+Error unexpected_shape(const Json::exception& error);
+
 // Compact, with sorted keys, so equal values give equal text.
 std::string dump(const Json& value, int indent = -1);
 

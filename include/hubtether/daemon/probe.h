@@ -66,6 +66,7 @@ class Probe final : kube::WatchHandler {
   bool watching_ = false;
   std::map<std::string, std::string> watched_;  // the version of each record, by name
   std::string read_version_;                    // empty while there is no record
+  election::Record read_record_;
   std::optional<Moment> watch_overdue_at_;
 };
 

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "hubtether/election/election.h"
+#include "hubtether/kube/watch.h"
 #include "hubtether/sync/engine.h"
 
 namespace hubtether::daemon {
@@ -42,7 +43,7 @@ Json to_json(const Switch& change);
 std::string encode(const State& state);
 Result<State> decode(std::string_view stored);
 
-class StateStore {
+class StateStore final : kube::WatchHandler {
  public:
   static constexpr const char* name = "hubtether-state";
 
@@ -53,7 +54,14 @@ class StateStore {
   // Fails with 409 if anyone else has written since.
   Task<Result<>> save(std::string encoded, std::function<bool()> permitted, Duration timeout, Stop stop);
 
+  // Calls `deleted` if the ConfigMap goes, so that it can be written again before a restart needs it.
+  Task<> guard(std::function<void()> deleted, Stop stop);
+
  private:
+  void listed(Json /*object*/) override {}
+  void changed(Json object, bool deleted) override;
+
+  std::function<void()> deleted_;
   kube::Client& worker_;
   std::string ns_;
   std::string version_;  // empty while there is none

@@ -77,7 +77,8 @@ class Term {
 
   std::vector<election::Observation> observations_;
   election::Decision decision_;
-  election::Decision shown_;  // the latest whose memory is stored
+  election::Decision shown_;         // the latest whose memory is stored
+  std::vector<Switch> unannounced_;  // until they are stored
   std::optional<Moment> switched_at_;
   bool synced_ = false, ending_ = false;
   net::Signal wake_;

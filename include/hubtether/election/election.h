@@ -92,6 +92,7 @@ struct Decision {
   Memory memory;             // to be stored before the decision is acted on
   bool starting = false;     // not every hub has answered or timed out yet
   bool pinned = false;       // the pin is in force
+  bool refuses_pin = false;  // the followed hub is reachable and frozen
   bool split_brain = false;  // several hubs name themselves
   // An older claim has just appeared. Whether it counts depends on this hub, which must be read again now.
   std::optional<std::size_t> recheck;

@@ -55,7 +55,9 @@ class Client {
   // Every connection is suspect: they are closed, and whatever was watched is listed again.
   void reset();
   std::uint64_t resets() const { return resets_; }
-  net::Signal& recovered() { return recovered_; }  // cuts the watchers' backoff short
+  // The server answers again, so nothing need wait any longer for it.
+  void recover();
+  net::Signal& recovered() { return recovered_; }
 
   Duration pause_left() const { return std::max(paused_until_ - Clock::now(), Duration{}); }
   Credentials& credentials() { return credentials_; }

@@ -59,6 +59,9 @@ class HttpClient {
   // Fails the requests in flight and closes the idle connections. The next dial starts at another address.
   void drop_connections();
 
+  // The server is back: GETs that are still waiting for a first byte may have gone nowhere, and start again.
+  void repeat_unanswered();
+
   // Closes connections that have not been used for a while, but for one.
   void close_spare_connections();
 

@@ -78,6 +78,10 @@ struct Rendering {
   // Sources that did not render, with the reason. What they wanted before is not pruned.
   // A name that ends in * stands for every source that starts that way.
   std::map<std::string, std::string> failures;
+  // Failures that cannot hide an object, such as that of a report. They hold no prune back.
+  std::set<std::string> harmless;
+  // Objects that a source which did not render is known to name. They may be moving to it, so they are not pruned.
+  std::set<Key> spared;
   // Objects whose source is terminating. That proves a deletion even where no watch saw it begin.
   std::vector<Key> retired;
   // Sources whose objects are released, not pruned, if they leave in this rendering.

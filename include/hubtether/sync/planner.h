@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "hubtether/sync/gate.h"
 #include "hubtether/sync/ownership.h"
@@ -23,10 +24,20 @@ struct Freshness {
   enum class State { loading, current, failed };
   State state = State::loading;
   std::string error;
+  bool not_served = false;  // it failed because the server does not know the kind
 
   bool current() const { return state == State::current; }
   bool loading() const { return state == State::loading; }
   bool operator==(const Freshness&) const = default;
+};
+
+// What a current feed could not render, and what that means for pruning.
+struct Setbacks {
+  std::map<std::string, std::string> failures;  // by source
+  std::set<Key> spared;                         // named by a source that failed
+  bool incomplete = false;                      // an object that is merely missing may be a failed source's
+  bool blind = false;                           // a whole collection is unknown, so any object may have moved there
+  bool operator==(const Setbacks&) const = default;
 };
 
 // How an entry left its feed.
@@ -37,6 +48,13 @@ enum class Departure {
 };
 
 enum class Action { write, remark, prune, release };
+
+// Jobs wait in separate lines, so that a hub that hangs, or objects that keep failing, cannot hold up the rest.
+struct Lane {
+  Side side = Side::worker;
+  bool retry = false;
+  auto operator<=>(const Lane&) const = default;
+};
 
 struct Job {
   Key key;
@@ -91,9 +109,10 @@ class Planner {
   // What the hubs want.
   void offer(FeedId feed, rules::Desired desired, Moment now);
   void withdraw(FeedId feed, const Key& key, const std::string& source, Departure how, Moment now);
-  // Withdraws whatever the feed has not offered since `since`.
-  void withdraw_stale(FeedId feed, Tick since, const std::function<Departure(const Wanted&)>& how, Moment now);
-  void set_feed(FeedId feed, Freshness freshness, std::map<std::string, std::string> failures, Moment now);
+  // Withdraws whatever the feed has not offered since `since`, but for entries of which `how` says nothing.
+  void withdraw_stale(FeedId feed, Tick since, const std::function<std::optional<Departure>(const Wanted&)>& how,
+                      Moment now);
+  void set_feed(FeedId feed, Freshness freshness, Setbacks setbacks, Moment now);
 
   // What is stored. A target is a watched collection; one that is not `exhaustive` shows only objects with our label.
   void set_target(const rules::Source& target, bool exhaustive, Freshness freshness, Moment now);
@@ -108,17 +127,19 @@ class Planner {
   void follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, Moment now);
   // False forgets the deletions seen so far and disregards new ones: the hub does not speak for this worker.
   void believe_deletions(bool believe, Moment now);
+  void forget_deletions(Moment now);
   void run_timers(bool running, Moment now);
   std::size_t approve_prunes(Moment now);
 
   // Runs what is due. Returns when to call it next.
   std::optional<Moment> advance(Moment now);
-  std::optional<Job> next_job();
+  std::optional<Job> next_job(const std::function<bool(Lane)>& has_room = [](Lane) { return true; });
   bool still_wanted(const Job& job) const;
   void finish(const Job& job, const JobResult& result, Moment now);
 
   bool idle() const { return queue_.empty() && running_.empty(); }
-  bool loaded(bool failures_count) const;  // every list that the followed hub needs is current, or else has failed
+  enum class Lists { current, current_or_not_served, current_or_failed };
+  bool loaded(Lists lists) const;  // of every list that the followed hub needs
   bool uses(const rules::Source& target) const;
   std::vector<RuleReport> report(Moment now) const;
   rules::Outcome outcome(const Wanted& entry) const;
@@ -138,9 +159,10 @@ class Planner {
   struct History;
   using Rows = std::map<Key, std::unique_ptr<Row>>;
   using Entry = Rows::value_type;
+  using Place = std::tuple<Lane, int, Tick>;  // in the queue: by wave, then by arrival
   struct Feed {
     Freshness freshness;
-    std::map<std::string, std::string> failures;
+    Setbacks setbacks;
   };
   struct Target {
     bool exhaustive = false;
@@ -161,7 +183,7 @@ class Planner {
   Plan plan_owned(const Entry& entry, const Wanted& wanted) const;
   Plan plan_orphan(const Entry& entry) const;
   bool may_write(const Entry& entry, const Wanted& wanted) const;
-  bool may_prune(const Entry& entry, std::size_t rule) const;
+  std::optional<std::string> prune_obstacle(const Entry& entry, std::size_t rule) const;
   Job job_for(const Entry& entry, Action action, std::size_t rule, std::size_t hub) const;
   std::optional<Action> change_under(const Entry& entry, std::size_t hub) const;
 
@@ -170,6 +192,7 @@ class Planner {
   void touch_all(Moment now);
   void review_by(Moment when) { review_at_ = std::min(review_at_.value_or(when), when); }
   void review(Moment now);
+  std::optional<Job> next_job_in(Lane lane);
   void note_success(Entry& entry, const Job& job, const JobResult& result, Moment now);
 
   const std::vector<rules::Rule>& rules_;
@@ -185,7 +208,7 @@ class Planner {
   bool believes_deletions_ = true;
   bool timers_run_ = false;
 
-  std::map<std::pair<int, Tick>, Entry*> queue_;  // by wave, then arrival
+  std::map<Place, Entry*> queue_;
   std::map<const Entry*, WantedPtr> running_;
   std::set<std::pair<Moment, Key>> alarms_;
   std::optional<Moment> review_at_;

@@ -83,6 +83,7 @@ class Pruner {
   // `decisions` moves when the ledger must be stored before the next write; `progress` when it may be stored later.
   std::uint64_t decisions() const { return decisions_; }
   std::uint64_t progress() const { return progress_; }
+  std::optional<Moment> last_hold_at() const { return last_hold_at_; }
 
  private:
   struct RuleState {
@@ -99,6 +100,7 @@ class Pruner {
   std::vector<RuleState> rules_;
   Ledger ledger_;
   bool timers_run_ = false;
+  std::optional<Moment> last_hold_at_;
   std::uint64_t decisions_ = 0, progress_ = 0;
 };
 

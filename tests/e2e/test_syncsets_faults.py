@@ -1,0 +1,100 @@
+"""SyncSets that fail to render, or whose lists fail or lag, delete and rewrite nothing."""
+
+import threading
+
+from hive import HiveTest, patch_of
+
+from tools.lab import RELOCATE, keeps_value, wait_until
+from tools.lab.fault_proxy import Answer
+
+
+class SyncSetFaults(HiveTest):
+    def break_set(self, name, *resources):
+        self.hive.put(name, *resources, self.config_map("broken", "{{ nope }}"), enableResourceTemplates=True)
+
+    def settle(self, *names):
+        agent = self.start_agent()
+        wait_until("the objects", lambda: self.worker.config_maps.names() >= set(names))
+        agent.wait_until_settled()
+        return agent
+
+    def test_a_sets_last_state_counts_even_if_it_arrives_with_its_deletion(self):
+        for name in ("relocated", "upserted", "plain"):
+            self.hive.put(name, self.config_map(name))
+        proxy = self.intercept(self.hub_a)
+        self.settle("relocated", "upserted", "plain")
+        listing, may_list = threading.Event(), threading.Event()
+        self.addCleanup(may_list.set)
+
+        def hold_the_secret_back(request):
+            if request.lists("secrets"):
+                listing.set()
+                may_list.wait()
+
+        proxy.intercept = hold_the_secret_back
+        self.hive.put("mapping", secretMappings=[self.secret_mapping("absent", "copy")])
+        wait_until("the list that sets the renderings aside", listing.is_set)
+        self.hive.sets.annotate("relocated", RELOCATE, "move/outgoing")
+        self.hive.sets.merge("upserted", spec={"resourceApplyMode": "Upsert"})
+        for name in ("relocated", "upserted", "plain"):
+            self.hive.sets.delete(name)
+        self.worker.keeps("plain", "1", 1)
+        may_list.set()
+        self.worker.wait_for("plain", None)
+        keeps_value("the others", self.worker.config_maps.names, {"relocated", "upserted"}, 1)
+
+    def test_an_object_that_moves_into_a_failing_set_is_kept(self):
+        self.hive.put("old", self.config_map("x"), self.config_map("dropped"))
+        agent = self.settle("x", "dropped")
+        self.break_set("new", self.config_map("x"))
+        agent.wait_for_count("failed", 1)
+        self.hive.put("old")
+        self.worker.wait_for("dropped", None)
+        self.worker.keeps("x", "1", 1)
+        self.assertIn("failing source that names it", str(agent.problems()))
+
+    def test_a_failing_set_does_not_yield_its_object_to_a_later_one(self):
+        self.hive.put("a", self.config_map("x", "a"))
+        self.hive.put("b", self.config_map("x", "b"))
+        self.settle("x")
+        self.break_set("a", self.config_map("x", "a"))
+        self.worker.keeps("x", "a")
+
+    def test_a_failing_set_that_goes_during_an_outage_is_merely_missing(self):
+        del self.config["prune"]
+        self.hive.put("a", self.config_map("x"))
+        self.hive.put("b", self.config_map("y"))
+        agent = self.settle("x", "y")
+        self.break_set("a")
+        agent.wait_for_count("failed", 1)
+        self.hub_a.relay.cut()
+        agent.wait_for_phase("Searching")
+        self.hive.sets.delete("a")
+        self.hub_a.relay.resume()
+        agent.wait_for_count("held", 1)
+
+    def test_lists_that_recover_one_by_one_cause_no_write(self):
+        base = self.config_map("x", "base")
+        self.hive.put_selector_set(base)
+        self.hive.put("patching", patches=[patch_of(base, "merge", {"data": {"value": "patched"}})])
+        proxy = self.intercept(self.hub_a)
+        agent = self.settle("x")
+        self.worker.wait_for("x", "patched")
+        audit = self.worker.audit()
+        proxy.intercept = lambda _: Answer.refusal(503, "ServiceUnavailable")
+        agent.wait_for_phase("Searching")
+        proxy.intercept = lambda request: Answer.html(503) if request.lists("syncsets") else None
+        agent.wait_for_phase("Following", "hub-a")
+        self.worker.keeps("x", "patched")
+        proxy.heal()
+        wait_until("the list to work", lambda: not agent.rule("hive")["error"])
+        self.assertEqual(audit.writes(self.worker.namespace), [])
+
+    def test_a_report_that_cannot_be_written_holds_no_prune_back(self):
+        self.intercept(self.hub_a, lambda request: Answer.html(403) if "clustersyncs" in request.path else None)
+        self.hive.put("a", self.config_map("x"), self.config_map("y"))
+        agent = self.settle("x", "y")
+        agent.stop()
+        self.hive.put("a", self.config_map("y"))
+        agent.start()
+        self.worker.wait_for("x", None)
