@@ -66,11 +66,20 @@ void watch(std::string_view body) {
 void list(std::string_view body) {
   const Framed framed = frame_in_any_chunks<kube::ListSplitter>(body);
   const auto whole = parse_json(body);
-  if (!framed.accepted || !whole) return;
+  if (!whole) return;
   // Of two keys called "items", a parse of the whole keeps only the last.
   const auto& items = elements(at(*whole, "items"));
-  require(items.size() <= framed.objects.size() && std::equal(items.rbegin(), items.rend(), framed.objects.rbegin()),
-          "no item is lost or changed");
+  const auto& found = framed.objects;
+  const bool all_found = items.size() <= found.size() && std::equal(items.rbegin(), items.rend(), found.rbegin());
+  require(!framed.accepted || all_found, "no item is lost or changed");
+
+  const Json item = {{"spec", *whole}};
+  const std::string proper =
+      dump({{"kind", "List"}, {"metadata", {{"resourceVersion", "1"}}}, {"items", {item, item}}});
+  if (dump(item).size() > frame_limit) return;
+  const Framed refound = frame<kube::ListSplitter>(proper, proper.size());
+  require(refound.accepted && refound.objects.size() == 2 && dump(refound.objects[1]) == dump(item),
+          "an item may hold any JSON");
 }
 
 void duration(std::string_view text) {

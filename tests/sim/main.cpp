@@ -86,6 +86,7 @@ bool run_planted(const Options& options) {
   for (std::uint64_t seed = options.from; seed - options.from < options.seeds; ++seed) {
     const auto violation = simulate(seed, options.planted->plant).violation;
     if (!violation || violation->invariant != options.planted->breaks) continue;
+    if (simulate(seed, Plant::none).violation) continue;  // the fault is not to blame
     report(options, seed, *violation);
     return false;
   }

@@ -53,7 +53,7 @@ class Tasks {
 
   // `serve` runs on the server, even if the sender is gone by then. `done` gets its answer, or nothing.
   template <typename Serve, typename Done>
-  void request(ServerId server, Duration timeout, Serve serve, Done done) {
+  void request(ServerId server, Duration timeout, const Serve& serve, const Done& done) {
     const Moment deadline = now() + timeout;
     auto arrive = [=, this, open = std::weak_ptr(open_), &route = link(server), &timeline = world.timeline] {
       const auto answer = timeline.now() < route.cut_until ? std::nullopt : std::optional(serve());
