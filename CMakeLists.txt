@@ -51,7 +51,7 @@ if(HUBTETHER_FUZZ)
   add_compile_options(-O1 -fsanitize=fuzzer-no-link)
 endif()
 find_program(HUBTETHER_LLD NAMES ld.lld-19)
-if(HUBTETHER_LLD AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+if(HUBTETHER_LLD AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND NOT HUBTETHER_SANITIZE AND NOT HUBTETHER_FUZZ)
   add_link_options("--ld-path=${HUBTETHER_LLD}" LINKER:--icf=safe)
 endif()
 

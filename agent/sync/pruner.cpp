@@ -71,13 +71,16 @@ bool Pruner::is_cleared(ObjectId id) const {
 
 bool Pruner::is_mass(const RuleState& rule, const std::vector<Orphan>& orphans, std::size_t owned) const {
   if (settings_.max_percent >= 100) return false;
-  std::size_t going = rule.recent.size(), missing = 0;
+  std::size_t going = rule.recent.size(), missing = 0, cleared = 0;
   for (const Orphan& orphan : orphans) {
-    if (is_cleared(orphan.id)) continue;
+    if (is_cleared(orphan.id)) {
+      ++cleared;
+      continue;
+    }
     ++going;
     missing += orphan.witnessed ? 0 : 1;
   }
-  return ledger_.hold_all || missing == owned ||
+  return ledger_.hold_all || missing + cleared == owned ||
          (going > always_allowed && going * 100 > (owned + rule.recent.size()) * settings_.max_percent);
 }
 

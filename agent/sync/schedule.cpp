@@ -47,6 +47,11 @@ void Planner::touch(Entry& entry, Moment now) {
   }
 
   if (!row.offers.empty() || row.actual) return;
+  // The object of a released source may yet be listed, and would then be taken for merely missing.
+  if (row.history && row.history->witness && row.history->witness->release) {
+    const auto* target = target_of(entry.first);
+    if (target == nullptr || !target->second.freshness.current()) return;
+  }
   // An edit leaves its feed each time it is done, and a fight over it can be seen only if the row stays.
   if (row.history && now < row.history->repaired_at + longest_backoff) {
     alarms_.emplace(row.history->repaired_at + longest_backoff, entry.first);

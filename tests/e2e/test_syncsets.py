@@ -215,7 +215,7 @@ class Faults(HiveTest):
         self.assertIn("not a key", self.hive.failure("base"))
         keeps_value("the writes to the hub", self.hub_a.audit().writes, [])
 
-    def test_forbidden_selector_sets_lose_nothing_and_stop_nothing(self):
+    def test_forbidden_selector_sets_stop_only_pruning(self):
         self.hive.put_selector_set(self.config_map("fleet"))
         self.hive.put("base", self.config_map("x"), self.config_map("dropped"))
         agent = self.start_agent()
@@ -229,7 +229,8 @@ class Faults(HiveTest):
         wait_until("the report", lambda: "cannot be listed" in self.hive.status()["conditions"][0]["message"])
         self.hive.put("base", self.config_map("x", "2"))
         self.worker.wait_for("x", "2")
-        self.worker.wait_for("dropped", None)
+        self.worker.keeps("dropped", "1")  # For all that the agent knows, it has moved to a SelectorSyncSet.
+        self.assertIn("cannot list its sources", str(agent.problems()))
         agent.restart()
         agent.wait_for_count("failed", 1)
         self.worker.keeps("fleet", "1")

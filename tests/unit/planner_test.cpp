@@ -288,6 +288,14 @@ TEST_F(Planning, AHeldObjectIsKeptByRemovingItsMarks) {
   EXPECT_THAT(run(10s), IsEmpty());
 }
 
+TEST_F(Planning, AllMissingIsAMassEvenBesideARelease) {
+  start("ConfigMap", {.hold = 0s});
+  fill(2);
+  remove("0", Departure::released);
+  remove("1", Departure::missing);
+  EXPECT_THAT(run(5s), ElementsAre("release 0"));
+}
+
 TEST(Throttles, HalveOnA429AndKeepRoomForFirstAttempts) {
   Throttle throttle(8);
   int retries = 0;
