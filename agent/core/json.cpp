@@ -23,10 +23,12 @@ bool nests_too_deeply(std::string_view text) {
 
 }  // namespace
 
+Json reparse(std::string_view dumped) { return Json::parse(dumped); }
+
 Result<Json> parse_json(std::string_view text) {
   if (nests_too_deeply(text)) return fail("JSON nested deeper than " + std::to_string(max_json_depth) + " levels");
   try {
-    return Json::parse(text);
+    return reparse(text);
   } catch (const Json::parse_error& error) {
     return fail("invalid JSON at byte " + std::to_string(error.byte));
   } catch (const Json::exception&) {

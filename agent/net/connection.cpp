@@ -1,19 +1,21 @@
+// OpenSSL works on the socket itself. Asio's TLS stream would keep 68 KiB of buffers for each quiet watch.
 #include "connection.h"
 
 #include <fmt/core.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/write.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/basic_parser.hpp>
 
+#include "hubtether/core/file.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::net {
@@ -42,16 +44,19 @@ class ResponseParser final : public http::basic_parser<false> {
 
   bool streaming() const { return request_.stream && response.status == 200; }
 
-  // Takes what it can use from `buffer`.
-  Result<> consume(beast::flat_buffer& buffer) {
+  Result<> consume(std::string_view bytes) {
+    if (!unparsed_.empty()) bytes = unparsed_.append(bytes);
     error_code error;
-    while (buffer.size() > 0 && !is_done() && !error) buffer.consume(put(buffer.data(), error));
+    while (!bytes.empty() && !is_done() && !error) bytes.remove_prefix(put(asio::buffer(bytes), error));
+    unparsed_ = std::string(bytes);
     if (refusal) return fail(*refusal);
-    if (buffer.size() > max_head_size) return fail("the answer has a header that is too long", Fault::network);
+    if (unparsed_.size() > max_head_size) return fail("the answer has a header that is too long", Fault::network);
     if (error && error != http::error::need_more)
       return fail("the answer is not HTTP: " + error.message(), Fault::network);
     return {};
   }
+
+  bool leaves_connection_clean() const { return keep_alive() && unparsed_.empty(); }
 
  private:
   void on_response_impl(int status, beast::string_view /*reason*/, int /*version*/, error_code& /*error*/) override {
@@ -89,12 +94,11 @@ class ResponseParser final : public http::basic_parser<false> {
   void on_finish_impl(error_code&) override {}
 
   const Request& request_;
+  std::string unparsed_;
 };
 
-asio::ssl::context shared_context(const TlsContext& context) {
-  SSL_CTX_up_ref(context.get());
-  return asio::ssl::context(context.get());
-}
+// One for all connections: what is read is parsed before anything else runs.
+std::array<char, read_size> arrived;
 
 // Keeps NAT entries alive under a quiet watch, and notices a dead peer within a minute.
 void tune(int socket) {
@@ -108,9 +112,7 @@ void tune(int socket) {
   set(IPPROTO_TCP, TCP_KEEPCNT, 3);
 }
 
-bool rejects_client_certificate(const error_code& error) {
-  if (error.category() != asio::error::get_ssl_category()) return false;
-  const int reason = ERR_GET_REASON(static_cast<unsigned long>(error.value()));
+bool rejects_client_certificate(int reason) {
   return reason == SSL_R_SSLV3_ALERT_BAD_CERTIFICATE || reason == SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED ||
          reason == SSL_R_TLSV1_ALERT_UNKNOWN_CA || reason == SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED;
 }
@@ -118,28 +120,53 @@ bool rejects_client_certificate(const error_code& error) {
 }  // namespace
 
 struct Connection::State {
-  explicit State(const TlsContext& shared) : context(shared_context(shared)) {}
+  explicit State(const TlsContext& context) : tls(SSL_new(context.get()), SSL_free) {
+    if (!tls) throw std::bad_alloc();
+  }
 
-  asio::ssl::context context;
-  asio::ssl::stream<asio::ip::tcp::socket> tls{loop(), context};
+  asio::ip::tcp::socket socket{loop()};
+  std::unique_ptr<SSL, decltype(&SSL_free)> tls;
   asio::steady_timer deadline{loop()};
   std::string peer;
   std::optional<Error> aborted;
   bool clean = false, answering = false, closed_unused = false;
-
-  asio::ip::tcp::socket& socket() { return tls.next_layer(); }
+  bool closed_in_order = false;  // the server sent TLS's goodbye
 
   void abort(Error reason) {
     if (!aborted) aborted = std::move(reason);
     error_code ignored;
-    static_cast<void>(socket().close(ignored));  // NOLINT(bugprone-unused-return-value)
+    static_cast<void>(socket.close(ignored));  // NOLINT(bugprone-unused-return-value)
   }
 
-  tl::unexpected<Error> failure(const error_code& error) const {
-    if (aborted) return fail(peer, *aborted);
-    const bool closed = error == asio::error::eof || error == asio::ssl::error::stream_truncated;
-    return fail(peer + ": " + (closed ? "closed the connection" : error.message()),
-                rejects_client_certificate(error) ? Fault::credential : Fault::network);
+  tl::unexpected<Error> failure(const std::string& what, Fault fault = Fault::network) const {
+    return aborted ? fail(peer, *aborted) : fail(peer + ": " + what, fault);
+  }
+
+  tl::unexpected<Error> tls_failure(int kind) {
+    closed_in_order = kind == SSL_ERROR_ZERO_RETURN;
+    const unsigned long code = ERR_get_error();
+    if (kind == SSL_ERROR_SYSCALL && errno != 0) return failure(system_error_text());
+    if (kind != SSL_ERROR_SSL || ERR_GET_REASON(code) == SSL_R_UNEXPECTED_EOF_WHILE_READING)
+      return failure("closed the connection");
+    const char* reason = ERR_reason_error_string(code);
+    return failure(std::string("TLS: ") + (reason != nullptr ? reason : "an unknown error"),
+                   rejects_client_certificate(ERR_GET_REASON(code)) ? Fault::credential : Fault::network);
+  }
+
+  // Repeats an OpenSSL call until it needs to wait for the socket no more. Returns its count.
+  Task<Result<int>> complete(std::function<int(SSL*)> call) {
+    // Once aborted, the descriptor's number may be another connection's.
+    while (!aborted) {
+      ERR_clear_error();
+      errno = 0;
+      const int count = call(tls.get());
+      if (count > 0) co_return count;
+      const int kind = SSL_get_error(tls.get(), count);
+      if (kind != SSL_ERROR_WANT_READ && kind != SSL_ERROR_WANT_WRITE) co_return tls_failure(kind);
+      const auto ready = kind == SSL_ERROR_WANT_READ ? asio::socket_base::wait_read : asio::socket_base::wait_write;
+      if (const auto [error] = co_await socket.async_wait(ready, as_values); error) co_return failure(error.message());
+    }
+    co_return failure("");
   }
 };
 
@@ -164,10 +191,10 @@ Task<Result<>> Connection::connect(HostPort address) {
   state.peer = address.str();
   error_code error;
   const asio::ip::tcp::endpoint endpoint(asio::ip::make_address(address.host, error), address.port);
-  if (!error && !state.aborted) std::tie(error) = co_await state.socket().async_connect(endpoint, as_values);
-  if (error || state.aborted) co_return state.failure(error);
-  fcntl(state.socket().native_handle(), F_SETFD, FD_CLOEXEC);
-  tune(state.socket().native_handle());
+  if (!error && !state.aborted) std::tie(error) = co_await state.socket.async_connect(endpoint, as_values);
+  if (error || state.aborted) co_return state.failure(error.message());
+  fcntl(state.socket.native_handle(), F_SETFD, FD_CLOEXEC);
+  tune(state.socket.native_handle());
   co_return Result<>();
 }
 
@@ -177,18 +204,17 @@ Task<Result<>> Connection::tunnel(const Url& proxy, const HostPort& server) {
   const std::string login =
       proxy.userinfo.empty() ? "" : "Proxy-Authorization: Basic " + base64_encode(proxy.userinfo) + "\r\n";
   const std::string head = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n", server.str(), login);
-  auto [error, count] = co_await asio::async_write(state.socket(), asio::buffer(head), as_values);
+  auto [error, count] = co_await asio::async_write(state.socket, asio::buffer(head), as_values);
 
   const Request connect;
   ResponseParser parser(connect);
   parser.skip(true);
-  beast::flat_buffer buffer;
+  std::string buffer(1024, '\0');
   while (!error && !parser.is_done()) {
-    std::tie(error, count) = co_await state.socket().async_read_some(buffer.prepare(read_size), as_values);
-    buffer.commit(count);
-    if (const auto parsed = parser.consume(buffer); !parsed) co_return fail(state.peer, parsed.error());
+    std::tie(error, count) = co_await state.socket.async_read_some(asio::buffer(buffer), as_values);
+    if (const auto parsed = parser.consume({buffer.data(), count}); !parsed) co_return fail(state.peer, parsed.error());
   }
-  if (error) co_return state.failure(error);
+  if (error) co_return state.failure(error.message());
   if (parser.response.status / 100 != 2) {
     co_return fail(fmt::format("{}: the proxy answered {}", state.peer, parser.response.status), Fault::network);
   }
@@ -197,7 +223,10 @@ Task<Result<>> Connection::tunnel(const Url& proxy, const HostPort& server) {
 
 Task<Result<>> Connection::handshake(const std::string& server_name) {
   State& state = *state_;
-  SSL* ssl = state.tls.native_handle();
+  SSL* ssl = state.tls.get();
+  if (state.aborted) co_return state.failure("");
+  state.socket.non_blocking(true);
+  SSL_set_fd(ssl, state.socket.native_handle());
   SSL_set_hostflags(ssl, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   const bool named =
       ip_bytes(server_name).empty()
@@ -205,46 +234,47 @@ Task<Result<>> Connection::handshake(const std::string& server_name) {
           : X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), server_name.c_str()) == 1;
   if (!named) co_return fail(server_name + " cannot be a TLS server name", Fault::certificate);
 
-  const auto [error] = co_await state.tls.async_handshake(asio::ssl::stream_base::client, as_values);
+  const auto shaken = co_await state.complete(SSL_connect);
   if (const long verdict = SSL_get_verify_result(ssl); verdict != X509_V_OK) {
     co_return fail(fmt::format("{}: its certificate does not verify for {}: {}", state.peer, server_name,
                                X509_verify_cert_error_string(verdict)),
                    Fault::certificate);
   }
-  if (error) co_return state.failure(error);
-  co_return Result<>();
+  co_return shaken.map([](int) {});
 }
 
 Task<Result<Response>> Connection::exchange(const std::string& head, const Request& request) {
   State& state = *state_;
   state.clean = state.answering = state.closed_unused = false;
   const std::string message = head + request.body;  // one TLS record, one packet
-  auto [error, count] = co_await asio::async_write(state.tls, asio::buffer(message), as_values);
+  auto count = co_await state.complete(
+      [&](SSL* tls) { return SSL_write(tls, message.data(), static_cast<int>(message.size())); });
 
   ResponseParser parser(request);
-  beast::flat_buffer buffer;
-  for (bool streaming = false; !error && !parser.is_done();) {
-    std::tie(error, count) = co_await state.tls.async_read_some(buffer.prepare(read_size), as_values);
-    if (state.aborted) break;
-    state.answering |= count > 0;
-    buffer.commit(count);
-    if (const auto parsed = parser.consume(buffer); !parsed) co_return fail(parsed.error());
+  for (bool streaming = false; count && !parser.is_done();) {
+    if (state.answering) co_await yield();  // a long list is always ready to be read, and must not hog the loop
+    count = co_await state.complete([](SSL* tls) { return SSL_read(tls, arrived.data(), arrived.size()); });
+    if (!count) break;
+    state.answering = true;
+    if (const auto parsed = parser.consume({arrived.data(), static_cast<std::size_t>(*count)}); !parsed)
+      co_return fail(parsed.error());
     if (parser.streaming() && !std::exchange(streaming, true)) expire_after(request.stream_timeout);
   }
-  if (error == asio::error::eof && parser.is_header_done() && parser.need_eof()) parser.put_eof(error);
+  if (error_code cut_short; state.closed_in_order && parser.is_header_done() && parser.need_eof())
+    parser.put_eof(cut_short);
   if (!parser.is_done()) {
-    state.closed_unused = !parser.got_some() && !state.aborted;
-    co_return state.failure(error);
+    state.closed_unused = !state.answering && !state.aborted;
+    co_return fail(count.error());
   }
-  state.clean = parser.keep_alive() && buffer.size() == 0;
+  state.clean = parser.leaves_connection_clean();
   expire_after(Signal::forever);
   co_return std::move(parser.response);
 }
 
 bool Connection::reusable() const {
-  if (!state_->clean || state_->aborted) return false;
+  if (!state_->clean || state_->aborted || SSL_has_pending(state_->tls.get()) == 1) return false;
   char next = 0;
-  return recv(state_->socket().native_handle(), &next, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+  return recv(state_->socket.native_handle(), &next, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
 }
 
 bool Connection::answering() const { return state_->answering; }

@@ -54,6 +54,8 @@ Result<TlsContext> make_tls_context(const TlsMaterial& material) {
   if (!context) return fail("OpenSSL cannot create a context");
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_read_ahead(context.get(), 1);
   if (material.ca) {
     const auto roots = certificates_in(*material.ca);
     if (roots.empty()) return fail("the CA bundle holds no PEM certificate", Fault::certificate);

@@ -53,7 +53,7 @@ class Errand {
     Preview preview{.exists = !result_.object.is_null()};
     if (!preview.exists) co_return preview;
     const Wanted& wanted = *job_.wanted;
-    if (wanted.mode == Mode::edit) collect_fields(Json::parse(wanted.body), "", preview.fields);
+    if (wanted.mode == Mode::edit) collect_fields(reparse(wanted.body), "", preview.fields);
     std::vector<kube::Call> calls;
     if (wanted.mode == Mode::patch) calls = patches();
     if (wanted.mode == Mode::apply || wanted.mode == Mode::replace) calls = {apply_call()};
@@ -103,7 +103,7 @@ class Errand {
 
   std::vector<kube::Call> patches() const {
     std::vector<kube::Call> calls;
-    for (const Json& each : Json::parse(job_.wanted->body)) {
+    for (const Json& each : reparse(job_.wanted->body)) {
       calls.push_back(patch_call(content_type_of(text_at(each, "type")), at(each, "patch")));
     }
     return calls;
@@ -210,7 +210,7 @@ class Errand {
   }
 
   Task<Result<>> edit() {
-    Json patch = Json::parse(job_.wanted->body);
+    Json patch = reparse(job_.wanted->body);
     patch["metadata"]["resourceVersion"] = job_.wanted->version;
     co_return unless_outdated(co_await write(patch_call(kube::merge_patch, patch, job_.wanted->subresource)));
   }

@@ -99,7 +99,7 @@ Actual summarise(Side side, const Json& object, const Owner& owner) {
 }
 
 Json marked(const Wanted& wanted, const std::string& rule_name, const Owner& owner) {
-  Json object = Json::parse(wanted.body);
+  Json object = reparse(wanted.body);
   Json& metadata = object["metadata"];
   metadata["labels"][owner_label(wanted.key.side)] = owner_value(wanted.key.side, owner);
   Json& annotations = metadata["annotations"];
@@ -120,7 +120,7 @@ Json unmarking(Side side) {
 }
 
 bool satisfies(const Json& object, const Wanted& wanted) {
-  Json body = Json::parse(wanted.body);
+  Json body = reparse(wanted.body);
   if (!contains(object, body)) return false;
   if (wanted.key.side == Side::hub) return true;  // a standby's copies were written by its mirror
   for (const char* untracked : {"apiVersion", "kind"}) body.erase(untracked);

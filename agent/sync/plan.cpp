@@ -170,12 +170,15 @@ Job Planner::job_for(const Entry& entry, Action action, std::size_t rule, std::s
   if (row->history && row->history->done && row->history->done->digest == wanted.digest) {
     job.settled = row->history->done->content;
   }
-  // Drift is certain only in an object that was once stored exactly as sent.
-  const bool maybe_right =
-      job.actual && job.actual->applied == wanted.digest && (!job.repairs || row->content != Digest{});
-  job.look_first = job.failures > 0 || key.side == Side::hub ||
-                   (job.actual ? maybe_right || job.actual->shared || !job.actual->owned || wanted.mode == Mode::replace
-                               : target == nullptr || !target->second.exhaustive);
+  if (job.failures > 0 || key.side == Side::hub) {
+    job.look_first = true;
+  } else if (!job.actual) {
+    job.look_first = target == nullptr || !target->second.exhaustive;
+  } else if (job.actual->owned && job.actual->applied == wanted.digest) {
+    job.look_first = !job.repairs || row->content != Digest{};  // drift is certain only in what was once stored as sent
+  } else {
+    job.look_first = !job.actual->owned || job.actual->shared || wanted.mode == Mode::replace;
+  }
   return job;
 }
 

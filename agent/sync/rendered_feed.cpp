@@ -35,7 +35,7 @@ class WatchedCollection final : kube::WatchHandler {
     if (freshness_.loading()) return {};
     if (!freshness_.current()) return {freshness_.not_served ? State::not_served : State::failed, freshness_.error};
     rules::Collection collection{State::ready};
-    for (const auto& [name, object] : objects_) collection.objects.push_back(Json::parse(object));
+    for (const auto& [name, object] : objects_) collection.objects.push_back(reparse(object));
     return collection;
   }
 

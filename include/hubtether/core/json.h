@@ -17,6 +17,9 @@ inline constexpr int max_json_depth = 256;
 // The error gives a position, never the text, which may be a Secret's.
 Result<Json> parse_json(std::string_view text);
 
+// For text that dump() made.
+Json reparse(std::string_view dumped);
+
 // For the places that must survive whatever a server sends. Gives only the exception's number: its text may quote a
 // Secret.
 Error unexpected_shape(const Json::exception& error);
