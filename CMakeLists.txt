@@ -34,7 +34,7 @@ include(CheckPIESupported)
 check_pie_supported()
 
 # The agent waits on the network, and its code is most of its resident memory, so it is optimised for size.
-set(CMAKE_CXX_FLAGS_RELEASE "-Os -DNDEBUG -D_FORTIFY_SOURCE=2")
+set(CMAKE_CXX_FLAGS_RELEASE "-Oz -DNDEBUG -D_FORTIFY_SOURCE=2")
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers -fstack-protector-strong -ffunction-sections -fdata-sections
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")

@@ -122,6 +122,8 @@ void Planner::drop_target(const rules::Source& target) { targets_.erase(target);
 void Planner::record(Entry& entry, const Json& object, const Wanted* settled) {
   Row& row = *entry.second;
   const Side side = entry.first.side;
+  const bool watch_was_first = row.actual && row.actual->version == text_at(object, "metadata", "resourceVersion");
+  if (watch_was_first && settled != nullptr && row.verified == settled->digest) return;
   Actual actual = summarise(side, object, owner_);
   const bool same_object = row.actual && row.actual->uid == actual.uid;
   // Two watches and our own requests all report on one object, in no fixed order.
