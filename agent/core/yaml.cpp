@@ -132,6 +132,27 @@ class TreeBuilder final : public YAML::EventHandler {
   int documents_ = 0;
 };
 
+// A carriage return alone ends a line in YAML, but not for yaml-cpp. UTF-16, which has NULs, is left as it is.
+std::string with_line_feeds(std::string_view text) {
+  std::string normal(text);
+  if (normal.find_first_of(std::string_view("\n\0", 2)) == std::string::npos) std::ranges::replace(normal, '\r', '\n');
+  return normal;
+}
+
+// The parser's own words never mention the causes that cannot be seen in an editor.
+const char* hint_for(std::string_view text, std::size_t line) {
+  const auto lines = split(text, '\n');
+  if (line >= lines.size()) return "";
+  if (lines[line].substr(0, lines[line].find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
+    return "; this line is indented with a tab, and YAML takes only spaces";
+  }
+  for (std::size_t near = line == 0 ? 0 : line - 1; near <= line; ++near) {
+    if (lines[near].find("\u00A0") != std::string_view::npos)
+      return "; there is a no-break space on this line or the one before";
+  }
+  return lines[line].starts_with("```") ? "; this is a Markdown fence, not YAML" : "";
+}
+
 Json plain_scalar(const std::string& value) {
   const std::string word = lowercase(value);
   if (word == "true" || word == "yes" || word == "y" || word == "on") return true;
@@ -194,14 +215,16 @@ const YamlNode* YamlNode::find(std::string_view wanted) const {
 }
 
 Result<YamlNode> parse_yaml_tree(std::string_view text) {
-  std::istringstream input{std::string(text)};
+  const std::string normal = with_line_feeds(text);
+  std::istringstream input(normal);
   TreeBuilder builder;
   try {
     YAML::Parser parser(input);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    return fail(fmt::format("{}: {}", std::max(error.mark.line, 0) + 1, error.msg));
+    const auto line = static_cast<std::size_t>(std::max(error.mark.line, 0));
+    return fail(fmt::format("{}: {}{}", line + 1, error.msg, hint_for(normal, line)));
   }
   return std::move(builder.root);
 }

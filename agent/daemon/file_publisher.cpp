@@ -1,5 +1,7 @@
 #include "hubtether/daemon/file_publisher.h"
 
+#include <fmt/core.h>
+
 #include <deque>
 
 #include "hubtether/sync/engine.h"
@@ -31,7 +33,8 @@ Task<> publish_files(config::Config config, std::function<std::string()> followe
       if (result)
         result = write_where_different(config.publish_files, rules::kubeconfig_for(sync::access_of(credentials[*hub])));
       const std::string error = result ? "" : result.error().message;
-      if (std::exchange(last_error, error) != error && !result) log::error("publishing " + name + ": " + error);
+      if (std::exchange(last_error, error) != error && !result)
+        log::error(fmt::format("publishing {}: {}", name, error));
     }
     co_await changed.wait(stop, 1s);  // a rotated token shows at the next look
   }

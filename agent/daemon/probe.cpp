@@ -125,7 +125,8 @@ Task<Reading> Probe::read_any_address() {
     const bool suspect = reading.error && (reading.error->fault == Fault::network || reading.error->status >= 500);
     const bool replaced = reading.error && reading.error->fault == Fault::replaced;
     if (suspect) client_.reset();
-    if (scope_.stopped() || !(replaced || (suspect && tried < client_.http().address_count()))) co_return reading;
+    const bool again = replaced || (suspect && tried < client_.http().address_count());
+    if (!again || scope_.stopped()) co_return reading;
   }
 }
 

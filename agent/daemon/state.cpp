@@ -15,20 +15,21 @@ constexpr std::size_t id_digits = 16;
 // Reading is strict, as a field taken for absent would be a claim or a hold forgotten. A mismatch throws.
 struct Malformed {};
 
-const Json& expect(const Json& value, bool (Json::*is_right)() const noexcept) {
+const Json& expect(const Json& object, std::string_view key, bool (Json::*is_right)() const noexcept) {
+  const Json& value = at(object, key);
   if (!(value.*is_right)()) throw Malformed{};
   return value;
 }
 
 const std::string& string_in(const Json& object, const char* key) {
-  return text(expect(at(object, key), &Json::is_string));
+  return text(expect(object, key, &Json::is_string));
 }
-bool flag_in(const Json& object, const char* key) { return is_true(expect(at(object, key), &Json::is_boolean)); }
+bool flag_in(const Json& object, const char* key) { return is_true(expect(object, key, &Json::is_boolean)); }
 const Json::array_t& list_in(const Json& object, const char* key) {
-  return elements(expect(at(object, key), &Json::is_array));
+  return elements(expect(object, key, &Json::is_array));
 }
 const Json::object_t& map_in(const Json& object, const char* key) {
-  return members(expect(at(object, key), &Json::is_object));
+  return members(expect(object, key, &Json::is_object));
 }
 
 Instant instant_in(const Json& object, const char* key) {
@@ -90,7 +91,7 @@ sync::Ledger decode_ledger(const Json& json) {
   sync::Ledger ledger{.hub = string_in(json, "hub"), .hold_all = flag_in(json, "holdAll")};
   for (const Json& batch : list_in(json, "holds")) {
     const auto* const reason = std::ranges::find(hold_reasons, string_in(batch, "reason"));
-    const std::int64_t waited = integer(expect(at(batch, "waitedMs"), &Json::is_number_unsigned));
+    const std::int64_t waited = integer(expect(batch, "waitedMs", &Json::is_number_unsigned));
     const std::string& ids = string_in(batch, "objects");
     if (reason == hold_reasons.end() || ids.size() % id_digits != 0 || waited < 0 || waited > 24h * 365 * 100 / 1ms)
       throw Malformed{};
@@ -114,7 +115,10 @@ State decode_fields(const Json& json) {
     state.switches.push_back(
         {instant_in(change, "at"), string_in(change, "from"), string_in(change, "to"), string_in(change, "reason")});
   }
-  for (const auto& [uid, outcome] : map_in(json, "requests")) state.requests[uid] = expect(outcome, &Json::is_object);
+  for (const auto& [uid, outcome] : map_in(json, "requests")) {
+    if (!outcome.is_object()) throw Malformed{};
+    state.requests[uid] = outcome;
+  }
   for (const Json& kind : list_in(json, "kinds"))
     state.kinds.emplace(string_in(kind, "apiVersion"), string_in(kind, "kind"));
   return state;

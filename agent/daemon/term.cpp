@@ -82,6 +82,7 @@ Task<bool> Term::load_state(Stop stop) {
 
 void Term::start_engine() {
   std::vector<sync::Engine::Hub> hubs;
+  hubs.reserve(hubs_.size());
   for (Hub& hub : hubs_) hubs.push_back({config_.hubs[hubs.size()].name, &hub.client});
   const sync::Engine::Settings settings{config_.worker.ns,
                                         {config_.prune.hold, config_.prune.max_percent},

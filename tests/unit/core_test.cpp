@@ -123,6 +123,12 @@ TEST(Yaml, RefusesWhatWouldExhaustMemoryOrHideAKey) {
   EXPECT_FALSE(parse_yaml_tree(", a"));
 }
 
+TEST(Yaml, TakesOldLineEndsAndNamesInvisibleMistakes) {
+  EXPECT_EQ(parse_yaml("# c\ra: 1\r").value(), R"({"a": 1})"_json);
+  EXPECT_THAT(parse_yaml_tree("a:\n\tb: 1\n").error().message, HasSubstr("tab"));
+  EXPECT_THAT(parse_yaml_tree("a:\n  b:\u00A01\n  c: 2\n").error().message, HasSubstr("no-break space"));
+}
+
 TEST(Yaml, ReadsBackWhatItWrites) {
   const Json value = R"({"a": [{"b": ["*", "", "no", "1", "x: y\n"], "c": {}}, [1, {"d": null}]], "on": "null"})"_json;
   EXPECT_EQ(parse_yaml(to_yaml(value)).value(), value) << to_yaml(value);
