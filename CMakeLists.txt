@@ -75,7 +75,7 @@ target_link_libraries(hubtether_lib PUBLIC
   Boost::headers OpenSSL::SSL Threads::Threads nlohmann_json::nlohmann_json fmt::fmt-header-only tl::expected
   CLI11::CLI11 "${HUBTETHER_YAML_CPP}")
 
-if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT HUBTETHER_SANITIZE AND NOT HUBTETHER_FUZZ)
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
   # The two files that see every byte from a server.
   set_source_files_properties(agent/core/json.cpp agent/kube/framing.cpp PROPERTIES COMPILE_OPTIONS -O2)
 endif()

@@ -111,6 +111,9 @@ namespace {
 
 constexpr Duration outcome_spacing = 100ms;  // outcomes change with every write, and a report need not
 
+// A rendering holds the event loop. Busy inputs would start one on every turn, and polls would time out.
+constexpr int rest_per_rendering = 4;
+
 // A source that has failed goes on wanting what it wanted last.
 bool has_failed(const rules::Rendering& rendering, const std::string& source) {
   return std::ranges::any_of(rendering.failures, [&](const auto& failure) {
@@ -126,10 +129,15 @@ class RenderedFeed final : public Feed, rules::Inputs {
   bool settled() const override { return settled_; }
 
   std::optional<Moment> refresh(Moment now) override {
+    // A switch, and news of which kinds are namespaced, must be rendered before the next write.
+    const bool urgent = hub_version_ != hub().version || (followed() && targets_version_ != around_.targets_version);
+    if (!urgent && now < rested_at_) return rested_at_;
     const bool outcomes_due = now >= outcomes_at_;
-    if (inputs_changed(now) || (outcomes_due && outcomes_changed())) {
+    if (urgent || inputs_changed(now) || (outcomes_due && outcomes_changed())) {
+      const Moment began = Clock::now();
       render(now);
       if (bury_deleted()) render(now);
+      rested_at_ = Clock::now() + (Clock::now() - began) * rest_per_rendering;
     } else if (outcomes_due) {
       if (!asked_.empty()) outcomes_at_ = now + outcome_spacing;
       return again_at_;
@@ -150,8 +158,7 @@ class RenderedFeed final : public Feed, rules::Inputs {
   rules::HubAccess current_access() const { return access_of(hub().client->credentials()); }
 
   bool inputs_changed(Moment now) const {
-    return hub_version_ != hub().version || (followed() && targets_version_ != around_.targets_version) ||
-           (again_at_ && now >= *again_at_) || (access_ && *access_ != current_access()) ||
+    return (again_at_ && now >= *again_at_) || (access_ && *access_ != current_access()) ||
            std::ranges::any_of(
                readings_, [](const auto& each) { return each.second.version != each.second.collection->version(); });
   }
@@ -283,7 +290,7 @@ class RenderedFeed final : public Feed, rules::Inputs {
   std::optional<rules::HubAccess> access_;
   std::uint64_t hub_version_ = 0, hub_gaps_ = 0, targets_version_ = 0;
   std::optional<Moment> again_at_;
-  Moment outcomes_at_;
+  Moment outcomes_at_, rested_at_;
 
   std::map<rules::Source, rules::Collection> snapshots_;  // only during a rendering
   bool gap_ = true;

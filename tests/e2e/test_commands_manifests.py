@@ -109,6 +109,7 @@ class Enough(LeastPrivilegeTest):
         self.hub_a.put("only-on-hub-a", "1")
         agent = self.start_with_only_the_printed_roles()
         self.worker.wait_for("only-on-hub-a", "1")
+        self.worker.wait_for("origin", "hub-a")
         self.worker.config_maps.apply("origin", data={"value": "drift"})
         self.worker.wait_for("origin", "hub-a")
         self.assertEqual(self.would_change(agent, self.hub_b), {("change", "ConfigMap"), ("prune", "ConfigMap")})
