@@ -69,9 +69,10 @@ bool is_admitted(Pass& pass, const Json& service) {
 
   const Json* slice = live_slice(pass, text_at(service, "spec", "slice"));
   const std::string& ns = namespace_of(service);
+  const Json onboarded = slice ? at(*slice, "status", "applicationNamespaces") : Json();
+  if (is_blank(onboarded) && state != "PENDING") return true;  // no data plane has spoken, and it has no endpoints
   return slice && (ns == vpc_access_namespace(name_of(*slice)) ||
-                   std::ranges::any_of(elements(at(*slice, "status", "applicationNamespaces")),
-                                       [&](const Json& onboarded) { return text(onboarded) == ns; }));
+                   std::ranges::any_of(elements(onboarded), [&](const Json& each) { return text(each) == ns; }));
 }
 
 // Cluster status. Each report leaves its field as the hub has it when it has nothing to go by.
@@ -286,7 +287,8 @@ void render_exports(Pass& pass) {
     }
     entry.adopt = true;
     // One that is not admitted is not sent, and what was sent before stays until the export is deleted.
-    if (is_relocating(service) || !is_admitted(pass, service)) entry.mode = Mode::frozen;
+    if (!is_admitted(pass, service)) entry.mode = Mode::paused;
+    if (is_relocating(service)) entry.mode = Mode::frozen;
     pass.out.objects.push_back(std::move(entry));
   }
 }

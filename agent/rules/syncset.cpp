@@ -34,11 +34,11 @@ struct Set {
   std::set<Key> named;                   // every object that it is known to name, even if it did not render
   std::vector<const Desired*> carriers;  // other sets' objects that its patches were folded into
 
-  std::string mistake;         // in the set itself: none of it is used
-  std::string missing_secret;  // the rest of it goes ahead
+  std::string mistake;  // in the set itself: none of it is used
+  std::string setback;  // something that it reads is missing: the rest of it goes ahead
 
   std::string source() const { return kind + "/" + name; }
-  const std::string& error() const { return mistake.empty() ? missing_secret : mistake; }
+  const std::string& error() const { return mistake.empty() ? setback : mistake; }
 };
 
 std::string indexed(const char* list, std::size_t index) { return list + ("[" + std::to_string(index) + "]"); }
@@ -104,7 +104,7 @@ class SetReader {
 
   void read_modes() {
     const std::string& mode = text_at(spec_, "resourceApplyMode");
-    set_.prunes = mode == "Sync";
+    set_.prunes = !mode.empty() && mode != "Upsert";  // a misspelt mode releases nothing
     if (!mode.empty() && mode != "Sync" && mode != "Upsert") note("resourceApplyMode", {"it must be Sync or Upsert"});
 
     // CreateOrUpdate only spares Hive the last-applied annotation, which server-side apply has no use for.
@@ -153,7 +153,7 @@ class SetReader {
     const Json* secret = find(found, source.name);
     if (!secret) {
       const std::string why = found.ready() ? " is not on the hub" : " cannot be read: " + why_unreadable(found);
-      if (set_.missing_secret.empty()) set_.missing_secret = source.str() + why;
+      if (set_.setback.empty()) set_.setback = source.str() + why;
       return {};
     }
     Json copy = portable(*secret);
@@ -217,7 +217,7 @@ bool gather(const std::string& kind, const std::string& ns, Inputs& inputs, std:
   for (const Json& object : all.objects) {
     std::optional<Set> set = SetReader(object, inputs).read();
     if (!set) continue;
-    if (!set->prunes && set->mistake.empty()) rendering.releasing.insert(set->source());
+    if (!set->prunes || set->relocating) rendering.releasing.insert(set->source());
     if (!is_terminating(object) || set->relocating || !set->mistake.empty()) {
       sets.push_back(std::move(*set));
     } else if (set->prunes) {
@@ -237,12 +237,17 @@ bool fold(const PatchGroup& group, Desired& entry) {
   return true;
 }
 
-Desired patch_entry(const Set& set, const Key& key, const PatchGroup& group, Inputs& inputs) {
+std::optional<Desired> patch_entry(Set& set, const Key& key, const PatchGroup& group, Inputs& inputs) {
   const Collection& found = inputs.read({.side = Side::worker,
                                          .api_version = group.api_version,
                                          .kind = key.kind,
                                          .ns = or_default(key.ns),
                                          .name = key.name});
+  // Without the target there is no telling which steps are done, and one sent twice may lengthen a list.
+  if (found.state == Collection::State::failed) {
+    if (set.setback.empty()) set.setback = key.str() + " cannot be read: " + found.error;
+    return std::nullopt;
+  }
   const Json* target = find(found, key.name);
   const Json live = target ? *target : Json();
   Desired entry{.key = key,
@@ -272,13 +277,13 @@ void place_patches(std::vector<Set>& sets, Inputs& inputs) {
     for (const auto& [key, group] : set.patch_groups) {
       Desired* carrier = applied.contains(key) ? applied[key] : nullptr;
       if (set.relocating || !set.mistake.empty()) {
-        if (carrier) carrier->mode = Mode::frozen;  // applied without these patches, it would lose them
-      } else if (carrier && (carrier->mode == Mode::frozen || fold(group, *carrier))) {
+        // Applied without these patches, it would lose them.
+        if (carrier && !is_at_rest(carrier->mode)) carrier->mode = Mode::paused;
+      } else if (carrier && (is_at_rest(carrier->mode) || fold(group, *carrier))) {
         if (carrier->source != set.source()) set.carriers.push_back(carrier);
-      } else {
-        Desired entry = patch_entry(set, key, group, inputs);
-        Desired& slot = set.objects[entry.key];
-        slot = std::move(entry);
+      } else if (auto entry = patch_entry(set, key, group, inputs)) {
+        Desired& slot = set.objects[entry->key];
+        slot = std::move(*entry);
       }
     }
   }

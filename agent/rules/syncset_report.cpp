@@ -100,7 +100,7 @@ Outcome combined_outcome(const std::vector<const Desired*>& entries, Inputs& inp
   std::vector<std::string> failures;
   std::optional<int> first_failed_wave, first_pending_wave;
   for (const Desired* entry : entries) {
-    const Outcome outcome = entry->mode == Mode::frozen ? Outcome{} : inputs.outcome(*entry);
+    const Outcome outcome = is_at_rest(entry->mode) ? Outcome{} : inputs.outcome(*entry);
     if (outcome.state == Outcome::State::synced) continue;
     auto& first = outcome.state == Outcome::State::failed ? first_failed_wave : first_pending_wave;
     first = std::min(first.value_or(entry->wave), entry->wave);

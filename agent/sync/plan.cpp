@@ -103,7 +103,8 @@ Planner::Plan Planner::plan_owned(const Entry& entry, const Wanted& wanted) cons
   };
   const auto act = [&](Action action) { return Plan{wanted.rule, State::pending, action}; };
 
-  if (wanted.mode == Mode::frozen) return verdict(State::synced);
+  if (wanted.mode == Mode::paused && !actual) return {};
+  if (rules::is_at_rest(wanted.mode)) return verdict(State::synced);
   if (actual && actual->terminating) {
     return actual->finalizers.empty() ? verdict(State::pending) : verdict(State::failed, waiting_for(*actual));
   }
@@ -263,7 +264,7 @@ std::optional<Action> Planner::change_under(const Entry& entry, std::size_t hub)
     return goes ? std::optional(Action::prune) : std::nullopt;
   }
   const Wanted& wanted = *offer->wanted;
-  bool same = wanted.mode == Mode::frozen;
+  bool same = rules::is_at_rest(wanted.mode);
   if (!rules::is_owned(wanted.mode)) {
     same = row.history && row.history->done && row.history->done->digest == wanted.digest;
   } else if (row.actual) {

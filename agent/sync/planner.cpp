@@ -46,7 +46,8 @@ void Planner::offer(FeedId feed, rules::Desired desired, Moment now) {
   const auto twin =
       std::ranges::find_if(row.offers, [&](const Offer& offer) { return is_same_entry(*offer.wanted, wanted); });
   if (previous == row.offers.end() && feed.hub == followed_ && row.history) row.history->done.reset();
-  const bool new_content = previous == row.offers.end() || previous->wanted->digest != wanted.digest;
+  const bool new_content = previous == row.offers.end() || previous->wanted->digest != wanted.digest ||
+                           previous->wanted->version != wanted.version;
   Offer offer{feed.hub, twin != row.offers.end() ? twin->wanted : std::make_shared<const Wanted>(std::move(wanted)),
               tick, tick};
   (previous != row.offers.end() ? *previous : row.offers.emplace_back()) = std::move(offer);

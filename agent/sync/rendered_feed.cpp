@@ -114,7 +114,6 @@ constexpr Duration outcome_spacing = 100ms;  // outcomes change with every write
 // A rendering holds the event loop. Busy inputs would start one on every turn, and polls would time out.
 constexpr int rest_per_rendering = 4;
 
-// A source that has failed goes on wanting what it wanted last.
 bool has_failed(const rules::Rendering& rendering, const std::string& source) {
   return std::ranges::any_of(rendering.failures, [&](const auto& failure) {
     const std::string_view name = failure.first;
@@ -234,13 +233,21 @@ class RenderedFeed final : public Feed, rules::Inputs {
       if (followed() && rule_.any_kind && rules::is_owned(desired.mode)) around_.needs_target(desired);
       around_.planner.offer(id_, std::move(desired), now);
     }
+    // What a failed source wanted last stays as it is: not pruned, not written, and not left to a rival source.
+    std::vector<rules::Desired> resting;
     // What leaves was seen to go only if every input has been watched without a break since the last rendering.
     const auto departure = [&](const Wanted& wanted) -> std::optional<Departure> {
-      if (rules::is_owned(wanted.mode) && has_failed(rendering, wanted.source)) return std::nullopt;
-      if (rendering.releasing.contains(wanted.source)) return Departure::released;
+      const bool releasing = rendering.releasing.contains(wanted.source);
+      if (rules::is_owned(wanted.mode) && has_failed(rendering, wanted.source)) {
+        resting.push_back(static_cast<const rules::Desired&>(wanted));
+        resting.back().mode = releasing || wanted.mode == Mode::frozen ? Mode::frozen : Mode::paused;
+        return std::nullopt;
+      }
+      if (releasing) return Departure::released;
       return gap_ ? Departure::missing : Departure::deleted;
     };
     around_.planner.withdraw_stale(id_, began, departure, now);
+    for (rules::Desired& desired : resting) around_.planner.offer(id_, std::move(desired), now);
     for (const Key& key : rendering.retired) around_.planner.withdraw(id_, key, "", Departure::deleted, now);
     gap_ = false;
   }

@@ -9,7 +9,8 @@ namespace {
 constexpr int prune_wave = 1000;
 constexpr Duration review_spacing = 100ms;  // a review passes over every row
 constexpr Duration longest_backoff = 10s;
-constexpr Duration unwatched_recheck = 30s;
+constexpr Duration longest_retry = 5s;
+constexpr Duration unwatched_recheck = 5s;
 
 bool is_precious(const Key& key) {
   if (key.group == "apiextensions.k8s.io") return key.kind == "CustomResourceDefinition";
@@ -168,7 +169,7 @@ bool Planner::still_wanted(const Job& job) const {
   if (job.tenure != tenure_) return false;
   if (!job.wanted) return plan(entry).action == job.action && entry.second->last_news() <= job.ticket.received;
   const Offer* offer = entry.second->winner(*followed_);
-  return offer != nullptr && offer->wanted->mode != Mode::frozen;
+  return offer != nullptr && !rules::is_at_rest(offer->wanted->mode);
 }
 
 void Planner::note_success(Entry& entry, const Job& job, const JobResult& result, Moment now) {
@@ -235,7 +236,7 @@ void Planner::finish(const Job& job, const JobResult& result, Moment now) {
     History& history = row.past();
     // A first conflict or refusal for load is routine, and not worth a report.
     if (history.failures > 0 || (error.status != 409 && error.status != 429)) history.error = error.message;
-    history.retry_at = now + backoff(history.failures++, 50ms, longest_backoff);
+    history.retry_at = now + backoff(history.failures++, 50ms, longest_retry);
   }
   touch(entry, now);
 }

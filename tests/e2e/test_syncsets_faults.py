@@ -53,6 +53,28 @@ class SyncSetFaults(HiveTest):
         self.worker.keeps("x", "1", 1)
         self.assertIn("failing source that names it", str(agent.problems()))
 
+    def test_a_failing_set_repairs_nothing_and_is_still_released_by_a_relocation(self):
+        self.hive.put("relocated", self.config_map("x"))
+        self.hive.put("plain", self.config_map("y"))
+        agent = self.settle("x", "y")
+        for name in ("relocated", "plain"):
+            self.break_set(name)
+        agent.wait_for_count("failed", 2)
+        self.worker.config_maps.merge("x", data={"value": "drift"})
+        self.hive.sets.annotate("relocated", RELOCATE, "move/outgoing")
+        for name in ("relocated", "plain"):
+            self.hive.sets.delete(name)
+        self.worker.wait_for("y", None)
+        self.worker.keeps("x", "drift", 1)
+
+    def test_a_create_only_object_is_made_once_the_one_that_was_there_has_gone(self):
+        self.worker.config_maps.apply("x", data={"value": "theirs"})
+        self.hive.put("a", self.config_map("x"), applyBehavior="CreateOnly")
+        self.settle("x")
+        self.hive.wait_for_results(a="Success")
+        self.worker.config_maps.delete("x")
+        self.worker.wait_for("x", "1")
+
     def test_a_failing_set_does_not_yield_its_object_to_a_later_one(self):
         self.hive.put("a", self.config_map("x", "a"))
         self.hive.put("b", self.config_map("x", "b"))

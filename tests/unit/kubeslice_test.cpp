@@ -117,7 +117,7 @@ class KubeSlice : public testing::Test {
   std::optional<std::string> write_once(const Rendering& rendering) {
     std::set<Key> taken;
     for (const Desired& entry : rendering.objects) {
-      if (!taken.insert(entry.key).second || entry.mode == Mode::frozen) continue;
+      if (!taken.insert(entry.key).second || is_at_rest(entry.mode)) continue;
       if (!is_owned(entry.mode)) {
         world.write(entry);
         return entry.key.facet + " " + entry.key.kind + " " + entry.key.name;
@@ -541,7 +541,18 @@ TEST_F(KubeSlice, OnlyAnOnboardedNamespaceExportsAndOffboardingWithdrawsNothing)
   const Rendering rendering = render();
   const Desired* entry = entry_for(rendering, "ServiceExportConfig", "web-shop-west");
   ASSERT_NE(entry, nullptr);
-  EXPECT_EQ(entry->mode, Mode::frozen);
+  EXPECT_EQ(entry->mode, Mode::paused);
+}
+
+TEST_F(KubeSlice, AnExportIsWithheldOnlyOnTheDataPlanesWord) {
+  add_slice();
+  add_export("{}");
+  change(Side::worker, "ServiceExport", "web", R"({"status": null})");
+  settle();
+  EXPECT_NE(hub("ServiceExportConfig", "web-shop-west"), nullptr);
+  change(Side::worker, "Slice", "red", R"({"status": {"applicationNamespaces": ["other"]}})");
+  const Rendering rendering = render();
+  EXPECT_EQ(entry_for(rendering, "ServiceExportConfig", "web-shop-west")->mode, Mode::paused);
 }
 
 TEST_F(KubeSlice, ATerminatingExportIsWithdrawnAndItsFinalizerIsTheDataPlanes) {

@@ -55,6 +55,13 @@ TEST_F(SyncSetPatches, WithNoNamespaceTheyGoToTheDefaultOne) {
   EXPECT_THAT(wanted(), ElementsAre("ServiceAccount default/builder"));
 }
 
+TEST_F(SyncSetPatches, NoneIsSentWhileItsTargetCannotBeRead) {
+  sync_set("base", {{"patches", list(patch_of(theirs, "merge", "{}"))}});
+  world.kind_states["ConfigMap"] = Collection::State::failed;
+  EXPECT_THAT(entries(), testing::IsEmpty());
+  EXPECT_THAT(failure(), testing::HasSubstr("cannot be read"));
+}
+
 TEST_F(SyncSetPatches, AMissingTargetIsStillTriedSoThatItFailsByName) {
   sync_set("base",
            {{"patches", list(patch_of(config_map("absent"), "json", R"([{"op": "remove", "path": "/data"}])"))}});
@@ -151,12 +158,12 @@ TEST_F(SyncSetPatches, OfAnotherSetsResourceBecomePartOfItToo) {
   EXPECT_EQ(only_body()["data"]["value"], "local");
 }
 
-TEST_F(SyncSetPatches, AResourceIsFrozenWhileASetThatPatchesItIsBrokenOrRelocating) {
+TEST_F(SyncSetPatches, AResourceIsPausedWhileASetThatPatchesItIsBrokenOrRelocating) {
   selector_set("fleet", {{"resources", list(config_map("x"))}});
   sync_set("base", {{"patches", list(patch_of(config_map("x"), "merge", "[]"))}});
-  EXPECT_EQ(only_entry().mode, Mode::frozen);
+  EXPECT_EQ(only_entry().mode, Mode::paused);
   sync_set("base", {{"patches", list(patch_of(config_map("x"), "merge", "{}"))}}, relocating());
-  EXPECT_EQ(only_entry().mode, Mode::frozen);
+  EXPECT_EQ(only_entry().mode, Mode::paused);
 }
 
 }  // namespace

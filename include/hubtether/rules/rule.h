@@ -49,7 +49,8 @@ enum class Mode {
   apply,        // server-side apply of `body`
   replace,      // the same, and fields that others set outside metadata go whenever `body` changes
   create_only,  // applied only where it does not exist
-  frozen,       // neither written nor pruned; released if its source goes in this state
+  paused,       // neither written nor pruned while its source is there
+  frozen,       // the same, and released if its source goes in this state
 
   // The object is not the agent's, or not through this entry. Render these only while they are needed.
   create,  // creates `body`, with no marks
@@ -58,6 +59,7 @@ enum class Mode {
 };
 
 inline bool is_owned(Mode mode) { return mode <= Mode::frozen; }
+inline bool is_at_rest(Mode mode) { return mode == Mode::paused || mode == Mode::frozen; }
 
 struct Desired {
   Key key;
@@ -75,7 +77,7 @@ struct Desired {
 // Everything that a rule wants while one hub is followed.
 struct Rendering {
   std::vector<Desired> objects;
-  // Sources that did not render, with the reason. What they wanted before is not pruned.
+  // Sources that did not render, with the reason. What they wanted before is paused.
   // A name that ends in * stands for every source that starts that way.
   std::map<std::string, std::string> failures;
   // Failures that cannot hide an object, such as that of a report. They hold no prune back.
