@@ -41,7 +41,11 @@ struct Planner::History {
   int recent_repairs(Moment now) const {
     return static_cast<int>(std::max<std::int64_t>(repairs - (now - repaired_at) / repair_forgiven_after, 0));
   }
-  bool fighting(Moment now) const { return recent_repairs(now) > free_repairs; }
+  Duration repair_delay() const { return backoff(repairs - free_repairs, 200ms, 10s); }
+  // A fight is over once the next repair could have come and was not needed.
+  bool fighting(Moment now) const {
+    return repairs > free_repairs && now < repaired_at + repair_delay() + repair_forgiven_after;
+  }
 };
 
 struct Planner::Row {

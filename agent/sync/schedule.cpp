@@ -8,7 +8,7 @@ namespace {
 
 constexpr int prune_wave = 1000;
 constexpr Duration review_spacing = 100ms;  // a review passes over every row
-constexpr Duration longest_backoff = 10s;
+constexpr Duration row_lingers = 10s;
 constexpr Duration longest_retry = 5s;
 constexpr Duration unwatched_recheck = 5s;
 
@@ -54,8 +54,8 @@ void Planner::touch(Entry& entry, Moment now) {
     if (target == nullptr || !target->second.freshness.current()) return;
   }
   // An edit leaves its feed each time it is done, and a fight over it can be seen only if the row stays.
-  if (row.history && now < row.history->repaired_at + longest_backoff) {
-    alarms_.emplace(row.history->repaired_at + longest_backoff, entry.first);
+  if (row.history && now < row.history->repaired_at + row_lingers) {
+    alarms_.emplace(row.history->repaired_at + row_lingers, entry.first);
   } else {
     rows_.erase(rows_.find(entry.first));
   }
@@ -189,9 +189,7 @@ void Planner::note_success(Entry& entry, const Job& job, const JobResult& result
     History& history = row.past();
     history.repairs = history.recent_repairs(now) + 1;
     history.repaired_at = now;
-    if (history.fighting(now)) {
-      history.retry_at = now + backoff(history.repairs - History::free_repairs, 200ms, longest_backoff);
-    }
+    if (history.fighting(now)) history.retry_at = now + history.repair_delay();
   }
   if (!one_off && (wanted.mode != Mode::create_only || row.actual)) return;
   History& history = row.past();

@@ -252,7 +252,7 @@ TEST_F(Planning, RepeatedRepairsSlowDownAndAreReportedAsAFight) {
   }
   EXPECT_THAT(repairs, testing::AllOf(testing::Gt(5), testing::Lt(15)));
   EXPECT_EQ(planner->report(now)[0].fights, 1);
-  run(1min);
+  run(26s);  // the last repair, and the wait that shows that no other is needed
   EXPECT_EQ(count(State::synced), 1);
 }
 

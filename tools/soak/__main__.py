@@ -107,6 +107,7 @@ def main() -> int:
             soak.run(options.failovers)
         except AssertionError as failure:
             print("The end of the agent's log:", *soak.agent.log().splitlines()[-_LOG_LINES_SHOWN:], sep="\n")
+            print(f"Its problems: {soak.agent.problems()}")
             print(f"FAILED at {soak.step}, from seed {options.seed}: {failure}")
             return 1
     return 0
