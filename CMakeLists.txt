@@ -76,8 +76,9 @@ target_link_libraries(hubtether_lib PUBLIC
   CLI11::CLI11 "${HUBTETHER_YAML_CPP}")
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  # The two files that see every byte from a server.
-  set_source_files_properties(agent/core/json.cpp agent/kube/framing.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  # The files that see every byte from a server.
+  set_source_files_properties(agent/core/json.cpp agent/core/json_parse.cpp agent/kube/framing.cpp
+                              PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 
 add_executable(hubtether agent/main.cpp)

@@ -3,38 +3,6 @@
 #include <algorithm>
 
 namespace hubtether {
-namespace {
-
-// Checked before parsing, because copying, comparing and printing a value all recurse.
-bool nests_too_deeply(std::string_view text) {
-  int depth = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"') {
-      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
-    } else if (c == '{' || c == '[') {
-      if (++depth > max_json_depth) return true;
-    } else if (c == '}' || c == ']') {
-      --depth;
-    }
-  }
-  return false;
-}
-
-}  // namespace
-
-Json reparse(std::string_view dumped) { return Json::parse(dumped); }
-
-Result<Json> parse_json(std::string_view text) {
-  if (nests_too_deeply(text)) return fail("JSON nested deeper than " + std::to_string(max_json_depth) + " levels");
-  try {
-    return reparse(text);
-  } catch (const Json::parse_error& error) {
-    return fail("invalid JSON at byte " + std::to_string(error.byte));
-  } catch (const Json::exception&) {
-    return fail("invalid JSON: a number is out of range");
-  }
-}
 
 Error unexpected_shape(const Json::exception& error) {
   return {"an object has an unexpected shape (JSON error " + std::to_string(error.id) + ")"};

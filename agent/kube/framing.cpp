@@ -1,11 +1,18 @@
 #include "hubtether/kube/framing.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "hubtether/core/text.h"
 
 namespace hubtether::kube {
 namespace {
+
+constexpr long items_depth = 2;
+
+std::size_t plain_length(std::string_view text) {
+  return std::ranges::find_if(text, [](char c) { return c == '"' || c == '\\'; }) - text.begin();
+}
 
 tl::unexpected<Error> too_large(std::size_t limit) {
   return fail("an object is larger than the limit of " + std::to_string(limit >> 20U) + " MiB");
@@ -27,7 +34,6 @@ Result<> LineSplitter::feed(std::string_view bytes) {
 }
 
 bool ListSplitter::step(char c) {
-  constexpr long items_depth = 2;
   const bool was_in_item = in_items_ && depth_ > items_depth;
   if (in_string_) {
     in_string_ = escaped_ || c != '"';
@@ -51,8 +57,15 @@ bool ListSplitter::step(char c) {
 }
 
 Result<> ListSplitter::feed(std::string_view bytes) {
-  for (const char c : bytes) {
-    const bool item_ends = step(c);
+  while (!bytes.empty()) {
+    // Most of a list is text inside an item, and only a quote or a backslash there needs a look.
+    if (in_items_ && depth_ > items_depth && in_string_ && !escaped_) {
+      const std::size_t plain = plain_length(bytes.substr(0, bytes.size() - 1));
+      item_ += bytes.substr(0, plain);
+      bytes.remove_prefix(plain);
+    }
+    const bool item_ends = step(bytes.front());
+    bytes.remove_prefix(1);
     if (item_.size() > limit_ || envelope_.size() > limit_) return too_large(limit_);
     if (!item_ends) continue;
     if (auto taken = parse_json(item_).and_then(sink_); !taken) return taken;

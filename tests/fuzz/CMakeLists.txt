@@ -1,7 +1,7 @@
 # Only the sources that the parsers need: instrumenting the rest takes minutes. The linker drops what else they mention.
 set(parsers
-    config/access config/field config/load core/digest core/file core/json core/names core/text core/time core/url
-    core/yaml daemon/state election/record kube/framing net/proxy)
+    config/access config/field config/load core/digest core/file core/json core/json_parse core/names core/text
+    core/time core/url core/yaml daemon/state election/record kube/framing net/proxy)
 list(TRANSFORM parsers REPLACE .+ "${PROJECT_SOURCE_DIR}/agent/\\0.cpp")
 
 add_library(fuzzed_parsers OBJECT ${parsers})
@@ -13,6 +13,3 @@ add_executable(fuzzer targets.cpp)
 target_link_libraries(fuzzer PRIVATE fuzzed_parsers OpenSSL::Crypto "${HUBTETHER_YAML_CPP}")
 # Without the second, ASan's table of globals keeps every function alive.
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer LINKER:-z,start-stop-gc)
-if(HUBTETHER_LLD)
-  target_link_options(fuzzer PRIVATE LINKER:--icf=none) # lld warns about each object of libFuzzer otherwise
-endif()

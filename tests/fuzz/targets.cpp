@@ -147,6 +147,16 @@ void url(std::string_view text) {
   require(parse_url(parsed->str()) == *parsed, "a URL reads back, without its credential");
 }
 
+void json(std::string_view text) {
+  const auto parsed = parse_json(text);
+  if (text.find('\0') != std::string_view::npos)
+    return require(!parsed, "a NUL byte is refused");  // nlohmann stops there
+  const Json reference = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (parsed) return require(!reference.is_discarded() && dump(*parsed) == dump(reference), "nlohmann reads the same");
+  const std::string& why = parsed.error().message;
+  require(reference.is_discarded() || why.ends_with("levels") || why.ends_with("range"), "only a limit refuses JSON");
+}
+
 void yaml(std::string_view text) {
   const auto parsed = parse_yaml(text);
   if (!parsed) return;
@@ -185,9 +195,9 @@ using Target = void (*)(std::string_view);
 
 Target chosen_target() {
   const std::map<std::string, Target> targets{
-      {"watch", watch}, {"list", list},         {"duration", duration},    {"time", instant},
-      {"claim", claim}, {"relocate", relocate}, {"selector", selector},    {"no-proxy", no_proxy},
-      {"url", url},     {"yaml", yaml},         {"config", configuration}, {"state", state}};
+      {"watch", watch},          {"list", list},         {"duration", duration}, {"time", instant}, {"claim", claim},
+      {"relocate", relocate},    {"selector", selector}, {"no-proxy", no_proxy}, {"url", url},      {"yaml", yaml},
+      {"config", configuration}, {"state", state},       {"json", json}};
   const auto found = targets.find(environment("FUZZ_TARGET"));
   if (found != targets.end()) return found->second;
   std::fputs("FUZZ_TARGET must be the name of a folder in tests/fuzz/seeds\n", stderr);

@@ -92,6 +92,19 @@ TEST(JsonText, IsRefusedPastItsDepthWithoutBeingQuoted) {
   EXPECT_THAT(parse_json(R"({"token": "hunter2)").error().message, testing::Not(HasSubstr("hunter2")));
 }
 
+TEST(JsonText, KeepsEveryDigitAndCharacter) {
+  for (const char* text :
+       {"[0, -0, -0.0, 1.0, 0.1, 1e2, 2.2250738585072011e-308, 0.30000000000000004, 1.7976931348623157e308]",
+        "[9223372036854775807, -9223372036854775808, 18446744073709551615, 18446744073709551616]",
+        R"({"a\u0000\n": "\ud83d\ude00 é \"", "twice": [1], "twice": {"": [[], {}, null, true]}})",
+        "\xEF\xBB\xBF 12.5 \n"}) {
+    EXPECT_EQ(dump(parse_json(text).value()), dump(Json::parse(text)));
+  }
+  for (const char* bad : {"", "{} {}", "[1,]", "01", "1e999", R"("\ud83d")", "\"\xFF\"", "// note\n1"}) {
+    EXPECT_FALSE(parse_json(bad)) << bad;
+  }
+}
+
 TEST(JsonText, ForYamlEscapesOnlyWhatYamlWouldRefuseOrFold) {
   EXPECT_EQ(dump_for_yaml("\x7F\u0085\u2028\uFFFF é€😀"), R"("\u007f\u0085\u2028\uffff é€😀")");
 }
