@@ -10,6 +10,7 @@ namespace hubtether::daemon {
 namespace {
 
 constexpr Duration report_spacing = 500ms;
+constexpr Duration longest_report_spacing = 5s;
 
 std::string example(const sync::RuleReport& report, sync::State state, std::string_view starting = "") {
   const auto found = std::ranges::find_if(report.problems, [&](const sync::Problem& problem) {
@@ -55,9 +56,6 @@ void Progress::refresh() {
     revision_ = planner_.revision();
     const auto before = std::exchange(reports_, planner_.report(Clock::now()));
     for (std::size_t rule = 0; rule < rules_.size(); ++rule) announce(rule, before[rule]);
-    for (std::size_t hub = 0; hub < changes_.size(); ++hub) {
-      changes_[hub] = hub == planner_.followed() ? std::nullopt : planner_.count_changes_under(hub);
-    }
   }
   set_following(following_);
 }
@@ -81,15 +79,22 @@ void Progress::announce(std::size_t rule, const sync::RuleReport& before) {
 }
 
 Task<> Progress::review() {
-  while (!scope_.stopped()) {
+  for (Duration spacing = report_spacing; !scope_.stopped();) {
     if (planner_.revision() == revision_) co_await planned_.wait(scope_.token());
-    if (co_await net::sleep(report_spacing, scope_.token())) refresh();
+    if (!co_await net::sleep(spacing, scope_.token())) break;
+    const Moment started = Clock::now();
+    refresh();
+    // At a fixed pace, reviews would make a first sync quadratic.
+    spacing = std::clamp<Duration>(100 * (Clock::now() - started), report_spacing, longest_report_spacing);
   }
 }
 
 std::optional<std::size_t> Progress::would_change(std::size_t hub) {
-  refresh();
-  return changes_[hub];
+  auto& [revision, count] = changes_[hub];
+  if (std::exchange(revision, planner_.revision()) != planner_.revision()) {
+    count = hub == planner_.followed() ? std::nullopt : planner_.count_changes_under(hub);
+  }
+  return count;
 }
 
 Json Progress::rule_status(std::size_t rule) {

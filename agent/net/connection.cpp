@@ -10,6 +10,7 @@
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/write.hpp>
@@ -112,6 +113,14 @@ void tune(int socket) {
   set(IPPROTO_TCP, TCP_KEEPCNT, 3);
 }
 
+// A key exchange can take milliseconds, and a sync opens many connections at once. One in each turn of the loop leaves
+// room for probes.
+Task<> wait_for_handshake_turn() {
+  static bool taken = false;
+  while (std::exchange(taken, true)) co_await yield();
+  asio::post(loop(), [] { taken = false; });
+}
+
 bool rejects_client_certificate(int reason) {
   return reason == SSL_R_SSLV3_ALERT_BAD_CERTIFICATE || reason == SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED ||
          reason == SSL_R_TLSV1_ALERT_UNKNOWN_CA || reason == SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED;
@@ -155,8 +164,9 @@ struct Connection::State {
 
   // Repeats an OpenSSL call until it needs to wait for the socket no more. Returns its count.
   Task<Result<int>> complete(std::function<int(SSL*)> call) {
-    // Once aborted, the descriptor's number may be another connection's.
-    while (!aborted) {
+    while (true) {
+      if (SSL_is_init_finished(tls.get()) == 0) co_await wait_for_handshake_turn();
+      if (aborted) co_return failure("");  // the descriptor's number may by now be another connection's
       ERR_clear_error();
       errno = 0;
       const int count = call(tls.get());
@@ -166,7 +176,6 @@ struct Connection::State {
       const auto ready = kind == SSL_ERROR_WANT_READ ? asio::socket_base::wait_read : asio::socket_base::wait_write;
       if (const auto [error] = co_await socket.async_wait(ready, as_values); error) co_return failure(error.message());
     }
-    co_return failure("");
   }
 };
 

@@ -34,7 +34,11 @@ class Progress {
   // A report passes over every object, so it is made again only after a change.
   std::uint64_t revision_ = 0;
   std::vector<sync::RuleReport> reports_;
-  std::vector<std::optional<std::size_t>> changes_;
+  struct Changes {
+    std::uint64_t revision = 0;
+    std::optional<std::size_t> count;
+  };
+  std::vector<Changes> changes_;  // by hub
   std::vector<std::optional<Instant>> last_sync_;
 };
 
