@@ -17,7 +17,7 @@ from . import fleet, idle, sync
 from .report import print_machine
 
 _DEFAULT_SECTIONS = ["sync", "large", "idle", "fleet"]
-_SCALES = {"large": 10, "huge": 100}
+_SCALES = {"large": (10, 3), "huge": (100, 1)}  # How many times the objects, and the most rounds.
 
 
 def parse_options() -> argparse.Namespace:
@@ -27,7 +27,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("sections", metavar="SECTION", nargs="*", help="default: all but huge")
     numbers = {
         "objects": (1000, 2, "ConfigMaps in `sync`; the targets are for the default"),
-        "rounds": (5, 1, "first syncs to time in `sync`"),
+        "rounds": (21, 1, "first syncs to time in `sync`"),
         "samples": (120, 1, "single writes to time; a quarter as many promotions"),
         "seconds": (60, 1, "how long `idle` rests; `fleet` rests half as long"),
         "agents": (100, 1, "agents in `fleet`"),
@@ -50,9 +50,9 @@ def main() -> None:
     if sections & {"sync", *_SCALES}:
         base = sync.measure(options.objects, options.rounds, options.samples)
         sync.print_results(base, sync.base_figures(base))
-        for section, scale in _SCALES.items():
+        for section, (scale, rounds) in _SCALES.items():
             if section in sections:
-                scaled = sync.measure(options.objects * scale, 1, options.samples)
+                scaled = sync.measure(options.objects * scale, min(rounds, options.rounds), options.samples)
                 sync.print_results(scaled, sync.scaling_figures(scaled, base, with_targets=section == "large"))
     if "idle" in sections:
         idle.run(options.seconds)
