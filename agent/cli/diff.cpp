@@ -44,20 +44,21 @@ Task<Result<Comparison>> compare(const config::Config& config, const std::string
 
   const std::vector<rules::Rule> rules = config.build_rules();
   sync::Gate shut(1);
-  net::Signal planned;
+  net::Signal listed;
   net::Scope syncing(scope);
+  // Asked just after a pass of the engine: between two, a list may be in that no rule has rendered yet.
   sync::Engine engine(rules, {config.worker.ns}, {{name, &hub}}, worker, shut, {}, state ? state->kinds : sync::Kinds(),
-                      {.planned = [&] { planned.notify(); }}, syncing);
+                      {.planned =
+                           [&] {
+                             if (engine.planner().loaded(sync::Planner::Lists::current_or_failed)) listed.notify();
+                           }},
+                      syncing);
   engine.set_record(0, std::move(reading.object));
   engine.follow(0, std::nullopt);
   const sync::Planner& planner = engine.planner();
-  const Moment deadline = Clock::now() + listing_timeout;
-  while (co_await planned.wait({}, deadline - Clock::now()) &&
-         !planner.loaded(sync::Planner::Lists::current_or_failed)) {
-  }
+  const bool in_time = co_await listed.wait({}, listing_timeout);
   co_await syncing.close();
-  if (!planner.loaded(sync::Planner::Lists::current_or_failed))
-    co_return fail("the lists did not finish within " + format_duration(listing_timeout));
+  if (!in_time) co_return fail("the lists did not finish within " + format_duration(listing_timeout));
 
   Comparison comparison;
   const auto reports = planner.report(Clock::now());

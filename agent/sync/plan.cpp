@@ -188,7 +188,12 @@ bool Planner::loaded(Lists lists) const {
     return lists == Lists::current_or_failed ? !list.loading()
                                              : list.current() || (list.not_served && lists != Lists::current);
   };
+  // A rule's targets are opened only after its own list, so for a moment they are not even loading.
+  const auto opened = [&](const rules::Rule& rule) {
+    return std::ranges::all_of(rule.targets, [&](const rules::Source& target) { return targets_.contains(target); });
+  };
   return followed_ && std::ranges::all_of(feeds_[*followed_], settled, &Feed::freshness) &&
+         std::ranges::all_of(rules_, opened) &&
          std::ranges::none_of(targets_, [](const auto& target) { return target.second.freshness.loading(); });
 }
 

@@ -118,6 +118,19 @@ TEST_F(Planning, ASwitchWritesOnlyWhatDiffers) {
   EXPECT_THAT(run(30s), ElementsAre("write other"));
 }
 
+TEST(Loading, IsNotOverBetweenARulesListAndTheListOfItsTargets) {
+  const std::vector rules{rules::mirror("only", {"v1", "ConfigMap", "", "hub", "apps"})};
+  Gate gate(1);
+  Planner planner(rules, 1, Pruner({}, 1, {}), "agent", gate);
+  planner.follow(0, "a", "w", {});
+  planner.set_feed(on_a, whole, {}, {});
+  EXPECT_FALSE(planner.loaded(Planner::Lists::current_or_failed));
+  planner.set_target(rules[0].targets[0], true, {}, {});
+  EXPECT_FALSE(planner.loaded(Planner::Lists::current_or_failed));
+  planner.set_target(rules[0].targets[0], true, whole, {});
+  EXPECT_TRUE(planner.loaded(Planner::Lists::current_or_failed));
+}
+
 TEST_F(Planning, AWitnessedDeletionIsPrunedOnceDeletionsPause) {
   start();
   fill(3);
