@@ -144,8 +144,12 @@ struct Engine::State {
   }
 
   void drop_kind(const Kinds::value_type& kind) {
-    planner.drop_target(everywhere(kind));
-    targets.erase(everywhere(kind));
+    const rules::Source target = everywhere(kind);
+    const auto names_it = [&](const rules::Rule& rule) { return std::ranges::count(rule.targets, target) > 0; };
+    if (std::ranges::none_of(around.rules, names_it)) {
+      planner.drop_target(target);
+      targets.erase(target);
+    }
     kinds.erase(kinds.find(kind));
   }
 
