@@ -11,7 +11,8 @@ A missed target is marked in its table and does not change the exit status.
 """
 
 import argparse
-import sys
+
+from tools.running import run_as_command
 
 from . import fleet, idle, sync
 from .report import print_machine
@@ -61,9 +62,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except FileNotFoundError as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_as_command(main)

@@ -3,12 +3,12 @@
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from tools.lab import Agent, Json, Objects
 from tools.lab.scenario import RECORD_NAME
+from tools.running import in_background
 
 from . import process
 from .report import TIMING_HEADINGS, Figure, Timings, print_figures, print_heading, print_table, progress
@@ -157,12 +157,10 @@ def _time(write: AbstractContextManager[None], events: Iterator[Json], name: str
     return elapsed
 
 
-@contextmanager
-def _probing_health(agent: Agent, timings: Timings) -> Iterator[None]:
+def _probing_health(agent: Agent, timings: Timings) -> AbstractContextManager[None]:
     """Asks for /healthz while the block runs, on a new connection each time as the kubelet does."""
-    finished = threading.Event()
 
-    def probe() -> None:
+    def probe(finished: threading.Event) -> None:
         agent.wait_until_listening()
         while True:
             start = time.perf_counter()
@@ -172,13 +170,7 @@ def _probing_health(agent: Agent, timings: Timings) -> Iterator[None]:
             if finished.wait(_HEALTH_INTERVAL):
                 return
 
-    with ThreadPoolExecutor(1) as pool:
-        probing = pool.submit(probe)
-        try:
-            yield
-        finally:
-            finished.set()
-        probing.result()
+    return in_background(probe)
 
 
 def print_results(results: Results, figures: dict[str, Figure]) -> None:

@@ -1,11 +1,11 @@
 """Runs the end-to-end tests against real API servers. The agent is $HUBTETHER, or build/hubtether."""
 
 import argparse
-import sys
 
 from tools import REPOSITORY
 from tools.lab import Fleet
 from tools.lab.programs import hubtether
+from tools.running import run_as_command
 
 from .case import EndToEndTest
 from .runner import discover, report, run_all
@@ -35,9 +35,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except FileNotFoundError as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_as_command(main)

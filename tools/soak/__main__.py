@@ -7,13 +7,13 @@ build/hubtether.
 
 import argparse
 import secrets
-import sys
 import time
 from collections import Counter
 from random import Random
 
 from tools.bench import process
 from tools.lab import Fleet, Scenario, wait_for_value
+from tools.running import run_as_command
 
 from .failovers import ELECTION_TIMEOUT, FEWEST, PATIENCE, Failover, Failovers, schedule
 from .witness import CANARY, ORIGIN, Witness, require_flat
@@ -114,9 +114,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except FileNotFoundError as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_as_command(main)

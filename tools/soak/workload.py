@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from random import Random
 
 from tools.lab import Hub
+from tools.running import in_background
 
 _PAUSE = 0.02  # Seconds between changes.
 _MIRROR_CHANCE = 0.2  # So the standby is about five changes behind.
@@ -31,22 +31,13 @@ class Workload:
         self.catch_up(active)
         self.catch_up(standby)
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        finished = threading.Event()
-
-        def change_until_finished() -> None:
+    def running(self) -> AbstractContextManager[None]:
+        def change_until_finished(finished: threading.Event) -> None:
             while not finished.wait(_PAUSE):
                 with self.lock:
                     self._change()
 
-        with ThreadPoolExecutor(1) as pool:
-            changing = pool.submit(change_until_finished)
-            try:
-                yield
-            finally:
-                finished.set()
-                changing.result()
+        return in_background(change_until_finished)
 
     @contextmanager
     def at_rest(self) -> Iterator[None]:
