@@ -66,14 +66,37 @@ find_package(tl-expected REQUIRED)
 # Static or header-only, so that one binary runs on Debian and on RHEL.
 find_library(HUBTETHER_YAML_CPP NAMES libyaml-cpp.a yaml-cpp REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS agent/*/*.cpp)
-add_library(hubtether_lib STATIC ${sources})
-target_include_directories(hubtether_lib PUBLIC include)
-target_compile_definitions(hubtether_lib PUBLIC
+add_compile_definitions(
   HUBTETHER_VERSION="${PROJECT_VERSION}" SPDLOG_FMT_EXTERNAL JSON_USE_IMPLICIT_CONVERSIONS=0 BOOST_ASIO_NO_DEPRECATED)
-target_link_libraries(hubtether_lib PUBLIC
-  Boost::headers OpenSSL::SSL Threads::Threads nlohmann_json::nlohmann_json fmt::fmt-header-only tl::expected
-  CLI11::CLI11 "${HUBTETHER_YAML_CPP}")
+
+# A part's only include folder holds a link to its own headers. So it cannot include those of a part that it does not
+# use, and the build checks the layering.
+function(add_part name)
+  cmake_parse_arguments(PARSE_ARGV 1 part "" "" "USES;LIBRARIES")
+  set(headers ${PROJECT_BINARY_DIR}/parts/${name}/include)
+  file(MAKE_DIRECTORY ${headers}/hubtether)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/hubtether/${name} ${headers}/hubtether/${name} SYMBOLIC)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS agent/${name}/*.cpp)
+  list(TRANSFORM part_USES PREPEND hubtether_)
+  add_library(hubtether_${name} STATIC ${sources})
+  target_include_directories(hubtether_${name} PUBLIC ${headers})
+  target_link_libraries(hubtether_${name} PUBLIC ${part_USES} ${part_LIBRARIES})
+endfunction()
+
+add_part(core LIBRARIES Boost::headers OpenSSL::Crypto Threads::Threads nlohmann_json::nlohmann_json
+                        fmt::fmt-header-only tl::expected "${HUBTETHER_YAML_CPP}")
+add_part(runtime USES core)
+add_part(net USES runtime LIBRARIES OpenSSL::SSL)
+add_part(kube USES net)
+add_part(election USES core)
+add_part(rules USES core)
+add_part(plan USES rules)
+add_part(engine USES kube plan)
+add_part(hub USES kube election)
+add_part(state USES kube plan election)
+add_part(config USES kube rules election)
+add_part(daemon USES engine hub state config)
+add_part(cli USES engine hub state config LIBRARIES CLI11::CLI11)
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
   # The files that see every byte from a server.
@@ -82,7 +105,7 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release")
 endif()
 
 add_executable(hubtether agent/main.cpp)
-target_link_libraries(hubtether PRIVATE hubtether_lib)
+target_link_libraries(hubtether PRIVATE hubtether_cli hubtether_daemon)
 
 if(HUBTETHER_TESTS)
   enable_testing()

@@ -1,9 +1,11 @@
 // `check`: would a failover work? Each cluster is taken step by step, as far as it gets.
 #include <fmt/core.h>
 
+#include <deque>
+
 #include "commands.h"
-#include "hubtether/daemon/probe.h"
-#include "hubtether/daemon/state.h"
+#include "hubtether/hub/record.h"
+#include "hubtether/state/store.h"
 #include "output.h"
 #include "permissions.h"
 
@@ -29,8 +31,8 @@ class Checkup {
  public:
   Checkup(const config::Config& config, bool offline)
       : config_(config), offline_(offline), observations_(config.hubs.size()) {
-    for (const config::Hub& hub : config.hubs) hubs_.emplace_back(hub.access, kube::Client::Role::hub, scope_);
-    if (config.worker.access) worker_.emplace(*config.worker.access, kube::Client::Role::worker, scope_);
+    for (const config::Hub& hub : config.hubs) hubs_.emplace_back(hub.access, net::Peer::hub, scope_);
+    if (config.worker.access) worker_.emplace(*config.worker.access, net::Peer::worker, scope_);
   }
 
   Task<std::vector<Step>> run() {
@@ -57,10 +59,10 @@ class Checkup {
     return false;
   }
 
-  void dated(const char* step, const std::string& what, std::optional<Instant> expiry, bool renews_itself) {
+  void dated(const char* step, const std::string& what, std::optional<WallTime> expiry, bool renews_itself) {
     if (!expiry || renews_itself) return passed(step, what);
-    const Duration left = *expiry - Instant::now();
-    const std::string detail = what + (left < 0s ? "; expired " : "; expires ") + format_instant(*expiry);
+    const Duration left = *expiry - runtime::wall_time();
+    const std::string detail = what + (left < 0s ? "; expired " : "; expires ") + format_time(*expiry);
     if (left >= expiry_notice) return passed(step, detail);
     const std::string remedy = "replace the file in time; the agent picks it up without a restart";
     left < 0s ? static_cast<void>(failed(step, detail, remedy)) : warned(step, detail, remedy);
@@ -74,7 +76,7 @@ class Checkup {
                        "put a readable, valid file there, or correct the config");
     }
     if (!offline_) {
-      const auto answer = co_await client.call({.path = "/api", .timeout = config_.election.timeout}, {});
+      const auto answer = co_await client.call({.path = "/api", .timeout = timeout_}, {});
       const Error error = answer ? Error{} : answer.error();
       const bool rejected = error.status == 401 || error.status == 403 || error.fault == Fault::credential;
       if (!answer && !rejected && error.fault != Fault::certificate) {
@@ -88,7 +90,7 @@ class Checkup {
       }
       dated("tls", "verified against its CA", credentials.ca_expiry(), false);
       if (rejected)
-        co_return failed("credential", error.message, "issue a credential on this cluster: another's is useless here");
+        co_return failed("credential", error.message, "put a valid credential, issued by this cluster, in its file");
     } else {
       dated("tls", "the CA bundle is readable", credentials.ca_expiry(), false);
     }
@@ -111,7 +113,7 @@ class Checkup {
     const auto answer = co_await client.call({.method = "POST",
                                               .path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
                                               .body = dump(review),
-                                              .timeout = config_.election.timeout},
+                                              .timeout = timeout_},
                                              {});
     co_return answer.map([](const Json& reviewed) { return is_true(at(reviewed, "status", "allowed")); });
   }
@@ -153,12 +155,12 @@ class Checkup {
       failed("claim", claim->str() + ": no configured hub",
              "set `identity` on the hub that it means, or correct its endpoint");
     }
-    if (claim->updated && *claim->updated - Instant::now() > tolerated_skew) {
+    if (claim->updated && *claim->updated - runtime::wall_time() > tolerated_skew) {
       failed("claim", claim->str() + ": in the future, so it would beat a real promotion",
              "correct that hub's clock, and rewrite the claim");
     }
     const auto ca_of = [&](std::size_t each) { return hubs_[each].credentials().current().tls.ca.value_or(""); };
-    for (const std::string& warning : daemon::claim_warnings(config_, record, ca_of)) {
+    for (const std::string& warning : hub::claim_warnings(config_.election_settings(), record, ca_of)) {
       warned("claim", warning, "if the hub has moved or has a new CA, update the config");
     }
     if (steps_.size() == before) passed("claim", "names " + config_.hubs[*named].name + ": " + claim->str());
@@ -169,7 +171,7 @@ class Checkup {
     observations_[hub].answer = Answer::unreachable;
     if (!co_await check_connection(hubs_[hub])) co_return;
     co_await check_permissions(hubs_[hub], rules::Side::hub);
-    const auto reading = co_await daemon::read_record(hubs_[hub], config_.record, config_.election.timeout, {});
+    const auto reading = co_await hub::read_record(hubs_[hub], config_.record.query(), config_.election.timeout, {});
     const election::Observation& seen = observations_[hub] = reading.observation;
     if (seen.answer == Answer::gone && config_.record.kind == "ClusterDeployment") {
       warned("record", seen.detail, "none needed if a relocation is to bring it here");
@@ -184,12 +186,13 @@ class Checkup {
 
   Task<> check_worker() {
     cluster_ = "worker";
+    timeout_ = kube::patient_timeout;
     if (!worker_) {
       warned("route", "not checked: there is no worker.kubeconfig, and this is no pod",
              "none needed if the agent runs in a pod");
     } else if (co_await check_connection(*worker_)) {
       co_await check_permissions(*worker_, rules::Side::worker);
-      auto state = co_await daemon::StateStore(*worker_, config_.worker.ns).load({});
+      auto state = co_await state::StateStore(*worker_, config_.worker.ns).load({});
       if (state) memory_ = std::move(state->memory);
       state ? passed("state", "readable")
             : static_cast<void>(failed("state", state.error().message, "see the runbook"));
@@ -210,7 +213,8 @@ class Checkup {
 
   const config::Config& config_;
   bool offline_;
-  net::Scope scope_;
+  Duration timeout_ = config_.election.timeout;  // as the agent's own toward the cluster being checked
+  Scope scope_;
   std::deque<kube::Client> hubs_;
   std::optional<kube::Client> worker_;
   std::vector<election::Observation> observations_;

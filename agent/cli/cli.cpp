@@ -4,7 +4,6 @@
 
 #include "commands.h"
 #include "hubtether/core/file.h"
-#include "hubtether/daemon/daemon.h"
 #include "output.h"
 
 namespace hubtether::cli {
@@ -95,7 +94,7 @@ Result<config::Config> load_config(std::string& path) {
   return config::load(path);
 }
 
-int dispatch(int argc, const char* const* argv) {
+int dispatch(int argc, const char* const* argv, RunDaemon run_daemon) {
   auto parser = std::make_unique<Parser>();
   try {
     parser->app.parse(argc, argv);
@@ -117,24 +116,24 @@ int dispatch(int argc, const char* const* argv) {
   if (!config) return complain(misuse, config.error().message);
   if (needs_worker) {
     auto access = options.kubeconfig.empty() ? config->worker_access()
-                                             : config::access_by_kubeconfig(options.kubeconfig, options.context);
+                                             : kube::access_by_kubeconfig(options.kubeconfig, options.context);
     if (!access) return complain(misuse, access.error().message);
     config->worker.access = std::move(*access);
   }
   if (command == diff || command == promote || command == pin) {
     if (const auto hub = config->find_hub(options.hub); !hub) return complain(misuse, hub.error().message);
   }
-  if (command == nullptr) return daemon::run(std::move(*config), options.config_path);
+  if (command == nullptr) return run_daemon(std::move(*config), options.config_path);
   log::configure(log::Level::error, log::Format::text);
-  const int status = net::run(command(*config, options));
+  const int status = runtime::run(command(*config, options));
   return std::fflush(stdout) == 0 ? status : complain(finding, "cannot write the output: " + system_error_text());
 }
 
 }  // namespace
 
-int main(int argc, const char* const* argv) {
+int main(int argc, const char* const* argv, RunDaemon run_daemon) {
   try {
-    return dispatch(argc, argv);
+    return dispatch(argc, argv, run_daemon);
   } catch (const std::exception& bug) {
     return complain(finding, std::string("internal error: ") + bug.what());
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hubtether/config/config.h"
-#include "hubtether/net/async.h"
+#include "hubtether/runtime/task.h"
 
 namespace hubtether::cli {
 

@@ -2,9 +2,10 @@
 #include <fmt/core.h>
 
 #include "commands.h"
-#include "hubtether/daemon/probe.h"
-#include "hubtether/daemon/state.h"
-#include "hubtether/sync/applier.h"
+#include "hubtether/hub/record.h"
+#include "hubtether/state/store.h"
+#include "hubtether/engine/applier.h"
+#include "hubtether/engine/engine.h"
 #include "output.h"
 
 namespace hubtether::cli {
@@ -22,11 +23,11 @@ struct Comparison {
   std::vector<std::string> errors;
 };
 
-Task<> describe(kube::Client& worker, sync::Assignment assignment, Comparison& comparison) {
-  const sync::Job& job = assignment.job;
+Task<> describe(kube::Client& worker, engine::Assignment assignment, Comparison& comparison) {
+  const plan::Job& job = assignment.job;
   Difference difference{job.wanted ? "create" : "prune", assignment.rule_name, job.key.str()};
   if (job.wanted && (job.actual || job.look_first || !rules::is_owned(job.wanted->mode))) {
-    auto preview = co_await sync::preview(worker, assignment, {});
+    auto preview = co_await engine::preview(worker, assignment, {});
     if (!preview) comparison.errors.push_back(difference.object + ": " + preview.error().message);
     if (preview && preview->exists && preview->fields.empty()) co_return;
     if (!preview || preview->exists) difference.action = "change";
@@ -36,40 +37,40 @@ Task<> describe(kube::Client& worker, sync::Assignment assignment, Comparison& c
 }
 
 Task<Result<Comparison>> compare(const config::Config& config, const std::string& name, kube::Client& hub,
-                                 kube::Client& worker, net::Scope& scope) {
-  auto reading = co_await daemon::read_record(hub, config.record, config.election.timeout, {});
+                                 kube::Client& worker, Scope& scope) {
+  auto reading = co_await hub::read_record(hub, config.record.query(), config.election.timeout, {});
   if (reading.object.is_null()) co_return fail(name + ": " + reading.observation.detail);
-  const auto state = co_await daemon::StateStore(worker, config.worker.ns).load({});
+  const auto state = co_await state::StateStore(worker, config.worker.ns).load({});
   if (!state && state.error().fault != Fault::other) co_return fail(state.error());
 
   const std::vector<rules::Rule> rules = config.build_rules();
-  sync::Gate shut(1);
-  net::Signal listed;
-  net::Scope syncing(scope);
+  plan::Gate shut(1);
+  Signal listed;
+  Scope syncing(scope);
   // Asked just after a pass of the engine: between two, a list may be in that no rule has rendered yet.
-  sync::Engine engine(rules, {config.worker.ns}, {{name, &hub}}, worker, shut, {}, state ? state->kinds : sync::Kinds(),
+  engine::Engine engine(rules, {config.worker.ns}, {{name, &hub}}, worker, shut, {}, state ? state->kinds : plan::Kinds(),
                       {.planned =
                            [&] {
-                             if (engine.planner().loaded(sync::Planner::Lists::current_or_failed)) listed.notify();
+                             if (engine.planner().loaded(plan::Planner::Lists::current_or_failed)) listed.notify();
                            }},
                       syncing);
   engine.set_record(0, std::move(reading.object));
   engine.follow(0, std::nullopt);
-  const sync::Planner& planner = engine.planner();
+  const plan::Planner& planner = engine.planner();
   const bool in_time = co_await listed.wait({}, listing_timeout);
   co_await syncing.close();
   if (!in_time) co_return fail("the lists did not finish within " + format_duration(listing_timeout));
 
   Comparison comparison;
-  const auto reports = planner.report(Clock::now());
+  const auto reports = planner.report(runtime::now());
   for (std::size_t rule = 0; rule < config.sync.size(); ++rule) {
     if (!reports[rule].error.empty())
       comparison.errors.push_back("rule " + rules[rule].name + ": " + reports[rule].error);
-    for (const sync::Problem& problem : reports[rule].problems) {
-      if (problem.state == sync::State::failed) comparison.errors.push_back(problem.object + ": " + problem.message);
+    for (const plan::Problem& problem : reports[rule].problems) {
+      if (problem.state == plan::State::failed) comparison.errors.push_back(problem.object + ": " + problem.message);
     }
   }
-  for (const sync::Job& job : planner.changes_under(0))
+  for (const plan::Job& job : planner.changes_under(0))
     co_await describe(worker, {job, rules[job.rule].name, planner.owner()}, comparison);
   co_return comparison;
 }
@@ -94,9 +95,9 @@ void print_comparison(const Comparison& comparison, const Options& options) {
 }  // namespace
 
 Task<int> diff(const config::Config& config, const Options& options) {
-  net::Scope scope;
-  kube::Client hub(config.hubs[*config.find_hub(options.hub)].access, kube::Client::Role::hub, scope);
-  kube::Client worker(*config.worker.access, kube::Client::Role::worker, scope);
+  Scope scope;
+  kube::Client hub(config.hubs[*config.find_hub(options.hub)].access, net::Peer::hub, scope);
+  kube::Client worker(*config.worker.access, net::Peer::worker, scope);
   const auto comparison = co_await compare(config, options.hub, hub, worker, scope);
   co_await scope.close();
   if (!comparison) co_return complain(finding, comparison.error().message);

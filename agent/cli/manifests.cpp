@@ -41,11 +41,11 @@ void add_roles(std::vector<Json>& objects, const std::vector<Grant>& grants, con
 }  // namespace
 
 Task<int> manifests(const config::Config& config, const Options& options) {
-  net::Scope scope;
+  Scope scope;
   std::optional<kube::Client> server;
-  if (!options.offline && options.for_hub) server.emplace(config.hubs[0].access, kube::Client::Role::hub, scope);
+  if (!options.offline && options.for_hub) server.emplace(config.hubs[0].access, net::Peer::hub, scope);
   if (!options.offline && !options.for_hub && config.worker.access)
-    server.emplace(*config.worker.access, kube::Client::Role::worker, scope);
+    server.emplace(*config.worker.access, net::Peer::worker, scope);
   const auto grants = co_await grants_needed(config, options.for_hub ? rules::Side::hub : rules::Side::worker,
                                              server ? &*server : nullptr);
   co_await scope.close();

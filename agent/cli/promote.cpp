@@ -4,26 +4,26 @@
 #include "commands.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
-#include "hubtether/daemon/probe.h"
-#include "hubtether/daemon/state.h"
+#include "hubtether/hub/record.h"
+#include "hubtether/state/store.h"
 #include "hubtether/rules/objects.h"
 #include "output.h"
 
 namespace hubtether::cli {
 namespace {
 
-std::string ca_of(const config::Access& access) {
-  config::Material ca = access.login.ca;
+std::string ca_of(const kube::Access& access) {
+  kube::Material ca = access.login.ca;
   if (!access.kubeconfig.empty())
-    ca = config::read_kubeconfig(access.kubeconfig, access.context).value_or(config::KubeContext{}).login.ca;
+    ca = kube::read_kubeconfig(access.kubeconfig, access.context).value_or(kube::KubeContext{}).login.ca;
   return ca.file.empty() ? ca.content : read_file(ca.file).value_or("");
 }
 
 // A claim written through the wrong kubeconfig would land on the wrong cluster, so it must be shown to lead to this
 // hub.
-Result<config::Access> administrator_access(const config::Config& config, const config::Hub& hub,
+Result<kube::Access> administrator_access(const config::Config& config, const config::Hub& hub,
                                             const Options& options) {
-  auto access = config::access_by_kubeconfig(options.kubeconfig, options.context);
+  auto access = kube::access_by_kubeconfig(options.kubeconfig, options.context);
   if (!access) return access;
   const Url& endpoint = access->route.endpoint;
   if (endpoint == hub.access.route.endpoint) {
@@ -40,12 +40,12 @@ Result<config::Access> administrator_access(const config::Config& config, const 
 
 class Promotion {
  public:
-  Promotion(const config::Config& config, const Options& options, const config::Access& access)
+  Promotion(const config::Config& config, const Options& options, const kube::Access& access)
       : config_(config), all_(options.all), target_(*config.find_hub(options.hub)) {
     for (const config::Hub& hub : config.hubs) {
-      clients_.emplace_back(hub.name == options.hub ? access : hub.access, kube::Client::Role::hub, scope_);
+      clients_.emplace_back(hub.name == options.hub ? access : hub.access, net::Peer::hub, scope_);
     }
-    if (config.worker.access) worker_.emplace(*config.worker.access, kube::Client::Role::worker, scope_);
+    if (config.worker.access) worker_.emplace(*config.worker.access, net::Peer::worker, scope_);
   }
 
   // What was written, and what went wrong.
@@ -58,7 +58,7 @@ class Promotion {
  private:
   void outbid(const std::optional<election::Claim>& claim) {
     // Whole seconds, as Kubernetes' own clients drop fractions when they rewrite a status.
-    if (claim && claim->updated) date_ = std::max(date_, Instant{claim->updated->seconds + 1});
+    if (claim && claim->updated) date_ = std::max(date_, WallTime{claim->updated->seconds + 1});
   }
 
   Task<Result<std::vector<Json>>> records_on(std::size_t hub, bool all) {
@@ -68,14 +68,14 @@ class Promotion {
                                                             config_.election.timeout);
       if (!resource) co_return fail(resource.error());
       const auto keep = [&](Json record) {
-        if (!rules::is_terminating(record)) records.push_back(std::move(record));
+        if (!is_terminating(record)) records.push_back(std::move(record));
         return Result<>();
       };
-      const auto listed = co_await kube::list(clients_[hub], *resource, {.ns = config_.record.ns}, keep, {},
-                                              hub == target_ ? 60s : config_.election.timeout);
+      const kube::ListOptions options{.page_timeout = hub == target_ ? 60s : config_.election.timeout};
+      const auto listed = co_await kube::list(clients_[hub], *resource, {.ns = config_.record.ns}, keep, {}, options);
       if (!listed) co_return fail(listed.error());
     } else {
-      auto reading = co_await daemon::read_record(clients_[hub], config_.record, config_.election.timeout, {});
+      auto reading = co_await hub::read_record(clients_[hub], config_.record.query(), config_.election.timeout, {});
       if (reading.object.is_null()) co_return fail(reading.error.value_or(Error{reading.observation.detail}));
       records.push_back(std::move(reading.object));
     }
@@ -97,7 +97,7 @@ class Promotion {
         warnings.push_back("cannot read the claim on " + config_.hubs[hub].name + ": " + records.error().message);
     }
     if (!worker_) co_return;
-    const auto state = co_await daemon::StateStore(*worker_, config_.worker.ns).load({});
+    const auto state = co_await state::StateStore(*worker_, config_.worker.ns).load({});
     if (!state) co_return;
     for (const auto& [name, seen] : state->memory.hubs) outbid(seen.claim);
   }
@@ -114,7 +114,7 @@ class Promotion {
   Task<Result<>> write_claim(const kube::Resource& resource, const Json& record, const Json& claim) {
     const election::Record read = election::read_record(record);
     if (read.complete()) co_return fail("it has been relocated away from this hub");
-    const std::string path = resource.path(config_.record.ns, rules::name_of(record));
+    const std::string path = resource.path(config_.record.ns, name_of(record));
     const bool has_field = read.field_claim || group_of(resource.api_version) == group_of(config::Record{}.api_version);
     if (has_field ||
         (group_of(resource.api_version).find('.') != std::string::npos && resource.kind != "ClusterDeployment")) {
@@ -148,9 +148,9 @@ class Promotion {
     for (const Json& record : *records) {
       const auto written = co_await write_claim(*resource, record, claim);
       if (written) {
-        outcome["records"].push_back(rules::name_of(record));
+        outcome["records"].push_back(name_of(record));
       } else {
-        outcome["errors"].push_back(rules::name_of(record) + ": " + written.error().message +
+        outcome["errors"].push_back(name_of(record) + ": " + written.error().message +
                                     (written.error().status == 403 ? "; give an administrator's --kubeconfig" : ""));
       }
     }
@@ -160,10 +160,10 @@ class Promotion {
   const config::Config& config_;
   bool all_;
   std::size_t target_;
-  net::Scope scope_;
+  Scope scope_;
   std::deque<kube::Client> clients_;
   std::optional<kube::Client> worker_;
-  Instant date_{Instant::now().seconds};
+  WallTime date_{runtime::wall_time().seconds};
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ Result<std::size_t> Config::find_hub(const std::string& name) const {
   return fail("no hub is called \"" + shorten(name, 80) + "\"; the config has " + join(names, ", "));
 }
 
-Result<Access> Config::worker_access() const {
+Result<kube::Access> Config::worker_access() const {
   if (worker.access) return *worker.access;
   if (!worker.mistake.empty()) return fail(worker.mistake);
   return fail("worker.kubeconfig: is required outside a pod (KUBERNETES_SERVICE_HOST is not set)");

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "field.h"
+#include "hubtether/core/field.h"
 #include "hubtether/config/config.h"
 #include "hubtether/core/file.h"
 #include "hubtether/core/names.h"
@@ -52,12 +52,12 @@ Record read_record(const Field& field) {
   return record;
 }
 
-Access kubeconfig_in(const Field& field) {
+kube::Access kubeconfig_in(const Field& field) {
   const Field file = field["kubeconfig"].required();
-  return file.check(access_by_kubeconfig(file.path(), field["context"].text()));
+  return file.check(kube::access_by_kubeconfig(file.path(), field["context"].text()));
 }
 
-Access read_hub_access(const Field& field) {
+kube::Access read_hub_access(const Field& field) {
   if (field["kubeconfig"]) {
     for (const char* key : {"endpoint", "caFile", "tokenFile", "certFile", "keyFile"}) {
       if (field[key]) field[key].refuse("cannot be given with kubeconfig");
@@ -65,12 +65,12 @@ Access read_hub_access(const Field& field) {
     return kubeconfig_in(field);
   }
   if (field["context"]) field["context"].refuse("needs kubeconfig");
-  Access access{.route = {.endpoint = field["endpoint"].endpoint()},
+  kube::Access access{.route = {.endpoint = field["endpoint"].endpoint()},
                 .login = {.ca = {field["caFile"].required().path()},
                           .token = {field["tokenFile"].path()},
                           .certificate = {field["certFile"].path()},
                           .key = {field["keyFile"].path()}}};
-  const Login& login = access.login;
+  const kube::Login& login = access.login;
   if (login.certificate.empty() != login.key.empty()) field.refuse("certFile and keyFile go together");
   if (login.token.empty() && login.key.empty()) field.refuse("needs tokenFile, or certFile and keyFile");
   return access;
@@ -78,7 +78,7 @@ Access read_hub_access(const Field& field) {
 
 Hub read_hub(const Field& field) {
   Hub hub{own_name_in(field["name"]), field["identity"].text(), read_hub_access(field)};
-  Route& route = hub.access.route;
+  kube::Route& route = hub.access.route;
   for (const Field& address : field["addresses"].items()) {
     route.addresses.push_back(address.check(parse_host_port(address.text(), route.endpoint.server.port)));
   }
@@ -114,7 +114,7 @@ Worker read_worker(const Field& field) {
   field.only({"kubeconfig", "context", "namespace", "concurrency"});
   Worker worker;
   try {
-    worker.access = field["kubeconfig"] || field["context"] ? kubeconfig_in(field) : access_in_cluster();
+    worker.access = field["kubeconfig"] || field["context"] ? kubeconfig_in(field) : kube::access_in_cluster();
   } catch (const Mistake& mistake) {
     worker.mistake = mistake.what();
   }

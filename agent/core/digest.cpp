@@ -3,7 +3,6 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
-#include <random>
 #include <stdexcept>
 
 namespace hubtether {
@@ -35,13 +34,6 @@ Digest Digest::from_hex(std::string_view hex) {
 std::string Digest::hex() const {
   std::string text;
   for (const std::uint8_t byte : bytes) text += {hex_digits[byte / 16], hex_digits[byte % 16]};
-  return text;
-}
-
-std::string random_hex(std::size_t digits) {
-  std::random_device random;
-  std::string text(digits, '0');
-  for (char& c : text) c = hex_digits[random() % hex_digits.size()];
   return text;
 }
 

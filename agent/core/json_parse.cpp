@@ -106,7 +106,7 @@ Result<Json> parse(std::string_view text, std::size_t max_depth) {
 
 }  // namespace
 
-Result<Json> parse_json(std::string_view text) { return parse(without_bom(text), max_json_depth); }
+Result<Json> parse_json(std::string_view text, int max_depth) { return parse(without_bom(text), max_depth); }
 
 // A rule may have put one value that was read inside another.
 Json reparse(std::string_view dumped) { return parse(dumped, 2 * std::size_t{max_json_depth}).value_or(Json()); }

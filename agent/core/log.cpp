@@ -34,7 +34,11 @@ Output& output() {
   return instance;
 }
 
+thread_local std::function<void(Level, std::string_view)> redirected;
+
 }  // namespace
+
+void redirect(std::function<void(Level, std::string_view)> sink) { redirected = std::move(sink); }
 
 void configure(Level level, Format format) {
   output().logger.set_level(to_spdlog(level));
@@ -42,6 +46,7 @@ void configure(Level level, Format format) {
 }
 
 void write(Level level, std::string_view message) {
+  if (redirected) return redirected(level, message);
   if (!output().logger.should_log(to_spdlog(level))) return;
   std::string line = printable(shorten(message, max_line));
   if (output().format == Format::json) line = dump(line);

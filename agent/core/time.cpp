@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ctime>
-#include <random>
 
 #include "hubtether/core/text.h"
 
@@ -60,26 +58,18 @@ std::optional<Duration> take_unit(std::string_view& text) {
 
 }  // namespace
 
-Moment Clock::now() {
-  timespec now{};
-  clock_gettime(CLOCK_BOOTTIME, &now);
-  return Moment(chrono::seconds(now.tv_sec) + Duration(now.tv_nsec));
-}
-
-Instant Instant::now() { return Instant{} + chrono::system_clock::now().time_since_epoch(); }
-
-Instant Instant::operator+(Duration duration) const {
+WallTime WallTime::operator+(Duration duration) const {
   const Duration total = duration + Duration(nanos);
   const auto whole = chrono::floor<chrono::seconds>(total);
   return {seconds + whole.count(), static_cast<std::int32_t>((total - whole).count())};
 }
 
-Duration Instant::operator-(const Instant& earlier) const {
+Duration WallTime::operator-(const WallTime& earlier) const {
   return chrono::seconds(std::clamp(seconds - earlier.seconds, -longest_seconds, longest_seconds)) +
          Duration(nanos - earlier.nanos);
 }
 
-std::optional<Instant> parse_instant(std::string_view rfc3339) {
+std::optional<WallTime> parse_time(std::string_view rfc3339) {
   const std::string text = lowercase(rfc3339);
   constexpr std::string_view shape = "0000-00-00t00:00:00";
   std::string_view rest = text;
@@ -96,16 +86,16 @@ std::optional<Instant> parse_instant(std::string_view rfc3339) {
   const auto offset = zone_offset(rest);
   if (!offset || !date.ok() || hour > 23 || minute > 59 || second > 59) return std::nullopt;
   const std::int64_t days = chrono::sys_days(date).time_since_epoch().count();
-  return Instant{days * 86400 + hour * 3600 + minute * 60 + second - *offset, billionths(fraction)};
+  return WallTime{days * 86400 + hour * 3600 + minute * 60 + second - *offset, billionths(fraction)};
 }
 
-std::string format_instant(Instant instant, int fraction_digits) {
-  const chrono::sys_seconds time{chrono::seconds(instant.seconds)};
+std::string format_time(WallTime when, int fraction_digits) {
+  const chrono::sys_seconds time{chrono::seconds(when.seconds)};
   const auto day = chrono::floor<chrono::days>(time);
   const chrono::year_month_day date(day);
   const chrono::hh_mm_ss clock(time - day);
   const std::string fraction =
-      fraction_digits > 0 ? fmt::format(".{:09}", instant.nanos).substr(0, fraction_digits + 1) : "";
+      fraction_digits > 0 ? fmt::format(".{:09}", when.nanos).substr(0, fraction_digits + 1) : "";
   return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}{}Z", static_cast<int>(date.year()),
                      static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), clock.hours().count(),
                      clock.minutes().count(), clock.seconds().count(), fraction);
@@ -149,11 +139,6 @@ std::string format_duration(Duration duration) {
 
 Duration backoff(int failures, Duration first, Duration most) {
   return std::min(most, first * (1 << std::clamp(failures, 0, 20)));
-}
-
-Duration jitter(Duration least, Duration most) {
-  static std::mt19937_64 random{std::random_device{}()};
-  return Duration(std::uniform_int_distribution<Duration::rep>(least.count(), most.count())(random));
 }
 
 }  // namespace hubtether

@@ -12,14 +12,14 @@ constexpr Duration event_spacing = 200ms;  // which also keeps an Event from com
 
 }  // namespace
 
-Events::Events(kube::Client& worker, std::string ns, std::function<bool()> permitted, net::Scope& parent)
+Events::Events(kube::Client& worker, std::string ns, std::function<bool()> permitted, Scope& parent)
     : worker_(worker), ns_(std::move(ns)), permitted_(std::move(permitted)), scope_(parent) {
   scope_.spawn(send());
 }
 
 void Events::add(std::string_view type, const char* reason, const std::string& message) {
   log::write(type == "Normal" ? log::Level::info : log::Level::warn, message);
-  const std::string now = format_instant(Instant::now());
+  const std::string now = format_time(runtime::wall_time());
   if (queue_.size() == max_queued_events) queue_.pop_front();
   queue_.push_back(dump({{"apiVersion", "v1"},
                          {"kind", "Event"},
@@ -43,11 +43,11 @@ Task<> Events::send() {
   while (!scope_.stopped()) {
     if (queue_.empty()) {
       co_await added_.wait(scope_.token());
-    } else if (co_await net::sleep(event_spacing, scope_.token())) {
+    } else if (co_await runtime::sleep(event_spacing, scope_.token())) {
       kube::Call call{.method = "POST",
                       .path = kube::events.path(ns_),
                       .body = std::move(queue_.front()),
-                      .timeout = 5s,
+                      .timeout = kube::patient_timeout,
                       .permitted = permitted_};
       queue_.pop_front();
       const auto sent = co_await worker_.call(std::move(call), scope_.token());

@@ -4,6 +4,7 @@
 
 #include "hubtether/core/log.h"
 #include "hubtether/rules/objects.h"
+#include "hubtether/state/request.h"
 
 namespace hubtether::daemon {
 namespace {
@@ -17,56 +18,49 @@ Json status_of(const RequestOutcome& outcome) {
     rules::set_condition(
         conditions,
         {{"type", type}, {"status", status ? "True" : "False"}, {"reason", reason}, {"message", shorten(message, 400)}},
-        Instant::now());
+        runtime::wall_time());
   };
   add("Valid", outcome.valid, outcome.valid ? "Accepted" : outcome.reason, outcome.valid ? "" : outcome.message);
   add("Executed", outcome.executed, outcome.valid ? outcome.reason : "Invalid", outcome.message);
   return {{"conditions", conditions}};
 }
 
-std::optional<Instant> finished_at(const Json& status) {
+std::optional<WallTime> finished_at(const Json& status) {
   const auto& conditions = elements(at(status, "conditions"));
-  return conditions.empty() ? std::nullopt : parse_instant(text_at(conditions.back(), "lastTransitionTime"));
+  return conditions.empty() ? std::nullopt : parse_time(text_at(conditions.back(), "lastTransitionTime"));
 }
 
 }  // namespace
 
-Result<Duration> pin_duration(const std::string& text) {
-  constexpr Duration longest = 24h * 7;
-  const auto duration = text.empty() ? 1h : parse_duration(text);
-  if (duration && *duration > 0s && *duration <= longest) return *duration;
-  return fail("must be a duration such as 30m, of at most " + format_duration(longest));
-}
-
 Requests::Requests(kube::Client& worker, std::string ns, std::map<std::string, Json>& outcomes, Callbacks callbacks,
-                   net::Scope& parent)
+                   Scope& parent)
     : worker_(worker), ns_(std::move(ns)), outcomes_(outcomes), callbacks_(std::move(callbacks)), scope_(parent) {
-  scope_.spawn(kube::watch(worker_, {"v1", "ConfigMap", ns_, request_label}, *this, kube::local_retry, scope_.token()));
+  scope_.spawn(kube::watch(worker_, {"v1", "ConfigMap", ns_, state::request_label}, *this, kube::local_retry, scope_.token()));
   scope_.spawn(maintain());
 }
 
 Task<> Requests::catch_up(Stop stop) {
-  const Moment deadline = Clock::now() + 5s;
-  while (!tried_ && !stop.stop_requested() && Clock::now() < deadline)
-    co_await wake_.wait(stop, deadline - Clock::now());
+  const MonoTime deadline = runtime::now() + 5s;
+  while (!tried_ && !stop.stop_requested() && runtime::now() < deadline)
+    co_await wake_.wait(stop, deadline - runtime::now());
 }
 
 void Requests::take(const Json& object, bool predates_watch) {
-  const std::string& uid = text_at(object, "metadata", "uid");
+  const std::string& uid = uid_of(object);
   Stored& stored =
       stored_.try_emplace(uid, Stored{.predates_watch = predates_watch, .arrival = ++arrivals_}).first->second;
-  stored.name = rules::name_of(object);
+  stored.name = name_of(object);
   stored.uid = uid;
-  stored.request = {text_at(object, "metadata", "labels", request_label), text_at(object, "data", "hub"),
+  stored.request = {text_at(object, "metadata", "labels", state::request_label), text_at(object, "data", "hub"),
                     text_at(object, "data", "for")};
-  stored.created = parse_instant(text_at(object, "metadata", "creationTimestamp")).value_or(Instant::now());
-  const Json status = parse_json(text_at(object, "metadata", "annotations", request_status)).value_or(Json());
+  stored.created = parse_time(text_at(object, "metadata", "creationTimestamp")).value_or(runtime::wall_time());
+  const Json status = parse_json(text_at(object, "metadata", "annotations", state::request_status)).value_or(Json());
   stored.status = finished_at(status) ? status : Json();
 }
 
 void Requests::list_started(const kube::Resource& /*resource*/) { stored_.clear(); }
 
-void Requests::list_finished() {
+void Requests::list_finished(const std::string& /*version*/) {
   current_ = tried_ = true;
   execute_new();
   wake_.notify();
@@ -74,7 +68,7 @@ void Requests::list_finished() {
 
 void Requests::changed(Json object, bool deleted) {
   if (deleted) {
-    stored_.erase(text_at(object, "metadata", "uid"));
+    stored_.erase(uid_of(object));
   } else {
     take(object, false);
   }
@@ -97,7 +91,7 @@ void Requests::execute_new() {
   std::ranges::sort(waiting, {}, [](const Stored* stored) { return std::pair(stored->created, stored->arrival); });
   for (const Stored* stored : waiting) {
     Request request = stored->request;
-    if (stored->predates_watch) request.age = std::max<Duration>(Instant::now() - stored->created - 1s, 0s);
+    if (stored->predates_watch) request.age = std::max<Duration>(runtime::wall_time() - stored->created - 1s, 0s);
     const auto outcome = callbacks_.execute(request);
     if (!outcome) continue;
     log::info("request " + stored->name + ": " + outcome->message);
@@ -106,7 +100,7 @@ void Requests::execute_new() {
     std::erase_if(outcomes_, [&](const auto& old) {
       const auto shown = stored_.find(old.first);
       const bool gone = shown == stored_.end();
-      return (gone && Instant::now() - finished_at(old.second).value_or(Instant{}) > kept_for_audit) ||
+      return (gone && runtime::wall_time() - finished_at(old.second).value_or(WallTime{}) > kept_for_audit) ||
              (outcomes_.size() >= max_outcomes && (gone || !shown->second.status.is_null()));
     });
     outcomes_[stored->uid] = status_of(*outcome);
@@ -120,12 +114,12 @@ bool Requests::is_unreported(const Stored& stored) const {
 
 // Shows the outcome on a request that lacks it, and removes one that has shown it for a day.
 Task<Result<>> Requests::write(const Stored& stored) {
-  kube::Call call{.path = kube::config_maps.path(ns_, stored.name), .timeout = 5s, .permitted = callbacks_.permitted};
+  kube::Call call{.path = kube::config_maps.path(ns_, stored.name), .timeout = kube::patient_timeout, .permitted = callbacks_.permitted};
   if (stored.status.is_null()) {
     call.method = "PATCH";
     call.content_type = kube::merge_patch;
     call.body = dump(
-        {{"metadata", {{"uid", stored.uid}, {"annotations", {{request_status, dump(outcomes_.at(stored.uid))}}}}}});
+        {{"metadata", {{"uid", stored.uid}, {"annotations", {{state::request_status, dump(outcomes_.at(stored.uid))}}}}}});
   } else {
     call.method = "DELETE";
     call.body = dump({{"preconditions", {{"uid", stored.uid}}}});
@@ -143,7 +137,7 @@ Task<> Requests::maintain() {
     if (current_) execute_new();
     const auto next = std::ranges::find_if(stored_, [&](const auto& each) {
       const auto finished = finished_at(each.second.status);
-      return finished ? Instant::now() - *finished > kept_for_audit : is_unreported(each.second);
+      return finished ? runtime::wall_time() - *finished > kept_for_audit : is_unreported(each.second);
     });
     if (!current_ || next == stored_.end()) {
       co_await wake_.wait(scope_.token(), 10min);

@@ -14,27 +14,6 @@ namespace {
 using Answer = Observation::Answer;
 using Index = std::size_t;
 
-// Keeps what is known of each hub through a change of its name, and forgets hubs that left the config.
-Memory aligned(const Settings& settings, const Memory& stored) {
-  Memory memory;
-  for (const Hub& hub : settings.hubs) {
-    const auto kept_elsewhere = [&](const auto& seen) {
-      return std::ranges::any_of(settings.hubs,
-                                 [&](const Hub& other) { return same_endpoint(other.endpoint, seen.endpoint); });
-    };
-    auto found = std::ranges::find_if(
-        stored.hubs, [&](const auto& entry) { return same_endpoint(entry.second.endpoint, hub.endpoint); });
-    if (found == stored.hubs.end()) {
-      found = stored.hubs.find(hub.name);
-      if (found == stored.hubs.end() || kept_elsewhere(found->second)) continue;
-    }
-    memory.hubs[hub.name] = found->second;
-    memory.hubs[hub.name].endpoint = hub.endpoint;
-    if (stored.followed && stored.followed->hub == found->first) memory.followed = {hub.name, stored.followed->claim};
-  }
-  return memory;
-}
-
 // One application of the rules.
 class Round {
  public:
@@ -313,6 +292,32 @@ std::optional<std::size_t> named_by(const Settings& settings, const Claim& claim
   return hub - hubs.begin();
 }
 
+std::optional<std::size_t> recognise(const Settings& settings, const Memory& memory, const std::string& name) {
+  const auto is_at = [](const Hub& hub, const Memory::Seen& seen) { return same_endpoint(hub.endpoint, seen.endpoint); };
+  const auto seen = memory.hubs.find(name);
+  std::optional<std::size_t> same_name;
+  for (std::size_t index = 0; index < settings.hubs.size(); ++index) {
+    const Hub& hub = settings.hubs[index];
+    if (seen != memory.hubs.end() && is_at(hub, seen->second)) return index;
+    const bool is_another = std::ranges::any_of(memory.hubs, [&](const auto& other) { return is_at(hub, other.second); });
+    if (hub.name == name && !is_another) same_name = index;
+  }
+  return same_name;
+}
+
+Memory with_present_names(const Settings& settings, const Memory& stored) {
+  Memory memory;
+  for (const auto& [old_name, seen] : stored.hubs) {
+    const auto index = recognise(settings, stored, old_name);
+    if (!index) continue;
+    const Hub& hub = settings.hubs[*index];
+    memory.hubs[hub.name] = seen;
+    memory.hubs[hub.name].endpoint = hub.endpoint;
+    if (stored.followed && stored.followed->hub == old_name) memory.followed = {hub.name, stored.followed->claim};
+  }
+  return memory;
+}
+
 Observation succeed(const Observation& previous, Observation next) {
   if (next.answer == previous.answer && next.record == previous.record) next.finished = previous.finished;
   next.saw_complete = next.answer != Answer::record && (next.saw_complete || previous.saw_complete);
@@ -321,7 +326,7 @@ Observation succeed(const Observation& previous, Observation next) {
 
 Decision decide(const Settings& settings, const std::vector<Observation>& observations, const Memory& memory,
                 const std::string& pin) {
-  return Round(settings, observations, aligned(settings, memory)).run(pin);
+  return Round(settings, observations, with_present_names(settings, memory)).run(pin);
 }
 
 }  // namespace hubtether::election

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "hubtether/core/marks.h"
+#include "hubtether/core/planted.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::election {
@@ -31,24 +32,24 @@ bool Claim::beats(const Claim& other) const {
 
 std::string Claim::str() const {
   return fmt::format("\"{}\" at {}, {}", identity, endpoint.empty() ? "no endpoint" : endpoint,
-                     updated ? "dated " + format_instant(*updated) : "with no valid date");
+                     updated ? "dated " + format_time(*updated) : "with no valid date");
 }
 
 std::optional<Claim> parse_claim(const Json& claim) {
   Claim parsed{shorten(text_at(claim, "endpoint"), max_field), shorten(text_at(claim, "activeIdentity"), max_field),
-               parse_instant(text_at(claim, "lastUpdated"))};
+               parse_time(text_at(claim, "lastUpdated"))};
   if (parsed.endpoint.empty() && parsed.identity.empty()) return std::nullopt;
   // A zone offset can push a time out of the years that can be written back.
   if (parsed.updated) {
-    parsed.updated = std::clamp(*parsed.updated, *parse_instant("0000-01-01T00:00:00Z"),
-                                *parse_instant("9999-12-31T23:59:59.999999999Z"));
+    parsed.updated = std::clamp(*parsed.updated, *parse_time("0000-01-01T00:00:00Z"),
+                                *parse_time("9999-12-31T23:59:59.999999999Z"));
   }
   return parsed;
 }
 
 Json to_json(const Claim& claim) {
   Json json = {{"endpoint", claim.endpoint}, {"activeIdentity", claim.identity}};
-  if (claim.updated) json["lastUpdated"] = format_instant(*claim.updated, claim.updated->nanos == 0 ? 0 : 9);
+  if (claim.updated) json["lastUpdated"] = format_time(*claim.updated, claim.updated->nanos == 0 ? 0 : 9);
   return json;
 }
 
@@ -61,6 +62,14 @@ Relocation parse_relocation(const std::string& value) {
   if (parts[1] == "incoming") relocation.stage = Stage::incoming;
   if (parts[1] == "complete") relocation.stage = Stage::complete;
   return relocation;
+}
+
+Record Record::undated() const {
+  Record record = *this;
+  for (auto* claim : {&record.field_claim, &record.annotation_claim}) {
+    if (*claim) (*claim)->updated.reset();
+  }
+  return record;
 }
 
 Record read_record(const Json& object) {
@@ -77,6 +86,7 @@ Record read_record(const Json& object) {
     record.relocation = parse_relocation(text_at(annotations, marks::relocate));
     freeze_by(marks::relocate);
   }
+  if (is_planted(Plant::freeze)) record.freeze.clear();
   return record;
 }
 

@@ -4,6 +4,7 @@
 
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
+#include "hubtether/kube/framing.h"
 
 namespace hubtether::kube {
 namespace {
@@ -66,35 +67,37 @@ std::string Resource::path(const std::string& ns, const std::string& name, const
   return path;
 }
 
-Client::Client(const config::Access& access, Role role, net::Scope& parent)
-    : credentials_(access, parent),
-      http_({access.route.endpoint, access.route.addresses, access.route.tls_server_name, access.route.proxy,
-             /*loopback_is_direct=*/role == Role::worker}) {}
+Client::Client(std::shared_ptr<Credentials> credentials, net::Peer peer, const net::Dialer& dial)
+    : credentials_(std::move(credentials)), transport_(dial(credentials_->route(), peer)) {}
+
+Client::Client(const Access& access, net::Peer peer, Scope& parent, const net::Dialer& dial)
+    : Client(std::make_shared<Credentials>(access, parent), peer, dial) {}
 
 Task<Result<std::string>> Client::send(Call call, net::Request request, Stop stop) {
   while (!call.urgent && pause_left() > 0s) {
-    if (!co_await net::sleep(pause_left(), stop)) co_return fail("stopped", Fault::stopped);
+    if (!co_await runtime::sleep(pause_left(), stop)) co_return fail("stopped", Fault::stopped);
   }
-  auto ready = co_await credentials_.refresh(call.timeout, stop);
-  if (ready) ready = http_.use_tls(credentials_.current().tls);
+  auto ready = co_await credentials_->refresh(call.timeout, stop);
+  if (ready) ready = transport_->use_tls(credentials_->current().tls);
   if (!ready) co_return fail(ready.error());
 
   request.method = std::move(call.method);
   request.target = std::move(call.path);
   if (!call.body.empty()) request.content_type = std::move(call.content_type);
   request.body = std::move(call.body);
-  request.bearer_token = credentials_.current().token;
+  request.bearer_token = credentials_->current().token;
+  request.accept = std::move(call.accept);
   request.timeout = call.timeout;
   request.permitted = std::move(call.permitted);
-  auto response = co_await http_.send(request, stop);
+  auto response = co_await transport_->send(request, stop);
   if (!response) co_return fail(response.error());
   if (response->status / 100 == 2) co_return std::move(response->body);
 
-  if (response->status == 401) credentials_.rejected();
+  if (response->status == 401) credentials_->rejected();
   // A 503's Retry-After may speak for one aggregated API alone, so it does not hold the other requests back.
   if (response->status == 429 || (call.urgent && response->retry_after)) {
     const Duration asked = std::min<Duration>(response->retry_after.value_or(1s), longest_pause);
-    paused_until_ = std::max(paused_until_, Clock::now() + jitter(asked, std::min(asked * 5 / 4, longest_pause)));
+    paused_until_ = std::max(paused_until_, runtime::now() + runtime::jitter(asked, std::min(asked * 5 / 4, longest_pause)));
   }
   blank_out(response->body, request.bearer_token);
   co_return fail(error_from(response->status, parse_json(response->body).value_or(Json()), call.secret));
@@ -103,21 +106,21 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
 Task<Result<Json>> Client::call(Call call, Stop stop) {
   const auto body = co_await send(std::move(call), {}, stop);
   if (!body) co_return fail(body.error());
-  auto parsed = parse_json(*body);
+  auto parsed = parse_object(*body);
   if (!parsed) co_return fail("the answer is not the API's", parsed.error());
   if (text_at(*parsed, "kind").empty()) co_return fail("the answer is not the API's: it has no kind");
   co_return parsed;
 }
 
-Task<Result<>> Client::stream(Call call, std::function<Result<>(std::string_view)> sink, Duration lifetime, Stop stop) {
-  const auto guarded = [&](std::string_view bytes) -> Result<> {
+Task<Result<>> Client::stream(Call call, net::Stream stream, Stop stop) {
+  stream.receive = [receive = std::move(stream.receive)](std::string_view bytes) -> Result<> {
     try {
-      return sink(bytes);
+      return receive(bytes);
     } catch (const Json::exception& error) {
       return fail(unexpected_shape(error));
     }
   };
-  const auto body = co_await send(std::move(call), {.stream = guarded, .stream_timeout = lifetime}, stop);
+  const auto body = co_await send(std::move(call), {.stream = std::move(stream)}, stop);
   co_return body.map([](const std::string&) {});
 }
 
@@ -138,13 +141,13 @@ Task<Result<Resource>> Client::discover(std::string api_version, std::string kin
 }
 
 void Client::recover() {
-  http_.repeat_unanswered();
+  transport_->repeat_unanswered();
   recovered_.notify();
 }
 
 void Client::reset() {
   ++resets_;
-  http_.drop_connections();
+  transport_->drop_connections();
 }
 
 }  // namespace hubtether::kube

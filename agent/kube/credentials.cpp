@@ -13,7 +13,7 @@ constexpr Duration swap_grace = 2s;
 // Two writes within the file system's clock tick leave one stamp.
 constexpr Duration reread_every = 30s;
 
-std::optional<Instant> token_expiry(const std::string& token) {
+std::optional<WallTime> token_expiry(const std::string& token) {
   const auto parts = split(token, '.');
   if (parts.size() != 3) return std::nullopt;
   std::string payload(parts[1]);
@@ -22,19 +22,19 @@ std::optional<Instant> token_expiry(const std::string& token) {
   payload.resize((payload.size() + 3) / 4 * 4, '=');
   const auto seconds = integer(at(parse_json(base64_decode(payload).value_or("")).value_or(Json()), "exp"));
   constexpr std::int64_t year_10000 = 253'402'300'800;
-  return seconds > 0 && seconds < year_10000 ? std::optional(Instant{seconds}) : std::nullopt;
+  return seconds > 0 && seconds < year_10000 ? std::optional(WallTime{seconds}) : std::nullopt;
 }
 
 }  // namespace
 
-Credentials::Credentials(config::Access access, net::Scope& parent) : access_(std::move(access)), scope_(parent) {}
+Credentials::Credentials(Access access, Scope& parent) : access_(std::move(access)), scope_(parent) {}
 
 Result<> Credentials::read_files() {
   stamps_.clear();
-  config::Login login = access_.login;
+  Login login = access_.login;
   if (!access_.kubeconfig.empty()) {
     stamps_[access_.kubeconfig] = stamp_of(access_.kubeconfig);
-    auto context = config::read_kubeconfig(access_.kubeconfig, access_.context);
+    auto context = read_kubeconfig(access_.kubeconfig, access_.context);
     if (!context) return fail(context.error().message, Fault::credential);
     // A credential meant for another server must not go to this one. The config's reload takes it from here.
     if (context->route.endpoint != access_.route.endpoint) {
@@ -42,7 +42,7 @@ Result<> Credentials::read_files() {
     }
     login = std::move(context->login);
   }
-  for (config::Material* material : {&login.ca, &login.token, &login.certificate, &login.key}) {
+  for (Material* material : {&login.ca, &login.token, &login.certificate, &login.key}) {
     if (material->file.empty()) continue;
     const Fault fault = material == &login.ca ? Fault::certificate : Fault::credential;
     stamps_[material->file] = stamp_of(material->file);
@@ -63,17 +63,19 @@ Result<> Credentials::read_files() {
   }
   if (!read.token.empty()) login.exec.reset();  // as in kubectl, a token wins
   if (login.exec && login.exec == plugin_) {
-    current_.tls.ca = read.tls.ca;
+    Secrets issued = current_;
+    issued.tls.ca = read.tls.ca;
+    use(std::move(issued));
     return {};
   }
-  current_ = std::move(read);
+  use(std::move(read));
   plugin_ = std::move(login.exec);
   renew_at_ = plugin_valid_until_ = {};
   return {};
 }
 
 Result<> Credentials::refresh_files() {
-  const Moment now = Clock::now();
+  const MonoTime now = runtime::now();
   const auto changed = [](const auto& file) { return stamp_of(file.first) != file.second; };
   if (!files_ || now - read_at_ > reread_every || std::ranges::any_of(stamps_, changed)) {
     if (files_) usable_until_ = now + swap_grace;
@@ -83,10 +85,10 @@ Result<> Credentials::refresh_files() {
   return now < usable_until_ ? Result<>() : files_;
 }
 
-Task<> Credentials::renew() {
-  const config::ExecPlugin plugin = *plugin_;
+Task<> Credentials::renew(std::shared_ptr<Credentials> /*kept_alive*/) {
+  const ExecPlugin plugin = *plugin_;
   auto issued = co_await run_plugin(plugin, access_.route, current_.tls.ca.value_or(""), scope_.token());
-  const Moment now = Clock::now();
+  const MonoTime now = runtime::now();
   plugin_running_ = false;
   plugin_done_.notify();
   if (plugin != plugin_) co_return;
@@ -96,41 +98,40 @@ Task<> Credentials::renew() {
     co_return;
   }
   // A token that looks expired may only show a wrong clock here, so the server gets to judge it.
-  const Duration life = issued->expires ? std::max<Duration>(*issued->expires - Instant::now(), 1s) : 24h * 365;
+  const Duration life = issued->expires ? std::max<Duration>(*issued->expires - runtime::wall_time(), 1s) : 24h * 365;
   plugin_failures_ = 0;
   issued_at_ = now;
   plugin_valid_until_ = now + life;
   renew_at_ = now + life - std::min<Duration>(life / 4, 1min);
   issued->tls.ca = current_.tls.ca;
-  current_ = std::move(*issued);
+  use(std::move(*issued));
 }
 
 Task<Result<>> Credentials::refresh(Duration timeout, Stop stop) {
   if (auto files = refresh_files(); !files || !plugin_) co_return files;
-  if (!plugin_running_ && Clock::now() >= renew_at_) {
+  if (!plugin_running_ && runtime::now() >= renew_at_) {
     plugin_running_ = true;
-    scope_.spawn(renew());
+    scope_.spawn(renew(shared_from_this()));
   }
-  if (Clock::now() >= plugin_valid_until_ && plugin_running_ && !co_await plugin_done_.wait(stop, timeout)) {
+  if (runtime::now() >= plugin_valid_until_ && plugin_running_ && !co_await plugin_done_.wait(stop, timeout)) {
     co_return fail("the credential plugin gave no answer within " + format_duration(timeout), Fault::credential);
   }
-  co_return Clock::now() < plugin_valid_until_ ? Result<>() : plugin_result_;
+  co_return runtime::now() < plugin_valid_until_ ? Result<>() : plugin_result_;
 }
 
 void Credentials::rejected() {
-  if (!plugin_result_ || Clock::now() - issued_at_ < 1s) return;
+  if (!plugin_result_ || runtime::now() - issued_at_ < 1s) return;
+  rejected_at_ = runtime::wall_time();
   renew_at_ = plugin_valid_until_ = {};
 }
 
-std::optional<Instant> Credentials::credential_expiry() const {
-  if (current_.expires) return current_.expires;
+void Credentials::use(Secrets secrets) {
+  if (secrets == current_) return;
+  current_ = std::move(secrets);
   const auto chain = net::certificate_expiries(current_.tls.certificate);
-  return chain.empty() ? token_expiry(current_.token) : chain.front();
-}
-
-std::optional<Instant> Credentials::ca_expiry() const {
   const auto roots = net::certificate_expiries(current_.tls.ca.value_or(""));
-  return roots.empty() ? std::nullopt : std::optional(std::ranges::max(roots));
+  credential_expiry_ = current_.expires ? current_.expires : chain.empty() ? token_expiry(current_.token) : chain.front();
+  ca_expiry_ = roots.empty() ? std::nullopt : std::optional(std::ranges::max(roots));
 }
 
 }  // namespace hubtether::kube

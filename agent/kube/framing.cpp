@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "hubtether/core/text.h"
+#include "hubtether/core/object.h"
 
 namespace hubtether::kube {
 namespace {
@@ -18,7 +18,31 @@ tl::unexpected<Error> too_large(std::size_t limit) {
   return fail("an object is larger than the limit of " + std::to_string(limit >> 20U) + " MiB");
 }
 
+// Each map or list below `max_depth` becomes null.
+std::string without_deep_levels(std::string_view text, int max_depth) {
+  std::string kept;
+  bool in_string = false, escaped = false;
+  for (long depth = 0; const char c : text) {
+    const bool opens = !in_string && (c == '{' || c == '['), closes = !in_string && (c == '}' || c == ']');
+    in_string = in_string ? escaped || c != '"' : c == '"';
+    escaped = in_string && !escaped && c == '\\';
+    if (opens && ++depth == max_depth + 1) kept += "null";
+    if (depth <= max_depth) kept += c;
+    if (closes) --depth;
+  }
+  return kept;
+}
+
 }  // namespace
+
+Result<Json> parse_object(std::string_view text, int wrapping) {
+  auto whole = parse_json(text, max_json_depth + wrapping);
+  if (whole) return whole;
+  auto part = parse_json(without_deep_levels(text, max_json_depth + wrapping), max_json_depth + wrapping);
+  if (!part || !part->is_object()) return whole;
+  (*part)[defect_key] = "it is nested deeper than the limit of " + std::to_string(max_json_depth) + " levels";
+  return part;
+}
 
 Result<> LineSplitter::feed(std::string_view bytes) {
   while (true) {
@@ -29,7 +53,7 @@ Result<> LineSplitter::feed(std::string_view bytes) {
     bytes.remove_prefix(end + 1);
     const std::string line = std::exchange(line_, {});
     if (trim(line).empty()) continue;
-    if (auto taken = parse_json(line).and_then(sink_); !taken) return taken;
+    if (auto taken = parse_object(line, 1).and_then(sink_); !taken) return taken;
   }
 }
 
@@ -68,7 +92,7 @@ Result<> ListSplitter::feed(std::string_view bytes) {
     bytes.remove_prefix(1);
     if (item_.size() > limit_ || envelope_.size() > limit_) return too_large(limit_);
     if (!item_ends) continue;
-    if (auto taken = parse_json(item_).and_then(sink_); !taken) return taken;
+    if (auto taken = parse_object(item_).and_then(sink_); !taken) return taken;
     item_.clear();
   }
   return {};

@@ -2,29 +2,33 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
-
-#include "hubtether/core/digest.h"
 
 namespace hubtether::kube {
 namespace {
 
 constexpr const char* note_annotation = "hubtether.io/status";
-constexpr Duration lease_timeout = 3s;
+constexpr Duration shortest_timeout = 3s, longest_timeout = LeaseClock::write_window - LeaseClock::renew_every;
 
 // Two processes on one host, or one process after a restart, must not pass for each other.
 std::string own_identity() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  return std::string(host.data()) + "_" + random_hex(12);
+  return std::string(host.data()) + "_" + runtime::random_hex();
 }
 
-const std::string& version_of(const Json& object) { return text_at(object, "metadata", "resourceVersion"); }
+// The map under `key`. Anything else that is there is replaced.
+Json& section(Json& parent, const char* key) {
+  Json& value = parent[key];
+  if (!value.is_object()) value = Json::object();
+  return value;
+}
 
 }  // namespace
 
-Lease::Lease(Client& worker, std::string ns, Callbacks callbacks, net::Scope& parent)
-    : worker_(worker), ns_(std::move(ns)), callbacks_(std::move(callbacks)), scope_(parent), clock_(own_identity()) {
+Lease::Lease(Client& worker, std::string ns, Callbacks callbacks, Scope& parent)
+    : worker_(worker), ns_(std::move(ns)), callbacks_(std::move(callbacks)), scope_(parent), clock_(own_identity()), timeout_(shortest_timeout) {
   scope_.spawn(watch(worker_, {leases.api_version, leases.kind, ns_, "", name}, *this, local_retry, scope_.token()));
 }
 
@@ -34,20 +38,25 @@ const std::string& Lease::holder_note() const { return text_at(stored_, "metadat
 void Lease::take(Json lease) {
   stored_ = std::move(lease);
   if (!stored_.is_null()) {
-    clock_.observe(text_at(stored_, "spec", "holderIdentity"), text_at(stored_, "spec", "renewTime"), Clock::now());
+    clock_.observe(text_at(stored_, "spec", "holderIdentity"), text_at(stored_, "spec", "renewTime"), runtime::now());
   }
   wake_.notify();
   callbacks_.changed();
 }
 
-void Lease::list_started(const Resource& /*resource*/) { listed_ = nullptr; }
+void Lease::list_started(const Resource& /*resource*/) {
+  listed_ = nullptr;
+  list_started_at_ = runtime::now();
+}
+
 void Lease::listed(Json object) { listed_ = std::move(object); }
 
-void Lease::list_finished() {
+void Lease::list_finished(const std::string& /*version*/) {
   watching_ = true;
+  timeout_ = std::clamp(4 * (runtime::now() - list_started_at_), timeout_, longest_timeout);
   problem_.clear();
   // A holder's own writes tell it more than a list that may have begun before them.
-  if (!clock_.holds(Clock::now())) take(std::exchange(listed_, nullptr));
+  if (!clock_.holds(runtime::now())) take(std::exchange(listed_, nullptr));
 }
 
 void Lease::changed(Json object, bool deleted) {
@@ -64,26 +73,27 @@ void Lease::interrupted(const Error& why) {
 }
 
 Task<> Lease::reread(Stop stop) {
-  auto lease = co_await worker_.call({.path = leases.path(ns_, name), .timeout = lease_timeout, .urgent = true}, stop);
+  auto lease = co_await worker_.call({.path = leases.path(ns_, name), .timeout = timeout_, .urgent = true}, stop);
   if (lease || lease.error().fault == Fault::not_found) take(lease.value_or(Json()));
 }
 
 Task<Result<>> Lease::write(bool releasing, Duration timeout, Stop stop) {
   const bool exists = !stored_.is_null();
   Json lease = exists ? stored_ : Json{{"apiVersion", leases.api_version}, {"kind", leases.kind}};
-  lease["metadata"]["name"] = name;
-  lease["metadata"].erase("managedFields");
-  lease["metadata"]["annotations"][note_annotation] = releasing ? "" : callbacks_.note();
-  Json& spec = lease["spec"];
-  spec["renewTime"] = format_instant(Instant::now(), 6);
+  Json& metadata = section(lease, "metadata");
+  metadata["name"] = name;
+  metadata.erase("managedFields");
+  section(metadata, "annotations")[note_annotation] = releasing ? "" : callbacks_.note();
+  Json& spec = section(lease, "spec");
+  spec["renewTime"] = format_time(runtime::wall_time(), 6);
   if (text_at(spec, "holderIdentity") != clock_.identity()) {
     spec["acquireTime"] = spec["renewTime"];
-    spec["leaseTransitions"] = exists ? integer(at(spec, "leaseTransitions")) + 1 : 0;
+    spec["leaseTransitions"] = exists ? std::clamp<std::int64_t>(integer(at(spec, "leaseTransitions")), 0, INT32_MAX - 1) + 1 : 0;
   }
   spec["holderIdentity"] = releasing ? "" : clock_.identity();
   spec["leaseDurationSeconds"] = LeaseClock::duration / 1s;
 
-  const Moment sent = Clock::now();
+  const MonoTime sent = runtime::now();
   renew_at_ = sent + LeaseClock::renew_every;
   auto written = co_await worker_.call({.method = exists ? "PUT" : "POST",
                                         .path = leases.path(ns_, exists ? name : ""),
@@ -91,6 +101,10 @@ Task<Result<>> Lease::write(bool releasing, Duration timeout, Stop stop) {
                                         .timeout = timeout,
                                         .urgent = true},
                                        stop);
+  if (written && name_of(*written) != name) written = fail("the answer is not the Lease");
+  // A dead connection must be given up while there is time to try another, but a slow server must be waited for.
+  const bool timed_out = !written && runtime::now() - sent >= timeout;
+  if (written || timed_out) timeout_ = std::clamp(4 * (runtime::now() - sent), shortest_timeout, longest_timeout);
   if (written) {
     problem_.clear();
     // The watch may already have shown a later holder.
@@ -116,29 +130,29 @@ Task<bool> Lease::acquire(Stop stop) {
   for (int failures = 0; !stop.stop_requested();) {
     if (!watching_) {
       co_await wake_.wait(stop);
-    } else if (const Duration wait = clock_.free_at() - Clock::now(); wait > 0s) {
+    } else if (const Duration wait = clock_.free_at() - runtime::now(); wait > 0s) {
       co_await wake_.wait(stop, wait);
-    } else if (co_await write(false, lease_timeout, {}) && clock_.holds(Clock::now())) {
+    } else if (co_await write(false, timeout_, {}) && clock_.holds(runtime::now())) {
       co_return true;
     } else {
-      co_await net::sleep(backoff(failures++, 100ms, 2s), stop);
+      co_await runtime::sleep(backoff(failures++, 100ms, 2s), stop);
     }
   }
   co_return false;
 }
 
 Task<> Lease::keep(Stop stop) {
-  for (Moment now = Clock::now(); clock_.holds(now) && !stop.stop_requested(); now = Clock::now()) {
+  for (MonoTime now = runtime::now(); clock_.holds(now) && !stop.stop_requested(); now = runtime::now()) {
     if (now < renew_at_) {
       co_await wake_.wait(stop, std::min(renew_at_, clock_.write_until()) - now);
-    } else if (!co_await write(false, std::min(lease_timeout, clock_.write_until() - now), stop)) {
-      renew_at_ = Clock::now() + std::max<Duration>(250ms, std::min<Duration>(worker_.pause_left(), 2s));
+    } else if (!co_await write(false, std::min(timeout_, clock_.write_until() - now), stop)) {
+      renew_at_ = runtime::now() + std::max<Duration>(250ms, std::min<Duration>(worker_.pause_left(), 2s));
     }
   }
 }
 
 void Lease::renew_soon() {
-  renew_at_ = std::min(renew_at_, Clock::now() + 100ms);  // behind the writes of the switch that it reports
+  renew_at_ = std::min(renew_at_, runtime::now() + 100ms);  // behind the writes of the switch that it reports
   wake_.notify();
 }
 

@@ -10,13 +10,14 @@
 #include "hubtether/core/json.h"
 #include "hubtether/core/text.h"
 #include "hubtether/kube/credentials.h"
+#include "hubtether/runtime/posix.h"
 
 namespace hubtether::kube {
 namespace {
 
 constexpr Duration plugin_timeout = 10s;
 
-std::vector<std::string> environment_for(const config::ExecPlugin& plugin, const config::Route& route,
+std::vector<std::string> environment_for(const ExecPlugin& plugin, const Route& route,
                                          const std::string& ca) {
   Json info = {{"apiVersion", plugin.api_version}, {"kind", "ExecCredential"}, {"spec", {{"interactive", false}}}};
   if (plugin.wants_cluster) {
@@ -72,7 +73,7 @@ Result<Secrets> read_exec_credential(const std::string& output) {
   Secrets secrets{
       .tls = {.certificate = text_at(status, "clientCertificateData"), .key = text_at(status, "clientKeyData")},
       .token = std::string(trim(text_at(status, "token"))),
-      .expires = parse_instant(text_at(status, "expirationTimestamp"))};
+      .expires = parse_time(text_at(status, "expirationTimestamp"))};
   if (secrets.token.empty() && secrets.tls.certificate.empty()) {
     return fail("printed no ExecCredential with a token or a certificate");
   }
@@ -81,7 +82,7 @@ Result<Secrets> read_exec_credential(const std::string& output) {
 
 }  // namespace
 
-Task<Result<Secrets>> run_plugin(config::ExecPlugin plugin, config::Route route, std::string ca, Stop stop) {
+Task<Result<Secrets>> run_plugin(ExecPlugin plugin, Route route, std::string ca, Stop stop) {
   const auto failed = [&](const std::string& how) {
     return fail(fmt::format("the credential plugin {} {}", plugin.command, how), Fault::credential);
   };
@@ -95,14 +96,14 @@ Task<Result<Secrets>> run_plugin(config::ExecPlugin plugin, config::Route route,
                      plugin.install_hint);
   }
 
-  const Moment deadline = Clock::now() + plugin_timeout;
-  const auto output = co_await net::read_to_end(reading.release(), max_file_size, plugin_timeout, stop);
+  const MonoTime deadline = runtime::now() + plugin_timeout;
+  const auto output = co_await runtime::read_to_end(reading.release(), max_file_size, plugin_timeout, stop);
   int status = 0;
   bool killed = false;
   while (waitpid(*child, &status, WNOHANG) == 0) {
-    killed = killed || !output || stop.stop_requested() || Clock::now() > deadline;
+    killed = killed || !output || stop.stop_requested() || runtime::now() > deadline;
     if (killed) kill(-*child, SIGKILL);
-    co_await net::sleep(2ms, {});
+    co_await runtime::sleep(2ms, {});
   }
   if (killed || !output)
     co_return failed("did not finish within " + format_duration(plugin_timeout) + " and 1 MiB of output");

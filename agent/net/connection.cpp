@@ -72,9 +72,13 @@ class ResponseParser final : public http::basic_parser<false> {
     }
   }
 
+  void on_header_impl(error_code& /*error*/) override {
+    if (streaming() && request_.stream->opened) request_.stream->opened();
+  }
+
   std::size_t on_body_impl(beast::string_view body, error_code& error) override {
     if (streaming()) {
-      if (auto taken = request_.stream({body.data(), body.size()}); !taken) refusal = taken.error();
+      if (auto taken = request_.stream->receive({body.data(), body.size()}); !taken) refusal = taken.error();
     } else if (response.body.size() + body.size() > max_message_size) {
       refusal = Error{fmt::format("the answer is larger than the limit of {} MiB", max_message_size >> 20U)};
     } else {
@@ -89,7 +93,6 @@ class ResponseParser final : public http::basic_parser<false> {
   }
 
   void on_request_impl(http::verb, beast::string_view, beast::string_view, int, error_code&) override {}
-  void on_header_impl(error_code&) override {}
   void on_body_init_impl(const boost::optional<std::uint64_t>&, error_code&) override {}
   void on_chunk_header_impl(std::uint64_t, beast::string_view, error_code&) override {}
   void on_finish_impl(error_code&) override {}
@@ -117,8 +120,8 @@ void tune(int socket) {
 // room for probes.
 Task<> wait_for_handshake_turn() {
   static bool taken = false;
-  while (std::exchange(taken, true)) co_await yield();
-  asio::post(loop(), [] { taken = false; });
+  while (std::exchange(taken, true)) co_await runtime::yield();
+  asio::post(runtime::loop(), [] { taken = false; });
 }
 
 bool rejects_client_certificate(int reason) {
@@ -133,9 +136,9 @@ struct Connection::State {
     if (!tls) throw std::bad_alloc();
   }
 
-  asio::ip::tcp::socket socket{loop()};
+  asio::ip::tcp::socket socket{runtime::loop()};
   std::unique_ptr<SSL, decltype(&SSL_free)> tls;
-  asio::steady_timer deadline{loop()};
+  asio::steady_timer deadline{runtime::loop()};
   std::string peer;
   std::optional<Error> aborted;
   bool clean = false, answering = false, closed_unused = false;
@@ -261,13 +264,13 @@ Task<Result<Response>> Connection::exchange(const std::string& head, const Reque
 
   ResponseParser parser(request);
   for (bool streaming = false; count && !parser.is_done();) {
-    if (state.answering) co_await yield();  // a long list is always ready to be read, and must not hog the loop
+    if (state.answering) co_await runtime::yield();  // a long list is always ready to be read, and must not hog the loop
     count = co_await state.complete([](SSL* tls) { return SSL_read(tls, arrived.data(), arrived.size()); });
     if (!count) break;
     state.answering = true;
     if (const auto parsed = parser.consume({arrived.data(), static_cast<std::size_t>(*count)}); !parsed)
       co_return fail(parsed.error());
-    if (parser.streaming() && !std::exchange(streaming, true)) expire_after(request.stream_timeout);
+    if (parser.streaming() && !std::exchange(streaming, true)) expire_after(request.stream->timeout);
   }
   if (error_code cut_short; state.closed_in_order && parser.is_header_done() && parser.need_eof())
     parser.put_eof(cut_short);

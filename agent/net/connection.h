@@ -1,7 +1,7 @@
 // One TLS connection, with one deadline over whatever it is doing.
 #pragma once
 
-#include "hubtether/net/http_client.h"
+#include "hubtether/net/transport.h"
 
 namespace hubtether::net {
 

@@ -1,5 +1,4 @@
-#include "hubtether/net/http_client.h"
-
+// The transport of production: a pool of connections to one cluster.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 
 #include "connection.h"
 #include "hubtether/net/proxy.h"
+#include "hubtether/net/resolver.h"
 
 namespace hubtether::net {
 namespace {
@@ -32,16 +32,15 @@ struct Pooled {
 
   Connection connection;
   std::string hop;
-  std::optional<Moment> idle_since;
+  std::optional<MonoTime> idle_since;
   bool repeatable = true;  // it is dialling, or carries a GET
 };
 
-}  // namespace
-
-struct HttpClient::State {
+struct Pool {
   using Slot = std::list<Pooled>::iterator;
 
-  Options options;
+  Route route;
+  Peer peer;
   Resolver resolver{system_lookup};
   TlsMaterial material;
   TlsContext context;
@@ -51,14 +50,14 @@ struct HttpClient::State {
   std::uint64_t recoveries = 0;
 
   Result<std::optional<Url>> proxy_for(const HostPort& server) const {
-    if (options.proxy) return options.proxy;
-    if (options.loopback_is_direct && is_loopback(server.host)) return std::nullopt;
-    auto proxy = proxy_from_environment(options.endpoint.server);
+    if (route.proxy) return route.proxy;
+    if (peer == Peer::worker && is_loopback(server.host)) return std::nullopt;
+    auto proxy = proxy_from_environment(route.endpoint.server);
     return proxy && *proxy ? proxy_from_environment(server) : proxy;
   }
 
   Task<Result<std::vector<Hop>>> find_hops(Duration timeout, Stop stop) {
-    const auto servers = options.addresses.empty() ? std::vector{options.endpoint.server} : options.addresses;
+    const auto servers = route.addresses.empty() ? std::vector{route.endpoint.server} : route.addresses;
     std::vector<Hop> hops;
     Error error{"the name has no address", Fault::network};
     for (const HostPort& server : servers) {
@@ -85,17 +84,17 @@ struct HttpClient::State {
     auto opened = co_await connection.connect(hop.dial);
     if (opened && hop.proxy) opened = co_await connection.tunnel(*hop.proxy, hop.server);
     if (!opened) co_return opened;
-    co_return co_await connection.handshake(options.tls_server_name.empty() ? options.endpoint.server.host
-                                                                            : options.tls_server_name);
+    co_return co_await connection.handshake(route.tls_server_name.empty() ? route.endpoint.server.host
+                                                                            : route.tls_server_name);
   }
 
-  Task<Result<Slot>> dial(Moment deadline, Stop stop) {
-    const auto hops = co_await find_hops(deadline - Clock::now(), stop);
+  Task<Result<Slot>> dial(MonoTime deadline, Stop stop) {
+    const auto hops = co_await find_hops(deadline - runtime::now(), stop);
     if (!hops) co_return fail(hops.error());
     std::optional<Error> error;
     for (auto left = std::ssize(*hops); const Hop& hop : *hops) {
       const Slot slot = pool.emplace(pool.begin(), context, hop.id());
-      const Duration remaining = deadline - Clock::now();
+      const Duration remaining = deadline - runtime::now();
       slot->connection.expire_after(left == 1 ? remaining : std::min(longest_dial, remaining / left));
       --left;
       const auto opened = co_await open(slot->connection, hop, stop);
@@ -121,7 +120,7 @@ struct HttpClient::State {
   }
 
   void give_back(Slot slot) {
-    slot->idle_since = Clock::now();
+    slot->idle_since = runtime::now();
     pool.splice(pool.begin(), pool, slot);
     if (!slot->connection.reusable()) pool.erase(slot);
   }
@@ -135,10 +134,10 @@ struct HttpClient::State {
   }
 
   std::string head_of(const Request& request) const {
-    const Url& url = options.endpoint;
+    const Url& url = route.endpoint;
     std::string head = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: hubtether/" HUBTETHER_VERSION
-                                   "\r\nAccept: application/json\r\n",
-                                   request.method, url.prefix, request.target, url.authority());
+                                   "\r\nAccept: {}\r\n",
+                                   request.method, url.prefix, request.target, url.authority(), request.accept);
     if (!request.bearer_token.empty()) head += "Authorization: Bearer " + request.bearer_token + "\r\n";
     if (!request.content_type.empty()) {
       head += fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n", request.content_type, request.body.size());
@@ -147,8 +146,20 @@ struct HttpClient::State {
   }
 };
 
-HttpClient::HttpClient(Options options) : state_(new State{std::move(options)}) {}
-HttpClient::~HttpClient() = default;
+class HttpClient final : public Transport {
+ public:
+  HttpClient(const Route& route, Peer peer) : state_(new Pool{route, peer}) {}
+
+  Result<> use_tls(const TlsMaterial& material) override;
+  Task<Result<Response>> send(const Request& request, Stop stop) override;
+  void drop_connections() override;
+  void repeat_unanswered() override;
+  void close_spare_connections() override;
+  std::size_t address_count() const override;
+
+ private:
+  std::unique_ptr<Pool> state_;
+};
 
 Result<> HttpClient::use_tls(const TlsMaterial& material) {
   if (state_->context && material == state_->material) return {};
@@ -165,13 +176,13 @@ Task<Result<Response>> HttpClient::send(const Request& request, Stop stop) {
   if (!is_visible_ascii(request.bearer_token)) {
     co_return fail("the token holds a space, a line break or a non-ASCII character", Fault::credential);
   }
-  const Moment deadline = Clock::now() + request.timeout;
+  const MonoTime deadline = runtime::now() + request.timeout;
   for (auto idle = state_->take_idle();; idle.reset()) {
     const std::uint64_t recoveries = state_->recoveries;
     const auto given_up = [&](const Error& error) {
       return error.fault == Fault::replaced && state_->recoveries != recoveries;
     };
-    const Result<State::Slot> slot = idle ? *idle : co_await state_->dial(deadline, stop);
+    const Result<Pool::Slot> slot = idle ? *idle : co_await state_->dial(deadline, stop);
     if (!slot && stop.stop_requested()) co_return fail("stopped", Fault::stopped);
     if (!slot && given_up(slot.error())) continue;
     if (!slot) co_return fail(slot.error());
@@ -181,7 +192,7 @@ Task<Result<Response>> HttpClient::send(const Request& request, Stop stop) {
       co_return fail("stopped", Fault::stopped);
     }
     (*slot)->repeatable = request.method == "GET";
-    connection.expire_after(deadline - Clock::now());
+    connection.expire_after(deadline - runtime::now());
     Result<Response> response;
     {
       const std::stop_callback cancel(stop, [&] { connection.abort({"stopped", Fault::stopped}); });
@@ -205,12 +216,16 @@ void HttpClient::drop_connections() {
 }
 
 void HttpClient::close_spare_connections() {
-  const Moment now = Clock::now();
+  const MonoTime now = runtime::now();
   int idle = 0;
   state_->pool.remove_if(
       [&](const Pooled& each) { return each.idle_since && ++idle > 1 && now - *each.idle_since > spare_after; });
 }
 
 std::size_t HttpClient::address_count() const { return state_->hop_count; }
+
+}  // namespace
+
+std::unique_ptr<Transport> https(const Route& route, Peer peer) { return std::make_unique<HttpClient>(route, peer); }
 
 }  // namespace hubtether::net

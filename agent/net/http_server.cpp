@@ -36,7 +36,7 @@ void hang_up(Socket& socket) {
 
 // Closes the socket when the time is up, or when this is destroyed.
 asio::steady_timer close_after(Duration timeout, const std::shared_ptr<tcp::socket>& socket) {
-  asio::steady_timer timer(loop(), timeout);
+  asio::steady_timer timer(runtime::loop(), timeout);
   timer.async_wait([socket](const error_code&) { hang_up(*socket); });
   return timer;
 }
@@ -58,7 +58,7 @@ std::string message_of(const Reply& reply, bool with_body = true) {
 }
 
 struct Server {
-  tcp::acceptor acceptor{loop()};
+  tcp::acceptor acceptor{runtime::loop()};
   std::function<Reply(std::string_view)> route;
   std::list<std::shared_ptr<tcp::socket>> visitors;  // oldest first
 
@@ -99,10 +99,10 @@ Task<> accept_visitors(std::shared_ptr<Server> server, Scope& scope) {
     for (const auto& visitor : server->visitors) hang_up(*visitor);
   });
   while (!stop.stop_requested()) {
-    const auto socket = std::make_shared<tcp::socket>(loop());
+    const auto socket = std::make_shared<tcp::socket>(runtime::loop());
     const auto [error] = co_await server->acceptor.async_accept(*socket, with_error);
     if (error || stop.stop_requested()) {
-      co_await sleep(100ms, stop);  // out of descriptors, most likely
+      co_await runtime::sleep(100ms, stop);  // out of descriptors, most likely
       continue;
     }
     // The oldest goes, not the newest, so that idle connections cannot starve a liveness probe.
@@ -123,7 +123,7 @@ Result<> serve(const HostPort& address, std::function<Reply(std::string_view)> r
   const auto server = std::make_shared<Server>();
   server->route = std::move(route);
   try {
-    server->acceptor = tcp::acceptor(loop(), endpoint_of(address));
+    server->acceptor = tcp::acceptor(runtime::loop(), endpoint_of(address));
   } catch (const boost::system::system_error& error) {
     return fail(fmt::format("cannot listen on {}: {}", address.str(), error.code().message()));
   }
@@ -132,7 +132,7 @@ Result<> serve(const HostPort& address, std::function<Reply(std::string_view)> r
 }
 
 Task<Result<Reply>> fetch(HostPort address, std::string path, Duration timeout) {
-  const auto socket = std::make_shared<tcp::socket>(loop());
+  const auto socket = std::make_shared<tcp::socket>(runtime::loop());
   const auto deadline = close_after(timeout, socket);
   const auto [error] = co_await socket->async_connect(endpoint_of(address), with_error);
   if (error) co_return fail(address.str() + ": " + error.message(), Fault::network);

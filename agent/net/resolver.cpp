@@ -10,6 +10,7 @@
 
 #include "hubtether/core/file.h"
 #include "hubtether/core/url.h"
+#include "hubtether/runtime/posix.h"
 
 namespace hubtether::net {
 
@@ -61,7 +62,7 @@ Task<Result<std::vector<std::string>>> Resolver::resolve(std::string host, Durat
     pending_[host] = pending;
   }
   if (const int copy = fcntl(pending->finished.get(), F_DUPFD_CLOEXEC, 0); copy >= 0) {
-    co_await read_to_end(copy, 0, timeout, stop);
+    co_await runtime::read_to_end(copy, 0, timeout, stop);
   }
   if (!pending->done) co_return cannot("no answer within " + format_duration(timeout));
   if (pending_[host] == pending) pending_.erase(host);

@@ -71,8 +71,8 @@ Result<TlsContext> make_tls_context(const TlsMaterial& material) {
   return context;
 }
 
-std::vector<Instant> certificate_expiries(const std::string& pem) {
-  std::vector<Instant> expiries;
+std::vector<WallTime> certificate_expiries(const std::string& pem) {
+  std::vector<WallTime> expiries;
   for (const auto& certificate : certificates_in(pem)) {
     std::tm time{};
     if (ASN1_TIME_to_tm(X509_get0_notAfter(certificate.get()), &time) == 1) expiries.push_back({timegm(&time)});

@@ -69,7 +69,7 @@ std::vector<Permission> permissions_for(const std::string& hub_ns) {
 
 }  // namespace
 
-const Collection* Pass::read(const Source& source) {
+const Collection* Pass::read(const WatchSpec& source) {
   const Collection& collection = inputs.read(source);
   if (collection.ready()) return &collection;
   if (collection.state == Collection::State::loading) return nullptr;
@@ -89,7 +89,7 @@ void Pass::edit_status(Side side, const Json& live, Json status, const std::stri
   if (auto entry = edit(side, live, wanted, source, "status")) out.objects.push_back(std::move(*entry));
 }
 
-std::vector<Tie> ties(Pass& pass, const char* hub_kind, const Source& copies,
+std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
                       const std::function<Json(const Json&)>& copy_of) {
   const Collection* originals =
       pass.read({Side::hub, worker_api, hub_kind, pass.hub_ns, "worker-cluster=" + pass.cluster});
@@ -176,9 +176,9 @@ Json with(Json object, const Json& fields) {
   return object;
 }
 
-Source worker_slices() { return {Side::worker, networking_api, "Slice", system_ns}; }
+WatchSpec worker_slices() { return {Side::worker, networking_api, "Slice", system_ns}; }
 
-Source worker_namespaces() {
+WatchSpec worker_namespaces() {
   return {Side::worker, "v1", "Namespace", "", "", "", {"/metadata/labels/kubeslice.io~1slice"}};
 }
 

@@ -23,7 +23,7 @@ struct Pass {
   Rendering out;
 
   // Nothing unless it is ready. One that cannot be had is recorded as a failure, so nothing is pruned for want of it.
-  const Collection* read(const Source& source);
+  const Collection* read(const WatchSpec& source);
 
   void edit_status(Side side, const Json& live, Json status, const std::string& source);
 };
@@ -45,7 +45,7 @@ struct Tie {
 
 // This cluster's objects of `hub_kind`, each with its copy among `copies`. `copy_of` gives null to pass over one.
 // Those that cannot be rendered are left out and recorded as failures.
-std::vector<Tie> ties(Pass& pass, const char* hub_kind, const Source& copies,
+std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
                       const std::function<Json(const Json&)>& copy_of);
 
 // Owns `object` for the tie's source, adopting it if it exists.
@@ -70,8 +70,8 @@ Json map_list(const Json& list, Convert convert) {
   return converted;
 }
 
-Source worker_slices();
-Source worker_namespaces();
+WatchSpec worker_slices();
+WatchSpec worker_namespaces();
 
 // The worker's Slice, unless it is missing, on its way out or unreadable.
 const Json* live_slice(Pass& pass, const std::string& name);

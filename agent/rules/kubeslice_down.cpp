@@ -260,7 +260,7 @@ void render_slices(Pass& pass) {
 }
 
 void render_gateways(Pass& pass) {
-  const Source gateways{
+  const WatchSpec gateways{
       Side::worker, networking_api, "SliceGateway", system_ns, "", "", {"/metadata", "/spec", "/status/config"}};
   const auto copy_of = [&](const Json& original) { return gateway_of(original, pass.cluster); };
   for (const Tie& tie : ties(pass, "WorkerSliceGateway", gateways, copy_of)) {

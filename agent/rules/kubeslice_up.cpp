@@ -172,7 +172,7 @@ constexpr std::array components{
     Component{"istiod", "istio-system", "istiod", "istio", "pilot", true},
 };
 
-Source component_pods() {
+WatchSpec component_pods() {
   std::vector<std::string> apps(components.size());
   std::ranges::transform(components, apps.begin(), &Component::app);
   return {.side = Side::worker,
@@ -227,19 +227,19 @@ void report_network(Pass& pass, Json& status) {
   status["registrationStatus"] = has_network(status) && is_blank(at(status, "cniSubnet")) ? "Pending" : "Registered";
 }
 
-std::optional<Instant> last_heartbeat(const Json& status) {
-  return parse_instant(text_at(status, "clusterHealth", "lastUpdated"));
+std::optional<WallTime> last_heartbeat(const Json& status) {
+  return parse_time(text_at(status, "clusterHealth", "lastUpdated"));
 }
 
 // The next heartbeat is reckoned from the one on the hub, so seeing our own write causes no other.
 void report_heartbeat(Pass& pass, const Json& stored, Json& status) {
-  const Instant now = pass.inputs.now();
-  const std::optional<Instant> last = last_heartbeat(stored);
+  const WallTime now = pass.inputs.now();
+  const std::optional<WallTime> last = last_heartbeat(stored);
   const Duration age = last ? now - *last : heartbeat_interval;
   // One from far in the future would otherwise silence the heartbeat until then.
   const bool beat =
       std::chrono::abs(age) >= heartbeat_interval || at(status, "clusterHealth") != at(stored, "clusterHealth");
-  if (beat) status["clusterHealth"] = with(at(status, "clusterHealth"), {{"lastUpdated", format_instant(now)}});
+  if (beat) status["clusterHealth"] = with(at(status, "clusterHealth"), {{"lastUpdated", format_time(now)}});
   pass.out.again_after = beat ? heartbeat_interval : heartbeat_interval - age;
 }
 
@@ -263,7 +263,7 @@ void report_conditions(const Json& record, const Inputs::Tenure& tenure, Json& s
 
 // A schema from before HA drops conditions. The sign is a heartbeat that was sent with them and is stored without.
 bool drops_conditions(const Json& stored, const Inputs::Tenure& tenure) {
-  const std::optional<Instant> last = last_heartbeat(stored);
+  const std::optional<WallTime> last = last_heartbeat(stored);
   return !stored.contains("conditions") && !stored.contains("activeController") && last &&
          last->seconds >= tenure.since.seconds;
 }

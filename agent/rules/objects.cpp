@@ -32,9 +32,6 @@ Desired entry(Side side, const Json& object, const Json& body, Mode mode, std::s
 
 }  // namespace
 
-const std::string& name_of(const Json& object) { return text_at(object, "metadata", "name"); }
-const std::string& namespace_of(const Json& object) { return text_at(object, "metadata", "namespace"); }
-bool is_terminating(const Json& object) { return !at(object, "metadata", "deletionTimestamp").is_null(); }
 bool is_relocating(const Json& object) { return at(object, "metadata", "annotations").contains(marks::relocate); }
 bool is_marked(const Json& object) { return at(object, "metadata", "labels").contains(marks::agent_label); }
 
@@ -84,9 +81,9 @@ std::optional<Desired> edit(Side side, const Json& live, const Json& wanted, std
   return desired;
 }
 
-void set_condition(Json& conditions, Json condition, Instant now) {
+void set_condition(Json& conditions, Json condition, WallTime now) {
   if (!conditions.is_array()) conditions = Json::array();
-  condition["lastTransitionTime"] = format_instant(now);
+  condition["lastTransitionTime"] = format_time(now);
   for (Json& existing : conditions) {
     if (at(existing, "type") != at(condition, "type")) continue;
     if (at(existing, "status") == at(condition, "status") && existing.contains("lastTransitionTime")) {

@@ -16,14 +16,14 @@ Key key_of(Side side, const Json& object) {
           name_of(object)};
 }
 
-bool Source::covers(const Key& key) const {
+bool WatchSpec::covers(const Key& key) const {
   return side == key.side && kind == key.kind && (ns.empty() || key.ns.empty() || ns == key.ns) &&
          group_of(api_version) == key.group;
 }
 
 bool Rule::may_own(const Key& key) const {
   return (any_kind && key.side == Side::worker) ||
-         std::ranges::any_of(targets, [&](const Source& target) { return target.covers(key); });
+         std::ranges::any_of(targets, [&](const WatchSpec& target) { return target.covers(key); });
 }
 
 }  // namespace hubtether::rules

@@ -20,20 +20,20 @@ std::string failure_message(const Desired& entry, const Outcome& outcome) {
 }
 
 // A set's entry in the status: `old`, which may be null, unless there is news.
-Json status_entry(const SetOutcome& set, const Json& old, Instant now) {
+Json status_entry(const SetOutcome& set, const Json& old, WallTime now) {
   if (set.outcome.state == Outcome::State::pending) return old;
   const bool failed = set.outcome.state == Outcome::State::failed;
   Json entry = {{"name", set.name}, {"observedGeneration", set.generation}, {"result", failed ? "Failure" : "Success"}};
   if (failed) entry["failureMessage"] = shorten(set.outcome.message, max_message_bytes);
   if (contains(old, entry)) return old;
 
-  entry["lastTransitionTime"] = format_instant(now);
-  if (!failed) entry["firstSuccessTime"] = format_instant(now);
+  entry["lastTransitionTime"] = format_time(now);
+  if (!failed) entry["firstSuccessTime"] = format_time(now);
   if (old.contains("firstSuccessTime")) entry["firstSuccessTime"] = old["firstSuccessTime"];
   return entry;
 }
 
-Json::array_t status_entries(const KindReport& kind, const Json& old_entries, Instant now) {
+Json::array_t status_entries(const KindReport& kind, const Json& old_entries, WallTime now) {
   static const Json none;
   std::map<std::string, const Json*> old;
   for (const Json& entry : elements(old_entries)) old[text_at(entry, "name")] = &entry;
@@ -51,7 +51,7 @@ Json::array_t status_entries(const KindReport& kind, const Json& old_entries, In
   return entries;
 }
 
-Json updated_status(Json status, const std::vector<KindReport>& kinds, Instant now) {
+Json updated_status(Json status, const std::vector<KindReport>& kinds, WallTime now) {
   if (!status.is_object()) status = Json::object();
   std::vector<std::string> troubles;
   bool pending = false;
@@ -78,7 +78,7 @@ Json updated_status(Json status, const std::vector<KindReport>& kinds, Instant n
                  {"reason", failed ? "Failure" : "Success"},
                  {"message", failed ? shorten(join(troubles, "; "), max_message_bytes) : "Every set is applied"}},
                 now);
-  if (!failed && !status.contains("firstSuccessTime")) status["firstSuccessTime"] = format_instant(now);
+  if (!failed && !status.contains("firstSuccessTime")) status["firstSuccessTime"] = format_time(now);
   return status;
 }
 

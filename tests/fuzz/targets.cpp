@@ -8,7 +8,7 @@
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
-#include "hubtether/daemon/state.h"
+#include "hubtether/state/state.h"
 #include "hubtether/kube/framing.h"
 #include "hubtether/net/proxy.h"
 
@@ -92,11 +92,11 @@ void duration(std::string_view text) {
 }
 
 void instant(std::string_view text) {
-  const auto parsed = parse_instant(text);
+  const auto parsed = parse_time(text);
   if (!parsed) return;
   // A zone can push it out of the four-digit years.
-  if (parsed < parse_instant("0000-01-01T00:00:00Z") || parsed > parse_instant("9999-12-31T23:59:59Z")) return;
-  require(parse_instant(format_instant(*parsed, 9)) == parsed, "a time reads back");
+  if (parsed < parse_time("0000-01-01T00:00:00Z") || parsed > parse_time("9999-12-31T23:59:59Z")) return;
+  require(parse_time(format_time(*parsed, 9)) == parsed, "a time reads back");
 }
 
 Json annotated(const char* key, std::string_view value) { return {{"metadata", {{"annotations", {{key, value}}}}}}; }
@@ -106,9 +106,9 @@ void claim(std::string_view text) {
   const auto parsed = election::read_record(annotated(marks::claim, text)).annotation_claim;
   if (!parsed) return;
   require(!parsed->beats(*parsed), "no claim beats itself");
-  daemon::State state;
+  state::State state;
   state.memory = {.followed = {{"hub", parsed}}, .hubs = {{"hub", {.claim = parsed}}}};
-  const auto stored = daemon::decode(daemon::encode(state));
+  const auto stored = state::decode(state::encode(state));
   require(stored && stored->memory == state.memory, "a claim survives a restart");
 }
 
@@ -182,11 +182,11 @@ void configuration(std::string_view text) {
 }
 
 void state(std::string_view text) {
-  const auto decoded = daemon::decode(text);
+  const auto decoded = state::decode(text);
   if (!decoded) return;
-  const std::string encoded = daemon::encode(*decoded);
-  const auto again = daemon::decode(encoded);
-  require(again && daemon::encode(*again) == encoded, "what is stored reads back");
+  const std::string encoded = state::encode(*decoded);
+  const auto again = state::decode(encoded);
+  require(again && state::encode(*again) == encoded, "what is stored reads back");
   require(again->memory == decoded->memory && again->ledger.holds.size() == decoded->ledger.holds.size(),
           "no claim or hold is lost");
 }

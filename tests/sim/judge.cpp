@@ -226,7 +226,7 @@ Serial Shadow::check_content(const Write& write) const {
 }
 
 void Shadow::check_mass(const Write& write) {
-  const Moment now = world_.timeline.now();
+  const MonoTime now = world_.timeline.now();
   std::erase_if(prunes_, [&](const auto& prune) { return now - prune.first >= 1min || prune.second == write.uid; });
   const auto owned = std::ranges::count_if(world_.copies.latest(), [&](const Version<Copy>& copy) {
     return copy.exists && copy.value.owned && views_[write.hub].sources[copy.key].present();

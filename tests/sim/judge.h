@@ -120,8 +120,8 @@ class Shadow {
   std::array<View, 2> views_;
   std::optional<HubId> speaker_;  // the chosen hub, until it answers and is not chosen
   bool following_ = false, refusing_ = false;
-  Moment clock_read_at_;
-  std::vector<std::pair<Moment, Serial>> prunes_;  // unapproved, with the uid
+  MonoTime clock_read_at_;
+  std::vector<std::pair<MonoTime, Serial>> prunes_;  // unapproved, with the uid
 };
 
 }  // namespace hubtether::sim

@@ -11,13 +11,13 @@ using ServerId = std::size_t;  // a HubId, or this:
 inline constexpr ServerId worker_server = 2;
 
 struct Link {
-  Moment cut_until, slow_until;
+  MonoTime cut_until, slow_until;
   bool refuses = false;  // while cut; otherwise it hangs
 };
 
 struct Host {
   std::array<Link, 3> links;  // by ServerId
-  Moment paused_until;
+  MonoTime paused_until;
 };
 
 // The timers and requests of one object. Closing or destroying it calls them off, but recalls no request that has left.
@@ -29,7 +29,7 @@ class Tasks {
 
   void close() { open_.reset(); }
 
-  Moment now() const { return world.timeline.now(); }
+  MonoTime now() const { return world.timeline.now(); }
   const Link& link(ServerId server) const { return host_.links.at(server); }
 
   // One way. A hub can be slow enough for a read to time out. The worker cannot: see "Limits" in docs/simulator.md.
@@ -39,7 +39,7 @@ class Tasks {
   }
 
   template <typename Action>
-  void at(Moment when, Action action) {
+  void at(MonoTime when, Action action) {
     world.timeline.at(when, [this, open = std::weak_ptr(open_), action = std::move(action)] {
       if (open.expired()) return;
       if (now() >= host_.paused_until) return action();
@@ -54,11 +54,11 @@ class Tasks {
   // `serve` runs on the server, even if the sender is gone by then. `done` gets its answer, or nothing.
   template <typename Serve, typename Done>
   void request(ServerId server, Duration timeout, const Serve& serve, const Done& done) {
-    const Moment deadline = now() + timeout;
+    const MonoTime deadline = now() + timeout;
     auto arrive = [=, this, open = std::weak_ptr(open_), &route = link(server), &timeline = world.timeline] {
       const auto answer = timeline.now() < route.cut_until ? std::nullopt : std::optional(serve());
       if (open.expired()) return;
-      const Moment back = now() + latency(server);
+      const MonoTime back = now() + latency(server);
       at(std::min(back, deadline), [=, this, &route] {
         if (answer && back <= deadline && now() >= route.cut_until) return done(answer);
         at(route.refuses ? now() : deadline, [done] { done(decltype(answer)()); });
@@ -139,7 +139,7 @@ class Watch final : public Subscriber {
   void grew() override {
     if (!streaming_ || in_transit_ || next_ == collection_.history().size()) return;
     in_transit_ = true;
-    const Moment leaves = std::max({tasks_.now(), collection_.held_back_until(), tasks_.link(server_).cut_until});
+    const MonoTime leaves = std::max({tasks_.now(), collection_.held_back_until(), tasks_.link(server_).cut_until});
     tasks_.at(leaves + tasks_.latency(server_) / 4, [this, stream = stream_] {
       if (stream != stream_) return;
       in_transit_ = false;

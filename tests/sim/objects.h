@@ -19,7 +19,7 @@ inline Json to_object(const Record& record) {
     Json& claim = object["status"]["activeController"];
     claim["endpoint"] = endpoint_of(record.claim->hub);
     claim["activeIdentity"] = hub_name(record.claim->hub);
-    claim["lastUpdated"] = format_instant({record.claim->date});
+    claim["lastUpdated"] = format_time({record.claim->date});
   }
   Json& annotations = object["metadata"]["annotations"];
   if (record.relocation != Stage::none)

@@ -84,8 +84,8 @@ class Run {
     });
   }
 
-  Moment fault_ends() {
-    const Moment end = timeline_.now() + (random_.one_in(2) ? random_.between(0s, longest_fault) : random_.up_to(5s));
+  MonoTime fault_ends() {
+    const MonoTime end = timeline_.now() + (random_.one_in(2) ? random_.between(0s, longest_fault) : random_.up_to(5s));
     calm_at_ = std::max(calm_at_, end);
     return end;
   }
@@ -268,7 +268,7 @@ class Run {
 
   void slow_down() {
     const ServerId server = random_.below(3);
-    const Moment until = fault_ends();
+    const MonoTime until = fault_ends();
     say(server_name(server), " is slow for ", seconds_to(until), " s");
     for (Node& node : nodes_) node.host.links.at(server).slow_until = until;
   }
@@ -331,7 +331,7 @@ class Run {
   }
 
   // The worker must be right at two inspections in a row, with no write between them.
-  void inspect(Moment deadline, std::optional<std::uint64_t> writes_when_right) {
+  void inspect(MonoTime deadline, std::optional<std::uint64_t> writes_when_right) {
     Term* term = leader_by_lease() != nullptr ? leader_by_lease()->agent->term() : nullptr;
     if (term != nullptr && term->awaits_approval()) term->approve_prunes();
     const bool follows = term != nullptr && term->following() == active_;
@@ -355,7 +355,7 @@ class Run {
   bool claims_itself(HubId hub) { return is_live(hub) && record(hub).find()->names(hub); }
   std::size_t any_key() { return random_.below(world_.setup.objects); }
   std::int64_t date_on(HubId hub) const { return (timeline_.now() + skews_[hub]).time_since_epoch() / 1s; }
-  double seconds_to(Moment when) const { return to_seconds(when - timeline_.now()); }
+  double seconds_to(MonoTime when) const { return to_seconds(when - timeline_.now()); }
   static const char* server_name(ServerId server) { return server == worker_server ? "the worker" : hub_name(server); }
 
   Node* leader_by_lease() {
@@ -385,7 +385,7 @@ class Run {
   std::array<Duration, 2> skews_{};
   HubId active_ = 0;  // where people work, whatever the claims say
   int contents_ = 0, processes_ = 0, unfinished_ = 0;
-  Moment calm_at_;
+  MonoTime calm_at_;
   bool relocating_ = false, converged_ = false;
 };
 

@@ -46,14 +46,14 @@ std::string sentence(const Parts&... parts) {
 
 class Timeline {
  public:
-  static constexpr Moment origin{1h};  // so that a Moment that was never set lies in the past
+  static constexpr MonoTime origin{1h};  // so that a MonoTime that was never set lies in the past
 
   explicit Timeline(std::ostream* trace) : trace_(trace) {}
 
-  Moment now() const { return now_; }
+  MonoTime now() const { return now_; }
   Serial serial() { return ++serial_; }
 
-  void at(Moment when, std::function<void()> action) {
+  void at(MonoTime when, std::function<void()> action) {
     events_.push_back({std::max(when, now_), ++scheduled_, std::move(action)});
     std::ranges::push_heap(events_, is_later);
   }
@@ -77,7 +77,7 @@ class Timeline {
 
  private:
   struct Event {
-    Moment when;
+    MonoTime when;
     std::uint64_t order;
     std::function<void()> action;
   };
@@ -86,7 +86,7 @@ class Timeline {
   }
 
   std::ostream* trace_;
-  Moment now_ = origin;
+  MonoTime now_ = origin;
   Serial serial_ = 1;
   std::uint64_t scheduled_ = 0;
   std::vector<Event> events_;

@@ -122,7 +122,7 @@ class Collection {
     timeline_.say(server_, "holds back each ", kind_, " event for ", to_seconds(duration), " s");
     held_back_until_ = timeline_.now() + duration;
   }
-  Moment held_back_until() const { return held_back_until_; }
+  MonoTime held_back_until() const { return held_back_until_; }
 
   std::vector<Subscriber*> subscribers;
 
@@ -138,7 +138,7 @@ class Collection {
   const char *server_, *kind_;
   std::vector<Version<T>> latest_;
   std::deque<Version<T>> history_;
-  Moment held_back_until_;
+  MonoTime held_back_until_;
 };
 
 // What a seed fixes for its whole run.

@@ -27,10 +27,10 @@ TEST(Durations, FollowGo) {
 }
 
 TEST(Instants, AreReadAsRfc3339) {
-  EXPECT_EQ(parse_instant("1970-01-01T01:00:00.25+01:00"), (Instant{0, 250'000'000}));
+  EXPECT_EQ(parse_time("1970-01-01T01:00:00.25+01:00"), (WallTime{0, 250'000'000}));
   for (const char* bad : {"", "2026-02-30T00:00:00Z", "2026-01-01T24:00:00Z", "2026-01-01T00:00:00", "2026-01-01",
                           "2026-01-01T00:00:00.Z", "2026-01-01T00:00:00+24:00", "2026-01-01T00:00:00Zx"}) {
-    EXPECT_FALSE(parse_instant(bad)) << bad;
+    EXPECT_FALSE(parse_time(bad)) << bad;
   }
 }
 
@@ -38,8 +38,8 @@ TEST(Instants, SurviveBeingWrittenInAnyYear) {
   std::mt19937_64 random(1);
   std::uniform_int_distribution<std::int64_t> seconds(-62'167'219'200, 253'402'300'799);
   for (int i = 0; i < 2000; ++i) {
-    const Instant instant{seconds(random), static_cast<std::int32_t>(random() % 1'000'000'000)};
-    ASSERT_EQ(parse_instant(format_instant(instant, 9)), instant);
+    const WallTime instant{seconds(random), static_cast<std::int32_t>(random() % 1'000'000'000)};
+    ASSERT_EQ(parse_time(format_time(instant, 9)), instant);
   }
 }
 

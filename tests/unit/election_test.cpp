@@ -9,7 +9,7 @@
 
 #include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
-#include "hubtether/daemon/state.h"
+#include "hubtether/state/state.h"
 
 namespace hubtether::election {
 namespace {
@@ -28,7 +28,7 @@ Json claim_in(const Words& words) {
   const auto seconds = parse_unsigned(words.at(3));
   return {{"activeIdentity", option_in(words, "identity", words.at(2))},
           {"endpoint", option_in(words, "endpoint", "https://" + words[2] + ".test")},
-          {"lastUpdated", seconds ? format_instant({static_cast<std::int64_t>(*seconds)}) : words[3]}};
+          {"lastUpdated", seconds ? format_time({static_cast<std::int64_t>(*seconds)}) : words[3]}};
 }
 
 class Stage {
@@ -67,7 +67,7 @@ class Stage {
 
   void restart() {
     observations_.assign(settings_.hubs.size(), {});
-    memory_ = daemon::decode(daemon::encode({.memory = memory_})).value().memory;
+    memory_ = state::decode(state::encode({.memory = memory_})).value().memory;
   }
 
   std::size_t index_of(const std::string& name) const {
@@ -122,7 +122,7 @@ class Stage {
   Memory memory_;
   Decision decision_;
   std::string pin_;
-  Tick tick_ = 0;
+  Sequence tick_ = 0;
 };
 
 TEST(Observations, ACompleteMarkDoesNotOutliveAReadThatDisprovesIt) {

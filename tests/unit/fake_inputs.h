@@ -18,11 +18,11 @@ class FakeInputs : public Inputs {
   Json the_record;
   HubAccess the_access;
   std::optional<Tenure> the_tenure = Tenure{};
-  Instant the_time{1'800'000'000};
+  WallTime the_time{1'800'000'000};
   std::map<std::string, bool> namespaced_kinds;          // by kind; the scope of any other is unknown
   std::map<std::string, Collection::State> kind_states;  // by kind; any other is ready
   std::function<Outcome(const Desired&)> the_outcome = [](const Desired&) { return Outcome{Outcome::State::synced}; };
-  std::set<Source> asked;  // everything that read() was asked for
+  std::set<WatchSpec> asked;  // everything that read() was asked for
 
   // Stores the object under a new resourceVersion.
   void put(Side side, Json object) {
@@ -56,7 +56,7 @@ class FakeInputs : public Inputs {
     put(key.side, std::move(object));
   }
 
-  const Collection& read(const Source& source) override {
+  const Collection& read(const WatchSpec& source) override {
     asked.insert(source);
     Collection fresh{.state = Collection::State::ready};
     if (kind_states.contains(source.kind)) fresh.state = kind_states.at(source.kind);
@@ -79,7 +79,7 @@ class FakeInputs : public Inputs {
   Outcome outcome(const Desired& entry) override { return the_tenure ? the_outcome(entry) : Outcome{}; }
   const HubAccess& access() override { return the_access; }
   std::optional<Tenure> tenure() override { return the_tenure; }
-  Instant now() override { return the_time; }
+  WallTime now() override { return the_time; }
 
  private:
   // Knows `key` and `key=value`, joined by commas.
@@ -102,7 +102,7 @@ class FakeInputs : public Inputs {
   }
 
   std::map<Key, Json> stored_;
-  std::map<Source, Collection> answers_;
+  std::map<WatchSpec, Collection> answers_;
   int version_ = 0;
 };
 

@@ -17,8 +17,8 @@ using testing::Pair;
 // FakeInputs has no set-based selectors. Only the list of pods uses one, and the rule sorts those out again itself.
 class KubeSliceInputs : public FakeInputs {
  public:
-  const Collection& read(const Source& source) override {
-    Source plain = source;
+  const Collection& read(const WatchSpec& source) override {
+    WatchSpec plain = source;
     if (source.kind == "Pod") plain.label_selector.clear();
     return FakeInputs::read(plain);
   }
@@ -754,7 +754,7 @@ TEST_F(KubeSliceCluster, WhatCannotBeReadStaysAsReportedAndTheHeartbeatGoesOn) {
     world.kind_states[kind] = Collection::State::failed;
     world.the_time = world.the_time + 120s;
     EXPECT_EQ(body_of(render(), "Cluster", "west")["status"],
-              (Json{{"clusterHealth", {{"lastUpdated", format_instant(world.the_time)}}}}))
+              (Json{{"clusterHealth", {{"lastUpdated", format_time(world.the_time)}}}}))
         << kind;
   }
 }
@@ -766,7 +766,7 @@ TEST_F(KubeSliceCluster, EverythingReadIsPermittedAndNoSecretIsReadInBulk) {
   add_gateway();
   install_nsm();
   settle();
-  for (const Source& source : world.asked) {
+  for (const WatchSpec& source : world.asked) {
     const auto allows = [&](const Permission& each) {
       return each.side == source.side && each.api_version == source.api_version && each.kind == source.kind &&
              (each.ns.empty() || each.ns == source.ns) && (each.name.empty() || each.name == source.name) &&

@@ -7,6 +7,7 @@
 #include "hubtether/kube/framing.h"
 #include "hubtether/kube/lease_clock.h"
 #include "hubtether/net/proxy.h"
+#include "hubtether/net/resolver.h"
 
 namespace hubtether {
 namespace {
@@ -53,7 +54,7 @@ Task<int> resolve_beside_a_hanging_lookup() {
 }
 
 TEST(NameLookups, OneThatHangsDelaysNoOtherHubAndKeepsOneThread) {
-  EXPECT_EQ(net::run(resolve_beside_a_hanging_lookup()), 1);
+  EXPECT_EQ(runtime::run(resolve_beside_a_hanging_lookup()), 1);
 }
 
 struct Collected {
@@ -114,7 +115,7 @@ TEST(ApiErrors, AboutASecretNameTheFieldAndNotItsValue) {
 }
 
 TEST(LeaseClock, TheHolderStopsBeforeAnotherMayStart) {
-  const Moment sent = Moment{} + 1h;
+  const MonoTime sent = MonoTime{} + 1h;
   kube::LeaseClock holder("one"), other("two");
   holder.renewed(sent);
   other.observe("one", "t1", sent);

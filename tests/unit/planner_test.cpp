@@ -1,13 +1,13 @@
 // The planner and the gate on a virtual clock, against a worker that stores whatever it is sent.
-#include "hubtether/sync/planner.h"
+#include "hubtether/plan/planner.h"
 
 #include <gmock/gmock.h>
 
 #include "hubtether/rules/catalog.h"
 #include "hubtether/rules/objects.h"
-#include "hubtether/sync/throttle.h"
+#include "hubtether/plan/throttle.h"
 
-namespace hubtether::sync {
+namespace hubtether::plan {
 namespace {
 
 using testing::ElementsAre;
@@ -65,7 +65,7 @@ class Planning : public testing::Test {
   // Lets time pass, and returns what was done.
   std::vector<std::string> run(Duration time = 0s) {
     std::vector<std::string> done;
-    for (const Moment end = now + time; now <= end; now += 100ms) {
+    for (const MonoTime end = now + time; now <= end; now += 100ms) {
       planner->advance(now);
       while (const auto job = planner->next_job()) done.push_back(carry_out(*job));
     }
@@ -77,7 +77,7 @@ class Planning : public testing::Test {
   Gate gate{2};
   std::optional<Planner> planner;
   std::map<std::string, Json> stored;
-  Moment now = Moment{} + 1h;
+  MonoTime now = MonoTime{} + 1h;
 
  private:
   std::string carry_out(const Job& job) {
@@ -274,7 +274,7 @@ TEST_F(Planning, ASourceThatWinsByAnothersDepartureNeedsANewFence) {
   put(second_rule_on_a, "x", "second");
   put(on_a, "x", "first");
   run();
-  const Tick read_started = gate.tick();
+  const Sequence read_started = gate.next_sequence();
   remove("x");
   EXPECT_GT(planner->next_job().value().ticket.received, read_started);
 }
@@ -321,17 +321,17 @@ TEST(Throttles, HalveOnA429AndKeepRoomForFirstAttempts) {
 }
 
 TEST(TheGate, PassesOnlyWhatALaterReadHasCovered) {
-  const Moment now = Moment{} + 1h;
+  const MonoTime now = MonoTime{} + 1h;
   Gate gate(2);
   gate.set_lease(now + 1s);
   gate.set_state_stored(true);
   gate.set_following(0);
-  const Tick earlier_read = gate.tick();
-  const Ticket ticket{0, gate.tick()};
+  const Sequence earlier_read = gate.next_sequence();
+  const FenceToken ticket{0, gate.next_sequence()};
   gate.record_read(0, earlier_read);
-  gate.record_read(1, gate.tick());
+  gate.record_read(1, gate.next_sequence());
   EXPECT_EQ(gate.admit(ticket, now), Gate::Answer::needs_read);
-  gate.record_read(0, gate.tick());
+  gate.record_read(0, gate.next_sequence());
   EXPECT_EQ(gate.admit(ticket, now), Gate::Answer::pass);
 
   EXPECT_EQ(gate.admit(ticket, now + 1s), Gate::Answer::shut) << "the Lease has run out";
@@ -343,4 +343,4 @@ TEST(TheGate, PassesOnlyWhatALaterReadHasCovered) {
 }
 
 }  // namespace
-}  // namespace hubtether::sync
+}  // namespace hubtether::plan

@@ -224,7 +224,7 @@ TEST_F(Publish, NothingIsWrittenWithoutACredentialOrASightOfTheSecret) {
 
 TEST_F(Publish, ItReadsAndMayChangeOnlyWhatIsNamed) {
   render();
-  for (const Source& source : world.asked) EXPECT_NE(source.name, "") << source.kind;
+  for (const WatchSpec& source : world.asked) EXPECT_NE(source.name, "") << source.kind;
   for (const Permission& permission : publish("publish", options).permissions) {
     if (permission.name.empty()) EXPECT_THAT(permission.verbs, ElementsAre("create"));
   }

@@ -1,19 +1,20 @@
 // What a release has stored must open in every later one. These expectations may be added to, never changed.
 #include <gmock/gmock.h>
 
-#include "hubtether/daemon/state.h"
+#include "hubtether/state/state.h"
+#include "hubtether/core/file.h"
 #include "hubtether/rules/objects.h"
 
-namespace hubtether::daemon {
+namespace hubtether::state {
 namespace {
 
 Json state_v1() { return Json::parse(read_file(HUBTETHER_TEST_DATA "/state-v1.json").value()); }
 
 TEST(StoredState, Version1OpensWhole) {
   const State state = decode(dump(state_v1())).value();
-  EXPECT_EQ(state.memory.followed->claim->updated, parse_instant("2026-07-29T10:00:00Z"));
+  EXPECT_EQ(state.memory.followed->claim->updated, parse_time("2026-07-29T10:00:00Z"));
   EXPECT_EQ(state.ledger.holds.at(1).waited, 1min);
-  EXPECT_EQ(state.ledger.holds.at(2).reason, sync::Hold::Reason::mass);
+  EXPECT_EQ(state.ledger.holds.at(2).reason, plan::Hold::Reason::mass);
   EXPECT_EQ(Json::parse(encode(state)), state_v1());
 }
 
@@ -34,7 +35,7 @@ TEST(StoredState, WithAnyFieldOfTheWrongTypeIsRefused) {
 
 TEST(StoredState, HoldsEverythingWhenTheHoldsDoNotFit) {
   State state;
-  for (sync::ObjectId id = 0; id < State::max_holds; ++id) state.ledger.holds[id] = {};
+  for (plan::ObjectId id = 0; id < State::max_holds; ++id) state.ledger.holds[id] = {};
   EXPECT_LT(encode(state).size(), 600'000);
   EXPECT_EQ(decode(encode(state))->ledger.holds.size(), State::max_holds);
   state.ledger.holds[State::max_holds] = {};
@@ -45,14 +46,14 @@ TEST(StoredState, HoldsEverythingWhenTheHoldsDoNotFit) {
 TEST(StoredMarks, AreThoseOfVersion1) {
   const Json object =
       R"({"apiVersion":"v1","data":{"k":"v"},"kind":"ConfigMap","metadata":{"name":"x","namespace":"apps"}})"_json;
-  const sync::Wanted wanted(rules::own(rules::Side::worker, object, ""), 0, "config");
-  const Json metadata = sync::marked(wanted, "config", {"hubtether"})["metadata"];
+  const plan::DesiredObject wanted(rules::own(rules::Side::worker, object, ""), 0, "config");
+  const Json metadata = plan::marked(wanted, "config", {"hubtether"})["metadata"];
   EXPECT_EQ(metadata["labels"], R"({"hubtether.io/agent": "hubtether"})"_json);
   EXPECT_EQ(metadata["annotations"], R"({"hubtether.io/digest": "e52887f68b9eaa47be3d58c6c49985ab",
                                          "hubtether.io/object": "ConfigMap apps/x",
                                          "hubtether.io/rule": "config"})"_json);
-  EXPECT_EQ(sync::object_id("abc"), 0xba7816bf8f01cfeaU);
+  EXPECT_EQ(plan::object_id("abc"), 0xba7816bf8f01cfeaU);
 }
 
 }  // namespace
-}  // namespace hubtether::daemon
+}  // namespace hubtether::state

@@ -33,7 +33,7 @@ class ClusterSyncReport : public SyncSetFixture {
   Json status() { return at(world.get(Side::hub, "ClusterSync", "worker-1"), "status"); }
   Json base() { return status()["syncSets"][0]; }
   Json condition() { return status()["conditions"][0]; }
-  std::string now() const { return format_instant(world.the_time); }
+  std::string now() const { return format_time(world.the_time); }
   static Outcome refused(const std::string& message) { return {Outcome::State::failed, message}; }
 };
 

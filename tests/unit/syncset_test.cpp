@@ -214,7 +214,7 @@ TEST_F(SyncSetSecrets, ASyncSetCannotReachIntoAnotherNamespace) {
   hub_secret("elsewhere");
   sync_set("base", mapping_from("elsewhere"));
   EXPECT_THAT(failure(), HasSubstr("own namespace"));
-  EXPECT_THAT(world.asked, Not(testing::Contains(testing::Field(&Source::ns, "elsewhere"))));
+  EXPECT_THAT(world.asked, Not(testing::Contains(testing::Field(&WatchSpec::ns, "elsewhere"))));
 }
 
 TEST_F(SyncSetSecrets, ASelectorSyncSetMayUseAnyNamespaceButMustNameIt) {

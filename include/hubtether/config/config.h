@@ -4,10 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "hubtether/config/access.h"
+#include "hubtether/kube/access.h"
 #include "hubtether/core/log.h"
 #include "hubtether/core/time.h"
 #include "hubtether/election/election.h"
+#include "hubtether/kube/list.h"
 #include "hubtether/rules/catalog.h"
 
 namespace hubtether::config {
@@ -17,17 +18,19 @@ inline constexpr const char* default_path = "/etc/hubtether/config.yaml";
 struct Record {
   std::string api_version = "controller.kubeslice.io/v1alpha1", kind = "Cluster";
   std::string ns, name, label_selector;
+
+  kube::Query query() const { return {api_version, kind, ns, label_selector, name}; }
   bool operator==(const Record&) const = default;
 };
 
 struct Hub {
   std::string name, identity;
-  Access access;
+  kube::Access access;
   bool operator==(const Hub&) const = default;
 };
 
 struct Worker {
-  std::optional<Access> access;  // nothing outside a pod, without a usable kubeconfig
+  std::optional<kube::Access> access;  // nothing outside a pod, without a usable kubeconfig
   std::string mistake;           // in the kubeconfig; it stops only the commands that need the worker
   std::string ns = "hubtether";
   int concurrency = 8;
@@ -69,7 +72,7 @@ struct Config {
 
   bool operator==(const Config&) const = default;
   Result<std::size_t> find_hub(const std::string& name) const;
-  Result<Access> worker_access() const;
+  Result<kube::Access> worker_access() const;
   election::Settings election_settings() const;
   std::vector<rules::Rule> build_rules() const;  // the sync rules, then `publish` if it has Secrets
 };

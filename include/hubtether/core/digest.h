@@ -17,6 +17,4 @@ struct Digest {
   auto operator<=>(const Digest&) const = default;
 };
 
-std::string random_hex(std::size_t digits);
-
 }  // namespace hubtether

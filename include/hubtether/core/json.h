@@ -15,7 +15,7 @@ using Json = nlohmann::json;
 inline constexpr int max_json_depth = 256;
 
 // The error gives a position, never the text, which may be a Secret's.
-Result<Json> parse_json(std::string_view text);
+Result<Json> parse_json(std::string_view text, int max_depth = max_json_depth);
 
 // For text that dump() made.
 Json reparse(std::string_view dumped);

@@ -1,6 +1,7 @@
 // One line per message on stderr, whatever the message holds.
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 namespace hubtether::log {
@@ -9,6 +10,10 @@ enum class Level { debug, info, warn, error };
 enum class Format { text, json };
 
 void configure(Level level, Format format);
+
+// This thread's messages, of every level, go to `sink` instead; until it is set to null.
+void redirect(std::function<void(Level, std::string_view)> sink);
+
 void write(Level level, std::string_view message);
 
 inline void debug(std::string_view message) { write(Level::debug, message); }

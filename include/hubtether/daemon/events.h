@@ -10,7 +10,7 @@ namespace hubtether::daemon {
 // Must outlive the tasks of `parent`.
 class Events {
  public:
-  Events(kube::Client& worker, std::string ns, std::function<bool()> permitted, net::Scope& parent);
+  Events(kube::Client& worker, std::string ns, std::function<bool()> permitted, Scope& parent);
 
   // Each logs the message too.
   void normal(const char* reason, const std::string& message) { add("Normal", reason, message); }
@@ -23,9 +23,9 @@ class Events {
   kube::Client& worker_;
   std::string ns_;
   std::function<bool()> permitted_;
-  net::Scope scope_;
+  Scope scope_;
   std::deque<std::string> queue_;
-  net::Signal added_;
+  Signal added_;
 };
 
 }  // namespace hubtether::daemon

@@ -1,12 +1,18 @@
 // Keeps each `kubeconfigFile` pointing at the followed hub. Every instance has one; it dials nothing.
 #pragma once
 
-#include "hubtether/config/config.h"
+#include "hubtether/daemon/status.h"
 #include "hubtether/kube/credentials.h"
 
 namespace hubtether::daemon {
 
-// Runs until stopped. `followed` gives the hub's name, or "" when nothing may be published.
-Task<> publish_files(config::Config config, std::function<std::string()> followed, net::Signal& changed, Stop stop);
+struct FilePublication {
+  std::vector<std::string> paths;
+  Duration timeout;                                                // for a credential plugin
+  std::map<std::string, std::shared_ptr<kube::Credentials>> hubs;  // by name
+};
+
+// Runs until stopped.
+Task<> publish_files(FilePublication publication, std::function<Status()> status, Signal& status_changed, Stop stop);
 
 }  // namespace hubtether::daemon

@@ -2,44 +2,51 @@
 #pragma once
 
 #include "hubtether/daemon/events.h"
-#include "hubtether/sync/planner.h"
+#include "hubtether/daemon/status.h"
 
 namespace hubtether::daemon {
 
 // Must outlive the tasks of `parent`.
 class Progress {
  public:
-  Progress(const std::vector<rules::Rule>& rules, const sync::Planner& planner, std::size_t hubs, Events& events,
-           net::Scope& parent);
+  Progress(const std::vector<rules::Rule>& rules, const plan::Planner& planner, std::size_t hubs, Events& events,
+           Scope& parent);
 
   void planned();
   void set_following(bool following);
 
-  Json rule_status(std::size_t rule);
+  // Call the last two whenever every list is in and no write is waiting.
+  void switch_started() { switched_at_ = runtime::now(); }
+  std::optional<Duration> switch_finished();  // how long it took, if there was one
+  bool pass_finished();                       // true the first time
+  bool synced() const { return synced_; }
+
+  std::vector<RuleStatus> rule_statuses();
   std::optional<std::size_t> would_change(std::size_t hub);
 
  private:
   void refresh();
-  void announce(std::size_t rule, const sync::RuleReport& before);
+  void announce(std::size_t rule, const plan::RuleReport& before);
   bool in_sync(std::size_t rule) const;
   Task<> review();
 
   const std::vector<rules::Rule>& rules_;
-  const sync::Planner& planner_;
+  const plan::Planner& planner_;
   Events& events_;
-  net::Scope scope_;
-  net::Signal planned_;
-  bool following_ = false;
+  Scope scope_;
+  Signal planned_;
+  bool following_ = false, synced_ = false;
+  std::optional<MonoTime> switched_at_;
 
   // A report passes over every object, so it is made again only after a change.
   std::uint64_t revision_ = 0;
-  std::vector<sync::RuleReport> reports_;
+  std::vector<plan::RuleReport> reports_;
   struct Changes {
     std::uint64_t revision = 0;
     std::optional<std::size_t> count;
   };
   std::vector<Changes> changes_;  // by hub
-  std::vector<std::optional<Instant>> last_sync_;
+  std::vector<std::optional<WallTime>> last_sync_;
 };
 
 }  // namespace hubtether::daemon

@@ -4,24 +4,10 @@
 // So a crash can neither run it twice nor report what did not happen.
 #pragma once
 
-#include "hubtether/kube/watch.h"
+#include "hubtether/daemon/request_rules.h"
+#include "hubtether/kube/watcher.h"
 
 namespace hubtether::daemon {
-
-inline constexpr const char* request_label = "hubtether.io/request";
-inline constexpr const char* request_status = "hubtether.io/status";
-
-Result<Duration> pin_duration(const std::string& text);  // an hour, if empty
-
-struct Request {
-  std::string type, hub, duration;
-  Duration age{};  // how long it has waited for an agent
-};
-
-struct RequestOutcome {
-  bool valid = true, executed = false;
-  std::string reason, message;
-};
 
 // Must outlive the tasks of `parent`.
 class Requests final : kube::WatchHandler {
@@ -34,7 +20,7 @@ class Requests final : kube::WatchHandler {
   };
 
   Requests(kube::Client& worker, std::string ns, std::map<std::string, Json>& outcomes, Callbacks callbacks,
-           net::Scope& parent);
+           Scope& parent);
 
   // Returns once the requests that were already waiting have been looked at, or could not be listed.
   Task<> catch_up(Stop stop);
@@ -45,7 +31,7 @@ class Requests final : kube::WatchHandler {
     std::string name, uid;
     Request request;
     Json status;  // null until it is shown
-    Instant created;
+    WallTime created;
     bool predates_watch = false;
     std::uint64_t arrival = 0;
   };
@@ -58,7 +44,7 @@ class Requests final : kube::WatchHandler {
 
   void list_started(const kube::Resource& resource) override;
   void listed(Json object) override { take(object, true); }
-  void list_finished() override;
+  void list_finished(const std::string& version) override;
   void changed(Json object, bool deleted) override;
   void interrupted(const Error& why) override;
 
@@ -66,11 +52,11 @@ class Requests final : kube::WatchHandler {
   std::string ns_;
   std::map<std::string, Json>& outcomes_;
   Callbacks callbacks_;
-  net::Scope scope_;
+  Scope scope_;
   std::map<std::string, Stored> stored_;  // by uid
   std::uint64_t arrivals_ = 0;
   bool current_ = false, tried_ = false;
-  net::Signal wake_;
+  Signal wake_;
 };
 
 }  // namespace hubtether::daemon

@@ -1,13 +1,48 @@
-// What the agent says about itself. /status is the one source: /readyz and /metrics are read off it.
+// What the agent says about itself. /status, /readyz, /metrics and the note on the Lease are all views of this.
 #pragma once
 
-#include <map>
-#include <string>
-
-#include "hubtether/core/json.h"
-#include "hubtether/election/record.h"
+#include "hubtether/election/election.h"
+#include "hubtether/plan/planner.h"
+#include "hubtether/state/state.h"
 
 namespace hubtether::daemon {
+
+struct HubStatus {
+  std::string name;
+  election::Judgement judgement;
+  std::vector<std::string> warnings;
+  std::optional<double> probe_seconds;
+  std::optional<std::size_t> would_change;
+  std::optional<WallTime> credential_expires, ca_expires, credential_rejected;
+};
+
+struct RuleStatus {
+  std::string name;
+  plan::RuleReport report;
+  std::optional<WallTime> last_sync;
+};
+
+struct Status {
+  election::Phase phase = election::Phase::Searching;
+  std::optional<std::string> active;
+  std::string reason;
+  bool synced = false, split_brain = false;
+  std::optional<state::Pin> pin;
+  std::optional<WallTime> frozen_since;
+  std::string state_error;
+  std::vector<HubStatus> hubs;
+  std::vector<RuleStatus> rules;
+  std::optional<RuleStatus> publish;
+  std::vector<state::Switch> switches;
+
+  // The rest is about this instance, even where the above is the Lease holder's.
+  bool leader = false;
+  std::optional<std::string> holder;
+  std::string config_error;
+
+  // Why the agent is not ready; nothing if it is.
+  std::optional<std::string> unready_reason() const;
+};
 
 // They last as long as the process, through reloads and changes of the Lease.
 struct Counters {
@@ -23,12 +58,13 @@ struct Counters {
                         const std::optional<election::Relocation>& after);
 };
 
-// The status of an instance that knows nothing of the hubs.
-Json searching_status(const std::string& reason);
+// The body of /status.
+Json to_json(const Status& status);
 
-// Why the agent is not ready; nothing if it is.
-std::optional<std::string> unready_reason(const Json& status);
+// The Lease carries its holder's status to the other instances, which may be of another release.
+std::string to_note(Status status);
+std::optional<Status> from_note(std::string_view note);
 
-std::string metrics_text(const Json& status, const Counters& counters);
+std::string metrics_text(const Status& status, const Counters& counters);
 
 }  // namespace hubtether::daemon

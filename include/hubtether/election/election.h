@@ -38,8 +38,8 @@ struct Observation {
   Record record;
   std::string detail;
   bool saw_complete = false;  // a watch, or a record being deleted, showed …/complete since the read before
-  Tick started = 0;
-  Tick finished = 0;
+  Sequence started = 0;
+  Sequence finished = 0;
 };
 
 // What must survive a restart.
@@ -100,6 +100,13 @@ struct Decision {
 
 // The hub that a claim names, if it is configured (rule 1).
 std::optional<std::size_t> named_by(const Settings& settings, const Claim& claim);
+
+// The configured hub that was called `name` when `memory` was stored. A hub is known by its endpoint, and by its name
+// only if its endpoint has changed.
+std::optional<std::size_t> recognise(const Settings& settings, const Memory& memory, const std::string& name);
+
+// Keeps what is known of each hub through a change of its name, and forgets hubs that have left the config.
+Memory with_present_names(const Settings& settings, const Memory& stored);
 
 // The observation to keep when `next` follows `previous`. While the record stays the same, so does `finished`.
 Observation succeed(const Observation& previous, Observation next);

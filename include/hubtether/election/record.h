@@ -11,7 +11,7 @@ namespace hubtether::election {
 
 struct Claim {
   std::string endpoint, identity;
-  std::optional<Instant> updated;  // missing or malformed compares as oldest
+  std::optional<WallTime> updated;  // missing or malformed compares as oldest
 
   bool beats(const Claim& other) const;
   std::string str() const;
@@ -37,6 +37,7 @@ struct Record {
   std::string freeze;  // the annotation that freezes, with its value; empty if none does
 
   bool complete() const { return relocation && relocation->stage == Relocation::Stage::complete; }
+  Record undated() const;  // the same, with no date on its claims
   bool operator==(const Record&) const = default;
 };
 

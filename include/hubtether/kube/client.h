@@ -5,8 +5,7 @@
 
 #include "hubtether/core/json.h"
 #include "hubtether/kube/credentials.h"
-#include "hubtether/kube/version.h"
-#include "hubtether/net/http_client.h"
+#include "hubtether/core/object.h"
 
 namespace hubtether::kube {
 
@@ -24,6 +23,9 @@ inline const Resource config_maps{"v1", "ConfigMap", "configmaps"};
 inline const Resource events{"v1", "Event", "events"};
 inline const Resource leases{"coordination.k8s.io/v1", "Lease", "leases"};
 
+// For the agent's own small objects. Leaves room to open a connection over a very slow link.
+inline constexpr Duration patient_timeout = 15s;
+
 struct Call {
   std::string method = "GET";
   std::string path;
@@ -33,19 +35,20 @@ struct Call {
   bool urgent = false;  // does not wait out a pause that the server asked for
   bool secret = false;  // the server's error text may quote the body, so it is withheld
   std::function<bool()> permitted;
+  std::string accept = "application/json";
 };
 
-// Must outlive the tasks of `parent`.
+// Must outlive its requests.
 class Client {
  public:
-  enum class Role { hub, worker };
-  Client(const config::Access& access, Role role, net::Scope& parent);
+  Client(std::shared_ptr<Credentials> credentials, net::Peer peer, const net::Dialer& dial);
+  Client(const Access& access, net::Peer peer, Scope& parent, const net::Dialer& dial = net::https);
 
   Task<Result<Json>> call(Call call, Stop stop);
   Task<Result<Json>> get(std::string path, Stop stop) { return call({.path = std::move(path)}, std::move(stop)); }
 
-  // A GET whose body goes to `sink` as it arrives, for at most `lifetime`.
-  Task<Result<>> stream(Call call, std::function<Result<>(std::string_view)> sink, Duration lifetime, Stop stop);
+  // A GET whose body goes to `stream` as it arrives.
+  Task<Result<>> stream(Call call, net::Stream stream, Stop stop);
 
   // Asks about one group version only, so a dead aggregated API affects only its own kinds. Answers are kept.
   Task<Result<Resource>> discover(std::string api_version, std::string kind, Stop stop, Duration timeout = 10s,
@@ -57,21 +60,21 @@ class Client {
   std::uint64_t resets() const { return resets_; }
   // The server answers again, so nothing need wait any longer for it.
   void recover();
-  net::Signal& recovered() { return recovered_; }
+  Signal& recovered() { return recovered_; }
 
-  Duration pause_left() const { return std::max(paused_until_ - Clock::now(), Duration{}); }
-  Credentials& credentials() { return credentials_; }
-  net::HttpClient& http() { return http_; }
+  Duration pause_left() const { return std::max(paused_until_ - runtime::now(), Duration{}); }
+  Credentials& credentials() { return *credentials_; }
+  net::Transport& transport() { return *transport_; }
 
  private:
   Task<Result<std::string>> send(Call call, net::Request request, Stop stop);
 
-  Credentials credentials_;
-  net::HttpClient http_;
+  std::shared_ptr<Credentials> credentials_;
+  std::unique_ptr<net::Transport> transport_;
   std::map<std::pair<std::string, std::string>, Resource> resources_;
   std::uint64_t resets_ = 0;
-  net::Signal recovered_;
-  Moment paused_until_;
+  Signal recovered_;
+  MonoTime paused_until_;
 };
 
 // The error that a Status object, or any other body, stands for.

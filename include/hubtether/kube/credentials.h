@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "hubtether/config/access.h"
+#include "hubtether/kube/access.h"
 #include "hubtether/core/file.h"
-#include "hubtether/net/async.h"
+#include "hubtether/runtime/task.h"
 #include "hubtether/net/tls.h"
 
 namespace hubtether::kube {
@@ -13,49 +13,53 @@ namespace hubtether::kube {
 struct Secrets {
   net::TlsMaterial tls;
   std::string token;
-  std::optional<Instant> expires;  // only as a plugin states it
+  std::optional<WallTime> expires;  // only as a plugin states it
   bool operator==(const Secrets&) const = default;
 };
 
 // Runs a client-go credential plugin. The CA of the result is left empty.
-Task<Result<Secrets>> run_plugin(config::ExecPlugin plugin, config::Route route, std::string ca, Stop stop);
+Task<Result<Secrets>> run_plugin(ExecPlugin plugin, Route route, std::string ca, Stop stop);
 
-// Must outlive the tasks of `parent`.
-class Credentials {
+// One for each cluster, shared by all that need it. Create it with make_shared.
+class Credentials : public std::enable_shared_from_this<Credentials> {
  public:
-  Credentials(config::Access access, net::Scope& parent);
+  Credentials(Access access, Scope& parent);
 
   // Cheap when nothing has changed. Waits up to `timeout` for a plugin, which then carries on by itself.
   Task<Result<>> refresh(Duration timeout, Stop stop);
   Result<> refresh_files();  // runs no plugin
 
   const Secrets& current() const { return current_; }
-  const config::Route& route() const { return access_.route; }
+  const Access& access() const { return access_; }
+  const Route& route() const { return access_.route; }
 
   // The server answered 401, so a plugin's token is no good whatever its date.
   void rejected();
+  std::optional<WallTime> rejected_at() const { return rejected_at_; }
 
-  std::optional<Instant> credential_expiry() const;
-  std::optional<Instant> ca_expiry() const;  // of the certificate that lasts longest
+  std::optional<WallTime> credential_expiry() const { return credential_expiry_; }
+  std::optional<WallTime> ca_expiry() const { return ca_expiry_; }  // of the certificate that lasts longest
 
  private:
   Result<> read_files();
-  Task<> renew();
+  void use(Secrets secrets);
+  Task<> renew(std::shared_ptr<Credentials> kept_alive);
 
-  config::Access access_;
-  net::Scope scope_;
+  Access access_;
+  Scope scope_;
   Secrets current_;
+  std::optional<WallTime> credential_expiry_, ca_expiry_, rejected_at_;
 
   std::map<std::string, FileStamp> stamps_;
   Result<> files_ = fail("not read yet");
-  Moment read_at_, usable_until_;
+  MonoTime read_at_, usable_until_;
 
-  std::optional<config::ExecPlugin> plugin_;
+  std::optional<ExecPlugin> plugin_;
   Result<> plugin_result_ = fail("not run yet");
   bool plugin_running_ = false;
   int plugin_failures_ = 0;
-  Moment renew_at_, issued_at_, plugin_valid_until_;
-  net::Signal plugin_done_;
+  MonoTime renew_at_, issued_at_, plugin_valid_until_;
+  Signal plugin_done_;
 };
 
 }  // namespace hubtether::kube

@@ -11,6 +11,10 @@ namespace hubtether::kube {
 
 using ObjectSink = std::function<Result<>(Json)>;
 
+// An API server accepts objects that nest deeper than the agent reads. Such an object must not fail the answer that it
+// is in, so it loses its deepest levels and is marked with a defect. `wrapping` levels around it do not count.
+Result<Json> parse_object(std::string_view text, int wrapping = 0);
+
 // A watch: one JSON object per line.
 class LineSplitter {
  public:

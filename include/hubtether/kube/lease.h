@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hubtether/kube/lease_clock.h"
-#include "hubtether/kube/watch.h"
+#include "hubtether/kube/watcher.h"
 
 namespace hubtether::kube {
 
@@ -16,7 +16,7 @@ class Lease final : WatchHandler {
     std::function<void()> changed;      // the holder, or the holder's note
   };
 
-  Lease(Client& worker, std::string ns, Callbacks callbacks, net::Scope& parent);
+  Lease(Client& worker, std::string ns, Callbacks callbacks, Scope& parent);
 
   // Returns once this process holds the Lease; false if stopped first.
   Task<bool> acquire(Stop stop);
@@ -38,21 +38,22 @@ class Lease final : WatchHandler {
 
   void list_started(const Resource& resource) override;
   void listed(Json object) override;
-  void list_finished() override;
+  void list_finished(const std::string& version) override;
   void changed(Json object, bool deleted) override;
   void interrupted(const Error& why) override;
 
   Client& worker_;
   std::string ns_;
   Callbacks callbacks_;
-  net::Scope scope_;
+  Scope scope_;
   LeaseClock clock_;
+  Duration timeout_;  // follows how long the server takes
   Json stored_;  // null if there is none
   Json listed_;
   bool watching_ = false;
-  Moment renew_at_;
+  MonoTime renew_at_, list_started_at_;
   std::string problem_;
-  net::Signal wake_;
+  Signal wake_;
 };
 
 }  // namespace hubtether::kube

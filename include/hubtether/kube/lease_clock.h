@@ -18,7 +18,7 @@ class LeaseClock {
   const std::string& holder() const { return holder_; }
 
   // The Lease as stored. `stamp` is any text that changes with each renewal.
-  void observe(const std::string& holder, const std::string& stamp, Moment now) {
+  void observe(const std::string& holder, const std::string& stamp, MonoTime now) {
     if (holder == holder_ && stamp == stamp_ && seen_) return;
     renewing_ = seen_;
     seen_ = true;
@@ -29,20 +29,20 @@ class LeaseClock {
   }
 
   // The server stored an acquisition or a renewal that was sent at `sent`.
-  void renewed(Moment sent) { write_until_ = sent + write_window; }
+  void renewed(MonoTime sent) { write_until_ = sent + write_window; }
   void resign() { write_until_ = {}; }
 
-  Moment write_until() const { return write_until_; }
-  bool holds(Moment now) const { return now < write_until_; }
-  Moment free_at() const { return held_by_another() ? changed_at_ + duration : Moment{}; }
-  bool another_is_renewing(Moment now) const { return renewing_ && now < free_at(); }
+  MonoTime write_until() const { return write_until_; }
+  bool holds(MonoTime now) const { return now < write_until_; }
+  MonoTime free_at() const { return held_by_another() ? changed_at_ + duration : MonoTime{}; }
+  bool another_is_renewing(MonoTime now) const { return renewing_ && now < free_at(); }
 
  private:
   bool held_by_another() const { return !holder_.empty() && holder_ != identity_; }
 
   std::string identity_, holder_, stamp_;
   bool seen_ = false, renewing_ = false;
-  Moment changed_at_, write_until_;
+  MonoTime changed_at_, write_until_;
 };
 
 }  // namespace hubtether::kube

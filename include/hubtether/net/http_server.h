@@ -5,7 +5,7 @@
 #include <string>
 
 #include "hubtether/core/url.h"
-#include "hubtether/net/async.h"
+#include "hubtether/runtime/task.h"
 
 namespace hubtether::net {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "hubtether/core/result.h"
-#include "hubtether/net/async.h"
+#include "hubtether/runtime/task.h"
 
 namespace hubtether::net {
 

@@ -25,7 +25,7 @@ using TlsContext = std::shared_ptr<ssl_ctx_st>;
 Result<TlsContext> make_tls_context(const TlsMaterial& material);
 
 // When each certificate in a bundle expires, in order.
-std::vector<Instant> certificate_expiries(const std::string& pem);
+std::vector<WallTime> certificate_expiries(const std::string& pem);
 
 // Whether two bundles have a certificate in common.
 bool share_a_certificate(const std::string& pem, const std::string& other);

@@ -1,6 +1,7 @@
 // Small pieces that the rules share.
 #pragma once
 
+#include "hubtether/core/object.h"
 #include "hubtether/rules/rule.h"
 
 namespace hubtether::rules {
@@ -8,9 +9,6 @@ namespace hubtether::rules {
 inline const std::vector<std::string> read_verbs{"get", "list", "watch"};
 inline const std::vector<std::string> owner_verbs{"get", "list", "watch", "create", "patch", "delete"};
 
-const std::string& name_of(const Json& object);
-const std::string& namespace_of(const Json& object);
-bool is_terminating(const Json& object);
 bool is_relocating(const Json& object);
 
 // Whether it carries the label that the engine puts on the worker objects that it owns.
@@ -34,6 +32,6 @@ std::optional<Desired> edit(Side side, const Json& live, const Json& wanted, std
                             const std::string& subresource = "");
 
 // Sets one condition in a list and leaves the others. Its lastTransitionTime moves only when its status does.
-void set_condition(Json& conditions, Json condition, Instant now);
+void set_condition(Json& conditions, Json condition, WallTime now);
 
 }  // namespace hubtether::rules

@@ -30,7 +30,7 @@ struct Key {
 Key key_of(Side side, const Json& object);
 
 // The objects of one kind that a list and a watch return.
-struct Source {
+struct WatchSpec {
   Side side = Side::hub;
   std::string api_version, kind;
   std::string ns;  // empty for all; ignored for a cluster-scoped kind
@@ -41,7 +41,7 @@ struct Source {
   std::vector<std::string> fields;
 
   bool covers(const Key& key) const;  // by side, kind and namespace
-  auto operator<=>(const Source&) const = default;
+  auto operator<=>(const WatchSpec&) const = default;
 };
 
 enum class Mode {
@@ -121,7 +121,7 @@ class Inputs {
 
   // While any collection asked for is loading, the whole rendering is set aside. A collection that failed is the
   // rule's to handle: it belongs in Rendering::failures, so that nothing is pruned for want of it.
-  virtual const Collection& read(const Source& source) = 0;
+  virtual const Collection& read(const WatchSpec& source) = 0;
 
   // The record on this hub; it exists.
   virtual const Json& record() = 0;
@@ -137,12 +137,12 @@ class Inputs {
 
   // When the agent began to follow this hub, and whether it came from another. Nothing on a standby.
   struct Tenure {
-    Instant since;
+    WallTime since;
     bool after_switch = false;
   };
   virtual std::optional<Tenure> tenure() = 0;
 
-  virtual Instant now() = 0;
+  virtual WallTime now() = 0;
 };
 
 struct Permission {
@@ -160,14 +160,14 @@ struct Rule {
   // Exactly one of these two is set. `each` maps one object of `source` to at most one of its own, so the engine
   // keeps no copy of the sources and a change costs the same however many there are.
   struct PerObject {
-    Source source;
+    WatchSpec source;
     std::function<std::optional<Desired>(Json object)> render;
   };
   std::optional<PerObject> each;
   std::function<Rendering(Inputs&)> render;
 
   // Where the objects that it owns live: side, apiVersion, kind and namespace.
-  std::vector<Source> targets;
+  std::vector<WatchSpec> targets;
   // It may own objects of any other kind on the worker as well.
   bool any_kind = false;
 

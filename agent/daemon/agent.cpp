@@ -1,0 +1,170 @@
+#include "hubtether/daemon/agent.h"
+
+#include "hubtether/core/planted.h"
+#include "hubtether/daemon/file_publisher.h"
+#include "hubtether/daemon/hub_registry.h"
+#include "hubtether/daemon/leader_session.h"
+#include "hubtether/kube/lease.h"
+
+namespace hubtether::daemon {
+namespace {
+
+// The port and the log are the process's.
+bool differ_for_agent(config::Config before, const config::Config& after) {
+  std::tie(before.listen, before.log_level, before.log_format) =
+      std::tie(after.listen, after.log_level, after.log_format);
+  return before != after;
+}
+
+}  // namespace
+
+class Agent::Impl {
+ public:
+  Impl(config::Config config, net::Dialer dial, std::function<void()> changed)
+      : config_(std::move(config)), dial_(std::move(dial)), changed_(std::move(changed)) {}
+
+  Task<> run() {
+    configure_hubs();
+    while (!stopping_) co_await compete();
+    co_await scope_.close();
+  }
+
+  void stop() {
+    stopping_ = true;
+    resign_.request_stop();
+    end_session_.request_stop();
+  }
+
+  void reconfigure(config::Config next) {
+    const config::Config before = std::exchange(config_, std::move(next));
+    if (!differ_for_agent(before, config_)) return;
+    if (before.worker.access != config_.worker.access || before.worker.ns != config_.worker.ns) resign_.request_stop();
+    end_session_.request_stop();
+    configure_hubs();
+  }
+
+  void close_spare_connections() {
+    if (worker_) worker_->transport().close_spare_connections();
+    if (session_) session_->close_spare_connections();
+  }
+
+  Status status() {
+    Status status;
+    if (session_ && lease_->clock().holds(runtime::now())) {
+      status = session_->status();
+      status.leader = true;
+      status.holder = lease_->clock().identity();
+    } else if (lease_ && lease_->clock().another_is_renewing(runtime::now())) {
+      status = from_note(lease_->holder_note()).value_or(Status{.reason = "another instance holds the Lease"});
+      status.holder = lease_->clock().holder();
+    } else {
+      status.reason = "waiting for the Lease" + (lease_problem_.empty() ? "" : ": " + lease_problem_);
+    }
+    return status;
+  }
+
+  Counters counters;
+
+ private:
+  // Lasts until the agent stops or the `worker` section changes.
+  Task<> compete() {
+    resign_ = {};
+    Scope scope(scope_);
+    worker_.emplace(*config_.worker.access, net::Peer::worker, scope, dial_);
+    lease_.emplace(*worker_, config_.worker.ns,
+                   kube::Lease::Callbacks{.note = [this] { return session_ ? to_note(session_->status()) : ""; },
+                                          .changed = [this] { on_lease_changed(); }},
+                   scope);
+    while (co_await lease_->acquire(resign_.get_token())) co_await lead(scope);
+    co_await lease_->release();
+    co_await scope.close();
+    lease_.reset();
+    worker_.reset();
+  }
+
+  Task<> lead(Scope& parent) {
+    log::info("holding the Lease as " + lease_->clock().identity());
+    Scope renewing(parent);
+    renewing.spawn(keep_lease(renewing.token()));
+    hubs_.forget_readings();
+    for (lease_kept_ = true; lease_kept_ && !resign_.stop_requested();) co_await run_session(parent);
+    co_await renewing.close();
+    if (!resign_.stop_requested()) log::warn("lost the Lease; writing nothing more");
+    on_status_changed();
+  }
+
+  Task<> keep_lease(Stop stop) {
+    co_await lease_->keep(std::move(stop));
+    if (is_planted(Plant::lease)) co_return;
+    lease_kept_ = false;
+    end_session_.request_stop();
+  }
+
+  // A restart, a handover and a reload are one code path: each session begins from the stored state.
+  Task<> run_session(Scope& parent) {
+    const std::vector<config::Hub> configured = config_.hubs;
+    std::vector<LeaderSession::Hub> hubs;
+    for (hub::Reading& reading : hubs_.readings_for(config_, runtime::now())) {
+      const auto& credentials = hubs_.credentials().at(configured[hubs.size()].name);
+      hubs.push_back({std::make_unique<kube::Client>(credentials, net::Peer::hub, dial_), std::move(reading)});
+    }
+    end_session_ = {};
+    session_.emplace(config_, std::move(hubs), *worker_, counters, [this] { on_status_changed(); }, parent);
+    session_->set_lease(lease_->clock().write_until());
+    co_await session_->run(end_session_.get_token());
+    for (std::size_t hub = 0; hub < configured.size(); ++hub) {
+      hubs_.keep_reading(configured[hub], session_->latest_reading(hub));
+    }
+    session_.reset();
+  }
+
+  void on_lease_changed() {
+    if (lease_problem_.empty() && !lease_->problem().empty()) log::warn("the Lease: " + lease_->problem());
+    lease_problem_ = lease_->problem();
+    session_ ? session_->set_lease(lease_->clock().write_until()) : on_status_changed();
+  }
+
+  void on_status_changed() {
+    if (session_) lease_->renew_soon();
+    status_changed_.notify();
+    changed_();
+  }
+
+  void configure_hubs() {
+    hubs_.configure(config_.hubs);
+    publisher_.emplace(scope_);
+    if (config_.publish_files.empty()) return;
+    FilePublication publication{config_.publish_files, config_.election.timeout, hubs_.credentials()};
+    publisher_->spawn(
+        publish_files(std::move(publication), [this] { return status(); }, status_changed_, publisher_->token()));
+  }
+
+  config::Config config_;
+  net::Dialer dial_;
+  std::function<void()> changed_;
+  Signal status_changed_;
+
+  Scope scope_;
+  HubRegistry hubs_{scope_};
+  std::optional<Scope> publisher_;
+
+  std::optional<kube::Client> worker_;
+  std::optional<kube::Lease> lease_;
+  std::string lease_problem_;
+  std::optional<LeaderSession> session_;
+  std::stop_source resign_, end_session_;
+  bool stopping_ = false, lease_kept_ = false;
+};
+
+Agent::Agent(config::Config config, net::Dialer dial, std::function<void()> changed)
+    : impl_(std::make_unique<Impl>(std::move(config), std::move(dial), std::move(changed))) {}
+Agent::~Agent() = default;
+
+Task<> Agent::run() { return impl_->run(); }
+void Agent::stop() { impl_->stop(); }
+void Agent::reconfigure(config::Config config) { impl_->reconfigure(std::move(config)); }
+void Agent::close_spare_connections() { impl_->close_spare_connections(); }
+Status Agent::status() { return impl_->status(); }
+const Counters& Agent::counters() const { return impl_->counters; }
+
+}  // namespace hubtether::daemon

@@ -1,0 +1,42 @@
+#include "hubtether/daemon/hub_registry.h"
+
+#include <algorithm>
+
+namespace hubtether::daemon {
+
+void HubRegistry::configure(const std::vector<config::Hub>& hubs) {
+  CredentialsByName next;
+  for (const config::Hub& hub : hubs) {
+    const auto known =
+        std::ranges::find_if(credentials_, [&](const auto& each) { return each.second->access() == hub.access; });
+    next[hub.name] = known != credentials_.end() ? known->second : std::make_shared<kube::Credentials>(hub.access, scope_);
+  }
+  credentials_ = std::move(next);
+}
+
+std::vector<hub::Reading> HubRegistry::readings_for(const config::Config& config, MonoTime now) {
+  using Answer = election::Observation::Answer;
+  if (record_ != config.record) {
+    readings_.clear();
+    record_ = config.record;
+    waiting_since_ = now;
+  }
+  std::vector<hub::Reading> readings;
+  for (const config::Hub& hub : config.hubs) {
+    election::Observation& seen = readings.emplace_back(std::move(readings_[hub.access.route.endpoint.str()])).observation;
+    seen.started = seen.finished = 0;  // before all that the new session will see
+    if (seen.answer == Answer::none_yet && now - waiting_since_ >= config.election.timeout) {
+      seen = {.answer = Answer::unreachable, .detail = "no answer since the config changed"};
+    }
+  }
+  readings_.clear();
+  return readings;
+}
+
+void HubRegistry::keep_reading(const config::Hub& hub, hub::Reading reading) {
+  readings_[hub.access.route.endpoint.str()] = std::move(reading);
+}
+
+void HubRegistry::forget_readings() { record_.reset(); }
+
+}  // namespace hubtether::daemon

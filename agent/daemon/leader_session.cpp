@@ -1,0 +1,258 @@
+#include "hubtether/daemon/leader_session.h"
+
+#include "hubtether/core/log.h"
+#include "hubtether/core/planted.h"
+
+namespace hubtether::daemon {
+namespace {
+
+using election::Phase;
+
+// With the last write of the state, well under the five seconds in which a supervisor expects an answer to SIGTERM.
+constexpr Duration drain_timeout = 1500ms;
+
+const char* verb_of(const std::string& method) {
+  return method == "DELETE" ? "delete" : method == "POST" ? "create" : "patch";
+}
+
+std::vector<election::Observation> observations_of(const std::vector<LeaderSession::Hub>& hubs) {
+  std::vector<election::Observation> observations;
+  observations.reserve(hubs.size());
+  for (const LeaderSession::Hub& hub : hubs) observations.push_back(hub.latest.observation);
+  return observations;
+}
+
+}  // namespace
+
+LeaderSession::LeaderSession(config::Config config, std::vector<Hub> hubs, kube::Client& worker, Counters& counters,
+                             std::function<void()> changed, Scope& parent)
+    : config_(std::move(config)),
+      rules_(config_.build_rules()),
+      hubs_(std::move(hubs)),
+      worker_(worker),
+      counters_(counters),
+      changed_(std::move(changed)),
+      scope_(parent),
+      gate_(hubs_.size()),
+      events_(worker, config_.worker.ns, [this] { return holds_lease(); }, scope_),
+      elector_(config_.election_settings(), observations_of(hubs_)),
+      announcer_(elector_.settings(), elector_.decision(), events_, counters),
+      keeper_(worker, config_.worker.ns, gate_,
+              {.ledger = [this] { return engine_->planner().pruner().ledger(); },
+               .attempted = [this] { on_store_attempted(); }},
+              scope_) {
+  for (const config::Hub& hub : config_.hubs) diagnostics_.emplace_back(hub.name, counters);
+}
+
+Task<> LeaderSession::run(Stop stop) {
+  if (co_await load_state(stop)) {
+    start_engine();
+    // An approval that was waiting speaks of the stored holds, so it runs before any new one can be found.
+    co_await requests_->catch_up(stop);
+    start_monitors();
+    while (!stop.stop_requested() && !keeper_.overwritten()) {
+      decide();
+      const auto& pin = keeper_.state().pin;
+      const Duration until_pin_ends = pin ? std::min<Duration>(pin->until - runtime::wall_time(), 1min) : Signal::forever;
+      co_await wake_.wait(stop, until_pin_ends);
+    }
+    ending_ = true;
+    gate_.set_following(std::nullopt);
+    engine_->planner().run_timers(false, runtime::now());
+    if (!engine_->planner().pruner().ledger().holds.empty()) keeper_.store_soon();
+    co_await engine_->drain(drain_timeout);
+  }
+  co_await scope_.close();
+  if (holds_lease()) co_await keeper_.flush();
+}
+
+Task<bool> LeaderSession::load_state(Stop stop) {
+  while (!stop.stop_requested()) {
+    const auto loaded = co_await keeper_.load(stop);
+    if (loaded) {
+      load_error_.clear();
+      state::adopt_hub_names(keeper_.state(), elector_.settings());
+      co_return true;
+    }
+    if (!stop.stop_requested() && load_error_ != loaded.error().message) {
+      load_error_ = loaded.error().message;
+      events_.warning("StateUnreadable", load_error_);
+      changed_();
+    }
+    co_await runtime::sleep(1s, stop);
+  }
+  co_return false;
+}
+
+void LeaderSession::start_engine() {
+  state::State& state = keeper_.state();
+  std::vector<engine::Engine::Hub> hubs;
+  hubs.reserve(hubs_.size());
+  for (const Hub& hub : hubs_) hubs.push_back({config_.hubs[hubs.size()].name, hub.client.get()});
+  const engine::Engine::Settings settings{config_.worker.ns,
+                                          {config_.prune.hold, config_.prune.max_percent},
+                                          config_.worker.concurrency,
+                                          hub::first_retry(config_.election.poll_interval)};
+  engine::Engine::Callbacks callbacks{
+      .read_record = [this](std::size_t hub, Sequence after) { monitors_[hub].read_after(after); },
+      .planned = [this] { on_planned(); },
+      .written = [this](const std::string& method) { ++counters_.writes[verb_of(method)]; }};
+  engine_.emplace(rules_, settings, hubs, worker_, gate_, std::move(state.ledger), state.kinds, std::move(callbacks),
+                  scope_);
+  state.ledger = {};
+  for (std::size_t hub = 0; hub < hubs_.size(); ++hub) engine_->set_record(hub, std::move(hubs_[hub].latest.object));
+
+  progress_.emplace(rules_, engine_->planner(), hubs_.size(), events_, scope_);
+  requests_.emplace(worker_, config_.worker.ns, state.requests,
+                    Requests::Callbacks{.execute = [this](const Request& request) { return execute(request); },
+                                        .state_changed = [this] { keeper_.store_before_writing(); },
+                                        .state_stored = [this] { return keeper_.stored(); },
+                                        .permitted = [this] { return holds_lease(); }},
+                    scope_);
+}
+
+void LeaderSession::start_monitors() {
+  const hub::HubMonitor::Settings settings{config_.record.query(), config_.election.poll_interval,
+                                           config_.election.timeout};
+  for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
+    hub::HubMonitor::Callbacks callbacks{
+        .next_sequence = [this] { return gate_.next_sequence(); },
+        .read = [this, hub](hub::Reading reading, Duration took) { on_read(hub, std::move(reading), took); },
+        .watched =
+            [this, hub](const election::Record& record) {
+              const auto& serving = keeper_.state().serving;
+              diagnostics_[hub].note_version(record, serving && serving->hub == config_.hubs[hub].name);
+            },
+        .outdated = [this, hub] { gate_.record_changed(hub); }};
+    monitors_.emplace_back(settings, *hubs_[hub].client, std::move(callbacks), scope_);
+  }
+}
+
+void LeaderSession::set_lease(MonoTime write_until) {
+  gate_.set_lease(is_planted(Plant::lease) ? MonoTime::max() : write_until);
+  if (engine_) engine_->gate_moved();
+}
+
+void LeaderSession::close_spare_connections() {
+  for (const Hub& hub : hubs_) hub.client->transport().close_spare_connections();
+}
+
+void LeaderSession::on_read(std::size_t hub, hub::Reading reading, Duration took) {
+  std::vector<std::string> authorities;
+  authorities.reserve(hubs_.size());
+  for (const Hub& each : hubs_) authorities.push_back(each.client->credentials().current().tls.ca.value_or(""));
+  diagnostics_[hub].note_read(reading, took, elector_.settings(), authorities);
+  if (!reading.error) {
+    gate_.record_read(hub, reading.observation.started);
+    engine_->set_record(hub, std::move(reading.object));
+  }
+  elector_.observe(hub, std::move(reading.observation));
+  decide();
+}
+
+void LeaderSession::decide() {
+  if (ending_) return;
+  const Elector::Effects effects = elector_.decide(keeper_.state(), runtime::wall_time());
+  if (effects.changed) keeper_.store_before_writing();
+  if (effects.redated) keeper_.store_soon();
+  if (effects.pin_ended) log::info("the pin on " + effects.pin_ended->hub + " has ended");
+  if (effects.switched) {
+    announcer_.switched(*effects.switched);
+    progress_->switch_started();
+  }
+  apply_decision();
+  on_planned();
+  engine_->gate_moved();
+  requests_->wake();
+  announce();
+}
+
+void LeaderSession::apply_decision() {
+  using Answer = election::Observation::Answer;
+  const election::Decision& decision = elector_.decision();
+  const bool following = decision.phase == Phase::Following;
+  plan::Planner& planner = engine_->planner();
+  if (decision.recheck) monitors_[*decision.recheck].read_after(gate_.next_sequence());
+  if (decision.active) engine_->follow(*decision.active, keeper_.state().serving->tenure);
+  gate_.set_following(following ? decision.active : std::nullopt);
+  progress_->set_following(following);
+  planner.run_timers(following && !decision.pinned, runtime::now());
+
+  // An unreachable hub keeps the deletions that it has already shown. One that answers and is not chosen loses them.
+  const Answer answer = planner.followed() ? elector_.observation(*planner.followed()).answer : Answer::none_yet;
+  if (decision.active || answer == Answer::record || answer == Answer::gone) {
+    planner.believe_deletions(decision.active.has_value(), runtime::now());
+  }
+}
+
+void LeaderSession::on_planned() {
+  const plan::Planner& planner = engine_->planner();
+  const plan::Pruner::Changes holds = engine_->planner().take_hold_changes();
+  if (holds.decided || engine_->kinds() != keeper_.state().kinds) {
+    keeper_.state().kinds = engine_->kinds();
+    keeper_.store_before_writing();
+  }
+  if (holds.progressed) keeper_.store_soon();
+  progress_->planned();
+  if (!gate_.is_open(runtime::now()) || !planner.idle() || !planner.loaded(plan::Planner::Lists::current_or_not_served)) return;
+  if (const auto took = progress_->switch_finished()) counters_.switch_seconds = to_seconds(*took);
+  if (progress_->pass_finished()) changed_();
+}
+
+void LeaderSession::on_store_attempted() {
+  if (keeper_.overwritten()) wake_.notify();
+  engine_->gate_moved();
+  requests_->wake();
+  announce();
+}
+
+std::optional<RequestOutcome> LeaderSession::execute(const Request& request) {
+  if (ending_) return std::nullopt;
+  if (request.type == "approve-prune") return approve_prunes(request, engine_->planner(), runtime::now());
+  auto outcome = change_pin(request, config_, elector_, keeper_.state(), runtime::wall_time());
+  if (outcome && outcome->executed) {
+    keeper_.store_before_writing();
+    decide();
+    wake_.notify();
+  }
+  return outcome;
+}
+
+void LeaderSession::announce() {
+  if (!keeper_.stored() && keeper_.error().empty()) return;
+  const election::Decision& decision = elector_.decision();
+  if (keeper_.stored() ? announcer_.show_stored(decision) : announcer_.show_unstored(decision, keeper_.error())) {
+    changed_();
+  }
+}
+
+hub::Reading LeaderSession::latest_reading(std::size_t hub) const {
+  return {elector_.observation(hub), engine_ ? engine_->record(hub) : hubs_[hub].latest.object};
+}
+
+Status LeaderSession::status() {
+  const election::Decision& shown = announcer_.shown();
+  const state::State& state = keeper_.state();
+  Status status{.phase = shown.phase,
+                .reason = load_error_.empty() ? shown.reason : load_error_,
+                .synced = progress_ && progress_->synced(),
+                .split_brain = shown.split_brain,
+                .pin = state.pin,
+                .frozen_since = shown.phase == Phase::Frozen ? state.frozen_since : std::nullopt,
+                .state_error = load_error_,
+                .switches = {state.switches.begin(), state.switches.end()}};
+  if (shown.active) status.active = config_.hubs[*shown.active].name;
+  for (std::size_t index = 0; index < hubs_.size(); ++index) {
+    HubStatus& hub = status.hubs.emplace_back(diagnostics_[index].status(hubs_[index].client->credentials()));
+    hub.judgement = shown.hubs[index];
+    if (progress_) hub.would_change = progress_->would_change(index);
+  }
+  if (progress_) status.rules = progress_->rule_statuses();
+  if (status.rules.size() > config_.sync.size()) {
+    status.publish = std::move(status.rules.back());
+    status.rules.pop_back();
+  }
+  return status;
+}
+
+}  // namespace hubtether::daemon

@@ -1,0 +1,131 @@
+// The status and the counters as Prometheus text. docs/monitoring.md describes them.
+#include <fmt/core.h>
+
+#include "hubtether/core/text.h"
+#include "hubtether/daemon/status.h"
+#include "hubtether/runtime/runtime.h"
+
+namespace hubtether::daemon {
+namespace {
+
+class Exposition {
+ public:
+  using Labels = std::vector<std::pair<const char*, std::string>>;
+
+  void family(const char* name, const char* help) {
+    name_ = std::string("hubtether_") + name;
+    text_ +=
+        fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, name_.ends_with("_total") ? "counter" : "gauge");
+  }
+
+  template <typename Number>
+  void sample(Number value, const Labels& labels = {}) {
+    std::vector<std::string> pairs;
+    // Without control characters, JSON's quoting is Prometheus's.
+    for (const auto& [label, content] : labels) pairs.push_back(label + ("=" + dump(printable(content))));
+    text_ +=
+        fmt::format("{}{} {}\n", name_, pairs.empty() ? "" : "{" + join(pairs, ",") + "}", static_cast<double>(value));
+  }
+
+  template <typename Number>
+  void single(const char* name, const char* help, Number value) {
+    family(name, help);
+    sample(value);
+  }
+
+  // One sample for each hub or rule for which the value is known.
+  template <typename Entry, typename Value>
+  void each(const char* name, const char* help, const std::vector<Entry>& entries, const char* label, Value value) {
+    family(name, help);
+    for (const Entry& entry : entries) {
+      if (const auto known = std::optional(std::invoke(value, entry))) sample(*known, {{label, entry.name}});
+    }
+  }
+
+  void sample(WallTime time, const Labels& labels) { sample(time.seconds, labels); }
+
+  std::string take() { return std::move(text_); }
+
+ private:
+  std::string name_, text_;
+};
+
+void add_instance(Exposition& out, const Status& status) {
+  out.family("build_info", "The version of this agent.");
+  out.sample(1, {{"version", HUBTETHER_VERSION}});
+  out.single("leader", "Whether this instance holds the Lease.", status.leader);
+  out.single("ready", "Whether /readyz answers 200.", !status.unready_reason());
+  out.single("config_reload_success", "Whether the config file was valid when last read.", status.config_error.empty());
+  out.single("state_readable", "Whether the stored state could be read.", status.state_error.empty());
+  out.family("phase", "1 for the current phase.");
+  for (int index = 0; index < election::phase_count; ++index) {
+    const auto phase = static_cast<election::Phase>(index);
+    out.sample(phase == status.phase, {{"phase", std::string(to_string(phase))}});
+  }
+  out.single("pinned", "Whether a pin overrides the election.", status.pin.has_value());
+  out.single("split_brain", "Whether several reachable hubs name themselves.", status.split_brain);
+  out.single("freeze_age_seconds", "How long the freeze has lasted; 0 if there is none.",
+             status.frozen_since ? std::max(to_seconds(runtime::wall_time() - *status.frozen_since), 0.0) : 0);
+}
+
+void add_hubs(Exposition& out, const std::vector<HubStatus>& hubs) {
+  out.family("hub_verdict", "1 for each hub's current verdict.");
+  for (const HubStatus& hub : hubs) {
+    for (int index = 0; index < election::verdict_count; ++index) {
+      const auto verdict = static_cast<election::Verdict>(index);
+      out.sample(verdict == hub.judgement.verdict, {{"hub", hub.name}, {"verdict", std::string(to_string(verdict))}});
+    }
+  }
+  out.each("hub_probe_duration_seconds", "How long the latest read of the record took.", hubs, "hub",
+           &HubStatus::probe_seconds);
+  out.each("standby_changes", "Objects that would change if this hub took over now.", hubs, "hub",
+           &HubStatus::would_change);
+  out.each("credential_expiry_timestamp_seconds", "When the hub's token or client certificate expires.", hubs, "hub",
+           &HubStatus::credential_expires);
+  out.each("ca_expiry_timestamp_seconds", "When the last certificate of the hub's CA bundle expires.", hubs, "hub",
+           &HubStatus::ca_expires);
+}
+
+void add_rules(Exposition& out, const std::vector<RuleStatus>& rules) {
+  out.family("objects", "Objects by rule and state.");
+  for (const RuleStatus& rule : rules) {
+    for (const plan::State state : plan::all_states) {
+      out.sample(rule.report.count(state), {{"rule", rule.name}, {"state", std::string(to_string(state))}});
+    }
+  }
+  out.each("fights", "Objects that something else keeps changing.", rules, "rule",
+           [](const RuleStatus& rule) { return rule.report.fights; });
+  out.each("last_sync_timestamp_seconds", "When the rule was last wholly in sync.", rules, "rule", &RuleStatus::last_sync);
+}
+
+void add_counters(Exposition& out, const Counters& counters) {
+  out.single("switches_total", "Changes of hub.", counters.switches);
+  out.single("switch_duration_seconds", "From the latest switch's decision to its last write.",
+             counters.switch_seconds);
+  out.family("hub_probes_total", "Reads of the record.");
+  for (const auto& [key, count] : counters.probes) out.sample(count, {{"hub", key.first}, {"result", key.second}});
+  out.family("writes_total", "Successful writes of the sync rules.");
+  for (const auto& [verb, count] : counters.writes) out.sample(count, {{"verb", verb}});
+  out.family("relocations_completed_total", "Relocations seen to complete.");
+  for (const auto& [name, count] : counters.relocations_completed) out.sample(count, {{"cluster_relocate", name}});
+  out.family("relocations_aborted_total", "Relocations seen to be given up.");
+  for (const auto& [key, count] : counters.relocations_aborted)
+    out.sample(count, {{"cluster_relocate", key.first}, {"reason", key.second}});
+}
+
+}  // namespace
+
+std::string metrics_text(const Status& status, const Counters& counters) {
+  Exposition out;
+  add_instance(out, status);
+  if (status.leader) {
+    add_hubs(out, status.hubs);
+    std::vector<RuleStatus> rules = status.rules;
+    if (status.publish) rules.push_back(*status.publish);
+    add_rules(out, rules);
+  }
+  add_counters(out, counters);
+  return out.take();
+}
+
+}  // namespace hubtether::daemon

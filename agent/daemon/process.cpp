@@ -1,0 +1,148 @@
+// The process around the agent: signals, the HTTP port, the config file and systemd.
+#include "hubtether/daemon/process.h"
+
+#include <malloc.h>
+
+#include <csignal>
+
+#include "hubtether/core/file.h"
+#include "hubtether/daemon/agent.h"
+#include "hubtether/daemon/systemd.h"
+#include "hubtether/net/http_server.h"
+#include "hubtether/runtime/posix.h"
+
+namespace hubtether::daemon {
+namespace {
+
+// The config file and the kubeconfigs that it names, since they hold endpoints.
+std::vector<FileStamp> stamps_of(const std::string& path, const config::Config& config) {
+  std::vector<FileStamp> stamps{stamp_of(path)};
+  for (const config::Hub& hub : config.hubs) stamps.push_back(stamp_of(hub.access.kubeconfig));
+  stamps.push_back(stamp_of(config.worker.access->kubeconfig));
+  return stamps;
+}
+
+class Process {
+ public:
+  Process(config::Config config, std::string path) : config_(std::move(config)), path_(std::move(path)) {}
+
+  Task<int> run() {
+    log::configure(config_.log_level, config_.log_format);
+    if (const auto listening = listen(config_.listen); !listening) {
+      log::error(listening.error().message);
+      co_return 1;
+    }
+    scope_.spawn(runtime::watch_signals([this](int number) { number == SIGHUP ? reload(true) : quit(); }, scope_.token()));
+    scope_.spawn(housekeeping());
+    co_await runtime::yield();  // so that a signal which follows READY=1 finds its handler
+    co_await runtime::yield();
+    log::info("hubtether " HUBTETHER_VERSION " is listening on " + config_.listen.str());
+    notify_systemd("READY=1");
+    co_await agent_.run();
+    co_await scope_.close();
+    log::info("stopped");
+    co_return 0;
+  }
+
+ private:
+  void quit() {
+    notify_systemd("STOPPING=1");
+    quitting_ = true;
+    agent_.stop();
+  }
+
+  Status status() {
+    Status status = agent_.status();
+    status.config_error = config_error_;
+    return status;
+  }
+
+  net::Reply route(std::string_view path) {
+    if (path == "/healthz") return {200, "ok\n"};
+    if (path == "/status") return {200, dump(to_json(status()), 2) + "\n", "application/json"};
+    if (path == "/metrics") return {200, metrics_text(status(), agent_.counters()), "text/plain; version=0.0.4; charset=utf-8"};
+    if (path != "/readyz") return {404, "the routes are /healthz, /readyz, /status and /metrics\n"};
+    const auto reason = status().unready_reason();
+    return reason ? net::Reply{503, printable(*reason) + "\n"} : net::Reply{200, "ok\n"};
+  }
+
+  Result<> listen(const HostPort& address) {
+    // Closed first only if the new address needs the old one's port.
+    if (address.port == config_.listen.port) server_.reset();
+    auto server = std::make_unique<Scope>(scope_);
+    auto serving = net::serve(address, [this](std::string_view path) { return route(path); }, *server);
+    if (serving) server_ = std::move(server);
+    if (!server_ && address != config_.listen) listen(config_.listen);
+    return serving;
+  }
+
+  Result<> adopt(config::Config next) {
+    if (const auto access = next.worker_access(); !access) return fail(access.error());
+    if (next.listen != config_.listen) {
+      if (auto listening = listen(next.listen); !listening) return listening;
+    }
+    config_ = std::move(next);
+    log::configure(config_.log_level, config_.log_format);
+    agent_.reconfigure(config_);
+    return {};
+  }
+
+  void reload(bool asked) {
+    if (path_.empty() || quitting_) return;
+    if (asked) notify_systemd(reloading_message());
+    loaded_stamps_ = stamps_of(path_, config_);
+    const auto next = config::load(path_);
+    const bool news = asked || !config_error_.empty() || !next || *next != config_;
+    const auto adopted = next.and_then([&](const config::Config& config) { return adopt(config); });
+    config_error_ = adopted ? "" : adopted.error().message;
+    if (!adopted) log::error("keeping the old config: " + config_error_);
+    if (adopted && news) log::info("reloaded " + path_);
+    if (asked) notify_systemd("READY=1");
+    summary_stale_ = true;
+  }
+
+  void tell_systemd_status() {
+    const Status now = status();
+    std::string line = std::string(to_string(now.phase)) + (now.active ? " " + *now.active : "") + ": " + now.reason;
+    if (!now.leader && now.holder) line += " (the Lease is with " + *now.holder + ")";
+    if (!config_error_.empty()) line += "; the new config is refused: " + config_error_;
+    notify_systemd("STATUS=" + shorten(printable(line), 500));
+  }
+
+  Task<> housekeeping() {
+    const auto watchdog = std::chrono::microseconds(parse_unsigned(environment("WATCHDOG_USEC")).value_or(0));
+    const Duration interval = watchdog > 0s ? std::min<Duration>(watchdog / 3, 1s) : 1s;
+    auto seen_stamps = loaded_stamps_ = stamps_of(path_, config_);
+    for (int round = 1; co_await runtime::sleep(interval, scope_.token()); ++round) {
+      if (watchdog > 0s) notify_systemd("WATCHDOG=1");
+      if (summary_stale_ && !environment("NOTIFY_SOCKET").empty()) tell_systemd_status();
+      summary_stale_ = false;
+      // A file is read only once it has stayed the same for a round, as half a config can be a valid one.
+      const auto stamps = stamps_of(path_, config_);
+      if (stamps != loaded_stamps_ && stamps == seen_stamps) reload(false);
+      seen_stamps = stamps;
+      agent_.close_spare_connections();
+      if (round % 4 == 0) malloc_trim(0);
+    }
+  }
+
+  config::Config config_;
+  const std::string path_;
+  std::string config_error_;
+  std::vector<FileStamp> loaded_stamps_;
+
+  Scope scope_;
+  std::unique_ptr<Scope> server_;
+  bool quitting_ = false;
+  bool summary_stale_ = true;  // the line that systemd shows
+  Agent agent_{config_, net::https, [this] { summary_stale_ = true; }};
+};
+
+}  // namespace
+
+int run(config::Config config, const std::string& path) {
+  Process process(std::move(config), path);
+  return runtime::run(process.run());
+}
+
+}  // namespace hubtether::daemon

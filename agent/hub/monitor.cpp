@@ -1,0 +1,124 @@
+#include "hubtether/hub/monitor.h"
+
+namespace hubtether::hub {
+namespace {
+
+constexpr Duration longest_retry = 9s;  // with jitter, under 10 s
+
+}  // namespace
+
+Duration first_retry(Duration poll_interval) { return std::clamp<Duration>(poll_interval / 2, 100ms, 5s); }
+
+HubMonitor::HubMonitor(Settings settings, kube::Client& client, Callbacks callbacks, Scope& parent)
+    : settings_(std::move(settings)), client_(client), callbacks_(std::move(callbacks)), scope_(parent) {
+  scope_.spawn(poll());
+  scope_.spawn(kube::watch(client_, settings_.record, *this, first_retry(settings_.poll_interval), scope_.token()));
+}
+
+void HubMonitor::read_after(Sequence sequence) {
+  wanted_after_ = std::max(wanted_after_, sequence);
+  if (wanted_after_ > last_started_) wake_.notify();
+}
+
+// Losing one API server of several is no outage, so each gets its turn before the hub counts as unreachable.
+Task<Reading> HubMonitor::read_any_address() {
+  for (std::size_t tried = 1;; ++tried) {
+    Reading reading = co_await read_record(client_, settings_.record, settings_.timeout, scope_.token());
+    const bool suspect = reading.error && (reading.error->fault == Fault::network || reading.error->status >= 500);
+    const bool replaced = reading.error && reading.error->fault == Fault::replaced;
+    if (suspect) client_.reset();
+    const bool again = replaced || (suspect && tried < client_.transport().address_count());
+    if (!again || scope_.stopped()) co_return reading;
+  }
+}
+
+Task<> HubMonitor::poll() {
+  for (bool was_failing = false; !scope_.stopped();) {
+    const MonoTime began = runtime::now();
+    last_started_ = callbacks_.next_sequence();
+    const bool saw_complete = std::exchange(saw_complete_, false);
+    Reading reading = co_await read_any_address();
+    if (scope_.stopped()) break;
+    reading.observation.started = last_started_;
+    reading.observation.finished = callbacks_.next_sequence();
+    reading.observation.saw_complete |= saw_complete;
+    const bool failing = reading.error.has_value();
+    if (was_failing && !failing) client_.recover();
+    was_failing = failing;
+    compare_with_watch(reading);
+    callbacks_.read(std::move(reading), runtime::now() - began);
+
+    // Jitter only lengthens the interval, so a fleet drifts apart and no agent polls more often than it was told to.
+    const Duration interval =
+        failing ? std::min(settings_.poll_interval, longest_retry) : settings_.poll_interval;
+    const MonoTime next = began + runtime::jitter(interval, interval * 11 / 10);
+    if (failing && client_.pause_left() > 0s) co_await runtime::sleep(client_.pause_left(), scope_.token());
+    co_await wait_until(next);
+  }
+}
+
+// Or until a read is wanted.
+Task<> HubMonitor::wait_until(MonoTime next_poll) {
+  while (!scope_.stopped() && wanted_after_ < last_started_ && runtime::now() < next_poll) {
+    if (watch_overdue_at_ && runtime::now() >= *watch_overdue_at_) {
+      watch_overdue_at_.reset();
+      client_.reset();
+    }
+    co_await wake_.wait(scope_.token(), std::min(next_poll, watch_overdue_at_.value_or(next_poll)) - runtime::now());
+  }
+}
+
+bool HubMonitor::watch_agrees() const {
+  return watched_.empty() ? read_version_.empty() : watched_.size() == 1 && watched_.begin()->second == read_version_;
+}
+
+// A watch that stays silent about a version that a read has shown is dead, and the hub's other watches may be too.
+void HubMonitor::compare_with_watch(const Reading& reading) {
+  if (reading.error || reading.observation.answer == election::Observation::Answer::ambiguous) return watch_overdue_at_.reset();
+  read_version_ = version_of(reading.object);
+  read_record_ = reading.observation.record;
+  if (!watching_ || watch_agrees()) {
+    watch_overdue_at_.reset();
+  } else if (!watch_overdue_at_) {
+    watch_overdue_at_ = runtime::now() + settings_.timeout;
+  }
+}
+
+void HubMonitor::note(const Json& object, bool deleted) {
+  const election::Record record = election::read_record(object);
+  saw_complete_ |= record.complete();
+  if (deleted || is_terminating(object)) {
+    watched_.erase(name_of(object));
+  } else {
+    watched_[name_of(object)] = version_of(object);
+  }
+  callbacks_.watched(record);
+}
+
+void HubMonitor::list_started(const kube::Resource& /*resource*/) { watched_.clear(); }
+void HubMonitor::listed(Json object) { note(object, false); }
+
+void HubMonitor::list_finished(const std::string& /*version*/) {
+  watching_ = true;
+  if (!watch_agrees()) read_now();
+}
+
+void HubMonitor::changed(Json object, bool deleted) {
+  note(object, deleted);
+  watch_overdue_at_.reset();
+  if (!watched_.empty() && watch_agrees()) return;  // a read was first
+  // Others may write to the record all the time, and no read would ever be current. So only a change that could stop
+  // the writes holds them back.
+  if (deleted || is_terminating(object) || election::read_record(object).undated() != read_record_.undated()) {
+    callbacks_.outdated();
+  }
+  read_now();
+}
+
+void HubMonitor::interrupted(const Error& why) {
+  const bool was_watching = std::exchange(watching_, false);
+  watch_overdue_at_.reset();
+  if (was_watching && !kube::is_routine(why)) read_now();  // the hub may be down: find out now
+}
+
+}  // namespace hubtether::hub

@@ -1,0 +1,55 @@
+#include "hubtether/state/store.h"
+
+#include <fmt/core.h>
+
+namespace hubtether::state {
+namespace {
+
+constexpr const char* state_key = "state.json";
+
+}  // namespace
+
+Task<Result<State>> StateStore::load(Stop stop) {
+  const auto stored = co_await worker_.call({.path = kube::config_maps.path(ns_, name), .timeout = kube::patient_timeout}, stop);
+  version_.clear();
+  if (!stored && stored.error().fault == Fault::not_found) co_return State{};
+  const std::string what = fmt::format("the state in ConfigMap {}/{}", ns_, name);
+  if (!stored) co_return fail("cannot read " + what, stored.error());
+  version_ = version_of(*stored);
+  auto state = decode(text_at(*stored, "data", state_key));
+  if (!state) {
+    co_return fail(
+        fmt::format("{} {}; restore it, or delete it to forget the claims and holds", what, state.error().message));
+  }
+  co_return state;
+}
+
+Task<> StateStore::watch_for_deletion(std::function<void()> deleted, Stop stop) {
+  deleted_ = std::move(deleted);
+  return kube::watch(worker_, {"v1", "ConfigMap", ns_, "", name}, *this, kube::local_retry, std::move(stop));
+}
+
+void StateStore::changed(Json object, bool deleted) {
+  if (!deleted || is_later(version_, version_of(object))) return;
+  version_.clear();
+  deleted_();
+}
+
+Task<Result<>> StateStore::save(std::string encoded, std::function<bool()> permitted, Duration timeout, Stop stop) {
+  Json object = {
+      {"apiVersion", "v1"}, {"kind", "ConfigMap"}, {"metadata", {{"name", name}}}, {"data", {{state_key, encoded}}}};
+  const bool exists = !version_.empty();
+  if (exists) object["metadata"]["resourceVersion"] = version_;
+  const auto stored = co_await worker_.call({.method = exists ? "PUT" : "POST",
+                                             .path = kube::config_maps.path(ns_, exists ? name : ""),
+                                             .body = dump(object),
+                                             .timeout = timeout,
+                                             .permitted = std::move(permitted)},
+                                            stop);
+  if (!stored && stored.error().fault == Fault::not_found) version_.clear();
+  if (!stored) co_return fail(fmt::format("cannot store the state in ConfigMap {}/{}", ns_, name), stored.error());
+  version_ = version_of(*stored);
+  co_return Result<>();
+}
+
+}  // namespace hubtether::state

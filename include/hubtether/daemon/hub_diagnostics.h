@@ -1,0 +1,34 @@
+// What is noted about one hub for people, and plays no part in a decision: read times, warnings, relocations.
+#pragma once
+
+#include "hubtether/core/digest.h"
+#include "hubtether/daemon/status.h"
+#include "hubtether/hub/record.h"
+
+namespace hubtether::daemon {
+
+class HubDiagnostics {
+ public:
+  HubDiagnostics(std::string name, Counters& counters);
+
+  // `authorities` has the CA bundle of each hub of the settings.
+  void note_read(const hub::Reading& reading, Duration took, const election::Settings& settings,
+                 const std::vector<std::string>& authorities);
+  // For every version of the record, in order.
+  void note_version(const election::Record& record, bool hub_in_use);
+
+  HubStatus status(const kube::Credentials& credentials) const;
+
+ private:
+  std::string name_;
+  Counters& counters_;
+  std::optional<double> probe_seconds_;
+
+  std::vector<std::string> warnings_;
+  Digest warned_about_;  // the claim and the CA bundles, when `warnings_` were worked out
+
+  std::optional<election::Relocation> relocation_;
+  bool relocation_known_ = false, relocation_counts_ = false;
+};
+
+}  // namespace hubtether::daemon

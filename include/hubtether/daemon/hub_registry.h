@@ -1,0 +1,33 @@
+// What an instance keeps of each hub from one config to the next: its one set of credentials, and its latest answer.
+#pragma once
+
+#include "hubtether/config/config.h"
+#include "hubtether/hub/record.h"
+
+namespace hubtether::daemon {
+
+class HubRegistry {
+ public:
+  explicit HubRegistry(Scope& parent) : scope_(parent) {}
+
+  // A hub keeps its credentials for as long as its access settings stay the same.
+  void configure(const std::vector<config::Hub>& hubs);
+  using CredentialsByName = std::map<std::string, std::shared_ptr<kube::Credentials>>;
+  const CredentialsByName& credentials() const { return credentials_; }
+
+  // For a session that begins now. Only the first waits for every hub: after a reload, a hub that hangs must not keep
+  // the agent from following another.
+  std::vector<hub::Reading> readings_for(const config::Config& config, MonoTime now);
+  void keep_reading(const config::Hub& hub, hub::Reading reading);
+  void forget_readings();
+
+ private:
+  Scope scope_;
+  CredentialsByName credentials_;
+
+  std::map<std::string, hub::Reading> readings_;  // by endpoint, which a new name does not change
+  std::optional<config::Record> record_;          // that was read
+  MonoTime waiting_since_;                        // for the hubs' first answers
+};
+
+}  // namespace hubtether::daemon

@@ -1,0 +1,75 @@
+// All that an instance does while it holds the Lease under one config. It only joins the parts: monitors feed the
+// elector, its decisions move the gate and the engine, and the keeper stores them.
+#pragma once
+
+#include <deque>
+
+#include "hubtether/daemon/announcer.h"
+#include "hubtether/daemon/hub_diagnostics.h"
+#include "hubtether/daemon/progress.h"
+#include "hubtether/daemon/requests.h"
+#include "hubtether/daemon/state_keeper.h"
+#include "hubtether/engine/engine.h"
+#include "hubtether/hub/monitor.h"
+
+namespace hubtether::daemon {
+
+class LeaderSession {
+ public:
+  struct Hub {
+    std::unique_ptr<kube::Client> client;
+    hub::Reading latest;  // from the session before a reload; else no answer yet
+  };
+
+  // `hubs` is parallel to the config's. `changed` is called when the phase or a verdict changes.
+  LeaderSession(config::Config config, std::vector<Hub> hubs, kube::Client& worker, Counters& counters,
+                std::function<void()> changed, Scope& parent);
+
+  // Until stopped, or until someone else has written the state. Must end before this is destroyed.
+  Task<> run(Stop stop);
+
+  void set_lease(MonoTime write_until);
+  void close_spare_connections();
+  Status status();
+  hub::Reading latest_reading(std::size_t hub) const;
+
+ private:
+  Task<bool> load_state(Stop stop);
+  void start_engine();
+  void start_monitors();
+  void on_read(std::size_t hub, hub::Reading reading, Duration took);
+  void on_planned();
+  void on_store_attempted();
+  std::optional<RequestOutcome> execute(const Request& request);
+  void decide();
+  void apply_decision();
+  void announce();
+  bool holds_lease() const { return gate_.holds_lease(runtime::now()); }
+
+  const config::Config config_;
+  const std::vector<rules::Rule> rules_;
+  std::vector<Hub> hubs_;
+  kube::Client& worker_;
+  Counters& counters_;
+  std::function<void()> changed_;
+
+  Scope scope_;
+  plan::Gate gate_;
+  Events events_;
+  Elector elector_;
+  Announcer announcer_;
+  StateKeeper keeper_;
+  std::vector<HubDiagnostics> diagnostics_;
+
+  // These start once the state is loaded.
+  std::optional<engine::Engine> engine_;
+  std::optional<Progress> progress_;
+  std::optional<Requests> requests_;
+  std::deque<hub::HubMonitor> monitors_;
+
+  std::string load_error_;
+  bool ending_ = false;
+  Signal wake_;
+};
+
+}  // namespace hubtether::daemon

@@ -1,0 +1,48 @@
+// Holds the state in memory and keeps it stored. While a decision is not stored, it keeps the gate shut.
+#pragma once
+
+#include "hubtether/plan/gate.h"
+#include "hubtether/state/store.h"
+
+namespace hubtether::daemon {
+
+// Must outlive the tasks of `parent`.
+class StateKeeper {
+ public:
+  struct Callbacks {
+    std::function<plan::Ledger()> ledger;  // the planner's holds, which are stored with the rest
+    std::function<void()> attempted;       // after each attempt to store
+  };
+
+  StateKeeper(kube::Client& worker, std::string ns, plan::Gate& gate, Callbacks callbacks, Scope& parent);
+
+  // One attempt. From its success on, the state is kept stored.
+  Task<Result<>> load(Stop stop);
+  state::State& state() { return state_; }
+
+  void store_before_writing();
+  // For a change whose loss would do no harm, such as the progress of a hold's timer. At most one write a second.
+  void store_soon();
+  // One last, short attempt, once the tasks of `parent` have ended.
+  Task<> flush();
+
+  bool stored() const { return stored_revision_ >= required_revision_; }
+  bool overwritten() const { return overwritten_; }  // by someone else; nothing more is stored
+  const std::string& error() const { return error_; }  // why storing keeps failing
+
+ private:
+  Task<Result<>> save(Duration timeout, Stop stop);
+  Task<> keep_stored();
+
+  state::StateStore store_;
+  plan::Gate& gate_;
+  Callbacks callbacks_;
+  Scope scope_;
+  state::State state_;
+  std::uint64_t revision_ = 0, required_revision_ = 0, stored_revision_ = 0;
+  bool overwritten_ = false;
+  std::string error_;
+  Signal changed_;
+};
+
+}  // namespace hubtether::daemon

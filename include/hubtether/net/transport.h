@@ -1,0 +1,88 @@
+// The seam between the agent and a cluster: requests go in, and responses come out. In production it is HTTP/1.1 over
+// TLS on kept-alive connections; in the simulator it leads to an API server in memory.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hubtether/core/url.h"
+#include "hubtether/net/tls.h"
+#include "hubtether/runtime/task.h"
+
+namespace hubtether::net {
+
+// For one response that is not streamed, and for one object or watch line of one that is.
+inline constexpr std::size_t max_message_size = std::size_t{16} << 20;
+
+// How to reach one cluster.
+struct Route {
+  Url endpoint;
+  std::vector<HostPort> addresses;  // dialled instead of the endpoint's host
+  std::string tls_server_name;
+  std::optional<Url> proxy;  // else from the environment
+  bool operator==(const Route&) const = default;
+};
+
+// Receives the body of a 200 piece by piece.
+struct Stream {
+  std::function<Result<>(std::string_view)> receive;  // an error ends the request
+  Duration timeout{};                                 // from the headers to the last byte
+  std::function<void()> opened;                       // optional: the headers have arrived, and no piece yet
+};
+
+struct Request {
+  std::string method = "GET";
+  std::string target;  // path and query, already encoded
+  std::string accept = "application/json";
+  std::string content_type, body;
+  std::string bearer_token;
+  Duration timeout = 30s;  // from dialling to the last byte, or to the headers of a stream
+  std::optional<Stream> stream;
+
+  // Asked at the last moment before the first byte leaves. False ends the request with Fault::stopped.
+  std::function<bool()> permitted;
+};
+
+struct Response {
+  int status = 0;
+  std::string body;
+  std::optional<Duration> retry_after;
+};
+
+// To one cluster. Must outlive its requests.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // Must succeed before the first request. New material closes every connection.
+  virtual Result<> use_tls(const TlsMaterial& material) = 0;
+
+  // Fails with Fault::network when refused, reset or timed out, and with Fault::stopped as soon as it is stopped.
+  virtual Task<Result<Response>> send(const Request& request, Stop stop) = 0;
+
+  // Fails the requests in flight with Fault::replaced, and closes the idle connections. The next dial starts at another
+  // address.
+  virtual void drop_connections() = 0;
+
+  // The server is back: GETs that are still waiting for a first byte may have gone nowhere, and start again.
+  virtual void repeat_unanswered() = 0;
+
+  // Closes connections that have not been used for a while, but for one.
+  virtual void close_spare_connections() = 0;
+
+  // How many addresses the latest dial had to choose from.
+  virtual std::size_t address_count() const = 0;
+};
+
+// A worker on loopback is dialled directly, whatever HTTPS_PROXY says.
+enum class Peer { hub, worker };
+
+using Dialer = std::function<std::unique_ptr<Transport>(const Route&, Peer)>;
+
+// The Dialer of production.
+std::unique_ptr<Transport> https(const Route& route, Peer peer);
+
+}  // namespace hubtether::net

@@ -1,0 +1,23 @@
+// One-shot requests (pin, unpin, approve-prune) are ConfigMaps in the agent's namespace. The commands write them, and
+// the agent answers in an annotation.
+#pragma once
+
+#include <string>
+
+#include "hubtether/core/result.h"
+#include "hubtether/core/time.h"
+
+namespace hubtether::state {
+
+inline constexpr const char* request_label = "hubtether.io/request";
+inline constexpr const char* request_status = "hubtether.io/status";
+
+// An hour, if `text` is empty.
+inline Result<Duration> pin_duration(const std::string& text) {
+  constexpr Duration longest = 24h * 7;
+  const auto duration = text.empty() ? 1h : parse_duration(text);
+  if (duration && *duration > 0s && *duration <= longest) return *duration;
+  return fail("must be a duration such as 30m, of at most " + format_duration(longest));
+}
+
+}  // namespace hubtether::state

@@ -1,0 +1,50 @@
+// What the agent stores on the worker, in one ConfigMap. docs/state.md describes the format.
+#pragma once
+
+#include <deque>
+
+#include "hubtether/election/election.h"
+#include "hubtether/plan/planner.h"
+
+namespace hubtether::state {
+
+struct Pin {
+  std::string hub;
+  WallTime until;
+};
+
+struct Switch {
+  WallTime at;
+  std::string from, to, reason;
+};
+
+struct State {
+  static constexpr int format_version = 1;
+  static constexpr std::size_t max_switches = 10;
+  // What fits into a ConfigMap. Past the first limit only the objects to be disowned are stored, up to the second.
+  static constexpr std::size_t max_holds = 30'000, max_disowned = 50'000;
+
+  struct Serving {
+    std::string hub;
+    rules::Inputs::Tenure tenure;
+  };
+
+  election::Memory memory;
+  std::optional<Serving> serving;  // differs from the followed hub only under a pin
+  std::optional<Pin> pin;
+  std::optional<WallTime> frozen_since;
+  std::deque<Switch> switches;           // oldest first
+  std::map<std::string, Json> requests;  // the outcome of each finished request, by uid
+  plan::Ledger ledger;
+  plan::Kinds kinds;
+};
+
+Json to_json(const Switch& change);
+std::string encode(const State& state);
+Result<State> decode(std::string_view stored);
+
+// The state names hubs as the config did when it was stored. This gives them their present names, so that renaming a hub
+// changes nothing else.
+void adopt_hub_names(State& state, const election::Settings& settings);
+
+}  // namespace hubtether::state

@@ -1,0 +1,33 @@
+// The ConfigMap that holds the state.
+#pragma once
+
+#include "hubtether/kube/watcher.h"
+#include "hubtether/state/state.h"
+
+namespace hubtether::state {
+
+class StateStore final : kube::WatchHandler {
+ public:
+  static constexpr const char* name = "hubtether-state";
+
+  StateStore(kube::Client& worker, std::string ns) : worker_(worker), ns_(std::move(ns)) {}
+
+  // Empty only if there is no such ConfigMap.
+  Task<Result<State>> load(Stop stop);
+  // Fails with 409 if anyone else has written since.
+  Task<Result<>> save(std::string encoded, std::function<bool()> permitted, Duration timeout, Stop stop);
+
+  // Calls `deleted` if the ConfigMap goes, so that it can be written again before a restart needs it.
+  Task<> watch_for_deletion(std::function<void()> deleted, Stop stop);
+
+ private:
+  void listed(Json /*object*/) override {}
+  void changed(Json object, bool deleted) override;
+
+  std::function<void()> deleted_;
+  kube::Client& worker_;
+  std::string ns_;
+  std::string version_;  // empty while there is none
+};
+
+}  // namespace hubtether::state
