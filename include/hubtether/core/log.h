@@ -1,6 +1,8 @@
-// One line per message on stderr, whatever the message holds.
+// One line per message on stderr, whatever the message holds. Logging never waits for whoever reads stderr: a
+// reader that stalls misses lines, and is told how many once it reads again.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string_view>
 
@@ -15,6 +17,9 @@ void configure(Level level, Format format);
 void redirect(std::function<void(Level, std::string_view)> sink);
 
 void write(Level level, std::string_view message);
+
+// How many lines stderr has missed since the process started.
+std::uint64_t dropped_lines();
 
 inline void debug(std::string_view message) { write(Level::debug, message); }
 inline void info(std::string_view message) { write(Level::info, message); }
