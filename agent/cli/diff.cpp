@@ -6,6 +6,7 @@
 #include "hubtether/state/store.h"
 #include "hubtether/engine/applier.h"
 #include "hubtether/engine/engine.h"
+#include "hubtether/plan/report.h"
 #include "output.h"
 
 namespace hubtether::cli {
@@ -25,8 +26,8 @@ struct Comparison {
 
 Task<> describe(kube::Client& worker, engine::Assignment assignment, Comparison& comparison) {
   const plan::Job& job = assignment.job;
-  Difference difference{job.wanted ? "create" : "prune", assignment.rule_name, job.key.str()};
-  if (job.wanted && (job.actual || job.look_first || !rules::is_owned(job.wanted->mode))) {
+  Difference difference{job.desired ? "create" : "prune", assignment.rule_name, job.key.str()};
+  if (job.desired && (job.live || job.read_first || !rules::is_owned(job.desired->mode))) {
     auto preview = co_await engine::preview(worker, assignment, {});
     if (!preview) comparison.errors.push_back(difference.object + ": " + preview.error().message);
     if (preview && preview->exists && preview->fields.empty()) co_return;
@@ -48,21 +49,21 @@ Task<Result<Comparison>> compare(const config::Config& config, const std::string
   Signal listed;
   Scope syncing(scope);
   // Asked just after a pass of the engine: between two, a list may be in that no rule has rendered yet.
-  engine::Engine engine(rules, {config.worker.ns}, {{name, &hub}}, worker, shut, {}, state ? state->kinds : plan::Kinds(),
+  engine::Engine engine(rules, {config.worker.ns}, {&hub}, worker, shut, {}, state ? state->kinds : plan::Kinds(),
                       {.planned =
                            [&] {
-                             if (engine.planner().loaded(plan::Planner::Lists::current_or_failed)) listed.notify();
+                             if (is_loaded(engine.planner().view(), plan::Lists::whole_or_failing)) listed.notify();
                            }},
                       syncing);
-  engine.set_record(0, std::move(reading.object));
-  engine.follow(0, std::nullopt);
-  const plan::Planner& planner = engine.planner();
+  engine.set_record(0, std::move(reading.object), 0);
+  engine.follow(0, name, std::nullopt);
+  const plan::View& view = engine.planner().view();
   const bool in_time = co_await listed.wait({}, listing_timeout);
   co_await syncing.close();
   if (!in_time) co_return fail("the lists did not finish within " + format_duration(listing_timeout));
 
   Comparison comparison;
-  const auto reports = planner.report(runtime::now());
+  const auto reports = plan::report(view, runtime::now());
   for (std::size_t rule = 0; rule < config.sync.size(); ++rule) {
     if (!reports[rule].error.empty())
       comparison.errors.push_back("rule " + rules[rule].name + ": " + reports[rule].error);
@@ -70,8 +71,8 @@ Task<Result<Comparison>> compare(const config::Config& config, const std::string
       if (problem.state == plan::State::failed) comparison.errors.push_back(problem.object + ": " + problem.message);
     }
   }
-  for (const plan::Job& job : planner.changes_under(0))
-    co_await describe(worker, {job, rules[job.rule].name, planner.owner()}, comparison);
+  for (const plan::Job& job : plan::changes_under(view, 0))
+    co_await describe(worker, {job, rules[job.rule].name, view.objects.owner()}, comparison);
   co_return comparison;
 }
 

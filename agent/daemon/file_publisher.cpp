@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "hubtether/core/log.h"
-#include "hubtether/engine/engine.h"
+#include "hubtether/engine/rule_runner.h"
 #include "hubtether/rules/catalog.h"
 
 namespace hubtether::daemon {

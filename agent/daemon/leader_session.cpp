@@ -7,6 +7,7 @@ namespace hubtether::daemon {
 namespace {
 
 using election::Phase;
+using plan::Activity;
 
 // With the last write of the state, well under the five seconds in which a supervisor expects an answer to SIGTERM.
 constexpr Duration drain_timeout = 1500ms;
@@ -38,7 +39,7 @@ LeaderSession::LeaderSession(config::Config config, std::vector<Hub> hubs, kube:
       elector_(config_.election_settings(), observations_of(hubs_)),
       announcer_(elector_.settings(), elector_.decision(), events_, counters),
       keeper_(worker, config_.worker.ns, gate_,
-              {.ledger = [this] { return engine_->planner().pruner().ledger(); },
+              {.ledger = [this] { return engine_->planner().view().holds.ledger(); },
                .attempted = [this] { on_store_attempted(); }},
               scope_) {
   for (const config::Hub& hub : config_.hubs) diagnostics_.emplace_back(hub.name, counters);
@@ -58,8 +59,7 @@ Task<> LeaderSession::run(Stop stop) {
     }
     ending_ = true;
     gate_.set_following(std::nullopt);
-    engine_->planner().run_timers(false, runtime::now());
-    if (!engine_->planner().pruner().ledger().holds.empty()) keeper_.store_soon();
+    engine_->planner().set_activity(Activity::stopped, runtime::now());
     co_await engine_->drain(drain_timeout);
   }
   co_await scope_.close();
@@ -86,9 +86,9 @@ Task<bool> LeaderSession::load_state(Stop stop) {
 
 void LeaderSession::start_engine() {
   state::State& state = keeper_.state();
-  std::vector<engine::Engine::Hub> hubs;
+  std::vector<kube::Client*> hubs;
   hubs.reserve(hubs_.size());
-  for (const Hub& hub : hubs_) hubs.push_back({config_.hubs[hubs.size()].name, hub.client.get()});
+  for (const Hub& hub : hubs_) hubs.push_back(hub.client.get());
   const engine::Engine::Settings settings{config_.worker.ns,
                                           {config_.prune.hold, config_.prune.max_percent},
                                           config_.worker.concurrency,
@@ -100,9 +100,9 @@ void LeaderSession::start_engine() {
   engine_.emplace(rules_, settings, hubs, worker_, gate_, std::move(state.ledger), state.kinds, std::move(callbacks),
                   scope_);
   state.ledger = {};
-  for (std::size_t hub = 0; hub < hubs_.size(); ++hub) engine_->set_record(hub, std::move(hubs_[hub].latest.object));
+  for (std::size_t hub = 0; hub < hubs_.size(); ++hub) engine_->set_record(hub, std::move(hubs_[hub].latest.object), 0);
 
-  progress_.emplace(rules_, engine_->planner(), hubs_.size(), events_, scope_);
+  progress_.emplace(engine_->planner(), hubs_.size(), events_, scope_);
   requests_.emplace(worker_, config_.worker.ns, state.requests,
                     Requests::Callbacks{.execute = [this](const Request& request) { return execute(request); },
                                         .state_changed = [this] { keeper_.store_before_writing(); },
@@ -144,7 +144,7 @@ void LeaderSession::on_read(std::size_t hub, hub::Reading reading, Duration took
   diagnostics_[hub].note_read(reading, took, elector_.settings(), authorities);
   if (!reading.error) {
     gate_.record_read(hub, reading.observation.started);
-    engine_->set_record(hub, std::move(reading.object));
+    engine_->set_record(hub, std::move(reading.object), reading.observation.started);
   }
   elector_.observe(hub, std::move(reading.observation));
   decide();
@@ -173,28 +173,29 @@ void LeaderSession::apply_decision() {
   const bool following = decision.phase == Phase::Following;
   plan::Planner& planner = engine_->planner();
   if (decision.recheck) monitors_[*decision.recheck].read_after(gate_.next_sequence());
-  if (decision.active) engine_->follow(*decision.active, keeper_.state().serving->tenure);
+  if (const auto& serving = keeper_.state().serving; decision.active) engine_->follow(*decision.active, serving->hub, serving->tenure);
   gate_.set_following(following ? decision.active : std::nullopt);
   progress_->set_following(following);
-  planner.run_timers(following && !decision.pinned, runtime::now());
+  planner.set_activity(!following ? Activity::stopped : decision.pinned ? Activity::pinned : Activity::following, runtime::now());
 
   // An unreachable hub keeps the deletions that it has already shown. One that answers and is not chosen loses them.
-  const Answer answer = planner.followed() ? elector_.observation(*planner.followed()).answer : Answer::none_yet;
+  const auto followed = planner.objects().followed();
+  const Answer answer = followed ? elector_.observation(*followed).answer : Answer::none_yet;
   if (decision.active || answer == Answer::record || answer == Answer::gone) {
-    planner.believe_deletions(decision.active.has_value(), runtime::now());
+    planner.objects().believe_deletions(decision.active.has_value());
   }
 }
 
 void LeaderSession::on_planned() {
-  const plan::Planner& planner = engine_->planner();
-  const plan::Pruner::Changes holds = engine_->planner().take_hold_changes();
+  plan::Planner& planner = engine_->planner();
+  const plan::Holds::Changes holds = planner.take_hold_changes();
   if (holds.decided || engine_->kinds() != keeper_.state().kinds) {
     keeper_.state().kinds = engine_->kinds();
     keeper_.store_before_writing();
   }
   if (holds.progressed) keeper_.store_soon();
   progress_->planned();
-  if (!gate_.is_open(runtime::now()) || !planner.idle() || !planner.loaded(plan::Planner::Lists::current_or_not_served)) return;
+  if (!gate_.is_open(runtime::now()) || !planner.idle() || !is_loaded(planner.view(), plan::Lists::whole_or_not_served)) return;
   if (const auto took = progress_->switch_finished()) counters_.switch_seconds = to_seconds(*took);
   if (progress_->pass_finished()) changed_();
 }
@@ -208,11 +209,10 @@ void LeaderSession::on_store_attempted() {
 
 std::optional<RequestOutcome> LeaderSession::execute(const Request& request) {
   if (ending_) return std::nullopt;
-  if (request.type == "approve-prune") return approve_prunes(request, engine_->planner(), runtime::now());
-  auto outcome = change_pin(request, config_, elector_, keeper_.state(), runtime::wall_time());
+  auto outcome = request.type == "approve-prune" ? approve_prunes(request, engine_->planner(), runtime::now()) : change_pin(request, config_, elector_, keeper_.state(), runtime::wall_time());
   if (outcome && outcome->executed) {
     keeper_.store_before_writing();
-    decide();
+    if (!monitors_.empty()) decide();
     wake_.notify();
   }
   return outcome;

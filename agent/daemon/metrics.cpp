@@ -1,6 +1,7 @@
 // The status and the counters as Prometheus text. docs/monitoring.md describes them.
 #include <fmt/core.h>
 
+#include "hubtether/core/log.h"
 #include "hubtether/core/text.h"
 #include "hubtether/daemon/status.h"
 #include "hubtether/runtime/runtime.h"
@@ -102,6 +103,7 @@ void add_counters(Exposition& out, const Counters& counters) {
   out.single("switches_total", "Changes of hub.", counters.switches);
   out.single("switch_duration_seconds", "From the latest switch's decision to its last write.",
              counters.switch_seconds);
+  out.single("log_lines_dropped_total", "Log lines that standard error had no room for.", log::dropped_lines());
   out.family("hub_probes_total", "Reads of the record.");
   for (const auto& [key, count] : counters.probes) out.sample(count, {{"hub", key.first}, {"result", key.second}});
   out.family("writes_total", "Successful writes of the sync rules.");

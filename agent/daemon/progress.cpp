@@ -21,15 +21,15 @@ std::string example(const plan::RuleReport& report, plan::State state, std::stri
 
 }  // namespace
 
-Progress::Progress(const std::vector<rules::Rule>& rules, const plan::Planner& planner, std::size_t hubs,
+Progress::Progress(const plan::Planner& planner, std::size_t hubs,
                    Events& events, Scope& parent)
-    : rules_(rules),
+    : rules_(planner.view().rules),
       planner_(planner),
       events_(events),
       scope_(parent),
-      reports_(rules.size()),
+      reports_(rules_.size()),
       changes_(hubs),
-      last_sync_(rules.size()) {
+      last_sync_(rules_.size()) {
   scope_.spawn(review());
 }
 
@@ -39,7 +39,7 @@ void Progress::planned() {
 
 bool Progress::in_sync(std::size_t rule) const {
   const plan::RuleReport& report = reports_[rule];
-  return following_ && report.current && report.error.empty() &&
+  return following_ && report.listed && report.error.empty() &&
          report.count(plan::State::pending) + report.count(plan::State::failed) == 0;
 }
 
@@ -54,7 +54,7 @@ void Progress::refresh() {
   const bool fading = std::ranges::any_of(reports_, [](const auto& report) { return report.fights > 0; });
   if (planner_.revision() != revision_ || fading) {
     revision_ = planner_.revision();
-    const auto before = std::exchange(reports_, planner_.report(runtime::now()));
+    const auto before = std::exchange(reports_, plan::report(planner_.view(), runtime::now()));
     for (std::size_t rule = 0; rule < rules_.size(); ++rule) announce(rule, before[rule]);
   }
   set_following(following_);
@@ -93,7 +93,7 @@ std::optional<std::size_t> Progress::would_change(std::size_t hub) {
   auto& [revision, count] = changes_[hub];
   if (revision != planner_.revision()) {
     revision = planner_.revision();
-    count = hub == planner_.followed() ? std::nullopt : planner_.count_changes_under(hub);
+    count = hub == planner_.view().objects.followed() ? std::nullopt : plan::count_changes_under(planner_.view(), hub);
   }
   return count;
 }

@@ -52,7 +52,7 @@ std::optional<RequestOutcome> change_pin(const Request& request, const config::C
 }
 
 RequestOutcome approve_prunes(const Request& request, plan::Planner& planner, MonoTime now) {
-  const auto last_hold_at = planner.pruner().last_hold_at();
+  const auto last_hold_at = planner.view().holds.last_added_at();
   if (last_hold_at && now - *last_hold_at < request.age) {
     return refused("Expired", "more objects have been held since it was made; look at them, and ask again");
   }

@@ -7,6 +7,7 @@ namespace hubtether::daemon {
 namespace {
 
 constexpr Duration unhurried_spacing = 1s, flush_timeout = 1s;
+constexpr Duration longest_lag = 10s;
 
 }  // namespace
 
@@ -26,6 +27,7 @@ Task<Result<>> StateKeeper::load(Stop stop) {
 
 void StateKeeper::store_before_writing() {
   store_soon();
+  if (stored()) unstored_since_ = runtime::now();
   required_revision_ = revision_;
   gate_.set_state_stored(false);
 }
@@ -68,6 +70,9 @@ Task<> StateKeeper::keep_stored() {
     if (overwritten_) log::warn("the stored state was changed by someone else; starting again from what is stored");
     failures = saved ? 0 : failures + 1;
     error_ = failures > 1 ? saved.error().message : "";
+    if (saved && !stored() && runtime::now() - unstored_since_ > longest_lag) {
+      error_ = "the agent's state changes faster than it can be stored; look for whatever keeps changing the claims";
+    }
     gate_.set_state_stored(stored() && !overwritten_);
     callbacks_.attempted();
     if (!saved) co_await runtime::sleep(backoff(failures, 25ms, 2s), stop);

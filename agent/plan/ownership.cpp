@@ -16,6 +16,12 @@ std::string owner_value(Side side, const Owner& owner) {
   return side == Side::worker ? owner.agent : as_label_value(owner.worker);
 }
 
+const std::string& mark_of(const Json& object, const char* mark) { return text_at(object, "metadata", "annotations", mark); }
+
+bool names_itself(Side side, const Json& object) {
+  return mark_of(object, marks::object) == rules::key_of(side, object).str();
+}
+
 const Json::array_t& managers(const Json& object) { return elements(at(object, "metadata", "managedFields")); }
 
 bool is_our_apply(const Json& entry) {
@@ -44,8 +50,8 @@ bool subtract(Json& fields, const Json& ours) {
 }
 
 // Whoever changes a field takes it from us. That is the only sign of a key added to an atomic map.
-bool holds_all(const Json& fields, const Json& wanted) {
-  return std::ranges::all_of(members(wanted), [&](const auto& field) {
+bool holds_all(const Json& fields, const Json& desired) {
+  return std::ranges::all_of(members(desired), [&](const auto& field) {
     if (is_blank(field.second)) return true;
     const Json& held = member(fields, "f:" + field.first);
     return !held.is_null() && (held.empty() || holds_all(held, field.second));
@@ -56,57 +62,69 @@ bool holds_all(const Json& fields, const Json& wanted) {
 
 std::string Owner::selector(Side side) const { return owner_label(side) + ("=" + owner_value(side, *this)); }
 
-DesiredObject::DesiredObject(rules::Desired desired, std::size_t rule_index, const std::string& rule_name)
-    : rules::Desired(std::move(desired)),
+DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const std::string& rule_name)
+    : rules::Desired(std::move(entry)),
       rule(rule_index),
       digest(Digest::of(rule_name + (keep ? " keep " : " ") + body)) {
   body.shrink_to_fit();
 }
 
-LiveObject summarise(Side side, const Json& object, const Owner& owner) {
-  const Json& metadata = at(object, "metadata");
-  const Json& annotations = at(metadata, "annotations");
-  const std::string& label = text_at(metadata, "labels", owner_label(side));
-  const std::string& named = text_at(annotations, marks::object);
-  const bool label_ours = label == owner_value(side, owner);
-  const bool names_itself = !named.empty() && named == rules::key_of(side, object).str();
-  const Json* fields = our_fields(object);
+bool Owner::owns(Side side, const Json& object, const LiveObject* wanted_as) const {
+  const std::string& label = text_at(object, "metadata", "labels", owner_label(side));
+  const bool label_ours = label == owner_value(side, *this);
+  if (side == Side::hub) return label_ours;  // a standby's copies were written by its mirror
+  const bool was_ours = wanted_as != nullptr && wanted_as->owned && wanted_as->uid == uid_of(object);
+  if (was_ours && mark_of(object, marks::rule).empty()) return true;
+  // Labels can be copied, so on the worker the proof is the server's own note that the agent applied the object. One
+  // missing mark does not disown it, but one that names another owner or another object does.
+  const bool object_ours = names_itself(side, object);
+  return our_fields(object) != nullptr && (label_ours || label.empty()) &&
+         (object_ours || mark_of(object, marks::object).empty()) && (label_ours || object_ours);
+}
 
-  LiveObject actual{.uid = text_at(metadata, "uid"),
-                .version = text_at(metadata, "resourceVersion"),
-                .rule = text_at(annotations, marks::rule),
-                .keep = annotations.contains(marks::keep),
-                .terminating = is_terminating(object)};
-  // Labels can be copied, so on the worker the proof is the server's own note that we applied the object. A mark that
-  // drift has removed does not disown it, but one that names another owner or another object does.
-  actual.owned = side == Side::hub ? label_ours
-                                   : fields != nullptr && (label_ours || label.empty()) &&
-                                         (names_itself || named.empty()) && (label_ours || names_itself);
-  if (label_ours && names_itself) actual.applied = Digest::from_hex(text_at(annotations, marks::digest));
-  actual.shared = fields != nullptr && std::ranges::any_of(managers(object), [&](const Json& entry) {
+void trim_managed_fields(Json& object) {
+  const bool applied = our_fields(object) != nullptr;
+  object["metadata"].erase("managedFields");
+  if (applied) object["metadata"]["managedFields"][0] = {{"manager", marks::field_manager}, {"operation", "Apply"}};
+}
+
+LiveObject summarise(Side side, const Json& object, const Owner& owner, const LiveObject* wanted_as) {
+  const Json& metadata = at(object, "metadata");
+  const Json* fields = our_fields(object);
+  LiveObject live{.uid = uid_of(object),
+                  .version = version_of(object),
+                  .rule = mark_of(object, marks::rule),
+                  .owned = owner.owns(side, object, wanted_as),
+                  .keep = at(metadata, "annotations").contains(marks::keep),
+                  .terminating = is_terminating(object)};
+  if (side == Side::worker && live.owned && live.rule.empty() && wanted_as != nullptr) live.rule = wanted_as->rule;
+  if (text_at(metadata, "labels", owner_label(side)) == owner_value(side, owner) && names_itself(side, object)) {
+    live.applied = Digest::from_hex(mark_of(object, marks::digest));
+  }
+  live.shared = fields != nullptr && std::ranges::any_of(managers(object), [&](const Json& entry) {
                     if (!is_rival(entry)) return false;
                     Json theirs = at(entry, "fieldsV1");
                     return subtract(theirs, *fields);
                   });
-  if (actual.terminating) {
+  if (live.terminating) {
     std::vector<std::string> names;
     for (const Json* list : {&at(metadata, "finalizers"), &at(object, "spec", "finalizers")}) {
       for (const Json& finalizer : elements(*list)) names.push_back(text(finalizer));
     }
-    actual.finalizers = join(names, ", ");
+    live.finalizers = join(names, ", ");
   }
-  return actual;
+  return live;
 }
 
-Json marked(const DesiredObject& wanted, const std::string& rule_name, const Owner& owner) {
-  Json object = reparse(wanted.body);
+Json marked(const DesiredObject& desired, const std::string& rule_name, const Owner& owner) {
+  Json object = reparse(desired.body);
   Json& metadata = object["metadata"];
-  metadata["labels"][owner_label(wanted.key.side)] = owner_value(wanted.key.side, owner);
+  metadata["labels"][owner_label(desired.key.side)] = owner_value(desired.key.side, owner);
   Json& annotations = metadata["annotations"];
   annotations[marks::rule] = rule_name;
-  annotations[marks::object] = wanted.key.str();
-  annotations[marks::digest] = wanted.digest.hex();
-  if (wanted.keep) annotations[marks::keep] = "true";
+  annotations[marks::object] = desired.key.str();
+  annotations[marks::digest] = desired.digest.hex();
+  if (desired.keep) annotations[marks::keep] = "true";
   return object;
 }
 
@@ -119,10 +137,10 @@ Json unmarking(Side side) {
   return patch;
 }
 
-bool satisfies(const Json& object, const DesiredObject& wanted) {
-  Json body = reparse(wanted.body);
+bool satisfies(const Json& object, const DesiredObject& desired) {
+  Json body = reparse(desired.body);
   if (!contains(object, body)) return false;
-  if (wanted.key.side == Side::hub) return true;  // a standby's copies were written by its mirror
+  if (desired.key.side == Side::hub) return true;  // a standby's copies were written by its mirror
   for (const char* untracked : {"apiVersion", "kind"}) body.erase(untracked);
   for (const char* untracked : {"name", "namespace", "uid"}) body["metadata"].erase(untracked);
   const Json* fields = our_fields(object);

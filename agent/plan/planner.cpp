@@ -1,248 +1,209 @@
-// What goes into the planner: the hubs' entries, the stored objects, and whom to follow.
-#include <algorithm>
+#include "hubtether/plan/planner.h"
 
 #include "hubtether/core/object.h"
-#include "row.h"
 
 namespace hubtether::plan {
 namespace {
 
-bool is_same_entry(const DesiredObject& one, const DesiredObject& other) {
-  const auto fields = [](const DesiredObject& w) {
-    return std::tie(w.digest, w.rule, w.source, w.mode, w.wave, w.adopt, w.version);
-  };
-  return fields(one) == fields(other);
-}
+constexpr Duration review_spacing = 100ms;  // a review passes over every object
+constexpr Duration attempts_linger = 10s;
+constexpr Duration unwatched_recheck = 5s;
 
 }  // namespace
 
-Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, Pruner pruner, std::string agent, Gate& gate)
-    : rules_(rules),
-      gate_(gate),
-      pruner_(std::move(pruner)),
-      owner_{std::move(agent)},
-      feeds_(hubs, std::vector<Feed>(rules.size())) {}
-
-Planner::~Planner() = default;
-
-Planner::Entry& Planner::row_for(const Key& key) {
-  Entry& entry = *rows_.try_emplace(key).first;
-  if (!entry.second) entry.second = std::make_unique<Row>();
-  return entry;
-}
-
-void Planner::offer(FeedId feed, rules::Desired desired, MonoTime now) {
-  Entry& entry = row_for(desired.key);
-  Row& row = *entry.second;
-  DesiredObject wanted(std::move(desired), feed.rule, rules_[feed.rule].name);
-  const Sequence tick = gate_.next_sequence();
-  const auto previous = std::ranges::find_if(row.offers, [&](const Offer& offer) {
-    return offer.hub == feed.hub && offer.wanted->rule == feed.rule && offer.wanted->source == wanted.source;
-  });
-  if (previous != row.offers.end() && is_same_entry(*previous->wanted, wanted)) {
-    previous->seen = tick;
-    return;
-  }
-  const auto twin =
-      std::ranges::find_if(row.offers, [&](const Offer& offer) { return is_same_entry(*offer.wanted, wanted); });
-  if (previous == row.offers.end() && feed.hub == followed_ && row.history) row.history->done.reset();
-  const bool new_content = previous == row.offers.end() || previous->wanted->digest != wanted.digest ||
-                           previous->wanted->version != wanted.version;
-  Offer offer{feed.hub, twin != row.offers.end() ? twin->wanted : std::make_shared<const DesiredObject>(std::move(wanted)),
-              tick, tick};
-  (previous != row.offers.end() ? *previous : row.offers.emplace_back()) = std::move(offer);
-  ++revision_;
-  if (feed.hub != followed_) return;
-  if (row.history && new_content && row.history->failures > 0) row.history->retry_at = {};  // it may be the mend
-  touch(entry, now);
-}
-
-void Planner::depart(Entry& entry, FeedId feed, const DesiredObject& last, Departure how, MonoTime now) {
-  Row& row = *entry.second;
-  if (feed.hub == followed_ && rules::is_owned(last.mode)) {
-    row.decided = gate_.next_sequence();  // another source may win now, and that is news from the hub
-    const bool release = how == Departure::released || last.keep || last.mode == Mode::frozen;
-    // Keeping an object is safe on any evidence, and must outlast the switch that a relocation brings.
-    if (release && row.actual && row.actual->owned && !row.actual->keep && row.winner(feed.hub) == nullptr) {
-      pruner_.release(object_id(row.actual->uid));
-    }
-    if (believes_deletions_ && how != Departure::missing) {
-      if (!row.history || !row.history->witness) pruner_.saw_deletion(feed.rule, now);
-      row.past().witness = {release};
-    }
-  }
-  touch(entry, now);
-}
-
-void Planner::withdraw(FeedId feed, const Key& key, const std::string& source, Departure how, MonoTime now) {
-  const auto found = rows_.find(key);
-  if (found == rows_.end()) return;
-  auto& offers = found->second->offers;
-  const auto offer = std::ranges::find_if(offers, [&](const Offer& each) {
-    return each.hub == feed.hub && each.wanted->rule == feed.rule && each.wanted->source == source;
-  });
-  DesiredPtr last = std::make_shared<const DesiredObject>(rules::Desired{.source = source}, feed.rule, "");
-  if (offer != offers.end()) {
-    last = offer->wanted;
-    offers.erase(offer);
-  }
-  depart(*found, feed, *last, how, now);
-}
-
-void Planner::withdraw_stale(FeedId feed, Sequence since, const std::function<std::optional<Departure>(const DesiredObject&)>& how,
-                             MonoTime now) {
-  std::vector<DesiredPtr> stale;
-  for (const auto& [key, row] : rows_) {
-    for (const Offer& offer : row->offers) {
-      if (offer.hub == feed.hub && offer.wanted->rule == feed.rule && offer.seen < since) stale.push_back(offer.wanted);
-    }
-  }
-  for (const DesiredPtr& wanted : stale) {
-    if (const auto departure = how(*wanted)) withdraw(feed, wanted->key, wanted->source, *departure, now);
-  }
-}
-
-void Planner::set_feed(FeedId feed, Freshness freshness, Setbacks setbacks, MonoTime now) {
-  Feed& known = feeds_[feed.hub][feed.rule];
-  if (known.freshness == freshness && known.setbacks == setbacks) return;
-  known = {std::move(freshness), std::move(setbacks)};
-  ++revision_;
-  if (feed.hub == followed_) touch_all(now);
-}
-
-void Planner::set_target(const rules::WatchSpec& target, bool exhaustive, Freshness freshness, MonoTime now) {
-  Target& known = targets_[target];
-  const bool changed = known.freshness != freshness;
-  known = {exhaustive, std::move(freshness)};
-  if (changed) touch_all(now);
-}
-
-void Planner::drop_target(const rules::WatchSpec& target) { targets_.erase(target); }
-
-// `settled` is an entry that the object is known to meet, because it is the answer to an apply or a dry run.
-void Planner::record(Entry& entry, const Json& object, const DesiredObject* settled) {
-  Row& row = *entry.second;
-  const Side side = entry.first.side;
-  const bool watch_was_first = row.actual && row.actual->version == text_at(object, "metadata", "resourceVersion");
-  if (watch_was_first && settled != nullptr && row.verified == settled->digest) return;
-  LiveObject actual = summarise(side, object, owner_);
-  const bool same_object = row.actual && row.actual->uid == actual.uid;
-  // Two watches and our own requests all report on one object, in no fixed order.
-  if (row.actual && is_later(row.actual->version, actual.version)) return;
-  if (!same_object) forget_object(row);
-  // Losing its marks is drift in an object that is wanted. In one that is not, it is an operator's way to keep it.
-  const bool is_wanted = followed_ && row.winner(*followed_) != nullptr;
-  if (same_object && is_wanted && side == Side::worker && row.actual->owned && !actual.owned && actual.rule.empty()) {
-    actual.owned = true;
-    actual.rule = row.actual->rule;
-  }
-
-  const auto marked_as = std::ranges::find(row.offers, actual.applied, [](const Offer& o) { return o.wanted->digest; });
-  const DesiredObject* wanted = settled != nullptr              ? settled
-                         : marked_as != row.offers.end() ? marked_as->wanted.get()
-                                                         : nullptr;
-  if (wanted != nullptr && satisfies(object, *wanted)) {
-    row.verified = wanted->digest;
-    row.content = {};
-  } else if (settled != nullptr) {
-    row.verified = settled->digest;
-    row.content = content_digest(object);
-  } else if (row.content == Digest{} || row.content != content_digest(object)) {
-    if (row.verified != Digest{}) row.past().rival = last_rival(object);
-    row.verified = {};
-  }
-  if (row.verified != Digest{}) row.achieved = row.verified;
-  row.actual = std::move(actual);
-  row.changed = gate_.next_sequence();
-}
-
-void Planner::forget_object(Row& row) {
-  if (row.actual && !pruner_.ledger().holds.empty()) pruner_.object_gone(object_id(row.actual->uid));
-  row.actual.reset();
-  row.verified = row.content = {};
-  row.doomed = false;
-  row.changed = gate_.next_sequence();
-}
-
-void Planner::observe(Side side, const Json& object, MonoTime now) {
-  Entry& entry = row_for(rules::key_of(side, object));
-  Row& row = *entry.second;
-  row.seen = gate_.next_sequence();
-  if (row.actual && row.actual->version == text_at(object, "metadata", "resourceVersion")) return;
-  record(entry, object, nullptr);
-  touch(entry, now);
-}
-
-void Planner::observe_deletion(Side side, const Json& object, MonoTime now) {
-  const auto found = rows_.find(rules::key_of(side, object));
-  if (found == rows_.end() || !found->second->actual) return;
-  Row& row = *found->second;
-  if (is_later(row.actual->version, text_at(object, "metadata", "resourceVersion"))) return;
-  forget_object(row);
-  if (row.history && row.history->failures > 0) row.history->retry_at = {};  // it may have been in the way
-  touch(*found, now);
-}
-
-// After a restore of etcd, versions go backwards, so those from before a list say nothing about its objects.
-Sequence Planner::begin_list(const rules::WatchSpec& target) {
-  for (const auto& [key, row] : rows_) {
-    if (row->actual && target.covers(key)) row->actual->version.clear();
-  }
-  return gate_.next_sequence();
-}
-
-void Planner::end_list(const rules::WatchSpec& target, Sequence began, MonoTime now) {
-  const bool exhaustive = targets_[target].exhaustive;
-  for (const auto& [key, row] : rows_) {
-    if (row->actual && row->seen < began && (exhaustive || row->actual->owned) && target.covers(key))
-      forget_object(*row);
-  }
-  set_target(target, exhaustive, {Freshness::State::current}, now);
-}
+Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::string agent, Pruner::Settings prune,
+                 Ledger ledger, Gate& gate)
+    : objects_(std::move(agent), gate),
+      caches_(hubs, rules.size()),
+      holds_(std::move(ledger)),
+      view_{rules, objects_, caches_, holds_},
+      pruner_(prune, view_, objects_, holds_, queue_) {}
 
 void Planner::follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now) {
-  followed_ = hub;
+  take_changes(now);  // an object to be disowned gets its hold while it is still the old hub's
   ++tenure_;
-  owner_.worker = record_name;
-  pruner_.follow(hub_name);
-  std::erase_if(targets_, [](const auto& target) { return target.first.side == Side::hub; });
-  for (const auto& [key, row] : rows_) {
-    row->doomed = false;
-    if (key.side == Side::hub) {
-      forget_object(*row);
-      row->achieved = {};
-      row->history.reset();
-    } else if (row->history) {
-      row->history->witness.reset();
-      row->history->retry_at = {};
-    }
-  }
+  objects_.follow(hub, record_name);
+  holds_.follow(hub_name);
   reviewed_at_ = {};
-  touch_all(now);
 }
 
-void Planner::believe_deletions(bool believe, MonoTime now) {
-  if (std::exchange(believes_deletions_, believe) && !believe) forget_deletions(now);
-}
-
-void Planner::forget_deletions(MonoTime now) {
-  for (const auto& [key, row] : rows_) {
-    row->doomed = false;
-    if (row->history) row->history->witness.reset();
-  }
-  touch_all(now);
-}
-
-void Planner::run_timers(bool running, MonoTime now) {
-  if (std::exchange(timers_run_, running) == running) return;
-  pruner_.run_timers(running, now);
-  if (!pruner_.ledger().holds.empty()) review_by(now);
+void Planner::set_activity(Activity activity, MonoTime now) {
+  if (activity == pruner_.activity()) return;
+  pruner_.set_activity(activity, now);
+  if (pruner_.has_orphans()) review_by(now);
 }
 
 std::size_t Planner::approve_prunes(MonoTime now) {
-  ++revision_;
+  take_changes(now);
   review_by(now);
-  return pruner_.approve();
+  return holds_.approve_all();
+}
+
+std::optional<MonoTime> Planner::advance(MonoTime now) {
+  while (const auto key = queue_.take_due(now)) {
+    if (const auto found = objects_.entries().find(*key); found != objects_.entries().end()) objects_.mark_dirty(*found);
+  }
+  take_changes(now);
+  if (!objects_.followed()) return queue_.next_due();
+  if (review_at_ && *review_at_ <= now) {
+    ++revision_;
+    reviewed_at_ = now;
+    review_at_ = pruner_.review(now);
+    take_changes(now);
+  }
+  const auto next = queue_.next_due();
+  return next && review_at_ ? std::min(next, review_at_) : next ? next : review_at_;
+}
+
+void Planner::take_changes(MonoTime now) {
+  const Caches::Change change = caches_.take_change(objects_.followed());
+  if (change == Caches::Change::everything) {
+    for (Entry& entry : objects_.entries()) objects_.mark_dirty(entry);
+  }
+  const bool has_holds = !holds_.empty() || holds_.ledger().hold_all;
+  if (change >= Caches::Change::orphans && (pruner_.has_orphans() || has_holds)) review_by(now);
+
+  const ObjectTable::Changes changes = objects_.take_changes();
+  if (change != Caches::Change::nothing || !changes.dirty.empty()) ++revision_;
+  for (const Side side : {Side::worker, Side::hub}) {
+    if (changes.new_orphans.at(static_cast<std::size_t>(side))) pruner_.saw_deletion(side, now);
+  }
+  if (!holds_.empty()) {
+    for (const std::string& uid : changes.wanted_again) holds_.cancel(object_id(uid));
+    for (const std::string& uid : changes.gone) holds_.forget(object_id(uid));
+  }
+  for (Entry* entry : changes.dirty) requeue(*entry, now);
+}
+
+// Files the object where its verdict puts it. May erase it.
+void Planner::requeue(Entry& entry, MonoTime now) {
+  ObjectState& state = entry.second;
+  const HubDesired* winner = objects_.winner(entry);
+  if (winner != nullptr && state.live && !holds_.empty()) holds_.cancel(object_id(state.live->uid));
+  const bool to_disown = state.orphan && state.orphan->cause() == Orphan::Cause::disowned;
+  if (to_disown && state.live && state.live->owned && !state.live->keep) holds_.disown(object_id(state.live->uid));
+  if (queue_.is_running(entry)) return;
+
+  Attempts* const attempts = state.attempts.get();
+  if (attempts != nullptr && attempts->done && attempts->done->until && *attempts->done->until <= now) {
+    attempts->done.reset();
+  }
+  const Verdict verdict = reconcile(view_, entry);
+  if (verdict.is_orphan) {
+    const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
+    if (stage == Orphan::Stage::found) review_by(std::max(now, reviewed_at_ + review_spacing));
+    if (stage == Orphan::Stage::proven && now >= state.orphan->proof_expires()) {
+      review_by(now);
+      return queue_.remove(entry);
+    }
+  }
+  if (verdict.action && (attempts == nullptr || now >= attempts->ready_at())) {
+    const Lane lane{entry.first.side, attempts != nullptr && attempts->failures() > 0};
+    return queue_.add(entry, lane, winner != nullptr ? winner->object : nullptr);
+  }
+  queue_.remove(entry);
+  if (verdict.action) return queue_.requeue_at(entry.first, attempts->ready_at());
+  if (attempts != nullptr && verdict.state != State::pending && !verdict.is_orphan) attempts->clear_failures();
+  erase_if_unused(entry, now);
+}
+
+void Planner::erase_if_unused(Entry& entry, MonoTime now) {
+  const ObjectState& state = entry.second;
+  if (!state.desired.empty() || state.live) return;
+  // An object that is to be disowned may yet be listed, and would then be taken for merely missing.
+  if (state.orphan && state.orphan->cause() == Orphan::Cause::disowned) {
+    const auto* target = caches_.target_of(entry.first);
+    if (target == nullptr || !target->second.state.whole()) return;
+  }
+  // An edit is no longer desired once it is done, and a fight over it can be seen only if its attempts stay.
+  if (state.attempts && now < state.attempts->written_at() + attempts_linger) {
+    return queue_.requeue_at(entry.first, state.attempts->written_at() + attempts_linger);
+  }
+  objects_.entries().erase(objects_.entries().find(entry.first));
+}
+
+std::optional<Job> Planner::next_job(const std::function<bool(Lane)>& has_room) {
+  while (const Entry* entry = queue_.start_next(has_room)) {
+    if (const Verdict verdict = reconcile(view_, *entry); verdict.action) {
+      Job job = job_for(view_, *entry, *verdict.action, {*objects_.followed(), *verdict.rule});
+      job.tenure = tenure_;
+      return job;
+    }
+    queue_.done(*entry);
+  }
+  return std::nullopt;
+}
+
+// A write goes ahead with the content that it was fenced for, or a busy source would never get through.
+bool Planner::still_wanted(const Job& job) const {
+  if (job.tenure != tenure_) return false;
+  const Entry& entry = *objects_.entries().find(job.key);
+  if (job.desired) {
+    const HubDesired* winner = objects_.winner(entry);
+    return winner != nullptr && !rules::is_at_rest(winner->object->mode);
+  }
+  return reconcile(view_, entry).action == job.action && entry.second.orphan->since() <= job.fence.received;
+}
+
+void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
+  Entry& entry = *objects_.entries().find(job.key);
+  ObjectState& state = entry.second;
+  queue_.done(entry);
+  objects_.mark_dirty(entry);
+  if (job.tenure != tenure_ && job.key.side == Side::hub) return;  // it is about another hub
+
+  note_object(entry, job, result);
+  if (!result.outcome) return state.ensure_attempts().fail(result.outcome.error(), now);
+  if (state.attempts) state.attempts->clear_failures();
+  if (job.action == Action::write) note_write(entry, job, result, now);
+  if (job.desired || !result.wrote) return;
+
+  const ObjectId id = object_id(job.live->uid);
+  const bool same_object = state.live && state.live->uid == job.live->uid;
+  if (job.action == Action::prune) {
+    pruner_.pruned(job.rule, id, now);
+    if (same_object) state.live->terminating = true;
+  } else {
+    holds_.forget(id);
+    state.orphan.reset();
+    if (same_object) state.live->owned = false;
+  }
+}
+
+// What a watch has said since the job began is newer than anything that the job saw, unless the job wrote.
+void Planner::note_object(Entry& entry, const Job& job, const JobResult& result) {
+  const ObjectState& state = entry.second;
+  const bool watch_spoke = state.changed > job.fence.received;
+  if (job.key.facet.empty() && !result.object.is_null() && (state.live || !watch_spoke)) {
+    const bool meets =
+        result.outcome && job.action == Action::write && (result.wrote || job.desired->mode != Mode::create_only);
+    objects_.set_live(entry, result.object, meets ? job.desired.get() : nullptr);
+    const auto* target = caches_.target_of(job.key);
+    const bool unwatched = !state.live->owned && (target == nullptr || !target->second.exhaustive);
+    if (unwatched) objects_.clear_live(entry);
+  } else if (result.absent && !watch_spoke) {
+    objects_.clear_live(entry);
+  }
+}
+
+void Planner::note_write(Entry& entry, const Job& job, const JobResult& result, MonoTime now) {
+  ObjectState& state = entry.second;
+  const DesiredObject& desired = *job.desired;
+  const bool owned = rules::is_owned(desired.mode);
+  const bool repair = result.wrote && (owned ? job.repairs : state.achieved == desired.digest);
+  const bool watched = owned && (desired.mode != Mode::create_only || state.live);
+  if (!owned && result.wrote) state.achieved = desired.digest;
+  if (repair || !watched) state.ensure_attempts().note_write(repair, now);
+  if (watched) return;
+
+  Attempts::Done& done = state.attempts->done.emplace(Attempts::Done{.digest = desired.digest, .version = desired.version});
+  done.version_after = version_of(result.object);
+  if (desired.mode == Mode::patch) {
+    done.content = content_digest(result.object);
+  } else if (desired.mode != Mode::edit) {
+    done.until = now + unwatched_recheck;
+    queue_.requeue_at(entry.first, *done.until);
+  }
 }
 
 }  // namespace hubtether::plan

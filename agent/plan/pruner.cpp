@@ -2,136 +2,171 @@
 
 #include <algorithm>
 
-#include "hubtether/core/digest.h"
+#include "hubtether/core/planted.h"
 
 namespace hubtether::plan {
+namespace {
 
+using Cause = Orphan::Cause;
 using Reason = Hold::Reason;
+using Stage = Orphan::Stage;
 
-ObjectId object_id(const std::string& uid) {
-  const Digest digest = Digest::of(uid);
-  ObjectId id = 0;
-  for (std::size_t i = 0; i < sizeof id; ++i) id = id << 8U | digest.bytes[i];
-  return id;
+// Deleting it takes other things along.
+bool is_cascading(const Key& key) {
+  if (key.group == "apiextensions.k8s.io") return key.kind == "CustomResourceDefinition";
+  return key.group.empty() &&
+         (key.kind == "Namespace" || key.kind == "PersistentVolume" || key.kind == "PersistentVolumeClaim");
 }
 
-const Hold* Pruner::find(ObjectId id) const {
-  const auto found = ledger_.holds.find(id);
-  return found == ledger_.holds.end() ? nullptr : &found->second;
+bool has_seen_every_object(const View& view) {
+  return is_loaded(view, Lists::whole_or_not_served) && std::ranges::all_of(view.caches.targets(), [](const auto& target) {
+           return target.second.state.whole() || target.second.state.not_served();
+         });
 }
 
-void Pruner::set(ObjectId id, Reason reason) {
-  if (const Hold* hold = find(id); hold != nullptr && hold->reason == reason) return;
-  ledger_.holds[id] = {reason};
-  ++decisions_;
+}  // namespace
+
+Pruner::Pruner(Settings settings, const View& view, ObjectTable& objects, Holds& holds, const WorkQueue& queue)
+    : settings_(settings),
+      view_(view),
+      objects_(objects),
+      holds_(holds),
+      queue_(queue),
+      recent_(view.rules.size()),
+      proof_wanted_(view.rules.size()) {
+  if (is_planted(Plant::hold)) settings_.hold = 0s;
+  if (is_planted(Plant::mass_limit)) settings_.max_percent = 100;
 }
 
-// Another hub gets the whole hold to catch up, and an approval spoke only of the hub that was followed then.
-void Pruner::follow(const std::string& hub) {
-  if (ledger_.hub == hub) return;
-  ledger_.hub = hub;
-  ++decisions_;
-  std::erase_if(ledger_.holds, [](const auto& entry) {
-    return entry.second.reason == Reason::missing || entry.second.reason == Reason::approved;
-  });
-}
-
-void Pruner::run_timers(bool running, MonoTime now) {
-  if (running == timers_run_) return;
-  timers_run_ = running;
-  for (auto& [id, hold] : ledger_.holds) {
-    if (hold.counting_since) count_down(hold, now);
-  }
-}
-
-Duration Pruner::count_down(Hold& hold, MonoTime now) {
-  const Duration step = std::max<Duration>(settings_.hold / 10, 1s);
-  const auto steps_before = hold.waited / step;
-  if (hold.counting_since) hold.waited += now - *hold.counting_since;
-  if (hold.waited / step != steps_before) ++progress_;
-  hold.counting_since = timers_run_ ? std::optional(now) : std::nullopt;
-  return std::min(settings_.hold - hold.waited, step);
+void Pruner::set_activity(Activity activity, MonoTime now) {
+  if (activity != Activity::following) holds_.stop_timers(now);
+  activity_ = activity;
 }
 
 void Pruner::pruned(std::size_t rule, ObjectId id, MonoTime now) {
-  if (!is_cleared(id)) rules_[rule].recent.push_back(now);
+  if (!is_cleared(id)) recent_[rule].push_back(now);
 }
 
-void Pruner::source_returned(ObjectId id) { decisions_ += ledger_.holds.erase(id); }
-void Pruner::object_gone(ObjectId id) { progress_ += ledger_.holds.erase(id); }
-
-void Pruner::suspend(ObjectId id) {
-  if (const auto found = ledger_.holds.find(id); found != ledger_.holds.end()) found->second.counting_since.reset();
-}
+// A timer is stored after each step, so a crash loses no more than that.
+Duration Pruner::timer_step() const { return std::max<Duration>(settings_.hold / 10, 1s); }
 
 bool Pruner::is_cleared(ObjectId id) const {
-  const Hold* hold = find(id);
+  const Hold* hold = holds_.find(id);
   return hold != nullptr && !hold->holds();
 }
 
-bool Pruner::is_mass(const RuleState& rule, const std::vector<Orphan>& orphans, std::size_t owned) const {
-  if (settings_.max_percent >= 100) return false;
-  std::size_t going = rule.recent.size(), missing = 0, cleared = 0;
-  for (const Orphan& orphan : orphans) {
-    if (is_cleared(orphan.id)) {
+void Pruner::wait(Entry& entry, Stage stage) {
+  if (entry.second.orphan->stage() == Stage::proven) objects_.mark_dirty(entry);
+  entry.second.orphan->wait(stage);
+}
+
+// By rule, those that can be judged. `ids` gets all of them.
+std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, MonoTime now) {
+  std::vector<Tally> tallies(view_.rules.size());
+  for (Entry& entry : objects_.entries()) {
+    ObjectState& state = entry.second;
+    const auto rule = rule_of(view_, entry);
+    const bool wanted = objects_.winner(entry) != nullptr;
+    if (!rule || state.live->terminating || (!wanted && state.live->keep)) {
+      if (state.orphan) wait(entry, Stage::found);
+      continue;
+    }
+    ++tallies[*rule].owned;
+    if (wanted) continue;
+
+    const ObjectId id = ids.emplace_back(object_id(state.live->uid));
+    if (!state.orphan) state.orphan = std::make_unique<Orphan>(Cause::missing);
+    if (prune_obstacle(view_, entry, *rule)) {
+      holds_.count(id, false, timer_step(), now);
+      wait(entry, Stage::blocked);
+    } else {
+      tallies[*rule].orphans.push_back({&entry, id});
+    }
+  }
+  return tallies;
+}
+
+bool Pruner::is_mass(std::size_t rule, const Tally& tally, MonoTime now) {
+  std::deque<MonoTime>& recent = recent_[rule];
+  while (!recent.empty() && now - recent.front() >= window) recent.pop_front();
+  std::size_t going = recent.size(), missing = 0, cleared = 0;
+  for (const auto& [entry, id] : tally.orphans) {
+    if (is_cleared(id)) {
       ++cleared;
       continue;
     }
     ++going;
-    missing += orphan.witnessed ? 0 : 1;
+    missing += entry->second.orphan->cause() == Cause::missing ? 1 : 0;
   }
-  return ledger_.hold_all || missing + cleared == owned ||
-         (going > always_allowed && going * 100 > (owned + rule.recent.size()) * settings_.max_percent);
+  const bool too_many = going > always_allowed && going * 100 > (tally.owned + recent.size()) * settings_.max_percent;
+  return holds_.ledger().hold_all || (settings_.max_percent < 100 && (missing + cleared == tally.owned || too_many));
 }
 
-std::optional<MonoTime> Pruner::review(std::size_t rule, std::vector<Orphan>& orphans, std::size_t owned, MonoTime now) {
-  RuleState& state = rules_[rule];
-  while (!state.recent.empty() && now - state.recent.front() >= window) state.recent.pop_front();
-  const bool mass = is_mass(state, orphans, owned);
+// Held, blocked, pausing or due.
+Stage Pruner::judge(const Candidate& candidate, bool mass, MonoTime now) {
+  const auto& [entry, id] = candidate;
+  const bool may_act = activity_ != Activity::stopped && is_watched(view_, entry->first);
+  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->reason != Reason::missing) {
+    return hold->holds() ? Stage::held : may_act ? Stage::due : Stage::blocked;
+  }
+  if (const bool cascading = is_cascading(entry->first); cascading || mass) {
+    holds_.hold(id, cascading ? Reason::cascading : Reason::mass, now);
+    return Stage::held;
+  }
+  if (entry->second.orphan->cause() == Cause::missing) {
+    holds_.hold(id, Reason::missing, now);
+    const bool running = may_act && activity_ == Activity::following;
+    const Duration left = settings_.hold - holds_.count(id, running, timer_step(), now);
+    if (running && left > 0s) review_by(now + std::min(left, timer_step()));
+    if (!running || left > 0s) return Stage::held;
+  }
+  if (!may_act) return Stage::blocked;
+  const MonoTime quiet_at = quiet_at_.at(static_cast<std::size_t>(entry->first.side));
+  if (now >= quiet_at) return Stage::due;
+  review_by(quiet_at);
+  return Stage::pausing;
+}
 
-  std::optional<MonoTime> again;
-  const auto look_again = [&](MonoTime when) { again = std::min(again.value_or(when), when); };
-  for (Orphan& orphan : orphans) {
-    const Hold* hold = find(orphan.id);
-    if (hold == nullptr && (orphan.precious || mass || !orphan.witnessed)) last_hold_at_ = now;
-    if (hold != nullptr && hold->reason != Reason::missing) {
-      orphan.due = !hold->holds();
-    } else if (orphan.precious || mass) {
-      set(orphan.id, orphan.precious ? Reason::precious : Reason::mass);
-    } else if (orphan.witnessed) {
-      orphan.due = now >= state.quiet_at;
-      if (!orphan.due) look_again(state.quiet_at);
-    } else {
-      set(orphan.id, Reason::missing);
-      const Duration left = count_down(ledger_.holds[orphan.id], now);
-      orphan.due = timers_run_ && left <= 0s;
-      if (timers_run_ && !orphan.due) look_again(now + left);
+void Pruner::seek_proof(Entry& entry, MonoTime now) {
+  Orphan& orphan = *entry.second.orphan;
+  const bool stale = orphan.stage() == Stage::proven && now >= orphan.proof_expires();
+  if (stale && queue_.is_running(entry)) return;
+  if (stale) objects_.mark_dirty(entry);
+  if (stale || orphan.stage() < Stage::due) orphan.fall_due(objects_.next_sequence());
+
+  if (orphan.stage() == Stage::due) {
+    bool proven = true;
+    for (std::size_t rule = 0; rule < view_.rules.size() && !is_planted(Plant::proof); ++rule) {
+      if (!view_.rules[rule].may_own(entry.first) || view_.cache_of(rule).proven >= orphan.since()) continue;
+      proof_wanted_[rule] = std::max(proof_wanted_[rule], orphan.since());
+      proven = false;
+    }
+    if (!proven) return;
+    orphan.prove(objects_.next_sequence(), now);
+    objects_.mark_dirty(entry);
+  }
+  review_by(orphan.proof_expires());
+}
+
+std::optional<MonoTime> Pruner::review(MonoTime now) {
+  review_at_.reset();
+  std::ranges::fill(proof_wanted_, 0);
+  std::vector<ObjectId> ids;
+  const std::vector<Tally> tallies = find_orphans(ids, now);
+  has_orphans_ = !ids.empty();
+
+  for (std::size_t rule = 0; rule < tallies.size(); ++rule) {
+    const bool mass = is_mass(rule, tallies[rule], now);
+    for (const Candidate& candidate : tallies[rule].orphans) {
+      const Stage stage = judge(candidate, mass, now);
+      stage == Stage::due ? seek_proof(*candidate.entry, now) : wait(*candidate.entry, stage);
     }
   }
-  return again;
-}
-
-void Pruner::sweep(const std::vector<ObjectId>& present) {
-  decisions_ += std::erase_if(ledger_.holds,
-                              [&](const auto& entry) { return !std::ranges::binary_search(present, entry.first); });
-  ledger_.hold_all = false;
-}
-
-std::size_t Pruner::approve() {
-  std::size_t approved = 0;
-  for (auto& [id, hold] : ledger_.holds) {
-    if (!hold.holds()) continue;
-    hold = {Reason::approved};
-    ++approved;
+  if (has_seen_every_object(view_)) {
+    std::ranges::sort(ids);
+    holds_.keep_only(ids);
   }
-  decisions_ += approved;
-  return approved;
-}
-
-std::string Pruner::explain(const Hold& hold) const {
-  if (hold.reason == Reason::precious) return "deleting it would take its contents along; held until approve-prune";
-  if (hold.reason == Reason::mass) return "too many would go at once; held until approve-prune or their sources return";
-  return "its source is missing; held for " + format_duration(settings_.hold) + " of following, then pruned";
+  return review_at_;
 }
 
 }  // namespace hubtether::plan

@@ -22,6 +22,22 @@ void fold_string_data(Json& secret) {
   secret.erase("stringData");
 }
 
+// A merge patch as the steps of a JSON patch, each after a test of the old value. To the API server, a test for null
+// passes where the field is absent.
+void add_guarded_steps(Json& steps, const Json& live, const Json& patch, const Json::json_pointer& where) {
+  for (const auto& [key, value] : members(patch)) {
+    const Json& before = member(live, key);
+    const Json::json_pointer field = where / key;
+    if (before.is_object() && value.is_object()) {
+      add_guarded_steps(steps, before, value, field);
+      continue;
+    }
+    steps.push_back({{"op", "test"}, {"path", field.to_string()}, {"value", before}});
+    steps.push_back({{"op", value.is_null() ? "remove" : "add"}, {"path", field.to_string()}});
+    if (!value.is_null()) steps.back()["value"] = value;
+  }
+}
+
 Desired entry(Side side, const Json& object, const Json& body, Mode mode, std::string source) {
   return {.key = key_of(side, object),
           .api_version = text_at(object, "apiVersion"),
@@ -33,7 +49,6 @@ Desired entry(Side side, const Json& object, const Json& body, Mode mode, std::s
 }  // namespace
 
 bool is_relocating(const Json& object) { return at(object, "metadata", "annotations").contains(marks::relocate); }
-bool is_marked(const Json& object) { return at(object, "metadata", "labels").contains(marks::agent_label); }
 
 const Json* find(const Collection& collection, const std::string& name, const std::string& ns) {
   const auto found = std::ranges::find_if(collection.objects, [&](const Json& object) {
@@ -53,6 +68,7 @@ Json portable(Json object) {
   }
   object["metadata"] = std::move(metadata);
   object.erase("status");
+  object.erase(defect_key);
   if (text_at(object, "kind") == "Secret" && text_at(object, "apiVersion") == "v1") fold_string_data(object);
   return object;
 }
@@ -77,7 +93,11 @@ std::optional<Desired> edit(Side side, const Json& live, const Json& wanted, std
   Desired desired = entry(side, live, patch, Mode::edit, std::move(source));
   desired.key.facet = subresource.empty() ? "edit" : subresource;
   desired.subresource = subresource;
-  desired.version = text_at(live, "metadata", "resourceVersion");
+  desired.version = version_of(live);
+  Json steps = Json::array();
+  if (!uid_of(live).empty()) steps.push_back({{"op", "test"}, {"path", "/metadata/uid"}, {"value", uid_of(live)}});
+  add_guarded_steps(steps, live, patch, Json::json_pointer());
+  desired.guarded_body = dump(steps);
   return desired;
 }
 

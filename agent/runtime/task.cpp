@@ -1,6 +1,5 @@
 #include "hubtether/runtime/task.h"
 
-#include <boost/asio/any_completion_handler.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -41,11 +40,11 @@ Task<bool> runtime::sleep(Duration duration, Stop stop) {
 
 struct Signal::Waiter {
   asio::io_context& loop = runtime::loop();
-  asio::any_completion_handler<void()> resume;
+  std::function<void()> resume;  // Boost 1.81's any_completion_handler overflows the stack when it is moved
   bool notified = false;
 
   void wake() {
-    if (resume) asio::post(loop, [handler = std::move(resume)]() mutable { std::move(handler)(); });
+    if (resume) asio::post(loop, std::exchange(resume, nullptr));
   }
 };
 
@@ -64,7 +63,9 @@ Task<bool> Signal::wait(Stop stop, Duration timeout) {
   std::erase_if(waiters_, [](const auto& weak) { return weak.expired(); });
   waiters_.push_back(waiter);
   const auto wake = [&waiter] { waiter->wake(); };
-  const auto suspend = [&waiter](auto resume) { waiter->resume = std::move(resume); };
+  const auto suspend = [&waiter]<typename Handler>(Handler handler) {
+    waiter->resume = [shared = std::make_shared<Handler>(std::move(handler))] { (*shared)(); };
+  };
   const auto timer = timeout < forever ? runtime::current().start_timer(timeout, wake) : nullptr;
   const std::stop_callback on_stop(stop, wake);
   co_await asio::async_initiate<decltype(asio::use_awaitable), void()>(suspend, asio::use_awaitable);

@@ -9,6 +9,7 @@
 namespace hubtether::state {
 namespace {
 
+// In the order of Hold::Reason, by the names that format 1 gave them.
 constexpr std::array<std::string_view, 5> hold_reasons{"missing", "mass", "precious", "approved", "released"};
 constexpr std::size_t id_digits = 16;
 
@@ -78,7 +79,7 @@ Json encode_ledger(const plan::Ledger& ledger) {
   std::size_t room = State::max_disowned;
   for (const auto& [id, hold] : ledger.holds) {
     // A hold that is left out comes back as a mass hold. An object to be disowned would, too, and could be approved.
-    if (room == 0 || (too_many && hold.reason != plan::Hold::Reason::released)) continue;
+    if (room == 0 || (too_many && hold.reason != plan::Hold::Reason::disowned)) continue;
     --room;
     batches[{hold.reason, hold.waited / 100ms * 100}] += fmt::format("{:016x}", id);
   }

@@ -8,10 +8,13 @@
 #include <string>
 #include <utility>
 
+#include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
 #include "hubtether/rules/objects.h"
 
 namespace hubtether::rules {
+
+inline bool is_marked(const Json& object) { return at(object, "metadata", "labels").contains(marks::agent_label); }
 
 class FakeInputs : public Inputs {
  public:
@@ -77,6 +80,7 @@ class FakeInputs : public Inputs {
     return namespaced_kinds.contains(kind) ? std::optional(namespaced_kinds.at(kind)) : std::nullopt;
   }
   Outcome outcome(const Desired& entry) override { return the_tenure ? the_outcome(entry) : Outcome{}; }
+  bool owns(const Json& object) override { return is_marked(object); }
   const HubAccess& access() override { return the_access; }
   std::optional<Tenure> tenure() override { return the_tenure; }
   WallTime now() override { return the_time; }
@@ -94,6 +98,7 @@ class FakeInputs : public Inputs {
   static Json project(const Json& object, std::vector<std::string> fields) {
     if (fields.empty()) return object;
     fields.insert(fields.end(), {"/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"});
+    fields.push_back((Json::json_pointer() / defect_key).to_string());
     Json kept;
     for (const std::string& field : fields) {
       if (const Json::json_pointer pointer(field); object.contains(pointer)) kept[pointer] = object[pointer];
@@ -106,11 +111,28 @@ class FakeInputs : public Inputs {
   int version_ = 0;
 };
 
+inline std::vector<Desired> objects_of(const Rendering& rendering) {
+  std::vector<Desired> objects;
+  for (const auto& [name, source] : rendering.sources) objects.insert(objects.end(), source.objects.begin(), source.objects.end());
+  return objects;
+}
+
+inline std::map<std::string, std::string> errors_of(const Rendering& rendering) {
+  std::map<std::string, std::string> errors;
+  for (const auto& [name, source] : rendering.sources) {
+    if (!source.error.empty()) errors[name] = source.error;
+  }
+  return errors;
+}
+
 // The first entry for an object of this kind and name, or nothing.
 inline const Desired* entry_for(const Rendering& rendering, const std::string& kind, const std::string& name) {
-  const auto found = std::ranges::find_if(
-      rendering.objects, [&](const Desired& entry) { return entry.key.kind == kind && entry.key.name == name; });
-  return found == rendering.objects.end() ? nullptr : &*found;
+  for (const auto& [source_name, source] : rendering.sources) {
+    for (const Desired& entry : source.objects) {
+      if (entry.key.kind == kind && entry.key.name == name) return &entry;
+    }
+  }
+  return nullptr;
 }
 
 // That entry's body, or null.

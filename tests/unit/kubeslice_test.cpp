@@ -114,9 +114,21 @@ class KubeSlice : public testing::Test {
   Rule rule = kubeslice("slices", "project");
 
  private:
+  // What a terminating source had before, and what it names.
+  std::set<Key> leaving(const Rendering& rendering) {
+    std::set<Key> keys;
+    for (const auto& [name, source] : rendering.sources) {
+      if (source.state == SourceResult::State::terminating) keys.insert(applied_[name].begin(), applied_[name].end());
+      if (source.state == SourceResult::State::finalizing) keys.insert(source.named.begin(), source.named.end());
+    }
+    return keys;
+  }
+
+  std::map<std::string, std::set<Key>> applied_;  // by source
+
   std::optional<std::string> write_once(const Rendering& rendering) {
     std::set<Key> taken;
-    for (const Desired& entry : rendering.objects) {
+    for (const Desired& entry : objects_of(rendering)) {
       if (!taken.insert(entry.key).second || is_at_rest(entry.mode)) continue;
       if (!is_owned(entry.mode)) {
         world.write(entry);
@@ -131,9 +143,10 @@ class KubeSlice : public testing::Test {
       object.merge_patch(body);
       object["metadata"]["labels"][marks::agent_label] = "hubtether";
       world.put(entry.key.side, object);
+      applied_[entry.source].insert(entry.key);
       return "apply " + entry.key.kind + " " + entry.key.name;
     }
-    for (const Key& key : rendering.retired) {
+    for (const Key& key : leaving(rendering)) {
       const Json object = world.get(key.side, key.kind, key.name, key.ns);
       if (!is_marked(object) || is_terminating(object)) continue;
       world.remove(key.side, key.kind, key.name, key.ns);
@@ -236,7 +249,7 @@ TEST_F(KubeSlice, OtherWorkersObjectsArePassedOver) {
   change(Side::hub, "WorkerSliceConfig", "red-west", R"({"metadata": {"labels": {"worker-cluster": "east"}}})");
   change(Side::hub, "WorkerSliceGateway", "gw", R"({"spec": {"localGatewayConfig": {"clusterName": "east"}}})");
   EXPECT_THAT(settle(), ElementsAre("status Cluster west"));
-  EXPECT_THAT(render().failures, IsEmpty());
+  EXPECT_THAT(errors_of(render()), IsEmpty());
 }
 
 // Gateways
@@ -252,7 +265,7 @@ TEST_F(KubeSlice, AGatewayComesAfterItsKeyAndBelongsToItsSlice) {
     "remoteGatewayConfig": {"gatewayName": "peer", "gatewaySubnet": "10.1.2.0/24", "vpnIp": "10.1.255.1",
       "clusterName": "east", "nodeIps": ["192.0.2.1"], "nodePorts": [30001, 30002],
       "loadBalancerIps": ["192.0.2.9"]}}})");
-  EXPECT_THAT(render().failures, IsEmpty()) << "a Slice that is on its way is no failure";
+  EXPECT_THAT(errors_of(render()), IsEmpty()) << "a Slice that is on its way is no failure";
   EXPECT_THAT(settle(), ElementsAre("apply Slice red", "status Slice red", "apply Secret gw-1", "apply SliceGateway gw",
                                     "status SliceGateway gw", "status Cluster west"));
 
@@ -292,10 +305,10 @@ TEST_F(KubeSlice, ANewGatewayWaitsForItsKeyAndSaysSo) {
   add_gateway();
   world.remove(Side::hub, "Secret", "gw");
   settle();
-  EXPECT_THAT(render().failures, ElementsAre(Pair("WorkerSliceGateway/gw", HasSubstr("Secret \"gw\""))));
+  EXPECT_THAT(errors_of(render()), ElementsAre(Pair("WorkerSliceGateway/gw", HasSubstr("Secret \"gw\""))));
   world.remove(Side::hub, "VpnKeyRotation", "red");
   settle();
-  EXPECT_THAT(render().failures, ElementsAre(Pair("WorkerSliceGateway/gw", HasSubstr("VpnKeyRotation \"red\""))));
+  EXPECT_THAT(errors_of(render()), ElementsAre(Pair("WorkerSliceGateway/gw", HasSubstr("VpnKeyRotation \"red\""))));
   EXPECT_EQ(worker("SliceGateway", "gw"), nullptr);
 }
 
@@ -371,7 +384,7 @@ TEST_F(KubeSlice, AnImportWaitsForItsSlice) {
   add_import();
   settle();
   EXPECT_EQ(worker("ServiceImport", "db"), nullptr);
-  EXPECT_THAT(render().failures, ElementsAre(Pair("WorkerServiceImport/db-shop-red-west", HasSubstr("Slice \"red\""))));
+  EXPECT_THAT(errors_of(render()), ElementsAre(Pair("WorkerServiceImport/db-shop-red-west", HasSubstr("Slice \"red\""))));
   add_slice();
   settle();
   EXPECT_EQ(worker("ServiceImport", "db")["spec"]["ports"], Json::array()) << "the schema requires the list";
@@ -462,9 +475,9 @@ TEST_F(KubeSlice, ARelocatingSourceIsFrozenEvenWhileItTerminates) {
   terminate(Side::hub, "WorkerSliceConfig", "red-west", {slice_finalizer});
 
   const Rendering rendering = render();
-  EXPECT_THAT(rendering.objects,
+  EXPECT_THAT(objects_of(rendering),
               testing::AllOf(testing::SizeIs(5), Each(testing::Field(&Desired::mode, Mode::frozen))));
-  EXPECT_THAT(rendering.retired, IsEmpty());
+  for (const auto& [name, source] : rendering.sources) EXPECT_EQ(source.state, SourceResult::State::rendered) << name;
 }
 
 // Faults
@@ -477,7 +490,7 @@ TEST_F(KubeSlice, AnUnreadableCollectionStopsOnlyItsOwnPart) {
   settle();
   EXPECT_NE(worker("ServiceImport", "db"), nullptr);
   EXPECT_EQ(cluster_status()["registrationStatus"], "Registered");
-  EXPECT_THAT(render().failures,
+  EXPECT_THAT(errors_of(render()),
               ElementsAre(Pair("ServiceExport/*", HasSubstr("CRD")), Pair("WorkerSliceGateway/*", "forbidden")));
 }
 
@@ -489,8 +502,8 @@ TEST_F(KubeSlice, AWorkerThatCannotBeReadIsNotTakenForClean) {
   terminate(Side::hub, "WorkerSliceGateway", "gw", {"controller.kubeslice.io/sliceGw-finalizer"});
   world.kind_states = {{"Slice", Collection::State::not_served}, {"Secret", Collection::State::failed}};
   EXPECT_THAT(settle(), IsEmpty());
-  EXPECT_TRUE(render().failures.contains("WorkerSliceConfig/red-west"));
-  EXPECT_TRUE(render().failures.contains("WorkerSliceGateway/gw"));
+  EXPECT_TRUE(errors_of(render()).contains("WorkerSliceConfig/red-west"));
+  EXPECT_TRUE(errors_of(render()).contains("WorkerSliceGateway/gw"));
 }
 
 TEST_F(KubeSlice, ASourceThatNamesNoObjectFailsAloneAndCanBeDeleted) {
@@ -498,7 +511,7 @@ TEST_F(KubeSlice, ASourceThatNamesNoObjectFailsAloneAndCanBeDeleted) {
   add_import();
   add_for_west("WorkerServiceImport", "bad", R"({"sliceName": "red", "serviceName": "db"})");
   settle();
-  EXPECT_THAT(render().failures, ElementsAre(Pair("WorkerServiceImport/bad", HasSubstr("not a valid name"))));
+  EXPECT_THAT(errors_of(render()), ElementsAre(Pair("WorkerServiceImport/bad", HasSubstr("not a valid name"))));
   terminate(Side::hub, "WorkerServiceImport", "bad", {"controller.kubeslice.io/hubWorkerServiceImport-finalizer"});
   EXPECT_THAT(settle(), ElementsAre("edit WorkerServiceImport bad"));
   EXPECT_NE(worker("ServiceImport", "db"), nullptr);
@@ -603,7 +616,7 @@ class KubeSliceCluster : public KubeSlice {
 
 TEST_F(KubeSliceCluster, ABareWorkerIsRegisteredAndHealthy) {
   EXPECT_THAT(settle(), ElementsAre("status Cluster west"));
-  EXPECT_THAT(render().failures, IsEmpty());
+  EXPECT_THAT(errors_of(render()), IsEmpty());
   EXPECT_THAT(conditions(), ElementsAre("ControllerConnected True Connected",
                                         "ControllerEndpointSynced Unknown EndpointNotConfigured"));
   Json status = cluster_status();
@@ -689,7 +702,7 @@ TEST_F(KubeSliceCluster, WithANetworkRegistrationWaitsForTheCniSubnets) {
   settle();
   EXPECT_EQ(cluster_status()["networkPresent"], true);
   EXPECT_EQ(cluster_status()["registrationStatus"], "Pending");
-  EXPECT_THAT(render().failures, IsEmpty());
+  EXPECT_THAT(errors_of(render()), IsEmpty());
 
   configure_nsm("Prefixes:\n- 192.168.0.0/16\t\n- \"fd00::/48\"  # pods\n");
   settle();

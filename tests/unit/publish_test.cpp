@@ -56,7 +56,7 @@ class Publish : public testing::Test {
   // Carries out one rendering, and returns the names of the objects written.
   std::vector<std::string> step() {
     std::vector<std::string> written;
-    for (const Desired& entry : render().objects) {
+    for (const Desired& entry : objects_of(render())) {
       world.write(entry);
       written.push_back(entry.key.name);
     }
@@ -192,14 +192,14 @@ TEST_F(Publish, AWorkloadThatReadsTwoSecretsIsRestartedOnceAfterBoth) {
   options.push_back({"ops", "other", {{"Deployment", "operator"}}});
   settle();
   world.the_access = hub_b;
-  world.write(render().objects.front());
+  world.write(objects_of(render()).front());
   EXPECT_THAT(settle(), ElementsAre("other", "operator"));
 }
 
 TEST_F(Publish, AMissingWorkloadIsReportedAndHoldsUpNothing) {
   options[0].restart.push_back({"Deployment", "misspelt"});
   settle();
-  EXPECT_THAT(render().failures,
+  EXPECT_THAT(errors_of(render()),
               ElementsAre(testing::Pair("Deployment.apps ops/misspelt", HasSubstr("does not exist"))));
   EXPECT_THAT(follow(hub_b), ElementsAre("hub", "operator"));
 }
@@ -215,11 +215,11 @@ TEST_F(Publish, AWorkloadThatCannotBeReadIsRestartedWhenItCan) {
 TEST_F(Publish, NothingIsWrittenWithoutACredentialOrASightOfTheSecret) {
   settle();
   EXPECT_THAT(follow({.endpoint = hub_b.endpoint, .ca = "ca-b"}), IsEmpty());
-  EXPECT_THAT(render().failures["Secret ops/hub"], HasSubstr("no credential"));
+  EXPECT_THAT(errors_of(render())["Secret ops/hub"], HasSubstr("no credential"));
 
   world.kind_states["Secret"] = Collection::State::failed;
   EXPECT_THAT(follow(hub_b), IsEmpty());
-  EXPECT_THAT(render().failures["Secret ops/hub"], HasSubstr("forbidden"));
+  EXPECT_THAT(errors_of(render())["Secret ops/hub"], HasSubstr("forbidden"));
 }
 
 TEST_F(Publish, ItReadsAndMayChangeOnlyWhatIsNamed) {

@@ -42,12 +42,26 @@ TEST(StoredState, HoldsEverythingWhenTheHoldsDoNotFit) {
   EXPECT_TRUE(decode(encode(state))->ledger.hold_all);
 }
 
+TEST(StoredState, KeepsTheObjectsToBeDisownedWhenTheHoldsDoNotFit) {
+  for (const std::size_t disowned : {std::size_t{5}, State::max_disowned}) {
+    State state;
+    for (plan::ObjectId id = 0; id < State::max_holds + disowned; ++id) {
+      state.ledger.holds[id] = {id < State::max_holds ? plan::Hold::Reason::mass : plan::Hold::Reason::disowned};
+    }
+    EXPECT_LT(encode(state).size(), 850'000);
+    const plan::Ledger stored = decode(encode(state))->ledger;
+    EXPECT_TRUE(stored.hold_all);
+    EXPECT_EQ(stored.holds.size(), disowned);
+    EXPECT_EQ(stored.holds.at(State::max_holds).reason, plan::Hold::Reason::disowned);
+  }
+}
+
 // A different digest would rewrite every object at an upgrade, and a different id would forget every hold.
 TEST(StoredMarks, AreThoseOfVersion1) {
   const Json object =
       R"({"apiVersion":"v1","data":{"k":"v"},"kind":"ConfigMap","metadata":{"name":"x","namespace":"apps"}})"_json;
-  const plan::DesiredObject wanted(rules::own(rules::Side::worker, object, ""), 0, "config");
-  const Json metadata = plan::marked(wanted, "config", {"hubtether"})["metadata"];
+  const plan::DesiredObject desired(rules::own(rules::Side::worker, object, ""), 0, "config");
+  const Json metadata = plan::marked(desired, "config", {"hubtether"})["metadata"];
   EXPECT_EQ(metadata["labels"], R"({"hubtether.io/agent": "hubtether"})"_json);
   EXPECT_EQ(metadata["annotations"], R"({"hubtether.io/digest": "e52887f68b9eaa47be3d58c6c49985ab",
                                          "hubtether.io/object": "ConfigMap apps/x",

@@ -52,7 +52,7 @@ class SyncSetFixture : public testing::Test {
 
   // What is wanted on the worker.
   std::vector<Desired> entries() {
-    std::vector<Desired> all = render().objects;
+    std::vector<Desired> all = objects_of(render());
     std::erase_if(all, [](const Desired& entry) { return entry.key.side == Side::hub; });
     return all;
   }
@@ -70,7 +70,7 @@ class SyncSetFixture : public testing::Test {
   }
 
   Json only_body() { return Json::parse(only_entry().body); }
-  std::string failure(const std::string& source = "SyncSet/base") { return render().failures[source]; }
+  std::string failure(const std::string& source = "SyncSet/base") { return errors_of(render())[source]; }
 
  private:
   void store_set(const std::string& kind, const std::string& name, Json spec, Json metadata) {

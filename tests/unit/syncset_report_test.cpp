@@ -158,7 +158,7 @@ TEST_F(ClusterSyncReport, IsBoundedAndKeepsFailuresFirst) {
 TEST_F(ClusterSyncReport, AHubWithoutTheKindStillHasItsSetsApplied) {
   world.kind_states["ClusterSync"] = Collection::State::not_served;
   EXPECT_THAT(failure("ClusterSync"), HasSubstr("does not serve"));
-  EXPECT_EQ(render().objects.size(), 2U);
+  EXPECT_EQ(objects_of(render()).size(), 2U);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ TEST_F(SyncSetChoice, ASelectorSyncSetGoesByTheRecordsLabels) {
   for (const auto& [selector, matches] : cases) {
     selector_set("all", {{"resources", list(config_map("x"))}, {"clusterDeploymentSelector", Json::parse(selector)}});
     EXPECT_EQ(!wanted().empty(), matches) << selector;
-    EXPECT_THAT(render().failures, IsEmpty()) << selector;
+    EXPECT_THAT(errors_of(render()), IsEmpty()) << selector;
   }
 }
 
@@ -64,7 +64,7 @@ TEST_F(SyncSetChoice, TheStandbyWantsTheSameOfTheWorkerAndNothingOfTheHub) {
   world.the_record["metadata"]["uid"] = "u-2";
   sync_set("base", {{"resources", list(config_map("x"))}});
   EXPECT_EQ(only_entry().body, followed);
-  EXPECT_EQ(render().objects.size(), 1U);
+  EXPECT_EQ(objects_of(render()).size(), 1U);
 }
 
 using SyncSetResources = SyncSetFixture;
@@ -97,7 +97,7 @@ TEST_F(SyncSetResources, ArePrunedOnlyInSyncModeAndReleasedWhenItEnds) {
   for (const std::string mode : {"Sync", "Upsert", ""}) {
     sync_set("base", {{"resources", list(config_map("x"))}, {"resourceApplyMode", mode}});
     EXPECT_EQ(only_entry().keep, mode != "Sync");
-    EXPECT_EQ(render().releasing.contains("SyncSet/base"), mode != "Sync");
+    EXPECT_EQ(render().sources["SyncSet/base"].disowns, mode != "Sync");
   }
 }
 
@@ -108,11 +108,29 @@ TEST_F(SyncSetResources, AreAppliedUnlessTheSetIsCreateOnly) {
   }
 }
 
-TEST_F(SyncSetResources, OfATerminatingSetAreRetiredOnlyInSyncMode) {
+TEST_F(SyncSetResources, OfATerminatingSetGoOnlyInSyncMode) {
   sync_set("base", {{"resources", list(config_map("x"))}}, terminating());
   sync_set("kept", {{"resources", list(config_map("y"))}, {"resourceApplyMode", "Upsert"}}, terminating());
   EXPECT_THAT(wanted(), IsEmpty());
-  EXPECT_THAT(render().retired, ElementsAre(key_of(Side::worker, config_map("x"))));
+  EXPECT_EQ(render().sources["SyncSet/base"].state, SourceResult::State::terminating);
+  EXPECT_FALSE(render().sources["SyncSet/base"].disowns);
+  EXPECT_TRUE(render().sources["SyncSet/kept"].disowns);
+}
+
+TEST_F(SyncSetResources, OfASetThatIsTooDeepFailWithThatSetAlone) {
+  sync_set("base", {{"resources", list(config_map("x"))}});
+  sync_set("sound", {{"resources", list(config_map("y"))}});
+  sync_set("foreign", {{"clusterDeploymentRefs", Json::array()}});
+  for (const char* name : {"base", "foreign"}) {
+    Json set = world.get(Side::hub, "SyncSet", name);
+    set[defect_key] = "too deep";
+    world.put(Side::hub, set);
+  }
+  EXPECT_THAT(wanted(), ElementsAre("ConfigMap apps/y"));
+  EXPECT_EQ(failure(), "too deep");
+  EXPECT_EQ(failure("SyncSet/foreign"), "too deep");
+  EXPECT_EQ(render().sources["SyncSet/base"].state, SourceResult::State::failed);
+  EXPECT_EQ(render().sources["SyncSet/foreign"].state, SourceResult::State::rendered) << "it holds no prune back";
 }
 
 TEST_F(SyncSetResources, OfARelocatingSetAreFrozenEvenAsItIsDeleted) {
@@ -121,7 +139,7 @@ TEST_F(SyncSetResources, OfARelocatingSetAreFrozenEvenAsItIsDeleted) {
   sync_set("base", {{"resources", list(config_map("x"))}, {"patches", list(patch_of(config_map("y"), "merge", "{}"))}},
            metadata);
   EXPECT_EQ(only_entry().mode, Mode::frozen);
-  EXPECT_THAT(render().retired, IsEmpty());
+  EXPECT_EQ(render().sources["SyncSet/base"].state, SourceResult::State::rendered);
 }
 
 TEST_F(SyncSetResources, AMistakeFailsItsWholeSetAndNoOther) {
@@ -135,7 +153,7 @@ TEST_F(SyncSetResources, AMistakeFailsItsWholeSetAndNoOther) {
     sync_set("base", spec);
     EXPECT_THAT(failure(), HasSubstr(message));
     EXPECT_THAT(wanted(), ElementsAre("ConfigMap apps/y"));
-    EXPECT_THAT(render().releasing, IsEmpty());
+    EXPECT_FALSE(render().sources["SyncSet/base"].disowns);
   }
 }
 

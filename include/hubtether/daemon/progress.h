@@ -3,13 +3,14 @@
 
 #include "hubtether/daemon/events.h"
 #include "hubtether/daemon/status.h"
+#include "hubtether/plan/planner.h"
 
 namespace hubtether::daemon {
 
 // Must outlive the tasks of `parent`.
 class Progress {
  public:
-  Progress(const std::vector<rules::Rule>& rules, const plan::Planner& planner, std::size_t hubs, Events& events,
+  Progress(const plan::Planner& planner, std::size_t hubs, Events& events,
            Scope& parent);
 
   void planned();

@@ -3,6 +3,7 @@
 
 #include "hubtether/config/config.h"
 #include "hubtether/daemon/elector.h"
+#include "hubtether/plan/planner.h"
 
 namespace hubtether::daemon {
 

@@ -40,6 +40,7 @@ class StateKeeper {
   Scope scope_;
   state::State state_;
   std::uint64_t revision_ = 0, required_revision_ = 0, stored_revision_ = 0;
+  MonoTime unstored_since_;
   bool overwritten_ = false;
   std::string error_;
   Signal changed_;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hubtether/election/election.h"
-#include "hubtether/plan/planner.h"
+#include "hubtether/plan/report.h"
 #include "hubtether/state/state.h"
 
 namespace hubtether::daemon {

@@ -2,20 +2,19 @@
 #pragma once
 
 #include "hubtether/kube/client.h"
-#include "hubtether/plan/planner.h"
+#include "hubtether/plan/job.h"
 
 namespace hubtether::engine {
-using namespace plan;
 
 struct Assignment {
-  Job job;
+  plan::Job job;
   std::string rule_name;
-  Owner owner;
+  plan::Owner owner;
   std::function<bool()> permitted;                  // the gate; asked before each write leaves
   std::function<void(const std::string&)> written;  // told the method of each write that succeeds
 };
 
-Task<JobResult> carry_out(kube::Client& client, Assignment assignment, Stop stop);
+Task<plan::JobResult> carry_out(kube::Client& client, Assignment assignment, Stop stop);
 
 struct Preview {
   bool exists = false;

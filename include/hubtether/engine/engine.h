@@ -1,53 +1,62 @@
-// Runs the planner against real clusters: feeds it from watches, and carries out its jobs through the gate.
+// Runs the planner against real clusters: rule runners and target watches feed it, and the dispatcher carries out its
+// jobs.
 #pragma once
 
-#include "hubtether/kube/client.h"
-#include "hubtether/plan/planner.h"
+#include <deque>
+
+#include "hubtether/engine/dispatcher.h"
+#include "hubtether/engine/rule_runner.h"
 
 namespace hubtether::engine {
-using namespace plan;
-
-rules::HubAccess access_of(const kube::Credentials& credentials);
 
 // Must outlive the tasks of `parent`; so must everything that it is given.
 class Engine {
  public:
   struct Settings {
     std::string agent;
-    Pruner::Settings prune;
+    plan::Pruner::Settings prune;
     int concurrency = 8;
     Duration hub_retry = 100ms;
   };
-  struct Hub {
-    std::string name;
-    kube::Client* client;
-  };
   struct Callbacks {
-    // Wants a read of the hub's record that starts after the tick.
+    // Wants a read of the hub's record that starts after `after`.
     std::function<void(std::size_t hub, Sequence after)> read_record = [](std::size_t, Sequence) {};
     // Called before any write that the latest planning led to, so that new holds and kinds can shut the gate.
     std::function<void()> planned = [] {};
     std::function<void(const std::string& method)> written = [](const std::string&) {};
   };
 
-  Engine(const std::vector<rules::Rule>& rules, Settings settings, const std::vector<Hub>& hubs, kube::Client& worker,
-         Gate& gate, Ledger ledger, Kinds kinds, Callbacks callbacks, Scope& parent);
-  ~Engine();
+  Engine(const std::vector<rules::Rule>& rules, const Settings& settings, const std::vector<kube::Client*>& hubs,
+         kube::Client& worker, plan::Gate& gate, plan::Ledger ledger, plan::Kinds kinds, Callbacks callbacks,
+         Scope& parent);
 
-  void set_record(std::size_t hub, Json record);  // null when it is gone
-  void follow(std::size_t hub, std::optional<rules::Inputs::Tenure> tenure);
-  const Json& record(std::size_t hub) const;
+  // The answer to a read that started at `read_at`; null when the record is gone.
+  void set_record(std::size_t hub, Json record, Sequence read_at);
+  const Json& record(std::size_t hub) const { return hubs_[hub].record; }
+  void follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Tenure> tenure);
   void gate_moved();
 
-  // Waits for the writes in flight. Shut the gate first.
+  // Waits for the writes in flight, and plans once more. Shut the gate first.
   Task<> drain(Duration timeout);
 
-  Planner& planner();
-  const Kinds& kinds() const;
+  plan::Planner& planner() { return planner_; }
+  const plan::Kinds& kinds() const { return targets_.kinds(); }
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  Task<> run();
+  MonoTime plan_once(MonoTime now);
+  void request_proofs(std::size_t hub);
+
+  Callbacks callbacks_;
+  Scope scope_;
+  Signal work_;  // there may be something to render or to write
+  plan::Planner planner_;
+  Informers informers_;
+  Stores stores_;
+  Targets targets_;
+  std::deque<HubFacts> hubs_;
+  std::vector<std::vector<std::unique_ptr<RuleRunner>>> runners_;  // by hub, then rule
+  Dispatcher dispatcher_;
 };
 
 }  // namespace hubtether::engine

@@ -10,6 +10,7 @@
 namespace hubtether::kube {
 
 inline constexpr const char* merge_patch = "application/merge-patch+json";
+inline constexpr const char* json_patch = "application/json-patch+json";
 inline constexpr const char* apply_patch = "application/apply-patch+yaml";
 
 struct Resource {

@@ -37,10 +37,10 @@ class Gate {
   bool holds_lease(MonoTime now) const { return now < lease_until_; }  // enough for the agent's own state and Events
   bool is_open(MonoTime now) const { return holds_lease(now) && stored_ && following_.has_value(); }
 
-  Answer admit(const FenceToken& ticket, MonoTime now) const {
-    if (!is_open(now) || ticket.hub != following_) return Answer::shut;
-    const Reads& reads = reads_[ticket.hub];
-    return reads.covers > std::max(ticket.received, reads.changed) ? Answer::pass : Answer::needs_read;
+  Answer admit(const FenceToken& token, MonoTime now) const {
+    if (!is_open(now) || token.hub != following_) return Answer::shut;
+    const Reads& reads = reads_[token.hub];
+    return reads.covers > std::max(token.received, reads.changed) ? Answer::pass : Answer::needs_read;
   }
 
  private:

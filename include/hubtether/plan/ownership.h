@@ -1,4 +1,4 @@
-// Whose an object is, and whether it is as the agent wants it. Pure.
+// Whose an object is, and whether it is as desired. Pure.
 #pragma once
 
 #include <memory>
@@ -12,16 +12,22 @@ using rules::Key;
 using rules::Mode;
 using rules::Side;
 
+struct LiveObject;
+
 struct Owner {
   std::string agent;   // worker.namespace, which tells two installations on one worker apart
   std::string worker;  // the record's name, which tells the workers on one hub apart
 
   std::string selector(Side side) const;
+
+  // The one definition of "the agent's". `wanted_as` is the object as last seen, if a source wants it: such an object
+  // stays the agent's when drift removes its marks. For one that no source wants, that is an operator's way to keep it.
+  bool owns(Side side, const Json& object, const LiveObject* wanted_as = nullptr) const;
 };
 
 // A rule's entry, with the digest that is stored on the object.
 struct DesiredObject : rules::Desired {
-  DesiredObject(rules::Desired desired, std::size_t rule_index, const std::string& rule_name);
+  DesiredObject(rules::Desired entry, std::size_t rule_index, const std::string& rule_name);
 
   std::size_t rule;
   Digest digest;  // of what is written; not of the source or the hub, so that a move between them writes nothing
@@ -38,17 +44,20 @@ struct LiveObject {
   bool shared = false;  // another manager also holds one of our fields, and would keep it when we drop it
 };
 
-LiveObject summarise(Side side, const Json& object, const Owner& owner);
+LiveObject summarise(Side side, const Json& object, const Owner& owner, const LiveObject* wanted_as = nullptr);
+
+// Drops all of managedFields but what Owner::owns needs.
+void trim_managed_fields(Json& object);
 
 // The body to apply, with the marks of ownership.
-Json marked(const DesiredObject& wanted, const std::string& rule_name, const Owner& owner);
+Json marked(const DesiredObject& desired, const std::string& rule_name, const Owner& owner);
 
 // A merge patch that removes the marks and nothing else.
 Json unmarking(Side side);
 
-// Whether the object has every wanted field with the wanted value. An object can be right without this, as the server
+// Whether the object has every desired field with the desired value. An object can be right without this, as the server
 // stores some values in a canonical form.
-bool satisfies(const Json& object, const DesiredObject& wanted);
+bool satisfies(const Json& object, const DesiredObject& desired);
 
 // Of everything but status and the server's bookkeeping.
 Digest content_digest(Json object);

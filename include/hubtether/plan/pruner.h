@@ -1,49 +1,17 @@
-// The prune table: which of the objects that no source wants may go, and which are held. Pure.
+// The prune table: which orphans are held, which are due, and which have the proof that they need. Pure.
 #pragma once
 
-#include <cstdint>
 #include <deque>
-#include <map>
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
 
-#include "hubtether/core/time.h"
+#include "hubtether/plan/reconcile.h"
+#include "hubtether/plan/work_queue.h"
 
 namespace hubtether::plan {
 
-// Stands for a uid, in a quarter of the space.
-using ObjectId = std::uint64_t;
-ObjectId object_id(const std::string& uid);
-
-struct Hold {
-  enum class Reason {
-    missing,   // until it has waited for prune.hold
-    mass,      // until approved
-    precious,  // until approved
-    approved,
-    released,  // its marks are to be removed, and the object left
-  };
-  Reason reason = Reason::missing;
-  Duration waited{};
-  std::optional<MonoTime> counting_since;  // not stored
-
-  bool holds() const { return reason <= Reason::precious; }
-};
-
-// What must survive a restart.
-struct Ledger {
-  std::string hub;  // that the timers and approvals refer to
-  std::map<ObjectId, Hold> holds;
-  bool hold_all = false;  // there were too many holds to store, so whatever is found next counts as `mass`
-};
-
-struct Orphan {
-  ObjectId id = 0;
-  bool witnessed = false;  // the followed hub showed its source go
-  bool precious = false;   // takes other things with it
-  bool due = false;        // the answer
+enum class Activity {
+  stopped,  // Frozen or Searching
+  pinned,   // following, but the timers of holds stand still
+  following,
 };
 
 class Pruner {
@@ -56,55 +24,52 @@ class Pruner {
   static constexpr Duration window = 1min;
   static constexpr std::size_t always_allowed = 10;
 
-  Pruner(Settings settings, std::size_t rules, Ledger ledger)
-      : settings_(settings), rules_(rules), ledger_(std::move(ledger)) {}
+  // `view` shows `objects` and `holds`. All must outlive it.
+  Pruner(Settings settings, const View& view, ObjectTable& objects, Holds& holds, const WorkQueue& queue);
 
-  void follow(const std::string& hub);
-  void run_timers(bool running, MonoTime now);
-  void saw_deletion(std::size_t rule, MonoTime now) { rules_[rule].quiet_at = now + pause; }
+  void set_activity(Activity activity, MonoTime now);
+  void saw_deletion(Side side, MonoTime now) { quiet_at_.at(static_cast<std::size_t>(side)) = now + pause; }
   void pruned(std::size_t rule, ObjectId id, MonoTime now);
-  void release(ObjectId id) { set(id, Hold::Reason::released); }
-  void source_returned(ObjectId id);
-  void object_gone(ObjectId id);
-  void suspend(ObjectId id);  // nothing is known of its source for now, so its timer stands still
 
-  // Judges the orphans of a rule that owns `owned` objects in all. Returns when to look again.
-  std::optional<MonoTime> review(std::size_t rule, std::vector<Orphan>& orphans, std::size_t owned, MonoTime now);
+  // Moves every orphan as far as it may go. It passes over all objects. Returns when to do so again.
+  std::optional<MonoTime> review(MonoTime now);
 
-  // After a review that saw every object: `present`, sorted, are all that no source wants.
-  void sweep(const std::vector<ObjectId>& present);
-
-  // Lets go of what is held now. Returns how many.
-  std::size_t approve();
-
-  const Hold* find(ObjectId id) const;
-  std::string explain(const Hold& hold) const;
-  const Ledger& ledger() const { return ledger_; }
-
-  // `decisions` moves when the ledger must be stored before the next write; `progress` when it may be stored later.
-  struct Changes {
-    bool decided, progressed;
-  };
-  Changes take_changes() { return {std::exchange(decisions_, 0) > 0, std::exchange(progress_, 0) > 0}; }
-  std::optional<MonoTime> last_hold_at() const { return last_hold_at_; }
+  Activity activity() const { return activity_; }
+  bool has_orphans() const { return has_orphans_; }  // as of the last review
+  // What the rule's sources must be proven current after; 0 if no orphan is waiting for that.
+  Sequence proof_wanted(std::size_t rule) const { return proof_wanted_[rule]; }
 
  private:
-  struct RuleState {
-    MonoTime quiet_at;
-    std::deque<MonoTime> recent;  // unapproved prunes within the window
+  struct Candidate {
+    Entry* entry;
+    ObjectId id;
+  };
+  struct Tally {
+    std::size_t owned = 0;
+    std::vector<Candidate> orphans;
   };
 
-  void set(ObjectId id, Hold::Reason reason);
+  std::vector<Tally> find_orphans(std::vector<ObjectId>& ids, MonoTime now);
   bool is_cleared(ObjectId id) const;
-  bool is_mass(const RuleState& rule, const std::vector<Orphan>& orphans, std::size_t owned) const;
-  Duration count_down(Hold& hold, MonoTime now);
+  bool is_mass(std::size_t rule, const Tally& tally, MonoTime now);
+  Orphan::Stage judge(const Candidate& candidate, bool mass, MonoTime now);
+  void seek_proof(Entry& entry, MonoTime now);
+  void wait(Entry& entry, Orphan::Stage stage);
+  void review_by(MonoTime when) { review_at_ = std::min(review_at_.value_or(when), when); }
+  Duration timer_step() const;
 
   Settings settings_;
-  std::vector<RuleState> rules_;
-  Ledger ledger_;
-  bool timers_run_ = false;
-  std::optional<MonoTime> last_hold_at_;
-  std::uint64_t decisions_ = 0, progress_ = 0;
+  const View& view_;
+  ObjectTable& objects_;
+  Holds& holds_;
+  const WorkQueue& queue_;
+
+  Activity activity_ = Activity::stopped;
+  std::array<MonoTime, 2> quiet_at_{};        // by Side
+  std::vector<std::deque<MonoTime>> recent_;  // by rule: the unapproved prunes within the window
+  std::vector<Sequence> proof_wanted_;        // by rule
+  bool has_orphans_ = false;
+  std::optional<MonoTime> review_at_;
 };
 
 }  // namespace hubtether::plan

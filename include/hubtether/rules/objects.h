@@ -11,9 +11,6 @@ inline const std::vector<std::string> owner_verbs{"get", "list", "watch", "creat
 
 bool is_relocating(const Json& object);
 
-// Whether it carries the label that the engine puts on the worker objects that it owns.
-bool is_marked(const Json& object);
-
 // The object with this name, or nothing. An empty `ns` matches any.
 const Json* find(const Collection& collection, const std::string& name, const std::string& ns = "");
 

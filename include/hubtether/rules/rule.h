@@ -39,6 +39,7 @@ struct WatchSpec {
   // JSON pointers. If given, only these fields are kept, with apiVersion, kind, name and namespace, and a change to
   // any other field causes no rendering.
   std::vector<std::string> fields;
+  std::string field_selector;
 
   bool covers(const Key& key) const;  // by side, kind and namespace
   auto operator<=>(const WatchSpec&) const = default;
@@ -50,7 +51,7 @@ enum class Mode {
   replace,      // the same, and fields that others set outside metadata go whenever `body` changes
   create_only,  // applied only where it does not exist
   paused,       // neither written nor pruned while its source is there
-  frozen,       // the same, and released if its source goes in this state
+  frozen,       // the same, and disowned if its source goes in this state
 
   // The object is not the agent's, or not through this entry. Render these only while they are needed.
   create,  // creates `body`, with no marks
@@ -72,24 +73,45 @@ struct Desired {
   bool keep = false;        // never pruned
   std::string subresource;  // edit: "status" or empty
   std::string version;      // edit, patch: the resourceVersion that was read; a new one has the entry looked at again
+  std::string guarded_body;  // edit: the same change as a JSON patch, which first tests each field that it changes
 };
+
+// What one source, such as a SyncSet, comes to.
+struct SourceResult {
+  enum class State {
+    rendered,
+    terminating,  // it is being deleted. That counts as a deletion only where a watch saw it begin
+    finalizing,   // it is being deleted, and waits for the agent: the objects that it names are pruned in any case
+    failed,       // what it wanted before is paused, and the objects that it names are not pruned
+  };
+  State state = State::rendered;
+  // A source that is `rendered` can have one too, such as a report that cannot be written. That holds no prune back.
+  std::string error;
+  std::vector<Desired> objects;
+  std::set<Key> named;
+  bool disowns = false;  // objects that leave it now are left in place, and not pruned
+  // Changes whenever the source does. An object that leaves a source that has not changed was not deleted there.
+  std::string version;
+
+  void fail(std::string why) {
+    state = State::failed;
+    error = std::move(why);
+  }
+};
+
+// By name, such as "SyncSet/base". A failure of "SyncSet/*" stands for every source of that kind.
+using SourceResults = std::map<std::string, SourceResult>;
+inline std::string all_sources_like(const std::string& name) { return name.substr(0, name.find('/')) + "/*"; }
 
 // Everything that a rule wants while one hub is followed.
 struct Rendering {
-  std::vector<Desired> objects;
-  // Sources that did not render, with the reason. What they wanted before is paused.
-  // A name that ends in * stands for every source that starts that way.
-  std::map<std::string, std::string> failures;
-  // Failures that cannot hide an object, such as that of a report. They hold no prune back.
-  std::set<std::string> harmless;
-  // Objects that a source which did not render is known to name. They may be moving to it, so they are not pruned.
-  std::set<Key> spared;
-  // Objects whose source is terminating. That proves a deletion even where no watch saw it begin.
-  std::vector<Key> retired;
-  // Sources whose objects are released, not pruned, if they leave in this rendering.
-  std::set<std::string> releasing;
-  // Renders again after this long, even if no input changes.
-  std::optional<Duration> again_after;
+  SourceResults sources;
+  std::optional<Duration> again_after;  // renders again after this long, even if no input changes
+
+  Desired& add(Desired entry) {
+    std::vector<Desired>& objects = sources[entry.source].objects;
+    return objects.emplace_back(std::move(entry));
+  }
 };
 
 struct Collection {
@@ -106,6 +128,7 @@ struct Outcome {
   enum class State { pending, synced, failed };
   State state = State::pending;
   std::string message;  // when failed
+  bool operator==(const Outcome&) const = default;
 };
 
 // How to reach a hub. Holds credentials.
@@ -120,7 +143,7 @@ class Inputs {
   virtual ~Inputs() = default;
 
   // While any collection asked for is loading, the whole rendering is set aside. A collection that failed is the
-  // rule's to handle: it belongs in Rendering::failures, so that nothing is pruned for want of it.
+  // rule's to handle: it must fail the sources that depend on it, so that nothing is pruned for want of it.
   virtual const Collection& read(const WatchSpec& source) = 0;
 
   // The record on this hub; it exists.
@@ -132,6 +155,9 @@ class Inputs {
 
   // For the entry with this key and source. Pending on a hub that is not followed.
   virtual Outcome outcome(const Desired& entry) = 0;
+
+  // Whether a worker object, read with all its metadata, is the agent's.
+  virtual bool owns(const Json& object) = 0;
 
   virtual const HubAccess& access() = 0;
 
@@ -157,11 +183,12 @@ struct Permission {
 struct Rule {
   std::string name;
 
-  // Exactly one of these two is set. `each` maps one object of `source` to at most one of its own, so the engine
-  // keeps no copy of the sources and a change costs the same however many there are.
+  // Exactly one of these two is set. `each` maps one source to at most one object, whose key never changes, and
+  // returns that even for a source that fails or is terminating. So the engine keeps no copy of the sources, and a
+  // change costs the same however many there are.
   struct PerObject {
-    WatchSpec source;
-    std::function<std::optional<Desired>(Json object)> render;
+    WatchSpec sources;
+    std::function<SourceResult(Json source)> render;
   };
   std::optional<PerObject> each;
   std::function<Rendering(Inputs&)> render;

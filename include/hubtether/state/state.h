@@ -4,7 +4,8 @@
 #include <deque>
 
 #include "hubtether/election/election.h"
-#include "hubtether/plan/planner.h"
+#include "hubtether/plan/caches.h"
+#include "hubtether/plan/holds.h"
 
 namespace hubtether::state {
 

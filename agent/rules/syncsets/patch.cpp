@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "hubtether/core/yaml.h"
-#include "syncset.h"
+#include "syncsets.h"
 
 namespace hubtether::rules::hive {
 namespace {

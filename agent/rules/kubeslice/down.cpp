@@ -1,6 +1,7 @@
 // KubeSlice's hub objects as worker objects: slices, gateways with their keys, and service imports.
 #include <algorithm>
 
+#include "hubtether/core/marks.h"
 #include "kubeslice.h"
 
 namespace hubtether::rules::kubeslice_rule {
@@ -16,10 +17,10 @@ const std::string& slice_name(const Tie& tie) { return text_at(tie.original, "sp
 // Whether the copy has to wait for its Slice. That is a failure only if no Slice is on its way.
 bool waits_for_slice(Pass& pass, const Tie& tie) {
   if (tie.live || tie.frozen() || live_slice(pass, slice_name(tie))) return false;
-  const bool on_its_way = std::ranges::any_of(pass.out.objects, [&](const Desired& entry) {
-    return entry.key.kind == "Slice" && entry.key.name == slice_name(tie);
-  });
-  if (!on_its_way) pass.out.failures[tie.source] = "waiting for the Slice \"" + slice_name(tie) + "\"";
+  const auto is_its_slice = [&](const Desired& entry) { return entry.key.kind == "Slice" && entry.key.name == slice_name(tie); };
+  const bool on_its_way = std::ranges::any_of(
+      pass.out.sources, [&](const auto& source) { return std::ranges::any_of(source.second.objects, is_its_slice); });
+  if (!on_its_way) pass.result(tie).fail("waiting for the Slice \"" + slice_name(tie) + "\"");
   return true;
 }
 
@@ -138,13 +139,15 @@ Json gateway_config(const Json& spec, const Json& config) {
                        {"sliceGatewayServerLBIps", at(remote, "loadBalancerIps")}});
 }
 
-// The worker's Secrets <gateway>-<rotation count>.
-std::vector<const Json*> keys_of(const Collection& secrets, const std::string& gateway) {
+// The worker's Secrets <gateway>-<rotation count>. One that this rule owns is a key even if it has lost its label.
+std::vector<const Json*> keys_of(Pass& pass, const Collection& secrets, const std::string& gateway) {
   std::vector<const Json*> keys;
   for (const Json& secret : secrets.objects) {
-    if (text_at(secret, "metadata", "labels", gateway_label) == gateway && name_of(secret).starts_with(gateway + "-")) {
-      keys.push_back(&secret);
-    }
+    if (!name_of(secret).starts_with(gateway + "-")) continue;
+    const bool labelled = text_at(secret, "metadata", "labels", gateway_label) == gateway;
+    const bool numbered = parse_unsigned(name_of(secret).substr(gateway.size() + 1)).has_value();
+    const bool ours = pass.inputs.owns(secret) && text_at(secret, "metadata", "annotations", marks::rule) == pass.rule;
+    if (labelled || (numbered && ours)) keys.push_back(&secret);
   }
   return keys;
 }
@@ -171,7 +174,9 @@ Result<> want_keys(Pass& pass, const Tie& tie, const std::vector<const Json*>& k
   bool has_current = false;
   for (const Json* key : keys) {
     const bool is_current = current && name_of(*key) == *current;
-    want(pass, tie, is_current ? key_secret(gateway, *current, at(*key, "data")) : unchanged(*key));
+    Json body = is_current ? key_secret(gateway, *current, at(*key, "data")) : unchanged(*key);
+    body["metadata"]["labels"][gateway_label] = gateway;
+    want(pass, tie, body);
     has_current = has_current || is_current;
   }
   if (has_current || tie.frozen()) return {};
@@ -186,7 +191,7 @@ Result<> want_keys(Pass& pass, const Tie& tie, const std::vector<const Json*>& k
 
 void render_gateway(Pass& pass, const Tie& tie, const std::vector<const Json*>& keys) {
   if (const Result<> keyed = want_keys(pass, tie, keys); !keyed) {
-    pass.out.failures[tie.source] = keyed.error().message;
+    pass.result(tie).fail(keyed.error().message);
     if (!tie.live) return;
   }
   if (waits_for_slice(pass, tie)) return;
@@ -239,7 +244,7 @@ void create_vpc_access_namespace(Pass& pass, const Tie& tie, std::set<std::strin
   if (!considered.insert(name).second) return;
   const Collection* namespaces = pass.read(worker_namespaces());
   if (!namespaces || find(*namespaces, name)) return;
-  pass.out.objects.emplace_back(create(Side::worker, object_named("v1", "Namespace", "", name), tie.source)).wave = -1;
+  pass.out.add(create(Side::worker, object_named("v1", "Namespace", "", name), tie.source)).wave = -1;
 }
 
 }  // namespace
@@ -264,13 +269,15 @@ void render_gateways(Pass& pass) {
       Side::worker, networking_api, "SliceGateway", system_ns, "", "", {"/metadata", "/spec", "/status/config"}};
   const auto copy_of = [&](const Json& original) { return gateway_of(original, pass.cluster); };
   for (const Tie& tie : ties(pass, "WorkerSliceGateway", gateways, copy_of)) {
-    const Collection* secrets = pass.read({Side::worker, "v1", "Secret", system_ns, gateway_label});
+    // Not by label, which a key can lose. The type leaves out Helm's large Secrets.
+    const Collection* secrets = pass.read(
+        {.side = Side::worker, .api_version = "v1", .kind = "Secret", .ns = system_ns, .field_selector = "type=Opaque"});
     if (!secrets) {
-      pass.out.failures[tie.source] = "the worker's Secrets cannot be read";
+      pass.result(tie).fail("the worker's Secrets cannot be read");
     } else if (tie.leaving()) {
-      clean_up(pass, tie, gateway_finalizer, keys_of(*secrets, name_of(tie.original)));
+      clean_up(pass, tie, gateway_finalizer, keys_of(pass, *secrets, name_of(tie.original)));
     } else {
-      render_gateway(pass, tie, keys_of(*secrets, name_of(tie.original)));
+      render_gateway(pass, tie, keys_of(pass, *secrets, name_of(tie.original)));
     }
   }
 }

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "syncset.h"
+#include "syncsets.h"
 
 namespace hubtether::rules::hive {
 namespace {

@@ -56,19 +56,22 @@ void drop_allocated(const Key& key, Json& object) {
   }
 }
 
-std::optional<Desired> copy_of(Json object, const MirrorOptions& options) {
+SourceResult copy_of(Json object, const MirrorOptions& options) {
   const Side to = options.up ? Side::hub : Side::worker;
   const Key original = key_of(to, object);
-  if (is_cluster_local(original, object)) return std::nullopt;
-  const bool relocating = is_relocating(object);
+  if (is_cluster_local(original, object)) return {};
+  SourceResult result{.disowns = is_relocating(object)};
+  if (!defect_of(object).empty()) result.fail(defect_of(object));
+  if (is_terminating(object) && !result.disowns) result.state = SourceResult::State::terminating;
+
   object = portable(std::move(object));
   drop_allocated(original, object);
   if (!original.ns.empty() && !options.to_ns.empty()) object["metadata"]["namespace"] = options.to_ns;
-
-  Desired desired = own(to, object, options.ns.empty() ? original.ns : "");
+  Desired& desired = result.objects.emplace_back(own(to, object, options.ns.empty() ? original.ns : ""));
   desired.adopt = options.adopt;
-  if (relocating) desired.mode = Mode::frozen;
-  return desired;
+  if (result.state == SourceResult::State::failed) desired.mode = Mode::paused;
+  if (result.disowns) desired.mode = Mode::frozen;
+  return result;
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "hubtether/core/text.h"
 #include "hubtether/rules/objects.h"
-#include "syncset.h"
+#include "syncsets.h"
 
 namespace hubtether::rules::hive {
 namespace {
@@ -117,21 +117,20 @@ void report(const std::vector<KindReport>& kinds, const std::string& hub_ns, Inp
   const Collection& found =
       inputs.read({.api_version = cluster_sync_version, .kind = "ClusterSync", .ns = hub_ns, .name = name});
   if (!found.ready()) {
-    rendering.failures[source] = "cannot report results: " + why_unreadable(found);
-    rendering.harmless.insert(source);
+    rendering.sources[source].error = "cannot report results: " + why_unreadable(found);  // it holds no prune back
     return;
   }
   if (!inputs.tenure()) return;
 
   const Json* live = find(found, name);
   if (!live) {
-    rendering.objects.push_back(create(Side::hub, new_cluster_sync(inputs.record(), hub_ns), source));
+    rendering.add(create(Side::hub, new_cluster_sync(inputs.record(), hub_ns), source));
     return;
   }
   Json wanted = *live;
   Json status = updated_status(at(*live, "status"), kinds, inputs.now());
   if (!status.empty() || live->contains("status")) wanted["status"] = std::move(status);
-  if (auto update = edit(Side::hub, *live, wanted, source, "status")) rendering.objects.push_back(std::move(*update));
+  if (auto update = edit(Side::hub, *live, wanted, source, "status")) rendering.add(std::move(*update));
 }
 
 }  // namespace hubtether::rules::hive

@@ -1,11 +1,11 @@
-// The parts of the syncSets rule. Private to agent/rules/syncset*.cpp.
+// The parts of the syncSets rule.
 #pragma once
 
 #include "hubtether/rules/rule.h"
 
 namespace hubtether::rules::hive {
 
-// syncset_labels.cpp: what depends on the record's labels.
+// labels.cpp: what depends on the record's labels.
 
 // An error where the selector is malformed. An empty one matches everything.
 Result<bool> selects(const Json& selector, const Json& labels);
@@ -13,7 +13,7 @@ Result<bool> selects(const Json& selector, const Json& labels);
 // Fills in `{{ fromCDLabel "key" }}` in every string value. `where` names `value` in an error, which quotes no text.
 Result<> expand_templates(Json& value, const Json& labels, const std::string& where);
 
-// syncset_patch.cpp: patches, as far as they can be worked out without the API server.
+// patch.cpp: patches, as far as they can be worked out without the API server.
 
 struct Patch {
   std::string type;  // strategic, merge or json
@@ -28,7 +28,7 @@ std::optional<Json> patched(Json object, const std::vector<Patch>& patches);
 // The body of a Mode::patch entry. It leaves out the steps of a JSON patch that `live` shows to be done already.
 std::string patch_body(Json live, const std::vector<Patch>& patches);
 
-// syncset_report.cpp: the hub's ClusterSync.
+// report.cpp: the hub's ClusterSync.
 
 struct SetOutcome {
   std::string name;

@@ -15,16 +15,19 @@ inline constexpr const char* networking_api = "networking.kubeslice.io/v1beta1";
 inline constexpr const char* system_ns = "kubeslice-system";
 inline constexpr const char* slice_label = "kubeslice.io/slice";
 
+struct Tie;
+
 // One rendering in progress.
 struct Pass {
   Inputs& inputs;
-  std::string hub_ns;
+  std::string rule, hub_ns;
   std::string cluster;
   Rendering out;
 
   // Nothing unless it is ready. One that cannot be had is recorded as a failure, so nothing is pruned for want of it.
   const Collection* read(const WatchSpec& source);
 
+  SourceResult& result(const Tie& tie);
   void edit_status(Side side, const Json& live, Json status, const std::string& source);
 };
 
@@ -34,13 +37,14 @@ struct Tie {
   std::string source;
   Json copy;                   // as it should be, without status; null if the original names no possible object
   const Json* live = nullptr;  // as it is
+  bool owned = false;          // `live` is the agent's
   bool yields = false;         // another original has the better right to this copy
 
   bool frozen() const { return is_relocating(original); }
   bool leaving() const { return is_terminating(original) && !frozen(); }
 
   // Status follows ownership, so that two sources never take turns at it.
-  bool may_edit() const { return live && is_marked(*live) && !is_terminating(*live) && !yields && !frozen(); }
+  bool may_edit() const { return owned && !is_terminating(*live) && !yields && !frozen(); }
 };
 
 // This cluster's objects of `hub_kind`, each with its copy among `copies`. `copy_of` gives null to pass over one.

@@ -279,17 +279,14 @@ void render_exports(Pass& pass) {
                   "/status/exportStatus", "/status/pods", "/status/ingressGwEnabled", "/status/ingressGwPod"}});
   if (!services) return;
   for (const Json& service : services->objects) {
+    if (is_terminating(service) && !is_relocating(service)) continue;
     Desired entry =
         own(Side::hub, export_config(pass, service), "ServiceExport/" + namespace_of(service) + "/" + name_of(service));
-    if (is_terminating(service) && !is_relocating(service)) {
-      pass.out.retired.push_back(entry.key);
-      continue;
-    }
     entry.adopt = true;
     // One that is not admitted is not sent, and what was sent before stays until the export is deleted.
     if (!is_admitted(pass, service)) entry.mode = Mode::paused;
     if (is_relocating(service)) entry.mode = Mode::frozen;
-    pass.out.objects.push_back(std::move(entry));
+    pass.out.add(std::move(entry));
   }
 }
 

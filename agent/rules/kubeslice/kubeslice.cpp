@@ -1,6 +1,8 @@
 // The kubeslice rule: its permissions, and what holds alike for slices, gateways and service imports.
 #include "kubeslice.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "hubtether/core/names.h"
@@ -32,7 +34,7 @@ void remove_finalizer(Pass& pass, const Tie& tie, const char* finalizer) {
   Json released = tie.original;
   Json& finalizers = released["metadata"]["finalizers"];
   std::erase_if(finalizers.get_ref<Json::array_t&>(), [&](const Json& name) { return text(name) == finalizer; });
-  if (auto entry = edit(Side::hub, tie.original, released, tie.source)) pass.out.objects.push_back(std::move(*entry));
+  if (auto entry = edit(Side::hub, tie.original, released, tie.source)) pass.out.add(std::move(*entry));
 }
 
 std::vector<Permission> permissions_for(const std::string& hub_ns) {
@@ -73,20 +75,20 @@ const Collection* Pass::read(const WatchSpec& source) {
   const Collection& collection = inputs.read(source);
   if (collection.ready()) return &collection;
   if (collection.state == Collection::State::loading) return nullptr;
-  // Sources are named KIND/NAME, so KIND/* stands for all that this list would have shown.
-  out.failures[source.kind + "/" + (source.name.empty() ? "*" : source.name)] =
-      collection.state == Collection::State::failed
-          ? collection.error
-          : (source.side == Side::hub ? "the hub" : "the worker") + (" does not serve " + source.api_version) + " " +
-                source.kind + "; install its CRD";
+  const std::string not_served = fmt::format("the {} does not serve {} {}; install its CRD",
+                                             source.side == Side::hub ? "hub" : "worker", source.api_version, source.kind);
+  out.sources[source.kind + "/" + (source.name.empty() ? "*" : source.name)].fail(
+      collection.state == Collection::State::failed ? collection.error : not_served);
   return nullptr;
 }
+
+SourceResult& Pass::result(const Tie& tie) { return out.sources[tie.source]; }
 
 void Pass::edit_status(Side side, const Json& live, Json status, const std::string& source) {
   if (status.empty() && is_blank(at(live, "status"))) return;
   Json wanted = live;
   wanted["status"] = std::move(status);
-  if (auto entry = edit(side, live, wanted, source, "status")) out.objects.push_back(std::move(*entry));
+  if (auto entry = edit(side, live, wanted, source, "status")) out.add(std::move(*entry));
 }
 
 std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
@@ -106,16 +108,20 @@ std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
     Tie tie{.original = original, .source = hub_kind + ("/" + name_of(original)), .copy = copy_of(original)};
     if (tie.copy.is_null()) continue;
     const Key key = key_of(Side::worker, tie.copy);
-    if (!existing) {
-      pass.out.failures[tie.source] = "the worker's " + copies.kind + " objects cannot be read";
+    pass.result(tie).version = version_of(original);
+    if (!defect_of(original).empty()) {
+      pass.result(tie).fail(defect_of(original));
+    } else if (!existing) {
+      pass.result(tie).fail("the worker's " + copies.kind + " objects cannot be read");
     } else if (is_dns_subdomain(key.name) && is_dns_label(key.ns)) {
       if (const auto found = live.find(key); found != live.end()) tie.live = found->second;
+      tie.owned = tie.live && pass.inputs.owns(*tie.live);
       all.push_back(std::move(tie));
     } else if (tie.leaving()) {
       tie.copy = nullptr;
       all.push_back(std::move(tie));
     } else {
-      pass.out.failures[tie.source] = "\"" + key.ns + "/" + key.name + "\" is not a valid name for a " + key.kind;
+      pass.result(tie).fail("\"" + key.ns + "/" + key.name + "\" is not a valid name for a " + key.kind);
     }
   }
   settle_rivals(all);
@@ -123,7 +129,7 @@ std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
 }
 
 Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode) {
-  Desired& entry = pass.out.objects.emplace_back(own(Side::worker, object, tie.source));
+  Desired& entry = pass.out.add(own(Side::worker, object, tie.source));
   entry.adopt = true;
   entry.mode = tie.frozen() ? Mode::frozen : mode;
   return entry;
@@ -132,11 +138,14 @@ Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode) {
 void clean_up(Pass& pass, const Tie& tie, const char* finalizer, std::vector<const Json*> belongings) {
   const bool owed = std::ranges::any_of(elements(at(tie.original, "metadata", "finalizers")),
                                         [&](const Json& name) { return text(name) == finalizer; });
+  SourceResult& result = pass.result(tie);
+  result.state = owed ? SourceResult::State::finalizing : SourceResult::State::terminating;
+  if (!owed) return;
   if (!tie.yields && !tie.copy.is_null()) {
     if (tie.live) {
       belongings.push_back(tie.live);
     } else {
-      pass.out.retired.push_back(key_of(Side::worker, tie.copy));  // it may have been written a moment ago
+      result.named.insert(key_of(Side::worker, tie.copy));  // it may have been written a moment ago
     }
   }
 
@@ -144,13 +153,13 @@ void clean_up(Pass& pass, const Tie& tie, const char* finalizer, std::vector<con
   bool done = true;
   for (const Json* object : belongings) {
     done = done && is_terminating(*object);
-    if (is_marked(*object)) {
-      pass.out.retired.push_back(key_of(Side::worker, *object));
-    } else if (owed && !is_terminating(*object)) {
+    if (pass.inputs.owns(*object)) {
+      result.named.insert(key_of(Side::worker, *object));
+    } else if (!is_terminating(*object)) {
       want(pass, tie, unchanged(*object));  // the engine deletes only what it owns
     }
   }
-  if (owed && done) remove_finalizer(pass, tie, finalizer);
+  if (done) remove_finalizer(pass, tie, finalizer);
 }
 
 Json unchanged(const Json& live) {
@@ -194,8 +203,8 @@ namespace hubtether::rules {
 
 Rule kubeslice(std::string name, const std::string& hub_ns) {
   using namespace kubeslice_rule;
-  const auto render = [hub_ns](Inputs& inputs) {
-    Pass pass{.inputs = inputs, .hub_ns = hub_ns, .cluster = name_of(inputs.record())};
+  const auto render = [name, hub_ns](Inputs& inputs) {
+    Pass pass{.inputs = inputs, .rule = name, .hub_ns = hub_ns, .cluster = name_of(inputs.record())};
     render_slices(pass);
     render_gateways(pass);
     render_imports(pass);

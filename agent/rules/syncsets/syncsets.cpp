@@ -1,8 +1,11 @@
 // Hive's SyncSets and SelectorSyncSets, pulled by the worker: which sets apply, and what each of them wants.
-#include "syncset.h"
+#include "syncsets.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
+#include "hubtether/core/digest.h"
 #include "hubtether/core/names.h"
 #include "hubtether/rules/catalog.h"
 #include "hubtether/rules/objects.h"
@@ -25,6 +28,7 @@ struct PatchGroup {
 struct Set {
   std::string kind, name;
   std::int64_t generation = 0;
+  std::string version;  // of all that decides which objects it has
   bool relocating = false;
   bool prunes = false;
   Mode mode = Mode::apply;
@@ -78,11 +82,13 @@ class SetReader {
 
   // Nothing, if the set is for other clusters.
   std::optional<Set> read() && {
-    set_ = {text_at(object_, "kind"), name_of(object_), integer(at(object_, "metadata", "generation")),
-            is_relocating(object_)};
+    set_ = {text_at(object_, "kind"), name_of(object_), integer(at(object_, "metadata", "generation"))};
+    set_.version = fmt::format("{} {} {}", uid_of(object_), set_.generation, Digest::of(dump(labels_)).hex());
+    set_.relocating = is_relocating(object_);
     const Result<bool> chosen = applies();
     if (chosen && !*chosen) return std::nullopt;
     if (!chosen) note("", chosen.error());
+    if (!defect_of(object_).empty()) note("", {defect_of(object_)});
     read_modes();
     read_each("resources", &SetReader::read_resource);
     read_each("secretMappings", &SetReader::read_secret_mapping);
@@ -104,7 +110,7 @@ class SetReader {
 
   void read_modes() {
     const std::string& mode = text_at(spec_, "resourceApplyMode");
-    set_.prunes = !mode.empty() && mode != "Upsert";  // a misspelt mode releases nothing
+    set_.prunes = !mode.empty() && mode != "Upsert";  // a misspelt mode disowns nothing
     if (!mode.empty() && mode != "Sync" && mode != "Upsert") note("resourceApplyMode", {"it must be Sync or Upsert"});
 
     // CreateOrUpdate only spares Hive the last-applied annotation, which server-side apply has no use for.
@@ -119,7 +125,11 @@ class SetReader {
   void read_each(const char* list, Result<> (SetReader::*read_item)(const Json&)) {
     const Json::array_t& items = elements(at(spec_, list));
     for (std::size_t i = 0; i < items.size(); ++i) {
-      if (const Result<> done = (this->*read_item)(items[i]); !done) note(indexed(list, i), done.error());
+      try {
+        if (const Result<> done = (this->*read_item)(items[i]); !done) note(indexed(list, i), done.error());
+      } catch (const Json::exception& error) {
+        note(indexed(list, i), unexpected_shape(error));
+      }
     }
   }
 
@@ -208,20 +218,27 @@ bool gather(const std::string& kind, const std::string& ns, Inputs& inputs, std:
   const Collection& all = inputs.read({.api_version = set_version,
                                        .kind = kind,
                                        .ns = ns,
-                                       .fields = {"/metadata/generation", "/metadata/deletionTimestamp",
+                                       .fields = {"/metadata/uid", "/metadata/generation", "/metadata/deletionTimestamp",
                                                   "/metadata/annotations/hive.openshift.io~1relocate", "/spec"}});
   if (!all.ready()) {
-    rendering.failures[kind + "/*"] = "cannot list " + kind + "s: " + why_unreadable(all);
+    rendering.sources[all_sources_like(kind)].fail("cannot list " + kind + "s: " + why_unreadable(all));
     return false;
   }
   for (const Json& object : all.objects) {
     std::optional<Set> set = SetReader(object, inputs).read();
-    if (!set) continue;
-    if (!set->prunes || set->relocating) rendering.releasing.insert(set->source());
+    if (!set) {
+      // It can hide no object of this cluster's, so it holds no prune back.
+      if (!defect_of(object).empty()) rendering.sources[kind + "/" + name_of(object)].error = defect_of(object);
+      continue;
+    }
+    SourceResult& result = rendering.sources[set->source()];
+    result.version = set->version;
+    result.disowns = !set->prunes || set->relocating;
     if (!is_terminating(object) || set->relocating || !set->mistake.empty()) {
       sets.push_back(std::move(*set));
-    } else if (set->prunes) {
-      for (const auto& [key, entry] : set->objects) rendering.retired.push_back(key);
+    } else {
+      result.state = SourceResult::State::terminating;
+      result.version += " terminating";
     }
   }
   return true;
@@ -312,11 +329,12 @@ Rendering render_sets(Inputs& inputs, const std::string& hub_ns) {
     }
   }
   for (Set& set : sets) {
+    SourceResult& result = rendering.sources[set.source()];
     if (!set.error().empty()) {
-      rendering.failures[set.source()] = set.error();
-      rendering.spared.merge(set.named);
+      result.fail(set.error());
+      result.named = std::move(set.named);
     }
-    for (auto& [key, entry] : set.objects) rendering.objects.push_back(std::move(entry));
+    for (auto& [key, entry] : set.objects) result.objects.push_back(std::move(entry));
   }
   report(kinds, hub_ns, inputs, rendering);
   return rendering;

@@ -107,7 +107,7 @@ class Publication {
     for (const auto& [key, reader] : readers_) {
       if (reader.waits) continue;
       if (auto restart = edit(Side::worker, reader.live, reader.wanted, key.str())) {
-        rendering_.objects.push_back(std::move(*restart));
+        rendering_.add(std::move(*restart));
       }
     }
     return std::move(rendering_);
@@ -132,8 +132,7 @@ class Publication {
     const Json* live = find(found, workload.name);
     if (live) return &readers_.try_emplace(key, Reader{*live, *live}).first->second;
     // Said at once, so that a misspelt name does not wait for a failover to be found.
-    rendering_.failures[key.str()] =
-        found.ready() ? "it does not exist, so it cannot be restarted" : "cannot read it: " + found.error;
+    rendering_.sources[key.str()].fail(found.ready() ? "it does not exist, so it cannot be restarted" : "cannot read it: " + found.error);
     return nullptr;
   }
 
@@ -144,8 +143,7 @@ class Publication {
         {.side = Side::worker, .api_version = "v1", .kind = "Secret", .ns = options.ns, .name = options.secret});
     const HubAccess& hub = inputs_.access();
     if (!found.ready() || (hub.token.empty() && hub.certificate.empty())) {
-      rendering_.failures[source] =
-          found.ready() ? "there is no credential for the hub" : "cannot read it: " + found.error;
+      rendering_.sources[source].fail(found.ready() ? "there is no credential for the hub" : "cannot read it: " + found.error);
       return std::nullopt;
     }
 
@@ -158,7 +156,7 @@ class Publication {
     std::optional<Desired> write =
         live ? edit(Side::worker, *live, wanted, source) : create(Side::worker, wanted, source);
     if (!write) return token;
-    rendering_.objects.push_back(std::move(*write));
+    rendering_.add(std::move(*write));
     return std::nullopt;
   }
 

@@ -1,0 +1,90 @@
+#include "hubtether/engine/dispatcher.h"
+
+#include <algorithm>
+
+#include "hubtether/core/log.h"
+#include "hubtether/core/planted.h"
+#include "hubtether/engine/applier.h"
+
+namespace hubtether::engine {
+namespace {
+
+using Answer = plan::Gate::Answer;
+
+constexpr Duration longest_wait_at_fence = 10s;
+
+void log_result(const plan::Job& job, const plan::JobResult& result) {
+  if (!result.outcome && result.outcome.error().fault != Fault::stopped) {
+    // A first failure is often a race that the retry settles, and an outage is no news about this object.
+    const Error& error = result.outcome.error();
+    const bool news = job.failures == (error.status == 409 ? 2 : 1) && error.fault != Fault::network;
+    log::write(news ? log::Level::warn : log::Level::debug, job.key.str() + ": " + error.message);
+  } else if (result.wrote && !job.desired) {
+    log::info((job.action == plan::Action::prune ? "pruned " : "disowned ") + job.key.str());
+  } else if (result.wrote) {
+    log::debug("wrote " + job.key.str());
+  }
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(plan::Planner& planner, const plan::Gate& gate, const Informers& clusters, int concurrency,
+                       Callbacks callbacks, Signal& finished, Scope& parent)
+    : planner_(planner),
+      gate_(gate),
+      clusters_(clusters),
+      callbacks_(std::move(callbacks)),
+      finished_(finished),
+      scope_(parent),
+      hub_writes_(std::in_place, scope_),
+      throttles_{plan::Throttle(concurrency), plan::Throttle(concurrency)} {}
+
+void Dispatcher::start_jobs() {
+  while (gate_.is_open(runtime::now())) {
+    auto job = planner_.next_job([this](plan::Lane lane) { return throttle(lane.side).has_room(lane.retry); });
+    if (!job) break;
+    throttle(job->key.side).start(job->failures > 0);
+    scope_.spawn(run(std::move(*job)));
+  }
+}
+
+void Dispatcher::leave_hub() { hub_writes_.emplace(scope_); }
+
+bool Dispatcher::idle() const { return std::ranges::all_of(throttles_, &plan::Throttle::idle); }
+
+Answer Dispatcher::admit(const plan::FenceToken& token) const {
+  const Answer answer = gate_.admit(token, runtime::now());
+  return is_planted(Plant::fence) && answer == Answer::needs_read ? Answer::pass : answer;
+}
+
+// A job waits for the fence, but never through a freeze: what it carries would be stale afterwards.
+Task<Result<>> Dispatcher::pass_fence(plan::FenceToken token) {
+  const MonoTime deadline = runtime::now() + longest_wait_at_fence;
+  while (admit(token) == Answer::needs_read && !scope_.stopped()) {
+    if (runtime::now() >= deadline) co_return fail("the hub's record changes faster than it can be read");
+    callbacks_.read_record(token.hub, token.received);
+    co_await gate_moved_.wait(scope_.token(), deadline - runtime::now());
+  }
+  if (admit(token) != Answer::pass || scope_.stopped()) co_return fail("the gate is shut", Fault::stopped);
+  co_return Result<>();
+}
+
+Task<> Dispatcher::run(plan::Job job) {
+  plan::JobResult result;
+  result.outcome = co_await pass_fence(job.fence);
+  if (result.outcome) {
+    Assignment assignment{.job = job,
+                          .rule_name = planner_.view().rules[job.rule].name,
+                          .owner = planner_.objects().owner(),
+                          .permitted = [&] { return admit(job.fence) == Answer::pass && planner_.still_wanted(job); },
+                          .written = callbacks_.written};
+    const Stop stop = job.key.side == rules::Side::hub ? hub_writes_->token() : scope_.token();
+    result = co_await carry_out(clusters_.client(job.key.side, job.fence.hub), std::move(assignment), stop);
+  }
+  log_result(job, result);
+  throttle(job.key.side).finish(job.failures > 0, !result.outcome && result.outcome.error().status == 429);
+  planner_.finish(job, result, runtime::now());
+  finished_.notify();
+}
+
+}  // namespace hubtether::engine

@@ -1,0 +1,143 @@
+#include "hubtether/engine/targets.h"
+
+#include <algorithm>
+
+#include "hubtether/core/names.h"
+
+namespace hubtether::engine {
+namespace {
+
+using rules::Side;
+
+constexpr Duration unused_kind_check = 1min;
+
+rules::WatchSpec everywhere(const plan::Kinds::value_type& kind) { return {Side::worker, kind.first, kind.second}; }
+
+bool differ_only_in_version(const plan::Kinds::value_type& one, const plan::Kinds::value_type& other) {
+  return one.second == other.second && group_of(one.first) == group_of(other.first);
+}
+
+// Seeing a whole namespace saves a read before each create. A hub's is shared with the fleet, and too large for that.
+bool is_exhaustive(const rules::WatchSpec& target) { return target.side == Side::worker && !target.ns.empty(); }
+
+}  // namespace
+
+class Targets::Watch final : kube::Informer::Subscriber {
+ public:
+  Watch(Targets& targets, rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer)
+      : targets_(targets), spec_(std::move(spec)), informer_(std::move(informer), *this) {
+    state_changed();
+  }
+
+  CacheState state() const { return informer_->state(); }
+
+ private:
+  plan::ObjectTable& objects() const { return targets_.planner_.objects(); }
+
+  void list_started(const kube::Resource& resource) override {
+    if (spec_.side == Side::worker) targets_.namespaced_[{group_of(resource.api_version), resource.kind}] = resource.namespaced;
+    list_began_ = objects().begin_list(spec_);
+  }
+
+  void listed(Json object) override { objects().set_live(spec_.side, object); }
+
+  void list_finished() override {
+    objects().end_list(spec_, is_exhaustive(spec_), list_began_);
+    ++targets_.lists_;
+  }
+
+  void changed(Json object, bool deleted) override {
+    deleted ? objects().remove_live(spec_.side, object) : objects().set_live(spec_.side, object);
+    targets_.changed_.notify();
+  }
+
+  void state_changed() override {
+    targets_.planner_.caches().set_target(spec_, {state(), is_exhaustive(spec_)});
+    targets_.changed_.notify();
+  }
+
+  Targets& targets_;
+  const rules::WatchSpec spec_;
+  Sequence list_began_ = 0;
+  kube::Subscription informer_;
+};
+
+Targets::Targets(Informers& informers, plan::Planner& planner, plan::Kinds kinds, Signal& changed)
+    : informers_(informers), planner_(planner), changed_(changed), kinds_(std::move(kinds)) {}
+
+Targets::~Targets() = default;
+
+void Targets::open(const rules::WatchSpec& spec) {
+  if (watches_.contains(spec)) return;
+  const plan::ObjectTable& objects = planner_.objects();
+  rules::WatchSpec watched = spec;
+  if (!is_exhaustive(spec)) watched.label_selector = objects.owner().selector(spec.side);
+  watches_[spec] = std::make_unique<Watch>(*this, spec, informers_.get(watched, *objects.followed()));
+}
+
+// After the rule's own list, so that each live object is compared as it arrives and need not be read again.
+void Targets::update(MonoTime now) {
+  const plan::View& view = planner_.view();
+  for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
+    if (view.cache_of(rule).state.loading()) continue;
+    for (const rules::WatchSpec& target : view.rules[rule].targets) open(target);
+    if (view.rules[rule].any_kind) open_kinds();
+  }
+  drop_unused_kinds(now);
+}
+
+// One watch serves all versions of a kind. Another version is tried only while no watched one is served.
+void Targets::open_kinds() {
+  for (const auto& [rule, desired] : desired_kinds_) {
+    for (const Kind& kind : desired) {
+      const auto may_serve = [&](const Kind& known) { return differ_only_in_version(known, kind) && !state_of(known).not_served(); };
+      if (std::ranges::none_of(kinds_, may_serve)) kinds_.insert(kind);
+    }
+  }
+  for (const Kind& kind : plan::Kinds(kinds_)) {
+    open(everywhere(kind));
+    const auto serves = [&](const Kind& other) { return differ_only_in_version(other, kind) && state_of(other).whole(); };
+    if (state_of(kind).not_served() && std::ranges::any_of(kinds_, serves)) drop(kind);
+  }
+}
+
+CacheState Targets::state_of(const Kind& kind) const {
+  const auto watch = watches_.find(everywhere(kind));
+  return watch != watches_.end() ? watch->second->state() : CacheState{};
+}
+
+void Targets::drop(const Kind& kind) {
+  const rules::WatchSpec target = everywhere(kind);
+  const auto names_it = [&](const rules::Rule& rule) { return std::ranges::count(rule.targets, target) > 0; };
+  if (std::ranges::none_of(planner_.view().rules, names_it)) {
+    planner_.caches().drop_target(target);
+    watches_.erase(target);
+  }
+  kinds_.erase(kind);
+}
+
+void Targets::drop_unused_kinds(MonoTime now) {
+  if (now - kinds_checked_at_ < unused_kind_check || !is_loaded(planner_.view(), plan::Lists::whole_or_not_served)) return;
+  kinds_checked_at_ = now;
+  for (const Kind& kind : plan::Kinds(kinds_)) {
+    const rules::WatchSpec target = everywhere(kind);
+    const auto uses_it = [&](const plan::Entry& entry) { return entry.first.facet.empty() && target.covers(entry.first); };
+    const CacheState state = state_of(kind);
+    if ((state.whole() || state.not_served()) && std::ranges::none_of(planner_.objects().entries(), uses_it)) drop(kind);
+  }
+}
+
+void Targets::leave_hub() {
+  desired_kinds_.clear();
+  std::erase_if(watches_, [&](const auto& watch) {
+    if (watch.first.side == Side::hub) planner_.caches().drop_target(watch.first);
+    return watch.first.side == Side::hub;
+  });
+}
+
+std::optional<bool> Targets::namespaced(const std::string& group, const std::string& kind) const {
+  const auto found = namespaced_.find({group, kind});
+  return found == namespaced_.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace hubtether::engine

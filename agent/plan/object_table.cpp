@@ -1,0 +1,220 @@
+#include "hubtether/plan/object_table.h"
+
+#include <algorithm>
+
+#include "hubtether/core/object.h"
+
+namespace hubtether::plan {
+namespace {
+
+using Cause = Orphan::Cause;
+
+bool is_same_entry(const DesiredObject& one, const DesiredObject& other) {
+  const auto fields = [](const DesiredObject& each) {
+    return std::tie(each.digest, each.rule, each.source, each.mode, each.wave, each.adopt, each.version);
+  };
+  return fields(one) == fields(other);
+}
+
+auto find_desired(ObjectState& state, Origin origin, const std::string& source) {
+  return std::ranges::find_if(state.desired, [&](const HubDesired& each) {
+    return each.hub == origin.hub && each.object->rule == origin.rule && each.object->source == source;
+  });
+}
+
+}  // namespace
+
+const HubDesired* ObjectState::winner(std::size_t hub) const {
+  const HubDesired* best = nullptr;
+  const auto rank = [](const HubDesired& each) { return std::tie(each.object->rule, each.object->source); };
+  for (const HubDesired& each : desired) {
+    if (each.hub == hub && (best == nullptr || rank(each) < rank(*best))) best = &each;
+  }
+  return best;
+}
+
+Attempts& ObjectState::ensure_attempts() {
+  if (!attempts) attempts = std::make_unique<Attempts>();
+  return *attempts;
+}
+
+void ObjectTable::mark_dirty(Entry& entry) {
+  if (!entry.second.dirty) changes_.dirty.push_back(&entry);
+  entry.second.dirty = true;
+}
+
+ObjectTable::Changes ObjectTable::take_changes() {
+  for (Entry* entry : changes_.dirty) entry->second.dirty = false;
+  return std::exchange(changes_, {});
+}
+
+DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired) {
+  Entry& entry = *entries_.try_emplace(desired.key).first;
+  ObjectState& state = entry.second;
+  const Sequence now = next_sequence();
+  const auto previous = find_desired(state, {hub, desired.rule}, desired.source);
+  const bool is_new = previous == state.desired.end();
+  if (!is_new && is_same_entry(*previous->object, desired)) {
+    previous->seen = now;
+    return previous->object;
+  }
+
+  if (hub == followed_) {
+    if (state.attempts && is_new) state.attempts->done.reset();
+    if (state.attempts && (is_new || previous->object->digest != desired.digest)) state.attempts->retry_at_once();
+    if (state.orphan && state.live) changes_.wanted_again.push_back(state.live->uid);
+    state.orphan.reset();
+  }
+  const auto twin =
+      std::ranges::find_if(state.desired, [&](const HubDesired& each) { return is_same_entry(*each.object, desired); });
+  DesiredPtr object =
+      twin != state.desired.end() ? twin->object : std::make_shared<const DesiredObject>(std::move(desired));
+  (is_new ? state.desired.emplace_back() : *previous) = {hub, object, now, now};
+  mark_dirty(entry);
+  return object;
+}
+
+void ObjectTable::remove_desired(Origin origin, const Key& key, const std::string& source, Cause cause) {
+  const auto entry = entries_.find(key);
+  if (entry == entries_.end()) return;
+  ObjectState& state = entry->second;
+  const auto found = find_desired(state, origin, source);
+  if (found == state.desired.end()) return;
+  const DesiredPtr last = std::move(found->object);
+  state.desired.erase(found);
+  mark_dirty(*entry);
+  if (origin.hub != followed_ || !rules::is_owned(last->mode)) return;
+  state.removed = next_sequence();  // another source may win now, and that is news from the hub
+  orphan(*entry, last->keep || last->mode == Mode::frozen ? Cause::disowned : cause);
+}
+
+void ObjectTable::remove_unlisted(Origin origin, Sequence began) {
+  std::vector<DesiredPtr> unlisted;
+  for (const auto& [key, state] : entries_) {
+    for (const HubDesired& each : state.desired) {
+      if (each.hub == origin.hub && each.object->rule == origin.rule && each.seen < began) {
+        unlisted.push_back(each.object);
+      }
+    }
+  }
+  for (const DesiredPtr& object : unlisted) remove_desired(origin, object->key, object->source, Cause::missing);
+}
+
+void ObjectTable::confirm_deletion(std::size_t hub, const Key& key) {
+  const auto entry = entries_.find(key);
+  if (hub != followed_ || entry == entries_.end() || !believes_deletions_) return;
+  if (const auto& known = entry->second.orphan; !known || known->cause() == Cause::missing) orphan(*entry, Cause::deleted);
+}
+
+void ObjectTable::orphan(Entry& entry, Cause cause) {
+  if (winner(entry) != nullptr) return;
+  if (cause == Cause::deleted && !believes_deletions_) cause = Cause::missing;
+  entry.second.orphan = std::make_unique<Orphan>(cause);
+  changes_.new_orphans.at(static_cast<std::size_t>(entry.first.side)) = true;
+  mark_dirty(entry);
+}
+
+void ObjectTable::set_live(Side side, const Json& object) {
+  Entry& entry = *entries_.try_emplace(rules::key_of(side, object)).first;
+  entry.second.seen = next_sequence();
+  if (!entry.second.live || entry.second.live->version != version_of(object)) set_live(entry, object, nullptr);
+}
+
+void ObjectTable::set_live(Entry& entry, const Json& object, const DesiredObject* meets) {
+  ObjectState& state = entry.second;
+  state.seen = next_sequence();
+  if (state.live) {
+    // Two watches and the agent's own requests all report on one object, in no fixed order.
+    if (is_later(state.live->version, version_of(object))) return;
+    if (state.live->version == version_of(object) && meets != nullptr && state.verified == meets->digest) return;
+    if (state.live->uid != uid_of(object)) clear_live(entry);
+  }
+  const bool wanted = state.live && winner(entry) != nullptr;
+  LiveObject live = summarise(entry.first.side, object, owner_, wanted ? &*state.live : nullptr);
+
+  const auto marked_as =
+      std::ranges::find(state.desired, live.applied, [](const HubDesired& each) { return each.object->digest; });
+  const DesiredObject* desired = meets;
+  if (desired == nullptr && marked_as != state.desired.end()) desired = marked_as->object.get();
+  if (desired != nullptr && satisfies(object, *desired)) {
+    state.verified = desired->digest;
+    state.content = {};
+  } else if (meets != nullptr) {
+    state.verified = meets->digest;
+    state.content = content_digest(object);
+  } else if (state.content == Digest{} || state.content != content_digest(object)) {
+    if (state.verified != Digest{}) state.ensure_attempts().rival = last_rival(object);
+    state.verified = {};
+  }
+  if (state.verified != Digest{}) state.achieved = state.verified;
+  state.live = std::move(live);
+  state.changed = next_sequence();
+  mark_dirty(entry);
+}
+
+void ObjectTable::clear_live(Entry& entry) {
+  ObjectState& state = entry.second;
+  if (state.live) changes_.gone.push_back(state.live->uid);
+  state.live.reset();
+  state.verified = state.content = {};
+  if (state.orphan) state.orphan->wait(Orphan::Stage::found);
+  state.changed = next_sequence();
+  mark_dirty(entry);
+}
+
+void ObjectTable::remove_live(Side side, const Json& object) {
+  const auto entry = entries_.find(rules::key_of(side, object));
+  if (entry == entries_.end() || !entry->second.live) return;
+  if (is_later(entry->second.live->version, version_of(object))) return;
+  clear_live(*entry);
+  if (entry->second.attempts) entry->second.attempts->retry_at_once();  // it may have been in the way
+}
+
+// After a restore of etcd, versions go backwards, so those from before a list say nothing about its objects.
+Sequence ObjectTable::begin_list(const rules::WatchSpec& target) {
+  for (auto& [key, state] : entries_) {
+    if (state.live && target.covers(key)) state.live->version.clear();
+  }
+  return next_sequence();
+}
+
+void ObjectTable::end_list(const rules::WatchSpec& target, bool exhaustive, Sequence began) {
+  for (Entry& entry : entries_) {
+    const ObjectState& state = entry.second;
+    if (state.live && state.seen < began && (exhaustive || state.live->owned) && target.covers(entry.first)) {
+      clear_live(entry);
+    }
+  }
+}
+
+void ObjectTable::follow(std::size_t hub, const std::string& record_name) {
+  followed_ = hub;
+  owner_.worker = record_name;
+  for (Entry& entry : entries_) {
+    ObjectState& state = entry.second;
+    if (entry.first.side == Side::hub) {  // what is live there was another hub's
+      clear_live(entry);
+      state.achieved = {};
+      state.attempts.reset();
+    }
+    if (state.attempts) state.attempts->retry_at_once();
+    if (state.orphan) state.orphan->forget_deletion();
+    if (state.orphan && winner(entry) != nullptr) state.orphan.reset();
+    mark_dirty(entry);
+  }
+}
+
+void ObjectTable::forget_deletions() {
+  for (Entry& entry : entries_) {
+    if (!entry.second.orphan) continue;
+    entry.second.orphan->forget_deletion();
+    mark_dirty(entry);
+  }
+}
+
+void ObjectTable::believe_deletions(bool believe) {
+  if (believes_deletions_ && !believe) forget_deletions();
+  believes_deletions_ = believe;
+}
+
+}  // namespace hubtether::plan

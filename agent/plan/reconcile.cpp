@@ -1,0 +1,192 @@
+#include "hubtether/plan/reconcile.h"
+
+#include <algorithm>
+
+namespace hubtether::plan {
+namespace {
+
+// An earlier rule may yet turn out to want the object. One whose list fails keeps only what it already has.
+bool may_write(const View& view, const Entry& entry, const DesiredObject& desired) {
+  for (std::size_t rule = 0; rule < desired.rule; ++rule) {
+    if (!rules::is_owned(desired.mode) || !view.rules[rule].may_own(entry.first)) continue;
+    const RuleCache& earlier = view.cache_of(rule);
+    const bool partial = !earlier.state.whole() || earlier.failures.incomplete;
+    if (earlier.state.loading() || (partial && rule_of(view, entry) == rule)) return false;
+  }
+  return view.cache_of(desired.rule).state.whole();
+}
+
+Verdict terminating(std::size_t rule, const LiveObject& live) {
+  if (live.finalizers.empty()) return {rule, State::pending};
+  return {rule, State::failed, std::nullopt, "its deletion waits for the finalizer " + live.finalizers};
+}
+
+const char* explain(const Hold& hold) {
+  if (hold.reason == Hold::Reason::cascading) return "deleting it would take its contents along; held until approve-prune";
+  if (hold.reason == Hold::Reason::mass) return "too many would go at once; held until approve-prune or their sources return";
+  return "its source is missing; it is deleted after prune.hold, unless the source returns";
+}
+
+Verdict reconcile_orphan(const View& view, const Entry& entry) {
+  const ObjectState& state = entry.second;
+  const auto rule = rule_of(view, entry);
+  if (!rule || state.live->keep) return {};
+  if (state.live->terminating) return terminating(*rule, *state.live);
+
+  auto obstacle = prune_obstacle(view, entry, *rule);
+  if (!obstacle && !is_watched(view, entry.first)) obstacle = "not pruned while a watch is closed";
+  Verdict verdict{.rule = rule, .state = State::pending, .message = obstacle.value_or(""), .is_orphan = true};
+  const Hold* hold = view.holds.find(object_id(state.live->uid));
+  const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
+  if (stage == Orphan::Stage::proven && !obstacle) {
+    verdict.action = hold != nullptr && hold->reason == Hold::Reason::disowned ? Action::disown : Action::prune;
+  } else if (hold != nullptr && hold->holds()) {
+    verdict.state = State::held;
+    verdict.message = explain(*hold);
+  }
+  return verdict;
+}
+
+Verdict reconcile_owned(const View& view, const Entry& entry, const DesiredObject& desired) {
+  const ObjectState& state = entry.second;
+  const auto& live = state.live;
+  const auto rest = [&](State result, std::string message = "") {
+    return Verdict{desired.rule, result, std::nullopt, std::move(message)};
+  };
+  const auto act = [&](Action action) { return Verdict{desired.rule, State::pending, action}; };
+
+  if (desired.mode == Mode::paused && !live) return {};
+  if (rules::is_at_rest(desired.mode)) return rest(State::synced);
+  if (live && live->terminating) return terminating(desired.rule, *live);
+  if (live && live->owned && live->applied == desired.digest && state.verified == desired.digest) {
+    return rest(State::synced);
+  }
+  const auto* target = view.caches.target_of(entry.first);
+  if (target == nullptr || target->second.state.loading()) return rest(State::pending);
+  if (target->second.state.failing()) return rest(State::failed, target->second.state.error);
+  if (desired.mode == Mode::create_only && live) {
+    return live->owned && live->keep != desired.keep ? act(Action::remark) : rest(State::synced);
+  }
+  if (desired.mode == Mode::create_only && state.attempts && state.attempts->done) return rest(State::synced);
+  if (live && !live->owned && !desired.adopt && target->second.exhaustive) {
+    return rest(State::failed, std::string(not_ours));
+  }
+  return act(Action::write);
+}
+
+// A create, an edit or a patch.
+Verdict reconcile_unowned(const ObjectState& state, const DesiredObject& desired) {
+  const bool done = state.attempts && state.attempts->done && state.attempts->done->covers(desired);
+  return done ? Verdict{desired.rule} : Verdict{desired.rule, State::pending, Action::write};
+}
+
+bool must_read_first(const Job& job, const ObjectState& state, const Caches::Target* target) {
+  if (job.failures > 0 || job.key.side == Side::hub) return true;
+  if (!job.live) return target == nullptr || !target->second.exhaustive;
+  // Drift is certain only in what was once stored just as it was sent.
+  if (job.live->owned && job.live->applied == job.desired->digest) return !job.repairs || state.content != Digest{};
+  return !job.live->owned || job.live->shared || job.desired->mode == Mode::replace;
+}
+
+}  // namespace
+
+std::string_view to_string(State state) {
+  constexpr std::array<std::string_view, all_states.size()> names{"synced", "pending", "failed", "held"};
+  return names.at(static_cast<std::size_t>(state));
+}
+
+Verdict reconcile(const View& view, const Entry& entry) {
+  if (!view.objects.followed()) return {};
+  const ObjectState& state = entry.second;
+  Verdict verdict;
+  if (const HubDesired* winner = view.objects.winner(entry)) {
+    const DesiredObject& desired = *winner->object;
+    verdict = rules::is_owned(desired.mode) ? reconcile_owned(view, entry, desired) : reconcile_unowned(state, desired);
+    if (verdict.action && !may_write(view, entry, desired)) verdict.action.reset();
+  } else {
+    verdict = reconcile_orphan(view, entry);
+  }
+  const bool awaits_new_proof = verdict.is_orphan && state.orphan && state.orphan->stage() == Orphan::Stage::due;
+  if ((verdict.action || awaits_new_proof) && state.attempts && !state.attempts->error().empty()) {
+    verdict.state = State::failed;
+    verdict.message = state.attempts->error();
+  }
+  return verdict;
+}
+
+Job job_for(const View& view, const Entry& entry, Action action, Origin origin) {
+  const auto& [key, state] = entry;
+  const auto* target = view.caches.target_of(key);
+  Job job{.key = key,
+          .action = action,
+          .fence = {origin.hub, std::max(state.changed, state.removed)},
+          .rule = origin.rule,
+          .live = state.live,
+          .failures = state.attempts ? state.attempts->failures() : 0};
+  const HubDesired* winner = state.winner(origin.hub);
+  if (winner == nullptr) {
+    if (state.orphan) job.fence.received = std::max(job.fence.received, state.orphan->since());
+    if (target != nullptr) job.api_version = target->first.api_version;
+    return job;
+  }
+  job.fence.received = std::max(job.fence.received, winner->received);
+  job.desired = winner->object;
+  job.api_version = job.desired->api_version;
+  job.repairs = state.achieved == job.desired->digest;
+  if (state.attempts && state.attempts->done && state.attempts->done->digest == job.desired->digest) {
+    job.patched = state.attempts->done->content;
+  }
+  job.read_first = must_read_first(job, state, target);
+  return job;
+}
+
+std::optional<std::size_t> rule_of(const View& view, const Entry& entry) {
+  const auto& live = entry.second.live;
+  if (!live || !live->owned) return std::nullopt;
+  const bool unmarked_copy = entry.first.side == Side::hub && live->rule.empty();
+  for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
+    if ((unmarked_copy || view.rules[rule].name == live->rule) && view.rules[rule].may_own(entry.first)) return rule;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> prune_obstacle(const View& view, const Entry& entry, std::size_t rule) {
+  const auto because = [&](std::size_t other, const char* what) {
+    return "not pruned while rule " + view.rules[other].name + what;
+  };
+  for (std::size_t other = 0; other < view.rules.size(); ++other) {
+    if (!view.rules[other].may_own(entry.first)) continue;
+    const RuleCache& cache = view.cache_of(other);
+    if (cache.state.loading()) return "";
+    if (cache.state.failing() || cache.failures.blind) return because(other, " cannot list its sources");
+    if (cache.failures.named.contains(entry.first)) return because(other, " has a failing source that names it");
+  }
+  const auto* target = view.caches.target_of(entry.first);
+  if (target == nullptr || !target->second.state.whole()) return "";
+  const bool missing = !entry.second.orphan || entry.second.orphan->cause() == Orphan::Cause::missing;
+  if (missing && view.cache_of(rule).failures.incomplete) return because(rule, " has a failing source");
+  return std::nullopt;
+}
+
+bool is_watched(const View& view, const Key& key) {
+  for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
+    if (view.rules[rule].may_own(key) && !view.cache_of(rule).state.watching()) return false;
+  }
+  const auto* target = view.caches.target_of(key);
+  return target != nullptr && target->second.state.watching();
+}
+
+bool is_loaded(const View& view, Lists lists) {
+  if (!view.objects.followed()) return false;
+  const auto& targets = view.caches.targets();
+  for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
+    const CacheState& state = view.cache_of(rule).state;
+    if (state.loading() || (lists == Lists::whole_or_not_served && state.failing() && !state.not_served())) return false;
+    // A rule's targets are opened only after its own list, so for a moment they are not even loading.
+    const auto is_open = [&](const rules::WatchSpec& target) { return targets.contains(target); };
+    if (!std::ranges::all_of(view.rules[rule].targets, is_open)) return false;
+  }
+  return std::ranges::none_of(targets, [](const auto& target) { return target.second.state.loading(); });
+}
+
+}  // namespace hubtether::plan

@@ -1,0 +1,127 @@
+#include "hubtether/plan/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "hubtether/core/text.h"
+
+namespace hubtether::plan {
+namespace {
+
+std::string rivalry(const View& view, const DesiredObject& winner) {
+  return "it is already wanted by rule " + view.rules[winner.rule].name + (winner.source.empty() ? "" : ", " + winner.source);
+}
+
+// `name` is called only for a problem that is listed.
+template <typename Name>
+void add(RuleReport& report, State state, const Name& name, const std::string& message) {
+  ++report.counts.at(static_cast<std::size_t>(state));
+  if (message.empty() || report.problems.size() >= RuleReport::max_problems) return;
+  report.problems.push_back({shorten(name(), 400), state, shorten(message, 800)});
+}
+
+RuleReport report_sources(const View& view, std::size_t rule) {
+  const RuleCache& cache = view.cache_of(rule);
+  RuleReport report{.error = cache.state.error, .listed = cache.state.whole()};
+  for (const auto& [spec, target] : view.caches.targets()) {
+    // A kind that only some source names fails that source's objects, and not the rule, unless its watch is stuck.
+    const bool named = std::ranges::count(view.rules[rule].targets, spec) > 0;
+    const bool used = view.rules[rule].any_kind && spec.side == Side::worker && spec.ns.empty() && !target.state.failing();
+    if (report.error.empty() && (named || used)) report.error = target.state.error;
+  }
+  for (const auto& failure : cache.failures.errors) {
+    add(report, State::failed, [&] { return failure.first; }, failure.second);
+  }
+  return report;
+}
+
+void report_object(const View& view, const Entry& entry, MonoTime now, std::vector<RuleReport>& reports) {
+  const ObjectState& state = entry.second;
+  Verdict verdict = reconcile(view, entry);
+  if (!verdict.rule) return;
+  if (state.attempts && state.attempts->fighting(now)) {
+    ++reports[*verdict.rule].fights;
+    verdict.state = State::failed;
+    verdict.message = fmt::format("a fight: {} keeps changing it, so repairs are slowed down",
+                                  state.attempts->rival.empty() ? "something" : state.attempts->rival);
+  }
+  const auto name = [&] { return entry.first.str(); };
+  const HubDesired* winner = view.objects.winner(entry);
+  const bool one_off = winner != nullptr && (winner->object->mode == Mode::edit || winner->object->mode == Mode::create);
+  if (!one_off || verdict.state != State::synced) add(reports[*verdict.rule], verdict.state, name, verdict.message);
+  for (const HubDesired& loser : state.desired) {
+    if (loser.hub != view.objects.followed() || &loser == winner) continue;
+    add(reports[loser.object->rule], State::failed, name, rivalry(view, *winner->object));
+  }
+}
+
+struct Change {
+  Action action;
+  std::size_t rule;
+};
+
+std::optional<Change> change_under(const View& view, const Entry& entry, std::size_t hub) {
+  const ObjectState& state = entry.second;
+  if (entry.first.side != Side::worker) return std::nullopt;
+  const HubDesired* winner = state.winner(hub);
+  if (winner == nullptr) {
+    const auto rule = rule_of(view, entry);
+    const bool goes =
+        rule && !state.live->keep && !state.live->terminating && !view.caches.of_hub(hub)[*rule].failures.incomplete;
+    return goes ? std::optional(Change{Action::prune, *rule}) : std::nullopt;
+  }
+  const DesiredObject& desired = *winner->object;
+  bool same = rules::is_at_rest(desired.mode) || !view.rules[desired.rule].syncs_objects;
+  if (!rules::is_owned(desired.mode)) {
+    same |= state.attempts && state.attempts->done && state.attempts->done->digest == desired.digest;
+  } else if (state.live) {
+    same |= state.verified == desired.digest || desired.mode == Mode::create_only || (!state.live->owned && !desired.adopt);
+  }
+  return same ? std::nullopt : std::optional(Change{Action::write, desired.rule});
+}
+
+}  // namespace
+
+std::vector<RuleReport> report(const View& view, MonoTime now) {
+  std::vector<RuleReport> reports(view.rules.size());
+  if (!view.objects.followed()) return reports;
+  for (std::size_t rule = 0; rule < reports.size(); ++rule) reports[rule] = report_sources(view, rule);
+  for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, reports);
+  return reports;
+}
+
+rules::Outcome outcome_of(const View& view, const DesiredObject& desired) {
+  using Outcome = rules::Outcome::State;
+  const auto entry = view.objects.entries().find(desired.key);
+  const HubDesired* found = entry != view.objects.entries().end() ? view.objects.winner(*entry) : nullptr;
+  if (found == nullptr) return {};
+  const DesiredObject& winner = *found->object;
+  if (std::tie(winner.rule, winner.source) < std::tie(desired.rule, desired.source)) {
+    return {Outcome::failed, rivalry(view, winner)};
+  }
+  if (winner.digest != desired.digest) return {};
+  Verdict verdict = reconcile(view, *entry);
+  if (verdict.state == State::failed) return {Outcome::failed, std::move(verdict.message)};
+  return {verdict.state == State::synced ? Outcome::synced : Outcome::pending};
+}
+
+std::optional<std::size_t> count_changes_under(const View& view, std::size_t hub) {
+  const auto whole = [](const RuleCache& cache) { return cache.state.whole(); };
+  if (!view.objects.followed() || !std::ranges::all_of(view.caches.of_hub(hub), whole)) return std::nullopt;
+  return std::ranges::count_if(view.objects.entries(),
+                               [&](const Entry& entry) { return change_under(view, entry, hub).has_value(); });
+}
+
+std::vector<Job> changes_under(const View& view, std::size_t hub) {
+  std::vector<Job> jobs;
+  for (const Entry& entry : view.objects.entries()) {
+    const auto change = change_under(view, entry, hub);
+    if (change && view.caches.of_hub(hub)[change->rule].state.whole()) {
+      jobs.push_back(job_for(view, entry, change->action, {hub, change->rule}));
+    }
+  }
+  return jobs;
+}
+
+}  // namespace hubtether::plan

@@ -1,0 +1,82 @@
+#include "hubtether/plan/source_tracker.h"
+
+#include <algorithm>
+
+namespace hubtether::plan {
+namespace {
+
+using Cause = Orphan::Cause;
+using SourceState = rules::SourceResult::State;
+
+bool is_unlisted(const rules::SourceResults& sources, const std::string& name) {
+  const auto whole_kind = sources.find(rules::all_sources_like(name));
+  return whole_kind != sources.end() && whole_kind->second.state == SourceState::failed;
+}
+
+SourceFailures failures_in(const rules::SourceResults& sources) {
+  SourceFailures failures;
+  for (const auto& [name, source] : sources) {
+    if (!source.error.empty()) failures.errors[name] = source.error;
+    if (source.state != SourceState::failed) continue;
+    failures.incomplete = true;
+    failures.named.insert(source.named.begin(), source.named.end());
+  }
+  return failures;
+}
+
+}  // namespace
+
+DesiredPtr SourceTracker::set(rules::Desired desired) {
+  return objects_.set_desired(origin_.hub, DesiredObject(std::move(desired), origin_.rule, rule_name_));
+}
+
+// For an entry that its source's result no longer has. Returns what stays in its place, if anything.
+std::optional<SourceTracker::Tracked> SourceTracker::withdraw(const Tracked& tracked, const rules::SourceResults& sources,
+                                                              Gaps gaps) {
+  const DesiredObject& last = *tracked.object;
+  const auto found = sources.find(last.source);
+  const rules::SourceResult* source = found != sources.end() ? &found->second : nullptr;
+  const bool disowns = source != nullptr && source->disowns;
+
+  // What a failed source wanted last stays as it is: not pruned, not written, and not left to a rival source.
+  const bool failed = source != nullptr ? source->state == SourceState::failed : is_unlisted(sources, last.source);
+  if (failed && rules::is_owned(last.mode)) {
+    rules::Desired resting = static_cast<const rules::Desired&>(last);
+    resting.mode = disowns || last.mode == Mode::frozen ? Mode::frozen : Mode::paused;
+    return Tracked{set(std::move(resting)), tracked.version};
+  }
+
+  // Only a change of the source itself is a deletion, and only if a watch showed it.
+  const Side source_side = last.key.side == Side::worker ? Side::hub : Side::worker;
+  const bool source_changed = source == nullptr || source->version != tracked.version;
+  const bool seen = source_changed && !gaps.at(static_cast<std::size_t>(source_side));
+  objects_.remove_desired(origin_, last.key, last.source, disowns ? Cause::disowned : seen ? Cause::deleted : Cause::missing);
+  return std::nullopt;
+}
+
+SourceFailures SourceTracker::update(rules::SourceResults sources, Gaps gaps) {
+  // First all that is wanted, so that an object which moves between sources is never without one.
+  TrackedBySource next;
+  for (auto& [name, source] : sources) {
+    for (rules::Desired& desired : source.objects) {
+      DesiredPtr object = set(std::move(desired));
+      next[name][object->key] = {object, source.version};
+    }
+  }
+  for (const auto& [name, objects] : tracked_) {
+    const auto still = next.find(name);
+    for (const auto& [key, tracked] : objects) {
+      if (still != next.end() && still->second.contains(key)) continue;
+      if (auto resting = withdraw(tracked, sources, gaps)) next[name][key] = std::move(*resting);
+    }
+  }
+  tracked_ = std::move(next);
+
+  for (const auto& [name, source] : sources) {
+    if (source.state != SourceState::finalizing) continue;
+    for (const Key& key : source.named) objects_.confirm_deletion(origin_.hub, key);
+  }
+  return failures_in(sources);
+}
+
+}  // namespace hubtether::plan

@@ -1,0 +1,44 @@
+// Takes the planner's jobs through the gate to the applier, as many at once as each cluster will take.
+#pragma once
+
+#include "hubtether/engine/informers.h"
+#include "hubtether/plan/planner.h"
+#include "hubtether/plan/throttle.h"
+
+namespace hubtether::engine {
+
+// Must outlive the tasks of `parent`; so must everything that it is given.
+class Dispatcher {
+ public:
+  struct Callbacks {
+    std::function<void(std::size_t hub, Sequence after)> read_record;
+    std::function<void(const std::string& method)> written;
+  };
+
+  // Notifies `finished` after each job.
+  Dispatcher(plan::Planner& planner, const plan::Gate& gate, const Informers& clusters, int concurrency,
+             Callbacks callbacks, Signal& finished, Scope& parent);
+
+  void start_jobs();
+  void gate_moved() { gate_moved_.notify(); }
+  void leave_hub();  // calls off the writes to it, as it may well be hanging
+  bool idle() const;
+
+ private:
+  Task<> run(plan::Job job);
+  Task<Result<>> pass_fence(plan::FenceToken token);
+  plan::Gate::Answer admit(const plan::FenceToken& token) const;
+  plan::Throttle& throttle(rules::Side side) { return throttles_.at(static_cast<std::size_t>(side)); }
+
+  plan::Planner& planner_;
+  const plan::Gate& gate_;
+  const Informers& clusters_;
+  Callbacks callbacks_;
+  Signal& finished_;
+  Scope scope_;
+  std::optional<Scope> hub_writes_;
+  std::array<plan::Throttle, 2> throttles_;  // by Side
+  Signal gate_moved_;
+};
+
+}  // namespace hubtether::engine

@@ -1,0 +1,42 @@
+// A runner keeps the planner told of what one rule desires on one hub. Every hub's runners run all the time, which is
+// what keeps a standby warm.
+#pragma once
+
+#include "hubtether/engine/store.h"
+#include "hubtether/engine/targets.h"
+
+namespace hubtether::engine {
+
+// What rules may know of a hub besides its objects.
+struct HubFacts {
+  const kube::Credentials* credentials = nullptr;
+  Json record;  // null while there is none
+  std::optional<rules::Inputs::Tenure> tenure;
+  std::uint64_t revision = 0;  // moves when either of those does
+  std::uint64_t records = 0;   // moves when the record goes, comes or is replaced
+  Sequence read_at = 0;        // when the latest read of the record started
+};
+
+rules::HubAccess access_of(const kube::Credentials& credentials);
+
+class RuleRunner {
+ public:
+  virtual ~RuleRunner() = default;
+
+  // Brings the planner up to date. Returns when to call again even if nothing changes.
+  virtual std::optional<MonoTime> refresh(MonoTime /*now*/) { return std::nullopt; }
+  // The agent has just begun to follow this hub.
+  virtual void followed() {}
+  // Raises the rule's `proven` to `token`, once the planner has all that lists started from now on show.
+  virtual void request_proof(Sequence token) = 0;
+};
+
+// For a rule that maps one object at a time. It notifies `changed` of anything new.
+std::unique_ptr<RuleRunner> streaming_runner(plan::Origin origin, plan::Planner& planner, Informers& informers,
+                                             Signal& changed);
+
+// For a rule that renders from whole collections. It watches whatever the last rendering read.
+std::unique_ptr<RuleRunner> rendering_runner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub,
+                                             Stores& stores, Targets& targets);
+
+}  // namespace hubtether::engine

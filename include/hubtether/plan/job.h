@@ -1,0 +1,40 @@
+// One write, as the planner hands it out, and how it went.
+#pragma once
+
+#include "hubtether/plan/gate.h"
+#include "hubtether/plan/ownership.h"
+
+namespace hubtether::plan {
+
+enum class Action {
+  write,
+  remark,  // change only the keep mark
+  prune,
+  disown,
+};
+
+struct Job {
+  Key key;
+  Action action = Action::write;
+  FenceToken fence;
+  std::uint64_t tenure = 0;  // counts the planner's switches
+  std::size_t rule = 0;
+  std::string api_version;
+  DesiredPtr desired;              // write, remark
+  std::optional<LiveObject> live;  // as last seen
+  int failures = 0;                // in a row, before this attempt
+  bool read_first = false;         // `live` is not enough to go by
+  bool repairs = false;            // the object once had this very content
+  Digest patched;                  // patch: the object's content after it was last patched
+};
+
+struct JobResult {
+  Result<> outcome;
+  Json object;  // as last seen, if it was; the desired state, when the outcome of a write is good
+  bool wrote = false;
+  bool absent = false;
+};
+
+inline constexpr std::string_view not_ours = "it exists and is not the agent's; remove it, or set adopt: true";
+
+}  // namespace hubtether::plan

@@ -1,0 +1,105 @@
+// What every hub desires and what is live, side by side for each object, so that a switch is one pass over memory.
+// It decides nothing: it notes which objects have changed, for the planner to reconcile. Pure.
+#pragma once
+
+#include <array>
+#include <map>
+#include <vector>
+
+#include "hubtether/plan/attempts.h"
+#include "hubtether/plan/gate.h"
+#include "hubtether/plan/orphan.h"
+
+namespace hubtether::plan {
+
+// One rule on one hub.
+struct Origin {
+  std::size_t hub = 0, rule = 0;
+};
+
+struct HubDesired {
+  std::size_t hub;
+  DesiredPtr object;  // shared between hubs that desire the same
+  Sequence received;  // when it last changed
+  Sequence seen;      // when it was last set
+};
+
+struct ObjectState {
+  std::vector<HubDesired> desired;
+  std::optional<LiveObject> live;
+  Digest verified;       // the desired digest that `live` is known to meet
+  Digest achieved;       // the last that was ever met; writing it again is a repair
+  Digest content;        // of `live`, where it meets `verified` only in canonical form
+  Sequence seen = 0;     // when `live` was last shown
+  Sequence changed = 0;  // when `live` last changed
+  Sequence removed = 0;  // when an entry of the followed hub last left `desired`
+  bool dirty = false;
+  // Most objects never need these.
+  std::unique_ptr<Orphan> orphan;
+  std::unique_ptr<Attempts> attempts;
+
+  // The first rule, then the first source by name. Null if that hub desires nothing.
+  const HubDesired* winner(std::size_t hub) const;
+  Attempts& ensure_attempts();
+};
+
+using Entry = std::pair<const Key, ObjectState>;
+
+class ObjectTable {
+ public:
+  struct Changes {
+    std::vector<Entry*> dirty;
+    std::vector<std::string> wanted_again, gone;  // uids
+    std::array<bool, 2> new_orphans{};            // by Side
+  };
+
+  // `gate` must outlive it.
+  ObjectTable(std::string agent, Gate& gate) : owner_{std::move(agent)}, gate_(gate) {}
+
+  // What the hubs desire. `cause` is what the removal means for the object, if no other source wants it.
+  DesiredPtr set_desired(std::size_t hub, DesiredObject desired);
+  void remove_desired(Origin origin, const Key& key, const std::string& source, Orphan::Cause cause);
+  // After a list that began at `began`, removes what the list did not set.
+  void remove_unlisted(Origin origin, Sequence began);
+  // The object's source is being deleted, even if no watch saw that begin.
+  void confirm_deletion(std::size_t hub, const Key& key);
+
+  // What is live. A list of a `target` that is not exhaustive shows only the agent's objects.
+  void set_live(Side side, const Json& object);
+  void remove_live(Side side, const Json& object);
+  Sequence begin_list(const rules::WatchSpec& target);
+  void end_list(const rules::WatchSpec& target, bool exhaustive, Sequence began);
+
+  // What a job saw. `meets` is an entry that the object is known to meet, as it is the answer to a write or a dry run.
+  void set_live(Entry& entry, const Json& object, const DesiredObject* meets);
+  void clear_live(Entry& entry);
+
+  // The hub stays the same through a freeze or an outage.
+  void follow(std::size_t hub, const std::string& record_name);
+  void forget_deletions();
+  // False also disregards new deletions: the hub does not speak for this worker.
+  void believe_deletions(bool believe);
+
+  std::optional<std::size_t> followed() const { return followed_; }
+  const Owner& owner() const { return owner_; }
+  const HubDesired* winner(const Entry& entry) const { return followed_ ? entry.second.winner(*followed_) : nullptr; }
+  std::map<Key, ObjectState>& entries() { return entries_; }
+  const std::map<Key, ObjectState>& entries() const { return entries_; }
+  Sequence next_sequence() { return gate_.next_sequence(); }
+
+  void mark_dirty(Entry& entry);
+  bool has_changes() const { return !changes_.dirty.empty(); }
+  Changes take_changes();
+
+ private:
+  void orphan(Entry& entry, Orphan::Cause cause);
+
+  Owner owner_;
+  Gate& gate_;
+  std::map<Key, ObjectState> entries_;
+  std::optional<std::size_t> followed_;
+  bool believes_deletions_ = true;
+  Changes changes_;
+};
+
+}  // namespace hubtether::plan

@@ -1,0 +1,50 @@
+// What one object needs, given what is desired, what is live and how far both can be trusted. Changes nothing.
+#pragma once
+
+#include "hubtether/plan/caches.h"
+#include "hubtether/plan/holds.h"
+#include "hubtether/plan/job.h"
+
+namespace hubtether::plan {
+
+// All that is known, read-only.
+struct View {
+  const std::vector<rules::Rule>& rules;
+  const ObjectTable& objects;
+  const Caches& caches;
+  const Holds& holds;
+
+  const RuleCache& cache_of(std::size_t rule) const { return caches.of_hub(*objects.followed())[rule]; }
+};
+
+enum class State { synced, pending, failed, held };
+inline constexpr std::array all_states{State::synced, State::pending, State::failed, State::held};
+std::string_view to_string(State state);
+
+struct Verdict {
+  std::optional<std::size_t> rule;  // nothing if the object is no concern of any rule
+  State state = State::synced;
+  std::optional<Action> action;
+  std::string message;
+  bool is_orphan = false;
+};
+
+Verdict reconcile(const View& view, const Entry& entry);
+
+// The job that makes the object what `hub` desires.
+Job job_for(const View& view, const Entry& entry, Action action, Origin origin);
+
+// The rule that a live object belongs to. An object whose rule has left the config has none.
+std::optional<std::size_t> rule_of(const View& view, const Entry& entry);
+
+// An orphan may have moved to any rule that can own it, so each of them must have shown that it has not.
+// Why the orphan of `rule` cannot be judged yet; empty text if that is only a matter of moments.
+std::optional<std::string> prune_obstacle(const View& view, const Entry& entry, std::size_t rule);
+// Whether every watch is open that would show a new source for the object, or a change of the object itself.
+bool is_watched(const View& view, const Key& key);
+
+// Whether every list that the followed hub needs has ended in one of these ways.
+enum class Lists { whole_or_not_served, whole_or_failing };
+bool is_loaded(const View& view, Lists lists);
+
+}  // namespace hubtether::plan

@@ -1,0 +1,126 @@
+// The planner on a virtual clock, against a worker that stores whatever it is sent.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "hubtether/plan/planner.h"
+#include "hubtether/plan/report.h"
+#include "hubtether/rules/catalog.h"
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::plan {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+using Cause = Orphan::Cause;
+
+inline constexpr Origin on_a{0, 0}, on_b{1, 0}, second_rule_on_a{0, 1};
+inline const CacheState watching{CacheState::Phase::watching}, watch_closed{CacheState::Phase::listed};
+
+inline Json fields_of(const Json& value) {
+  Json fields = Json::object();
+  for (const auto& [key, inner] : members(value)) fields["f:" + key] = fields_of(inner);
+  return fields;
+}
+
+class Planning : public testing::Test {
+ protected:
+  void start(const std::string& kind = "ConfigMap", Pruner::Settings settings = {}, Ledger ledger = {}) {
+    kind_ = kind;
+    rules_ = {rules::mirror("first", {"v1", kind, "", "hub", "apps"}),
+              rules::mirror("second", {"v1", kind, "", "hub", "apps"})};
+    planner.emplace(rules_, 2, "agent", settings, std::move(ledger), gate);
+    planner->follow(0, "a", "w", now);
+    planner->set_activity(Activity::following, now);
+    for (const Origin origin : {on_a, on_b, second_rule_on_a, Origin{1, 1}}) planner->caches().set_state(origin, watching);
+    for (const auto& [name, object] : stored) planner->objects().set_live(Side::worker, object);
+    set_worker(watching);
+  }
+
+  void set_worker(const CacheState& state) {
+    planner->caches().set_target(rules_[0].targets[0], {state, true});
+  }
+
+  rules::Desired entry(const std::string& name, const std::string& value = "1") const {
+    return rules::own(Side::worker,
+                      {{"apiVersion", "v1"},
+                       {"kind", kind_},
+                       {"metadata", {{"name", name}, {"namespace", "apps"}}},
+                       {"data", {{"k", value}}}},
+                      "");
+  }
+
+  void put(Origin origin, rules::Desired desired) {
+    planner->objects().set_desired(origin.hub, {std::move(desired), origin.rule, rules_[origin.rule].name});
+  }
+  void put(Origin origin, const std::string& name, const std::string& value = "1") {
+    put(origin, entry(name, value));
+  }
+  void remove(const std::string& name, Cause cause = Cause::deleted) {
+    planner->objects().remove_desired(on_a, entry(name).key, "", cause);
+  }
+
+  void fill(int count) {
+    for (int i = 0; i < count; ++i) put(on_a, std::to_string(i));
+    ASSERT_EQ(run().size(), count);
+  }
+
+  void store(const std::string& name, Json object) {
+    object["metadata"]["resourceVersion"] = std::to_string(++version_);
+    stored[name] = std::move(object);
+  }
+
+  void prove(std::size_t rule) {
+    planner->caches().set_proven({*planner->objects().followed(), rule}, planner->proof_wanted(rule));
+    planner->advance(now);
+  }
+
+  // Lets time pass, and returns what was done.
+  std::vector<std::string> run(Duration time = 0s) {
+    std::vector<std::string> done;
+    for (const MonoTime end = now + time; now <= end; now += 100ms) {
+      planner->advance(now);
+      for (const std::size_t rule : proving_rules) prove(rule);
+      while (const auto job = planner->next_job()) done.push_back(carry_out(*job));
+    }
+    return done;
+  }
+
+  std::size_t count(State state, std::size_t rule = 0) const { return report(planner->view(), now)[rule].count(state); }
+
+  std::vector<std::size_t> proving_rules{0, 1};  // whose hub answers a request for proof at once
+  Gate gate{2};
+  std::optional<Planner> planner;
+  std::map<std::string, Json> stored;
+  MonoTime now = MonoTime{} + 1h;
+
+ private:
+  std::string carry_out(const Job& job) {
+    const std::string& name = job.key.name;
+    if (job.action == Action::prune) {
+      planner->finish(job, {.wrote = true}, now);
+      store(name, stored[name]);
+      planner->objects().remove_live(Side::worker, stored.extract(name).mapped());
+      return "prune " + name;
+    }
+    Json object = stored[name];
+    if (job.action == Action::disown) {
+      object.merge_patch(unmarking(Side::worker));
+    } else {
+      object = marked(*job.desired, rules_[job.rule].name, planner->objects().owner());
+      object["metadata"]["managedFields"] = {
+          {{"manager", "hubtether"}, {"operation", "Apply"}, {"fieldsV1", fields_of(object)}}};
+      object["metadata"]["uid"] = name;
+    }
+    store(name, object);
+    planner->finish(job, {.object = stored[name], .wrote = true}, now);
+    return (job.action == Action::disown ? "disown " : "write ") + name;
+  }
+
+  std::string kind_;
+  std::vector<rules::Rule> rules_;
+  int version_ = 1;
+};
+
+}  // namespace hubtether::plan
