@@ -11,9 +11,6 @@ STATE = "hubtether-state"
 
 
 class KubeSliceAndSyncSets(KubeSliceTest):
-    def stored_state(self):
-        return json.loads(self.worker.home_config_maps[STATE]["data"]["state.json"])
-
     def test_a_kind_that_syncsets_no_longer_use_stays_watched_for_the_other_rule(self):
         hive.install_definitions(self.fleet)
         for hub in self.hubs:
@@ -22,10 +19,12 @@ class KubeSliceAndSyncSets(KubeSliceTest):
         agent = self.start_agent()
         agent.wait_until_settled()
         agent.stop()
-        state = {**self.stored_state(), "kinds": [{"apiVersion": f"{NETWORKING}/v1beta1", "kind": "ServiceImport"}]}
+        kinds = [{"apiVersion": f"{NETWORKING}/v1beta1", "kind": "ServiceImport"}]
+        state = {**self.worker.stored_state(), "kinds": kinds}
         self.worker.home_config_maps.merge(STATE, data={"state.json": json.dumps(state)})
 
         agent.start()
-        wait_for_value("the stored kinds", lambda: self.stored_state()["kinds"], [], timeout=150)  # A minute's check.
+        # The agent looks for unused kinds once a minute.
+        wait_for_value("the stored kinds", lambda: self.worker.stored_state()["kinds"], [], timeout=150)
         self.project.put_everything()
         self.wait_for_sync()

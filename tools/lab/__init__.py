@@ -16,7 +16,7 @@ from .pki import Authority
 from .ports import free_port
 from .relay import Relay
 from .scenario import RELOCATE, Hub, Scenario, Worker
-from .waiting import keeps_value, wait_for_value, wait_until
+from .waiting import keeps_value, repeatedly, wait_for_value, wait_until
 
 __all__ = [
     "RELOCATE",
@@ -38,6 +38,7 @@ __all__ = [
     "free_port",
     "keeps_value",
     "kubeconfig",
+    "repeatedly",
     "run_hubtether",
     "wait_for_value",
     "wait_until",

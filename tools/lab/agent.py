@@ -48,6 +48,8 @@ class Agent:
         self.config_file = folder / f"agent-{self.port}.yaml"
         self.log_file = folder / f"agent-{self.port}.log"
         self.env = dict(env or {})
+        self.program = hubtether()  # What launch() runs. Commands always use the program under test.
+        self.stderr: int | None = None  # A file descriptor for launch() to use instead of the log file.
         self._process: subprocess.Popen[bytes] | None = None
         self.log_file.touch()
         self.save_config()
@@ -58,18 +60,23 @@ class Agent:
         draft.write_text(yaml.safe_dump(self.config, sort_keys=False))
         draft.replace(self.config_file)
 
+    def reload(self) -> None:
+        """Saves the config and sends SIGHUP."""
+        self.save_config()
+        self.send_signal(signal.SIGHUP)
+
     def launch(self) -> None:
         """Starts the process, and does not wait."""
         if self._process:
             raise RuntimeError("the agent is already running")
         with self.log_file.open("ab") as log:
             self._process = subprocess.Popen(
-                [hubtether(), "run", "--config", self.config_file],
+                [self.program, "run", "--config", self.config_file],
                 cwd=self.config_file.parent.parent,  # Not the config's folder, where relative paths must start.
                 env=_environment(self.env),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
-                stderr=log,
+                stderr=log if self.stderr is None else self.stderr,
             )
 
     def start(self) -> None:

@@ -4,9 +4,10 @@ import http.client
 import json
 import socket
 import ssl
+import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from io import BufferedIOBase
@@ -83,6 +84,8 @@ class FaultProxy:
         self._server_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._server_tls.load_cert_chain(cluster.serving.certificate, cluster.serving.key)
         self._watches: dict[socket.socket, Request] = {}
+        self._silenced: set[socket.socket] = set()
+        self._late: list[tuple[Callable[[Request], bool], threading.Event]] = []
         self._server = TcpServer(self._serve)
         self.address = self._server.address
 
@@ -97,6 +100,20 @@ class FaultProxy:
         for upstream, request in list(self._watches.items()):
             if resource is None or request.watches(resource):
                 shut_down(upstream)
+
+    @contextmanager
+    def late_watches(self, chosen: Callable[[Request], bool]) -> Iterator[None]:
+        """The chosen watches, new ones too, stay open. Their events arrive only when the block ends."""
+        over = threading.Event()
+        self._late.append((chosen, over))
+        try:
+            yield
+        finally:
+            over.set()
+
+    def silence_watches(self, resource: str) -> None:
+        """The watches that are open now stay open, and never send another event. New ones work."""
+        self._silenced.update(each for each, request in list(self._watches.items()) if request.watches(resource))
 
     def close(self) -> None:
         self._server.close()
@@ -126,9 +143,16 @@ class FaultProxy:
                 self._watches[handle] = request
                 with suppress(OSError, http.client.HTTPException):
                     for line in response:
-                        client.sendall(b"%x\r\n%b\r\n" % (len(line), line))
+                        self._wait_while_late(request)
+                        if handle not in self._silenced:
+                            client.sendall(b"%x\r\n%b\r\n" % (len(line), line))
                 del self._watches[handle]
             client.sendall(b"0\r\n\r\n")
+
+    def _wait_while_late(self, watch: Request) -> None:
+        for chosen, over in self._late:
+            if chosen(watch):
+                over.wait()
 
 
 def _failure(status: int, reason: str) -> Json:

@@ -29,3 +29,11 @@ def hubtether() -> Path:
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist; run ./dev build or set $HUBTETHER")
     return path
+
+
+def released_hubtether() -> Path:
+    """The last release, for the tests of an upgrade."""
+    path = Path(os.environ.get("HUBTETHER_RELEASED") or REPOSITORY / "build/released/hubtether").absolute()
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} does not exist; run ./dev test or set $HUBTETHER_RELEASED")
+    return path

@@ -1,9 +1,10 @@
 """A network path that a test can break without disturbing the server's other clients."""
 
+import math
 import socket
 import threading
 
-from .tcp import TcpServer, splice
+from .tcp import Link, TcpServer, splice
 
 
 class Relay:
@@ -14,6 +15,7 @@ class Relay:
         self._flowing = threading.Event()
         self._flowing.set()
         self._forgotten: set[socket.socket] = set()
+        self._link = Link()
         self._server = TcpServer(self._serve, host)
         self.port = self._server.port
         self.address = self._server.address
@@ -26,6 +28,11 @@ class Relay:
     @property
     def open_connections(self) -> int:
         return len(self._server.connections())
+
+    def slow_down(self, round_trip: float, bytes_per_second: float = math.inf) -> None:
+        """Like a distant server: bytes take half a round trip each way, and a new connection a whole one more."""
+        self._link.round_trip = round_trip
+        self._link.bytes_per_second = bytes_per_second
 
     def hang(self) -> None:
         """Like a stopped server: connections are accepted, and bytes wait until resume()."""
@@ -53,4 +60,4 @@ class Relay:
         self._flowing.set()
 
     def _serve(self, client: socket.socket) -> None:
-        splice(client, self._target_port, lambda: self._flowing.wait() and client not in self._forgotten)
+        splice(client, self._target_port, lambda: self._flowing.wait() and client not in self._forgotten, self._link)

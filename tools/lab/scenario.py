@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import json
 from collections.abc import Mapping
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -135,6 +136,9 @@ class Worker(Site):
         self.kubeconfig = cluster.write_kubeconfig(folder / "worker.kubeconfig", self.identity.token, self.endpoint)
         self.home_config_maps = cluster.objects("v1", "ConfigMap", home)
         self.leases = cluster.objects("coordination.k8s.io/v1", "Lease", home)
+
+    def stored_state(self) -> Json:
+        return dict(json.loads(self.home_config_maps["hubtether-state"]["data"]["state.json"]))
 
     def events(self, reason: str) -> list[Json]:
         return self.cluster.objects("v1", "Event", self.home).items(fieldSelector=f"reason={reason}")

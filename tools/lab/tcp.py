@@ -1,9 +1,14 @@
 """The threaded loopback server under the lab's relays and proxies."""
 
+import math
+import select
 import socket
 import threading
-from collections.abc import Callable
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 
 from .ports import free_port
 
@@ -67,12 +72,25 @@ def shut_down(connection: socket.socket) -> None:
         connection.shutdown(socket.SHUT_RDWR)
 
 
-def splice(client: socket.socket, port: int, may_pass: Callable[[], bool] = lambda: True) -> None:
+@dataclass
+class Link:
+    """How slow a path is. A change applies to open connections too."""
+
+    round_trip: float = 0.0
+    bytes_per_second: float = math.inf  # For each connection and direction.
+
+
+def splice(
+    client: socket.socket, port: int, may_pass: Callable[[], bool] = lambda: True, link: Link | None = None
+) -> None:
     """Carries bytes between `client` and a loopback port until either ends. `may_pass` can block or drop them."""
+    path = link or Link()
+    # The kernel has answered the TCP handshake at once, so the first bytes wait for its round trip.
+    connected = time.monotonic() + path.round_trip
 
     def pump(source: socket.socket, sink: socket.socket) -> None:
         with suppress(OSError):
-            while data := source.recv(65536):
+            for data in _arrivals(source, path, connected):
                 if may_pass():
                     sink.sendall(data)
         shut_down(sink)
@@ -83,3 +101,21 @@ def splice(client: socket.socket, port: int, may_pass: Callable[[], bool] = lamb
         answers.start()
         pump(client, server)
         answers.join()
+
+
+def _arrivals(source: socket.socket, link: Link, sent: float) -> Iterator[bytes]:
+    """Yields what `source` sends, each piece when it would reach the far end of the link. None leaves before `sent`."""
+    in_flight: deque[tuple[float, bytes]] = deque()
+    poller = select.poll()
+    poller.register(source, select.POLLIN)
+    while True:
+        milliseconds = (in_flight[0][0] - time.monotonic()) * 1000 if in_flight else None
+        if milliseconds is not None and milliseconds <= 0:
+            if not (data := in_flight.popleft()[1]):
+                return
+            yield data
+        elif poller.poll(milliseconds):
+            if not (data := source.recv(65536)):
+                poller.unregister(source)
+            sent = max(sent, time.monotonic()) + len(data) / link.bytes_per_second
+            in_flight.append((sent + link.round_trip / 2, data))

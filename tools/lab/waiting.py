@@ -1,8 +1,13 @@
 """Assertions about a system that changes by itself."""
 
+import itertools
+import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TypeVar
+
+from tools.running import in_background
 
 T = TypeVar("T")
 
@@ -37,3 +42,16 @@ def keeps_value(what: str, read: Callable[[], object], expected: object, duratio
             return
         time.sleep(2 * _INTERVAL)
     raise AssertionError(f"{what} was {actual!r} after {time.monotonic() - start:.1f} s, not {expected!r}")
+
+
+def repeatedly(action: Callable[[int], object], interval: float) -> AbstractContextManager[None]:
+    """Calls `action` with 1, 2, 3 and so on, at once and then every `interval` seconds, while the block runs."""
+
+    def repeat(finished: threading.Event) -> None:
+        for count in itertools.count(1):
+            began = time.monotonic()
+            action(count)
+            if finished.wait(began + interval - time.monotonic()):
+                return
+
+    return in_background(repeat)
