@@ -76,6 +76,44 @@ class Sync(KubeSliceTest):
         self.project.gateways.delete(self.gateway)
         wait_for_value("the gateway and its keys", lambda: (self.gateways.get(self.gateway), keys()), (None, {}))
 
+    def test_an_old_key_that_loses_its_label_gets_it_back(self):
+        def assert_restored():
+            keeps_value("the key", lambda: field(self.keys, old_key, "metadata", "uid"), uid)
+            wait_for_field(self.keys, old_key, "metadata", "labels", label, value=self.gateway)
+            self.assertEqual(field(self.keys, old_key, "data"), encoded("one"))
+
+        old_key, label = f"{self.gateway}-1", "kubeslice.io/slice-gw"
+        self.project.put_everything()
+        agent = self.start_synced()
+        self.project.issue_key(2, "two")
+        wait_for_field(self.keys, f"{self.gateway}-2", "data", value=encoded("two"))
+        uid = field(self.keys, old_key, "metadata", "uid")
+        self.keys.merge(old_key, metadata={"labels": {label: None}})
+        assert_restored()
+
+        agent.stop()
+        self.keys.merge(old_key, metadata={"labels": {label: None}})
+        agent.start()
+        assert_restored()
+
+    def test_sources_that_a_list_shows_terminating_are_held(self):
+        self.config["prune"]["hold"] = "1h"
+        self.project.put_everything(finalizers=["example.com/slow"])
+        self.put_export()
+        self.exports.merge("web", metadata={"finalizers": ["example.com/slow"]})
+        agent = self.start_synced()
+        wait_for_value("the export", lambda: self.exported(self.project), ["10.1.1.5"])
+        before = self.uids(), ["10.1.1.5"]
+        agent.stop()
+        self.project.slices.delete(self.project.slice_config)
+        self.project.gateways.delete(self.gateway)
+        self.project.imports.delete("db")
+        self.exports.delete("web")
+        self.addCleanup(self.exports.merge, "web", metadata={"finalizers": None})
+        agent.start()
+        wait_until("the slice, the gateway, its key, the import and the export", lambda: agent.count("held") >= 5)
+        keeps_value("the uids and the export", lambda: (self.uids(), self.exported(self.project)), before)
+
     def test_an_import_creates_the_vpc_access_namespace(self):
         self.project.apps = f"{self.slice}-vpc-access-gw-system"
         self.project.put_everything()
@@ -183,6 +221,7 @@ class Takeover(KubeSliceTest):
         self.assertEqual((metadata["uid"], metadata["finalizers"]), (exported["metadata"]["uid"], ["a.b/hub"]))
 
     def test_a_deletion_that_the_stock_worker_left_undone_is_finished(self):
+        self.config["prune"]["hold"] = "1h"  # The hub waits for this deletion, so it is not held.
         self.write_as_the_stock_worker()
         self.put_sources_with_finalizers()
         self.delete_sources()

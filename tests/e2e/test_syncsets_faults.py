@@ -1,10 +1,11 @@
 """SyncSets that fail to render, or whose lists fail or lag, delete and rewrite nothing."""
 
 import threading
+import time
 
 from hive import HiveTest, patch_of
 
-from tools.lab import RELOCATE, keeps_value, wait_until
+from tools.lab import RELOCATE, custom_resource_definition, keeps_value, wait_until
 from tools.lab.fault_proxy import Answer
 
 
@@ -120,3 +121,32 @@ class SyncSetFaults(HiveTest):
         self.hive.put("a", self.config_map("y"))
         agent.start()
         self.worker.wait_for("x", None)
+
+    def test_a_set_that_a_list_shows_terminating_is_held(self):
+        self.config["prune"]["hold"] = "1h"
+        self.hive.put("a", self.config_map("x"))
+        self.hive.sets.merge("a", metadata={"finalizers": ["example.com/slow"]})
+        agent = self.settle("x")
+        agent.stop()
+        self.hive.sets.delete("a")
+        agent.start()
+        self.worker.keeps("x", "1")
+        agent.wait_for_count("held", 1)
+        self.worker.keeps("x", "1")
+
+    def test_one_kind_at_two_versions_that_are_not_served_comes_to_rest_until_they_are(self):
+        def is_at_rest():
+            audit = self.worker.audit()
+            time.sleep(2)
+            return not [each for each in audit.writes() if "leases" not in each]
+
+        group, versions = f"{self.scenario.name}.example.test", ("v1", "v2")
+        things = [{**self.config_map(each), "apiVersion": f"{group}/{each}", "kind": "Thing"} for each in versions]
+        self.hive.put("a", *things, self.config_map("x"))
+        self.start_agent()
+        self.worker.wait_for("x", "1")
+        self.hive.wait_for_results(a="Failure")
+        wait_until("two seconds without a write", is_at_rest)
+        self.worker.cluster.install(custom_resource_definition(group, "Thing", versions))
+        self.hive.wait_for_results(a="Success")
+        self.assertEqual(self.worker.objects(f"{group}/v1", "Thing").names(), set(versions))
