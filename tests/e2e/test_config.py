@@ -5,7 +5,13 @@ import signal
 import yaml
 
 from tools.e2e import EndToEndTest
-from tools.lab import keeps_value, wait_for_value, wait_until
+from tools.lab import Agent, keeps_value, repeatedly, wait_for_value, wait_until
+
+
+def edit_while_stopped(agent):
+    agent.stop()
+    agent.save_config()
+    agent.start()
 
 
 class Loading(EndToEndTest):
@@ -108,6 +114,21 @@ class Reloading(EndToEndTest):
         agent.wait_for_verdict("hub-a", "Superseded")
         keeps_value("the phase", agent.phase, ("Searching", None), 1)
 
+    def test_sync_goes_on_through_reloads_that_come_faster_than_a_hanging_standby_times_out(self):
+        def reload(count):
+            agent.config["prune"] = {"hold": f"{count}h"}
+            agent.reload()
+
+        agent = self.follow_hub_a()
+        self.hub_b.relay.hang()
+        agent.config["election"]["timeout"] = "10s"
+        with repeatedly(reload, 2):
+            self.worker.keeps("origin", "hub-a", 0.5)
+            for value in ("changed", "changed again"):
+                self.hub_a.put("origin", value)
+                self.worker.wait_for("origin", value)
+                self.worker.keeps("origin", value, 2)
+
     def test_a_followed_hub_that_leaves_the_config_concedes(self):
         agent = self.follow_hub_a()
         self.hub_b.promote(at=60)
@@ -115,3 +136,57 @@ class Reloading(EndToEndTest):
         del agent.config["hubs"][1]
         agent.save_config()
         self.worker.wait_for("origin", "hub-a")
+
+
+class RenamingHubs(EndToEndTest):
+    """A hub is known by its endpoint, and its name is only a label."""
+
+    def rename(self, agent, *names):
+        for settings, name in zip(agent.config["hubs"], names):
+            settings["name"] = name
+
+    def waited(self):
+        return sum(batch["waitedMs"] for batch in self.worker.stored_state()["prune"]["holds"])
+
+    def assert_no_switch_and_the_hold_goes_on(self, names, take_effect):
+        self.config["prune"] = {"hold": "40s"}  # The time waited is stored after each tenth.
+        self.hub_a.put("missing", "1")
+        agent = self.follow_hub_a()
+        self.hub_b.promote(at=60)
+        self.worker.wait_for("origin", "hub-b")
+        waited = wait_until("the time waited to be stored", self.waited)
+        audit = self.worker.audit()
+
+        self.rename(agent, *names)
+        take_effect(agent)
+        agent.wait_for_phase("Following", names[1])
+        agent.wait_for_count("held", 1)
+        self.assertEqual(len(agent.status()["switches"]), 1)
+        agent.stop()
+        self.assertGreaterEqual(self.waited(), waited)
+        self.assertEqual(audit.writes(self.worker.namespace), [])
+
+    def assert_the_pin_stays(self, names, take_effect):
+        agent = self.follow_hub_a()
+        self.assertEqual(agent.command("pin", "hub-b").returncode, 0)
+        self.worker.wait_for("origin", "hub-b")
+        until = agent.status()["pin"]["until"]
+
+        self.rename(agent, *names)
+        take_effect(agent)
+        wait_for_value("the pin", lambda: agent.status().get("pin"), {"hub": names[1], "until": until})
+        agent.wait_for_phase("Following", names[1])
+        self.worker.keeps("origin", "hub-b", 1)
+        self.assertEqual(len(agent.status()["switches"]), 1)
+
+    def test_new_names_keep_the_hold(self):
+        self.assert_no_switch_and_the_hold_goes_on(("east", "west"), Agent.reload)
+
+    def test_swapped_names_keep_the_hold_across_a_restart(self):
+        self.assert_no_switch_and_the_hold_goes_on(("hub-b", "hub-a"), edit_while_stopped)
+
+    def test_new_names_keep_the_pin_across_a_restart(self):
+        self.assert_the_pin_stays(("east", "west"), edit_while_stopped)
+
+    def test_swapped_names_keep_the_pin(self):
+        self.assert_the_pin_stays(("hub-b", "hub-a"), Agent.reload)
