@@ -189,6 +189,25 @@ class ExecPlugins(CredentialTest):
     def test_it_runs_again_when_its_token_is_refused(self):
         self.assert_a_second_token_is_fetched(timedelta(hours=1), Answer.refusal(401, "Unauthorized"))
 
+    def test_every_instances_published_file_gets_a_new_token_when_the_old_one_is_refused(self):
+        def publishes(file, token):
+            return file.exists() and token in file.read_text()
+
+        first, second = self.hub_a.identity.token, self.fleet.hub_a.service_account(self.hub_a.namespace, "agent").token
+        self.use_plugin(self.hub_a, self.issue(first, timedelta(hours=1)))
+        proxy = self.intercept(self.hub_a)
+        self.scenario.make_hub_a_active()
+        files = [self.folder / f"{name}.kubeconfig" for name in ("holder", "other")]
+        for file in files:
+            self.scenario.start_agent({**self.config, "publish": [{"kubeconfigFile": str(file)}]})
+            wait_until(f"the first token in {file.name}", lambda: publishes(file, first))
+
+        self.issue(second, timedelta(hours=1))
+        revoked = Answer.refusal(401, "Unauthorized")
+        proxy.intercept = lambda request: revoked if first in request.headers["Authorization"] else None
+        for file in files:
+            wait_until(f"the second token in {file.name}", lambda: publishes(file, second))
+
     def test_one_that_fails_is_named_but_its_output_is_not_shown(self):
         self.use_plugin(self.hub_b, "echo swordfish; echo swordfish >&2; exit 1")
         agent = self.follow_hub_a()

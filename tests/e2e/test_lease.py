@@ -1,10 +1,12 @@
 """Many instances, one writer."""
 
 import copy
+import json
 import signal
 
 from tools.e2e import EndToEndTest
 from tools.lab import keeps_value, wait_for_value, wait_until
+from tools.lab.fault_proxy import Answer
 
 TAKEOVER = 40  # Seconds. The Lease lasts 15.
 
@@ -93,3 +95,40 @@ class Lease(EndToEndTest):
         keeps_value("/readyz", lambda: agent.http("/readyz")[0], 503, 1)
         self.worker.relay.resume()
         agent.wait_for_phase("Following", "hub-a")
+
+
+class MalformedLease(EndToEndTest):
+    """A real API server never sends these, but something in front of it may."""
+
+    def assert_survives(self, proxy, agent):
+        keeps_value("/healthz", lambda: agent.http("/healthz")[0], 200, 5)  # Longer than between two renewals.
+        proxy.heal()
+        self.hub_a.put("origin", "changed")
+        self.worker.wait_for("origin", "changed", TAKEOVER)
+
+    def assert_survives_a_list_with(self, malformed):
+        lease = self.worker.leases.create("hubtether")
+        listing = {"kind": "LeaseList", "metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
+        answer = Answer(200, json.dumps({**listing, "items": [malformed(lease)]}).encode())
+        proxy = self.intercept(self.worker, lambda request: answer if request.lists("leases") else None)
+        self.scenario.make_hub_a_active()
+        self.assert_survives(proxy, self.start_agent())
+
+    def test_a_spec_that_is_a_list(self):
+        self.assert_survives_a_list_with(lambda lease: {**lease, "spec": []})
+
+    def test_annotations_that_are_text(self):
+        self.assert_survives_a_list_with(lambda lease: {**lease, "metadata": {**lease["metadata"], "annotations": "x"}})
+
+    def test_in_the_answer_to_a_renewal(self):
+        def answer_renewals(request):
+            if request.method == "PUT" and "/leases/" in request.path:
+                return Answer(200, json.dumps({**request.json(), "spec": []}).encode())
+            return None
+
+        proxy = self.intercept(self.worker)
+        agent = self.follow_hub_a()
+        proxy.intercept = answer_renewals
+        proxy.requests.clear()
+        wait_until("a renewal", lambda: any(map(answer_renewals, proxy.requests)))
+        self.assert_survives(proxy, agent)

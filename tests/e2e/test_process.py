@@ -1,12 +1,14 @@
 """The agent as a process: its arguments, its log, its signals and its word to systemd."""
 
+import fcntl
 import json
+import os
 import signal
 import socket
 import time
 
 from tools.e2e import EndToEndTest
-from tools.lab import keeps_value, run_hubtether, wait_until
+from tools.lab import keeps_value, repeatedly, run_hubtether, wait_until
 from tools.lab.waiting import PATIENCE
 
 
@@ -46,6 +48,29 @@ class Process(EndToEndTest):
         self.assertLessEqual(len(agent.log().splitlines()) - lines, 3)  # Each of that hub's watches may complain once.
         for line in agent.log().splitlines():
             self.assertIsInstance(json.loads(line), dict)
+
+    def test_a_full_log_pipe_stops_nothing_and_the_lost_lines_are_counted(self):
+        reader, writer = os.pipe()
+        for end in (reader, writer):
+            self.addCleanup(os.close, end)
+        os.write(writer, b"\n" * fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ))
+        self.scenario.make_hub_a_active()
+        for hub in self.hubs:
+            hub.put("origin", hub.name)
+        agent = self.scenario.new_agent()
+        agent.stderr = writer
+        agent.start()
+        self.worker.wait_for("origin", "hub-a")
+
+        agent.config["x" * 100] = "a mistake, which each reload logs"
+        agent.save_config()
+        with repeatedly(lambda _: agent.send_signal(signal.SIGHUP), 0.002):
+            wait_until("a dropped line", lambda: agent.metric("hubtether_log_lines_dropped_total"), timeout=60)
+
+        self.hub_b.promote(at=60)
+        self.worker.wait_for("origin", "hub-b")
+        self.assertEqual(agent.http("/healthz")[0], 200)
+        agent.stop()
 
 
 class Systemd(EndToEndTest):
