@@ -1,0 +1,125 @@
+"""What the last release stored and wrote opens whole in this version."""
+
+from hive import HiveTest, patch_of
+from kubeslice import SYSTEM, KubeSliceTest
+
+from tools.e2e import EndToEndTest
+from tools.lab import keeps_value, wait_for_value, wait_until
+from tools.lab.programs import hubtether, released_hubtether
+
+
+def start_the_release(scenario):
+    agent = scenario.new_agent()
+    agent.program = released_hubtether()
+    agent.start()
+    return agent
+
+
+def upgrade(agent):
+    agent.stop()
+    agent.program = hubtether()
+    agent.start()
+    agent.wait_until_settled()
+
+
+class Mirror(EndToEndTest):
+    def run_command(self, agent, *arguments):
+        result = agent.command(*arguments)
+        self.assertEqual(result.returncode, 0, result)
+
+    def holds(self):
+        """By reason: the stored ids, and the least time waited."""
+        holds = {}
+        for batch in self.worker.stored_state()["prune"]["holds"]:
+            ids, waited = holds.get(batch["reason"], (set(), batch["waitedMs"]))
+            ids |= {batch["objects"][start : start + 16] for start in range(0, len(batch["objects"]), 16)}
+            holds[batch["reason"]] = ids, min(waited, batch["waitedMs"])
+        return holds
+
+    def test_the_election_the_holds_the_pin_and_the_marks(self):
+        def summary():
+            status = agent.status()
+            return agent.phase(), status["switches"], status["pin"], agent.count("held"), agent.count("objects")
+
+        self.config["sync"].append(self.scenario.mirror_rule("secrets", "v1", "Secret"))
+        self.scenario.make_hub_a_active()
+        for hub in self.hubs:
+            hub.put("origin", hub.name)
+        self.hub_a.put("missing", "1")
+        for index in range(12):
+            self.hub_a.secrets.apply(f"one-of-many-{index}")
+        agent = start_the_release(self.scenario)
+        wait_for_value("the synced objects", lambda: agent.count("synced"), 14)
+        self.hub_b.promote(at=60)
+        agent.wait_for_count("held", 13)
+        self.worker.wait_for("origin", "hub-b")
+        self.worker.keeps("missing", "1", 1)  # Its timer runs until the pin stops it.
+        self.run_command(agent, "pin", "hub-b")
+        before = summary()
+        agent.stop()
+        holds, state = self.holds(), self.worker.stored_state()
+        self.assertEqual({reason: len(ids) for reason, (ids, _) in holds.items()}, {"missing": 1, "mass": 12})
+        self.assertGreater(holds["missing"][1], 0)
+
+        audit = self.worker.audit()
+        upgrade(agent)
+        wait_for_value("(phase, switches, pin, held, objects)", summary, before)
+        keeps_value("the writes", lambda: audit.writes(self.worker.namespace), [])
+        agent.stop()
+        self.assertEqual(self.holds(), holds)
+        for part in ("election", "serving", "switches", "pin", "requests"):
+            self.assertEqual(self.worker.stored_state()[part], state[part])
+
+        agent.start()
+        agent.wait_for_count("held", 13)
+        self.run_command(agent, "unpin")
+        self.run_command(agent, "approve-prune")
+        wait_for_value("the Secrets", self.worker.secrets.names, set())
+        wait_for_value("the ConfigMaps", self.worker.config_maps.names, {"origin"})
+        self.hub_b.relay.cut()
+        agent.wait_for_phase("Searching")
+        agent.wait_for_verdict("hub-a", "Superseded")
+
+
+class SyncSets(HiveTest):
+    def test_nothing_is_rewritten_and_only_what_a_sync_set_dropped_meanwhile_is_pruned(self):
+        theirs = self.deployment("theirs")
+        self.worker.cluster.api.apply(theirs)
+        append = [{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "-b"}]
+        self.hub_a.secrets.apply("pull", data={"k": "b25l"})
+        self.hive.put("base", self.config_map("x"), self.deployment("web"), patches=[patch_of(theirs, "json", append)])
+        self.hive.put("synced", secretMappings=[self.secret_mapping("pull", "copy")])
+        self.hive.put("upserted", self.config_map("kept"), resourceApplyMode="Upsert")
+        agent = start_the_release(self.scenario)
+        self.hive.wait_for_results(base="Success", synced="Success", upserted="Success")
+        agent.stop()
+
+        # No set names a Secret any more, so only the stored kinds lead to the copy.
+        for name in ("synced", "upserted"):
+            self.hive.sets.delete(name)
+        audit = self.worker.audit()
+        upgrade(agent)
+        wait_for_value("the Secrets", self.worker.secrets.names, set())
+        self.hive.wait_for_results(base="Success")
+        self.worker.keeps("kept", "1")
+        writes = [each for each in audit.writes(self.worker.namespace) if each != "patch configmaps kept"]
+        self.assertEqual(writes, ["delete secrets copy"])
+
+
+class KubeSlice(KubeSliceTest):
+    def test_nothing_is_rewritten(self):
+        self.project.put_everything()
+        self.put_export()
+        agent = start_the_release(self.scenario)
+        self.wait_for_sync()
+        wait_until("the export", lambda: self.exported(self.project))
+        agent.wait_until_settled()
+        agent.stop()
+
+        worker_audit, hub_audit = self.worker.audit(), self.hub_a.audit()
+        upgrade(agent)
+        keeps_value("the writes", lambda: worker_audit.writes(SYSTEM) + worker_audit.writes(self.worker.namespace), [])
+        # The agent also reports other tests' exports and namespaces, which come and go.
+        own = self.export_config, self.project.slice_config
+        self.assertEqual([each for each in hub_audit.writes() if each.endswith(own)], [])
+        self.assertEqual(agent.status()["switches"], [])
