@@ -59,12 +59,14 @@ class Process(EndToEndTest):
             hub.put("origin", hub.name)
         agent = self.scenario.new_agent()
         agent.stderr = writer
+        # Each reload logs the config's path, so a long one soon fills the agent's own buffer too.
+        agent.config_file = self.scenario.folder.joinpath(*["x" * 250] * 12, "config.yaml")
+        agent.config_file.parent.mkdir(parents=True)
+        agent.save_config()
         agent.start()
         self.worker.wait_for("origin", "hub-a")
 
-        agent.config["x" * 100] = "a mistake, which each reload logs"
-        agent.save_config()
-        with repeatedly(lambda _: agent.send_signal(signal.SIGHUP), 0.002):
+        with repeatedly(lambda _: agent.send_signal(signal.SIGHUP), 0.005):
             wait_until("a dropped line", lambda: agent.metric("hubtether_log_lines_dropped_total"), timeout=60)
 
         self.hub_b.promote(at=60)
