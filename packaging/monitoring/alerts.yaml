@@ -1,6 +1,6 @@
 # Prometheus alert rules for hubtether.
 #
-# The instances of one worker are told from another's by the labels cluster, namespace and job.
+# Instances with the same cluster, namespace and job labels count as one worker.
 # Aggregating by those keeps an alert steady while the Lease moves between instances.
 groups:
   - name: hubtether-agent
@@ -15,7 +15,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No hubtether instance reports, so the worker would miss a failover.
+          summary: No hubtether instance can be scraped, so the worker would miss a failover.
           runbook_url: docs/runbook.md#hubtetherdown
 
       - alert: HubtetherNoLeader
@@ -39,7 +39,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The new configuration was rejected; the agent would not survive a restart.
+          summary: The new configuration was rejected; the agent would not start with it.
           runbook_url: docs/runbook.md#hubtetherconfigrejected
 
   - name: hubtether-election
@@ -49,7 +49,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No hub qualifies, so the worker receives no changes.
+          summary: No hub can be followed, so the worker receives no changes.
           runbook_url: docs/runbook.md#hubtethersearching
 
       - alert: HubtetherSplitBrain
@@ -112,7 +112,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The worker could not follow {{ $labels.hub }}.
+          summary: The worker would be unable to follow {{ $labels.hub }}.
           runbook_url: docs/runbook.md#hubtetherhubunusable
 
       # Only a notice: the destination of a relocation has no record until the move.
@@ -175,13 +175,13 @@ groups:
           summary: "{{ $value }} objects of rule {{ $labels.rule }} cannot be applied."
           runbook_url: docs/runbook.md#hubtetherobjectsfailing
 
-      # Longer than the default prune.hold, which ends by itself.
+      # Waits longer than the default prune.hold, so that a hold which ends by itself does not fire it.
       - alert: HubtetherPruneHeld
         expr: max by (cluster, namespace, job, rule) (hubtether_objects{state="held"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The deletion of {{ $value }} objects of rule {{ $labels.rule }} waits for a decision.
+          summary: The deletion of {{ $value }} objects of rule {{ $labels.rule }} is on hold.
           runbook_url: docs/runbook.md#hubtetherpruneheld
 
       - alert: HubtetherFight

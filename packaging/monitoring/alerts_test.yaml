@@ -15,7 +15,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, cluster: w1}
             exp_annotations:
-              summary: No hubtether instance reports, so the worker would miss a failover.
+              summary: No hubtether instance can be scraped, so the worker would miss a failover.
               runbook_url: docs/runbook.md#hubtetherdown
 
   - name: no agent was ever scraped
@@ -28,7 +28,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No hubtether instance reports, so the worker would miss a failover.
+              summary: No hubtether instance can be scraped, so the worker would miss a failover.
               runbook_url: docs/runbook.md#hubtetherdown
 
   - name: a handover is no alert; a Lease that nobody takes is
@@ -72,7 +72,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: The new configuration was rejected; the agent would not survive a restart.
+              summary: The new configuration was rejected; the agent would not start with it.
               runbook_url: docs/runbook.md#hubtetherconfigrejected
 
   - name: the search during a failover is no alert; a long one is
@@ -88,7 +88,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No hub qualifies, so the worker receives no changes.
+              summary: No hub can be followed, so the worker receives no changes.
               runbook_url: docs/runbook.md#hubtethersearching
 
   - name: two hubs keep claiming
@@ -191,7 +191,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, hub: hub-b}
             exp_annotations:
-              summary: The worker could not follow hub-b.
+              summary: The worker would be unable to follow hub-b.
               runbook_url: docs/runbook.md#hubtetherhubunusable
 
   - name: the standby has no record
@@ -317,7 +317,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, rule: config}
             exp_annotations:
-              summary: The deletion of 30 objects of rule config waits for a decision.
+              summary: The deletion of 30 objects of rule config is on hold.
               runbook_url: docs/runbook.md#hubtetherpruneheld
 
   - name: a fight goes on
