@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "hubtether/core/field.h"
 #include "hubtether/config/config.h"
+#include "hubtether/core/field.h"
 #include "hubtether/core/file.h"
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
@@ -66,10 +66,10 @@ kube::Access read_hub_access(const Field& field) {
   }
   if (field["context"]) field["context"].refuse("needs kubeconfig");
   kube::Access access{.route = {.endpoint = field["endpoint"].endpoint()},
-                .login = {.ca = {field["caFile"].required().path()},
-                          .token = {field["tokenFile"].path()},
-                          .certificate = {field["certFile"].path()},
-                          .key = {field["keyFile"].path()}}};
+                      .login = {.ca = {field["caFile"].required().path()},
+                                .token = {field["tokenFile"].path()},
+                                .certificate = {field["certFile"].path()},
+                                .key = {field["keyFile"].path()}}};
   const kube::Login& login = access.login;
   if (login.certificate.empty() != login.key.empty()) field.refuse("certFile and keyFile go together");
   if (login.token.empty() && login.key.empty()) field.refuse("needs tokenFile, or certFile and keyFile");
@@ -83,8 +83,8 @@ Hub read_hub(const Field& field) {
     route.addresses.push_back(address.check(parse_host_port(address.text(), route.endpoint.server.port)));
   }
   route.tls_server_name = field["tlsServerName"].text_where(
-      [](std::string_view name) { return is_dns_subdomain(lowercase(name)) || !ip_bytes(std::string(name)).empty(); },
-      "a host name", route.tls_server_name);
+      [](std::string_view name) { return is_dns_subdomain(lowercase(name)) || is_ip_address(name); }, "a host name",
+      route.tls_server_name);
   if (field["proxyURL"]) route.proxy = field["proxyURL"].proxy();
   return hub;
 }
@@ -198,7 +198,7 @@ HostPort read_listen(const Field& field) {
   const std::string address = field.text();
   HostPort listen = field.check(parse_host_port(address.starts_with(':') ? "0.0.0.0" + address : address));
   if (listen.host == "localhost") listen.host = "127.0.0.1";
-  if (ip_bytes(listen.host).empty()) field.refuse("expected an IP address and a port, such as 127.0.0.1:9440");
+  if (!is_ip_address(listen.host)) field.refuse("expected an IP address and a port, such as 127.0.0.1:9440");
   return listen;
 }
 

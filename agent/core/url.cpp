@@ -1,10 +1,11 @@
+// Boost.URL encodes, but does not parse here. Its parser refuses names that start like an address (10.0.0.1.nip.io) and
+// proxy passwords that are not escaped, and in Boost 1.81 it reads port 100000 as 34464.
 #include "hubtether/core/url.h"
 
-#include <arpa/inet.h>
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
+#include <boost/asio/ip/address.hpp>
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 #include <charconv>
 
 #include "hubtether/core/text.h"
@@ -12,11 +13,18 @@
 namespace hubtether {
 namespace {
 
-bool is_unreserved(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' || c == '.' ||
-         c == '_' || c == '~';
+namespace ip = boost::asio::ip;
+namespace urls = boost::urls;
+
+std::optional<ip::address> parse_address(std::string_view text) {
+  // Asio would stop at a NUL, and would take a zone.
+  if (text.find('\0') != std::string_view::npos || text.find('%') != std::string_view::npos) return std::nullopt;
+  boost::system::error_code error;
+  const ip::address address = ip::make_address(text, error);
+  return error ? std::nullopt : std::optional(address);
 }
 
+// A percent sign that starts no escape stands for itself.
 std::string percent_decode(std::string_view text) {
   std::string decoded;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -32,13 +40,7 @@ std::string percent_decode(std::string_view text) {
 
 }  // namespace
 
-std::string ip_bytes(const std::string& host) {
-  std::array<char, 16> bytes{};
-  if (host.find('\0') != std::string::npos) return "";
-  if (inet_pton(AF_INET, host.c_str(), bytes.data()) == 1) return {bytes.data(), 4};
-  if (inet_pton(AF_INET6, host.c_str(), bytes.data()) == 1) return {bytes.data(), 16};
-  return "";
-}
+bool is_ip_address(std::string_view host) { return parse_address(host).has_value(); }
 
 std::string HostPort::str() const {
   return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" + std::to_string(port);
@@ -55,16 +57,15 @@ Result<HostPort> parse_host_port(std::string_view text, std::uint16_t default_po
   HostPort parsed{.port = default_port};
   if (text.starts_with('[')) {
     const auto close = text.find(']');
-    const std::string bytes = ip_bytes(std::string(text.substr(1, close - 1)));
-    if (close == std::string_view::npos || bytes.size() != 16) return fail("the IPv6 address is malformed");
-    std::array<char, INET6_ADDRSTRLEN> canonical{};
-    parsed.host = inet_ntop(AF_INET6, bytes.data(), canonical.data(), canonical.size());
+    const auto address = parse_address(text.substr(1, close - 1));
+    if (close == std::string_view::npos || !address || !address->is_v6()) return fail("the IPv6 address is malformed");
+    parsed.host = address->to_string();
     text.remove_prefix(close + 1);
   } else {
     if (std::ranges::count(text, ':') > 1) return fail("an IPv6 address needs brackets, as in [::1]:6443");
     parsed.host = lowercase(text.substr(0, text.find(':')));
     if (parsed.host.empty()) return fail("the host is missing");
-    if (!std::ranges::all_of(parsed.host, is_unreserved)) return fail("the host is not a name or an address");
+    if (!std::ranges::all_of(parsed.host, urls::unreserved_chars)) return fail("the host is not a name or an address");
     text.remove_prefix(parsed.host.size());
   }
   if (text.empty() && default_port != 0) return parsed;
@@ -102,12 +103,6 @@ bool same_endpoint(std::string_view one, std::string_view other) {
   return first && second && *first == *second;
 }
 
-std::string percent_encode(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    encoded += is_unreserved(c) ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return encoded;
-}
+std::string percent_encode(std::string_view text) { return urls::encode(text, urls::unreserved_chars); }
 
 }  // namespace hubtether

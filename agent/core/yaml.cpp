@@ -1,6 +1,7 @@
 #include "hubtether/core/yaml.h"
 
 #include <fmt/core.h>
+#include <yaml-cpp/emitter.h>
 #include <yaml-cpp/emitterstyle.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
@@ -171,39 +172,36 @@ Json to_value(const YamlNode& node) {
   return value;
 }
 
-// JSON's quoting is valid YAML, so only text that no parser could misread goes without.
-std::string scalar_text(const Json& value) {
-  const std::string& word = text(value);
-  const std::string lower = lowercase(word);
-  const bool bare = !word.empty() && lower[0] >= 'a' && lower[0] <= 'z' && lower != "null" &&
-                    lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_./") == std::string::npos &&
-                    plain_scalar(word).is_string();
-  return bare ? word : dump_for_yaml(value);
+// The emitter would leave "no" or "1" unquoted, so only text that no parser could misread goes without quotes.
+void emit_text(YAML::Emitter& out, const std::string& text) {
+  const std::string lower = lowercase(text);
+  const bool plain = !text.empty() && lower[0] >= 'a' && lower[0] <= 'z' && lower != "null" &&
+                     lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_./") == std::string::npos &&
+                     plain_scalar(text).is_string();
+  if (!plain) out << YAML::DoubleQuoted;
+  out << text;
 }
 
-bool fits_one_line(const Json& value) {
-  return !value.is_structured() || value.empty() ||
-         (value.is_array() && std::ranges::none_of(value, &Json::is_structured));
-}
-
-std::string one_line(const Json& value) {
-  if (!value.is_array()) return scalar_text(value);
-  std::vector<std::string> items;
-  for (const auto& item : value) items.push_back(scalar_text(item));
-  return "[" + join(items, ", ") + "]";
-}
-
-// The first line's indent is already written.
-void emit(std::string& out, const Json& value, const std::string& indent) {
-  if (fits_one_line(value)) {
-    out.append(one_line(value)).append("\n");
-    return;
-  }
-  const std::string inner = indent + "  ";
-  for (auto item = value.begin(); item != value.end(); ++item) {
-    if (item != value.begin()) out += indent;
-    out += value.is_array() ? "- " : scalar_text(item.key()) + (fits_one_line(*item) ? ": " : ":\n" + inner);
-    emit(out, *item, inner);
+void emit(YAML::Emitter& out, const Json& value) {
+  if (value.is_object()) {
+    if (value.empty()) out << YAML::Flow;
+    out << YAML::BeginMap;
+    for (const auto& [key, member] : members(value)) {
+      emit_text(out, key);
+      emit(out, member);
+    }
+    out << YAML::EndMap;
+  } else if (value.is_array()) {
+    if (std::ranges::none_of(value, &Json::is_structured)) out << YAML::Flow;
+    out << YAML::BeginSeq;
+    for (const Json& item : value) emit(out, item);
+    out << YAML::EndSeq;
+  } else if (value.is_string()) {
+    emit_text(out, text(value));
+  } else if (value.is_null()) {
+    out << YAML::Null;
+  } else {
+    out << dump(value);
   }
 }
 
@@ -237,9 +235,10 @@ Result<Json> parse_yaml(std::string_view text) {
 }
 
 std::string to_yaml(const Json& value) {
-  std::string out;
-  emit(out, value, "");
-  return out;
+  YAML::Emitter out;
+  out.SetOutputCharset(YAML::EscapeNonAscii);  // otherwise it writes DEL and Unicode's line breaks as they are
+  emit(out, value);
+  return std::string(out.c_str()) + "\n";
 }
 
 }  // namespace hubtether

@@ -1,33 +1,43 @@
-// One TLS connection, with one deadline over whatever it is doing.
+// One HTTPS connection, which carries one request at a time.
 #pragma once
 
-#include "hubtether/net/transport.h"
+#include "hops.h"
+#include "socket.h"
 
 namespace hubtether::net {
 
 class Connection {
  public:
-  explicit Connection(const TlsContext& context);
-  ~Connection();
+  Connection(const TlsContext& context, Hop hop) : socket_(context), hop_(std::move(hop)) {}
 
-  // Both close the socket, so that what is pending fails with the reason.
-  void expire_after(Duration timeout);
-  void abort(Error reason);
+  // Dials, asks the proxy for a tunnel if the hop has one, and verifies the server.
+  Task<Result<>> open(std::string server_name, Duration timeout, Stop stop);
 
-  Task<Result<>> connect(HostPort address);
-  Task<Result<>> tunnel(const Url& proxy, const HostPort& server);
-  Task<Result<>> handshake(const std::string& server_name);
+  // Sends an encoded request. The timeout runs to the last byte, or to the headers of a stream.
+  Task<Result<Response>> exchange(std::string request, const Stream* stream, Duration timeout, Stop stop);
 
-  // `head` is the request line and headers.
-  Task<Result<Response>> exchange(const std::string& head, const Request& request);
+  // Whatever is under way fails with the reason.
+  void abort(Error reason) { socket_.abort(std::move(reason)); }
 
-  bool reusable() const;       // the last exchange left it clean, and the server has not closed it since
-  bool answering() const;      // the exchange under way has had a byte of its answer
-  bool closed_unused() const;  // the last exchange failed because the server had closed it, before any answer
+  const Hop& hop() const { return hop_; }
+
+  // The last exchange left it clean, and the server has not closed it since.
+  bool reusable() { return phase_ == Phase::finished && socket_.quiet(); }
+
+  // The exchange that is under way, or that failed, has had no byte of its response.
+  bool unanswered() const { return phase_ == Phase::waiting; }
+
+  // This process closed it, for a timeout or any other reason.
+  bool aborted() const { return socket_.aborted(); }
 
  private:
-  struct State;
-  std::shared_ptr<State> state_;
+  enum class Phase { waiting, receiving, finished };
+
+  Task<Result<>> tunnel();
+
+  Socket socket_;
+  const Hop hop_;
+  Phase phase_ = Phase::waiting;
 };
 
 }  // namespace hubtether::net

@@ -1,12 +1,9 @@
-// The transport of production: a pool of connections to one cluster.
-#include <fmt/core.h>
-
+// The transport of production: a pool of kept-alive connections to one cluster.
 #include <algorithm>
 #include <list>
 
 #include "connection.h"
-#include "hubtether/net/proxy.h"
-#include "hubtether/net/resolver.h"
+#include "hubtether/net/http_codec.h"
 
 namespace hubtether::net {
 namespace {
@@ -14,96 +11,112 @@ namespace {
 constexpr Duration spare_after = 2s;
 constexpr Duration longest_dial = 3s;  // for one address, when there is another to try
 
-bool is_visible_ascii(std::string_view text) {
-  return std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; });
-}
-
-// One way to the server.
-struct Hop {
-  HostPort dial;  // an IP address
-  HostPort server;
-  std::optional<Url> proxy;
-
-  std::string id() const { return dial.str() + " " + server.str(); }
-};
-
 struct Pooled {
-  Pooled(const TlsContext& context, std::string id) : connection(context), hop(std::move(id)) {}
+  Pooled(const TlsContext& context, const Hop& hop) : connection(context, hop) {}
+
+  bool idle() const { return idle_since.has_value(); }
+
+  // Starting its work again on another connection would do no harm.
+  bool repeatable() const { return !idle() && !writes && connection.unanswered(); }
 
   Connection connection;
-  std::string hop;
   std::optional<MonoTime> idle_since;
-  bool repeatable = true;  // it is dialling, or carries a GET
+  bool writes = false;  // its latest request is not a GET
 };
 
-struct Pool {
+class HttpClient final : public Transport {
+ public:
+  HttpClient(const Route& route, Peer peer)
+      : endpoint_(route.endpoint),
+        server_name_(route.tls_server_name.empty() ? route.endpoint.server.host : route.tls_server_name),
+        hops_(route, peer) {}
+
+  Result<> use_tls(const TlsMaterial& material) override {
+    if (context_ && material == material_) return {};
+    auto context = make_tls_context(material);
+    if (!context) return fail(context.error());
+    context_ = std::move(*context);
+    material_ = material;
+    drop_if([](const Pooled&) { return true; });
+    return {};
+  }
+
+  Task<Result<Response>> send(const Request& request, Stop stop) override {
+    const MonoTime deadline = runtime::now() + request.timeout;
+    for (bool first = true;; first = false) {
+      auto bytes = encode_request(endpoint_, request);
+      if (!bytes) co_return fail(bytes.error());
+      const auto asked_to_repeat = [this, before = recoveries_](const Error& error) {
+        return error.fault == Fault::replaced && recoveries_ != before;
+      };
+
+      std::optional<Slot> slot = first ? take_idle() : std::nullopt;
+      const bool reused = slot.has_value();
+      if (!reused) {
+        const auto dialled = co_await dial(deadline, stop);
+        if (!dialled && stop.stop_requested()) co_return fail("stopped", Fault::stopped);
+        if (!dialled && asked_to_repeat(dialled.error())) continue;
+        if (!dialled) co_return fail(dialled.error());
+        slot = *dialled;
+      }
+
+      // Nothing may suspend between this check and the first byte.
+      if (stop.stop_requested() || (request.permitted && !request.permitted())) {
+        give_back(*slot);
+        co_return fail("stopped", Fault::stopped);
+      }
+      Pooled& pooled = **slot;
+      pooled.writes = request.method != "GET";
+      const Stream* stream = request.stream ? &*request.stream : nullptr;
+      auto response = co_await pooled.connection.exchange(std::move(*bytes), stream, deadline - runtime::now(), stop);
+
+      // The server may have closed an idle connection just as it was taken.
+      const bool stale = reused && !pooled.connection.aborted();
+      const bool repeat = !response && pooled.repeatable() && (stale || asked_to_repeat(response.error()));
+      give_back(*slot);
+      if (!repeat) co_return response;
+    }
+  }
+
+  void drop_connections() override {
+    hops_.abandon_current();
+    drop_if([](const Pooled&) { return true; });
+  }
+
+  void repeat_unanswered() override {
+    ++recoveries_;
+    drop_if([](const Pooled& each) { return each.repeatable(); });
+  }
+
+  void close_spare_connections() override {
+    const MonoTime now = runtime::now();
+    int idle = 0;
+    pool_.remove_if(
+        [&](const Pooled& each) { return each.idle() && ++idle > 1 && now - *each.idle_since > spare_after; });
+  }
+
+  std::size_t address_count() const override { return hops_.count(); }
+
+ private:
   using Slot = std::list<Pooled>::iterator;
 
-  Route route;
-  Peer peer;
-  Resolver resolver{system_lookup};
-  TlsMaterial material;
-  TlsContext context;
-  std::list<Pooled> pool;  // the most recently used first
-  std::string good_hop, bad_hop;
-  std::size_t hop_count = 1;
-  std::uint64_t recoveries = 0;
-
-  Result<std::optional<Url>> proxy_for(const HostPort& server) const {
-    if (route.proxy) return route.proxy;
-    if (peer == Peer::worker && is_loopback(server.host)) return std::nullopt;
-    auto proxy = proxy_from_environment(route.endpoint.server);
-    return proxy && *proxy ? proxy_from_environment(server) : proxy;
-  }
-
-  Task<Result<std::vector<Hop>>> find_hops(Duration timeout, Stop stop) {
-    const auto servers = route.addresses.empty() ? std::vector{route.endpoint.server} : route.addresses;
-    std::vector<Hop> hops;
-    Error error{"the name has no address", Fault::network};
-    for (const HostPort& server : servers) {
-      const auto proxy = proxy_for(server);
-      if (!proxy) co_return fail(proxy.error());
-      const HostPort& first = *proxy ? (*proxy)->server : server;
-      const Duration share = servers.size() == 1 ? timeout : timeout / (2 * std::ssize(servers));
-      const auto addresses = co_await resolver.resolve(first.host, share, stop);
-      if (!addresses) error = addresses.error();
-      for (const auto& address : addresses.value_or(std::vector<std::string>())) {
-        hops.push_back({{address, first.port}, server, *proxy});
-      }
-    }
-    if (hops.empty()) co_return fail(error);
-    // Stay with what works, so that the poll vouches for the address that the watches use.
-    auto start = std::ranges::find(hops, good_hop.empty() ? bad_hop : good_hop, &Hop::id);
-    if (start != hops.end()) std::ranges::rotate(hops, good_hop.empty() ? start + 1 : start);
-    hop_count = hops.size();
-    co_return hops;
-  }
-
-  Task<Result<>> open(Connection& connection, const Hop& hop, Stop stop) const {
-    const std::stop_callback cancel(stop, [&] { connection.abort({"stopped", Fault::stopped}); });
-    auto opened = co_await connection.connect(hop.dial);
-    if (opened && hop.proxy) opened = co_await connection.tunnel(*hop.proxy, hop.server);
-    if (!opened) co_return opened;
-    co_return co_await connection.handshake(route.tls_server_name.empty() ? route.endpoint.server.host
-                                                                            : route.tls_server_name);
-  }
-
+  // Tries each hop in turn, and gives each a share of the time that is left.
   Task<Result<Slot>> dial(MonoTime deadline, Stop stop) {
-    const auto hops = co_await find_hops(deadline - runtime::now(), stop);
+    const auto hops = co_await hops_.find(deadline - runtime::now(), stop);
     if (!hops) co_return fail(hops.error());
     std::optional<Error> error;
-    for (auto left = std::ssize(*hops); const Hop& hop : *hops) {
-      const Slot slot = pool.emplace(pool.begin(), context, hop.id());
+    auto untried = std::ssize(*hops);
+    for (const Hop& hop : *hops) {
       const Duration remaining = deadline - runtime::now();
-      slot->connection.expire_after(left == 1 ? remaining : std::min(longest_dial, remaining / left));
-      --left;
-      const auto opened = co_await open(slot->connection, hop, stop);
+      const Duration timeout = untried == 1 ? remaining : std::min(longest_dial, remaining / untried);
+      --untried;
+      const Slot slot = pool_.emplace(pool_.begin(), context_, hop);
+      const auto opened = co_await slot->connection.open(server_name_, timeout, stop);
       if (opened) {
-        if (good_hop != hop.id()) drop([&](const Pooled& other) { return other.hop == good_hop; });
-        good_hop = hop.id();
+        move_to(hop);
         co_return slot;
       }
-      pool.erase(slot);
+      pool_.erase(slot);
       // A wrong certificate says more than another address being down.
       if (!error || error->fault == Fault::network) error = opened.error();
       if (stop.stop_requested()) break;
@@ -111,118 +124,46 @@ struct Pool {
     co_return fail(*error);
   }
 
+  // Polls will now go this way, and would no longer notice that the previous hop has died.
+  void move_to(const Hop& hop) {
+    const std::optional<Hop> previous = hops_.current();
+    hops_.settle_on(hop);
+    if (previous != hop) drop_if([&](const Pooled& each) { return each.connection.hop() == previous; });
+  }
+
   std::optional<Slot> take_idle() {
-    pool.remove_if([](const Pooled& each) { return each.idle_since && !each.connection.reusable(); });
-    const auto slot = std::ranges::find_if(pool, [](const Pooled& each) { return each.idle_since.has_value(); });
-    if (slot == pool.end()) return std::nullopt;
+    pool_.remove_if([](Pooled& each) { return each.idle() && !each.connection.reusable(); });
+    const auto slot = std::ranges::find_if(pool_, &Pooled::idle);
+    if (slot == pool_.end()) return std::nullopt;
     slot->idle_since.reset();
     return slot;
   }
 
   void give_back(Slot slot) {
-    slot->idle_since = runtime::now();
-    pool.splice(pool.begin(), pool, slot);
-    if (!slot->connection.reusable()) pool.erase(slot);
-  }
-
-  template <typename Which>
-  void drop(Which which) {
-    pool.remove_if([&](const Pooled& each) { return which(each) && each.idle_since; });
-    for (Pooled& each : pool) {
-      if (which(each)) each.connection.abort({"the connection was replaced", Fault::replaced});
+    if (slot->connection.reusable()) {
+      slot->idle_since = runtime::now();
+      pool_.splice(pool_.begin(), pool_, slot);
+    } else {
+      pool_.erase(slot);
     }
   }
 
-  std::string head_of(const Request& request) const {
-    const Url& url = route.endpoint;
-    std::string head = fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: hubtether/" HUBTETHER_VERSION
-                                   "\r\nAccept: {}\r\n",
-                                   request.method, url.prefix, request.target, url.authority(), request.accept);
-    if (!request.bearer_token.empty()) head += "Authorization: Bearer " + request.bearer_token + "\r\n";
-    if (!request.content_type.empty()) {
-      head += fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n", request.content_type, request.body.size());
+  // A connection that is in use is only aborted: its request gives it back.
+  void drop_if(const std::function<bool(const Pooled&)>& matches) {
+    pool_.remove_if([&](const Pooled& each) { return each.idle() && matches(each); });
+    for (Pooled& each : pool_) {
+      if (matches(each)) each.connection.abort({"the connection was replaced", Fault::replaced});
     }
-    return head + "\r\n";
   }
+
+  const Url endpoint_;
+  const std::string server_name_;
+  Hops hops_;
+  TlsMaterial material_;
+  TlsContext context_;
+  std::list<Pooled> pool_;        // the most recently used first
+  std::uint64_t recoveries_ = 0;  // how often repeat_unanswered() has been called
 };
-
-class HttpClient final : public Transport {
- public:
-  HttpClient(const Route& route, Peer peer) : state_(new Pool{route, peer}) {}
-
-  Result<> use_tls(const TlsMaterial& material) override;
-  Task<Result<Response>> send(const Request& request, Stop stop) override;
-  void drop_connections() override;
-  void repeat_unanswered() override;
-  void close_spare_connections() override;
-  std::size_t address_count() const override;
-
- private:
-  std::unique_ptr<Pool> state_;
-};
-
-Result<> HttpClient::use_tls(const TlsMaterial& material) {
-  if (state_->context && material == state_->material) return {};
-  auto context = make_tls_context(material);
-  if (!context) return fail(context.error());
-  state_->context = std::move(*context);
-  state_->material = material;
-  state_->drop([](const Pooled&) { return true; });
-  return {};
-}
-
-Task<Result<Response>> HttpClient::send(const Request& request, Stop stop) {
-  if (!is_visible_ascii(request.target)) co_return fail("the request's path is not encoded");
-  if (!is_visible_ascii(request.bearer_token)) {
-    co_return fail("the token holds a space, a line break or a non-ASCII character", Fault::credential);
-  }
-  const MonoTime deadline = runtime::now() + request.timeout;
-  for (auto idle = state_->take_idle();; idle.reset()) {
-    const std::uint64_t recoveries = state_->recoveries;
-    const auto given_up = [&](const Error& error) {
-      return error.fault == Fault::replaced && state_->recoveries != recoveries;
-    };
-    const Result<Pool::Slot> slot = idle ? *idle : co_await state_->dial(deadline, stop);
-    if (!slot && stop.stop_requested()) co_return fail("stopped", Fault::stopped);
-    if (!slot && given_up(slot.error())) continue;
-    if (!slot) co_return fail(slot.error());
-    Connection& connection = (*slot)->connection;
-    if (stop.stop_requested() || (request.permitted && !request.permitted())) {
-      state_->give_back(*slot);
-      co_return fail("stopped", Fault::stopped);
-    }
-    (*slot)->repeatable = request.method == "GET";
-    connection.expire_after(deadline - runtime::now());
-    Result<Response> response;
-    {
-      const std::stop_callback cancel(stop, [&] { connection.abort({"stopped", Fault::stopped}); });
-      response = co_await connection.exchange(state_->head_of(request), request);
-    }
-    const bool again = !response && (*slot)->repeatable && !connection.answering() &&
-                       ((idle && connection.closed_unused()) || given_up(response.error()));
-    state_->give_back(*slot);
-    if (!again) co_return response;
-  }
-}
-
-void HttpClient::repeat_unanswered() {
-  ++state_->recoveries;
-  state_->drop([](const Pooled& each) { return !each.idle_since && each.repeatable && !each.connection.answering(); });
-}
-
-void HttpClient::drop_connections() {
-  if (!state_->good_hop.empty()) state_->bad_hop = std::exchange(state_->good_hop, "");
-  state_->drop([](const Pooled&) { return true; });
-}
-
-void HttpClient::close_spare_connections() {
-  const MonoTime now = runtime::now();
-  int idle = 0;
-  state_->pool.remove_if(
-      [&](const Pooled& each) { return each.idle_since && ++idle > 1 && now - *each.idle_since > spare_after; });
-}
-
-std::size_t HttpClient::address_count() const { return state_->hop_count; }
 
 }  // namespace
 

@@ -1,33 +1,37 @@
 #include "hubtether/net/proxy.h"
 
 #include <algorithm>
+#include <boost/asio/ip/address.hpp>
+#include <boost/asio/ip/network_v4.hpp>
+#include <boost/asio/ip/network_v6.hpp>
 
 #include "hubtether/core/text.h"
 
 namespace hubtether::net {
 namespace {
 
-bool in_network(const std::string& address, std::string_view cidr) {
-  const auto slash = cidr.find('/');
-  const std::string network = ip_bytes(std::string(cidr.substr(0, slash)));
-  const auto bits = parse_unsigned(cidr.substr(slash + 1));
-  if (address.empty() || network.size() != address.size() || !bits || *bits > 8 * network.size()) return false;
-  for (std::size_t bit = 0; bit < *bits; ++bit) {
-    if ((static_cast<unsigned char>(network[bit / 8] ^ address[bit / 8]) & (0x80U >> (bit % 8))) != 0) return false;
+namespace ip = boost::asio::ip;
+
+bool in_network(const ip::address& address, std::string_view cidr) {
+  boost::system::error_code error;
+  if (address.is_v4()) {
+    const ip::network_v4 network = ip::make_network_v4(cidr, error);
+    return !error && ip::make_network_v4(address.to_v4(), network.prefix_length()).network() == network.network();
   }
-  return true;
+  const ip::network_v6 network = ip::make_network_v6(cidr, error);
+  return !error && ip::make_network_v6(address.to_v6(), network.prefix_length()).network() == network.network();
 }
 
 bool matches_entry(std::string_view entry, const HostPort& server) {
-  const std::string address = ip_bytes(server.host);
+  const bool numeric = is_ip_address(server.host);
   if (entry == "*") return true;
-  if (entry.find('/') != std::string_view::npos) return in_network(address, entry);
-  if (const std::string bare = ip_bytes(std::string(entry)); !bare.empty()) return bare == address;
+  if (entry.find('/') != std::string_view::npos) return numeric && in_network(ip::make_address(server.host), entry);
+  if (is_ip_address(entry)) return numeric && ip::make_address(entry) == ip::make_address(server.host);
   if (entry.starts_with("*.")) entry.remove_prefix(1);
   const auto listed = parse_host_port(entry, server.port);
   if (!listed || listed->port != server.port) return false;
   if (listed->host == server.host) return true;
-  return address.empty() && server.host.ends_with(listed->host.starts_with('.') ? listed->host : "." + listed->host);
+  return !numeric && server.host.ends_with(listed->host.starts_with('.') ? listed->host : "." + listed->host);
 }
 
 std::string either_case(const char* name) {
@@ -52,7 +56,7 @@ Result<std::optional<Url>> proxy_from_environment(const HostPort& server) {
 }
 
 bool is_loopback(const std::string& host) {
-  return host == "localhost" || host == "::1" || in_network(ip_bytes(host), "127.0.0.0/8");
+  return host == "localhost" || (is_ip_address(host) && ip::make_address(host).is_loopback());
 }
 
 }  // namespace hubtether::net

@@ -1,11 +1,12 @@
 #include "hubtether/net/resolver.h"
 
 #include <fcntl.h>
-#include <netdb.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <thread>
 
 #include "hubtether/core/file.h"
@@ -15,20 +16,12 @@
 namespace hubtether::net {
 
 Result<std::vector<std::string>> system_lookup(const std::string& host) {
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* first = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &first); error != 0) {
-    return fail(gai_strerror(error));
-  }
+  boost::asio::io_context unused;  // the event loop belongs to another thread
+  boost::system::error_code error;
+  const auto entries = boost::asio::ip::tcp::resolver(unused).resolve(host, "", error);
+  if (error) return fail(error.message());
   std::vector<std::string> addresses;
-  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
-    std::array<char, NI_MAXHOST> text{};
-    if (getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0) {
-      addresses.emplace_back(text.data());
-    }
-  }
-  freeaddrinfo(first);
+  for (const auto& entry : entries) addresses.push_back(entry.endpoint().address().to_string());
   return addresses;
 }
 
@@ -40,7 +33,7 @@ struct Resolver::Pending {
 };
 
 Task<Result<std::vector<std::string>>> Resolver::resolve(std::string host, Duration timeout, Stop stop) {
-  if (!ip_bytes(host).empty()) co_return std::vector{host};
+  if (is_ip_address(host)) co_return std::vector{host};
   const auto cannot = [&](const std::string& why) {
     return fail("cannot resolve " + host + ": " + why, Fault::network);
   };

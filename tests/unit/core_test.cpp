@@ -49,7 +49,7 @@ TEST(Urls, AreComparedByWhatTheyName) {
   EXPECT_FALSE(same_endpoint("https://hub.test/a", "https://hub.test/A"));
   EXPECT_FALSE(same_endpoint("https://hub.test", "https://hub.test:6443"));
   EXPECT_FALSE(same_endpoint("", ""));
-  for (const char* bad : {"hub.test", "https://", "https://h:0", "https://h:70000", "https://::1", "https://h/a b",
+  for (const char* bad : {"hub.test", "https://", "https://h:0", "https://h:100000", "https://::1", "https://h/a b",
                           "https://h/\r\nX: y", "https://h?x", "https://[::1", "ftp://h"}) {
     EXPECT_FALSE(parse_url(bad)) << bad;
   }
@@ -60,6 +60,17 @@ TEST(Urls, KeepAPasswordOutOfTheirText) {
   EXPECT_EQ(url->userinfo, "me:p@ss");
   EXPECT_EQ(url->str(), "http://proxy.test:3128");
   EXPECT_EQ(percent_encode("a/b+c d?é"), "a%2Fb%2Bc%20d%3F%C3%A9");
+}
+
+TEST(Urls, TakeWhatAStrictParserWouldRefuse) {
+  EXPECT_EQ(parse_url("https://10.0.0.1.nip.io:6443").value().server, (HostPort{"10.0.0.1.nip.io", 6443}));
+  EXPECT_EQ(parse_url("http://me:100%^[@]@proxy.test").value().userinfo, "me:100%^[@]");
+}
+
+TEST(Addresses, HaveNoZoneAndNothingAfterThem) {
+  for (const char* good : {"10.0.0.1", "::1", "::ffff:10.0.0.1"}) EXPECT_TRUE(is_ip_address(good)) << good;
+  for (const char* bad : {"", "10.0.1", "010.0.0.1", "[::1]", "fe80::1%lo"}) EXPECT_FALSE(is_ip_address(bad)) << bad;
+  EXPECT_FALSE(is_ip_address(std::string_view("10.0.0.1\0x", 10)));
 }
 
 TEST(Text, IsMadeHarmlessForALine) {
@@ -145,6 +156,13 @@ TEST(Yaml, TakesOldLineEndsAndNamesInvisibleMistakes) {
 TEST(Yaml, ReadsBackWhatItWrites) {
   const Json value = R"({"a": [{"b": ["*", "", "no", "1", "x: y\n"], "c": {}}, [1, {"d": null}]], "on": "null"})"_json;
   EXPECT_EQ(parse_yaml(to_yaml(value)).value(), value) << to_yaml(value);
+  const Json odd = {{"<<", "\x7F\u0085\u2028é😀"}, {std::string(2000, 'k'), {-1.5, true, nullptr, Json::array()}}};
+  EXPECT_EQ(parse_yaml(to_yaml(odd)).value(), odd) << to_yaml(odd);
+}
+
+TEST(Yaml, IsWrittenInBlocksWithShortListsOnOneLine) {
+  EXPECT_EQ(to_yaml(R"({"rules": [{"apiGroups": [""], "verbs": ["get", "on"]}], "spec": {}})"_json),
+            "rules:\n  - apiGroups: [\"\"]\n    verbs: [get, \"on\"]\nspec: {}\n");
 }
 
 }  // namespace

@@ -22,6 +22,9 @@ TEST(NoProxy, MatchesNamesAddressesAndNetworks) {
   EXPECT_TRUE(bypasses("*.a.test:6443", "api.a.test"));
   EXPECT_TRUE(bypasses("10.0.0.0/9", "10.127.0.1"));
   EXPECT_TRUE(bypasses("fd00::/8", "[fd12::1]"));
+  EXPECT_TRUE(bypasses("10.1.2.3/8", "10.0.0.1"));
+  EXPECT_TRUE(bypasses("0.0.0.0/0", "10.0.0.1"));
+  EXPECT_TRUE(bypasses("10.0.0.1/32", "10.0.0.1"));
   EXPECT_TRUE(bypasses("0::1", "[::1]"));
   EXPECT_FALSE(bypasses("", "a.test"));
   EXPECT_FALSE(bypasses("a.test", "mega.test"));
@@ -29,6 +32,8 @@ TEST(NoProxy, MatchesNamesAddressesAndNetworks) {
   EXPECT_FALSE(bypasses("a.test:443", "a.test"));
   EXPECT_FALSE(bypasses("10.0.0.0/9", "10.128.0.1"));
   EXPECT_FALSE(bypasses("0.0.1,10.0.0.0/33,::/0", "10.0.0.1"));
+  EXPECT_FALSE(bypasses("10.0.0.0/,10.0.0.0/x,/8,10.0.0.0/-1", "10.0.0.1"));
+  EXPECT_FALSE(bypasses("fd00::/129,fd00::/16,0.0.0.0/0", "[fd12::1]"));
 }
 
 Task<int> resolve_beside_a_hanging_lookup() {
@@ -55,6 +60,10 @@ Task<int> resolve_beside_a_hanging_lookup() {
 
 TEST(NameLookups, OneThatHangsDelaysNoOtherHubAndKeepsOneThread) {
   EXPECT_EQ(runtime::run(resolve_beside_a_hanging_lookup()), 1);
+}
+
+TEST(NameLookups, AskTheSystem) {
+  EXPECT_THAT(net::system_lookup("localhost").value(), testing::Contains("127.0.0.1"));
 }
 
 struct Collected {

@@ -1,3 +1,4 @@
+// Endpoints as the config gives them: URLs, and hosts with ports.
 #pragma once
 
 #include <cstdint>
@@ -32,8 +33,8 @@ struct Url {
 Result<Url> parse_url(std::string_view text);
 Result<HostPort> parse_host_port(std::string_view text, std::uint16_t default_port = 0);
 
-// The address in network order, 4 or 16 bytes; empty if `host` is not one.
-std::string ip_bytes(const std::string& host);
+// IPv4 or IPv6, without brackets or a zone.
+bool is_ip_address(std::string_view host);
 
 bool same_endpoint(std::string_view one, std::string_view other);
 

@@ -1,3 +1,4 @@
+// Which proxy, if any, the environment gives for a server.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// Name lookups. Asio's async_resolve runs them all on one hidden thread, where a lookup that hangs for one hub would
+// delay the other's, so each gets a thread of its own.
 #pragma once
 
 #include <functional>
@@ -10,7 +12,7 @@
 
 namespace hubtether::net {
 
-// A blocking lookup, run on a thread of its own.
+// Blocks until it has the addresses.
 using Lookup = std::function<Result<std::vector<std::string>>(const std::string& host)>;
 Result<std::vector<std::string>> system_lookup(const std::string& host);
 

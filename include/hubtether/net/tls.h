@@ -1,3 +1,4 @@
+// TLS contexts and certificates, from PEM text.
 #pragma once
 
 #include <memory>
