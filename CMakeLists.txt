@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 
+# ./dev names its compiler in CXX. Without it, prefer clang to a default g++ that may be too old.
 if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
-  find_program(HUBTETHER_CLANG NAMES clang++-19)
+  find_program(HUBTETHER_CLANG NAMES clang++-19 clang++-18)
   if(HUBTETHER_CLANG)
     set(CMAKE_CXX_COMPILER "${HUBTETHER_CLANG}")
   endif()
@@ -12,12 +13,12 @@ project(hubtether VERSION 0.1.0 LANGUAGES CXX
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   message(FATAL_ERROR "g++ ${CMAKE_CXX_COMPILER_VERSION} frees temporaries in co_await expressions twice. "
-                      "Install clang-19 and configure with -DCMAKE_CXX_COMPILER=clang++-19.")
+                      "Run ./dev build, or set CXX to clang++ 18 or later, or to g++ 13 or later.")
 endif()
 
 option(HUBTETHER_TESTS "Build the unit tests and the simulator" ON)
 option(HUBTETHER_SANITIZE "Build with ASan and UBSan" OFF)
-option(HUBTETHER_FUZZ "Build the libFuzzer targets" OFF)
+option(HUBTETHER_FUZZ "Build with the coverage that guides libFuzzer" OFF)
 option(HUBTETHER_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -50,7 +51,8 @@ endif()
 if(HUBTETHER_FUZZ)
   add_compile_options(-O1 -fsanitize=fuzzer-no-link)
 endif()
-find_program(HUBTETHER_LLD NAMES ld.lld-19)
+string(REGEX MATCH "^[0-9]+" compiler_major "${CMAKE_CXX_COMPILER_VERSION}")
+find_program(HUBTETHER_LLD NAMES ld.lld-${compiler_major})
 if(HUBTETHER_LLD AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND NOT HUBTETHER_SANITIZE AND NOT HUBTETHER_FUZZ)
   add_link_options("--ld-path=${HUBTETHER_LLD}" LINKER:--icf=safe)
 endif()
@@ -111,7 +113,7 @@ if(HUBTETHER_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
-if(HUBTETHER_FUZZ)
+if(HUBTETHER_FUZZ OR (HUBTETHER_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang"))
   add_subdirectory(tests/fuzz)
 endif()
 

@@ -1,11 +1,17 @@
 #!/usr/bin/env bash
 # Installs those of the given Debian packages that are missing, and leaves no server running or enabled.
 # Usage: tools/apt-install.sh PACKAGE...
+#        tools/apt-install.sh --update    Only fetches the package lists.
 set -euo pipefail
 
 if ! command -v dpkg-query >/dev/null; then
   echo "This is not Debian, so these must be installed by hand: $*" >&2
   exit 0
+fi
+
+if [[ ${1:-} == --update ]]; then
+  ((EUID == 0)) || exec sudo apt-get -qq update
+  exec apt-get -qq update
 fi
 
 missing=()

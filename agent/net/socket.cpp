@@ -38,7 +38,7 @@ void tune(int socket) {
 // loop leaves room for probes.
 Task<> wait_for_handshake_turn() {
   static bool taken = false;
-  while (taken) co_await runtime::yield();
+  while (taken) co_await runtime::yield();  // NOLINT(bugprone-infinite-loop): the handler below ends it
   taken = true;
   asio::post(runtime::loop(), [] { taken = false; });
 }

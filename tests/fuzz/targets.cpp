@@ -8,9 +8,10 @@
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
-#include "hubtether/state/state.h"
 #include "hubtether/kube/framing.h"
+#include "hubtether/net/http_codec.h"
 #include "hubtether/net/proxy.h"
+#include "hubtether/state/state.h"
 
 namespace hubtether::fuzz {
 namespace {
@@ -80,6 +81,23 @@ void list(std::string_view body) {
   const Framed refound = frame<kube::ListSplitter>(proper, proper.size());
   require(refound.accepted && refound.objects.size() == 2 && dump(refound.objects[1]) == dump(item),
           "an item may hold any JSON");
+}
+
+// The status and the body, if the bytes start with a whole response.
+std::optional<std::pair<int, std::string>> read_response(std::string_view bytes, std::size_t chunk) {
+  net::ResponseReader reader;
+  for (std::size_t at = 0; at < bytes.size(); at += chunk) {
+    if (!reader.feed(bytes.substr(at, chunk))) return std::nullopt;
+  }
+  reader.feed_end();
+  if (!reader.done()) return std::nullopt;
+  net::Response response = reader.take();
+  return std::pair(response.status, std::move(response.body));
+}
+
+void response(std::string_view bytes) {
+  const auto whole = read_response(bytes, bytes.size()), bytewise = read_response(bytes, 1);
+  require(!whole || !bytewise || whole == bytewise, "chunking changes no response");
 }
 
 void duration(std::string_view text) {
@@ -164,7 +182,9 @@ void yaml(std::string_view text) {
   if (!value || !value->is_object()) return;
   const auto containers = std::ranges::count_if(dump(*value), [](char c) { return c == '{' || c == '['; });
   if (static_cast<std::size_t>(containers) >= max_yaml_depth) return;  // JSON may nest deeper than YAML
-  require(parse_yaml(to_yaml(*value)) == *value, "printed YAML reads back");
+  const std::string printed = to_yaml(*value);
+  if (printed.find("\\ufffd") != std::string::npos) return;  // yaml-cpp replaces Unicode's noncharacters
+  require(parse_yaml(printed) == *value, "printed YAML reads back");
 }
 
 void configuration(std::string_view text) {
@@ -195,9 +215,10 @@ using Target = void (*)(std::string_view);
 
 Target chosen_target() {
   const std::map<std::string, Target> targets{
-      {"watch", watch},          {"list", list},         {"duration", duration}, {"time", instant}, {"claim", claim},
-      {"relocate", relocate},    {"selector", selector}, {"no-proxy", no_proxy}, {"url", url},      {"yaml", yaml},
-      {"config", configuration}, {"state", state},       {"json", json}};
+      {"watch", watch}, {"list", list},         {"duration", duration},    {"time", instant},
+      {"claim", claim}, {"relocate", relocate}, {"selector", selector},    {"no-proxy", no_proxy},
+      {"url", url},     {"yaml", yaml},         {"config", configuration}, {"state", state},
+      {"json", json},   {"response", response}};
   const auto found = targets.find(environment("FUZZ_TARGET"));
   if (found != targets.end()) return found->second;
   std::fputs("FUZZ_TARGET must be the name of a folder in tests/fuzz/seeds\n", stderr);
