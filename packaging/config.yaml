@@ -3,7 +3,7 @@
 #   hubtether check                    tries every hub and says what is missing
 #   systemctl enable --now hubtether
 #
-# A saved change takes effect at once; a bad one is reported and the old configuration kept.
+# A saved change takes effect within 2 s; a bad one is reported and the old configuration kept.
 # Relative paths start at this file. Durations are Go's: 300ms, 1m30s.
 # Keep credentials readable by root and the group hubtether only (root:hubtether, mode 0640).
 # Every key is described in /usr/share/doc/hubtether/configuration.md.
@@ -50,7 +50,7 @@
 #  timeout: 3s
 #  olderClaims: refuse           # follow: an older claim wins as soon as the followed hub is silent
 #prune:
-#  hold: 10m                     # how long an object whose source is merely missing is kept
+#  hold: 10m                     # how long an object is kept if its source went missing unseen
 #  maxPercent: 50                # a larger share of a rule waits for `hubtether approve-prune`
 #listen: 127.0.0.1:9440          # /healthz, /readyz, /status and /metrics; read-only
 #log:

@@ -90,7 +90,8 @@ class Checkup {
       }
       dated("tls", "verified against its CA", credentials.ca_expiry(), false);
       if (rejected)
-        co_return failed("credential", error.message, "put a valid credential, issued by this cluster, in its file");
+        co_return failed("credential", error.message,
+                         "issue a credential on this cluster; this one has expired, or belongs to another");
     } else {
       dated("tls", "the CA bundle is readable", credentials.ca_expiry(), false);
     }
@@ -153,7 +154,7 @@ class Checkup {
              "correct `identity`, or the hub's --ha-identity");
     } else if (!named) {
       failed("claim", claim->str() + ": no configured hub",
-             "set `identity` on the hub that it means, or correct its endpoint");
+             "correct the `identity` or the `endpoint` of the hub that wrote it");
     }
     if (claim->updated && *claim->updated - runtime::wall_time() > tolerated_skew) {
       failed("claim", claim->str() + ": in the future, so it would beat a real promotion",
@@ -174,7 +175,7 @@ class Checkup {
     const auto reading = co_await hub::read_record(hubs_[hub], config_.record.query(), config_.election.timeout, {});
     const election::Observation& seen = observations_[hub] = reading.observation;
     if (seen.answer == Answer::gone && config_.record.kind == "ClusterDeployment") {
-      warned("record", seen.detail, "none needed if a relocation is to bring it here");
+      warned("record", seen.detail, "nothing, if the cluster has yet to be relocated to this hub");
     } else if (seen.answer != Answer::record) {
       failed("record", seen.detail, "register this worker on that hub, or correct `cluster`");
     } else {
@@ -188,8 +189,8 @@ class Checkup {
     cluster_ = "worker";
     timeout_ = kube::patient_timeout;
     if (!worker_) {
-      warned("route", "not checked: there is no worker.kubeconfig, and this is no pod",
-             "none needed if the agent runs in a pod");
+      warned("route", "not checked: there is no worker.kubeconfig, and this is not running in a pod",
+             "nothing, if the agent runs in a pod");
     } else if (co_await check_connection(*worker_)) {
       co_await check_permissions(*worker_, rules::Side::worker);
       auto state = co_await state::StateStore(*worker_, config_.worker.ns).load({});
@@ -203,7 +204,7 @@ class Checkup {
     cluster_ = "election";
     const election::Decision decision = election::decide(config_.election_settings(), observations_, memory_);
     if (!decision.active) {
-      failed("outcome", "Searching: " + decision.reason, "mend the steps above, or run `hubtether promote HUB`");
+      failed("outcome", "Searching: " + decision.reason, "fix the failed steps above, or run `hubtether promote HUB`");
     } else if (decision.split_brain) {
       warned("outcome", decision.reason + ", but several hubs name themselves", "make the old Active a standby again");
     } else {

@@ -27,7 +27,7 @@ class Parser {
     add("run", nullptr, true, "Run the agent", "hubtether run --config /etc/hubtether/config.yaml");
     add("check", check, false, "Check the config, then the route, TLS, credential, permissions and claim of every hub",
         "hubtether check\n  hubtether check --offline --config new.yaml")
-        ->add_flag("--offline", options.offline, "Check only the config and its files; dial nothing");
+        ->add_flag("--offline", options.offline, "Check only the config and its files; connect to nothing");
     add("status", status, false, "Show the running agent's state", "hubtether status\n  hubtether status -o json");
     with_worker_login(with_hub(add("diff", diff, true, "Show what following a hub would create, change and prune here",
                                    "hubtether diff hub-b")));
@@ -43,7 +43,7 @@ class Parser {
         ->add_option("--for", options.pin_for, "How long (default 1h, at most 168h)")
         ->type_name("DURATION");
     with_worker_login(add("unpin", unpin, true, "End a pin", "hubtether unpin"));
-    with_worker_login(add("approve-prune", approve_prune, true, "Prune what is held now, and nothing found later",
+    with_worker_login(add("approve-prune", approve_prune, true, "Delete the objects that are held now",
                           "hubtether status         # see what is held\n  hubtether approve-prune"));
 
     CLI::App* printing =
@@ -52,7 +52,7 @@ class Parser {
     printing->add_option("--user", options.user, "Bind this user instead of the ServiceAccount hubtether")
         ->type_name("NAME");
     printing->add_flag("--hub", options.for_hub, "Print what the config needs on a hub instead");
-    printing->add_flag("--offline", options.offline, "Derive resource names from kinds; dial nothing");
+    printing->add_flag("--offline", options.offline, "Derive resource names from kinds; connect to nothing");
   }
 
  private:

@@ -2,11 +2,11 @@
 #include <fmt/core.h>
 
 #include "commands.h"
-#include "hubtether/hub/record.h"
-#include "hubtether/state/store.h"
 #include "hubtether/engine/applier.h"
 #include "hubtether/engine/engine.h"
+#include "hubtether/hub/record.h"
 #include "hubtether/plan/report.h"
+#include "hubtether/state/store.h"
 #include "output.h"
 
 namespace hubtether::cli {
@@ -50,11 +50,11 @@ Task<Result<Comparison>> compare(const config::Config& config, const std::string
   Scope syncing(scope);
   // Asked just after a pass of the engine: between two, a list may be in that no rule has rendered yet.
   engine::Engine engine(rules, {config.worker.ns}, {&hub}, worker, shut, {}, state ? state->kinds : plan::Kinds(),
-                      {.planned =
-                           [&] {
-                             if (is_loaded(engine.planner().view(), plan::Lists::whole_or_failing)) listed.notify();
-                           }},
-                      syncing);
+                        {.planned =
+                             [&] {
+                               if (is_loaded(engine.planner().view(), plan::Lists::whole_or_failing)) listed.notify();
+                             }},
+                        syncing);
   engine.set_record(0, std::move(reading.object), 0);
   engine.follow(0, name, std::nullopt);
   const plan::View& view = engine.planner().view();

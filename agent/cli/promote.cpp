@@ -5,8 +5,8 @@
 #include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
 #include "hubtether/hub/record.h"
-#include "hubtether/state/store.h"
 #include "hubtether/rules/objects.h"
+#include "hubtether/state/store.h"
 #include "output.h"
 
 namespace hubtether::cli {
@@ -22,7 +22,7 @@ std::string ca_of(const kube::Access& access) {
 // A claim written through the wrong kubeconfig would land on the wrong cluster, so it must be shown to lead to this
 // hub.
 Result<kube::Access> administrator_access(const config::Config& config, const config::Hub& hub,
-                                            const Options& options) {
+                                          const Options& options) {
   auto access = kube::access_by_kubeconfig(options.kubeconfig, options.context);
   if (!access) return access;
   const Url& endpoint = access->route.endpoint;
@@ -35,7 +35,7 @@ Result<kube::Access> administrator_access(const config::Config& config, const co
   const bool another_hub =
       std::ranges::any_of(config.hubs, [&](const auto& other) { return other.access.route.endpoint == endpoint; });
   if (!another_hub && net::share_a_certificate(ca_of(*access), ca_of(hub.access))) return access;
-  return fail(fmt::format("{} leads to {}, which is not {}", options.kubeconfig, endpoint.str(), hub.name));
+  return fail(fmt::format("{} is a kubeconfig for {}, which is not {}", options.kubeconfig, endpoint.str(), hub.name));
 }
 
 class Promotion {

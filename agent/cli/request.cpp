@@ -1,7 +1,7 @@
 // `pin`, `unpin` and `approve-prune`: each stores a request on the worker, and waits for the agent's answer on it.
+#include "hubtether/state/request.h"
 #include "commands.h"
 #include "hubtether/kube/client.h"
-#include "hubtether/state/request.h"
 #include "output.h"
 
 namespace hubtether::cli {
@@ -21,7 +21,8 @@ Task<Result<Json>> submit(kube::Client& worker, const std::string& ns, const std
   const std::string name = name_of(*request);
   const std::string path = kube::config_maps.path(ns, name);
 
-  for (const MonoTime deadline = runtime::now() + answer_timeout; runtime::now() < deadline; co_await runtime::sleep(100ms, {})) {
+  for (const MonoTime deadline = runtime::now() + answer_timeout; runtime::now() < deadline;
+       co_await runtime::sleep(100ms, {})) {
     request = co_await worker.call({.path = path, .timeout = 5s}, {});
     if (!request && request.error().fault == Fault::not_found) co_return fail("the request " + name + " was deleted");
     if (!request) continue;

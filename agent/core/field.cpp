@@ -53,7 +53,7 @@ const Field& Field::only(const std::vector<std::string>& keys) const {
     const auto likely = closest(shorten(entry.key, 64), keys);
     child(&entry, entry.key)
         .refuse(likely         ? fmt::format("unknown key; did you mean \"{}\"?", *likely)
-                : keys.empty() ? "unknown key; none is taken here"
+                : keys.empty() ? "unknown key; this section has no options"
                                : "unknown key; expected one of " + join(keys, ", "));
   }
   return *this;

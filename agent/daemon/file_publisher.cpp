@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "hubtether/core/log.h"
 #include "hubtether/engine/rule_runner.h"
 #include "hubtether/rules/catalog.h"
@@ -9,9 +11,10 @@
 namespace hubtether::daemon {
 namespace {
 
-// Empty when nothing may be published.
-std::string followed_hub(const Status& status) {
-  return status.phase == election::Phase::Following ? status.active.value_or("") : "";
+// Null when nothing may be published.
+const HubStatus* followed_hub(const Status& status) {
+  const auto found = std::ranges::find(status.hubs, status.active.value_or(""), &HubStatus::name);
+  return status.phase == election::Phase::Following && found != status.hubs.end() ? &*found : nullptr;
 }
 
 Result<> write_where_different(const std::vector<std::string>& paths, const std::string& content) {
@@ -26,28 +29,27 @@ Result<> write_where_different(const std::vector<std::string>& paths, const std:
 }  // namespace
 
 Task<> publish_files(FilePublication publication, std::function<Status()> status, Signal& status_changed, Stop stop) {
-  std::map<std::string, std::optional<WallTime>> rejections;
+  std::map<std::string, std::optional<WallTime>> rejections;  // by hub
   std::string last_error;
-  for (; !stop.stop_requested(); co_await status_changed.wait(stop, 1s)) {  // a rotated token shows at the next look
+  while (!stop.stop_requested()) {
     const Status now = status();
-    const auto hub = publication.hubs.find(followed_hub(now));
-    if (hub == publication.hubs.end()) continue;
-    const std::string& name = hub->first;
-    kube::Credentials& credentials = *hub->second;
+    if (const HubStatus* followed = followed_hub(now); followed && publication.hubs.contains(followed->name)) {
+      kube::Credentials& credentials = *publication.hubs.at(followed->name);
+      // Only the Lease's holder talks to the hub. If its token was revoked, this instance's most likely was too.
+      std::optional<WallTime>& handled = rejections[followed->name];
+      const bool news = followed->credential_rejected && followed->credential_rejected != handled;
+      if (news && (now.leader || credentials.rejected())) handled = followed->credential_rejected;
 
-    // Only the Lease's holder talks to the hub. If its token was revoked, this instance's most likely was too.
-    for (const HubStatus& each : now.hubs) {
-      if (each.name != name || each.credential_rejected == rejections[name]) continue;
-      rejections[name] = each.credential_rejected;
-      if (!now.leader) credentials.rejected();
+      Result<> result = co_await credentials.refresh(publication.timeout, stop);
+      if (stop.stop_requested()) break;
+      if (const Status later = status(); later.phase != now.phase || later.active != now.active) continue;
+      if (result)
+        result = write_where_different(publication.paths, rules::kubeconfig_for(engine::access_of(credentials)));
+      const std::string error = result ? "" : result.error().message;
+      if (!result && error != last_error) log::error(fmt::format("publishing {}: {}", followed->name, error));
+      last_error = error;
     }
-
-    Result<> result = co_await credentials.refresh(publication.timeout, stop);
-    if (stop.stop_requested() || followed_hub(status()) != name) continue;
-    if (result) result = write_where_different(publication.paths, rules::kubeconfig_for(engine::access_of(credentials)));
-    const std::string error = result ? "" : result.error().message;
-    if (!result && error != last_error) log::error(fmt::format("publishing {}: {}", name, error));
-    last_error = error;
+    co_await status_changed.wait(stop, 1s);  // a rotated token shows at the next look
   }
 }
 

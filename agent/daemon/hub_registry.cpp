@@ -9,7 +9,8 @@ void HubRegistry::configure(const std::vector<config::Hub>& hubs) {
   for (const config::Hub& hub : hubs) {
     const auto known =
         std::ranges::find_if(credentials_, [&](const auto& each) { return each.second->access() == hub.access; });
-    next[hub.name] = known != credentials_.end() ? known->second : std::make_shared<kube::Credentials>(hub.access, scope_);
+    next[hub.name] =
+        known != credentials_.end() ? known->second : std::make_shared<kube::Credentials>(hub.access, scope_);
   }
   credentials_ = std::move(next);
 }
@@ -23,7 +24,8 @@ std::vector<hub::Reading> HubRegistry::readings_for(const config::Config& config
   }
   std::vector<hub::Reading> readings;
   for (const config::Hub& hub : config.hubs) {
-    election::Observation& seen = readings.emplace_back(std::move(readings_[hub.access.route.endpoint.str()])).observation;
+    election::Observation& seen =
+        readings.emplace_back(std::move(readings_[hub.access.route.endpoint.str()])).observation;
     seen.started = seen.finished = 0;  // before all that the new session will see
     if (seen.answer == Answer::none_yet && now - waiting_since_ >= config.election.timeout) {
       seen = {.answer = Answer::unreachable, .detail = "no answer since the config changed"};

@@ -35,7 +35,8 @@ LeaderSession::LeaderSession(config::Config config, std::vector<Hub> hubs, kube:
       changed_(std::move(changed)),
       scope_(parent),
       gate_(hubs_.size()),
-      events_(worker, config_.worker.ns, [this] { return holds_lease(); }, scope_),
+      events_(
+          worker, config_.worker.ns, [this] { return holds_lease(); }, scope_),
       elector_(config_.election_settings(), observations_of(hubs_)),
       announcer_(elector_.settings(), elector_.decision(), events_, counters),
       keeper_(worker, config_.worker.ns, gate_,
@@ -54,7 +55,8 @@ Task<> LeaderSession::run(Stop stop) {
     while (!stop.stop_requested() && !keeper_.overwritten()) {
       decide();
       const auto& pin = keeper_.state().pin;
-      const Duration until_pin_ends = pin ? std::min<Duration>(pin->until - runtime::wall_time(), 1min) : Signal::forever;
+      const Duration until_pin_ends =
+          pin ? std::min<Duration>(pin->until - runtime::wall_time(), 1min) : Signal::forever;
       co_await wake_.wait(stop, until_pin_ends);
     }
     ending_ = true;
@@ -173,10 +175,14 @@ void LeaderSession::apply_decision() {
   const bool following = decision.phase == Phase::Following;
   plan::Planner& planner = engine_->planner();
   if (decision.recheck) monitors_[*decision.recheck].read_after(gate_.next_sequence());
-  if (const auto& serving = keeper_.state().serving; decision.active) engine_->follow(*decision.active, serving->hub, serving->tenure);
+  if (const auto& serving = keeper_.state().serving; decision.active)
+    engine_->follow(*decision.active, serving->hub, serving->tenure);
   gate_.set_following(following ? decision.active : std::nullopt);
   progress_->set_following(following);
-  planner.set_activity(!following ? Activity::stopped : decision.pinned ? Activity::pinned : Activity::following, runtime::now());
+  planner.set_activity(!following        ? Activity::stopped
+                       : decision.pinned ? Activity::pinned
+                                         : Activity::following,
+                       runtime::now());
 
   // An unreachable hub keeps the deletions that it has already shown. One that answers and is not chosen loses them.
   const auto followed = planner.objects().followed();
@@ -195,7 +201,8 @@ void LeaderSession::on_planned() {
   }
   if (holds.progressed) keeper_.store_soon();
   progress_->planned();
-  if (!gate_.is_open(runtime::now()) || !planner.idle() || !is_loaded(planner.view(), plan::Lists::whole_or_not_served)) return;
+  if (!gate_.is_open(runtime::now()) || !planner.idle() || !is_loaded(planner.view(), plan::Lists::whole_or_not_served))
+    return;
   if (const auto took = progress_->switch_finished()) counters_.switch_seconds = to_seconds(*took);
   if (progress_->pass_finished()) changed_();
 }
@@ -209,7 +216,9 @@ void LeaderSession::on_store_attempted() {
 
 std::optional<RequestOutcome> LeaderSession::execute(const Request& request) {
   if (ending_) return std::nullopt;
-  auto outcome = request.type == "approve-prune" ? approve_prunes(request, engine_->planner(), runtime::now()) : change_pin(request, config_, elector_, keeper_.state(), runtime::wall_time());
+  auto outcome = request.type == "approve-prune"
+                     ? approve_prunes(request, engine_->planner(), runtime::now())
+                     : change_pin(request, config_, elector_, keeper_.state(), runtime::wall_time());
   if (outcome && outcome->executed) {
     keeper_.store_before_writing();
     if (!monitors_.empty()) decide();

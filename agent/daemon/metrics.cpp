@@ -96,7 +96,8 @@ void add_rules(Exposition& out, const std::vector<RuleStatus>& rules) {
   }
   out.each("fights", "Objects that something else keeps changing.", rules, "rule",
            [](const RuleStatus& rule) { return rule.report.fights; });
-  out.each("last_sync_timestamp_seconds", "When the rule was last wholly in sync.", rules, "rule", &RuleStatus::last_sync);
+  out.each("last_sync_timestamp_seconds", "When the rule was last wholly in sync.", rules, "rule",
+           &RuleStatus::last_sync);
 }
 
 void add_counters(Exposition& out, const Counters& counters) {

@@ -14,6 +14,8 @@
 namespace hubtether::daemon {
 namespace {
 
+constexpr Duration reload_spacing = 50ms;
+
 // The config file and the kubeconfigs that it names, since they hold endpoints.
 std::vector<FileStamp> stamps_of(const std::string& path, const config::Config& config) {
   std::vector<FileStamp> stamps{stamp_of(path)};
@@ -32,7 +34,9 @@ class Process {
       log::error(listening.error().message);
       co_return 1;
     }
-    scope_.spawn(runtime::watch_signals([this](int number) { number == SIGHUP ? reload(true) : quit(); }, scope_.token()));
+    scope_.spawn(
+        runtime::watch_signals([this](int number) { number == SIGHUP ? ask_reload() : quit(); }, scope_.token()));
+    scope_.spawn(reload_when_asked());
     scope_.spawn(housekeeping());
     co_await runtime::yield();  // so that a signal which follows READY=1 finds its handler
     co_await runtime::yield();
@@ -60,7 +64,8 @@ class Process {
   net::Reply route(std::string_view path) {
     if (path == "/healthz") return {200, "ok\n"};
     if (path == "/status") return {200, dump(to_json(status()), 2) + "\n", "application/json"};
-    if (path == "/metrics") return {200, metrics_text(status(), agent_.counters()), "text/plain; version=0.0.4; charset=utf-8"};
+    if (path == "/metrics")
+      return {200, metrics_text(status(), agent_.counters()), "text/plain; version=0.0.4; charset=utf-8"};
     if (path != "/readyz") return {404, "the routes are /healthz, /readyz, /status and /metrics\n"};
     const auto reason = status().unready_reason();
     return reason ? net::Reply{503, printable(*reason) + "\n"} : net::Reply{200, "ok\n"};
@@ -101,6 +106,22 @@ class Process {
     summary_stale_ = true;
   }
 
+  void ask_reload() {
+    reload_asked_ = true;
+    hangup_.notify();
+  }
+
+  // A burst of SIGHUPs becomes one reload. Taken one by one, they would keep a SIGTERM waiting.
+  Task<> reload_when_asked() {
+    while (!scope_.stopped()) {
+      if (!reload_asked_) co_await hangup_.wait(scope_.token());
+      if (!reload_asked_) continue;
+      reload_asked_ = false;
+      reload(true);
+      co_await runtime::sleep(reload_spacing, scope_.token());
+    }
+  }
+
   void tell_systemd_status() {
     const Status now = status();
     std::string line = std::string(to_string(now.phase)) + (now.active ? " " + *now.active : "") + ": " + now.reason;
@@ -133,7 +154,8 @@ class Process {
 
   Scope scope_;
   std::unique_ptr<Scope> server_;
-  bool quitting_ = false;
+  Signal hangup_;
+  bool reload_asked_ = false, quitting_ = false;
   bool summary_stale_ = true;  // the line that systemd shows
   Agent agent_{config_, net::https, [this] { summary_stale_ = true; }};
 };

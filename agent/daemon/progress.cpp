@@ -21,8 +21,7 @@ std::string example(const plan::RuleReport& report, plan::State state, std::stri
 
 }  // namespace
 
-Progress::Progress(const plan::Planner& planner, std::size_t hubs,
-                   Events& events, Scope& parent)
+Progress::Progress(const plan::Planner& planner, std::size_t hubs, Events& events, Scope& parent)
     : rules_(planner.view().rules),
       planner_(planner),
       events_(events),

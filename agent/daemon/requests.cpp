@@ -35,7 +35,8 @@ std::optional<WallTime> finished_at(const Json& status) {
 Requests::Requests(kube::Client& worker, std::string ns, std::map<std::string, Json>& outcomes, Callbacks callbacks,
                    Scope& parent)
     : worker_(worker), ns_(std::move(ns)), outcomes_(outcomes), callbacks_(std::move(callbacks)), scope_(parent) {
-  scope_.spawn(kube::watch(worker_, {"v1", "ConfigMap", ns_, state::request_label}, *this, kube::local_retry, scope_.token()));
+  scope_.spawn(
+      kube::watch(worker_, {"v1", "ConfigMap", ns_, state::request_label}, *this, kube::local_retry, scope_.token()));
   scope_.spawn(maintain());
 }
 
@@ -114,12 +115,15 @@ bool Requests::is_unreported(const Stored& stored) const {
 
 // Shows the outcome on a request that lacks it, and removes one that has shown it for a day.
 Task<Result<>> Requests::write(const Stored& stored) {
-  kube::Call call{.path = kube::config_maps.path(ns_, stored.name), .timeout = kube::patient_timeout, .permitted = callbacks_.permitted};
+  kube::Call call{.path = kube::config_maps.path(ns_, stored.name),
+                  .timeout = kube::patient_timeout,
+                  .permitted = callbacks_.permitted};
   if (stored.status.is_null()) {
     call.method = "PATCH";
     call.content_type = kube::merge_patch;
-    call.body = dump(
-        {{"metadata", {{"uid", stored.uid}, {"annotations", {{state::request_status, dump(outcomes_.at(stored.uid))}}}}}});
+    call.body =
+        dump({{"metadata",
+               {{"uid", stored.uid}, {"annotations", {{state::request_status, dump(outcomes_.at(stored.uid))}}}}}});
   } else {
     call.method = "DELETE";
     call.body = dump({{"preconditions", {{"uid", stored.uid}}}});

@@ -13,7 +13,6 @@ Json or_null(const std::optional<T>& value) {
 Json or_null(const std::optional<WallTime>& time) { return time ? Json(format_time(*time)) : Json(); }
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-// The first of an enum's values if `name` is none of them.
 template <typename Enum>
 Enum named(const std::string& name, int count, Enum fallback) {
   for (int value = 0; value < count; ++value) {

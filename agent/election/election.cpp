@@ -143,8 +143,8 @@ class Round {
       return choose(followed, name(followed) + " has the record and no claim; staying with it");
     }
     decision_.reason = has_record(followed)
-                           ? fmt::format("{} last named {}, and no reachable hub has a winning claim", name(followed),
-                                         whom(*last_claim(followed)))
+                           ? fmt::format("the last claim on {} named {}, and no reachable hub has a winning claim",
+                                         name(followed), whom(*last_claim(followed)))
                            : fmt::format("{} gives no answer, and no other hub has a winning claim", name(followed));
   }
 
@@ -201,7 +201,7 @@ class Round {
     decision_.pinned = true;
     if (answer(pinned[0]) == Answer::record) return choose(pinned[0], pin + " is pinned");
     decision_.active.reset();
-    decision_.reason = pin + " is pinned, and does not answer with the record";
+    decision_.reason = pin + " is pinned, but is unreachable or has no record of this worker";
   }
 
   void conclude() {
@@ -293,13 +293,16 @@ std::optional<std::size_t> named_by(const Settings& settings, const Claim& claim
 }
 
 std::optional<std::size_t> recognise(const Settings& settings, const Memory& memory, const std::string& name) {
-  const auto is_at = [](const Hub& hub, const Memory::Seen& seen) { return same_endpoint(hub.endpoint, seen.endpoint); };
+  const auto is_at = [](const Hub& hub, const Memory::Seen& seen) {
+    return same_endpoint(hub.endpoint, seen.endpoint);
+  };
   const auto seen = memory.hubs.find(name);
   std::optional<std::size_t> same_name;
   for (std::size_t index = 0; index < settings.hubs.size(); ++index) {
     const Hub& hub = settings.hubs[index];
     if (seen != memory.hubs.end() && is_at(hub, seen->second)) return index;
-    const bool is_another = std::ranges::any_of(memory.hubs, [&](const auto& other) { return is_at(hub, other.second); });
+    const bool is_another =
+        std::ranges::any_of(memory.hubs, [&](const auto& other) { return is_at(hub, other.second); });
     if (hub.name == name && !is_another) same_name = index;
   }
   return same_name;

@@ -41,8 +41,8 @@ std::optional<Claim> parse_claim(const Json& claim) {
   if (parsed.endpoint.empty() && parsed.identity.empty()) return std::nullopt;
   // A zone offset can push a time out of the years that can be written back.
   if (parsed.updated) {
-    parsed.updated = std::clamp(*parsed.updated, *parse_time("0000-01-01T00:00:00Z"),
-                                *parse_time("9999-12-31T23:59:59.999999999Z"));
+    parsed.updated =
+        std::clamp(*parsed.updated, *parse_time("0000-01-01T00:00:00Z"), *parse_time("9999-12-31T23:59:59.999999999Z"));
   }
   return parsed;
 }

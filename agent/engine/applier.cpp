@@ -43,7 +43,11 @@ Json comparable(Json object) {
 class Applier {
  public:
   Applier(kube::Client& client, Assignment assignment, Stop stop)
-      : client_(client), assignment_(std::move(assignment)), job_(assignment_.job), key_(job_.key), stop_(std::move(stop)) {}
+      : client_(client),
+        assignment_(std::move(assignment)),
+        job_(assignment_.job),
+        key_(job_.key),
+        stop_(std::move(stop)) {}
 
   Task<JobResult> run() {
     result_.outcome = co_await resolve();
@@ -123,8 +127,7 @@ class Applier {
     call.secret = key_.kind == "Secret";
     const bool answers_with_object = call.method != "DELETE";
     auto answer = co_await client_.call(std::move(call), stop_);
-    if (answer && answers_with_object &&
-        (name_of(*answer) != key_.name || text_at(*answer, "kind") != key_.kind)) {
+    if (answer && answers_with_object && (name_of(*answer) != key_.name || text_at(*answer, "kind") != key_.kind)) {
       co_return fail("the answer is not this object");
     }
     co_return answer;
@@ -165,7 +168,8 @@ class Applier {
 
   // Apply removes a dropped field only if no other manager holds it, and an adopted object has such managers.
   Task<Result<>> take_sole_ownership() {
-    const auto managers = plan::sole_ownership(result_.object, key_.side == Side::hub || job_.desired->mode == Mode::replace);
+    const auto managers =
+        plan::sole_ownership(result_.object, key_.side == Side::hub || job_.desired->mode == Mode::replace);
     if (!managers) co_return Result<>();
     const Json version = at(result_.object, "metadata", "resourceVersion");
     co_return co_await write(
@@ -175,13 +179,14 @@ class Applier {
   Task<Result<>> apply() {
     if (!job_.read_first) {
       co_return co_await write(job_.live ? apply_call("uid", job_.live->uid)
-                                           : apply_call("resourceVersion", only_if_absent));
+                                         : apply_call("resourceVersion", only_if_absent));
     }
     if (const auto found = co_await read(); !found) co_return found;
     if (result_.absent) co_return co_await write(apply_call("resourceVersion", only_if_absent));
 
     const DesiredObject& desired = *job_.desired;
-    const LiveObject live = plan::summarise(key_.side, result_.object, assignment_.owner, job_.live ? &*job_.live : nullptr);
+    const LiveObject live =
+        plan::summarise(key_.side, result_.object, assignment_.owner, job_.live ? &*job_.live : nullptr);
     if (desired.mode == Mode::create_only) co_return Result<>();
     if (!live.owned && !desired.adopt) co_return fail(std::string(plan::not_ours));
     if (live.terminating) co_return fail("its deletion waits for the finalizer " + live.finalizers);
@@ -230,7 +235,8 @@ class Applier {
     patch["metadata"]["resourceVersion"] = desired.version;
     const auto written = co_await write(patch_call(kube::merge_patch, patch, desired.subresource));
     if (written || written.error().status != 409) co_return written;
-    const auto guarded = co_await write(patch_call(kube::json_patch, reparse(desired.guarded_body), desired.subresource));
+    const auto guarded =
+        co_await write(patch_call(kube::json_patch, reparse(desired.guarded_body), desired.subresource));
     co_return !guarded && guarded.error().status == 422 ? written : guarded;
   }
 

@@ -45,7 +45,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     planner_.caches().set_state(origin_, state());
     // While the runner rests, the planner has not seen what has arrived, so nothing is proven to it.
     if (inputs_changed(now)) return std::max(rested_at_, now);
-    if (result_.whole()) planner_.caches().set_proven(origin_, proven());
+    if (result_.whole() && planner_.proof_wanted(origin_.rule) > 0) planner_.caches().set_proven(origin_, proven());
 
     // Whatever caused this call may have changed an outcome, so they are looked at once more.
     if (last_.outcomes.empty() || (outcomes_due && !due)) return last_.again_at;

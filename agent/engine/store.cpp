@@ -69,7 +69,8 @@ void Store::changed(Json object, bool deleted) {
 
 void Store::state_changed() {
   const CacheState state = informer_->state();
-  const bool same_snapshot = state.failing() ? state == last_state_ : !last_state_.failing() && state.whole() == last_state_.whole();
+  const bool same_snapshot =
+      state.failing() ? state == last_state_ : !last_state_.failing() && state.whole() == last_state_.whole();
   if (!same_snapshot) ++revision_;
   last_state_ = state;
   changed_.notify();

@@ -35,7 +35,8 @@ class Targets::Watch final : kube::Informer::Subscriber {
   plan::ObjectTable& objects() const { return targets_.planner_.objects(); }
 
   void list_started(const kube::Resource& resource) override {
-    if (spec_.side == Side::worker) targets_.namespaced_[{group_of(resource.api_version), resource.kind}] = resource.namespaced;
+    if (spec_.side == Side::worker)
+      targets_.namespaced_[{group_of(resource.api_version), resource.kind}] = resource.namespaced;
     list_began_ = objects().begin_list(spec_);
   }
 
@@ -90,13 +91,17 @@ void Targets::update(MonoTime now) {
 void Targets::open_kinds() {
   for (const auto& [rule, desired] : desired_kinds_) {
     for (const Kind& kind : desired) {
-      const auto may_serve = [&](const Kind& known) { return differ_only_in_version(known, kind) && !state_of(known).not_served(); };
+      const auto may_serve = [&](const Kind& known) {
+        return differ_only_in_version(known, kind) && !state_of(known).not_served();
+      };
       if (std::ranges::none_of(kinds_, may_serve)) kinds_.insert(kind);
     }
   }
   for (const Kind& kind : plan::Kinds(kinds_)) {
     open(everywhere(kind));
-    const auto serves = [&](const Kind& other) { return differ_only_in_version(other, kind) && state_of(other).whole(); };
+    const auto serves = [&](const Kind& other) {
+      return differ_only_in_version(other, kind) && state_of(other).whole();
+    };
     if (state_of(kind).not_served() && std::ranges::any_of(kinds_, serves)) drop(kind);
   }
 }
@@ -117,13 +122,17 @@ void Targets::drop(const Kind& kind) {
 }
 
 void Targets::drop_unused_kinds(MonoTime now) {
-  if (now - kinds_checked_at_ < unused_kind_check || !is_loaded(planner_.view(), plan::Lists::whole_or_not_served)) return;
+  if (now - kinds_checked_at_ < unused_kind_check || !is_loaded(planner_.view(), plan::Lists::whole_or_not_served))
+    return;
   kinds_checked_at_ = now;
   for (const Kind& kind : plan::Kinds(kinds_)) {
     const rules::WatchSpec target = everywhere(kind);
-    const auto uses_it = [&](const plan::Entry& entry) { return entry.first.facet.empty() && target.covers(entry.first); };
+    const auto uses_it = [&](const plan::Entry& entry) {
+      return entry.first.facet.empty() && target.covers(entry.first);
+    };
     const CacheState state = state_of(kind);
-    if ((state.whole() || state.not_served()) && std::ranges::none_of(planner_.objects().entries(), uses_it)) drop(kind);
+    if ((state.whole() || state.not_served()) && std::ranges::none_of(planner_.objects().entries(), uses_it))
+      drop(kind);
   }
 }
 

@@ -49,8 +49,7 @@ Task<> HubMonitor::poll() {
     callbacks_.read(std::move(reading), runtime::now() - began);
 
     // Jitter only lengthens the interval, so a fleet drifts apart and no agent polls more often than it was told to.
-    const Duration interval =
-        failing ? std::min(settings_.poll_interval, longest_retry) : settings_.poll_interval;
+    const Duration interval = failing ? std::min(settings_.poll_interval, longest_retry) : settings_.poll_interval;
     const MonoTime next = began + runtime::jitter(interval, interval * 11 / 10);
     if (failing && client_.pause_left() > 0s) co_await runtime::sleep(client_.pause_left(), scope_.token());
     co_await wait_until(next);
@@ -74,7 +73,8 @@ bool HubMonitor::watch_agrees() const {
 
 // A watch that stays silent about a version that a read has shown is dead, and the hub's other watches may be too.
 void HubMonitor::compare_with_watch(const Reading& reading) {
-  if (reading.error || reading.observation.answer == election::Observation::Answer::ambiguous) return watch_overdue_at_.reset();
+  if (reading.error || reading.observation.answer == election::Observation::Answer::ambiguous)
+    return watch_overdue_at_.reset();
   read_version_ = version_of(reading.object);
   read_record_ = reading.observation.record;
   if (!watching_ || watch_agrees()) {

@@ -45,7 +45,7 @@ void blank_out(std::string& text, const std::string& secret) {
 Error error_from(int http_status, const Json& body, bool secret) {
   if (text_at(body, "kind") != "Status") {
     return {
-        fmt::format("HTTP {} that is not the API's own answer (a proxy, or a kind that is not served)", http_status),
+        fmt::format("HTTP {} without a Kubernetes Status: a proxy answered, or the kind is not served", http_status),
         http_status == 404 ? Fault::not_served : Fault::refused, http_status};
   }
   const std::string& message = text_at(body, "message");
@@ -97,7 +97,8 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   // A 503's Retry-After may speak for one aggregated API alone, so it does not hold the other requests back.
   if (response->status == 429 || (call.urgent && response->retry_after)) {
     const Duration asked = std::min<Duration>(response->retry_after.value_or(1s), longest_pause);
-    paused_until_ = std::max(paused_until_, runtime::now() + runtime::jitter(asked, std::min(asked * 5 / 4, longest_pause)));
+    paused_until_ =
+        std::max(paused_until_, runtime::now() + runtime::jitter(asked, std::min(asked * 5 / 4, longest_pause)));
   }
   blank_out(response->body, request.bearer_token);
   co_return fail(error_from(response->status, parse_json(response->body).value_or(Json()), call.secret));
@@ -107,8 +108,9 @@ Task<Result<Json>> Client::call(Call call, Stop stop) {
   const auto body = co_await send(std::move(call), {}, stop);
   if (!body) co_return fail(body.error());
   auto parsed = parse_object(*body);
-  if (!parsed) co_return fail("the answer is not the API's", parsed.error());
-  if (text_at(*parsed, "kind").empty()) co_return fail("the answer is not the API's: it has no kind");
+  if (!parsed) co_return fail("the answer did not come from a Kubernetes API server", parsed.error());
+  if (text_at(*parsed, "kind").empty())
+    co_return fail("the answer did not come from a Kubernetes API server: it has no kind");
   co_return parsed;
 }
 
@@ -131,7 +133,8 @@ Task<Result<Resource>> Client::discover(std::string api_version, std::string kin
   const auto listing = co_await call({.path = group_path(api_version), .timeout = timeout, .urgent = urgent}, stop);
   if (!listing && listing.error().status == 0) co_return fail(listing.error());
   if (!listing && listing.error().status != 404) co_return fail("discovering " + api_version, listing.error());
-  if (listing && text_at(*listing, "kind") != "APIResourceList") co_return fail("discovery's answer is not the API's");
+  if (listing && text_at(*listing, "kind") != "APIResourceList")
+    co_return fail("the answer to discovery did not come from a Kubernetes API server");
   for (const Json& entry : elements(listing ? at(*listing, "resources") : at(Json(), ""))) {
     const std::string& plural = text_at(entry, "name");
     if (text_at(entry, "kind") != kind || plural.find('/') != std::string::npos) continue;

@@ -119,10 +119,11 @@ Task<Result<>> Credentials::refresh(Duration timeout, Stop stop) {
   co_return runtime::now() < plugin_valid_until_ ? Result<>() : plugin_result_;
 }
 
-void Credentials::rejected() {
-  if (!plugin_result_ || runtime::now() - issued_at_ < 1s) return;
+bool Credentials::rejected() {
+  if (!plugin_result_ || runtime::now() - issued_at_ < 1s) return false;
   rejected_at_ = runtime::wall_time();
   renew_at_ = plugin_valid_until_ = {};
+  return true;
 }
 
 void Credentials::use(Secrets secrets) {
@@ -130,7 +131,9 @@ void Credentials::use(Secrets secrets) {
   current_ = std::move(secrets);
   const auto chain = net::certificate_expiries(current_.tls.certificate);
   const auto roots = net::certificate_expiries(current_.tls.ca.value_or(""));
-  credential_expiry_ = current_.expires ? current_.expires : chain.empty() ? token_expiry(current_.token) : chain.front();
+  credential_expiry_ = current_.expires ? current_.expires
+                       : chain.empty()  ? token_expiry(current_.token)
+                                        : chain.front();
   ca_expiry_ = roots.empty() ? std::nullopt : std::optional(std::ranges::max(roots));
 }
 

@@ -12,7 +12,8 @@ std::uint64_t hash_of_name(const Json& object) {
 }
 
 std::uint64_t hash_of_version(const Json& object) {
-  return std::hash<std::string>()(fmt::format("{}/{} {} {}", namespace_of(object), name_of(object), uid_of(object), version_of(object)));
+  return std::hash<std::string>()(
+      fmt::format("{}/{} {} {}", namespace_of(object), name_of(object), uid_of(object), version_of(object)));
 }
 
 }  // namespace

@@ -28,7 +28,12 @@ Json& section(Json& parent, const char* key) {
 }  // namespace
 
 Lease::Lease(Client& worker, std::string ns, Callbacks callbacks, Scope& parent)
-    : worker_(worker), ns_(std::move(ns)), callbacks_(std::move(callbacks)), scope_(parent), clock_(own_identity()), timeout_(shortest_timeout) {
+    : worker_(worker),
+      ns_(std::move(ns)),
+      callbacks_(std::move(callbacks)),
+      scope_(parent),
+      clock_(own_identity()),
+      timeout_(shortest_timeout) {
   scope_.spawn(watch(worker_, {leases.api_version, leases.kind, ns_, "", name}, *this, local_retry, scope_.token()));
 }
 
@@ -88,7 +93,8 @@ Task<Result<>> Lease::write(bool releasing, Duration timeout, Stop stop) {
   spec["renewTime"] = format_time(runtime::wall_time(), 6);
   if (text_at(spec, "holderIdentity") != clock_.identity()) {
     spec["acquireTime"] = spec["renewTime"];
-    spec["leaseTransitions"] = exists ? std::clamp<std::int64_t>(integer(at(spec, "leaseTransitions")), 0, INT32_MAX - 1) + 1 : 0;
+    spec["leaseTransitions"] =
+        exists ? std::clamp<std::int64_t>(integer(at(spec, "leaseTransitions")), 0, INT32_MAX - 1) + 1 : 0;
   }
   spec["holderIdentity"] = releasing ? "" : clock_.identity();
   spec["leaseDurationSeconds"] = LeaseClock::duration / 1s;

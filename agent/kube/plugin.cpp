@@ -17,8 +17,7 @@ namespace {
 
 constexpr Duration plugin_timeout = 10s;
 
-std::vector<std::string> environment_for(const ExecPlugin& plugin, const Route& route,
-                                         const std::string& ca) {
+std::vector<std::string> environment_for(const ExecPlugin& plugin, const Route& route, const std::string& ca) {
   Json info = {{"apiVersion", plugin.api_version}, {"kind", "ExecCredential"}, {"spec", {{"interactive", false}}}};
   if (plugin.wants_cluster) {
     info["spec"]["cluster"] = {{"server", route.endpoint.str()}, {"certificate-authority-data", base64_encode(ca)}};

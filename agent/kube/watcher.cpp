@@ -11,7 +11,11 @@ constexpr int max_useless_watches = 3;
 class Watcher {
  public:
   Watcher(Client& client, Query query, WatchHandler& handler, Duration first_retry, Stop stop)
-      : client_(client), query_(std::move(query)), handler_(handler), first_retry_(first_retry), stop_(std::move(stop)) {}
+      : client_(client),
+        query_(std::move(query)),
+        handler_(handler),
+        first_retry_(first_retry),
+        stop_(std::move(stop)) {}
 
   Task<> run() {
     for (State state = State::discovering; !stopped();) state = co_await step(state);
@@ -124,7 +128,7 @@ class Watcher {
     }
     const std::string version = version_of(at(event, "object"));
     if (version.empty() || (type != "ADDED" && type != "MODIFIED" && type != "DELETED" && type != "BOOKMARK")) {
-      return fail("the server sent a line that is no watch event");
+      return fail("the server sent a line that is not a watch event");
     }
     if (type == "BOOKMARK") {
       handler_.bookmark(version);

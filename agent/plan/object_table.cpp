@@ -103,7 +103,8 @@ void ObjectTable::remove_unlisted(Origin origin, Sequence began) {
 void ObjectTable::confirm_deletion(std::size_t hub, const Key& key) {
   const auto entry = entries_.find(key);
   if (hub != followed_ || entry == entries_.end() || !believes_deletions_) return;
-  if (const auto& known = entry->second.orphan; !known || known->cause() == Cause::missing) orphan(*entry, Cause::deleted);
+  if (const auto& known = entry->second.orphan; !known || known->cause() == Cause::missing)
+    orphan(*entry, Cause::deleted);
 }
 
 void ObjectTable::orphan(Entry& entry, Cause cause) {

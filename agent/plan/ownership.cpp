@@ -16,7 +16,9 @@ std::string owner_value(Side side, const Owner& owner) {
   return side == Side::worker ? owner.agent : as_label_value(owner.worker);
 }
 
-const std::string& mark_of(const Json& object, const char* mark) { return text_at(object, "metadata", "annotations", mark); }
+const std::string& mark_of(const Json& object, const char* mark) {
+  return text_at(object, "metadata", "annotations", mark);
+}
 
 bool names_itself(Side side, const Json& object) {
   return mark_of(object, marks::object) == rules::key_of(side, object).str();
@@ -102,10 +104,10 @@ LiveObject summarise(Side side, const Json& object, const Owner& owner, const Li
     live.applied = Digest::from_hex(mark_of(object, marks::digest));
   }
   live.shared = fields != nullptr && std::ranges::any_of(managers(object), [&](const Json& entry) {
-                    if (!is_rival(entry)) return false;
-                    Json theirs = at(entry, "fieldsV1");
-                    return subtract(theirs, *fields);
-                  });
+                  if (!is_rival(entry)) return false;
+                  Json theirs = at(entry, "fieldsV1");
+                  return subtract(theirs, *fields);
+                });
   if (live.terminating) {
     std::vector<std::string> names;
     for (const Json* list : {&at(metadata, "finalizers"), &at(object, "spec", "finalizers")}) {

@@ -41,7 +41,8 @@ std::size_t Planner::approve_prunes(MonoTime now) {
 
 std::optional<MonoTime> Planner::advance(MonoTime now) {
   while (const auto key = queue_.take_due(now)) {
-    if (const auto found = objects_.entries().find(*key); found != objects_.entries().end()) objects_.mark_dirty(*found);
+    if (const auto found = objects_.entries().find(*key); found != objects_.entries().end())
+      objects_.mark_dirty(*found);
   }
   take_changes(now);
   if (!objects_.followed()) return queue_.next_due();
@@ -196,7 +197,8 @@ void Planner::note_write(Entry& entry, const Job& job, const JobResult& result, 
   if (repair || !watched) state.ensure_attempts().note_write(repair, now);
   if (watched) return;
 
-  Attempts::Done& done = state.attempts->done.emplace(Attempts::Done{.digest = desired.digest, .version = desired.version});
+  Attempts::Done& done =
+      state.attempts->done.emplace(Attempts::Done{.digest = desired.digest, .version = desired.version});
   done.version_after = version_of(result.object);
   if (desired.mode == Mode::patch) {
     done.content = content_digest(result.object);

@@ -19,7 +19,8 @@ bool is_cascading(const Key& key) {
 }
 
 bool has_seen_every_object(const View& view) {
-  return is_loaded(view, Lists::whole_or_not_served) && std::ranges::all_of(view.caches.targets(), [](const auto& target) {
+  return is_loaded(view, Lists::whole_or_not_served) &&
+         std::ranges::all_of(view.caches.targets(), [](const auto& target) {
            return target.second.state.whole() || target.second.state.not_served();
          });
 }

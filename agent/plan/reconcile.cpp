@@ -22,8 +22,10 @@ Verdict terminating(std::size_t rule, const LiveObject& live) {
 }
 
 const char* explain(const Hold& hold) {
-  if (hold.reason == Hold::Reason::cascading) return "deleting it would take its contents along; held until approve-prune";
-  if (hold.reason == Hold::Reason::mass) return "too many would go at once; held until approve-prune or their sources return";
+  if (hold.reason == Hold::Reason::cascading)
+    return "deleting it would take its contents along; held until approve-prune";
+  if (hold.reason == Hold::Reason::mass)
+    return "too many would go at once; held until approve-prune or their sources return";
   return "its source is missing; it is deleted after prune.hold, unless the source returns";
 }
 
@@ -181,7 +183,8 @@ bool is_loaded(const View& view, Lists lists) {
   const auto& targets = view.caches.targets();
   for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
     const CacheState& state = view.cache_of(rule).state;
-    if (state.loading() || (lists == Lists::whole_or_not_served && state.failing() && !state.not_served())) return false;
+    if (state.loading() || (lists == Lists::whole_or_not_served && state.failing() && !state.not_served()))
+      return false;
     // A rule's targets are opened only after its own list, so for a moment they are not even loading.
     const auto is_open = [&](const rules::WatchSpec& target) { return targets.contains(target); };
     if (!std::ranges::all_of(view.rules[rule].targets, is_open)) return false;

@@ -10,7 +10,8 @@ namespace hubtether::plan {
 namespace {
 
 std::string rivalry(const View& view, const DesiredObject& winner) {
-  return "it is already wanted by rule " + view.rules[winner.rule].name + (winner.source.empty() ? "" : ", " + winner.source);
+  return "it is already wanted by rule " + view.rules[winner.rule].name +
+         (winner.source.empty() ? "" : ", " + winner.source);
 }
 
 // `name` is called only for a problem that is listed.
@@ -27,7 +28,8 @@ RuleReport report_sources(const View& view, std::size_t rule) {
   for (const auto& [spec, target] : view.caches.targets()) {
     // A kind that only some source names fails that source's objects, and not the rule, unless its watch is stuck.
     const bool named = std::ranges::count(view.rules[rule].targets, spec) > 0;
-    const bool used = view.rules[rule].any_kind && spec.side == Side::worker && spec.ns.empty() && !target.state.failing();
+    const bool used =
+        view.rules[rule].any_kind && spec.side == Side::worker && spec.ns.empty() && !target.state.failing();
     if (report.error.empty() && (named || used)) report.error = target.state.error;
   }
   for (const auto& failure : cache.failures.errors) {
@@ -48,7 +50,8 @@ void report_object(const View& view, const Entry& entry, MonoTime now, std::vect
   }
   const auto name = [&] { return entry.first.str(); };
   const HubDesired* winner = view.objects.winner(entry);
-  const bool one_off = winner != nullptr && (winner->object->mode == Mode::edit || winner->object->mode == Mode::create);
+  const bool one_off =
+      winner != nullptr && (winner->object->mode == Mode::edit || winner->object->mode == Mode::create);
   if (!one_off || verdict.state != State::synced) add(reports[*verdict.rule], verdict.state, name, verdict.message);
   for (const HubDesired& loser : state.desired) {
     if (loser.hub != view.objects.followed() || &loser == winner) continue;
@@ -76,7 +79,8 @@ std::optional<Change> change_under(const View& view, const Entry& entry, std::si
   if (!rules::is_owned(desired.mode)) {
     same |= state.attempts && state.attempts->done && state.attempts->done->digest == desired.digest;
   } else if (state.live) {
-    same |= state.verified == desired.digest || desired.mode == Mode::create_only || (!state.live->owned && !desired.adopt);
+    same |=
+        state.verified == desired.digest || desired.mode == Mode::create_only || (!state.live->owned && !desired.adopt);
   }
   return same ? std::nullopt : std::optional(Change{Action::write, desired.rule});
 }

@@ -31,8 +31,8 @@ DesiredPtr SourceTracker::set(rules::Desired desired) {
 }
 
 // For an entry that its source's result no longer has. Returns what stays in its place, if anything.
-std::optional<SourceTracker::Tracked> SourceTracker::withdraw(const Tracked& tracked, const rules::SourceResults& sources,
-                                                              Gaps gaps) {
+std::optional<SourceTracker::Tracked> SourceTracker::withdraw(const Tracked& tracked,
+                                                              const rules::SourceResults& sources, Gaps gaps) {
   const DesiredObject& last = *tracked.object;
   const auto found = sources.find(last.source);
   const rules::SourceResult* source = found != sources.end() ? &found->second : nullptr;
@@ -50,7 +50,10 @@ std::optional<SourceTracker::Tracked> SourceTracker::withdraw(const Tracked& tra
   const Side source_side = last.key.side == Side::worker ? Side::hub : Side::worker;
   const bool source_changed = source == nullptr || source->version != tracked.version;
   const bool seen = source_changed && !gaps.at(static_cast<std::size_t>(source_side));
-  objects_.remove_desired(origin_, last.key, last.source, disowns ? Cause::disowned : seen ? Cause::deleted : Cause::missing);
+  objects_.remove_desired(origin_, last.key, last.source,
+                          disowns ? Cause::disowned
+                          : seen  ? Cause::deleted
+                                  : Cause::missing);
   return std::nullopt;
 }
 

@@ -24,7 +24,8 @@ bool WorkQueue::must_wait(const Item& item) const {
 }
 
 Entry* WorkQueue::start_next(const std::function<bool(Lane)>& has_room) {
-  for (const Lane lane : {Lane{Side::worker, true}, Lane{Side::worker, false}, Lane{Side::hub, true}, Lane{Side::hub, false}}) {
+  for (const Lane lane :
+       {Lane{Side::worker, true}, Lane{Side::worker, false}, Lane{Side::hub, true}, Lane{Side::hub, false}}) {
     if (!has_room(lane)) continue;
     auto next = waiting_.lower_bound({lane, std::numeric_limits<int>::min(), 0});
     for (; next != waiting_.end() && std::get<Lane>(next->first) == lane; ++next) {

@@ -10,7 +10,8 @@ constexpr const char* state_key = "state.json";
 }  // namespace
 
 Task<Result<State>> StateStore::load(Stop stop) {
-  const auto stored = co_await worker_.call({.path = kube::config_maps.path(ns_, name), .timeout = kube::patient_timeout}, stop);
+  const auto stored =
+      co_await worker_.call({.path = kube::config_maps.path(ns_, name), .timeout = kube::patient_timeout}, stop);
   version_.clear();
   if (!stored && stored.error().fault == Fault::not_found) co_return State{};
   const std::string what = fmt::format("the state in ConfigMap {}/{}", ns_, name);

@@ -16,13 +16,13 @@ _hubtether() {
     'promote:write a claim on a hub'
     'pin:override the election for a time'
     'unpin:end a pin'
-    'approve-prune:release the deletions that are held now'
+    'approve-prune:delete the objects that are held now'
     'manifests:print the least RBAC for this configuration'
   )
   local -a common=('--config[configuration file]:file:_files' '--help[describe this command]')
   local output=('(-o --output)'{-o,--output}'[output format]:format:(table json)')
   local acting=($output '--kubeconfig[act with this credential]:file:_files' '--context[context in it]:context:')
-  local offline='--offline[dial nothing]' hub='1:hub:_hubtether_hubs' context state state_descr line
+  local offline='--offline[connect to nothing]' hub='1:hub:_hubtether_hubs' context state state_descr line
   local -A opt_args
 
   _arguments '(- *)--help[describe the commands]' '(- *)--version[print the version]' \

@@ -113,7 +113,8 @@ class FakeInputs : public Inputs {
 
 inline std::vector<Desired> objects_of(const Rendering& rendering) {
   std::vector<Desired> objects;
-  for (const auto& [name, source] : rendering.sources) objects.insert(objects.end(), source.objects.begin(), source.objects.end());
+  for (const auto& [name, source] : rendering.sources)
+    objects.insert(objects.end(), source.objects.begin(), source.objects.end());
   return objects;
 }
 

@@ -384,7 +384,8 @@ TEST_F(KubeSlice, AnImportWaitsForItsSlice) {
   add_import();
   settle();
   EXPECT_EQ(worker("ServiceImport", "db"), nullptr);
-  EXPECT_THAT(errors_of(render()), ElementsAre(Pair("WorkerServiceImport/db-shop-red-west", HasSubstr("Slice \"red\""))));
+  EXPECT_THAT(errors_of(render()),
+              ElementsAre(Pair("WorkerServiceImport/db-shop-red-west", HasSubstr("Slice \"red\""))));
   add_slice();
   settle();
   EXPECT_EQ(worker("ServiceImport", "db")["spec"]["ports"], Json::array()) << "the schema requires the list";

@@ -33,14 +33,13 @@ class Planning : public testing::Test {
     planner.emplace(rules_, 2, "agent", settings, std::move(ledger), gate);
     planner->follow(0, "a", "w", now);
     planner->set_activity(Activity::following, now);
-    for (const Origin origin : {on_a, on_b, second_rule_on_a, Origin{1, 1}}) planner->caches().set_state(origin, watching);
+    for (const Origin origin : {on_a, on_b, second_rule_on_a, Origin{1, 1}})
+      planner->caches().set_state(origin, watching);
     for (const auto& [name, object] : stored) planner->objects().set_live(Side::worker, object);
     set_worker(watching);
   }
 
-  void set_worker(const CacheState& state) {
-    planner->caches().set_target(rules_[0].targets[0], {state, true});
-  }
+  void set_worker(const CacheState& state) { planner->caches().set_target(rules_[0].targets[0], {state, true}); }
 
   rules::Desired entry(const std::string& name, const std::string& value = "1") const {
     return rules::own(Side::worker,
@@ -54,9 +53,7 @@ class Planning : public testing::Test {
   void put(Origin origin, rules::Desired desired) {
     planner->objects().set_desired(origin.hub, {std::move(desired), origin.rule, rules_[origin.rule].name});
   }
-  void put(Origin origin, const std::string& name, const std::string& value = "1") {
-    put(origin, entry(name, value));
-  }
+  void put(Origin origin, const std::string& name, const std::string& value = "1") { put(origin, entry(name, value)); }
   void remove(const std::string& name, Cause cause = Cause::deleted) {
     planner->objects().remove_desired(on_a, entry(name).key, "", cause);
   }

@@ -1,9 +1,9 @@
 // What a release has stored must open in every later one. These expectations may be added to, never changed.
 #include <gmock/gmock.h>
 
-#include "hubtether/state/state.h"
 #include "hubtether/core/file.h"
 #include "hubtether/rules/objects.h"
+#include "hubtether/state/state.h"
 
 namespace hubtether::state {
 namespace {

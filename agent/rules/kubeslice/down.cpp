@@ -17,7 +17,9 @@ const std::string& slice_name(const Tie& tie) { return text_at(tie.original, "sp
 // Whether the copy has to wait for its Slice. That is a failure only if no Slice is on its way.
 bool waits_for_slice(Pass& pass, const Tie& tie) {
   if (tie.live || tie.frozen() || live_slice(pass, slice_name(tie))) return false;
-  const auto is_its_slice = [&](const Desired& entry) { return entry.key.kind == "Slice" && entry.key.name == slice_name(tie); };
+  const auto is_its_slice = [&](const Desired& entry) {
+    return entry.key.kind == "Slice" && entry.key.name == slice_name(tie);
+  };
   const bool on_its_way = std::ranges::any_of(
       pass.out.sources, [&](const auto& source) { return std::ranges::any_of(source.second.objects, is_its_slice); });
   if (!on_its_way) pass.result(tie).fail("waiting for the Slice \"" + slice_name(tie) + "\"");
@@ -270,8 +272,11 @@ void render_gateways(Pass& pass) {
   const auto copy_of = [&](const Json& original) { return gateway_of(original, pass.cluster); };
   for (const Tie& tie : ties(pass, "WorkerSliceGateway", gateways, copy_of)) {
     // Not by label, which a key can lose. The type leaves out Helm's large Secrets.
-    const Collection* secrets = pass.read(
-        {.side = Side::worker, .api_version = "v1", .kind = "Secret", .ns = system_ns, .field_selector = "type=Opaque"});
+    const Collection* secrets = pass.read({.side = Side::worker,
+                                           .api_version = "v1",
+                                           .kind = "Secret",
+                                           .ns = system_ns,
+                                           .field_selector = "type=Opaque"});
     if (!secrets) {
       pass.result(tie).fail("the worker's Secrets cannot be read");
     } else if (tie.leaving()) {

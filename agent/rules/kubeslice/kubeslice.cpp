@@ -75,8 +75,9 @@ const Collection* Pass::read(const WatchSpec& source) {
   const Collection& collection = inputs.read(source);
   if (collection.ready()) return &collection;
   if (collection.state == Collection::State::loading) return nullptr;
-  const std::string not_served = fmt::format("the {} does not serve {} {}; install its CRD",
-                                             source.side == Side::hub ? "hub" : "worker", source.api_version, source.kind);
+  const std::string not_served =
+      fmt::format("the {} does not serve {} {}; install its CRD", source.side == Side::hub ? "hub" : "worker",
+                  source.api_version, source.kind);
   out.sources[source.kind + "/" + (source.name.empty() ? "*" : source.name)].fail(
       collection.state == Collection::State::failed ? collection.error : not_served);
   return nullptr;

@@ -132,7 +132,8 @@ class Publication {
     const Json* live = find(found, workload.name);
     if (live) return &readers_.try_emplace(key, Reader{*live, *live}).first->second;
     // Said at once, so that a misspelt name does not wait for a failover to be found.
-    rendering_.sources[key.str()].fail(found.ready() ? "it does not exist, so it cannot be restarted" : "cannot read it: " + found.error);
+    rendering_.sources[key.str()].fail(found.ready() ? "it does not exist, so it cannot be restarted"
+                                                     : "cannot read it: " + found.error);
     return nullptr;
   }
 
@@ -143,7 +144,8 @@ class Publication {
         {.side = Side::worker, .api_version = "v1", .kind = "Secret", .ns = options.ns, .name = options.secret});
     const HubAccess& hub = inputs_.access();
     if (!found.ready() || (hub.token.empty() && hub.certificate.empty())) {
-      rendering_.sources[source].fail(found.ready() ? "there is no credential for the hub" : "cannot read it: " + found.error);
+      rendering_.sources[source].fail(found.ready() ? "there is no credential for the hub"
+                                                    : "cannot read it: " + found.error);
       return std::nullopt;
     }
 

@@ -215,11 +215,12 @@ class SetReader {
 // Appends the sets of this kind that apply to the record. False if they cannot be listed.
 bool gather(const std::string& kind, const std::string& ns, Inputs& inputs, std::vector<Set>& sets,
             Rendering& rendering) {
-  const Collection& all = inputs.read({.api_version = set_version,
-                                       .kind = kind,
-                                       .ns = ns,
-                                       .fields = {"/metadata/uid", "/metadata/generation", "/metadata/deletionTimestamp",
-                                                  "/metadata/annotations/hive.openshift.io~1relocate", "/spec"}});
+  const Collection& all =
+      inputs.read({.api_version = set_version,
+                   .kind = kind,
+                   .ns = ns,
+                   .fields = {"/metadata/uid", "/metadata/generation", "/metadata/deletionTimestamp",
+                              "/metadata/annotations/hive.openshift.io~1relocate", "/spec"}});
   if (!all.ready()) {
     rendering.sources[all_sources_like(kind)].fail("cannot list " + kind + "s: " + why_unreadable(all));
     return false;

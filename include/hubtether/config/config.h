@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "hubtether/kube/access.h"
 #include "hubtether/core/log.h"
 #include "hubtether/core/time.h"
 #include "hubtether/election/election.h"
+#include "hubtether/kube/access.h"
 #include "hubtether/kube/list.h"
 #include "hubtether/rules/catalog.h"
 
@@ -31,7 +31,7 @@ struct Hub {
 
 struct Worker {
   std::optional<kube::Access> access;  // nothing outside a pod, without a usable kubeconfig
-  std::string mistake;           // in the kubeconfig; it stops only the commands that need the worker
+  std::string mistake;                 // in the kubeconfig; it stops only the commands that need the worker
   std::string ns = "hubtether";
   int concurrency = 8;
   bool operator==(const Worker&) const = default;

@@ -10,8 +10,7 @@ namespace hubtether::daemon {
 // Must outlive the tasks of `parent`.
 class Progress {
  public:
-  Progress(const plan::Planner& planner, std::size_t hubs, Events& events,
-           Scope& parent);
+  Progress(const plan::Planner& planner, std::size_t hubs, Events& events, Scope& parent);
 
   void planned();
   void set_following(bool following);

@@ -27,7 +27,7 @@ class StateKeeper {
   Task<> flush();
 
   bool stored() const { return stored_revision_ >= required_revision_; }
-  bool overwritten() const { return overwritten_; }  // by someone else; nothing more is stored
+  bool overwritten() const { return overwritten_; }    // by someone else; nothing more is stored
   const std::string& error() const { return error_; }  // why storing keeps failing
 
  private:

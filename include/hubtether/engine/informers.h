@@ -15,7 +15,9 @@ class Informers {
       : worker_(worker), hubs_(std::move(hubs)), hub_retry_(hub_retry), scope_(scope) {}
 
   // `hub` is ignored for the worker's side.
-  kube::Client& client(rules::Side side, std::size_t hub) const { return side == rules::Side::hub ? *hubs_[hub] : worker_; }
+  kube::Client& client(rules::Side side, std::size_t hub) const {
+    return side == rules::Side::hub ? *hubs_[hub] : worker_;
+  }
   std::shared_ptr<kube::Informer> get(const rules::WatchSpec& spec, std::size_t hub);
 
  private:

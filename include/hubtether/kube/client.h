@@ -4,8 +4,8 @@
 #include <map>
 
 #include "hubtether/core/json.h"
-#include "hubtether/kube/credentials.h"
 #include "hubtether/core/object.h"
+#include "hubtether/kube/credentials.h"
 
 namespace hubtether::kube {
 

@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "hubtether/kube/access.h"
 #include "hubtether/core/file.h"
-#include "hubtether/runtime/task.h"
+#include "hubtether/kube/access.h"
 #include "hubtether/net/tls.h"
+#include "hubtether/runtime/task.h"
 
 namespace hubtether::kube {
 
@@ -33,8 +33,9 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
   const Access& access() const { return access_; }
   const Route& route() const { return access_.route; }
 
-  // The server answered 401, so a plugin's token is no good whatever its date.
-  void rejected();
+  // The server answered 401, so a plugin's token is no good whatever its date. False if there is no such token, or it
+  // is too new to replace.
+  bool rejected();
   std::optional<WallTime> rejected_at() const { return rejected_at_; }
 
   std::optional<WallTime> credential_expiry() const { return credential_expiry_; }

@@ -77,8 +77,8 @@ class Informer final : WatchHandler {
   std::vector<Subscriber*> subscribers_;
 
   CacheState::Phase phase_ = CacheState::Phase::loading;
-  std::string failure_;                 // why the latest list or watch failed
-  std::optional<Resource> resource_;    // from the start of a list until an interruption
+  std::string failure_;                      // why the latest list or watch failed
+  std::optional<Resource> resource_;         // from the start of a list until an interruption
   std::optional<MonoTime> unwatched_since_;  // a watch that opens only to end at once does not count
   bool overdue_ = false;
   std::unique_ptr<runtime::Timer> timer_;  // sets or clears the two above

@@ -48,7 +48,7 @@ class Lease final : WatchHandler {
   Scope scope_;
   LeaseClock clock_;
   Duration timeout_;  // follows how long the server takes
-  Json stored_;  // null if there is none
+  Json stored_;       // null if there is none
   Json listed_;
   bool watching_ = false;
   MonoTime renew_at_, list_started_at_;

@@ -13,8 +13,8 @@
 namespace hubtether::plan {
 
 struct FenceToken {
-  std::size_t hub = 0;  // on whose behalf
-  Sequence received = 0;    // when the reason to write arrived
+  std::size_t hub = 0;    // on whose behalf
+  Sequence received = 0;  // when the reason to write arrived
 };
 
 class Gate {

@@ -67,12 +67,12 @@ struct Desired {
   std::string api_version;
   std::string body;  // JSON text: a tree takes several times the memory
   Mode mode = Mode::apply;
-  std::string source;       // what asked for it; of two that want one key, the smaller name wins
-  int wave = 0;             // within a source, lower waves are written first
-  bool adopt = false;       // takes over an existing object that is not the agent's
-  bool keep = false;        // never pruned
-  std::string subresource;  // edit: "status" or empty
-  std::string version;      // edit, patch: the resourceVersion that was read; a new one has the entry looked at again
+  std::string source;        // what asked for it; of two that want one key, the smaller name wins
+  int wave = 0;              // within a source, lower waves are written first
+  bool adopt = false;        // takes over an existing object that is not the agent's
+  bool keep = false;         // never pruned
+  std::string subresource;   // edit: "status" or empty
+  std::string version;       // edit, patch: the resourceVersion that was read; a new one has the entry looked at again
   std::string guarded_body;  // edit: the same change as a JSON patch, which first tests each field that it changes
 };
 

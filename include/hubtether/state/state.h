@@ -44,8 +44,8 @@ Json to_json(const Switch& change);
 std::string encode(const State& state);
 Result<State> decode(std::string_view stored);
 
-// The state names hubs as the config did when it was stored. This gives them their present names, so that renaming a hub
-// changes nothing else.
+// The state names hubs as the config did when it was stored. This gives them their present names, so that renaming a
+// hub changes nothing else.
 void adopt_hub_names(State& state, const election::Settings& settings);
 
 }  // namespace hubtether::state
