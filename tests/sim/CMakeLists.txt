@@ -1,0 +1,33 @@
+# The agent's files that can hold a planted fault are compiled again here, with the faults. The linker takes these
+# objects before it looks in the parts' libraries, which have none.
+file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/agent/*.cpp)
+foreach(source IN LISTS agent_sources)
+  file(STRINGS ${source} planted REGEX "^#include \"hubtether/core/planted.h\"")
+  if(planted)
+    list(APPEND planted_sources ${source})
+  endif()
+endforeach()
+add_library(planted_agent OBJECT ${planted_sources})
+target_compile_definitions(planted_agent PRIVATE HUBTETHER_PLANTED_FAULTS)
+target_link_libraries(planted_agent PUBLIC hubtether_daemon)
+set_target_properties(planted_agent PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+file(GLOB_RECURSE simulator_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(simulator ${simulator_sources})
+target_compile_definitions(simulator PRIVATE HUBTETHER_PLANTED_FAULTS)
+target_include_directories(simulator PRIVATE .)
+target_link_libraries(simulator PRIVATE planted_agent)
+
+add_test(NAME simulator.replays
+         COMMAND sh -c [[one=$("$0" --replay 1) && two=$("$0" --replay 1) && test -n "$one" && test "$one" = "$two"]]
+                 $<TARGET_FILE:simulator>)
+
+if(HUBTETHER_SANITIZE)
+  add_test(NAME simulator.seeds COMMAND simulator --seeds 24)
+else()
+  add_test(NAME simulator.seeds COMMAND simulator --seeds 2000)
+  foreach(fault fence freeze memory hold mass-limit lease relist proof)
+    add_test(NAME simulator.catches_no_${fault} COMMAND simulator --plant ${fault} --seeds 2000)
+    set_tests_properties(simulator.catches_no_${fault} PROPERTIES PASS_REGULAR_EXPRESSION "^seed [0-9]+ breaks ")
+  endforeach()
+endif()

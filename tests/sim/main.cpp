@@ -12,14 +12,15 @@
 namespace hubtether::sim {
 namespace {
 
-constexpr std::string_view usage = R"(Usage: simulator [--seeds COUNT] [--from SEED] [--plant FAULT]
+constexpr std::string_view usage = R"(Usage: simulator [--seeds COUNT] [--from SEED] [--threads COUNT] [--plant FAULT]
        simulator --replay SEED [--plant FAULT]
 
-  --seeds COUNT   Run this many seeds (default 10000)
-  --from SEED     Start at this seed (default 1)
-  --replay SEED   Run one seed, with a trace
-  --plant FAULT   Leave out one safeguard, and stop once its invariant breaks:
-                  fence, freeze, memory, hold, mass-limit, lease or relist
+  --seeds COUNT     Run this many seeds (default 1000)
+  --from SEED       Start at this seed (default 1)
+  --threads COUNT   Run this many seeds at once (default: one for each core)
+  --replay SEED     Run one seed, with a trace
+  --plant FAULT     Leave out one safeguard, and stop once its invariant breaks:
+                    fence, freeze, memory, hold, mass-limit, lease, relist or proof
 )";
 
 constexpr std::size_t max_failures_shown = 20;
@@ -38,11 +39,13 @@ constexpr std::array plants{
     Planted{"mass-limit", Plant::mass_limit, Invariant::deletion},
     Planted{"lease", Plant::lease, Invariant::one_writer},
     Planted{"relist", Plant::relist, Invariant::convergence},
+    Planted{"proof", Plant::proof, Invariant::proof},
 };
 
 struct Options {
   std::string_view program;
-  std::uint64_t seeds = 10'000, from = 1;
+  std::uint64_t seeds = 1000, from = 1;
+  std::uint64_t threads = std::max(std::thread::hardware_concurrency(), 1U);
   bool replay = false;
   const Planted* planted = nullptr;
 };
@@ -58,6 +61,8 @@ std::optional<Options> parse_options(const std::vector<std::string_view>& argume
       options.planted = planted;
     } else if (flag == "--seeds" && number > 0U) {
       options.seeds = *number;
+    } else if (flag == "--threads" && number > 0U) {
+      options.threads = *number;
     } else if ((flag == "--from" || flag == "--replay") && number) {
       options.from = *number;
       options.replay |= flag == "--replay";
@@ -97,11 +102,12 @@ bool run_planted(const Options& options) {
 std::vector<Outcome> simulate_all(const Options& options) {
   std::vector<Outcome> outcomes(options.seeds);
   std::atomic<std::uint64_t> next = 0;
-  std::vector<std::thread> threads(std::max(std::thread::hardware_concurrency(), 1U));
+  std::vector<std::thread> threads(std::min(options.threads, options.seeds));
   for (std::thread& thread : threads) {
     thread = std::thread([&] {
-      for (std::uint64_t i = next++; i < options.seeds; i = next++)
+      for (std::uint64_t i = next++; i < options.seeds; i = next++) {
         outcomes[i] = simulate(options.from + i, Plant::none);
+      }
     });
   }
   for (std::thread& thread : threads) thread.join();

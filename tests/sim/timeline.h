@@ -18,23 +18,29 @@ class Random {
  public:
   explicit Random(std::uint64_t seed) : state_(seed) {}
 
-  std::uint64_t below(std::uint64_t bound) {
+  std::uint64_t next() {
     std::uint64_t bits = state_ += 0x9e3779b97f4a7c15;
     bits = (bits ^ bits >> 30U) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ bits >> 27U) * 0x94d049bb133111eb;
-    return (bits ^ bits >> 31U) % bound;
+    return bits ^ bits >> 31U;
   }
+  std::uint64_t below(std::uint64_t bound) { return next() % bound; }
   bool one_in(std::uint64_t odds) { return below(odds) == 0; }
   Duration between(Duration least, Duration most) { return least + Duration(below((most - least).count() + 1)); }
 
   // Races need milliseconds and timeouts need seconds, so the scale is drawn first.
   Duration up_to(Duration most) { return between(0s, most / (one_in(2) ? 1 : one_in(2) ? 20 : 1000)); }
 
+  template <typename Range>
+  auto pick(const Range& choices) {
+    return choices[below(std::size(choices))];
+  }
+
  private:
   std::uint64_t state_;
 };
 
-// A position in the true order of events, over all machines. It serves as resourceVersion and as uid.
+// A position in the true order of events, over all machines.
 using Serial = std::uint64_t;
 
 template <typename... Parts>
@@ -50,9 +56,11 @@ class Timeline {
 
   explicit Timeline(std::ostream* trace) : trace_(trace) {}
 
+  static WallTime wall_time(MonoTime when) { return WallTime{1'800'000'000} + (when - origin); }
   MonoTime now() const { return now_; }
   Serial serial() { return ++serial_; }
 
+  // Actions for the same moment run in the order in which they were added.
   void at(MonoTime when, std::function<void()> action) {
     events_.push_back({std::max(when, now_), ++scheduled_, std::move(action)});
     std::ranges::push_heap(events_, is_later);
@@ -62,26 +70,28 @@ class Timeline {
   // There must be a next event.
   void step() {
     std::ranges::pop_heap(events_, is_later);
-    const Event event = std::move(events_.back());
+    Entry event = std::move(events_.back());
     events_.pop_back();
     now_ = event.when;
     event.action();
   }
 
+  bool tracing() const { return trace_ != nullptr; }
+
   template <typename... Parts>
   void say(std::string_view who, const Parts&... parts) const {
-    if (trace_ == nullptr) return;
+    if (!tracing()) return;
     *trace_ << std::fixed << std::setprecision(4) << std::right << std::setw(9) << to_seconds(now_ - origin) << "  "
             << std::left << std::setw(9) << who << sentence(parts...) << '\n';
   }
 
  private:
-  struct Event {
+  struct Entry {
     MonoTime when;
     std::uint64_t order;
     std::function<void()> action;
   };
-  static bool is_later(const Event& one, const Event& other) {
+  static bool is_later(const Entry& one, const Entry& other) {
     return one.when != other.when ? one.when > other.when : one.order > other.order;
   }
 
@@ -89,7 +99,7 @@ class Timeline {
   MonoTime now_ = origin;
   Serial serial_ = 1;
   std::uint64_t scheduled_ = 0;
-  std::vector<Event> events_;
+  std::vector<Entry> events_;
 };
 
 }  // namespace hubtether::sim

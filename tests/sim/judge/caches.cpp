@@ -1,0 +1,75 @@
+#include "judge/caches.h"
+
+namespace hubtether::sim {
+
+void Caches::answered(const Exchange& exchange, const Answer& answer) {
+  if (!answer.ok()) return;
+  Collection& cached = collection(exchange.server, exchange.topic);
+  if (exchange.call->verb == Verb::watch) {
+    ++cached.open_watches;
+    if (is_feed(exchange.topic) && !cached.just_listed) world_.outcome.count(Event::watch_resumed);
+    cached.just_listed = false;
+  } else if (exchange.call->verb == Verb::list && is_feed(exchange.topic)) {
+    if (!exchange.call->is_later_page()) cached.pages.clear();
+    for (const Version* source : answer.objects) cached.pages[source->address.name] = source;
+    if (!answer.has_more_pages) finish_list(exchange.server, exchange.topic);
+  }
+}
+
+void Caches::finish_list(ServerId server, Topic feed) {
+  Collection& cached = collection(server, feed);
+  for (const auto& [name, source] : cached.pages) replace(server, feed, cached.sources[name], source, false);
+  for (const auto& [name, source] : cached.sources) {
+    if (!cached.pages.contains(name)) replace(server, feed, source, nullptr, false);
+  }
+  cached.sources = std::exchange(cached.pages, {});
+  cached.listed = cached.just_listed = true;
+}
+
+void Caches::notified(const Exchange& exchange, const Version& change) {
+  if (!is_feed(exchange.topic)) return;
+  const Version*& cached = collection(exchange.server, exchange.topic).sources[change.address.name];
+  replace(exchange.server, exchange.topic, cached, &change, true);
+  cached = &change;
+}
+
+void Caches::ended(const Exchange& exchange) {
+  if (exchange.call->verb != Verb::watch || exchange.status != 200) return;
+  Collection& cached = collection(exchange.server, exchange.topic);
+  --cached.open_watches;
+  cached.closed_at = world_.now();
+}
+
+void Caches::replace(ServerId server, Topic feed, const Version* before, const Version* after, bool watched) {
+  for (const Want& want : history_.wants(after)) {
+    if (want.feed == feed) ++wanted_by_[{server, want.key}];
+  }
+  for (const Want& want : history_.wants(before)) {
+    if (want.feed != feed || --wanted_by_[{server, want.key}] > 0) continue;
+    const bool relocated = want.frozen && after != nullptr && !after->exists;
+    departures_[{server, want.key}] = {after, world_.timeline.serial(), world_.now(), watched,
+                                       want.upsert || relocated};
+  }
+}
+
+bool Caches::wants(ServerId server, Key key) const {
+  const auto found = wanted_by_.find({server, key});
+  return found != wanted_by_.end() && found->second > 0;
+}
+
+const Departure* Caches::departure(ServerId server, Key key) const {
+  const auto found = departures_.find({server, key});
+  return found != departures_.end() ? &found->second : nullptr;
+}
+
+MonoTime Caches::unwatched_since(ServerId server) const {
+  MonoTime since = MonoTime::max();
+  for (const Topic feed : all_feeds) {
+    const bool is_read = (feed == Topic::up) == (server == worker) && world_.setup.has(rule_of(feed));
+    const Collection& cached = collection(server, feed);
+    if (is_read && (!cached.listed || cached.open_watches == 0)) since = std::min(since, cached.closed_at);
+  }
+  return since;
+}
+
+}  // namespace hubtether::sim

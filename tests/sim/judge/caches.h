@@ -1,0 +1,56 @@
+// What lists and watches have told one agent about the sources, and which of its watches are open.
+#pragma once
+
+#include "judge/history.h"
+
+namespace hubtether::sim {
+
+// How the agent learned that the last source of an object was gone.
+struct Departure {
+  const Version* change = nullptr;
+  Serial heard = 0;
+  MonoTime heard_at;
+  bool watched = false;  // otherwise a list merely lacked it
+  bool disowns = false;  // the source was relocating, or an Upsert set
+};
+
+class Caches {
+ public:
+  Caches(World& world, const History& history) : world_(world), history_(history) {}
+
+  void answered(const Exchange& exchange, const Answer& answer);
+  void notified(const Exchange& exchange, const Version& change);
+  void ended(const Exchange& exchange);
+
+  bool wants(ServerId server, Key key) const;
+  const Departure* departure(ServerId server, Key key) const;  // null if no source has been seen to go
+
+  // Since when the watch of some rule's sources on this server has not been open; MonoTime::max() if all are.
+  MonoTime unwatched_since(ServerId server) const;
+  bool watches_sources(ServerId server) const { return unwatched_since(server) == MonoTime::max(); }
+  bool watches_copies(ServerId server) const { return collection(server, Topic::copies).open_watches > 0; }
+
+ private:
+  struct Collection {
+    std::map<std::string, const Version*> sources, pages;  // by name; `pages` is the list in progress
+    bool listed = false;
+    bool just_listed = false;  // the next watch is no resumption
+    int open_watches = 0;
+    MonoTime closed_at;
+  };
+
+  void finish_list(ServerId server, Topic feed);
+  void replace(ServerId server, Topic feed, const Version* before, const Version* after, bool watched);
+  Collection& collection(ServerId server, Topic topic) { return collections_.at(server).at(static_cast<int>(topic)); }
+  const Collection& collection(ServerId server, Topic topic) const {
+    return collections_.at(server).at(static_cast<int>(topic));
+  }
+
+  World& world_;
+  const History& history_;
+  std::array<std::array<Collection, static_cast<int>(Topic::other) + 1>, server_count> collections_;
+  std::map<std::pair<ServerId, Key>, int> wanted_by_;  // how many cached sources
+  std::map<std::pair<ServerId, Key>, Departure> departures_;
+};
+
+}  // namespace hubtether::sim

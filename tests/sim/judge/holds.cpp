@@ -1,0 +1,52 @@
+#include "judge/holds.h"
+
+namespace hubtether::sim {
+
+void HoldTimers::run(HubId hub, bool running) {
+  count_until_now();
+  downward_run_.at(hub) = running && caches_.watches_sources(hub);
+  upward_run_.at(hub) = running && caches_.watches_sources(worker);
+}
+
+void HoldTimers::count_until_now() {
+  const Duration passed = world_.now() - counted_until_;
+  if (passed == 0s) return;
+  counted_until_ = world_.now();
+  for (const HubId hub : both_hubs) {
+    for (Key key = 0; key < world_.setup.keys(); ++key) {
+      if (!(world_.setup.is_upward(key) ? upward_run_ : downward_run_).at(hub)) continue;
+      Absence& absence = absences_[{hub, key}];
+      absence.waited += passed;
+      const Duration over = absence.waited - world_.setup.hold;
+      if (over >= 0s && !absence.hold_ended) absence.hold_ended = world_.now() - over;
+    }
+  }
+}
+
+// An approval covers every object. One that still has its source loses it again in commit().
+void HoldTimers::hear_requests(const std::vector<const Version*>& requests, bool more_follow) {
+  for (const Version* version : requests) {
+    const Request request = Request::from_json(version->object);
+    approval_pending_ |= request.type == "approve-prune" && !request.answered;
+  }
+  if (more_follow || !approval_pending_) return;
+  approval_pending_ = false;
+  for (const HubId hub : both_hubs) {
+    for (Key key = 0; key < world_.setup.keys(); ++key) {
+      auto& approved = absences_[{hub, key}].approved;
+      approved = approved.value_or(world_.now());
+    }
+  }
+}
+
+void HoldTimers::commit(HubId active) {
+  count_until_now();
+  std::erase_if(absences_, [&](const auto& absence) {
+    const auto& [hub, key] = absence.first;
+    const ServerId sources = world_.setup.source_server(key, hub);
+    return hub != active || (caches_.wants(sources, key) && caches_.watches_sources(sources) &&
+                             caches_.watches_copies(world_.setup.copy_server(key, hub)));
+  });
+}
+
+}  // namespace hubtether::sim

@@ -1,0 +1,42 @@
+// The most that the agents can have counted towards prune.hold, and what the operator may have approved.
+#pragma once
+
+#include "judge/caches.h"
+
+namespace hubtether::sim {
+
+// Of one object's source on one hub.
+struct Absence {
+  Duration waited{};
+  std::optional<MonoTime> hold_ended, approved;
+};
+
+// Like the stored state, they outlast the agents.
+using Absences = std::map<std::pair<HubId, Key>, Absence>;
+
+// Keeps the absences up to date with what one agent hears.
+class HoldTimers {
+ public:
+  HoldTimers(World& world, Absences& absences, const Caches& caches)
+      : world_(world), absences_(absences), caches_(caches) {}
+
+  // From now on the timers of this hub run or stand still. They never run while a watch on the sources is not open.
+  void run(HubId hub, bool running);
+  void count_until_now();
+
+  // A page of the requests, or one event.
+  void hear_requests(const std::vector<const Version*>& requests, bool more_follow);
+
+  // The agent has stored that it follows this hub, and which of its sources are there.
+  void commit(HubId active);
+
+ private:
+  World& world_;
+  Absences& absences_;
+  const Caches& caches_;
+  std::array<bool, 2> downward_run_{}, upward_run_{};  // by hub
+  MonoTime counted_until_;
+  bool approval_pending_ = false;
+};
+
+}  // namespace hubtether::sim

@@ -1,0 +1,169 @@
+#include "judge/shadow.h"
+
+#include "judge/status.h"
+
+namespace hubtether::sim {
+namespace {
+
+constexpr Duration longest_unreported_blindness = 11s;
+
+}  // namespace
+
+Shadow::Shadow(Judge& judge, Writer writer, std::function<ShownStatus()> read_status)
+    : judge_(judge),
+      world_(judge.world()),
+      writer_(writer),
+      read_status_(std::move(read_status)),
+      caches_(world_, judge.history()),
+      hold_timers_(world_, judge.absences(), caches_) {}
+
+const ShownStatus& Shadow::status() {
+  if (!status_is_stale_) return status_;
+  const ShownStatus before = std::exchange(status_, read_status_());
+  status_is_stale_ = status_is_checked_ = false;
+  if (status_.active && status_.active != before.active) {
+    active_since_ = world_.now();
+    prunes_->forget_deletions(other(*status_.active));
+  }
+  if (status_.frozen && !before.frozen) world_.outcome.count(Event::freeze);
+  if (status_.leader && !status_.active && before.active) world_.outcome.count(Event::search);
+  if (status_.pinned() && !before.pinned()) world_.outcome.count(Event::pin);
+  return status_;
+}
+
+// What the agent hears.
+
+void Shadow::issued(const Exchange& exchange) {
+  quiescence_.issued(exchange);
+  if (exchange.topic == Topic::record && election_) election_->issued(exchange);
+}
+
+void Shadow::answered(Exchange& exchange, const Answer& answer) {
+  const Call& call = *exchange.call;
+  exchange.status = answer.status;
+  caches_.answered(exchange, answer);
+  if (exchange.topic == Topic::state) {
+    status_changed();
+    if (call.verb == Verb::get && (answer.ok() || answer.status == 404)) state_loaded();
+  } else if (exchange.topic == Topic::record && election_) {
+    election_->answered(exchange, answer);
+    if (call.verb == Verb::get && answer.ok()) note_record(exchange.server, *answer.objects.front());
+  } else if (exchange.topic == Topic::requests && call.verb == Verb::list && answer.ok()) {
+    hold_timers_.hear_requests(answer.objects, answer.has_more_pages);
+  } else if (exchange.topic == Topic::copies && call.writes() && answer.ok()) {
+    applies_->succeeded(exchange, *answer.objects.front());
+    if (call.verb == Verb::remove) prunes_->succeeded(*answer.objects.front());
+  }
+}
+
+void Shadow::notified(const Exchange& exchange, const Version& change) {
+  caches_.notified(exchange, change);
+  if (exchange.topic == Topic::record && election_) election_->watched(exchange.server, change);
+  if (exchange.topic == Topic::requests) hold_timers_.hear_requests({&change}, false);
+}
+
+void Shadow::ended(const Exchange& exchange, bool called_off) {
+  quiescence_.ended(exchange, world_.now());
+  caches_.ended(exchange);
+  if (exchange.topic == Topic::record && election_ && exchange.status == 0 && !called_off) election_->failed(exchange);
+}
+
+// What the hubs have answered outlasts a reload, but not the loss of the Lease.
+void Shadow::state_loaded() {
+  if (!has_led_since_load_) election_.emplace(world_, judge_.stored_recollections());
+  has_led_since_load_ = true;
+  election_->state_loaded();
+  applies_.emplace(judge_);
+  prunes_.emplace(judge_, caches_);
+  status_ = {};
+}
+
+// What went with an earlier record was not deleted for this worker's sake.
+void Shadow::note_record(HubId hub, const Version& record) {
+  if (records_born_.at(hub) != record.born) prunes_->forget_deletions(hub);
+  records_born_.at(hub) = record.born;
+}
+
+void Shadow::reloading() {
+  world_.outcome.count(Event::reload);
+  quiescence_.reloading(world_.now());
+  if (election_) election_->reloading();
+}
+
+// What the agent sends.
+
+Shadow::OnStored Shadow::sending(Exchange& exchange) {
+  const Call& call = *exchange.call;
+  const auto unchecked = [](const Version&) {};
+  exchange.sent_at = world_.now();
+  if (!call.writes() || exchange.topic == Topic::lease) return unchecked;
+  world_.outcome.count(Event::write_sent);
+  world_.outcome.require(world_.lease_holder() == writer_, Invariant::one_writer, "agent-", writer_,
+                         " sent a write without the Lease");
+  if (exchange.server == worker && exchange.topic != Topic::copies) return unchecked;  // its state, Events or requests
+  const std::optional<HubId> hub = check_phase(exchange);
+  if (!hub || exchange.topic != Topic::copies) return unchecked;  // a ClusterSync
+
+  Write write{.hub = *hub, .key = key_of(call.query), .pinned = status_.pinned()};
+  hold_timers_.count_until_now();
+  if (call.verb == Verb::remove) write.cause = prunes_->check(write, call);
+  if (call.verb == Verb::apply) write.cause = applies_->check(write, exchange);
+  applies_->sent(exchange);
+  return [&judge = judge_, write](const Version& stored) { judge.check_stored(write, stored); };
+}
+
+// Returns the hub for which the write leaves.
+std::optional<HubId> Shadow::check_phase(const Exchange& exchange) {
+  status_changed();  // a write may be the first sign of a decision
+  const std::optional<HubId> hub = status().active;
+  if (!hub || (exchange.server != worker && exchange.server != hub)) {
+    world_.outcome.require(false, Invariant::phase, "a write went to ", server_name(exchange.server),
+                           " for a hub that is not the chosen one");
+    return std::nullopt;
+  }
+  election_->confirm(status_);
+  if (const char* objection = election_->reason_not_to_write(*hub, status_.pinned())) {
+    world_.outcome.require(false, Invariant::phase, "a write left for ", server_name(*hub), ", which ", objection);
+  }
+  return hub;
+}
+
+// Between events.
+
+void Shadow::idle() {
+  if (!election_) return;
+  has_led_since_load_ &= status().leader;
+  const bool leads = world_.lease_holder() == writer_;
+  const bool settled = leads && has_led_since_load_ && quiescence_.holds(world_.now());
+  if (settled) settle();
+  for (const HubId hub : both_hubs) {
+    const auto& record = election_->reading(hub).record;
+    const bool may_follow = !settled || (status_.follows(hub) && !status_.pinned());
+    hold_timers_.run(hub, leads && may_follow && record && !record->frozen());
+  }
+}
+
+// The agent has nothing left to store, so from here on it answers for all that it has heard.
+void Shadow::settle() {
+  election_->confirm(status_);
+  election_->commit();
+  if (!status_is_checked_) check_status(world_, status_);
+  status_is_checked_ = true;
+
+  // A hub that is merely silent keeps the deletions that it has shown.
+  for (const HubId hub : both_hubs) {
+    if (status_.active ? status_.active != hub : election_->reading(hub).answered) prunes_->forget_deletions(hub);
+  }
+  if (!status_.active) return;
+  hold_timers_.commit(*status_.active);
+  check_blindness_is_shown(*status_.active);
+}
+
+void Shadow::check_blindness_is_shown(HubId active) {
+  const MonoTime blind_since = std::min(caches_.unwatched_since(active), caches_.unwatched_since(worker));
+  if (world_.now() - std::max(blind_since, active_since_) < longest_unreported_blindness) return;
+  world_.outcome.require(status_.rule_has_error || read_status_().rule_has_error, Invariant::status,
+                         "a watch on the sources has not been open for 10 s, and no rule shows an error");
+}
+
+}  // namespace hubtether::sim

@@ -1,0 +1,59 @@
+// The part of the judge that follows one process: it hears whatever the agent hears, and checks whatever it sends.
+#pragma once
+
+#include "judge/applies.h"
+#include "judge/election.h"
+#include "judge/prunes.h"
+#include "judge/quiescence.h"
+
+namespace hubtether::sim {
+
+class Shadow {
+ public:
+  using OnStored = std::function<void(const Version&)>;
+
+  Shadow(Judge& judge, Writer writer, std::function<ShownStatus()> read_status);
+
+  // The life of a request. Only `issued` and `ended` are sure to be called.
+  void issued(const Exchange& exchange);
+  OnStored sending(Exchange& exchange);  // returns the check for the moment when a server stores it
+  void answered(Exchange& exchange, const Answer& answer);
+  void notified(const Exchange& exchange, const Version& change);
+  void ended(const Exchange& exchange, bool called_off);
+
+  // The life of the process.
+  void status_changed() { status_is_stale_ = true; }
+  void reloading();
+  void pausing(MonoTime until) { quiescence_.pausing(until); }
+  void stopping() { quiescence_.stopping(); }
+  void idle();
+
+ private:
+  const ShownStatus& status();
+  void state_loaded();
+  void note_record(HubId hub, const Version& record);
+  std::optional<HubId> check_phase(const Exchange& exchange);
+  void settle();
+  void check_blindness_is_shown(HubId active);
+
+  Judge& judge_;
+  World& world_;
+  const Writer writer_;
+  const std::function<ShownStatus()> read_status_;
+  ShownStatus status_;
+  MonoTime active_since_;
+  bool status_is_stale_ = true, status_is_checked_ = false;
+
+  Quiescence quiescence_;
+  Caches caches_;
+  HoldTimers hold_timers_;
+  std::array<Serial, 2> records_born_{};
+
+  // These exist once the state has been loaded.
+  std::optional<ElectionCheck> election_;
+  std::optional<ApplyCheck> applies_;
+  std::optional<PruneCheck> prunes_;
+  bool has_led_since_load_ = false;
+};
+
+}  // namespace hubtether::sim

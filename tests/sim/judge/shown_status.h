@@ -1,0 +1,19 @@
+// What an operator sees in one instance's status. It is all that the judge takes from the agent itself.
+#pragma once
+
+#include "world/objects.h"
+
+namespace hubtether::sim {
+
+struct ShownStatus {
+  bool leader = false;  // if not, the rest is empty
+  std::optional<HubId> active, pin;
+  bool frozen = false;
+  bool awaits_approval = false, rule_has_error = false;
+  std::vector<std::pair<HubId, HubId>> switches;
+
+  bool pinned() const { return active && active == pin; }
+  bool follows(HubId hub) const { return active == hub && !frozen; }
+};
+
+}  // namespace hubtether::sim

@@ -1,0 +1,90 @@
+// What a run comes to: the first invariant that broke, if one did, and a count of what happened.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "timeline.h"
+
+namespace hubtether::sim {
+
+enum class Invariant { fence, phase, election, deletion, proof, ownership, one_writer, convergence, status, health };
+inline constexpr std::array invariant_names{"fence",     "phase",      "election",    "deletion", "proof",
+                                            "ownership", "one-writer", "convergence", "status",   "health"};
+static_assert(invariant_names.size() == static_cast<std::size_t>(Invariant::health) + 1);
+
+struct Violation {
+  Invariant invariant;
+  std::string what;
+};
+
+// What a batch of runs must have seen for its passing to mean anything.
+enum class Event {
+  switch_by_newer_claim,
+  switch_by_older_claim,
+  switch_without_claim,
+  superseded_claim_refused,
+  pin,
+  freeze,
+  search,
+  write_sent,
+  write_down,
+  write_up,
+  write_stopped_at_gate,
+  repair,
+  move,
+  prune_of_deleted,
+  prune_after_hold,
+  prune_after_approval,
+  prune_up,
+  disowning,
+  watch_resumed,
+  version_expired,
+  list_cut_short,
+  throttled,
+  reload,
+  handover,
+};
+inline constexpr std::array event_names{"switches by a newer claim",
+                                        "switches by an older claim",
+                                        "switches without a claim",
+                                        "superseded claims refused",
+                                        "pins followed",
+                                        "freezes",
+                                        "searches",
+                                        "writes sent, but for the Lease",
+                                        "objects written on the worker",
+                                        "objects written on a hub",
+                                        "writes stopped at the gate",
+                                        "repairs of drift",
+                                        "objects moved between rules",
+                                        "prunes of a deleted source",
+                                        "prunes after a hold",
+                                        "prunes after an approval",
+                                        "prunes on a hub",
+                                        "objects disowned",
+                                        "watches resumed",
+                                        "answers of 410 Gone",
+                                        "lists that failed on a later page",
+                                        "answers of 429",
+                                        "reloads",
+                                        "handovers of the Lease"};
+static_assert(event_names.size() == static_cast<std::size_t>(Event::handover) + 1);
+
+using Tally = std::array<std::uint64_t, event_names.size()>;
+
+struct Outcome {
+  std::optional<Violation> violation;
+  Tally tally{};
+
+  void count(Event event) { ++tally.at(static_cast<std::size_t>(event)); }
+  std::uint64_t total(Event event) const { return tally.at(static_cast<std::size_t>(event)); }
+
+  // Does not throw, as it is often called from inside the agent's coroutines. The run ends after the current event.
+  template <typename... Parts>
+  void require(bool holds, Invariant invariant, const Parts&... what) {
+    if (!holds && !violation) violation = {invariant, sentence(what...)};
+  }
+};
+
+}  // namespace hubtether::sim

@@ -1,0 +1,75 @@
+// What supervisors and operators do to the agents: signals, reloads and requests.
+#include "story/steps.h"
+
+namespace hubtether::sim {
+namespace {
+
+void submit(Stage& stage, const Request& request) {
+  const Address address{&config_maps, agent_namespace, sentence(stage.new_number(), '-', request.type)};
+  Slot<Request>(stage.world.servers[worker], address).put(request);
+}
+
+// An operator waits for the answer before asking again.
+bool is_unanswered(const Stage& stage, std::initializer_list<std::string_view> types) {
+  return std::ranges::any_of(stage.world.requests(), [&](const Version* version) {
+    const Request request = Request::from_json(version->object);
+    return !request.answered && std::ranges::count(types, request.type) > 0;
+  });
+}
+
+bool may_change_pin(const Stage& stage) { return !is_unanswered(stage, {"pin", "unpin"}); }
+
+}  // namespace
+
+void crash(Stage& stage) {
+  Node& node = stage.fleet.victim();
+  stage.say(node.instance->name(), " is killed");
+  stage.fleet.start(node);
+}
+
+// Its supervisor starts another, and kills this one if it is still there.
+void terminate(Stage& stage) {
+  Node& node = stage.fleet.victim();
+  stage.say(node.instance->name(), " gets SIGTERM");
+  node.instance->terminate();
+  stage.within(10s, [&stage, &node] {
+    stage.say(node.instance->name(), " is replaced");
+    stage.fleet.start(node);
+  });
+}
+
+void stall(Stage& stage) {
+  Instance& instance = *stage.fleet.victim().instance;
+  instance.pause_until(stage.fault_until(instance.name(), " is paused"));
+}
+
+void reload(Stage& stage) {
+  Settings& settings = stage.fleet.settings();
+  if (stage.random.one_in(2)) {
+    const HubId hub = stage.random.below(2);
+    settings.hub_names.at(hub) = sentence(server_name(hub), '.', stage.new_number());
+  } else if (stage.random.one_in(2)) {
+    settings.concurrency = settings.concurrency == 1 ? 8 : 1;
+  } else {
+    settings.extra_hold = settings.extra_hold == 0s ? 1s : 0s;
+  }
+  stage.say("the config now has ", settings.hub_names[0], ", ", settings.hub_names[1], ", concurrency ",
+            settings.concurrency, ", hold ", (stage.setup.hold + settings.extra_hold) / 1s, " s");
+  for (Node& node : stage.fleet.nodes()) node.instance->reload();
+}
+
+void approve(Stage& stage) {
+  if (!is_unanswered(stage, {"approve-prune"})) submit(stage, {"approve-prune"});
+}
+
+void pin(Stage& stage) {
+  if (!may_change_pin(stage)) return;
+  const std::string hub = stage.random.pick(stage.fleet.settings().hub_names);
+  submit(stage, {"pin", hub, stage.random.pick(std::array<Duration, 3>{3s, 15s, 1h})});
+}
+
+void unpin(Stage& stage) {
+  if (may_change_pin(stage)) submit(stage, {"unpin"});
+}
+
+}  // namespace hubtether::sim

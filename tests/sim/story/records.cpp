@@ -1,0 +1,149 @@
+// What happens to the records: promotions, lost claims, pauses and Hive's relocations.
+#include "story/steps.h"
+
+namespace hubtether::sim {
+namespace {
+
+std::optional<Claim> claim_on(Stage& stage, HubId hub) {
+  return stage.world.record(hub).get().value_or(Record{}).claim;
+}
+
+bool is_live(Stage& stage, HubId hub) {
+  const auto record = stage.world.record(hub).get();
+  return record && !record->complete();
+}
+
+bool claims_itself(Stage& stage, HubId hub) { return is_live(stage, hub) && stage.world.record(hub).get()->names(hub); }
+
+std::int64_t date_on(Stage& stage, HubId hub) {
+  return Timeline::wall_time(stage.world.now() + stage.clock_skews.at(hub)).seconds;
+}
+
+void set_claim(Stage& stage, HubId hub, std::optional<Claim> claim) {
+  stage.world.record(hub).amend([&](Record& record) { record.claim = claim; });
+}
+
+void set_relocation(Stage& stage, HubId hub, Relocation relocation) {
+  stage.world.record(hub).amend([&](Record& record) { record.relocation = relocation; });
+}
+
+void promote(Stage& stage, HubId hub) {
+  stage.active = hub;
+  set_claim(stage, hub, Claim{hub, date_on(stage, hub)});
+}
+
+// What the fence is for: a change on the heels of a freeze or a concession.
+void edit_at_once(Stage& stage, HubId hub) {
+  stage.within(5ms, [&stage, hub] {
+    if (stage.setup.has(Rule::up) && stage.random.one_in(4)) return edit_upward(stage);
+    stage.random.one_in(8) ? drift(stage) : edit(stage, hub);
+  });
+}
+
+void abort_relocation(Stage& stage, HubId from) {
+  stage.within(10s, [&stage, from] {
+    set_relocation(stage, from, Relocation::none);
+    stage.relocating = false;
+  });
+}
+
+// An operator takes back a move that was complete. With claims, the new hub stays as a standby.
+void roll_back_relocation(Stage& stage, HubId from) {
+  stage.within(5s, [&stage, from] {
+    stage.setup.claims ? set_relocation(stage, other(from), Relocation::none) : stage.world.record(other(from)).erase();
+    abort_relocation(stage, from);
+  });
+}
+
+// The old hub's namespace goes, with the record first or last.
+void tear_down(Stage& stage, HubId hub) {
+  if (stage.random.one_in(2)) stage.world.record(hub).erase();
+  erase_sources(stage, hub);
+  if (stage.random.one_in(2)) stage.world.record(hub).erase();
+  stage.relocating = false;
+}
+
+void complete_relocation(Stage& stage, HubId from) {
+  set_relocation(stage, from, Relocation::complete);
+  if (stage.random.one_in(4)) return roll_back_relocation(stage, from);
+  stage.active = other(from);
+  stage.within(5s, [&stage, from] {
+    set_relocation(stage, stage.active, Relocation::none);
+    if (stage.setup.claims && stage.random.one_in(2)) promote(stage, stage.active);
+    stage.within(5s, [&stage, from] { tear_down(stage, from); });
+  });
+}
+
+void copy_for_relocation(Stage& stage, HubId from) {
+  copy_sources(stage, from);
+  stage.world.record(other(from)).put({claim_on(stage, from), Relocation::incoming});
+  const bool completes = !stage.random.one_in(4);
+  stage.within(5s, [&stage, from, completes] {
+    if (completes) return complete_relocation(stage, from);
+    stage.world.record(other(from)).erase();
+    abort_relocation(stage, from);
+  });
+}
+
+}  // namespace
+
+void create_records(Stage& stage) {
+  for (Duration& skew : stage.clock_skews) skew = stage.random.one_in(2) ? 0s : stage.random.between(-2min, 2min);
+  stage.active = stage.random.below(2);
+  if (!stage.setup.claims) return stage.world.record(stage.active).put({});
+  const Claim claim{stage.active, date_on(stage, stage.active) - 60};
+  for (const HubId hub : both_hubs) stage.world.record(hub).put({claim});
+}
+
+// The old hub may be cut off first, and it may never concede, which is a split brain.
+void fail_over(Stage& stage) {
+  const HubId from = stage.active, to = other(from);
+  if (stage.relocating || !is_live(stage, to)) return;
+  if (stage.random.one_in(2)) cut(stage, from);
+  promote(stage, to);
+  if (stage.random.one_in(2)) return;
+  stage.within(15s, [&stage, from, to] {
+    if (stage.active != to || !claims_itself(stage, to)) return;
+    set_claim(stage, from, claim_on(stage, to));
+    edit_at_once(stage, from);
+  });
+}
+
+void drop_claim(Stage& stage) {
+  const HubId hub = stage.random.below(2);
+  if (!is_live(stage, hub) || !claim_on(stage, hub)) return;
+  stage.within(30s, [&stage, hub, claim = claim_on(stage, hub)] {
+    if (is_live(stage, hub) && !claim_on(stage, hub)) set_claim(stage, hub, claim);
+  });
+  set_claim(stage, hub, std::nullopt);
+}
+
+void pause_sync(Stage& stage) {
+  const Slot<Record> slot = stage.world.record(stage.active);
+  slot.amend([](Record& record) { record.paused = true; });
+  edit_at_once(stage, stage.active);
+  stage.within(longest_fault, [slot] { slot.amend([](Record& record) { record.paused = false; }); });
+}
+
+// As Hive does it. Each step may follow the last within a millisecond, or after seconds.
+void relocate(Stage& stage) {
+  if (stage.relocating) return;
+  stage.relocating = true;
+  const HubId from = stage.active;
+  set_relocation(stage, from, Relocation::outgoing);
+  edit_at_once(stage, from);
+  if (stage.random.one_in(4)) return abort_relocation(stage, from);
+  stage.within(5s, [&stage, from] { copy_for_relocation(stage, from); });
+}
+
+// The operator mends no more than the design asks of them: a split brain stays, and the newer claim must win it.
+void mend_claims(Stage& stage) {
+  if (!stage.setup.claims) return;
+  const HubId standby = other(stage.active);
+  if (!claims_itself(stage, stage.active)) promote(stage, stage.active);
+  const Claim claim = *claim_on(stage, stage.active);
+  if (!claims_itself(stage, standby)) return set_claim(stage, standby, claim);
+  if (claim_on(stage, standby)->beats(claim)) stage.active = standby;
+}
+
+}  // namespace hubtether::sim

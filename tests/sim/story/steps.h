@@ -1,0 +1,56 @@
+// Everything that can happen in a story.
+#pragma once
+
+#include "story/stage.h"
+
+namespace hubtether::sim {
+
+// sources.cpp
+void create_sources(Stage& stage);
+void edit(Stage& stage, HubId hub);
+void edit_active(Stage& stage);
+void edit_standby(Stage& stage);
+void edit_set_options(Stage& stage);
+void edit_upward(Stage& stage);
+void move_object(Stage& stage);
+void delete_and_restore(Stage& stage);
+void wipe(Stage& stage);
+void relocate_source(Stage& stage);
+void copy_sources(Stage& stage, HubId from);
+void erase_sources(Stage& stage, HubId hub);
+
+// copies.cpp
+void drift(Stage& stage);
+void mirror_uploads(Stage& stage);
+
+// records.cpp
+void create_records(Stage& stage);
+void fail_over(Stage& stage);
+void drop_claim(Stage& stage);
+void pause_sync(Stage& stage);
+void relocate(Stage& stage);
+void mend_claims(Stage& stage);
+
+// outages.cpp
+void cut(Stage& stage, ServerId server);
+void cut_server(Stage& stage);
+void cut_active(Stage& stage);
+void cut_node(Stage& stage);
+void slow_down(Stage& stage);
+void throttle(Stage& stage);
+void fail_later_pages(Stage& stage);
+void hold_back_watch(Stage& stage);
+void silence_watch(Stage& stage);
+void end_watch(Stage& stage);
+void compact(Stage& stage);
+
+// operations.cpp
+void crash(Stage& stage);
+void terminate(Stage& stage);
+void stall(Stage& stage);
+void reload(Stage& stage);
+void approve(Stage& stage);
+void pin(Stage& stage);
+void unpin(Stage& stage);
+
+}  // namespace hubtether::sim

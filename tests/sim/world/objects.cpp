@@ -1,0 +1,191 @@
+#include "world/objects.h"
+
+#include "hubtether/core/text.h"
+
+namespace hubtether::sim {
+namespace {
+
+constexpr const char* relocate_annotation = "hive.openshift.io/relocate";
+constexpr const char* pause_annotation = "hive.openshift.io/syncset-pause";
+constexpr const char* request_label = "hubtether.io/request";
+constexpr std::array<std::string_view, 4> relocation_values{"", "move/outgoing", "move/incoming", "move/complete"};
+
+const Json& labels_of(const Json& object) { return at(object, "metadata", "labels"); }
+const Json& annotations_of(const Json& object) { return at(object, "metadata", "annotations"); }
+
+int content_of(const Json& object) {
+  return static_cast<int>(parse_unsigned(text_at(object, "data", "content")).value_or(0));
+}
+
+std::optional<Rule> rule_called(const std::string& name) {
+  const auto* const found = std::ranges::find(all_rules, name, rule_name);
+  return found != all_rules.end() ? std::optional(*found) : std::nullopt;
+}
+
+void set_relocation(Json& object, Relocation relocation) {
+  if (relocation == Relocation::none) return;
+  object["metadata"]["annotations"][relocate_annotation] = relocation_values.at(static_cast<int>(relocation));
+}
+
+std::string describe(const Record& record) {
+  return sentence(record.claim ? sentence("names ", *record.claim) : "no claim", ' ',
+                  relocation_values.at(static_cast<int>(record.relocation)), record.paused ? " paused" : "");
+}
+
+std::string describe(const Source& source) {
+  return sentence('v', source.content, ' ', source.rule ? rule_name(*source.rule) : "deselected",
+                  source.relocating ? ", relocating" : "");
+}
+
+std::string describe(const Set& set) {
+  std::string line = sentence(set.upsert ? "Upsert" : "Sync", set.applies ? "" : ", for another worker",
+                              set.relocating ? ", relocating" : "");
+  for (const auto& [key, content] : set.contents) line += sentence(", ", key, "=v", content);
+  return line;
+}
+
+std::string describe(const Copy& copy) {
+  return sentence('v', copy.content, ' ', copy.rule ? rule_name(*copy.rule) : "no rule",
+                  copy.labelled ? "" : ", no label", copy.keep ? ", keep" : "");
+}
+
+std::string describe_value(ServerId server, const Version& version) {
+  const auto& [kind, ns, name] = version.address;
+  const Json& object = version.object;
+  if (kind == &clusters) return describe(Record::from_json(object));
+  if (kind == &sync_sets || kind == &selector_sync_sets) return describe(Set::from_json(object));
+  if (kind != &config_maps) return "";
+  if (ns == source_namespace(server)) return describe(Source::from_json(object));
+  if (ns == copy_namespace(server))
+    return describe(Copy::from_json(object)) + ", " + text_at(object, "metadata", "uid");
+  return name == state_name ? text_at(object, "data", "state.json") : at(object, "data").dump();
+}
+
+}  // namespace
+
+Address record_address() { return {&clusters, source_namespace(0), worker_name}; }
+Address source_address(ServerId server, Key key) {
+  return {&config_maps, source_namespace(server), std::to_string(key)};
+}
+Address copy_address(ServerId server, Key key) { return {&config_maps, copy_namespace(server), std::to_string(key)}; }
+Key key_of(const Address& address) { return parse_unsigned(address.name).value_or(0); }
+
+Address set_address(Key set) {
+  if (set % 2 == 0) return {&sync_sets, source_namespace(0), std::to_string(set)};
+  return {&selector_sync_sets, "", std::to_string(set)};
+}
+
+std::ostream& operator<<(std::ostream& out, const Claim& claim) {
+  return out << server_name(claim.hub) << '@' << claim.date - Timeline::wall_time(Timeline::origin).seconds;
+}
+
+Record Record::from_json(const Json& object) {
+  Record record{.paused = annotations_of(object).contains(pause_annotation)};
+  if (const Json& claimed = at(object, "status", "activeController"); !claimed.is_null()) {
+    record.claim = {hub_called(text_at(claimed, "activeIdentity")),
+                    parse_time(text_at(claimed, "lastUpdated"))->seconds};
+  }
+  const auto* const value = std::ranges::find(relocation_values, text_at(annotations_of(object), relocate_annotation));
+  record.relocation = static_cast<Relocation>(value - relocation_values.begin());
+  return record;
+}
+
+Json Record::to_json(const Address& /*address*/) const {
+  Json object;
+  object["metadata"]["labels"]["worker"] = worker_name;
+  if (claim) {
+    object["status"]["activeController"] = {{"endpoint", endpoint_of(claim->hub)},
+                                            {"activeIdentity", server_name(claim->hub)},
+                                            {"lastUpdated", format_time({claim->date})}};
+  }
+  if (paused) object["metadata"]["annotations"][pause_annotation] = "true";
+  set_relocation(object, relocation);
+  return object;
+}
+
+Source Source::from_json(const Json& object) {
+  return {content_of(object), rule_called(text_at(labels_of(object), "rule")),
+          annotations_of(object).contains(relocate_annotation)};
+}
+
+Json Source::to_json(const Address& /*address*/) const {
+  Json object;
+  object["data"]["content"] = std::to_string(content);
+  if (rule) object["metadata"]["labels"]["rule"] = rule_name(*rule);
+  set_relocation(object, relocating ? Relocation::outgoing : Relocation::none);
+  return object;
+}
+
+Set Set::from_json(const Json& object) {
+  const Json& spec = at(object, "spec");
+  const auto& references = elements(at(spec, "clusterDeploymentRefs"));
+  const std::string& target = references.empty() ? text_at(spec, "clusterDeploymentSelector", "matchLabels", "worker")
+                                                 : text_at(references[0], "name");
+  Set set{.applies = target == worker_name,
+          .upsert = text_at(spec, "resourceApplyMode") == "Upsert",
+          .relocating = annotations_of(object).contains(relocate_annotation)};
+  for (const Json& resource : elements(at(spec, "resources"))) {
+    set.contents[key_of({.name = text_at(resource, "metadata", "name")})] = content_of(resource);
+  }
+  return set;
+}
+
+Json Set::to_json(const Address& address) const {
+  Json spec = {{"resourceApplyMode", upsert ? "Upsert" : "Sync"}};
+  const char* const target = applies ? worker_name : "worker-2";
+  if (address.kind == &sync_sets) {
+    spec["clusterDeploymentRefs"][0]["name"] = target;
+  } else {
+    spec["clusterDeploymentSelector"]["matchLabels"]["worker"] = target;
+  }
+  for (const auto& [key, content] : contents) {
+    spec["resources"].push_back({{"apiVersion", "v1"},
+                                 {"kind", "ConfigMap"},
+                                 {"metadata", {{"namespace", copy_namespace(worker)}, {"name", std::to_string(key)}}},
+                                 {"data", {{"content", std::to_string(content)}}}});
+  }
+  Json object = {{"spec", spec}};
+  set_relocation(object, relocating ? Relocation::outgoing : Relocation::none);
+  return object;
+}
+
+Copy Copy::from_json(const Json& object) {
+  const Json& annotations = annotations_of(object);
+  const std::string& ns = text_at(object, "metadata", "namespace");
+  const std::string& name = text_at(object, "metadata", "name");
+  return {.content = content_of(object),
+          .labelled = ns == copy_namespace(worker) ? text_at(labels_of(object), "hubtether.io/agent") == agent_namespace
+                                                   : text_at(labels_of(object), "hubtether.io/worker") == worker_name,
+          .names_itself = text_at(annotations, "hubtether.io/object") == "ConfigMap " + ns + "/" + name,
+          .keep = annotations.contains("hubtether.io/keep"),
+          .rule = rule_called(text_at(annotations, "hubtether.io/rule"))};
+}
+
+Query Request::query() { return {{&config_maps, agent_namespace}, request_label}; }
+
+Request Request::from_json(const Json& object) {
+  Request request{text_at(labels_of(object), request_label), text_at(object, "data", "hub"),
+                  parse_duration(text_at(object, "data", "for")).value_or(0s)};
+  const Json status = parse_json(text_at(annotations_of(object), "hubtether.io/status")).value_or(Json());
+  for (const Json& condition : elements(at(status, "conditions"))) {
+    request.answered = true;
+    if (text_at(condition, "type") == "Executed") request.executed = text_at(condition, "status") == "True";
+  }
+  return request;
+}
+
+Json Request::to_json(const Address& /*address*/) const {
+  Json object;
+  object["metadata"]["labels"][request_label] = type;
+  if (type == "pin") object["data"] = {{"hub", hub}, {"for", format_duration(duration)}};
+  return object;
+}
+
+std::string describe(ServerId server, const Version& version) {
+  const auto& [kind, ns, name] = version.address;
+  return sentence(kind->name, ' ', ns, ns.empty() ? "" : "/", name, version.exists ? " stored" : " deleted",
+                  version.writer == someone_else ? "" : sentence(" by agent-", version.writer), ": ",
+                  describe_value(server, version));
+}
+
+}  // namespace hubtether::sim

@@ -1,0 +1,118 @@
+// The objects of the story as plain values, and their form on an API server. The marks are spelled out here again, so
+// that the judge does not take the agent's word for them.
+#pragma once
+
+#include <optional>
+
+#include "api/store.h"
+
+namespace hubtether::sim {
+
+using HubId = std::size_t;
+inline constexpr std::array<HubId, 2> both_hubs{0, 1};
+inline HubId other(HubId hub) { return 1 - hub; }
+
+using ServerId = std::size_t;  // a HubId, or this:
+inline constexpr ServerId worker = 2;
+inline constexpr std::size_t server_count = 3;
+inline const char* server_name(ServerId server) { return std::array{"hub-a", "hub-b", "worker"}.at(server); }
+inline std::string endpoint_of(ServerId server) { return sentence("https://", server_name(server), ".invalid"); }
+
+// A reload may add a suffix to a hub's name.
+inline HubId hub_called(std::string_view name) { return name.starts_with(server_name(0)) ? 0 : 1; }
+
+// A synced object, its source and a set are each named by a number.
+using Key = std::size_t;
+
+inline constexpr const char* worker_name = "worker-1";
+inline constexpr const char* agent_namespace = "hubtether";
+inline constexpr const char* state_name = "hubtether-state";
+
+// Sources in `fleet` on a hub are copied to `apps` on the worker. Those in the worker's `outbox` go to a hub's `inbox`.
+inline const char* source_namespace(ServerId server) { return server == worker ? "outbox" : "fleet"; }
+inline const char* copy_namespace(ServerId server) { return server == worker ? "apps" : "inbox"; }
+
+Address record_address();
+Address source_address(ServerId server, Key key);
+Address copy_address(ServerId server, Key key);
+Address set_address(Key set);  // a SyncSet if it is even, else a SelectorSyncSet
+Key key_of(const Address& address);
+
+// `red` and `blue` are mirrors down, and `up` is a mirror up. Each selects the label rule=<its name>.
+enum class Rule { red, blue, sets, up };
+inline constexpr std::array all_rules{Rule::red, Rule::blue, Rule::sets, Rule::up};
+inline const char* rule_name(Rule rule) { return std::array{"red", "blue", "sets", "up"}.at(static_cast<int>(rule)); }
+inline std::string selector_of(Rule rule) { return std::string("rule=") + rule_name(rule); }
+
+struct Claim {
+  HubId hub = 0;
+  std::int64_t date = 0;  // in seconds, by the clock of the hub that wrote it
+
+  bool beats(const Claim& rival) const { return date != rival.date ? date > rival.date : hub < rival.hub; }
+  bool operator==(const Claim&) const = default;
+};
+std::ostream& operator<<(std::ostream& out, const Claim& claim);
+
+enum class Relocation { none, outgoing, incoming, complete };
+
+struct Record {
+  std::optional<Claim> claim;
+  Relocation relocation = Relocation::none;
+  bool paused = false;
+
+  bool frozen() const { return paused || relocation != Relocation::none; }
+  bool complete() const { return relocation == Relocation::complete; }
+  bool names(HubId hub) const { return claim && claim->hub == hub; }
+  bool operator==(const Record&) const = default;
+
+  static Record from_json(const Json& object);
+  Json to_json(const Address& address) const;
+};
+
+// A ConfigMap for a mirror. No two edits give the same content.
+struct Source {
+  int content = 0;
+  std::optional<Rule> rule;  // the one that selects it
+  bool relocating = false;
+
+  static Source from_json(const Json& object);
+  Json to_json(const Address& address) const;
+};
+
+// A SyncSet or a SelectorSyncSet whose resources are ConfigMaps.
+struct Set {
+  std::map<Key, int> contents;
+  bool applies = true;  // to this worker
+  bool upsert = false;
+  bool relocating = false;
+
+  static Set from_json(const Json& object);
+  Json to_json(const Address& address) const;
+};
+
+// A ConfigMap where the agent writes, whoever made it.
+struct Copy {
+  int content = 0;
+  bool labelled = false;      // as this agent's
+  bool names_itself = false;  // in the annotation hubtether.io/object
+  bool keep = false;
+  std::optional<Rule> rule;
+
+  static Copy from_json(const Json& object);
+};
+
+// What `hubtether pin`, `unpin` and `approve-prune` store, and the agent's answer on it.
+struct Request {
+  std::string type, hub;
+  Duration duration{};
+  bool answered = false, executed = false;
+
+  static Query query();
+  static Request from_json(const Json& object);
+  Json to_json(const Address& address) const;
+};
+
+// For the trace.
+std::string describe(ServerId server, const Version& version);
+
+}  // namespace hubtether::sim

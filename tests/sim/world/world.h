@@ -1,0 +1,84 @@
+// The truth of one run: what its seed fixes, and what two hubs and a worker store.
+#pragma once
+
+#include "api/server.h"
+#include "outcome.h"
+#include "world/objects.h"
+
+namespace hubtether::sim {
+
+inline constexpr int max_prune_percent = 50;
+
+struct Setup {
+  explicit Setup(Random& random);
+
+  bool has(Rule rule) const { return std::ranges::count(rules, rule) > 0; }
+  std::size_t keys() const { return downward + upward; }
+  bool is_upward(Key key) const { return key >= downward; }
+  ServerId source_server(Key key, HubId hub) const { return is_upward(key) ? worker : hub; }
+  ServerId copy_server(Key key, HubId hub) const { return is_upward(key) ? hub : worker; }
+
+  bool claims;              // otherwise the hubs are Hive's, and only one has the record
+  bool adopt;               // for the mirrors; sets always do
+  bool distant_worker;      // its API server takes 1.2 s a round trip, throughout
+  std::vector<Rule> rules;  // in the order of the config
+  std::size_t downward = 0, upward = 0, sets = 0;
+  std::size_t agents, page_size;
+  Duration hold;  // a reload may lengthen it
+};
+
+// One object of the story on one server.
+template <typename Value>
+class Slot {
+ public:
+  Slot(ApiServer& server, Address address) : server_(server), address_(std::move(address)) {}
+
+  std::optional<Value> get() const {
+    const Version* version = server_.store().find(address_);
+    return version != nullptr ? std::optional(Value::from_json(version->object)) : std::nullopt;
+  }
+  void put(const Value& value) const { server_.put(address_, value.to_json(address_)); }
+  void erase() const { server_.erase(address_); }
+
+  // Does nothing if the object does not exist.
+  template <typename Change>
+  void amend(Change change) const {
+    auto value = get();
+    if (!value) return;
+    change(*value);
+    put(*value);
+  }
+
+ private:
+  ApiServer& server_;
+  Address address_;
+};
+
+struct World {
+  World(std::uint64_t seed, std::ostream* trace);
+
+  Slot<Record> record(HubId hub) { return {servers[hub], record_address()}; }
+  Slot<Source> source(ServerId server, Key key) { return {servers[server], source_address(server, key)}; }
+  Slot<Set> set(HubId hub, Key key) { return {servers[hub], set_address(key)}; }
+  const Store& store(ServerId server) const { return servers[server].store(); }
+  MonoTime now() const { return timeline.now(); }
+
+  // Oldest first, as the story numbers them.
+  std::vector<const Version*> requests() const {
+    return store(worker).list(Request::query(), store(worker).revision());
+  }
+
+  // The agent that the Lease names, or someone_else.
+  Writer lease_holder() const { return lease_holder_; }
+
+  Random random;
+  Timeline timeline;
+  const Setup setup{random};
+  std::deque<ApiServer> servers;
+  Outcome outcome;
+
+ private:
+  Writer lease_holder_ = someone_else;
+};
+
+}  // namespace hubtether::sim
