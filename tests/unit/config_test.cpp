@@ -22,7 +22,7 @@ TEST(ConfigFile, HasTheDocumentedDefaults) {
 }
 
 TEST(ConfigFile, TakesRelativePathsFromItsOwnFolder) {
-  const Login login = parsed(record_section + hub_section).value().hubs.at(0).access.login;
+  const kube::Login login = parsed(record_section + hub_section).value().hubs.at(0).access.login;
   EXPECT_EQ(login.ca.file, "/etc/h/ca");
   EXPECT_EQ(login.token.file, "/t");
 }
