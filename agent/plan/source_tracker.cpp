@@ -48,7 +48,8 @@ std::optional<SourceTracker::Tracked> SourceTracker::withdraw(const Tracked& tra
 
   // Only a change of the source itself is a deletion, and only if a watch showed it.
   const Side source_side = last.key.side == Side::worker ? Side::hub : Side::worker;
-  const bool source_changed = source == nullptr || source->version != tracked.version;
+  const bool source_changed =
+      source == nullptr || source->state != SourceState::rendered || source->version != tracked.version;
   const bool seen = source_changed && !gaps.at(static_cast<std::size_t>(source_side));
   objects_.remove_desired(origin_, last.key, last.source,
                           disowns ? Cause::disowned

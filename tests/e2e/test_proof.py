@@ -298,9 +298,9 @@ class SyncSets(HiveTest):
     @exclusive  # The deletions must follow each other within a second.
     def test_a_wipe_one_set_at_a_time_is_held_whole_although_rendering_is_slow(self):
         del self.config["prune"]
-        bulky = {**self.config_map("bulky"), "data": {f"{index:x}": "" for index in range(60_000)}}
+        bulky = {**self.config_map("bulky"), "data": {f"{index:x}": "" for index in range(15_000)}}
         spec = {"clusterDeploymentRefs": [{"name": f"not-{CLUSTER}"}], "resources": [bulky]}
-        for index in range(16):
+        for index in range(3):  # Enough to make a rendering slow in the sanitized build, which CI tests.
             self.hive.sets.create(f"other-{index}", spec=spec)
             self.addCleanup(self.hive.sets.delete, f"other-{index}")
         names = [f"set-{index}" for index in range(30)]

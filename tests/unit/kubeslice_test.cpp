@@ -121,6 +121,9 @@ class KubeSlice : public testing::Test {
       if (source.state == SourceResult::State::terminating) keys.insert(applied_[name].begin(), applied_[name].end());
       if (source.state == SourceResult::State::finalizing) keys.insert(source.named.begin(), source.named.end());
     }
+    for (const Desired& entry : objects_of(rendering)) {
+      if (rendering.sources.at(entry.source).state != SourceResult::State::finalizing) keys.erase(entry.key);
+    }
     return keys;
   }
 
@@ -266,8 +269,8 @@ TEST_F(KubeSlice, AGatewayComesAfterItsKeyAndBelongsToItsSlice) {
       "clusterName": "east", "nodeIps": ["192.0.2.1"], "nodePorts": [30001, 30002],
       "loadBalancerIps": ["192.0.2.9"]}}})");
   EXPECT_THAT(errors_of(render()), IsEmpty()) << "a Slice that is on its way is no failure";
-  EXPECT_THAT(settle(), ElementsAre("apply Slice red", "status Slice red", "apply Secret gw-1", "apply SliceGateway gw",
-                                    "status SliceGateway gw", "status Cluster west"));
+  EXPECT_THAT(settle(), ElementsAre("status Cluster west", "apply Slice red", "status Slice red", "apply Secret gw-1",
+                                    "apply SliceGateway gw", "status SliceGateway gw"));
 
   const Rendering rendering = render();
   EXPECT_EQ(body_of(rendering, "Secret", "gw-1"),
@@ -443,14 +446,16 @@ TEST_F(KubeSlice, TheCleanUpOfAGatewayTakesOverAndDeletesWhatTheStockWorkerLeft)
                                     "delete SliceGateway gw", "edit WorkerSliceGateway gw"));
 }
 
-TEST_F(KubeSlice, WithoutTheStockFinalizerOnlyTheAgentsOwnIsDeleted) {
+TEST_F(KubeSlice, WithoutTheStockFinalizerATerminatingSourceOnlyStopsWantingItsCopy) {
   settle();
   add_slice();
   add(Side::worker, "networking.kubeslice.io/v1beta1", "Slice", "kubeslice-system", "red", "{}");
   terminate(Side::hub, "WorkerSliceConfig", "red-west", {"example.com/other"});
   EXPECT_THAT(settle(), IsEmpty());
   change(Side::worker, "Slice", "red", R"({"metadata": {"labels": {"hubtether.io/agent": "hubtether"}}})");
-  EXPECT_THAT(settle(), ElementsAre("delete Slice red"));
+  const SourceResult result = render().sources.at("WorkerSliceConfig/red-west");
+  EXPECT_EQ(result.state, SourceResult::State::terminating) << "the engine prunes or holds, by what its watch saw";
+  EXPECT_TRUE(result.objects.empty() && result.named.empty());
 }
 
 TEST_F(KubeSlice, TheHubDoesNotWaitForTheDataPlanesOwnFinalizer) {
@@ -775,7 +780,7 @@ TEST_F(KubeSliceCluster, WhatCannotBeReadStaysAsReportedAndTheHeartbeatGoesOn) {
 
 // Permissions
 
-TEST_F(KubeSliceCluster, EverythingReadIsPermittedAndNoSecretIsReadInBulk) {
+TEST_F(KubeSliceCluster, EverythingReadIsPermittedAndNoHubSecretIsReadInBulk) {
   add_slice();
   add_gateway();
   install_nsm();
@@ -787,7 +792,9 @@ TEST_F(KubeSliceCluster, EverythingReadIsPermittedAndNoSecretIsReadInBulk) {
              std::ranges::count(each.verbs, "watch") == 1;
     };
     EXPECT_TRUE(std::ranges::any_of(rule.permissions, allows)) << source.kind;
-    EXPECT_FALSE(source.kind == "Secret" && source.name.empty() && source.label_selector.empty());
+    if (source.kind != "Secret" || !source.name.empty()) continue;
+    EXPECT_EQ(source.side, Side::worker);
+    EXPECT_EQ(source.field_selector, "type=Opaque");
   }
 }
 

@@ -188,6 +188,11 @@ TEST_F(Sources, AKindThatCannotBeListedKeepsAllItsObjects) {
   EXPECT_EQ(count(State::held), 0);
 }
 
+TEST_F(Sources, OneThatAWatchShowsTerminatingIsDeleted) {
+  sources["Set/b"] = {.state = SourceState::terminating, .version = "1"};
+  EXPECT_THAT(update(), ElementsAre("prune z"));
+}
+
 TEST_F(Sources, OneThatAListShowsTerminatingIsHeldUnlessItWaitsForTheAgent) {
   sources["Set/b"] = {.state = SourceState::terminating, .version = "2"};
   EXPECT_THAT(update(on_hub), IsEmpty());

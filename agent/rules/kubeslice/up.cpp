@@ -279,9 +279,12 @@ void render_exports(Pass& pass) {
                   "/status/exportStatus", "/status/pods", "/status/ingressGwEnabled", "/status/ingressGwPod"}});
   if (!services) return;
   for (const Json& service : services->objects) {
-    if (is_terminating(service) && !is_relocating(service)) continue;
-    Desired entry =
-        own(Side::hub, export_config(pass, service), "ServiceExport/" + namespace_of(service) + "/" + name_of(service));
+    const std::string source = "ServiceExport/" + namespace_of(service) + "/" + name_of(service);
+    if (is_terminating(service) && !is_relocating(service)) {
+      pass.out.sources[source].state = SourceResult::State::terminating;
+      continue;
+    }
+    Desired entry = own(Side::hub, export_config(pass, service), source);
     entry.adopt = true;
     // One that is not admitted is not sent, and what was sent before stays until the export is deleted.
     if (!is_admitted(pass, service)) entry.mode = Mode::paused;

@@ -239,7 +239,6 @@ bool gather(const std::string& kind, const std::string& ns, Inputs& inputs, std:
       sets.push_back(std::move(*set));
     } else {
       result.state = SourceResult::State::terminating;
-      result.version += " terminating";
     }
   }
   return true;
