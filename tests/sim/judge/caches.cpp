@@ -2,6 +2,12 @@
 
 namespace hubtether::sim {
 
+void Caches::expect_first_lists() {
+  for (auto& of_server : collections_) {
+    for (Collection& cached : of_server) cached.listed = false;
+  }
+}
+
 void Caches::answered(const Exchange& exchange, const Answer& answer) {
   if (!answer.ok()) return;
   Collection& cached = collection(exchange.server, exchange.topic);
@@ -10,6 +16,7 @@ void Caches::answered(const Exchange& exchange, const Answer& answer) {
     if (is_feed(exchange.topic) && !cached.just_listed) world_.outcome.count(Event::watch_resumed);
     cached.just_listed = false;
   } else if (exchange.call->verb == Verb::list && is_feed(exchange.topic)) {
+    if (!cached.listed) cached.unwatched_since = world_.now();  // a first list may be long, and is no outage
     if (!exchange.call->is_later_page()) cached.pages.clear();
     for (const Version* source : answer.objects) cached.pages[source->address.name] = source;
     if (!answer.has_more_pages) finish_list(exchange.server, exchange.topic);
@@ -37,7 +44,7 @@ void Caches::ended(const Exchange& exchange) {
   if (exchange.call->verb != Verb::watch || exchange.status != 200) return;
   Collection& cached = collection(exchange.server, exchange.topic);
   --cached.open_watches;
-  cached.closed_at = world_.now();
+  cached.unwatched_since = world_.now();
 }
 
 void Caches::replace(ServerId server, Topic feed, const Version* before, const Version* after, bool watched) {
@@ -67,7 +74,7 @@ MonoTime Caches::unwatched_since(ServerId server) const {
   for (const Topic feed : all_feeds) {
     const bool is_read = (feed == Topic::up) == (server == worker) && world_.setup.has(rule_of(feed));
     const Collection& cached = collection(server, feed);
-    if (is_read && (!cached.listed || cached.open_watches == 0)) since = std::min(since, cached.closed_at);
+    if (is_read && (!cached.listed || cached.open_watches == 0)) since = std::min(since, cached.unwatched_since);
   }
   return since;
 }

@@ -18,6 +18,7 @@ class Caches {
  public:
   Caches(World& world, const History& history) : world_(world), history_(history) {}
 
+  void expect_first_lists();  // the agent has read its state, and starts afresh
   void answered(const Exchange& exchange, const Answer& answer);
   void notified(const Exchange& exchange, const Version& change);
   void ended(const Exchange& exchange);
@@ -36,7 +37,7 @@ class Caches {
     bool listed = false;
     bool just_listed = false;  // the next watch is no resumption
     int open_watches = 0;
-    MonoTime closed_at;
+    MonoTime unwatched_since;
   };
 
   void finish_list(ServerId server, Topic feed);

@@ -73,6 +73,7 @@ void Shadow::state_loaded() {
   if (!has_led_since_load_) election_.emplace(world_, judge_.stored_recollections());
   has_led_since_load_ = true;
   election_->state_loaded();
+  caches_.expect_first_lists();
   applies_.emplace(judge_);
   prunes_.emplace(judge_, caches_);
   status_ = {};
