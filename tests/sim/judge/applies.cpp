@@ -26,8 +26,18 @@ Serial ApplyCheck::check(const Write& write, const Exchange& exchange) const {
   return std::max(offered, drift->serial);
 }
 
+Serial ApplyCheck::sent(const Exchange& exchange) {
+  const std::pair object{exchange.server, key_of(exchange.call->query)};
+  const Version* live = world_.store(exchange.server).find(exchange.call->query);
+  applied_.erase(object);
+  if (exchange.call->verb != Verb::apply && is_agents(exchange.server, live)) unanswered_[object] = live->born;
+  return unanswered_[object];
+}
+
 void ApplyCheck::succeeded(const Exchange& exchange, const Version& stored) {
-  if (exchange.call->verb == Verb::apply) applied_[{exchange.server, key_of(stored.address)}] = &stored;
+  const std::pair object{exchange.server, key_of(stored.address)};
+  unanswered_.erase(object);
+  if (exchange.call->verb == Verb::apply) applied_[object] = &stored;
 }
 
 }  // namespace hubtether::sim

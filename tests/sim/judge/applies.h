@@ -12,14 +12,15 @@ class ApplyCheck {
   // An apply is leaving. Returns when its content was first offered or, for a repair, when the drift began.
   Serial check(const Write& write, const Exchange& exchange) const;
 
-  // Any write to a synced object is leaving, or has succeeded.
-  void sent(const Exchange& exchange) { applied_.erase({exchange.server, key_of(exchange.call->query)}); }
+  // Any write to a synced object is leaving. Returns its Write::last_known_own.
+  Serial sent(const Exchange& exchange);
   void succeeded(const Exchange& exchange, const Version& stored);
 
  private:
   World& world_;
   const History& history_;
   std::map<std::pair<ServerId, Key>, const Version*> applied_;  // where the last write was an apply that succeeded
+  std::map<std::pair<ServerId, Key>, Serial> unanswered_;       // births of own objects whose last patch got no answer
 };
 
 }  // namespace hubtether::sim

@@ -16,8 +16,8 @@ Topic topic_of(ServerId server, const Call& call) {
   const Kind* kind = call.query.kind;
   if (call.metadata_only) return Topic::other;  // a proof fills no cache
   if (kind == &config_maps) return topic_of_config_maps(server, call.query);
-  if (kind == &sync_sets) return Topic::sync_sets;
-  if (kind == &selector_sync_sets) return Topic::selector_sync_sets;
+  if (kind == &sync_sets) return Topic::sets;
+  if (kind == &selector_sync_sets) return Topic::selector_sets;
   if (kind == &leases) return Topic::lease;
   return call.api_version == clusters.api_version ? Topic::record : Topic::other;  // with the discovery of its kind
 }

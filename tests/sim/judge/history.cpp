@@ -5,7 +5,7 @@ namespace {
 
 std::vector<Want> wants_of_set(const Version& version) {
   const Set set = Set::from_json(version.object);
-  const Topic feed = version.address.kind == &sync_sets ? Topic::sync_sets : Topic::selector_sync_sets;
+  const Topic feed = version.address.kind == &sync_sets ? Topic::sets : Topic::selector_sets;
   std::vector<Want> wants;
   for (const auto& [key, content] : set.contents) {
     if (set.applies) wants.push_back({key, feed, content, set.relocating, set.upsert});

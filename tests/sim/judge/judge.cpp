@@ -18,6 +18,7 @@ void Judge::check_stored(const Write& write, const Version& stored) {
 void Judge::check_ownership(const Write& write, const Version& stored) const {
   const Version* before = stored.previous;
   if (stored.serial == stored.born || is_agents(world_.setup.copy_server(write.key, write.hub), before)) return;
+  if (stored.exists && stored.born == write.last_known_own) return;
   world_.outcome.require(stored.exists, Invariant::ownership, "object ", write.key,
                          " was deleted, and is not the agent's");
 

@@ -15,7 +15,8 @@ struct Write {
   HubId hub = 0;  // on whose behalf
   Key key = 0;
   bool pinned = false;
-  Serial cause = 0;  // the change that led to it cannot be earlier
+  Serial cause = 0;           // the change that led to it cannot be earlier
+  Serial last_known_own = 0;  // the birth of an object that the sender may have disowned without hearing so
 };
 
 class Judge {

@@ -25,6 +25,11 @@ PruneCheck::PruneCheck(Judge& judge, const Caches& caches)
   for (const HubId hub : both_hubs) forget_deletions(hub);
 }
 
+void PruneCheck::follow(HubId hub) {
+  followed_since_.at(hub) = world_.timeline.serial();
+  forget_deletions(other(hub));
+}
+
 const Departure* PruneCheck::watched_departure(HubId hub, Key key) const {
   const Departure* departure = caches_.departure(world_.setup.source_server(key, hub), key);
   return departure != nullptr && departure->watched && departure->heard > believed_after_.at(hub) ? departure : nullptr;
@@ -43,8 +48,8 @@ Serial PruneCheck::check(const Write& write, const Call& call) {
   const Version* live = world_.store(world_.setup.copy_server(write.key, write.hub)).find(call.query);
   if (live == nullptr || at(live->object, "metadata", "uid") != uid) return 0;  // it will delete nothing
   const Departure* deletion = watched_departure(write.hub, write.key);
-  const bool is_to_stay = Copy::from_json(live->object).keep || (deletion != nullptr && deletion->disowns);
-  require(!is_to_stay, ", though its source was relocated or Upsert");
+  const bool disowned = deletion != nullptr && deletion->disowns && deletion->heard > followed_since_.at(write.hub);
+  require(!disowned && !Copy::from_json(live->object).keep, ", though its source was relocated or Upsert");
 
   const Absence& absence = absences_[{write.hub, write.key}];
   const MonoTime never = MonoTime::max();

@@ -13,6 +13,8 @@ class PruneCheck {
   // The deletions that this hub has shown so far no longer count as seen: it has stopped speaking for the worker.
   void forget_deletions(HubId hub) { believed_after_.at(hub) = world_.timeline.serial(); }
 
+  void follow(HubId hub);  // the status has begun to show it
+
   // A DELETE is leaving. Returns the change that caused it, if the agent saw one.
   Serial check(const Write& write, const Call& call);
   void succeeded(const Version& deleted);
@@ -34,7 +36,8 @@ class PruneCheck {
   const History& history_;
   Absences& absences_;
   const Caches& caches_;
-  std::array<Serial, 2> believed_after_{};
+  // The agent may count the deletions that a hub shows after the first, and must count those after the second.
+  std::array<Serial, 2> believed_after_{}, followed_since_{};
   std::map<Serial, Prune> leaving_;  // unapproved, by the object's birth
   std::vector<Prune> done_;
 };

@@ -23,7 +23,7 @@ const ShownStatus& Shadow::status() {
   status_is_stale_ = status_is_checked_ = false;
   if (status_.active && status_.active != before.active) {
     active_since_ = world_.now();
-    prunes_->forget_deletions(other(*status_.active));
+    prunes_->follow(*status_.active);
   }
   if (status_.frozen && !before.frozen) world_.outcome.count(Event::freeze);
   if (status_.leader && !status_.active && before.active) world_.outcome.count(Event::search);
@@ -109,7 +109,7 @@ Shadow::OnStored Shadow::sending(Exchange& exchange) {
   hold_timers_.count_until_now();
   if (call.verb == Verb::remove) write.cause = prunes_->check(write, call);
   if (call.verb == Verb::apply) write.cause = applies_->check(write, exchange);
-  applies_->sent(exchange);
+  write.last_known_own = applies_->sent(exchange);
   return [&judge = judge_, write](const Version& stored) { judge.check_stored(write, stored); };
 }
 
