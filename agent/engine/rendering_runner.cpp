@@ -40,6 +40,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
       const MonoTime began = runtime::now();
       render(now);
       if (drop_tombstones()) render(now);
+      if (result_.whole()) gaps_ = {};  // only now: a tombstone may be from before the gap
       rested_at_ = runtime::now() + (runtime::now() - began) * rest_per_rendering;
     }
     planner_.caches().set_state(origin_, state());
@@ -154,7 +155,6 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     if (rule_.any_kind && is_followed()) targets_.set_desired_kinds(origin_.rule, owned_kinds(rendering));
 
     plan::SourceFailures failures = tracker_.update(std::move(rendering.sources), gaps_);
-    gaps_ = {};
     failures.blind = std::ranges::any_of(snapshots_, [](const auto& read) {
       return may_hold_sources(read.first) && read.second.state == rules::Collection::State::failed;
     });
