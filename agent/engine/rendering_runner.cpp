@@ -31,11 +31,10 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
         tracker_(planner.objects(), origin, rule_.name) {}
 
   std::optional<MonoTime> refresh(MonoTime now) override {
-    // A switch, and news of which kinds are namespaced, must be rendered before the next write.
-    const bool urgent = is_followed() && last_.target_lists != targets_.lists();
     const bool outcomes_due = !last_.outcomes.empty() && now >= std::max(outcomes_at_, rested_at_);
     if (outcomes_due) outcomes_at_ = now + outcome_spacing;
-    const bool due = urgent || (now >= rested_at_ && inputs_changed(now)) || (outcomes_due && outcomes_changed());
+    const bool due =
+        is_urgent(now) || (now >= rested_at_ && inputs_changed(now)) || (outcomes_due && outcomes_changed());
     if (due) {
       const MonoTime began = runtime::now();
       render(now);
@@ -46,7 +45,10 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     planner_.caches().set_state(origin_, state());
     // While the runner rests, the planner has not seen what has arrived, so nothing is proven to it.
     if (inputs_changed(now)) return std::max(rested_at_, now);
-    if (result_.whole() && planner_.proof_wanted(origin_.rule) > 0) planner_.caches().set_proven(origin_, proven());
+    if (const Sequence wanted = planner_.proof_wanted(origin_.rule); wanted > 0 && result_.whole()) {
+      planner_.caches().set_proven(origin_, proven());
+      if (proven() >= wanted) pruning_until_ = now + plan::Orphan::proof_lasts;
+    }
 
     // Whatever caused this call may have changed an outcome, so they are looked at once more.
     if (last_.outcomes.empty() || (outcomes_due && !due)) return last_.again_at;
@@ -80,6 +82,17 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   };
 
   bool is_followed() const { return planner_.objects().followed() == origin_.hub; }
+
+  // What must be rendered before the next write: a switch, news of which kinds are namespaced, and a source that may
+  // have returned while its object is about to be pruned.
+  bool is_urgent(MonoTime now) const {
+    const auto source_changed = [](const auto& input) {
+      return input.first.side == Side::hub && may_hold_sources(input.first) &&
+             input.second.revision != input.second.store->revision();
+    };
+    return is_followed() && (last_.target_lists != targets_.lists() ||
+                             (now < pruning_until_ && std::ranges::any_of(inputs_, source_changed)));
+  }
 
   bool inputs_changed(MonoTime now) const {
     const auto changed = [](const auto& input) { return input.second.revision != input.second.store->revision(); };
@@ -225,7 +238,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   Dependencies last_;
   CacheState result_;  // of the last rendering; it was published if this is whole
   plan::SourceTracker::Gaps gaps_{true, true};
-  MonoTime outcomes_at_, rested_at_;
+  MonoTime outcomes_at_, rested_at_, pruning_until_;
 };
 
 }  // namespace

@@ -169,10 +169,14 @@ Task<Result<bool>> Informer::catch_up_with_list(Stop stop) {
   if (!version) co_return fail(version.error());
   if (is_later(version_before, *version)) co_return false;  // etcd was restored, and the watch will stay silent
 
-  while (!stop.stop_requested()) {
+  std::string reached;
+  for (MonoTime deadline; !stop.stop_requested();) {
     if (!CacheState{phase_}.whole()) co_return fail("the watch was interrupted", Fault::stopped);
     if (fingerprint_.value() == listed || is_later(version_, *version)) co_return true;
-    if (!co_await moved_.wait(stop, patience)) break;
+    if (reached != version_) deadline = runtime::now() + patience;
+    reached = version_;
+    if (runtime::now() >= deadline) break;
+    co_await moved_.wait(stop, deadline - runtime::now());
   }
   co_return false;
 }

@@ -5,7 +5,8 @@
 namespace hubtether::plan {
 namespace {
 
-constexpr Duration review_spacing = 100ms;  // a review passes over every object
+// A review passes over every object, so reviews are spaced by the size of the table too.
+constexpr Duration review_spacing = 100ms, review_spacing_per_object = 10us;
 constexpr Duration attempts_linger = 10s;
 constexpr Duration unwatched_recheck = 5s;
 
@@ -30,12 +31,12 @@ void Planner::follow(std::size_t hub, const std::string& hub_name, const std::st
 void Planner::set_activity(Activity activity, MonoTime now) {
   if (activity == pruner_.activity()) return;
   pruner_.set_activity(activity, now);
-  if (pruner_.has_orphans()) review_by(now);
+  if (pruner_.has_orphans()) review_now(now);
 }
 
 std::size_t Planner::approve_prunes(MonoTime now) {
   take_changes(now);
-  review_by(now);
+  review_now(now);
   return holds_.approve_all();
 }
 
@@ -46,6 +47,8 @@ std::optional<MonoTime> Planner::advance(MonoTime now) {
   }
   take_changes(now);
   if (!objects_.followed()) return queue_.next_due();
+  const Duration rest = std::ssize(objects_.entries()) * review_spacing_per_object;
+  if (review_at_) review_at_ = std::max(*review_at_, reviewed_at_ + rest);
   if (review_at_ && *review_at_ <= now) {
     ++revision_;
     reviewed_at_ = now;
@@ -62,7 +65,7 @@ void Planner::take_changes(MonoTime now) {
     for (Entry& entry : objects_.entries()) objects_.mark_dirty(entry);
   }
   const bool has_holds = !holds_.empty() || holds_.ledger().hold_all;
-  if (change >= Caches::Change::orphans && (pruner_.has_orphans() || has_holds)) review_by(now);
+  if (change >= Caches::Change::orphans && (pruner_.has_orphans() || has_holds)) review_now(now);
 
   const ObjectTable::Changes changes = objects_.take_changes();
   if (change != Caches::Change::nothing || !changes.dirty.empty()) ++revision_;
@@ -94,7 +97,7 @@ void Planner::requeue(Entry& entry, MonoTime now) {
     const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
     if (stage == Orphan::Stage::found) review_by(std::max(now, reviewed_at_ + review_spacing));
     if (stage == Orphan::Stage::proven && now >= state.orphan->proof_expires()) {
-      review_by(now);
+      review_now(now);
       return queue_.remove(entry);
     }
   }

@@ -11,6 +11,8 @@ using Cause = Orphan::Cause;
 using Reason = Hold::Reason;
 using Stage = Orphan::Stage;
 
+constexpr Duration longest_between_proofs = 2min;
+
 // Deleting it takes other things along.
 bool is_cascading(const Key& key) {
   if (key.group == "apiextensions.k8s.io") return key.kind == "CustomResourceDefinition";
@@ -80,6 +82,8 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
     if (prune_obstacle(view_, entry, *rule)) {
       holds_.count(id, false, timer_step(), now);
       wait(entry, Stage::blocked);
+      tallies[*rule].blocked += 1;
+      tallies[*rule].blocked_deletions += state.orphan->cause() == Cause::deleted && !is_cleared(id) ? 1 : 0;
     } else {
       tallies[*rule].orphans.push_back({&entry, id});
     }
@@ -90,7 +94,7 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
 bool Pruner::is_mass(std::size_t rule, const Tally& tally, MonoTime now) {
   std::deque<MonoTime>& recent = recent_[rule];
   while (!recent.empty() && now - recent.front() >= window) recent.pop_front();
-  std::size_t going = recent.size(), missing = 0, cleared = 0;
+  std::size_t going = recent.size() + tally.blocked_deletions, missing = 0, cleared = 0;
   for (const auto& [entry, id] : tally.orphans) {
     if (is_cleared(id)) {
       ++cleared;
@@ -132,6 +136,13 @@ void Pruner::seek_proof(Entry& entry, MonoTime now) {
   Orphan& orphan = *entry.second.orphan;
   const bool stale = orphan.stage() == Stage::proven && now >= orphan.proof_expires();
   if (stale && queue_.is_running(entry)) return;
+  // Each proof costs the hub a list, so a delete that keeps failing gets them less and less often.
+  const int failures = entry.second.attempts ? entry.second.attempts->failures() : 0;
+  const MonoTime retry_at = orphan.proof_expires() + std::min<Duration>(failures * 2s, longest_between_proofs);
+  if (failures > 0 && now >= orphan.proof_expires() && now < retry_at) {
+    review_by(retry_at);
+    return wait(entry, Stage::pausing);
+  }
   if (stale) objects_.mark_dirty(entry);
   if (stale || orphan.stage() < Stage::due) orphan.fall_due(objects_.next_sequence());
 
@@ -163,7 +174,9 @@ std::optional<MonoTime> Pruner::review(MonoTime now) {
       stage == Stage::due ? seek_proof(*candidate.entry, now) : wait(*candidate.entry, stage);
     }
   }
-  if (has_seen_every_object(view_)) {
+  // Holds that were too many to store come back only as their orphans are judged.
+  const bool all_judged = std::ranges::all_of(tallies, [](const Tally& tally) { return tally.blocked == 0; });
+  if (has_seen_every_object(view_) && (all_judged || !holds_.ledger().hold_all)) {
     std::ranges::sort(ids);
     holds_.keep_only(ids);
   }

@@ -16,6 +16,10 @@ bool may_write(const View& view, const Entry& entry, const DesiredObject& desire
   return view.cache_of(desired.rule).state.whole();
 }
 
+bool writes_to(const rules::Rule& rule, const rules::WatchSpec& target) {
+  return (rule.any_kind && target.side == Side::worker) || std::ranges::count(rule.targets, target) > 0;
+}
+
 Verdict terminating(std::size_t rule, const LiveObject& live) {
   if (live.finalizers.empty()) return {rule, State::pending};
   return {rule, State::failed, std::nullopt, "its deletion waits for the finalizer " + live.finalizers};
@@ -45,6 +49,8 @@ Verdict reconcile_orphan(const View& view, const Entry& entry) {
   } else if (hold != nullptr && hold->holds()) {
     verdict.state = State::held;
     verdict.message = explain(*hold);
+  } else if (stage == Orphan::Stage::pausing && !obstacle) {
+    verdict.message = "it is deleted once no source has been deleted for a second";
   }
   return verdict;
 }
@@ -108,7 +114,7 @@ Verdict reconcile(const View& view, const Entry& entry) {
   } else {
     verdict = reconcile_orphan(view, entry);
   }
-  const bool awaits_new_proof = verdict.is_orphan && state.orphan && state.orphan->stage() == Orphan::Stage::due;
+  const bool awaits_new_proof = verdict.is_orphan && state.orphan && state.orphan->stage() >= Orphan::Stage::pausing;
   if ((verdict.action || awaits_new_proof) && state.attempts && !state.attempts->error().empty()) {
     verdict.state = State::failed;
     verdict.message = state.attempts->error();
@@ -165,6 +171,10 @@ std::optional<std::string> prune_obstacle(const View& view, const Entry& entry, 
   }
   const auto* target = view.caches.target_of(entry.first);
   if (target == nullptr || !target->second.state.whole()) return "";
+  // The brake compares with all of the rule's objects, whatever their kind.
+  for (const auto& [spec, cache] : view.caches.targets()) {
+    if (cache.state.loading() && writes_to(view.rules[rule], spec)) return "";
+  }
   const bool missing = !entry.second.orphan || entry.second.orphan->cause() == Orphan::Cause::missing;
   if (missing && view.cache_of(rule).failures.incomplete) return because(rule, " has a failing source");
   return std::nullopt;

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from hive import HiveTest, patch_of
+from hive import CLUSTER, HiveTest, patch_of
 
 from tools.lab import RELOCATE, custom_resource_definition, keeps_value, wait_until
 from tools.lab.fault_proxy import Answer
@@ -43,6 +43,32 @@ class SyncSetFaults(HiveTest):
         may_list.set()
         self.worker.wait_for("plain", None)
         keeps_value("the others", self.worker.config_maps.names, {"relocated", "upserted"}, 1)
+
+    def test_a_set_deleted_on_a_hub_before_it_is_followed_is_merely_missing(self):
+        del self.config["prune"]
+        for hive in (self.hive, self.other_hive):
+            for name in ("stays", "goes"):
+                hive.put(name, self.config_map(name))
+        self.other_hive.add_record()
+        listing, may_list = threading.Event(), threading.Event()
+        self.addCleanup(may_list.set)
+
+        def hold_the_secret_back(request):
+            if request.lists("secrets"):
+                listing.set()
+                may_list.wait()
+
+        self.intercept(self.hub_b, hold_the_secret_back)
+        agent = self.settle("stays", "goes")
+        self.other_hive.put("mapping", secretMappings=[self.secret_mapping("source", "copy")])
+        self.hub_b.secrets.apply("source", stringData={"a": "b"})
+        wait_until("the list that sets the standby's renderings aside", listing.is_set)
+        self.other_hive.sets.delete("goes")
+        self.hive.records.delete(CLUSTER)
+        agent.wait_for_phase("Following", "hub-b")
+        may_list.set()
+        agent.wait_for_count("held", 1)
+        self.worker.keeps("goes", "1")
 
     def test_an_object_that_moves_into_a_failing_set_is_kept(self):
         self.hive.put("old", self.config_map("x"), self.config_map("dropped"))

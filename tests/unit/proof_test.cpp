@@ -120,6 +120,41 @@ TEST_F(Proof, APruneIsCalledOffAtTheLastMomentIfItsSourceReturns) {
   EXPECT_FALSE(planner->still_wanted(job));
 }
 
+TEST_F(Proof, IsSoughtLessOftenForADeleteThatKeepsFailing) {
+  remove("0");
+  int proofs = 0;
+  for (const MonoTime end = now + 1h; now < end; now += 500ms) {
+    planner->advance(now);
+    proofs += planner->proof_wanted(0) > 0 ? 1 : 0;
+    prove(0);
+    prove(1);
+    while (const auto job = planner->next_job()) planner->finish(*job, {.outcome = fail("denied")}, now);
+  }
+  EXPECT_THAT(proofs, testing::AllOf(testing::Gt(20), testing::Lt(60)));
+  EXPECT_EQ(count(State::failed), 1);
+}
+
+TEST_F(Planning, DeletionsThatCannotBeJudgedYetCountTowardAWipe) {
+  start();
+  fill(30);
+  SourceFailures failures;
+  for (int i = 0; i < 30; ++i) remove(std::to_string(i));
+  for (int i = 0; i < 20; ++i) failures.named.insert(entry(std::to_string(i)).key);
+  planner->caches().set_failures(second_rule_on_a, failures);
+  EXPECT_THAT(run(5s), IsEmpty());
+}
+
+TEST_F(Planning, HoldsThatWereTooManyToStoreWaitForAnOrphanThatCannotBeJudgedYet) {
+  start();
+  fill(3);
+  start("ConfigMap", {.hold = 1s}, {.hub = "a", .hold_all = true});
+  for (const char* name : {"1", "2"}) put(on_a, name);
+  planner->caches().set_failures(on_a, {.incomplete = true});
+  run(1s);
+  planner->caches().set_failures(on_a, {});
+  EXPECT_THAT(run(1min), IsEmpty());
+}
+
 class Sources : public Planning {
  protected:
   using SourceState = rules::SourceResult::State;

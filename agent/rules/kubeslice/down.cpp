@@ -10,6 +10,7 @@ namespace {
 constexpr const char* slice_finalizer = "controller.kubeslice.io/hubSpokeSlice-finalizer";
 constexpr const char* gateway_finalizer = "controller.kubeslice.io/sliceGw-finalizer";
 constexpr const char* import_finalizer = "controller.kubeslice.io/hubWorkerServiceImport-finalizer";
+constexpr const char* slice_sources = "WorkerSliceConfig/";
 constexpr const char* gateway_label = "kubeslice.io/slice-gw";
 
 const std::string& slice_name(const Tie& tie) { return text_at(tie.original, "spec", "sliceName"); }
@@ -20,8 +21,12 @@ bool waits_for_slice(Pass& pass, const Tie& tie) {
   const auto is_its_slice = [&](const Desired& entry) {
     return entry.key.kind == "Slice" && entry.key.name == slice_name(tie);
   };
-  const bool on_its_way = std::ranges::any_of(
-      pass.out.sources, [&](const auto& source) { return std::ranges::any_of(source.second.objects, is_its_slice); });
+  const SourceResults& sources = pass.out.sources;
+  bool on_its_way = false;
+  for (auto each = sources.lower_bound(slice_sources); each != sources.end() && each->first.starts_with(slice_sources);
+       ++each) {
+    on_its_way |= std::ranges::any_of(each->second.objects, is_its_slice);
+  }
   if (!on_its_way) pass.result(tie).fail("waiting for the Slice \"" + slice_name(tie) + "\"");
   return true;
 }

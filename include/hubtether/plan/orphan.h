@@ -19,7 +19,7 @@ class Orphan {
     found,    // not judged yet
     blocked,  // the agent is not following, or cannot see all the sources that might want it
     held,     // by a timer, or until it is approved
-    pausing,  // until deletions on the hub have paused
+    pausing,  // until deletions on the hub have paused, or a delete that failed may be tried again
     due,      // it waits for proof that no source wants it
     proven,   // it may go, behind the fence
   };

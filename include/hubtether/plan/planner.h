@@ -41,6 +41,10 @@ class Planner {
   void erase_if_unused(Entry& entry, MonoTime now);
   void note_object(Entry& entry, const Job& job, const JobResult& result);
   void note_write(Entry& entry, const Job& job, const JobResult& result, MonoTime now);
+  void review_now(MonoTime now) {
+    review_at_ = now;
+    reviewed_at_ = {};
+  }
   void review_by(MonoTime when) { review_at_ = std::min(review_at_.value_or(when), when); }
 
   ObjectTable objects_;

@@ -46,6 +46,7 @@ class Pruner {
   };
   struct Tally {
     std::size_t owned = 0;
+    std::size_t blocked = 0, blocked_deletions = 0;  // orphans that cannot be judged; those whose source was seen to go
     std::vector<Candidate> orphans;
   };
 
