@@ -1,5 +1,5 @@
 # Precompiles the libraries' headers that nearly every file includes, which halves the time of a build. ./dev passes
-# this as CMAKE_PROJECT_INCLUDE, so it serves the released source too. Lint goes without, to find missing includes.
+# this as CMAKE_PROJECT_INCLUDE, so it serves the released source too. Lint goes without.
 
 function(precompile_headers_in directory)
   get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)

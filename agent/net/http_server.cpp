@@ -26,10 +26,10 @@ using boost::system::error_code;
 using HttpRequest = http::request<http::empty_body>;
 using HttpResponse = http::response<http::string_body>;
 
-const auto no_throw = asio::as_tuple(asio::use_awaitable);
-constexpr unsigned http_1_1 = 11;
+const auto as_values = asio::as_tuple(asio::use_awaitable);
+constexpr unsigned http_version = 11;
 constexpr std::size_t max_connections = 64;
-constexpr std::size_t max_head_size = std::size_t{8} << 10;
+constexpr std::size_t max_request_head_size = std::size_t{8} << 10;
 constexpr std::size_t max_fetched_size = std::size_t{16} << 20;
 constexpr Duration connection_timeout = 10s;
 
@@ -46,7 +46,7 @@ std::unique_ptr<runtime::Timer> hang_up_after(Duration timeout, tcp::socket& soc
 tcp::endpoint endpoint_of(const HostPort& address) { return {asio::ip::make_address(address.host), address.port}; }
 
 HttpResponse response_of(Reply reply) {
-  HttpResponse response(http::int_to_status(reply.status), http_1_1, std::move(reply.body));
+  HttpResponse response(http::int_to_status(reply.status), http_version, std::move(reply.body));
   response.set(http::field::content_type, reply.content_type);
   response.set(http::field::allow, "GET, HEAD");
   response.set("X-Content-Type-Options", "nosniff");
@@ -61,7 +61,7 @@ Task<> linger(tcp::socket& socket) {
   shutdown(socket.native_handle(), SHUT_WR);
   std::array<char, 2048> discarded{};
   error_code error;
-  while (!error) std::tie(error, std::ignore) = co_await socket.async_read_some(asio::buffer(discarded), no_throw);
+  while (!error) std::tie(error, std::ignore) = co_await socket.async_read_some(asio::buffer(discarded), as_values);
 }
 
 struct Server {
@@ -85,11 +85,11 @@ Task<> serve_connection(std::shared_ptr<Server> server, std::shared_ptr<tcp::soc
   const auto deadline = hang_up_after(connection_timeout, *socket);
   boost::beast::flat_buffer buffer;
   http::request_parser<http::empty_body> parser;
-  parser.header_limit(max_head_size);
-  const auto [error, size] = co_await http::async_read_header(*socket, buffer, parser, no_throw);
+  parser.header_limit(max_request_head_size);
+  const auto [error, size] = co_await http::async_read_header(*socket, buffer, parser, as_values);
   if (parser.got_some() && socket->is_open() && !stop.stop_requested()) {
     const HttpResponse response = server->answer(parser.get(), error);
-    co_await http::async_write(*socket, response, no_throw);
+    co_await http::async_write(*socket, response, as_values);
     co_await linger(*socket);
   }
   server->connections.remove(socket);
@@ -103,7 +103,7 @@ Task<> accept_connections(std::shared_ptr<Server> server, Scope& scope) {
   });
   while (!stop.stop_requested()) {
     const auto socket = std::make_shared<tcp::socket>(runtime::loop());
-    const auto [error] = co_await server->acceptor.async_accept(*socket, no_throw);
+    const auto [error] = co_await server->acceptor.async_accept(*socket, as_values);
     if (error || stop.stop_requested()) {
       co_await runtime::sleep(100ms, stop);  // out of descriptors, most likely
       continue;
@@ -135,17 +135,17 @@ Result<> serve(const HostPort& address, std::function<Reply(std::string_view)> r
 Task<Result<Reply>> fetch(HostPort address, std::string path, Duration timeout) {
   tcp::socket socket(runtime::loop());
   const auto deadline = hang_up_after(timeout, socket);
-  auto [error] = co_await socket.async_connect(endpoint_of(address), no_throw);
+  auto [error] = co_await socket.async_connect(endpoint_of(address), as_values);
   if (error) co_return fail(address.str() + ": " + error.message(), Fault::network);
 
-  HttpRequest request(http::verb::get, path, http_1_1);
+  HttpRequest request(http::verb::get, path, http_version);
   request.set(http::field::host, address.str());
-  std::tie(error, std::ignore) = co_await http::async_write(socket, request, no_throw);
+  std::tie(error, std::ignore) = co_await http::async_write(socket, request, as_values);
 
-  boost::beast::flat_buffer buffer(max_head_size);
+  boost::beast::flat_buffer buffer(max_request_head_size);
   http::response_parser<http::string_body> parser;
   parser.body_limit(max_fetched_size);
-  if (!error) std::tie(error, std::ignore) = co_await http::async_read(socket, buffer, parser, no_throw);
+  if (!error) std::tie(error, std::ignore) = co_await http::async_read(socket, buffer, parser, as_values);
   if (error) co_return fail(address.str() + ": no HTTP answer in time", Fault::network);
   co_return Reply{static_cast<int>(parser.get().result_int()), std::move(parser.get().body())};
 }

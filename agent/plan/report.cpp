@@ -59,12 +59,12 @@ void report_object(const View& view, const Entry& entry, MonoTime now, std::vect
   }
 }
 
-struct Change {
+struct Difference {
   Action action;
   std::size_t rule;
 };
 
-std::optional<Change> change_under(const View& view, const Entry& entry, std::size_t hub) {
+std::optional<Difference> change_under(const View& view, const Entry& entry, std::size_t hub) {
   const ObjectState& state = entry.second;
   if (entry.first.side != Side::worker) return std::nullopt;
   const HubDesired* winner = state.winner(hub);
@@ -72,7 +72,7 @@ std::optional<Change> change_under(const View& view, const Entry& entry, std::si
     const auto rule = rule_of(view, entry);
     const bool goes =
         rule && !state.live->keep && !state.live->terminating && !view.caches.of_hub(hub)[*rule].failures.incomplete;
-    return goes ? std::optional(Change{Action::prune, *rule}) : std::nullopt;
+    return goes ? std::optional(Difference{Action::prune, *rule}) : std::nullopt;
   }
   const DesiredObject& desired = *winner->object;
   bool same = rules::is_at_rest(desired.mode) || !view.rules[desired.rule].syncs_objects;
@@ -82,7 +82,7 @@ std::optional<Change> change_under(const View& view, const Entry& entry, std::si
     same |=
         state.verified == desired.digest || desired.mode == Mode::create_only || (!state.live->owned && !desired.adopt);
   }
-  return same ? std::nullopt : std::optional(Change{Action::write, desired.rule});
+  return same ? std::nullopt : std::optional(Difference{Action::write, desired.rule});
 }
 
 }  // namespace
