@@ -13,7 +13,8 @@ using rules::Side;
 constexpr Duration outcome_spacing = 100ms;  // outcomes change with every write, and a report need not
 
 // A rendering holds the event loop. Busy inputs would start one on every turn, and polls would time out.
-constexpr int rest_per_rendering = 4;
+// The rest is kept short, as an object that waits for others needs several renderings in a row.
+Duration rest_after(Duration rendering) { return std::max(rendering, std::min<Duration>(4 * rendering, 500ms)); }
 
 // A single named object, such as a mapped Secret or a patch's target, gives content to what a source names. Only a
 // collection can bring a new source, so only collections matter to a prune.
@@ -40,7 +41,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
       render(now);
       if (drop_tombstones()) render(now);
       if (result_.whole()) gaps_ = {};  // only now: a tombstone may be from before the gap
-      rested_at_ = runtime::now() + (runtime::now() - began) * rest_per_rendering;
+      rested_at_ = runtime::now() + rest_after(runtime::now() - began);
     }
     planner_.caches().set_state(origin_, state());
     // While the runner rests, the planner has not seen what has arrived, so nothing is proven to it.

@@ -198,7 +198,7 @@ class KubeSliceTest(EndToEndTest):
         def synced():
             return self.ceiling(), self.remote_ports(), self.imported()
 
-        wait_for_value("(ceiling, ports, endpoints)", synced, (ceiling, [port], [address]))
+        wait_for_value("(ceiling, ports, endpoints)", synced, (ceiling, [port], [address]), timeout=60)
 
     def start_synced(self):
         agent = self.start_agent()

@@ -19,11 +19,7 @@ class SyncSetFaults(HiveTest):
         agent.wait_until_settled()
         return agent
 
-    def test_a_sets_last_state_counts_even_if_it_arrives_with_its_deletion(self):
-        for name in ("relocated", "upserted", "plain"):
-            self.hive.put(name, self.config_map(name))
-        proxy = self.intercept(self.hub_a)
-        self.settle("relocated", "upserted", "plain")
+    def stalled_secret_lists(self):
         listing, may_list = threading.Event(), threading.Event()
         self.addCleanup(may_list.set)
 
@@ -32,6 +28,14 @@ class SyncSetFaults(HiveTest):
                 listing.set()
                 may_list.wait()
 
+        return hold_the_secret_back, listing, may_list
+
+    def test_a_sets_last_state_counts_even_if_it_arrives_with_its_deletion(self):
+        for name in ("relocated", "upserted", "plain"):
+            self.hive.put(name, self.config_map(name))
+        proxy = self.intercept(self.hub_a)
+        self.settle("relocated", "upserted", "plain")
+        hold_the_secret_back, listing, may_list = self.stalled_secret_lists()
         proxy.intercept = hold_the_secret_back
         self.hive.put("mapping", secretMappings=[self.secret_mapping("absent", "copy")])
         wait_until("the list that sets the renderings aside", listing.is_set)
@@ -50,14 +54,7 @@ class SyncSetFaults(HiveTest):
             for name in ("stays", "goes"):
                 hive.put(name, self.config_map(name))
         self.other_hive.add_record()
-        listing, may_list = threading.Event(), threading.Event()
-        self.addCleanup(may_list.set)
-
-        def hold_the_secret_back(request):
-            if request.lists("secrets"):
-                listing.set()
-                may_list.wait()
-
+        hold_the_secret_back, listing, may_list = self.stalled_secret_lists()
         self.intercept(self.hub_b, hold_the_secret_back)
         agent = self.settle("stays", "goes")
         self.other_hive.put("mapping", secretMappings=[self.secret_mapping("source", "copy")])
