@@ -40,11 +40,15 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
                     -Wno-missing-field-initializers -fstack-protector-strong -ffunction-sections -fdata-sections
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # False alarms: on at() with a temporary key, on Asio's coroutine frames, and on a std::optional that was checked.
+  add_compile_options(-Wno-dangling-reference -Wno-mismatched-new-delete -Wno-maybe-uninitialized)
+endif()
 if(HUBTETHER_WERROR)
   add_compile_options(-Werror)
 endif()
 if(HUBTETHER_SANITIZE OR HUBTETHER_FUZZ)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -gline-tables-only -D_GLIBCXX_ASSERTIONS")
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()

@@ -124,7 +124,8 @@ class Promotion {
       if (!patched && has_field) co_return fail(patched.error());
       if (patched && election::read_record(*patched).field_claim) co_return Result<>();
     }
-    const auto patched = co_await patch(path, {{"metadata", {{"annotations", {{marks::claim, dump(claim)}}}}}});
+    const Json annotation = {{"metadata", {{"annotations", {{marks::claim, dump(claim)}}}}}};
+    const auto patched = co_await patch(path, annotation);
     co_return patched.map([](const Json&) {});
   }
 

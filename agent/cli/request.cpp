@@ -61,7 +61,8 @@ Task<int> ask(const config::Config& config, const Options& options, std::string 
 Task<int> pin(const config::Config& config, const Options& options) {
   if (const auto duration = state::pin_duration(options.pin_for); !duration)
     co_return complain(misuse, "--for " + duration.error().message);
-  co_return co_await ask(config, options, "pin", {{"hub", options.hub}, {"for", options.pin_for}});
+  const Json data = {{"hub", options.hub}, {"for", options.pin_for}};
+  co_return co_await ask(config, options, "pin", data);
 }
 
 Task<int> unpin(const config::Config& config, const Options& options) { return ask(config, options, "unpin"); }

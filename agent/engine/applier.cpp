@@ -172,8 +172,8 @@ class Applier {
         plan::sole_ownership(result_.object, key_.side == Side::hub || job_.desired->mode == Mode::replace);
     if (!managers) co_return Result<>();
     const Json version = at(result_.object, "metadata", "resourceVersion");
-    co_return co_await write(
-        patch_call(kube::merge_patch, {{"metadata", {{"managedFields", *managers}, {"resourceVersion", version}}}}));
+    const Json patch = {{"metadata", {{"managedFields", *managers}, {"resourceVersion", version}}}};
+    co_return co_await write(patch_call(kube::merge_patch, patch));
   }
 
   Task<Result<>> apply() {

@@ -226,7 +226,8 @@ TEST_F(Publish, ItReadsAndMayChangeOnlyWhatIsNamed) {
   render();
   for (const WatchSpec& source : world.asked) EXPECT_NE(source.name, "") << source.kind;
   for (const Permission& permission : publish("publish", options).permissions) {
-    if (permission.name.empty()) EXPECT_THAT(permission.verbs, ElementsAre("create"));
+    if (!permission.name.empty()) continue;
+    EXPECT_THAT(permission.verbs, ElementsAre("create"));
   }
 }
 
