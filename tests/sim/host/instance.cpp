@@ -54,6 +54,7 @@ ShownStatus simplify(const daemon::Status& status) {
   if (status.pin) shown.pin = hub_called(status.pin->hub);
   for (const state::Switch& change : status.switches) {
     shown.switches.emplace_back(hub_called(change.from), hub_called(change.to));
+    shown.switched_at = change.at;
   }
   shown.awaits_approval = std::ranges::any_of(status.rules, awaits_approval);
   shown.rule_has_error = std::ranges::any_of(status.rules, has_error);

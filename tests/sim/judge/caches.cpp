@@ -4,8 +4,12 @@ namespace hubtether::sim {
 
 void Caches::expect_first_lists() {
   for (auto& of_server : collections_) {
-    for (Collection& cached : of_server) cached.listed = false;
+    for (Collection& cached : of_server) {
+      cached.listed = false;
+      cached.sources.clear();
+    }
   }
+  wanted_.clear();
 }
 
 void Caches::answered(const Exchange& exchange, const Answer& answer) {
@@ -48,20 +52,31 @@ void Caches::ended(const Exchange& exchange) {
 }
 
 void Caches::replace(ServerId server, Topic feed, const Version* before, const Version* after, bool watched) {
+  Serial& heard_until = collection(server, feed).heard_until;
+  if (after != nullptr) heard_until = std::max(heard_until, after->serial);
   for (const Want& want : history_.wants(after)) {
-    if (want.feed == feed) ++wanted_by_[{server, want.key}];
+    if (want.feed != feed) continue;
+    Wanted& wanted = wanted_[{server, want.key}];
+    if (wanted.sources++ == 0) wanted.since = world_.now();
   }
   for (const Want& want : history_.wants(before)) {
-    if (want.feed != feed || --wanted_by_[{server, want.key}] > 0) continue;
+    Wanted& wanted = wanted_[{server, want.key}];
+    if (want.feed != feed || --wanted.sources > 0) continue;
     const bool relocated = want.frozen && after != nullptr && !after->exists;
-    departures_[{server, want.key}] = {after, world_.timeline.serial(), world_.now(), watched,
-                                       want.upsert || relocated};
+    // An object that enters a set and leaves it within one burst of events was never that set's.
+    const bool disowns = relocated || (want.upsert && wanted.since < world_.now());
+    departures_[{server, want.key}] = {after, world_.timeline.serial(), world_.now(), watched, disowns};
   }
 }
 
 bool Caches::wants(ServerId server, Key key) const {
-  const auto found = wanted_by_.find({server, key});
-  return found != wanted_by_.end() && found->second > 0;
+  const auto found = wanted_.find({server, key});
+  return found != wanted_.end() && found->second.sources > 0;
+}
+
+bool Caches::has_heard_of(ServerId server, const Version& source, Key key) const {
+  const Topic feed = std::ranges::find(history_.wants(&source), key, &Want::key)->feed;
+  return history_.first_to_want(source, feed, key).serial <= collection(server, feed).heard_until;
 }
 
 const Departure* Caches::departure(ServerId server, Key key) const {

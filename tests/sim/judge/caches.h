@@ -24,6 +24,8 @@ class Caches {
   void ended(const Exchange& exchange);
 
   bool wants(ServerId server, Key key) const;
+  // Whether the agent has been told that this source, which wants the object, began to want it.
+  bool has_heard_of(ServerId server, const Version& source, Key key) const;
   const Departure* departure(ServerId server, Key key) const;  // null if no source has been seen to go
 
   // Since when the watch of some rule's sources on this server has not been open; MonoTime::max() if all are.
@@ -38,6 +40,11 @@ class Caches {
     bool just_listed = false;  // the next watch is no resumption
     int open_watches = 0;
     MonoTime unwatched_since;
+    Serial heard_until = 0;
+  };
+  struct Wanted {
+    int sources = 0;  // that are cached
+    MonoTime since;
   };
 
   void finish_list(ServerId server, Topic feed);
@@ -50,7 +57,7 @@ class Caches {
   World& world_;
   const History& history_;
   std::array<std::array<Collection, static_cast<int>(Topic::other) + 1>, server_count> collections_;
-  std::map<std::pair<ServerId, Key>, int> wanted_by_;  // how many cached sources
+  std::map<std::pair<ServerId, Key>, Wanted> wanted_;
   std::map<std::pair<ServerId, Key>, Departure> departures_;
 };
 

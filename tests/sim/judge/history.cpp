@@ -83,13 +83,17 @@ bool History::was_ever_wanted(ServerId server, Key key, Rule rule) const {
                              [&](const Version* source) { return std::ranges::any_of(wants(source), is_it); });
 }
 
+const Version& History::first_to_want(const Version& source, Topic feed, Key key) const {
+  const Version* oldest = &source;
+  while (want(oldest->previous, feed, key) != nullptr) oldest = oldest->previous;
+  return *oldest;
+}
+
 const Version* History::steady_source(ServerId server, Key key, MonoTime since) const {
   for (const Version* source : sources_.at(server)) {
     const auto wanted = std::ranges::find(wants(source), key, &Want::key);
     if (wanted == wants(source).end() || source != world_.store(server).latest(source->address)) continue;
-    const Version* oldest = source;
-    while (want(oldest->previous, wanted->feed, key) != nullptr) oldest = oldest->previous;
-    if (oldest->stored_at <= since) return source;
+    if (first_to_want(*source, wanted->feed, key).stored_at <= since) return source;
   }
   return nullptr;
 }

@@ -30,6 +30,8 @@ class History {
   // When a source that was not frozen first asked for this content.
   std::optional<Serial> first_offer(ServerId server, Key key, int content) const;
   bool was_ever_wanted(ServerId server, Key key, Rule rule) const;
+  // The version since which this source has asked for the object without a break.
+  const Version& first_to_want(const Version& source, Topic feed, Key key) const;
   // A source that has asked for the object through one feed, from `since` until now without a break; or null.
   const Version* steady_source(ServerId server, Key key, MonoTime since) const;
   // The first change after `after` that left a wanted object with no source, unless it was to be kept; or null.

@@ -30,6 +30,8 @@ void PruneCheck::follow(HubId hub) {
   forget_deletions(other(hub));
 }
 
+void PruneCheck::switched() { followed_since_.fill(world_.timeline.serial()); }
+
 const Departure* PruneCheck::watched_departure(HubId hub, Key key) const {
   const Departure* departure = caches_.departure(world_.setup.source_server(key, hub), key);
   return departure != nullptr && departure->watched && departure->heard > believed_after_.at(hub) ? departure : nullptr;
@@ -83,7 +85,8 @@ void PruneCheck::check_proof(const Write& write, MonoTime due) const {
                          " has wanted it ever since the prune could fall due");
 }
 
-// Counts only deletions that the agent has to notice: those of objects that it owned, and that are still unwanted.
+// Counts only deletions that the agent has to notice: those of objects that it owned, and that are still unwanted. No
+// list shows a source that came and went behind a late watch.
 void PruneCheck::check_pause(const Write& write, const Version& deletion) const {
   const ServerId sources = world_.setup.source_server(write.key, write.hub);
   const ServerId copies = world_.setup.copy_server(write.key, write.hub);
@@ -91,6 +94,7 @@ void PruneCheck::check_pause(const Write& write, const Version& deletion) const 
   for (Key key = 0; key < world_.setup.keys(); ++key) {
     const Version* later = history_.first_deletion(sources, key, deletion.serial);
     if (later == nullptr || !history_.wants_now(sources, key).empty()) continue;
+    if (!caches_.has_heard_of(sources, *later->previous, key)) continue;
     const Version* copy = as_of(world_.store(copies).latest(copy_address(copies, key)), deletion.serial);
     if (!is_agents(copies, copy) || Copy::from_json(copy->object).keep) continue;
     if (!history_.wants_at(sources, key, deletion.serial).empty()) times.push_back(later->stored_at);

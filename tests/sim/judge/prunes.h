@@ -14,6 +14,7 @@ class PruneCheck {
   void forget_deletions(HubId hub) { believed_after_.at(hub) = world_.timeline.serial(); }
 
   void follow(HubId hub);  // the status has begun to show it
+  void switched();         // it lists a new switch, which may have been there and back again
 
   // A DELETE is leaving. Returns the change that caused it, if the agent saw one.
   Serial check(const Write& write, const Call& call);

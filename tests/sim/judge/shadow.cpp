@@ -25,6 +25,7 @@ const ShownStatus& Shadow::status() {
     active_since_ = world_.now();
     prunes_->follow(*status_.active);
   }
+  if (status_.switched_at && status_.switched_at != before.switched_at) prunes_->switched();
   if (status_.frozen && !before.frozen) world_.outcome.count(Event::freeze);
   if (status_.leader && !status_.active && before.active) world_.outcome.count(Event::search);
   if (status_.pinned() && !before.pinned()) world_.outcome.count(Event::pin);
@@ -35,7 +36,9 @@ const ShownStatus& Shadow::status() {
 
 void Shadow::issued(const Exchange& exchange) {
   quiescence_.issued(exchange);
-  if (exchange.topic == Topic::record && election_) election_->issued(exchange);
+  if (exchange.topic != Topic::record || !election_) return;
+  election_->issued(exchange);
+  has_led_since_load_ = true;  // a renewal that arrives at the last moment saves the session
 }
 
 void Shadow::answered(Exchange& exchange, const Answer& answer) {
@@ -153,7 +156,8 @@ void Shadow::settle() {
 
   // A hub that is merely silent keeps the deletions that it has shown.
   for (const HubId hub : both_hubs) {
-    if (status_.active ? status_.active != hub : election_->reading(hub).answered) prunes_->forget_deletions(hub);
+    const Reading& reading = election_->reading(hub);
+    if (status_.active ? status_.active != hub : reading.answered && !reading.in_doubt) prunes_->forget_deletions(hub);
   }
   if (!status_.active) return;
   hold_timers_.commit(*status_.active);

@@ -11,6 +11,7 @@ struct ShownStatus {
   bool frozen = false;
   bool awaits_approval = false, rule_has_error = false;
   std::vector<std::pair<HubId, HubId>> switches;
+  std::optional<WallTime> switched_at;  // last
 
   bool pinned() const { return active && active == pin; }
   bool follows(HubId hub) const { return active == hub && !frozen; }
