@@ -39,8 +39,8 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     if (due) {
       const MonoTime began = runtime::now();
       render(now);
-      if (drop_tombstones()) render(now);
-      if (result_.whole()) gaps_ = {};  // only now: a tombstone may be from before the gap
+      while (pass_milestones()) render(now);
+      if (result_.whole()) gaps_ = {};  // only now: a milestone may be from before the gap
       rested_at_ = runtime::now() + rest_after(runtime::now() - began);
     }
     planner_.caches().set_state(origin_, state());
@@ -70,7 +70,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
  private:
   struct Input {
     std::shared_ptr<Store> store;
-    std::uint64_t revision = 0, lists = 0;  // as last rendered
+    std::uint64_t revision = 0, gaps = 0;  // as last rendered
   };
 
   // What the last rendering depended on, besides its collections.
@@ -131,9 +131,9 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   void render(MonoTime now) {
     if (last_.records != hub_.records) gaps_ = {true, true};
     for (auto& [spec, input] : inputs_) {
-      gaps_.at(static_cast<std::size_t>(spec.side)) |= may_hold_sources(spec) && input.lists < input.store->lists();
+      gaps_.at(static_cast<std::size_t>(spec.side)) |= may_hold_sources(spec) && input.gaps < input.store->gaps();
       input.revision = input.store->revision();
-      input.lists = std::max(input.lists, input.store->lists());
+      input.gaps = std::max(input.gaps, input.store->gaps());
     }
     last_ = {hub_.revision, hub_.records, targets_.lists()};
     outcomes_at_ = now + outcome_spacing;
@@ -185,10 +185,10 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     return kinds;
   }
 
-  bool drop_tombstones() {
+  bool pass_milestones() {
     if (!result_.whole() && !hub_.record.is_null()) return false;
     bool any = false;
-    for (const auto& [spec, input] : inputs_) any |= input.store->drop_tombstones();
+    for (const auto& [spec, input] : inputs_) any |= input.store->pass_milestones();
     return any;
   }
 
@@ -199,7 +199,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     Input& input = inputs_[spec];
     if (!input.store) {
       const std::shared_ptr<Store> store = stores_.get(spec, origin_.hub);
-      input = {store, store->revision(), std::max<std::uint64_t>(store->lists(), 1)};  // a first list is no gap
+      input = {store, store->revision(), std::max<std::uint64_t>(store->gaps(), 1)};  // a first list is no gap
     }
     return snapshots_[spec] = input.store->snapshot();
   }

@@ -3,6 +3,11 @@
 #include "hubtether/plan/ownership.h"
 
 namespace hubtether::engine {
+namespace {
+
+constexpr std::size_t max_milestones = 8;  // of one object; each costs a rendering
+
+}  // namespace
 
 Store::Store(rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer, Signal& changed)
     : spec_(std::move(spec)), changed_(changed), informer_(std::move(informer), *this) {
@@ -14,17 +19,32 @@ rules::Collection Store::snapshot() const {
   const CacheState state = informer_->state();
   if (state.loading()) return {};
   if (state.failing()) return {state.not_served() ? State::not_served : State::failed, state.error};
+  std::map<Name, std::string_view> shown(objects_.begin(), objects_.end());
+  for (const auto& [name, versions] : milestones_) shown[name] = versions.front();
   rules::Collection collection{State::ready};
-  for (const auto& [name, object] : objects_) collection.objects.push_back(reparse(object));
+  for (const auto& [name, object] : shown) collection.objects.push_back(reparse(object));
   return collection;
 }
 
-bool Store::drop_tombstones() {
-  if (tombstones_.empty()) return false;
-  for (const Name& name : tombstones_) objects_.erase(name);
-  tombstones_.clear();
+bool Store::pass_milestones() {
+  if (milestones_.empty()) return false;
+  for (auto& [name, versions] : milestones_) versions.pop_front();
+  std::erase_if(milestones_, [](const auto& each) { return each.second.empty(); });
   ++revision_;
   return true;
+}
+
+bool Store::changes_milestone(const std::string& before, const std::string& after) const {
+  if (spec_.milestone.empty() || before.empty()) return false;
+  const Json::json_pointer field(spec_.milestone);
+  const auto value_in = [&](const Json& object) { return object.contains(field) ? object[field] : Json(); };
+  return value_in(reparse(before)) != value_in(reparse(after));
+}
+
+void Store::add_milestone(const Name& name, const std::string& version) {
+  std::deque<std::string>& versions = milestones_[name];
+  if (versions.size() < max_milestones) return versions.push_back(version);
+  ++gaps_;  // so what leaves a source now is held, and not taken for deleted
 }
 
 std::string Store::kept_of(Json object) const {
@@ -41,28 +61,26 @@ std::string Store::kept_of(Json object) const {
   return dump(kept);
 }
 
-void Store::list_started(const kube::Resource& /*resource*/) {
-  std::erase_if(objects_, [&](const auto& object) { return !tombstones_.contains(object.first); });
-}
+void Store::list_started(const kube::Resource& /*resource*/) { objects_.clear(); }
 
 void Store::listed(Json object) {
   const Name name{namespace_of(object), name_of(object)};
-  tombstones_.erase(name);
   objects_[name] = kept_of(std::move(object));
 }
 
 void Store::list_finished() {
-  ++lists_;
+  ++gaps_;
   ++revision_;
 }
 
 void Store::changed(Json object, bool deleted) {
   const Name name{namespace_of(object), name_of(object)};
   std::string kept = kept_of(std::move(object));
-  if (tombstones_.erase(name) == 0 && !deleted && kept == objects_[name]) return;
-  objects_[name] = std::move(kept);
-  if (deleted && spec_.side == rules::Side::hub) tombstones_.insert(name);
-  if (deleted && spec_.side == rules::Side::worker) objects_.erase(name);
+  std::string& known = objects_[name];
+  if (!deleted && kept == known) return;
+  if (spec_.side == rules::Side::hub && (deleted || changes_milestone(known, kept))) add_milestone(name, kept);
+  known = std::move(kept);
+  if (deleted) objects_.erase(name);
   ++revision_;
   changed_.notify();
 }

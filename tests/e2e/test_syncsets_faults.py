@@ -48,6 +48,52 @@ class SyncSetFaults(HiveTest):
         self.worker.wait_for("plain", None)
         keeps_value("the others", self.worker.config_maps.names, {"relocated", "upserted"}, 1)
 
+    def test_a_state_that_keeps_an_object_counts_even_if_a_later_one_arrives_with_it(self):
+        names = {"recreated", "upserted", "moved", "plain"}
+        for name in names:
+            self.hive.put(name, self.config_map(name))
+        proxy = self.intercept(self.hub_a)
+        self.settle(*names)
+        hold_the_secret_back, listing, may_list = self.stalled_secret_lists()
+        proxy.intercept = hold_the_secret_back
+        self.hive.put("mapping", secretMappings=[self.secret_mapping("absent", "copy")])
+        wait_until("the list that sets the renderings aside", listing.is_set)
+
+        self.hive.sets.annotate("recreated", RELOCATE, "move/outgoing")
+        self.hive.sets.delete("recreated")
+        self.hive.put("recreated")
+        for name in ("upserted", "plain"):
+            self.hive.sets.merge(name, spec={"resourceApplyMode": "Upsert"})
+        self.hive.sets.merge("upserted", spec={"resources": []})
+        for name in ("upserted", "plain"):
+            self.hive.sets.merge(name, spec={"resourceApplyMode": "Sync"})
+        self.hive.sets.merge("plain", spec={"resources": []})
+        self.hive.sets.merge("moved", spec={"resourceApplyMode": "Upsert", "clusterDeploymentRefs": []})
+
+        self.worker.keeps("plain", "1", 1)
+        may_list.set()
+        self.worker.wait_for("plain", None)
+        keeps_value("the others", self.worker.config_maps.names, names - {"plain"}, 1)
+
+    def test_an_object_is_held_if_its_set_changed_mode_too_often_to_follow(self):
+        del self.config["prune"]
+        for name in ("stays", "flapping"):
+            self.hive.put(name, self.config_map(name))
+        proxy = self.intercept(self.hub_a)
+        agent = self.settle("stays", "flapping")
+        hold_the_secret_back, listing, may_list = self.stalled_secret_lists()
+        proxy.intercept = hold_the_secret_back
+        self.hive.put("mapping", secretMappings=[self.secret_mapping("absent", "copy")])
+        wait_until("the list that sets the renderings aside", listing.is_set)
+        for mode in ["Upsert", "Sync"] * 5:
+            self.hive.sets.merge("flapping", spec={"resourceApplyMode": mode})
+        self.hive.sets.delete("flapping")
+        self.hive.sets.delete("mapping")
+        self.worker.keeps("flapping", "1", 1)
+        may_list.set()
+        agent.wait_for_count("held", 1)
+        self.worker.keeps("flapping", "1", 2)
+
     def test_a_set_deleted_on_a_hub_before_it_is_followed_is_merely_missing(self):
         del self.config["prune"]
         for hive in (self.hive, self.other_hive):

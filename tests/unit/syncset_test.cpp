@@ -93,11 +93,18 @@ TEST_F(SyncSetResources, OfTwoListingsTheLaterCounts) {
   EXPECT_EQ(only_body()["data"]["value"], "second");
 }
 
-TEST_F(SyncSetResources, ArePrunedOnlyInSyncModeAndReleasedWhenItEnds) {
+TEST_F(SyncSetResources, ArePrunedOnlyInSyncModeAndDisownedWhenItEnds) {
   for (const std::string mode : {"Sync", "Upsert", ""}) {
     sync_set("base", {{"resources", list(config_map("x"))}, {"resourceApplyMode", mode}});
     EXPECT_EQ(only_entry().keep, mode != "Sync");
     EXPECT_EQ(render().sources["SyncSet/base"].disowns, mode != "Sync");
+  }
+}
+
+TEST_F(SyncSetResources, AreDisownedByAnUpsertSetThatStopsApplying) {
+  for (const std::string mode : {"Sync", "Upsert"}) {
+    sync_set("base", {{"clusterDeploymentRefs", Json::array()}, {"resourceApplyMode", mode}});
+    EXPECT_EQ(render().sources["SyncSet/base"].disowns, mode == "Upsert");
   }
 }
 

@@ -56,6 +56,12 @@ std::string stored_namespace(const Key& key, Inputs& inputs) {
   return *namespaced ? or_default(key.ns) : "";
 }
 
+// A misspelt mode counts as Sync, so that it disowns nothing.
+bool prunes(const Json& set) {
+  const std::string& mode = text_at(set, "spec", "resourceApplyMode");
+  return !mode.empty() && mode != "Upsert";
+}
+
 Result<> check_identity(const std::string& api_version, const std::string& kind, const std::string& name) {
   if (!is_api_version(api_version) || !is_kind(kind)) return fail("a valid apiVersion and kind are required");
   if (name.empty()) return fail("a name is required");
@@ -110,7 +116,7 @@ class SetReader {
 
   void read_modes() {
     const std::string& mode = text_at(spec_, "resourceApplyMode");
-    set_.prunes = !mode.empty() && mode != "Upsert";  // a misspelt mode disowns nothing
+    set_.prunes = prunes(object_);
     if (!mode.empty() && mode != "Sync" && mode != "Upsert") note("resourceApplyMode", {"it must be Sync or Upsert"});
 
     // CreateOrUpdate only spares Hive the last-applied annotation, which server-side apply has no use for.
@@ -220,21 +226,21 @@ bool gather(const std::string& kind, const std::string& ns, Inputs& inputs, std:
                    .kind = kind,
                    .ns = ns,
                    .fields = {"/metadata/uid", "/metadata/generation", "/metadata/deletionTimestamp",
-                              "/metadata/annotations/hive.openshift.io~1relocate", "/spec"}});
+                              "/metadata/annotations/hive.openshift.io~1relocate", "/spec"},
+                   .milestone = "/spec/resourceApplyMode"});
   if (!all.ready()) {
     rendering.sources[all_sources_like(kind)].fail("cannot list " + kind + "s: " + why_unreadable(all));
     return false;
   }
   for (const Json& object : all.objects) {
     std::optional<Set> set = SetReader(object, inputs).read();
+    SourceResult& result = rendering.sources[kind + "/" + name_of(object)];
+    result.disowns = !prunes(object) || is_relocating(object);  // even if it has just stopped applying
     if (!set) {
-      // It can hide no object of this cluster's, so it holds no prune back.
-      if (!defect_of(object).empty()) rendering.sources[kind + "/" + name_of(object)].error = defect_of(object);
+      result.error = defect_of(object);  // it can hide no object of this cluster's, so it holds no prune back
       continue;
     }
-    SourceResult& result = rendering.sources[set->source()];
     result.version = set->version;
-    result.disowns = !set->prunes || set->relocating;
     if (!is_terminating(object) || set->relocating || !set->mistake.empty()) {
       sets.push_back(std::move(*set));
     } else {

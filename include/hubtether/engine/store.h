@@ -1,7 +1,7 @@
 // A copy of one collection, kept as text, for the rules that render from whole collections.
 #pragma once
 
-#include <set>
+#include <deque>
 
 #include "hubtether/engine/informers.h"
 
@@ -14,17 +14,20 @@ class Store final : kube::Informer::Subscriber {
 
   rules::Collection snapshot() const;
   std::uint64_t revision() const { return revision_; }  // moves whenever a snapshot might
-  std::uint64_t lists() const { return lists_; }        // changes may have gone unseen before each
+  std::uint64_t gaps() const { return gaps_; }          // how often changes may have gone unseen, as before a list
   const kube::Subscription& informer() const { return informer_; }
 
-  // An object that was deleted on a hub stays in the snapshots until this is called, so that its last state is
-  // rendered. False if there was none.
-  bool drop_tombstones();
+  // Snapshots may skip versions of a hub's object, but not its last before a deletion, nor one that changes the spec's
+  // milestone: these can say that objects are to be kept. Each stands in for the object until this is called. False if
+  // there was none.
+  bool pass_milestones();
 
  private:
   using Name = std::pair<std::string, std::string>;
 
   std::string kept_of(Json object) const;
+  bool changes_milestone(const std::string& before, const std::string& after) const;
+  void add_milestone(const Name& name, const std::string& version);
 
   void list_started(const kube::Resource& resource) override;
   void listed(Json object) override;
@@ -35,9 +38,9 @@ class Store final : kube::Informer::Subscriber {
   const rules::WatchSpec spec_;
   Signal& changed_;
   std::map<Name, std::string> objects_;
-  std::set<Name> tombstones_;
+  std::map<Name, std::deque<std::string>> milestones_;  // oldest first
   CacheState last_state_;
-  std::uint64_t revision_ = 0, lists_ = 0;
+  std::uint64_t revision_ = 0, gaps_ = 0;
   kube::Subscription informer_;
 };
 

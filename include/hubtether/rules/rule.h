@@ -40,6 +40,8 @@ struct WatchSpec {
   // any other field causes no rendering.
   std::vector<std::string> fields;
   std::string field_selector;
+  // A JSON pointer, or empty. A version that changes this field is rendered even if a later one has already arrived.
+  std::string milestone;
 
   bool covers(const Key& key) const;  // by side, kind and namespace
   auto operator<=>(const WatchSpec&) const = default;

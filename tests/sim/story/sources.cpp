@@ -140,6 +140,21 @@ void edit_set_options(Stage& stage) {
   mirror_later(stage, stage.active, set_address(key));
 }
 
+// How people take an object out of a set without deleting it.
+void drop_under_upsert(Stage& stage) {
+  const HubId hub = stage.active;
+  const Key key = stage.random.below(stage.setup.sets);
+  const Slot<Set> slot = stage.world.set(hub, key);
+  slot.amend([](Set& set) { set.upsert = true; });
+  stage.within(1s, [&stage, slot] {
+    slot.amend([](Set& set) {
+      if (!set.contents.empty()) set.contents.erase(set.contents.begin());
+    });
+    stage.within(1s, [slot] { slot.amend([](Set& set) { set.upsert = false; }); });
+  });
+  mirror_later(stage, hub, set_address(key));
+}
+
 void edit_upward(Stage& stage) {
   const Slot<Source> slot = stage.world.source(worker, stage.setup.downward + stage.random.below(stage.setup.upward));
   if (stage.random.one_in(3)) return slot.erase();

@@ -11,6 +11,7 @@ void edit(Stage& stage, HubId hub);
 void edit_active(Stage& stage);
 void edit_standby(Stage& stage);
 void edit_set_options(Stage& stage);
+void drop_under_upsert(Stage& stage);
 void edit_upward(Stage& stage);
 void move_object(Stage& stage);
 void delete_and_restore(Stage& stage);

@@ -21,7 +21,7 @@ std::vector<Step> steps_for(const Setup& setup, Random& random) {
   perhaps({hold_back_watch, hold_back_watch, silence_watch, end_watch, compact});
   perhaps({crash, terminate, stall, reload, approve});
   if (random.one_in(3)) steps.insert(steps.end(), {pin, unpin});
-  if (setup.has(Rule::sets)) perhaps({edit_set_options});
+  if (setup.has(Rule::sets)) perhaps({edit_set_options, drop_under_upsert});
   if (setup.has(Rule::up)) {
     steps.push_back(edit_upward);
     perhaps({mirror_uploads});
