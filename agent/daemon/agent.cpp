@@ -112,6 +112,7 @@ class Agent::Impl {
     session_.emplace(config_, std::move(hubs), *worker_, counters, [this] { on_status_changed(); }, parent);
     session_->set_lease(lease_->clock().write_until());
     co_await session_->run(end_session_.get_token());
+    if (const auto asked_at = session_->first_asked_at()) hubs_.note_asked(*asked_at);
     for (std::size_t hub = 0; hub < configured.size(); ++hub) {
       hubs_.keep_reading(configured[hub], session_->latest_reading(hub));
     }

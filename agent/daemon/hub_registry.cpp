@@ -20,14 +20,14 @@ std::vector<hub::Reading> HubRegistry::readings_for(const config::Config& config
   if (record_ != config.record) {
     readings_.clear();
     record_ = config.record;
-    waiting_since_ = now;
+    asked_at_.reset();
   }
   std::vector<hub::Reading> readings;
   for (const config::Hub& hub : config.hubs) {
     election::Observation& seen =
         readings.emplace_back(std::move(readings_[hub.access.route.endpoint.str()])).observation;
     seen.started = seen.finished = 0;  // before all that the new session will see
-    if (seen.answer == Answer::none_yet && now - waiting_since_ >= config.election.timeout) {
+    if (seen.answer == Answer::none_yet && asked_at_ && now - *asked_at_ >= config.election.timeout) {
       seen = {.answer = Answer::unreachable, .detail = "no answer since the config changed"};
     }
   }

@@ -114,6 +114,7 @@ void LeaderSession::start_engine() {
 }
 
 void LeaderSession::start_monitors() {
+  first_asked_at_ = runtime::now();
   const hub::HubMonitor::Settings settings{config_.record.query(), config_.election.poll_interval,
                                            config_.election.timeout};
   for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {

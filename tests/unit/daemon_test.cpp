@@ -85,15 +85,23 @@ class Reloads : public testing::Test {
 
 TEST_F(Reloads, WaitForAHangingHubNoLongerThanTheFirstStartDoes) {
   EXPECT_THAT(answers_at(0s), testing::Each(Answer::none_yet));
+  hubs.note_asked(MonoTime(0s));
   hubs.keep_reading(config.hubs[0], {naming(east, 1)});
   EXPECT_THAT(answers_at(2s), testing::ElementsAre(Answer::record, Answer::none_yet));
+  hubs.note_asked(MonoTime(2s));
   hubs.keep_reading(config.hubs[0], {naming(east, 1)});
   config.hubs[0].name = "renamed";
   EXPECT_THAT(answers_at(4s), testing::ElementsAre(Answer::record, Answer::unreachable));
 }
 
+TEST_F(Reloads, DoNotGiveUpOnAHubThatWasNeverAsked) {
+  answers_at(0s);
+  EXPECT_THAT(answers_at(1min), testing::Each(Answer::none_yet));
+}
+
 TEST_F(Reloads, ANewHolderOfTheLeaseAndANewRecordStartAfresh) {
   answers_at(0s);
+  hubs.note_asked(MonoTime(0s));
   hubs.keep_reading(config.hubs[0], {naming(east, 1)});
   hubs.forget_readings();
   EXPECT_THAT(answers_at(1min), testing::Each(Answer::none_yet));

@@ -18,6 +18,8 @@ class HubRegistry {
   // For a session that begins now. Only the first waits for every hub: after a reload, a hub that hangs must not keep
   // the agent from following another.
   std::vector<hub::Reading> readings_for(const config::Config& config, MonoTime now);
+  // The wait for the hubs begins when a session first asks them, which it does only once it has loaded the state.
+  void note_asked(MonoTime when) { asked_at_ = asked_at_.value_or(when); }
   void keep_reading(const config::Hub& hub, hub::Reading reading);
   void forget_readings();
 
@@ -27,7 +29,7 @@ class HubRegistry {
 
   std::map<std::string, hub::Reading> readings_;  // by endpoint, which a new name does not change
   std::optional<config::Record> record_;          // that was read
-  MonoTime waiting_since_;                        // for the hubs' first answers
+  std::optional<MonoTime> asked_at_;
 };
 
 }  // namespace hubtether::daemon

@@ -32,6 +32,7 @@ class LeaderSession {
   void close_spare_connections();
   Status status();
   hub::Reading latest_reading(std::size_t hub) const;
+  std::optional<MonoTime> first_asked_at() const { return first_asked_at_; }  // the hubs, for their records
 
  private:
   Task<bool> load_state(Stop stop);
@@ -66,6 +67,7 @@ class LeaderSession {
   std::optional<Progress> progress_;
   std::optional<Requests> requests_;
   std::deque<hub::HubMonitor> monitors_;
+  std::optional<MonoTime> first_asked_at_;
 
   std::string load_error_;
   bool ending_ = false;

@@ -63,8 +63,10 @@ void Caches::replace(ServerId server, Topic feed, const Version* before, const V
     Wanted& wanted = wanted_[{server, want.key}];
     if (want.feed != feed || --wanted.sources > 0) continue;
     const bool relocated = want.frozen && after != nullptr && !after->exists;
-    // An object that enters a set and leaves it within one burst of events was never that set's.
-    const bool disowns = relocated || (want.upsert && wanted.since < world_.now());
+    // The agent cannot take an object for a set's if it leaves in the burst that brought it, or before the first lists.
+    const bool was_the_sets = wanted.since < world_.now() && collection(server, Topic::sets).listed &&
+                              collection(server, Topic::selector_sets).listed;
+    const bool disowns = relocated || (want.upsert && was_the_sets);
     departures_[{server, want.key}] = {after, world_.timeline.serial(), world_.now(), watched, disowns};
   }
 }
