@@ -198,7 +198,7 @@ void ObjectTable::follow(std::size_t hub, const std::string& record_name) {
       state.achieved = {};
       state.attempts.reset();
     }
-    if (state.attempts) state.attempts->retry_at_once();
+    if (state.attempts) state.attempts->end_backoff();
     if (state.orphan) state.orphan->forget_deletion();
     if (state.orphan && winner(entry) != nullptr) state.orphan.reset();
     mark_dirty(entry);

@@ -166,6 +166,21 @@ TEST_F(Planning, RepeatedRepairsSlowDownAndAreReportedAsAFight) {
   EXPECT_EQ(count(State::synced), 1);
 }
 
+TEST_F(Planning, AFightDoesNotDelayASwitch) {
+  start();
+  fill(1);
+  put(on_b, "0", "promoted");
+  do {
+    stored["0"]["data"]["k"] = "drift";
+    store("0", stored["0"]);
+    planner->objects().set_live(Side::worker, stored["0"]);
+  } while (!run().empty() && now < MonoTime{} + 2h);
+  ASSERT_EQ(report(planner->view(), now)[0].fights, 1);
+  planner->follow(1, "b", "w", now);
+  planner->advance(now);
+  EXPECT_TRUE(planner->next_job());
+}
+
 TEST_F(Planning, ASourceThatWinsByAnothersDepartureNeedsANewFence) {
   start();
   put(second_rule_on_a, "x", "second");

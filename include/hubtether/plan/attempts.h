@@ -24,7 +24,8 @@ class Attempts {
 
   void fail(const Error& error, MonoTime now);
   void clear_failures();
-  void retry_at_once();  // something has changed that may be the cure; a fight's backoff stays
+  void retry_at_once();                   // something has changed that may be the cure; a fight's backoff stays
+  void end_backoff() { ready_at_ = {}; }  // a fight's too
   void note_write(bool repair, MonoTime now);
 
   int failures() const { return failures_; }
