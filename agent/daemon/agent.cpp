@@ -109,7 +109,7 @@ class Agent::Impl {
       hubs.push_back({std::make_unique<kube::Client>(credentials, net::Peer::hub, dial_), std::move(reading)});
     }
     end_session_ = {};
-    session_.emplace(config_, std::move(hubs), *worker_, counters, [this] { on_status_changed(); }, parent);
+    session_.emplace(config_, std::move(hubs), *worker_, *lease_, counters, [this] { on_status_changed(); }, parent);
     session_->set_lease(lease_->clock().write_until());
     co_await session_->run(end_session_.get_token());
     if (const auto asked_at = session_->first_asked_at()) hubs_.note_asked(*asked_at);

@@ -25,8 +25,8 @@ std::vector<election::Observation> observations_of(const std::vector<LeaderSessi
 
 }  // namespace
 
-LeaderSession::LeaderSession(config::Config config, std::vector<Hub> hubs, kube::Client& worker, Counters& counters,
-                             std::function<void()> changed, Scope& parent)
+LeaderSession::LeaderSession(config::Config config, std::vector<Hub> hubs, kube::Client& worker,
+                             const kube::Lease& lease, Counters& counters, std::function<void()> changed, Scope& parent)
     : config_(std::move(config)),
       rules_(config_.build_rules()),
       hubs_(std::move(hubs)),
@@ -36,7 +36,7 @@ LeaderSession::LeaderSession(config::Config config, std::vector<Hub> hubs, kube:
       scope_(parent),
       gate_(hubs_.size()),
       events_(
-          worker, config_.worker.ns, [this] { return holds_lease(); }, scope_),
+          worker, config_.worker.ns, lease, [this] { return holds_lease(); }, scope_),
       elector_(config_.election_settings(), observations_of(hubs_)),
       announcer_(elector_.settings(), elector_.decision(), events_, counters),
       keeper_(worker, config_.worker.ns, gate_,

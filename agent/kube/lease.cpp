@@ -37,6 +37,8 @@ Lease::Lease(Client& worker, std::string ns, Callbacks callbacks, Scope& parent)
   scope_.spawn(watch(worker_, {leases.api_version, leases.kind, ns_, "", name}, *this, local_retry, scope_.token()));
 }
 
+const std::string& Lease::uid() const { return uid_of(stored_); }
+
 const std::string& Lease::holder_note() const { return text_at(stored_, "metadata", "annotations", note_annotation); }
 
 // A deleted Lease is not a free one: its holder may not know yet, so the wait for it runs on.

@@ -1,16 +1,18 @@
-// Kubernetes Events in the agent's namespace. Best effort: the log has the same lines.
+// Kubernetes Events about the agent's Lease. Best effort: the log has the same lines.
 #pragma once
 
 #include <deque>
 
 #include "hubtether/kube/client.h"
+#include "hubtether/kube/lease.h"
 
 namespace hubtether::daemon {
 
 // Must outlive the tasks of `parent`.
 class Events {
  public:
-  Events(kube::Client& worker, std::string ns, std::function<bool()> permitted, Scope& parent);
+  Events(kube::Client& worker, std::string ns, const kube::Lease& lease, std::function<bool()> permitted,
+         Scope& parent);
 
   // Each logs the message too.
   void normal(const char* reason, const std::string& message) { add("Normal", reason, message); }
@@ -22,9 +24,10 @@ class Events {
 
   kube::Client& worker_;
   std::string ns_;
+  const kube::Lease& lease_;
   std::function<bool()> permitted_;
   Scope scope_;
-  std::deque<std::string> queue_;
+  std::deque<Json> queue_;
   Signal added_;
 };
 

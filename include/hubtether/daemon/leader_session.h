@@ -22,8 +22,8 @@ class LeaderSession {
   };
 
   // `hubs` is parallel to the config's. `changed` is called when the phase or a verdict changes.
-  LeaderSession(config::Config config, std::vector<Hub> hubs, kube::Client& worker, Counters& counters,
-                std::function<void()> changed, Scope& parent);
+  LeaderSession(config::Config config, std::vector<Hub> hubs, kube::Client& worker, const kube::Lease& lease,
+                Counters& counters, std::function<void()> changed, Scope& parent);
 
   // Until stopped, or until someone else has written the state. Must end before this is destroyed.
   Task<> run(Stop stop);

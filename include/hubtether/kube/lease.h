@@ -28,6 +28,7 @@ class Lease final : WatchHandler {
   void renew_soon();  // the note has changed
 
   const LeaseClock& clock() const { return clock_; }
+  const std::string& uid() const;  // empty while there is no Lease
   const std::string& holder_note() const;
   const std::string& problem() const { return problem_; }  // why the Lease cannot be read or written
 
