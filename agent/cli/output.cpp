@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdio>
 
+#include "hubtether/core/log.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::cli {
@@ -43,7 +44,8 @@ void print_json(const Json& value) { std::puts(value.dump(2, ' ', true, Json::er
 
 int complain(int status, const std::string& message) {
   std::fflush(stdout);
-  std::fputs(("hubtether: " + printable(message) + "\n").c_str(), stderr);
+  const std::string priority(log::journal_prefix(status == 0 ? log::Level::warn : log::Level::error));
+  std::fputs((priority + "hubtether: " + printable(message) + "\n").c_str(), stderr);
   return status;
 }
 

@@ -3,8 +3,10 @@
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <mutex>
 
@@ -23,6 +25,15 @@ spdlog::level::level_enum to_spdlog(Level level) {
   return static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level));
 }
 
+Level from_spdlog(spdlog::level::level_enum level) { return static_cast<Level>(level - spdlog::level::debug); }
+
+// A child whose stderr was redirected still inherits the variable, so its presence alone says nothing.
+bool stderr_is_journal() {
+  struct stat status{};
+  return fstat(STDERR_FILENO, &status) == 0 &&
+         environment("JOURNAL_STREAM") == fmt::format("{}:{}", status.st_dev, status.st_ino);
+}
+
 // An error, so that no log level hides it.
 void report_missed(std::uint64_t count) {
   error(fmt::format("dropped {} log lines because standard error was not being read", count));
@@ -36,6 +47,7 @@ class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_m
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
     spdlog::memory_buf_t line;
+    line.append(journal_prefix(from_spdlog(message.level)));
     formatter_->format(message, line);
     writer.write({line.data(), line.size()});
   }
@@ -93,6 +105,12 @@ void write(Level level, std::string_view message) {
   } else {
     output().write(level, message);
   }
+}
+
+std::string_view journal_prefix(Level level) {
+  static const bool wanted = stderr_is_journal();
+  constexpr std::array<std::string_view, 4> prefixes{"<7>", "<6>", "<4>", "<3>"};  // see sd-daemon(3)
+  return wanted ? prefixes.at(static_cast<std::size_t>(level)) : "";
 }
 
 std::uint64_t dropped_lines() { return output().writer().dropped(); }

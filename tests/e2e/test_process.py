@@ -3,12 +3,15 @@
 import fcntl
 import json
 import os
+import re
 import signal
 import socket
+import threading
 import time
 
 from tools.e2e import EndToEndTest
 from tools.lab import keeps_value, repeatedly, run_hubtether, wait_until
+from tools.lab.fault_proxy import Answer
 from tools.lab.waiting import PATIENCE
 
 
@@ -110,3 +113,64 @@ class Systemd(EndToEndTest):
         self.start_agent(self.listen(f"@{self.scenario.folder}") | {"WATCHDOG_USEC": "1000000"})
         for _ in range(3):
             self.expect("WATCHDOG=1")
+
+
+class Journal(EndToEndTest):
+    """A socket stands for the journal's. tests/packaging reads the priorities back from a real one."""
+
+    def setUp(self):
+        super().setUp()
+        self.reader, self.writer = map(self.enterContext, socket.socketpair())
+        status = os.fstat(self.writer.fileno())
+        self.device, self.inode = status.st_dev, status.st_ino
+
+    def log_of_a_run(self, journal_stream):
+        """The lines of a start, a refused Event, a bad reload and a stop."""
+        refused = threading.Event()
+
+        def refuse_events(request):
+            if not request.path.endswith("/events"):
+                return None
+            refused.set()
+            return Answer(403, b"{}")
+
+        self.intercept(self.worker, refuse_events)
+        self.config.setdefault("log", {})["level"] = "debug"
+        self.scenario.make_hub_a_active()
+        self.hub_b.relay.cut()
+        agent = self.scenario.new_agent()
+        agent.env["JOURNAL_STREAM"] = journal_stream
+        agent.stderr = self.writer.fileno()
+        agent.start()
+        agent.wait_for_verdict("hub-b", "Unreachable")
+        self.assertTrue(refused.wait(PATIENCE))
+        agent.config["hubz"] = []
+        agent.reload()
+        wait_until("the bad reload", lambda: agent.metric("hubtether_config_reload_success") == 0)
+        agent.stop()
+        self.writer.close()
+        with self.reader.makefile() as stream:
+            return stream.read().splitlines()
+
+    def assert_priorities(self, level_of):
+        lines = [re.fullmatch(r"(<\d>)?(.*)", line) for line in self.log_of_a_run(f"{self.device}:{self.inode}")]
+        self.assertEqual(
+            {(line[1], level_of(line[2])) for line in lines},
+            {("<7>", "debug"), ("<6>", "info"), ("<4>", "warning"), ("<3>", "error")},
+        )
+
+    def assert_no_priorities(self, journal_stream):
+        self.assertEqual({line[:2] for line in self.log_of_a_run(journal_stream)}, {"20"})  # The year.
+
+    def test_text_lines_carry_their_priority(self):
+        self.assert_priorities(lambda line: line.split()[1])
+
+    def test_json_lines_carry_their_priority(self):
+        self.config["log"] = {"format": "json"}
+        self.assert_priorities(lambda line: json.loads(line)["level"])
+
+    def test_a_variable_that_names_another_inode_changes_nothing(self):
+        self.assert_no_priorities(f"{self.device}:{self.inode}0")
+
+    def test_a_variable_that_names_another_device_changes_nothing(self):
+        self.assert_no_priorities(f"{self.device + 1}:{self.inode}")

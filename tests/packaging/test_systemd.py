@@ -139,7 +139,22 @@ class Service(OnAMachine):
         self.assertNotEqual(self.machine.attempt("sudo systemctl start hubtether").returncode, 0)
         properties = ("ActiveState", "ExecMainStatus", "NRestarts")
         keeps_value("the service", lambda: self.machine.service(*properties), ("failed", "2", "0"), duration=3)
-        wait_until("the reason", lambda: f"{CONFIG}:" in self.machine.shell("journalctl --unit hubtether"))
+        wait_until("the reason", lambda: f"{CONFIG}:" in self.journal("err"))
+
+    def test_the_journal_knows_the_priority_of_each_line_in_both_formats(self):
+        self.configure()
+        self.hub_b.relay.cut()
+        self.start()
+        wait_until("a warning", lambda: "Unreachable" in self.journal("warning"))
+        self.assertRegex(self.journal("info"), r"(?m)^\d\S+Z info ")
+        self.assertNotIn("Z info ", self.journal("warning"))
+
+        self.config["log"] = {"format": "json"}
+        self.save_config()
+        self.machine.shell("sudo systemctl restart hubtether")
+        self.machine.write(CONFIG, "hubz: []\n")
+        error = wait_until("an error", lambda: self.journal("err"))
+        self.assertEqual(json.loads(error.splitlines()[0])["level"], "error")
 
     def test_it_starts_while_every_cluster_is_down(self):
         self.configure()

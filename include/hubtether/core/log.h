@@ -18,6 +18,9 @@ void redirect(std::function<void(Level, std::string_view)> sink);
 
 void write(Level level, std::string_view message);
 
+// What a line on stderr starts with to have this priority in systemd's journal. Empty if stderr is anything else.
+std::string_view journal_prefix(Level level);
+
 // How many lines stderr has missed since the process started.
 std::uint64_t dropped_lines();
 
