@@ -126,10 +126,48 @@ class Lifecycle(OnAMachine):
         self.assertEqual(self.enablement(), [])
 
 
+class ExistingAccount(OnAMachine):
+    """Configuration management often makes the user or the group first, to give it a fixed id."""
+
+    GROUP = "sudo groupadd --gid 1234 hubtether"
+    USER = "sudo useradd --uid 1234 --gid users hubtether"
+
+    def check_install(self, package, *preparations):
+        self.machine.upload(package)
+        installer = "dpkg" if package == DEB else "rpm --nodeps"
+        self.machine.shell("\n".join([*preparations, f"sudo {installer} --install {package.name}"]))
+        self.configure()
+        self.start()
+        self.machine.shell("sudo -u hubtether hubtether check")  # It reads the credentials through the group.
+        self.assertIn("=1234(hubtether)", self.machine.shell("id hubtether"))
+
+    def test_the_rpm_with_only_the_group(self):
+        self.check_install(RPM, self.GROUP)
+
+    def test_the_rpm_with_only_the_user(self):
+        self.check_install(RPM, self.USER)
+
+    def test_the_rpm_with_a_user_outside_the_group(self):
+        self.check_install(RPM, self.GROUP, self.USER)
+
+    def test_the_deb_with_only_the_group(self):
+        self.check_install(DEB, self.GROUP)
+
+    def test_the_deb_with_only_the_user(self):
+        self.check_install(DEB, self.USER)
+
+    def test_the_deb_with_a_user_outside_the_group(self):
+        self.check_install(DEB, self.GROUP, self.USER)
+
+
 class Service(OnAMachine):
     def setUp(self):
         super().setUp()
         self.install_deb()
+
+    def journal(self, priority):
+        """The agent's lines of exactly that priority."""
+        return self.machine.shell(f"journalctl --identifier hubtether --priority {priority}..{priority} --output cat")
 
     def test_systemd_finds_nothing_wrong_with_the_unit(self):
         result = self.machine.attempt("systemd-analyze verify --man=no --recursive-errors=no hubtether.service")
