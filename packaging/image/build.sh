@@ -16,17 +16,29 @@ add_program() {
   cp -r "$work/install/usr/share/doc/hubtether/"{LICENSE,third-party} "$root/usr/share/doc/hubtether"
 }
 
-# Each library comes with its package's licence and dpkg record; vulnerability scanners read the latter.
-add_libraries() {
-  local library package
+# What is taken from a package comes with its licence and dpkg record; vulnerability scanners read the latter.
+add_package_record() {
   install -d "$root/var/lib/dpkg/status.d"
+  dpkg-query --status "$1" >"$root/var/lib/dpkg/status.d/$1"
+  install -D -m 644 "/usr/share/doc/$1/copyright" "$root/usr/share/doc/$1/copyright"
+}
+
+add_libraries() {
+  local library
   for library in $(ldd "$root/usr/bin/hubtether" | grep -o '/[^ ]*'); do
     install -D "$library" "$root$library"
-    package=$(dpkg-query --search "*$library" | cut -d: -f1 | head -1)
-    dpkg-query --status "$package" >"$root/var/lib/dpkg/status.d/$package"
-    install -D -m 644 "/usr/share/doc/$package/copyright" "$root/usr/share/doc/$package/copyright"
+    add_package_record "$(dpkg-query --search "*$library" | cut -d: -f1 | head -1)"
   done
   install -m 644 /etc/os-release "$root/etc/os-release"
+}
+
+# The build machine's own bundle is not copied: it may hold a company's or a proxy's CA.
+add_ca_roots() {
+  local bundle=/etc/ssl/certs/ca-certificates.crt
+  install -d "$root/etc/ssl/certs" "$root/usr/lib/ssl"
+  awk 1 /usr/share/ca-certificates/mozilla/*.crt >"$root$bundle"
+  ln -s "$bundle" "$root/usr/lib/ssl/cert.pem" # Where Debian's OpenSSL looks.
+  add_package_record ca-certificates
 }
 
 add_system_files() {
@@ -55,5 +67,6 @@ pack() {
 
 add_program
 add_libraries
+add_ca_roots
 add_system_files
 pack

@@ -44,3 +44,11 @@ def next_version(generator: str, folder: Path) -> Path:
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-R", f"{VERSION}.1", "-B", folder)
     (package,) = folder.glob(f"*.{generator.lower()}")
     return package
+
+
+def unpack_image(test: unittest.TestCase) -> Path:
+    """The image as a runtime bundle: a folder with rootfs and config.json."""
+    layout = scratch(test)
+    run("tar", "--extract", "--file", IMAGE, "--directory", layout)
+    run("umoci", "unpack", "--image", f"{layout}:{VERSION}", layout / "unpacked")
+    return layout / "unpacked"

@@ -10,7 +10,7 @@ import unittest
 from contextlib import closing
 from pathlib import Path
 
-from artifacts import IMAGE, VERSION, run, scratch
+from artifacts import run, unpack_image
 from tools.lab import ControlPlane, Json
 
 # Not 127.0.0.1: like the kubelet, a probe must not reach an agent that listens only there.
@@ -25,11 +25,9 @@ class Pod:
         self.spec = admitted["spec"]
         (self.container,) = self.spec["containers"]
 
-        bundle = scratch(test)
-        run("tar", "--extract", "--file", IMAGE, "--directory", bundle)
-        run("umoci", "unpack", "--image", f"{bundle}:{VERSION}", bundle / "unpacked")
-        self.root = bundle / "unpacked/rootfs"
-        self._image = json.loads((bundle / "unpacked/config.json").read_text())["process"]
+        bundle = unpack_image(test)
+        self.root = bundle / "rootfs"
+        self._image = json.loads((bundle / "config.json").read_text())["process"]
         (self.root / "etc/hosts").write_text("127.0.0.1 localhost\n")
         self._mount_service_account(admitted["metadata"])
         self.update_volumes()
