@@ -27,21 +27,31 @@ std::vector<rules::Permission> permissions_of(const config::Config& config) {
 kube::Resource by_convention(const rules::Permission& permission) {
   static const std::set<std::string_view> cluster_scoped{"APIService",
                                                          "CSIDriver",
+                                                         "CSINode",
+                                                         "CertificateSigningRequest",
                                                          "ClusterRole",
                                                          "ClusterRoleBinding",
                                                          "CustomResourceDefinition",
+                                                         "DeviceClass",
+                                                         "FlowSchema",
+                                                         "IPAddress",
                                                          "IngressClass",
                                                          "MutatingWebhookConfiguration",
                                                          "Namespace",
                                                          "Node",
                                                          "PersistentVolume",
                                                          "PriorityClass",
+                                                         "PriorityLevelConfiguration",
+                                                         "ResourceSlice",
                                                          "RuntimeClass",
                                                          "SelectorSyncSet",
+                                                         "ServiceCIDR",
                                                          "StorageClass",
                                                          "ValidatingAdmissionPolicy",
                                                          "ValidatingAdmissionPolicyBinding",
-                                                         "ValidatingWebhookConfiguration"};
+                                                         "ValidatingWebhookConfiguration",
+                                                         "VolumeAttachment",
+                                                         "VolumeAttributesClass"};
   std::string plural = lowercase(permission.kind);
   const auto ends = [&](std::initializer_list<const char*> endings) {
     return std::ranges::any_of(endings, [&](const char* ending) { return plural.ends_with(ending); });

@@ -1,57 +1,19 @@
 """The chart, the plain manifests and the image."""
 
 import copy
-import itertools
 import json
 import shutil
 import unittest
 
 import yaml
 
-from artifacts import CHART, PACKAGING, VERSION, attempt, run, scratch
+from artifacts import CHART, PACKAGING, VERSION, run
+from chart import PLAIN_CONFIG, config_of, helm_template, only, render
 from guide import Guide
 from pod import Pod
-from tools.e2e import EndToEndTest
-from tools.lab import ApiError, allow, run_hubtether, wait_for_value, wait_until
+from tools.lab import ApiError, allow, wait_for_value, wait_until
 
 MANIFESTS = PACKAGING / "manifests"
-PLAIN_CONFIG = {
-    "cluster": {"namespace": "project", "name": "worker-1"},
-    "hubs": [{"name": name, "endpoint": f"https://{name}.example.com"} for name in ("hub-a", "hub-b")],
-}
-
-
-def helm_template(values, *options):
-    command = ("helm", "template", "hubtether", CHART, "--namespace=hubtether", "--values=-", *options)
-    return attempt(*command, input=json.dumps({"image": {"repository": "registry.example.com/hubtether"}, **values}))
-
-
-def render(**values):
-    result = helm_template(values)
-    assert result.returncode == 0, result.stderr
-    return list(filter(None, yaml.safe_load_all(result.stdout)))
-
-
-def only(documents, kind, name="hubtether"):
-    (found,) = (each for each in documents if (each["kind"], each["metadata"]["name"]) == (kind, name))
-    return found
-
-
-def config_of(documents):
-    return only(documents, "ConfigMap", "hubtether-config")["data"]["config.yaml"]
-
-
-def permissions(documents):
-    """Every (namespace, group, resource, name, verb) that the roles give."""
-    return {
-        (role["metadata"].get("namespace"), *permission)
-        for role in documents
-        if role["kind"] in ("Role", "ClusterRole")
-        for rule in role["rules"]
-        for permission in itertools.product(
-            rule["apiGroups"], rule["resources"], rule.get("resourceNames", [None]), rule["verbs"]
-        )
-    }
 
 
 class InstallGuide(unittest.TestCase):
@@ -109,39 +71,9 @@ class InstallGuide(unittest.TestCase):
 
 
 class Rendering(unittest.TestCase):
-    def printed_by_the_agent(self, config):
-        file = scratch(self) / "config.yaml"
-        file.write_text(config)
-        result = run_hubtether("manifests", "--offline", "--config", file)
-        self.assertEqual(result.returncode, 0, result.stderr)
-        return result.stdout
-
     def test_helm_lint_finds_nothing(self):
         values = {"image": {"repository": "registry.example.com/hubtether"}, "config": PLAIN_CONFIG}
         run("helm", "lint", "--strict", CHART, "--values=-", input=json.dumps(values))
-
-    def test_the_chart_grants_exactly_what_the_agent_asks_for(self):
-        def mirror(api_version, kind, **options):
-            return {"sync": [{"name": "rule", "mirror": {"apiVersion": api_version, "kind": kind, **options}}]}
-
-        secret = {"namespace": "operators", "name": "hub"}
-        for rules in (
-            {},
-            mirror("v1", "ConfigMap"),
-            mirror("v1", "Secret", namespace="there", toNamespace="here"),
-            mirror("example.com/v1", "Report", direction="up", namespace="here", toNamespace="there"),
-            {"sync": [{"name": "slices", "kubeslice": {}}]},
-            {"sync": [{"name": "hive", "syncSets": {}}]},
-            {"publish": [{"secret": secret, "restart": ["deployment/a", "StatefulSet/b"]}, {"kubeconfigFile": "/x"}]},
-        ):
-            with self.subTest(rules):
-                chart = render(config={**PLAIN_CONFIG, **rules})
-                printed = filter(None, yaml.safe_load_all(self.printed_by_the_agent(config_of(chart))))
-                self.assertEqual(permissions(chart), permissions(printed))
-
-    def test_the_plain_rbac_is_what_the_agent_prints(self):
-        printed = self.printed_by_the_agent((MANIFESTS / "config.yaml").read_text())
-        self.assertEqual((MANIFESTS / "rbac.yaml").read_text(), printed)
 
     def test_the_plain_manifests_and_the_chart_make_the_same_pod(self):
         plain = only(list(yaml.safe_load_all(run("kubectl", "kustomize", MANIFESTS))), "DaemonSet")
@@ -186,18 +118,3 @@ class Rendering(unittest.TestCase):
         dashboard = only(chart, "ConfigMap", "hubtether-dashboard")["data"]["hubtether.json"]
         self.assertEqual(dashboard, (PACKAGING / "monitoring/dashboard.json").read_text())
         self.assertEqual(only(chart, "PodMonitor")["spec"]["selector"], only(chart, "DaemonSet")["spec"]["selector"])
-
-
-class BuiltInKinds(EndToEndTest):
-    def test_the_chart_knows_the_plural_and_scope_of_every_kind_that_the_server_has(self):
-        api = self.fleet.worker.api
-        groups = api.request("GET", "/apis")["groups"]
-        rules, expected = [], set()
-        for version in ("v1", *(group["preferredVersion"]["groupVersion"] for group in groups)):
-            for resource in api.request("GET", "/api/v1" if version == "v1" else f"/apis/{version}")["resources"]:
-                if {"watch", "patch"} <= set(resource["verbs"]):
-                    rules.append({"name": "rule", "mirror": {"apiVersion": version, "kind": resource["kind"]}})
-                    namespace = "project" if resource["namespaced"] else None
-                    expected.add((namespace, version.rpartition("/")[0], resource["name"], None, "patch"))
-        self.assertGreater(len(expected), 40)
-        self.assertEqual(expected - permissions(render(config={**PLAIN_CONFIG, "sync": rules})), set())

@@ -91,7 +91,7 @@ Rule mirror(std::string name, const MirrorOptions& options) {
     const std::string ns = options.kind.starts_with("Cluster") ? "" : options.to_ns;
     for (const char* role : {"Role", "ClusterRole"}) {
       if (!binding && options.kind != role) continue;
-      if (binding && ns.empty() && role == std::string_view("Role")) continue;
+      if (options.kind == "ClusterRoleBinding" && role == std::string_view("Role")) continue;
       rule.permissions.push_back({to, options.api_version, role, ns, {binding ? "bind" : "escalate"}});
     }
   }

@@ -30,12 +30,31 @@ tests/packaging compares it with `hubtether manifests`.
 {{- $clusterScoped := include "hubtether.clusterScopedKinds" . | fromYamlArray | has .mirror.kind }}
 {{- $source := .mirror.namespace | default .values.config.cluster.namespace }}
 {{- $up := eq (.mirror.direction | default "down") "up" }}
-- group: {{ regexReplaceAll "/?[^/]*$" .mirror.apiVersion "" | quote }}
+{{- $group := regexReplaceAll "/?[^/]*$" .mirror.apiVersion "" }}
+{{- $namespace := "" }}
+{{- if dig "namespaced" (not $clusterScoped) $kind }}
+  {{- $namespace = ternary $source (.mirror.toNamespace | default $source) $up | default "" }}
+{{- end }}
+- namespace: {{ quote $namespace }}
+  group: {{ quote $group }}
   resource: {{ $kind.resource | default (include "hubtether.plural" .mirror.kind) }}
   verbs: get list watch {{- if not $up }} create patch delete {{- end }}
-  {{- if dig "namespaced" (not $clusterScoped) $kind }}
-  namespace: {{ ternary $source (.mirror.toNamespace | default $source) $up | quote }}
+{{- if and (not $up) (eq $group "rbac.authorization.k8s.io") }}
+  {{- include "hubtether.grants.delegation" (dict "kind" .mirror.kind "namespace" $namespace) }}
+{{- end }}
+{{- end }}
+
+{{/* The API server lets no one hand out rights that they lack, short of these two verbs. */}}
+{{- define "hubtether.grants.delegation" }}
+{{- $where := printf "namespace: %q, group: rbac.authorization.k8s.io" .namespace }}
+{{- if hasSuffix "Binding" .kind }}
+- { {{ $where }}, resource: clusterroles, verbs: bind }
+  {{- if eq .kind "RoleBinding" }}
+- { {{ $where }}, resource: roles, verbs: bind }
   {{- end }}
+{{- else }}
+- { {{ $where }}, resource: {{ lower .kind }}s, verbs: escalate }
+{{- end }}
 {{- end }}
 
 {{- define "hubtether.grants.publish" }}
@@ -70,8 +89,8 @@ tests/packaging compares it with `hubtether manifests`.
 
 {{- define "hubtether.plural" }}
 {{- $name := lower . }}
-{{- if eq $name "endpoints" }}{{ $name }}
-{{- else if regexMatch "(s|x|ch|sh)$" $name }}{{ $name }}es
+{{- if hasSuffix "endpoints" $name }}{{ $name }}
+{{- else if regexMatch "(s|x|z|ch|sh)$" $name }}{{ $name }}es
 {{- else if regexMatch "[^aeiou]y$" $name }}{{ trimSuffix "y" $name }}ies
 {{- else }}{{ $name }}s
 {{- end }}
@@ -80,7 +99,7 @@ tests/packaging compares it with `hubtether manifests`.
 {{- define "hubtether.clusterScopedKinds" -}}
 [APIService, CSIDriver, CSINode, CertificateSigningRequest, ClusterRole, ClusterRoleBinding, CustomResourceDefinition,
  DeviceClass, FlowSchema, IPAddress, IngressClass, MutatingWebhookConfiguration, Namespace, Node, PersistentVolume,
- PriorityClass, PriorityLevelConfiguration, ResourceSlice, RuntimeClass, ServiceCIDR, StorageClass,
+ PriorityClass, PriorityLevelConfiguration, ResourceSlice, RuntimeClass, SelectorSyncSet, ServiceCIDR, StorageClass,
  ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding, ValidatingWebhookConfiguration, VolumeAttachment,
  VolumeAttributesClass]
 {{- end }}
