@@ -39,13 +39,15 @@ class Roots(EndToEndTest):
         (folder / "config.yaml").write_text(json.dumps(self.config))
         (self.root / "etc/hosts").write_text("127.0.0.1 localhost\n")
 
-        check = ("env", "-i", "/usr/sbin/chroot", self.root, "/usr/bin/hubtether", "check")
-        refused = attempt(*check)
+        check = ("/usr/sbin/chroot", self.root, "/usr/bin/hubtether", "check")
+        refused = attempt(*check, env={})
         self.assertEqual(refused.returncode, 1, refused.stderr)
         self.assertIn("certificate", refused.stdout)
+        shutil.copy(self.hub_a.cluster.ca_file, folder / "private.crt")
+        run(*check, env={"SSL_CERT_FILE": "/etc/hubtether/private.crt"})
         # No public CA signs for the lab, so the lab's joins them.
         self.roots.write_text(self.roots.read_text() + self.hub_a.cluster.ca_file.read_text())
-        run(*check)
+        run(*check, env={})
 
     def test_the_deb_recommends_them(self):
         self.assertIn("ca-certificates", run("dpkg-deb", "--field", DEB, "Recommends"))
