@@ -4,13 +4,15 @@
 
 namespace hubtether::daemon {
 
-HubDiagnostics::HubDiagnostics(std::string name, Counters& counters) : name_(std::move(name)), counters_(counters) {
+HubDiagnostics::HubDiagnostics(std::string name, Counters& counters)
+    : name_(std::move(name)), counters_(counters), relocations_(counters) {
   // A series that first appears at 1 hides that event from rate().
   for (const char* result : {"success", "failure"}) counters_.probes.try_emplace({name_, result});
 }
 
 void HubDiagnostics::note_read(const hub::Reading& reading, Duration took, const election::Settings& settings,
                                const std::vector<std::string>& authorities) {
+  relocations_.note_time(runtime::now());
   probe_seconds_ = to_seconds(took);
   ++counters_.probes[{name_, reading.error ? "failure" : "success"}];
   if (reading.error) return;
@@ -24,13 +26,8 @@ void HubDiagnostics::note_read(const hub::Reading& reading, Duration took, const
   for (const std::string& warning : warnings_) log::warn(name_ + ": " + warning);
 }
 
-// A standby may mirror the annotation, so only a move that began on the hub in use is counted.
 void HubDiagnostics::note_version(const election::Record& record, bool hub_in_use) {
-  relocation_counts_ |= hub_in_use;
-  if (relocation_known_ && relocation_counts_) counters_.count_relocation(relocation_, record.relocation);
-  relocation_ = record.relocation;
-  relocation_known_ = true;
-  if (!record.relocation || record.complete()) relocation_counts_ = false;
+  relocations_.note_version(record, hub_in_use, runtime::now());
 }
 
 HubStatus HubDiagnostics::status(const kube::Credentials& credentials) const {

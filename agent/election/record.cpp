@@ -64,8 +64,9 @@ Relocation parse_relocation(const std::string& value) {
   return relocation;
 }
 
-Record Record::undated() const {
+Record Record::essence() const {
   Record record = *this;
+  record.relocation_failure.clear();
   for (auto* claim : {&record.field_claim, &record.annotation_claim}) {
     if (*claim) (*claim)->updated.reset();
   }
@@ -85,6 +86,11 @@ Record read_record(const Json& object) {
   if (annotations.contains(marks::relocate)) {
     record.relocation = parse_relocation(text_at(annotations, marks::relocate));
     freeze_by(marks::relocate);
+  }
+  for (const Json& condition : elements(at(object, "status", "conditions"))) {
+    if (text_at(condition, "type") == "RelocationFailed" && text_at(condition, "status") == "True") {
+      record.relocation_failure = shorten(text_at(condition, "reason"), max_field);
+    }
   }
   if (is_planted(Plant::freeze)) record.freeze.clear();
   return record;

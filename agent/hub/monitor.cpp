@@ -109,7 +109,7 @@ void HubMonitor::changed(Json object, bool deleted) {
   if (!watched_.empty() && watch_agrees()) return;  // a read was first
   // Others may write to the record all the time, and no read would ever be current. So only a change that could stop
   // the writes holds them back.
-  if (deleted || is_terminating(object) || election::read_record(object).undated() != read_record_.undated()) {
+  if (deleted || is_terminating(object) || election::read_record(object).essence() != read_record_.essence()) {
     callbacks_.outdated();
   }
   read_now();

@@ -109,21 +109,27 @@ class Relocation(HiveTest):
         self.agent.start()
         self.assert_arrived()
 
-    def test_aborted_twice_and_then_completed(self):
+    def test_aborted_for_each_reason_and_then_completed(self):
         self.mark(self.source, "first/outgoing")
         self.agent.wait_for_phase("Frozen", "hub-a")
         self.copy()
+        self.mark(self.source, None)
         self.mark(self.source, "second/outgoing")
         self.wait_for_metric(ABORTED, 1, cluster_relocate="first", reason="new_match")
         self.destination.records.delete(CLUSTER)
         self.mark(self.source, None)
-        self.agent.wait_for_phase("Following", "hub-a")
         self.wait_for_metric(ABORTED, 1, cluster_relocate="second", reason="no_match")
+        self.agent.wait_for_phase("Following", "hub-a")
+        self.mark(self.source, "third/outgoing")
+        self.mark(self.source, None)
+        failed = {"type": "RelocationFailed", "status": "True", "reason": "MultipleMatchingRelocates"}
+        self.source.records.merge_status(CLUSTER, conditions=[failed])
+        self.wait_for_metric(ABORTED, 1, cluster_relocate="third", reason="multiple_matches")
         self.assertFalse(self.agent.metric(COMPLETED))
 
         self.relocate_at_once()
         self.assert_arrived()
-        self.assertEqual((self.agent.metric(ABORTED), self.agent.metric(COMPLETED)), (2, 1))
+        self.assertEqual((self.agent.metric(ABORTED), self.agent.metric(COMPLETED)), (3, 1))
 
     def test_what_changed_during_an_aborted_move_arrives_afterwards(self):
         self.mark(self.source, "move/outgoing")

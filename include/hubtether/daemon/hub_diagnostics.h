@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hubtether/core/digest.h"
+#include "hubtether/daemon/relocation_counter.h"
 #include "hubtether/daemon/status.h"
 #include "hubtether/hub/record.h"
 
@@ -27,8 +28,7 @@ class HubDiagnostics {
   std::vector<std::string> warnings_;
   Digest warned_about_;  // the claim and the CA bundles, when `warnings_` were worked out
 
-  std::optional<election::Relocation> relocation_;
-  bool relocation_known_ = false, relocation_counts_ = false;
+  RelocationCounter relocations_;
 };
 
 }  // namespace hubtether::daemon

@@ -52,10 +52,6 @@ struct Counters {
   std::map<std::pair<std::string, std::string>, std::uint64_t> probes;  // by hub and result
   std::map<std::string, std::uint64_t> relocations_completed;
   std::map<std::pair<std::string, std::string>, std::uint64_t> relocations_aborted;  // by name and reason
-
-  // One step of the relocate annotation on the hub that a worker is leaving.
-  void count_relocation(const std::optional<election::Relocation>& before,
-                        const std::optional<election::Relocation>& after);
 };
 
 // The body of /status.

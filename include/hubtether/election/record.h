@@ -34,10 +34,11 @@ struct Record {
   std::optional<Claim> field_claim;       // status.activeController
   std::optional<Claim> annotation_claim;  // for kinds without that field
   std::optional<Relocation> relocation;
-  std::string freeze;  // the annotation that freezes, with its value; empty if none does
+  std::string freeze;              // the annotation that freezes, with its value; empty if none does
+  std::string relocation_failure;  // the reason of Hive's RelocationFailed condition, while that is true
 
   bool complete() const { return relocation && relocation->stage == Relocation::Stage::complete; }
-  Record undated() const;  // the same, with no date on its claims
+  Record essence() const;  // only what can stop the writes: no date on its claims, and no `relocation_failure`
   bool operator==(const Record&) const = default;
 };
 
