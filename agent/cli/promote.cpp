@@ -14,8 +14,7 @@ namespace {
 
 std::string ca_of(const kube::Access& access) {
   kube::Material ca = access.login.ca;
-  if (!access.kubeconfig.empty())
-    ca = kube::read_kubeconfig(access.kubeconfig, access.context).value_or(kube::KubeContext{}).login.ca;
+  if (!access.kubeconfig.empty()) ca = kube::read_kubeconfig(access).value_or(kube::KubeContext{}).login.ca;
   return ca.file.empty() ? ca.content : read_file(ca.file).value_or("");
 }
 

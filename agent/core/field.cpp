@@ -83,6 +83,8 @@ std::string Field::text_where(bool (*valid)(std::string_view), const char* what,
   return value;
 }
 
+Json Field::value() const { return node_ == nullptr ? Json() : value_of(*node_); }
+
 std::string Field::path() const { return beside(*file_, text()); }
 
 bool Field::flag() const {
@@ -120,9 +122,7 @@ Url Field::endpoint() const { return check(parse_endpoint(required().text())); }
 
 std::optional<Url> Field::proxy() const {
   if (text().empty()) return std::nullopt;
-  Url url = check(parse_url(text()));
-  if (url.scheme != "http") refuse("only http:// proxies (HTTP CONNECT) are supported");
-  return url;
+  return check(parse_proxy_url(text()));
 }
 
 }  // namespace hubtether

@@ -38,6 +38,37 @@ std::string percent_decode(std::string_view text) {
   return decoded;
 }
 
+std::string scheme_of(std::string_view url) {
+  const auto end = url.find("://");
+  return end == std::string_view::npos ? "" : lowercase(url.substr(0, end));
+}
+
+std::uint16_t default_port_of(std::string_view scheme) {
+  if (scheme == "socks5") return 1080;
+  return scheme == "https" ? 443 : 80;
+}
+
+Result<Url> parse_with_scheme(std::string_view text, std::string scheme) {
+  if (!std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~' && c != '?' && c != '#'; })) {
+    return fail("a URL may not hold spaces, control or non-ASCII characters, a query or a fragment");
+  }
+  Url url{.scheme = std::move(scheme)};
+  text.remove_prefix(text.find("://") + 3);
+
+  std::string_view authority = text.substr(0, text.find('/'));
+  url.prefix = text.substr(authority.size());
+  url.prefix.erase(url.prefix.find_last_not_of('/') + 1);
+  if (const auto at = authority.rfind('@'); at != std::string_view::npos) {
+    url.userinfo = percent_decode(authority.substr(0, at));
+    if (at > 0 && url.userinfo.find(':') == std::string::npos) url.userinfo += ':';  // Basic authentication needs it
+    authority.remove_prefix(at + 1);
+  }
+  auto server = parse_host_port(authority, default_port_of(url.scheme));
+  if (!server) return fail(server.error());
+  url.server = std::move(*server);
+  return url;
+}
+
 }  // namespace
 
 bool is_ip_address(std::string_view host) { return parse_address(host).has_value(); }
@@ -48,10 +79,17 @@ std::string HostPort::str() const {
 
 std::string Url::authority() const {
   const std::string both = server.str();
-  return server.port == (scheme == "https" ? 443 : 80) ? both.substr(0, both.rfind(':')) : both;
+  return server.port == default_port_of(scheme) ? both.substr(0, both.rfind(':')) : both;
 }
 
 std::string Url::str() const { return scheme + "://" + authority() + prefix; }
+
+std::string Url::str_with_login() const {
+  if (userinfo.empty()) return str();
+  const auto colon = userinfo.find(':');
+  return scheme + "://" + percent_encode(userinfo.substr(0, colon)) + ":" + percent_encode(userinfo.substr(colon + 1)) +
+         "@" + authority() + prefix;
+}
 
 Result<HostPort> parse_host_port(std::string_view text, std::uint16_t default_port) {
   HostPort parsed{.port = default_port};
@@ -76,26 +114,18 @@ Result<HostPort> parse_host_port(std::string_view text, std::uint16_t default_po
 }
 
 Result<Url> parse_url(std::string_view text) {
-  if (!std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~' && c != '?' && c != '#'; })) {
-    return fail("a URL may not hold spaces, control or non-ASCII characters, a query or a fragment");
-  }
-  Url url;
-  const auto scheme_end = text.find("://");
-  if (scheme_end != std::string_view::npos) url.scheme = lowercase(text.substr(0, scheme_end));
-  if (url.scheme != "http" && url.scheme != "https") return fail("a URL must start with https:// or http://");
-  text.remove_prefix(scheme_end + 3);
+  std::string scheme = scheme_of(text);
+  if (scheme != "http" && scheme != "https") return fail("a URL must start with https:// or http://");
+  return parse_with_scheme(text, std::move(scheme));
+}
 
-  std::string_view authority = text.substr(0, text.find('/'));
-  url.prefix = text.substr(authority.size());
-  url.prefix.erase(url.prefix.find_last_not_of('/') + 1);
-  if (const auto at = authority.rfind('@'); at != std::string_view::npos) {
-    url.userinfo = percent_decode(authority.substr(0, at));
-    authority.remove_prefix(at + 1);
+Result<Url> parse_proxy_url(std::string_view text) {
+  std::string scheme = scheme_of(text);
+  if (scheme == "socks5h") scheme = "socks5";  // as in Go, the proxy looks up names under either
+  if (scheme != "http" && scheme != "https" && scheme != "socks5") {
+    return fail("a proxy's URL must start with http://, https:// or socks5://");
   }
-  auto server = parse_host_port(authority, url.scheme == "https" ? 443 : 80);
-  if (!server) return fail(server.error());
-  url.server = std::move(*server);
-  return url;
+  return parse_with_scheme(text, std::move(scheme));
 }
 
 bool same_endpoint(std::string_view one, std::string_view other) {

@@ -234,6 +234,8 @@ Result<Json> parse_yaml(std::string_view text) {
   return to_value(*tree);
 }
 
+Json value_of(const YamlNode& node) { return to_value(node); }
+
 std::string to_yaml(const Json& value) {
   YAML::Emitter out;
   out.SetOutputCharset(YAML::EscapeNonAscii);  // otherwise it writes DEL and Unicode's line breaks as they are

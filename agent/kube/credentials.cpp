@@ -33,8 +33,8 @@ Result<> Credentials::read_files() {
   stamps_.clear();
   Login login = access_.login;
   if (!access_.kubeconfig.empty()) {
-    stamps_[access_.kubeconfig] = stamp_of(access_.kubeconfig);
-    auto context = read_kubeconfig(access_.kubeconfig, access_.context);
+    for (const std::string& path : access_.kubeconfigs()) stamps_[path] = stamp_of(path);
+    auto context = read_kubeconfig(access_);
     if (!context) return fail(context.error().message, Fault::credential);
     // A credential meant for another server must not go to this one. The config's reload takes it from here.
     if (context->route.endpoint != access_.route.endpoint) {
@@ -61,7 +61,6 @@ Result<> Credentials::read_files() {
       return fail(file.empty() ? access_.kubeconfig : file, usable.error());
     }
   }
-  if (!read.token.empty()) login.exec.reset();  // as in kubectl, a token wins
   if (login.exec && login.exec == plugin_) {
     Secrets issued = current_;
     issued.tls.ca = read.tls.ca;

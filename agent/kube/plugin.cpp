@@ -17,11 +17,19 @@ namespace {
 
 constexpr Duration plugin_timeout = 10s;
 
+// Enough for the plugin to reach the cluster itself.
+Json cluster_info(const ExecPlugin& plugin, const Route& route, const std::string& ca) {
+  Json cluster = {{"server", route.endpoint.str()}};
+  if (!ca.empty()) cluster["certificate-authority-data"] = base64_encode(ca);
+  if (!route.tls_server_name.empty()) cluster["tls-server-name"] = route.tls_server_name;
+  if (route.proxy) cluster["proxy-url"] = route.proxy->str_with_login();
+  if (!plugin.cluster_extension.empty()) cluster["config"] = reparse(plugin.cluster_extension);
+  return cluster;
+}
+
 std::vector<std::string> environment_for(const ExecPlugin& plugin, const Route& route, const std::string& ca) {
   Json info = {{"apiVersion", plugin.api_version}, {"kind", "ExecCredential"}, {"spec", {{"interactive", false}}}};
-  if (plugin.wants_cluster) {
-    info["spec"]["cluster"] = {{"server", route.endpoint.str()}, {"certificate-authority-data", base64_encode(ca)}};
-  }
+  if (plugin.wants_cluster) info["spec"]["cluster"] = cluster_info(plugin, route, ca);
   std::map<std::string, std::string> variables;
   for (char** each = environ; *each != nullptr; ++each) {
     const std::string_view entry = *each;

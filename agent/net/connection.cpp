@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "hubtether/net/http_codec.h"
+#include "hubtether/net/socks.h"
 
 namespace hubtether::net {
 
@@ -16,7 +17,35 @@ Task<Result<>> Connection::open(std::string server_name, Duration timeout, Stop 
 }
 
 Task<Result<>> Connection::tunnel() {
-  socket_.rename_peer(fmt::format("{} through proxy {}", hop_.server.str(), hop_.proxy->server.str()));
+  const Url& proxy = *hop_.proxy;
+  if (proxy.scheme == "https") {
+    // As in client-go, the cluster's CA bundle must vouch for the proxy too.
+    socket_.rename_peer("proxy " + proxy.server.str());
+    const auto secured = co_await socket_.handshake(proxy.server.host);
+    if (!secured) co_return secured;
+  }
+  socket_.rename_peer(fmt::format("{} through proxy {}", hop_.server.str(), proxy.server.str()));
+  if (proxy.scheme == "socks5") co_return co_await tunnel_by_socks();
+  co_return co_await tunnel_by_connect();
+}
+
+Task<Result<>> Connection::tunnel_by_socks() {
+  SocksHandshake handshake(*hop_.proxy, hop_.server);
+  for (std::string message = handshake.greeting(); !handshake.done();) {
+    if (!message.empty()) {
+      const auto sent = co_await socket_.write(message);
+      if (!sent) co_return sent;
+    }
+    const auto bytes = co_await socket_.read();
+    if (!bytes) co_return fail(bytes.error());
+    auto next = handshake.feed(*bytes);
+    if (!next) co_return fail(socket_.peer(), next.error());
+    message = std::move(*next);
+  }
+  co_return Result<>();
+}
+
+Task<Result<>> Connection::tunnel_by_connect() {
   auto request = encode_connect(*hop_.proxy, hop_.server);
   if (!request) co_return fail(socket_.peer(), request.error());
   const auto sent = co_await socket_.write(std::move(*request));

@@ -34,6 +34,8 @@ class Connection {
   enum class Phase { waiting, receiving, finished };
 
   Task<Result<>> tunnel();
+  Task<Result<>> tunnel_by_connect();
+  Task<Result<>> tunnel_by_socks();
 
   Socket socket_;
   const Hop hop_;

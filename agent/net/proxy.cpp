@@ -49,9 +49,8 @@ bool bypasses_proxy(std::string_view no_proxy, const HostPort& server) {
 Result<std::optional<Url>> proxy_from_environment(const HostPort& server) {
   const std::string setting(trim(either_case("HTTPS_PROXY")));
   if (setting.empty() || bypasses_proxy(either_case("NO_PROXY"), server)) return std::nullopt;
-  auto url = parse_url(setting.find("://") == std::string::npos ? "http://" + setting : setting);
+  auto url = parse_proxy_url(setting.find("://") == std::string::npos ? "http://" + setting : setting);
   if (!url) return fail("HTTPS_PROXY: " + url.error().message, Fault::network);
-  if (url->scheme != "http") return fail("HTTPS_PROXY: only http:// proxies are supported", Fault::network);
   return std::move(*url);
 }
 

@@ -84,11 +84,15 @@ Task<Result<>> Socket::connect(HostPort address) {
 
 Task<Result<>> Socket::handshake(std::string server_name) {
   if (aborted_) co_return fail(peer_, *aborted_);
+  if (encrypted()) {
+    nest_session();
+  } else {
+    tcp_.non_blocking(true);
+    SSL_set_fd(tls_.get(), tcp_.native_handle());
+  }
   if (!expect_server(tls_.get(), server_name)) {
     co_return fail(server_name + " cannot be a TLS server name", Fault::certificate);
   }
-  tcp_.non_blocking(true);
-  SSL_set_fd(tls_.get(), tcp_.native_handle());
   const auto shaken = co_await complete(SSL_connect);
   if (const long verdict = SSL_get_verify_result(tls_.get()); verdict != X509_V_OK) {
     co_return fail(fmt::format("{}: its certificate does not verify for {}: {}", peer_, server_name,
@@ -97,6 +101,18 @@ Task<Result<>> Socket::handshake(std::string server_name) {
   }
   if (!shaken) co_return fail(shaken.error());
   co_return Result<>();
+}
+
+void Socket::nest_session() {
+  decltype(tls_) inner(SSL_new(SSL_get_SSL_CTX(tls_.get())), SSL_free);
+  BIO* carrier = inner ? BIO_new(BIO_f_ssl()) : nullptr;
+  if (carrier == nullptr) throw std::bad_alloc();
+  proxy_tls_ = tls_.release();
+  // Freeing the BIO would otherwise write a close_notify to a descriptor that may by then be another connection's.
+  SSL_set_quiet_shutdown(proxy_tls_, 1);
+  BIO_set_ssl(carrier, proxy_tls_, BIO_CLOSE);
+  SSL_set_bio(inner.get(), carrier, carrier);
+  tls_ = std::move(inner);
 }
 
 Task<Result<>> Socket::write(std::string bytes) {
@@ -127,6 +143,7 @@ Task<Result<std::string_view>> Socket::read() {
 
 bool Socket::quiet() {
   if (aborted_ || SSL_has_pending(tls_.get()) == 1) return false;
+  if (proxy_tls_ != nullptr && SSL_has_pending(proxy_tls_) == 1) return false;
   char next = 0;
   return recv(tcp_.native_handle(), &next, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
 }

@@ -27,6 +27,7 @@ class Socket {
   void expire_never() { deadline_.reset(); }
 
   Task<Result<>> connect(HostPort address);
+  // A second handshake runs inside the first one's session, which is then an HTTPS proxy's.
   Task<Result<>> handshake(std::string server_name);
   Task<Result<>> write(std::string bytes);
 
@@ -42,7 +43,8 @@ class Socket {
   bool quiet();                                              // it is open, and there is nothing to read
 
  private:
-  bool encrypted() const { return SSL_get_fd(tls_.get()) >= 0; }
+  bool encrypted() const { return SSL_get_rbio(tls_.get()) != nullptr; }
+  void nest_session();
   Task<Result<int>> complete(std::function<int(SSL*)> call);
   tl::unexpected<Error> failure(const std::string& what, Fault fault = Fault::network) const;
   tl::unexpected<Error> tls_failure(int kind) const;
@@ -50,6 +52,7 @@ class Socket {
   std::string peer_;
   boost::asio::ip::tcp::socket tcp_;
   std::unique_ptr<SSL, decltype(&SSL_free)> tls_;
+  SSL* proxy_tls_ = nullptr;  // `tls_` owns it, and runs inside it
   std::unique_ptr<runtime::Timer> deadline_;
   std::optional<Error> aborted_;
   bool closed_in_order_ = false;

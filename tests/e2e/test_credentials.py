@@ -12,6 +12,7 @@ import yaml
 
 from tools.e2e import EndToEndTest
 from tools.lab import allow, keeps_value, kubeconfig, wait_until
+from tools.lab.connect_proxy import ConnectProxy
 from tools.lab.fault_proxy import Answer
 
 
@@ -141,7 +142,7 @@ class Kubeconfigs(CredentialTest):
 
 
 class ExecPlugins(CredentialTest):
-    def use_plugin(self, hub, script):
+    def use_plugin(self, hub, script, user=None, cluster=None, **options):
         """The plugin notes each run's process id, and then runs `script`."""
         self.runs = self.folder / "runs"
         self.runs.touch()
@@ -151,8 +152,11 @@ class ExecPlugins(CredentialTest):
             "args": ["get-token", "two words"],
             "env": [{"name": "REGION", "value": "north"}],
             "interactiveMode": "Never",
+            **options,
         }
-        self.use_kubeconfig(hub, self.kubeconfig_for(hub, {"exec": command}))
+        document = self.kubeconfig_for(hub, {"exec": command, **(user or {})})
+        document["clusters"][0]["cluster"].update(cluster or {})
+        self.use_kubeconfig(hub, document)
         plugin = self.folder / "kube/plugin"
         plugin.write_text(f"#!/bin/sh\necho $$ >>{shlex.quote(str(self.runs))}\n{script}\n")
         plugin.chmod(0o755)
@@ -173,6 +177,29 @@ class ExecPlugins(CredentialTest):
         self.use_plugin(self.hub_a, f"{checks} && {self.issue(self.hub_a.identity.token, timedelta(hours=1))}")
         self.follow_hub_a()
         keeps_value("the number of runs", lambda: len(self.pids()), 1, 1)
+
+    def test_it_does_not_run_for_a_user_with_a_client_certificate(self):
+        pair = self.client_certificate(self.hub_a)
+        user = {"client-certificate": str(pair.certificate), "client-key": str(pair.key)}
+        self.use_plugin(self.hub_a, "exit 1", user)
+        self.follow_hub_a()
+        self.assertEqual(self.pids(), [])
+
+    def test_it_is_told_how_to_reach_the_cluster(self):
+        proxy = ConnectProxy("agent:open@sesame")
+        self.addCleanup(proxy.close)
+        route = {"tls-server-name": self.fleet.hub_a.private_name}
+        route["proxy-url"] = f"http://agent:open%40sesame@{proxy.address}"
+        settings = {"audience": "hub", "retries": 3, "scopes": ["read"]}
+        extensions = [{"name": "client.authentication.k8s.io/exec", "extension": settings}]
+        extensions.append({"name": "example.com/other", "extension": {"audience": "other"}})
+        told = self.folder / "told.json"
+        script = f'printf %s "$KUBERNETES_EXEC_INFO" >{shlex.quote(str(told))}\n'
+        script += self.issue(self.hub_a.identity.token, timedelta(hours=1))
+        self.use_plugin(self.hub_a, script, cluster={**route, "extensions": extensions}, provideClusterInfo=True)
+        self.follow_hub_a()
+        server = {"server": self.hub_a.endpoint, "certificate-authority-data": embedded(self.fleet.hub_a.ca_file)}
+        self.assertEqual(json.loads(told.read_text())["spec"]["cluster"], {**server, **route, "config": settings})
 
     def assert_a_second_token_is_fetched(self, lifetime, answer_to_the_first):
         first, second = self.hub_a.identity.token, self.fleet.hub_a.service_account(self.hub_a.namespace, "agent").token

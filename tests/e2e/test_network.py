@@ -2,8 +2,9 @@
 
 from tools.e2e import EndToEndTest
 from tools.lab import free_port, keeps_value, wait_until
-from tools.lab.connect_proxy import ConnectProxy
+from tools.lab.connect_proxy import ConnectProxy, HttpsProxy
 from tools.lab.fault_proxy import Answer
+from tools.lab.socks_proxy import SocksProxy
 
 
 class Routes(EndToEndTest):
@@ -84,10 +85,15 @@ class Routes(EndToEndTest):
 
 
 class Proxies(EndToEndTest):
-    def new_proxy(self, credentials=None):
-        proxy = ConnectProxy(credentials)
+    def new_proxy(self, credentials=None, kind=ConnectProxy):
+        proxy = kind(credentials)
         self.addCleanup(proxy.close)
         return proxy
+
+    def new_https_proxy(self, credentials=None, name="127.0.0.1"):
+        """Its certificate is from hub-a's CA."""
+        serving = self.fleet.hub_a.authority.issue("proxy", [name])
+        return self.new_proxy(credentials, lambda login: HttpsProxy(serving, login))
 
     def put_behind_proxy(self, hub):
         """Gives the hub a name that only the proxy can resolve."""
@@ -125,3 +131,50 @@ class Proxies(EndToEndTest):
         agent = self.follow_hub_a({"https_proxy": proxy.url, "no_proxy": "10.0.0.0/8,127.0.0.0/8"})
         agent.wait_for_verdict("hub-b", "Standby")
         self.assertEqual(proxy.targets, {target})
+
+    def test_a_socks_proxy_gets_the_name_and_a_password_that_is_shown_nowhere(self):
+        proxy = self.new_proxy("agent:open@sesame", SocksProxy)
+        targets = [self.put_behind_proxy(hub) for hub in self.hubs]
+        for hub, password in zip(self.hubs, ("open%40sesame", "close-sesame")):
+            self.settings_of(hub)["proxyURL"] = f"socks5://agent:{password}@{proxy.address}"
+        agent = self.follow_hub_a()
+        wait_until("the proxy's refusal", lambda: "refused the user or the password" in agent.hub("hub-b")["detail"])
+        self.assertEqual(proxy.targets, {targets[0]})
+        self.assertNotIn("sesame", agent.log() + agent.http("/status")[1] + agent.command("check").stdout)
+
+    def test_a_socks_proxy_from_the_environment(self):
+        proxy = self.new_proxy(kind=SocksProxy)
+        target = self.put_behind_proxy(self.hub_a)
+        self.follow_hub_a({"HTTPS_PROXY": f"socks5h://{proxy.address}"}).wait_for_verdict("hub-b", "Standby")
+        self.assertEqual(proxy.targets, {target, self.hub_b.relay.address})
+
+    def test_a_proxy_behind_tls_carries_large_objects_and_kept_alive_polls(self):
+        proxy = self.new_https_proxy("agent:sesame")
+        target = self.put_behind_proxy(self.hub_a)
+        self.settings_of(self.hub_a)["proxyURL"] = f"https://agent:sesame@{proxy.address}"
+        agent = self.follow_hub_a()
+        accepted, polls = self.hub_a.relay.accepted, agent.metric("hubtether_hub_probes_total", hub="hub-a")
+        wait_until("six polls", lambda: agent.metric("hubtether_hub_probes_total", hub="hub-a") >= polls + 6)
+        self.assertLessEqual(self.hub_a.relay.accepted - accepted, 2)
+
+        proxy.drop_connections()
+        self.hub_a.put("origin", "x" * 500_000)
+        self.worker.wait_for("origin", "x" * 500_000)
+        self.assertEqual(proxy.targets, {target})
+
+    def test_a_proxy_behind_tls_needs_its_own_name_from_the_hubs_ca(self):
+        proxies = self.new_https_proxy(name=self.fleet.hub_a.private_name), self.new_https_proxy()
+        for hub, proxy in zip(self.hubs, proxies):
+            self.put_behind_proxy(hub)
+            self.settings_of(hub)["proxyURL"] = proxy.url
+        agent = self.start_agent()
+        for hub, proxy in zip(self.hubs, proxies):
+            agent.wait_for_verdict(hub.name, "CertVerificationFailed")
+            self.assertIn(f"proxy {proxy.address}: its certificate", agent.hub(hub.name)["detail"])
+            self.assertEqual(proxy.targets, set())
+
+    def test_the_hub_is_still_verified_inside_the_proxys_tls(self):
+        proxy = self.new_https_proxy()
+        self.settings_of(self.hub_a).update(proxyURL=proxy.url, tlsServerName=self.fleet.hub_b.private_name)
+        self.start_agent().wait_for_verdict("hub-a", "CertVerificationFailed")
+        self.assertEqual(proxy.targets, {self.hub_a.relay.address})

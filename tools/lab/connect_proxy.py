@@ -2,8 +2,11 @@
 
 import base64
 import http.client
+import select
 import socket
+import ssl
 
+from .pki import KeyPair
 from .tcp import TcpServer, splice
 
 
@@ -34,3 +37,41 @@ class ConnectProxy:
             self.targets.add(words[1])
             client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
             splice(client, int(words[1].rpartition(":")[2]))
+
+
+class HttpsProxy(ConnectProxy):
+    """The same behind TLS, so that a tunnel carries TLS inside TLS."""
+
+    def __init__(self, serving: KeyPair, credentials: str | None = None) -> None:
+        super().__init__(credentials)
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._tls.load_cert_chain(serving.certificate, serving.key)
+        self._front = TcpServer(self._decrypt)
+        self.address = self._front.address
+        self.url = f"https://{self.address}"
+
+    def drop_connections(self) -> None:
+        self._front.drop_connections()
+
+    def close(self) -> None:
+        self._front.close()
+        super().close()
+
+    def _decrypt(self, client: socket.socket) -> None:
+        """Both directions are on one thread, as two may not share a TLS session."""
+        with (
+            self._tls.wrap_socket(client.dup(), server_side=True) as secure,
+            socket.create_connection(("127.0.0.1", self._server.port)) as plain,
+        ):
+            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            ends: dict[int, tuple[socket.socket, socket.socket]]
+            ends = {secure.fileno(): (secure, plain), plain.fileno(): (plain, secure)}
+            poller = select.poll()
+            for descriptor in ends:
+                poller.register(descriptor, select.POLLIN)
+            while True:
+                for descriptor, _ in poller.poll():
+                    source, sink = ends[descriptor]
+                    if not (data := source.recv(65536)):
+                        return
+                    sink.sendall(data)

@@ -27,6 +27,7 @@ class Field {
   const Field& required() const;
   const Field& only(const std::vector<std::string>& keys) const;  // refuses any other key
   std::vector<Field> items() const;
+  Json value() const;  // whatever its shape
 
   // Each of these gives the fallback when the field is absent.
   std::string text(const std::string& fallback = "") const;

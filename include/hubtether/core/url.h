@@ -19,18 +19,20 @@ struct HostPort {
 
 // Normalised, so that equal values name the same endpoint.
 struct Url {
-  std::string scheme;  // http or https
+  std::string scheme;  // http or https; for a proxy, also socks5
   HostPort server;
   std::string prefix;    // the path, without a trailing slash
-  std::string userinfo;  // decoded; a credential, so str() leaves it out
+  std::string userinfo;  // decoded, as "user:password"; a credential, so str() leaves it out
 
   std::string authority() const;  // without a default port
   std::string str() const;
+  std::string str_with_login() const;  // for a kubeconfig, and never for a message
   bool operator==(const Url&) const = default;
 };
 
 // Errors do not repeat the text, which may hold a password.
 Result<Url> parse_url(std::string_view text);
+Result<Url> parse_proxy_url(std::string_view text);
 Result<HostPort> parse_host_port(std::string_view text, std::uint16_t default_port = 0);
 
 // IPv4 or IPv6, without brackets or a zone.

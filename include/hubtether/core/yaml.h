@@ -32,6 +32,8 @@ Result<YamlNode> parse_yaml_tree(std::string_view text);
 // YAML or JSON text as a value, with scalars typed as Kubernetes types them.
 Result<Json> parse_yaml(std::string_view text);
 
+Json value_of(const YamlNode& node);  // typed likewise
+
 std::string to_yaml(const Json& value);
 
 }  // namespace hubtether

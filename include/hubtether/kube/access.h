@@ -24,6 +24,7 @@ struct ExecPlugin {
   std::vector<std::string> args;
   std::vector<std::pair<std::string, std::string>> env;
   bool wants_cluster = false;
+  std::string cluster_extension;  // JSON text, or empty
   bool operator==(const ExecPlugin&) const = default;
 };
 
@@ -39,6 +40,9 @@ struct Access {
   // With a kubeconfig, `login` is empty: it is read from there when needed, so a new credential is no new config.
   std::string kubeconfig, context;
   Login login;
+  std::vector<std::string> more_kubeconfigs;  // of a $KUBECONFIG list; they fill in what those before them lack
+
+  std::vector<std::string> kubeconfigs() const;  // all of them, in order
   bool operator==(const Access&) const = default;
 };
 
@@ -47,9 +51,13 @@ struct KubeContext {
   Login login;
 };
 
-// `context` may be empty, for the current one. Errors give the file and the line.
-Result<KubeContext> read_kubeconfig(const std::string& path, const std::string& context);
+// Errors give the file and the line.
+Result<KubeContext> read_kubeconfig(const Access& access);
+
+// `context` may be empty, for the current one.
 Result<Access> access_by_kubeconfig(const std::string& path, const std::string& context);
+// `list` is a value of $KUBECONFIG: paths joined by colons. As in kubectl, a file that does not exist is passed over.
+Result<Access> access_by_kubeconfig_list(std::string_view list, const std::string& context);
 
 // The pod's service account, if this is a pod.
 std::optional<Access> access_in_cluster();
