@@ -33,7 +33,7 @@ std::vector<rules::Rule> Config::build_rules() const {
         built.push_back(rules::mirror(rule.name, rule.mirror));
         break;
       case SyncRule::Type::kubeslice:
-        built.push_back(rules::kubeslice(rule.name, record.ns));
+        built.push_back(rules::kubeslice(rule.name, record.ns, rule.kubeslice));
         break;
       case SyncRule::Type::sync_sets:
         built.push_back(rules::sync_sets(rule.name, record.ns));

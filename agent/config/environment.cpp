@@ -1,8 +1,10 @@
 // The stock KubeSlice worker's variables are spelt out as a config file, so that one reader checks both.
 #include <array>
+#include <cstdlib>
 
 #include "hubtether/config/config.h"
 #include "hubtether/core/json.h"
+#include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::config {
@@ -14,7 +16,7 @@ struct Variable {
   const char* pointer;
 };
 
-constexpr std::array<Variable, 13> variables{{
+constexpr std::array<Variable, 12> variables{{
     {"CLUSTER_NAME", "cluster.name", "/cluster/name"},
     {"HUB_PROJECT_NAMESPACE", "cluster.namespace", "/cluster/namespace"},
     {"HUB_HOST_ENDPOINT", "hubs[0].endpoint", "/hubs/0/endpoint"},
@@ -25,7 +27,6 @@ constexpr std::array<Variable, 13> variables{{
     {"HUB_SECONDARY_CA_FILE", "hubs[1].caFile", "/hubs/1/caFile"},
     {"HUB_RESOLVE_INTERVAL", "election.pollInterval", "/election/pollInterval"},
     {"HUB_RESOLVE_TIMEOUT", "election.timeout", "/election/timeout"},
-    {"KUBECONFIG", "worker.kubeconfig", "/worker/kubeconfig"},
     {"POD_NAMESPACE", "worker.namespace", "/worker/namespace"},
     {"HUBTETHER_LISTEN", "listen", "/listen"},
 }};
@@ -33,6 +34,34 @@ constexpr std::array<Variable, 13> variables{{
 Json mounted_hub(const std::string& name, const std::string& account) {
   const std::string mount = "/var/run/secrets/kubernetes.io/" + account;
   return {{"name", name}, {"tokenFile", mount + "/token"}, {"caFile", mount + "/ca.crt"}};
+}
+
+// client-go takes a host and a port with no scheme, and uses TLS because it is given a CA.
+void add_scheme(Json& hub) {
+  const std::string& endpoint = text_at(hub, "endpoint");
+  if (!endpoint.empty() && endpoint.find("://") == std::string::npos) hub["endpoint"] = "https://" + endpoint;
+}
+
+// The stock worker tells an empty EXCLUDED_NS from a missing one, and minds no entry that is not a namespace's name.
+Json kubeslice_options() {
+  Json options = Json::object();
+  const char* excluded = std::getenv("EXCLUDED_NS");
+  if (excluded == nullptr) return options;
+  Json& names = options["excludedNamespaces"] = Json::array();
+  for (const std::string_view name : split(excluded, ',')) {
+    if (is_dns_label(name)) names.push_back(name);
+  }
+  return options;
+}
+
+// Not through the document, as `worker.kubeconfig` is one file.
+Config with_kubeconfig_list(Config config) {
+  const std::string list = environment("KUBECONFIG");
+  if (list.empty()) return config;
+  auto access = kube::access_by_kubeconfig_list(list, "");
+  config.worker.access = access ? std::optional(std::move(*access)) : std::nullopt;
+  if (!access) config.worker.mistake = "KUBECONFIG: " + access.error().message;
+  return config;
 }
 
 }  // namespace
@@ -45,14 +74,15 @@ Result<Config> from_kubeslice_environment() {
       {"hubs",
        {mounted_hub("primary", "hub-serviceaccount"), mounted_hub("secondary", "hub-secondary-serviceaccount")}},
       {"worker", {{"namespace", "kubeslice-system"}}},
-      {"sync", Json::array({{{"name", "kubeslice"}, {"kubeslice", Json::object()}}})}};
+      {"sync", Json::array({{{"name", "kubeslice"}, {"kubeslice", kubeslice_options()}}})}};
   for (const Variable& variable : variables) {
     const std::string value = environment(variable.name);
     if (!value.empty()) document[Json::json_pointer(variable.pointer)] = value;
   }
   if (!document["hubs"][1].contains("endpoint")) document["hubs"].erase(1);
+  for (Json& hub : document["hubs"]) add_scheme(hub);
 
-  return parse("environment", dump(document)).map_error([](Error error) {
+  return parse("environment", dump(document)).map(with_kubeconfig_list).map_error([](Error error) {
     for (const Variable& variable : variables) {
       const std::string place = std::string("environment:1: ") + variable.key + ":";
       if (error.message.starts_with(place)) error.message.replace(0, place.size() - 1, variable.name);

@@ -123,6 +123,14 @@ Worker read_worker(const Field& field) {
   return worker;
 }
 
+rules::KubeSliceOptions read_kubeslice(const Field& field) {
+  const Field excluded = field.only({"excludedNamespaces"})["excludedNamespaces"];
+  rules::KubeSliceOptions options;
+  if (excluded) options.excluded_namespaces.clear();
+  for (const Field& name : excluded.items()) options.excluded_namespaces.push_back(namespace_in(name));
+  return options;
+}
+
 rules::MirrorOptions read_mirror(const Field& field, const Record& record) {
   field.required().only({"apiVersion", "kind", "labelSelector", "namespace", "toNamespace", "direction", "adopt"});
   rules::MirrorOptions mirror{.api_version = api_version_in(field["apiVersion"]),
@@ -146,7 +154,8 @@ SyncRule read_rule(const Field& field, const Record& record) {
     rule.mirror = read_mirror(field[*type], record);
     return rule;
   }
-  field[*type].only({});
+  if (rule.type == SyncRule::Type::kubeslice) rule.kubeslice = read_kubeslice(field[*type]);
+  if (rule.type == SyncRule::Type::sync_sets) field[*type].only({});
   if (record.ns.empty()) field[*type].refuse("needs cluster.namespace");
   if (rule.type == SyncRule::Type::kubeslice && group_of(record.api_version) != group_of(Record{}.api_version)) {
     field[*type].refuse("needs KubeSlice's Cluster as the record");

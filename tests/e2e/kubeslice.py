@@ -170,8 +170,14 @@ class KubeSliceTest(EndToEndTest):
         self.config["prune"] = {"hold": "0s", "maxPercent": 100}  # No safeguard hides a wrong prune.
         self.scenario.make_hub_a_active()
 
-    def put_export(self, address="10.1.1.5"):
-        """With the status that the data plane would give it."""
+    def onboard(self, *namespaces):
+        self.slices.apply(self.slice, spec={})
+        self.slices.merge_status(self.slice, applicationNamespaces=namespaces)
+
+    def put_export(self, address="10.1.1.5", onboarded=True):
+        """With the status that the data plane would give it and its Slice."""
+        if onboarded:
+            self.onboard(self.worker.namespace)
         self.exports.apply("web", spec={"slice": self.slice, "selector": {}, "ports": [{"containerPort": 80}]})
         pod = {"name": "web-0", "nsmIp": address, "podIp": "10.9.0.1", "dnsName": "web-0.slice.local"}
         self.exports.merge_status("web", exportStatus="READY", pods=[pod])

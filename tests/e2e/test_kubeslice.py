@@ -11,17 +11,30 @@ from kubeslice import (
     EXAMPLE,
     GATEWAY_FINALIZER,
     IMPORT_FINALIZER,
+    NETWORKING,
     SLICE_FINALIZER,
     SYSTEM,
+    WORKER,
     KubeSliceTest,
     cluster_definition_without_ha,
+    definition,
     encoded,
     field,
+    having,
     wait_for_field,
 )
 
 from tools.e2e.case import exclusive
-from tools.lab import RELOCATE, Agent, keeps_value, run_hubtether, wait_for_value, wait_until
+from tools.lab import (
+    RELOCATE,
+    Agent,
+    custom_resource_definition,
+    keeps_value,
+    repeatedly,
+    run_hubtether,
+    wait_for_value,
+    wait_until,
+)
 from tools.lab.programs import hubtether
 
 
@@ -113,6 +126,15 @@ class Sync(KubeSliceTest):
         agent.start()
         wait_until("the slice, the gateway, its key, the import and the export", lambda: agent.count("held") >= 5)
         keeps_value("the uids and the export", lambda: (self.uids(), self.exported(self.project)), before)
+
+    def test_an_export_waits_until_its_namespace_is_on_the_slice(self):
+        self.project.put_everything()
+        self.put_export(onboarded=False)
+        self.start_synced()
+        self.onboard("another")
+        keeps_value("the hub's copy", lambda: self.project.exports.get(self.export_config), None)
+        self.onboard("another", self.worker.namespace)
+        wait_for_value("the export", lambda: self.exported(self.project), ["10.1.1.5"])
 
     def test_an_import_creates_the_vpc_access_namespace(self):
         self.project.apps = f"{self.slice}-vpc-access-gw-system"
@@ -284,6 +306,21 @@ class Configuration(KubeSliceTest):
         wait_for_value("the ceiling", self.ceiling, 2000)
         self.assertEqual(self.worker.leases.names(), {"hubtether"})
 
+    def test_the_variables_take_every_form_that_the_stock_worker_takes(self):
+        first, second = self.scenario.folder / "context.yaml", self.scenario.folder / "cluster.yaml"
+        whole = yaml.safe_load(self.worker.kubeconfig.read_text())
+        first.write_text(yaml.safe_dump({key: whole.pop(key) for key in ("contexts", "users")}))
+        second.write_text(yaml.safe_dump(whole))
+        env = self.stock_environment() | {"KUBECONFIG": f"{first}:{self.scenario.folder}/missing:{second}"}
+        env["HUB_HOST_ENDPOINT"] = self.hub_a.relay.address
+        env["EXCLUDED_NS"] = f"kube-system,{self.worker.namespace}"
+        agent = AgentWithoutConfig({}, self.scenario.folder, env)
+        self.scenario.agents.append(agent)
+        agent.start()
+        agent.wait_for_phase("Following", "primary")
+        reported = {each["name"] for each in wait_until("the namespaces", lambda: self.project.status("namespaces"))}
+        self.assertEqual(reported & {"default", "kube-system", self.worker.namespace}, {"default"})
+
     def test_a_bad_variable_is_named(self):
         result = run_hubtether("run", env={**self.stock_environment(), "HUB_RESOLVE_INTERVAL": "often"})
         self.assertEqual(result.returncode, 2)
@@ -361,6 +398,63 @@ class WholeCluster(KubeSliceTest):
         self.assertGreater(heartbeat - almost_due, timedelta(seconds=119))
         self.assertEqual([str(each) for each in worker_audit.requests() if each.status == 403], [])
         self.assertEqual(agent.command("check").returncode, 0)
+
+    def test_it_does_not_take_turns_with_a_stock_worker_that_erases_the_conditions(self):
+        def erase(_round):
+            self.hub_a.records.merge_status(CLUSTER, conditions=None)
+
+        agent = self.start_agent()
+        wait_until("the conditions", self.project.reasons)
+        agent.stop()
+        recently = datetime.now(UTC) - timedelta(seconds=10)
+        self.hub_a.records.merge_status(CLUSTER, clusterHealth={"lastUpdated": f"{recently:%Y-%m-%dT%H:%M:%SZ}"})
+        erase(0)
+        audit = self.hub_a.audit()
+        with repeatedly(erase, 0.05):
+            agent.start()
+            wait_until("the first report", audit.writes)
+            agent.wait_until_settled()
+            keeps_value("the writes to the hub", self.hub_a.audit().writes, [])
+
+    def test_a_gateway_routes_the_entire_slice_only_where_the_workers_schema_has_the_field(self):
+        def install(cluster, group, kind, version, schema=None):
+            self.addCleanup(cluster.install, definition(group, kind))
+            cluster.install(custom_resource_definition(group, kind, [version], schema=schema))
+
+        def wait_until_stored(kept, store):
+            wait_until("the new schema", lambda: (flag in store()) == kept)
+
+        def set_on_hub():
+            return self.project.gateways.merge(self.gateway, spec={flag: True})["spec"]
+
+        def set_on_worker():
+            return self.gateways.merge_status("probe", config={flag: True})["status"]["config"]
+
+        flag = "routeEntireSliceSubnet"
+        self.project.put_everything()
+        agent = self.start_synced()
+        agent.stop()  # A watch that is open while a schema changes goes on with the old one for some seconds.
+        self.gateways.create("probe", spec={})
+        self.addCleanup(self.gateways.delete, "probe")
+        known = field(self.gateways, self.gateway, "status", "config")
+        config = {"type": "object", "properties": dict.fromkeys(known, {"x-kubernetes-preserve-unknown-fields": True})}
+        install(self.worker.cluster, NETWORKING, "SliceGateway", "v1beta1", having(status=having(config=config)))
+        wait_until_stored(False, set_on_worker)
+        install(self.hub_a.cluster, WORKER, "WorkerSliceGateway", "v1alpha1")
+        wait_until_stored(True, set_on_hub)
+        audit = self.worker.audit()
+        agent.start()
+        wait_until("one attempt", lambda: audit.writes(SYSTEM))
+        agent.wait_until_settled()
+        audit = self.worker.audit()
+        keeps_value("the writes", lambda: audit.writes(SYSTEM), [])
+
+        install(self.worker.cluster, NETWORKING, "SliceGateway", "v1beta1")
+        wait_until_stored(True, set_on_worker)
+        agent.restart()
+        wait_for_field(self.gateways, self.gateway, "status", "config", flag, value=True)
+        self.project.gateways.merge(self.gateway, spec={flag: False})
+        wait_for_field(self.gateways, self.gateway, "status", "config", flag, value=None)
 
     def test_a_hub_from_before_ha_is_followed_without_repeated_writes(self):
         for hub in self.hubs:

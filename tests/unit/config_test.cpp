@@ -57,6 +57,8 @@ TEST(ConfigFile, NamesTheLineTheKeyAndTheCause) {
       // A value left out by a template must not widen the rule to the whole namespace.
       {base + "sync: [{name: a, mirror: {apiVersion: v1, kind: Secret, labelSelector: }}]",
        "sync[0].mirror.labelSelector: has no value"},
+      {base + "sync: [{name: a, kubeslice: {excludedNamespaces: [Shop]}}]",
+       "sync[0].kubeslice.excludedNamespaces[0]: \"Shop\" is not"},
       {base + "publish: [{secret: {namespace: a, name: b}, restart: [job/x]}]",
        "publish[0].restart[0]: expected deployment/NAME"},
   };

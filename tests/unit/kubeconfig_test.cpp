@@ -73,5 +73,41 @@ TEST_F(Kubeconfig, InAListTheFirstFileToSetSomethingWinsAndPathsStartAtTheirOwnF
               HasSubstr("/bad:1"));
 }
 
+class StockVariables : public Kubeconfig {
+ protected:
+  using Variables = std::map<std::string, std::string>;
+
+  static Result<config::Config> config_from(Variables variables) {
+    variables.insert({{"CLUSTER_NAME", "west"}, {"HUB_PROJECT_NAMESPACE", "p"}, {"HUB_HOST_ENDPOINT", "https://a"}});
+    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+    auto config = config::from_kubeslice_environment();
+    for (const auto& [name, value] : variables) unsetenv(name.c_str());
+    return config;
+  }
+};
+
+TEST_F(StockVariables, AnEndpointNeedsNoScheme) {
+  const auto hubs =
+      config_from({{"HUB_HOST_ENDPOINT", "a.test:6443"}, {"HUB_SECONDARY_HOST_ENDPOINT", "[fd00::1]"}}).value().hubs;
+  EXPECT_EQ(hubs.at(0).access.route.endpoint.str(), "https://a.test:6443");
+  EXPECT_EQ(hubs.at(1).access.route.endpoint.str(), "https://[fd00::1]");
+  EXPECT_EQ(config_from({{"HUB_HOST_ENDPOINT", "http://a.test"}}).error().message,
+            "HUB_HOST_ENDPOINT: must start with https://");
+}
+
+TEST_F(StockVariables, ExcludedNamespacesReplaceTheDefaultOnes) {
+  const auto excluded = [](const Variables& variables) {
+    return config_from(variables).value().sync.at(0).kubeslice.excluded_namespaces;
+  };
+  EXPECT_THAT(excluded({}), testing::Contains("kube-system"));
+  EXPECT_THAT(excluded({{"EXCLUDED_NS", "a,,Not A Name,b"}}), ElementsAre("a", "b"));
+  EXPECT_THAT(excluded({{"EXCLUDED_NS", ""}}), testing::IsEmpty());
+}
+
+TEST_F(StockVariables, AKubeconfigListWithNoFileIsNamed) {
+  const auto config = config_from({{"KUBECONFIG", folder + "/a:" + folder + "/b"}});
+  EXPECT_THAT(config.value().worker_access().error().message, testing::StartsWith("KUBECONFIG: names no file"));
+}
+
 }  // namespace
 }  // namespace hubtether

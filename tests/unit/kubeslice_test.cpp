@@ -110,6 +110,12 @@ class KubeSlice : public testing::Test {
     change(Side::worker, "ServiceExport", "web", R"({"status": )" + std::string(status) + "}");
   }
 
+  void onboard_shop() {
+    add_slice();
+    settle();
+    change(Side::worker, "Slice", "red", R"({"status": {"applicationNamespaces": ["shop"]}})");
+  }
+
   KubeSliceInputs world;
   Rule rule = kubeslice("slices", "project");
 
@@ -288,6 +294,17 @@ TEST_F(KubeSlice, AGatewayComesAfterItsKeyAndBelongsToItsSlice) {
     "sliceGatewayRemoteSubnet": "10.1.2.0/24", "sliceGatewayRemoteVpnIp": "10.1.255.1",
     "sliceGatewayRemoteClusterId": "east", "sliceGatewayRemoteNodeIps": ["192.0.2.1"],
     "sliceGatewayRemoteNodePorts": [30001, 30002], "sliceGatewayServerLBIps": ["192.0.2.9"]})"));
+}
+
+TEST_F(KubeSlice, ASpokesGatewayRoutesTheEntireSliceUntilTheTopologyChanges) {
+  add_slice();
+  add_gateway();
+  change(Side::hub, "WorkerSliceGateway", "gw", R"({"spec": {"routeEntireSliceSubnet": true}})");
+  settle();
+  EXPECT_EQ(worker("SliceGateway", "gw")["status"]["config"]["routeEntireSliceSubnet"], true);
+  change(Side::hub, "WorkerSliceGateway", "gw", R"({"spec": {"routeEntireSliceSubnet": false}})");
+  settle();
+  EXPECT_FALSE(worker("SliceGateway", "gw")["status"]["config"].contains("routeEntireSliceSubnet"));
 }
 
 TEST_F(KubeSlice, AGatewayKeepsWhatTheDataPlaneWrote) {
@@ -539,6 +556,7 @@ TEST_F(KubeSlice, AnExportListsItsPodsOnItsFirstPort) {
 }
 
 TEST_F(KubeSlice, AnExportBehindAnIngressGatewayHasThatOneEndpoint) {
+  onboard_shop();
   add_export(
       R"({"ingressGwEnabled": true, "ingressGwPod": {"name": "x", "nsmIp": "10.1.1.9"}, "pods": [{"name": "p"}]})");
   settle();
@@ -563,18 +581,41 @@ TEST_F(KubeSlice, OnlyAnOnboardedNamespaceExportsAndOffboardingWithdrawsNothing)
   EXPECT_EQ(entry->mode, Mode::paused);
 }
 
-TEST_F(KubeSlice, AnExportIsWithheldOnlyOnTheDataPlanesWord) {
+TEST_F(KubeSlice, AnExportFromOutsideItsSliceIsNeverSentWhateverItsStatus) {
+  const auto expect_withheld = [&](const char* situation) {
+    for (const char* status : {"null", R"({"exportStatus": "READY"})", R"({"pods": [{"name": "web-0"}]})"}) {
+      add_export(status);
+      settle();
+      EXPECT_EQ(hub("ServiceExportConfig", "web-shop-west"), nullptr) << situation << ": " << status;
+    }
+  };
+  expect_withheld("no Slice");
   add_slice();
-  add_export("{}");
-  change(Side::worker, "ServiceExport", "web", R"({"status": null})");
-  settle();
-  EXPECT_NE(hub("ServiceExportConfig", "web-shop-west"), nullptr);
+  expect_withheld("no namespace onboarded");
   change(Side::worker, "Slice", "red", R"({"status": {"applicationNamespaces": ["other"]}})");
-  const Rendering rendering = render();
-  EXPECT_EQ(entry_for(rendering, "ServiceExportConfig", "web-shop-west")->mode, Mode::paused);
+  expect_withheld("another namespace onboarded");
+}
+
+TEST_F(KubeSlice, AnExportStaysOnTheSliceThatItsNamespaceIsOn) {
+  onboard_shop();
+  add_for_west("WorkerSliceConfig", "blue-west", R"({"sliceName": "blue"})");
+  add_export(R"({"exportStatus": "READY"})");
+  settle();
+  change(Side::worker, "ServiceExport", "web", R"({"spec": {"slice": "blue"}})");
+  settle();
+  EXPECT_EQ(hub("ServiceExportConfig", "web-shop-west")["spec"]["sliceName"], "red");
+}
+
+TEST_F(KubeSlice, TheVpcAccessNamespaceExportsWithoutBeingOnboarded) {
+  add_slice();
+  add(Side::worker, "networking.kubeslice.io/v1beta1", "ServiceExport", "red-vpc-access-gw-system", "db",
+      R"({"spec": {"slice": "red"}})");
+  settle();
+  EXPECT_NE(hub("ServiceExportConfig", "db-red-vpc-access-gw-system-west"), nullptr);
 }
 
 TEST_F(KubeSlice, ATerminatingExportIsWithdrawnAndItsFinalizerIsTheDataPlanes) {
+  onboard_shop();
   add_export(R"({"exportStatus": "READY"})");
   settle();
   terminate(Side::worker, "ServiceExport", "web", {"networking.kubeslice.io/serviceexport-finalizer"});
@@ -666,12 +707,32 @@ TEST_F(KubeSliceCluster, AHeartbeatFromTheFutureDoesNotSilenceOurs) {
   EXPECT_EQ(cluster_status()["clusterHealth"]["lastUpdated"], "2027-01-15T08:00:00Z");
 }
 
-TEST_F(KubeSliceCluster, ASchemaThatDropsConditionsCausesNoExtraWrites) {
+TEST_F(KubeSliceCluster, WhatAnOlderSchemaOrStockWorkerErasesReturnsOnlyWithTheHeartbeat) {
   settle();
-  change(Side::hub, "Cluster", "west", R"({"status": {"conditions": null}})");
+  for (const char* erasure : {R"({"conditions": null})", R"({"conditions": null, "networkPresent": null})",
+                              R"({"conditions": null, "activeController": {"activeIdentity": "hub-a"}})",
+                              R"({"conditions": [{"type": "Theirs"}]})"}) {
+    change(Side::hub, "Cluster", "west", R"({"status": )" + std::string(erasure) + "}");
+    EXPECT_THAT(settle(), IsEmpty()) << erasure;
+    world.the_time = world.the_time + 120s;
+    EXPECT_THAT(settle(), ElementsAre("status Cluster west")) << erasure;
+    EXPECT_THAT(conditions(), testing::Contains("ControllerConnected True Connected"));
+    EXPECT_EQ(cluster_status()["networkPresent"], false);
+  }
+}
+
+TEST_F(KubeSliceCluster, AfterARestartErasedConditionsAreWrittenOnce) {
+  const auto writes_after_an_erasure = [&] {
+    change(Side::hub, "Cluster", "west", R"({"status": {"conditions": null}})");
+    return settle().size();
+  };
+  settle();
+  world.the_time = world.the_tenure->since = world.the_time + 10s;
   EXPECT_THAT(settle(), IsEmpty());
-  change(Side::hub, "Cluster", "west", R"({"status": {"activeController": {"activeIdentity": "hub-a"}}})");
-  EXPECT_THAT(settle(), ElementsAre("status Cluster west"));
+  EXPECT_EQ(writes_after_an_erasure(), 1);
+  EXPECT_EQ(writes_after_an_erasure(), 0);
+  world.the_tenure->since = world.the_time + 1h;
+  EXPECT_EQ(writes_after_an_erasure(), 0) << "with a clock that was set back";
 }
 
 TEST_F(KubeSliceCluster, AnEqualStandbyDiffersInNothing) {
@@ -761,6 +822,13 @@ TEST_F(KubeSliceCluster, NamespacesKeepTheirOrderAndSystemOnesAreNotAdded) {
   add(Side::worker, "v1", "Namespace", "", "shop", R"({"metadata": {"labels": {"kubeslice.io/slice": "red"}}})");
   settle();
   EXPECT_EQ(cluster_status()["namespaces"], json(R"([{"name": "zoo"}, {"name": "shop", "sliceName": "red"}])"));
+}
+
+TEST_F(KubeSliceCluster, OtherNamespacesCanBeExcludedInstead) {
+  rule = kubeslice("slices", "project", {.excluded_namespaces = {"shop"}});
+  for (const char* name : {"default", "shop"}) add(Side::worker, "v1", "Namespace", "", name, "{}");
+  settle();
+  EXPECT_EQ(cluster_status()["namespaces"], json(R"([{"name": "default"}])"));
 }
 
 TEST_F(KubeSliceCluster, WhatCannotBeReadStaysAsReportedAndTheHeartbeatGoesOn) {

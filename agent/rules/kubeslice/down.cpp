@@ -134,6 +134,7 @@ Json gateway_config(const Json& spec, const Json& config) {
                        {"sliceGatewayHostType", at(spec, "gatewayHostType")},
                        {"sliceGatewayConnectivityType", at(spec, "gatewayConnectivityType")},
                        {"sliceGatewayProtocol", at(spec, "gatewayProtocol")},
+                       {"routeEntireSliceSubnet", at(spec, "routeEntireSliceSubnet")},
                        {"sliceGatewayId", at(local, "gatewayName")},
                        {"sliceGatewaySubnet", at(local, "gatewaySubnet")},
                        {"sliceGatewayLocalVpnIp", at(local, "vpnIp")},

@@ -202,15 +202,15 @@ const Json* live_slice(Pass& pass, const std::string& name) {
 
 namespace hubtether::rules {
 
-Rule kubeslice(std::string name, const std::string& hub_ns) {
+Rule kubeslice(std::string name, const std::string& hub_ns, const KubeSliceOptions& options) {
   using namespace kubeslice_rule;
-  const auto render = [name, hub_ns](Inputs& inputs) {
+  const auto render = [name, hub_ns, options](Inputs& inputs) {
     Pass pass{.inputs = inputs, .rule = name, .hub_ns = hub_ns, .cluster = name_of(inputs.record())};
     render_slices(pass);
     render_gateways(pass);
     render_imports(pass);
     render_exports(pass);
-    render_cluster_status(pass);
+    render_cluster_status(pass, options.excluded_namespaces);
     return std::move(pass.out);
   };
   return {.name = std::move(name),

@@ -87,6 +87,6 @@ void render_slices(Pass& pass);
 void render_gateways(Pass& pass);  // after the slices
 void render_imports(Pass& pass);   // after the slices
 void render_exports(Pass& pass);
-void render_cluster_status(Pass& pass);
+void render_cluster_status(Pass& pass, const std::vector<std::string>& excluded_namespaces);
 
 }  // namespace hubtether::rules::kubeslice_rule

@@ -59,20 +59,15 @@ Json export_config(const Pass& pass, const Json& service) {
   return config;
 }
 
-// Only a slice's own namespaces may export to it. The data plane checks that before it fills in an export's status,
-// and sets PENDING when it no longer holds.
+// Only a slice's own namespaces may export to it. An export's status is no evidence: it outlasts a change of
+// `spec.slice`, and the namespace's leaving.
 bool is_admitted(Pass& pass, const Json& service) {
-  const Json& status = at(service, "status");
-  const std::string& state = text_at(status, "exportStatus");
-  const bool has_endpoints = !is_blank(at(status, "pods")) || is_true(at(status, "ingressGwEnabled"));
-  if (state == "READY" || (has_endpoints && state != "PENDING")) return true;
-
   const Json* slice = live_slice(pass, text_at(service, "spec", "slice"));
+  if (!slice) return false;
   const std::string& ns = namespace_of(service);
-  const Json onboarded = slice ? at(*slice, "status", "applicationNamespaces") : Json();
-  if (is_blank(onboarded) && state != "PENDING") return true;  // no data plane has spoken, and it has no endpoints
-  return slice && (ns == vpc_access_namespace(name_of(*slice)) ||
-                   std::ranges::any_of(elements(onboarded), [&](const Json& each) { return text(each) == ns; }));
+  return ns == vpc_access_namespace(name_of(*slice)) ||
+         std::ranges::any_of(elements(at(*slice, "status", "applicationNamespaces")),
+                             [&](const Json& each) { return text(each) == ns; });
 }
 
 // Cluster status. Each report leaves its field as the hub has it when it has nothing to go by.
@@ -124,13 +119,8 @@ void report_node_ips(Pass& pass, Json& status) {
   status["nodeIPs"] = std::move(addresses);
 }
 
-bool is_system_namespace(std::string_view name) {
-  constexpr std::array names{"default", "istio-system", "kube-node-lease", "kube-public", "kube-system", system_ns};
-  return std::ranges::find(names, name) != names.end();
-}
-
 // Entries keep their places and new ones go last, as with the stock worker.
-void report_namespaces(Pass& pass, Json& status) {
+void report_namespaces(Pass& pass, const std::vector<std::string>& excluded, Json& status) {
   const Collection* namespaces = pass.read(worker_namespaces());
   if (!namespaces) return;
   std::map<std::string, Json> unlisted;
@@ -142,7 +132,7 @@ void report_namespaces(Pass& pass, Json& status) {
     if (auto entry = unlisted.extract(text_at(listed, "name"))) list.push_back(std::move(entry.mapped()));
   }
   for (auto& [name, entry] : unlisted) {
-    if (!is_system_namespace(name)) list.push_back(std::move(entry));
+    if (std::ranges::count(excluded, name) == 0) list.push_back(std::move(entry));
   }
   status = with(std::move(status), {{"namespaces", list}});
 }
@@ -232,13 +222,13 @@ std::optional<WallTime> last_heartbeat(const Json& status) {
 }
 
 // The next heartbeat is reckoned from the one on the hub, so seeing our own write causes no other.
-void report_heartbeat(Pass& pass, const Json& stored, Json& status) {
+void report_heartbeat(Pass& pass, const Json& stored, bool early, Json& status) {
   const WallTime now = pass.inputs.now();
   const std::optional<WallTime> last = last_heartbeat(stored);
   const Duration age = last ? now - *last : heartbeat_interval;
   // One from far in the future would otherwise silence the heartbeat until then.
-  const bool beat =
-      std::chrono::abs(age) >= heartbeat_interval || at(status, "clusterHealth") != at(stored, "clusterHealth");
+  const bool beat = early || std::chrono::abs(age) >= heartbeat_interval ||
+                    at(status, "clusterHealth") != at(stored, "clusterHealth");
   if (beat) status["clusterHealth"] = with(at(status, "clusterHealth"), {{"lastUpdated", format_time(now)}});
   pass.out.again_after = beat ? heartbeat_interval : heartbeat_interval - age;
 }
@@ -261,22 +251,32 @@ void report_conditions(const Json& record, const Inputs::Tenure& tenure, Json& s
   }
 }
 
-// A schema from before HA drops conditions. The sign is a heartbeat that was sent with them and is stored without.
-bool drops_conditions(const Json& stored, const Inputs::Tenure& tenure) {
+// An older schema drops fields that it does not know. An older stock worker erases them, and does so at each change of
+// the Cluster, so a write just to put them back would never be the last.
+Json without_erased(Json status, const Json& stored) {
+  if (!stored.contains("networkPresent")) status.erase("networkPresent");
+  const auto is_ours = [](const Json& condition) { return text_at(condition, "type") == "ControllerConnected"; };
+  if (std::ranges::any_of(elements(at(stored, "conditions")), is_ours)) return status;
+  status.erase("conditions");
+  if (stored.contains("conditions")) status["conditions"] = stored["conditions"];
+  return status;
+}
+
+// A clock that was set back could not write a later heartbeat, however often it tried.
+bool heartbeat_predates(const Inputs::Tenure& tenure, const Json& stored, WallTime now) {
   const std::optional<WallTime> last = last_heartbeat(stored);
-  return !stored.contains("conditions") && !stored.contains("activeController") && last &&
-         last->seconds >= tenure.since.seconds;
+  return last && last->seconds < tenure.since.seconds && tenure.since <= now;
 }
 
 }  // namespace
 
 void render_exports(Pass& pass) {
-  const Collection* services = pass.read(
-      {.side = Side::worker,
-       .api_version = networking_api,
-       .kind = "ServiceExport",
-       .fields = {"/metadata/deletionTimestamp", "/metadata/annotations/hive.openshift.io~1relocate", "/spec",
-                  "/status/exportStatus", "/status/pods", "/status/ingressGwEnabled", "/status/ingressGwPod"}});
+  const Collection* services =
+      pass.read({.side = Side::worker,
+                 .api_version = networking_api,
+                 .kind = "ServiceExport",
+                 .fields = {"/metadata/deletionTimestamp", "/metadata/annotations/hive.openshift.io~1relocate", "/spec",
+                            "/status/pods", "/status/ingressGwEnabled", "/status/ingressGwPod"}});
   if (!services) return;
   for (const Json& service : services->objects) {
     const std::string source = "ServiceExport/" + namespace_of(service) + "/" + name_of(service);
@@ -293,7 +293,7 @@ void render_exports(Pass& pass) {
   }
 }
 
-void render_cluster_status(Pass& pass) {
+void render_cluster_status(Pass& pass, const std::vector<std::string>& excluded_namespaces) {
   const std::optional<Inputs::Tenure> tenure = pass.inputs.tenure();
   if (!tenure) return;  // a heartbeat that is never sent would count as a difference of the standby for ever
   const Json& record = pass.inputs.record();
@@ -301,9 +301,12 @@ void render_cluster_status(Pass& pass) {
 
   Json status = with(stored, {});
   report_network(pass, status);
-  report_namespaces(pass, status);
-  report_heartbeat(pass, stored, status);
-  if (status != stored || !drops_conditions(stored, *tenure)) report_conditions(record, *tenure, status);
+  report_namespaces(pass, excluded_namespaces, status);
+  report_conditions(record, *tenure, status);
+  // Erased fields go out only with another change. The first heartbeat on this hub is brought forward for them.
+  const bool erased = without_erased(status, stored) != status;
+  report_heartbeat(pass, stored, erased && heartbeat_predates(*tenure, stored, pass.inputs.now()), status);
+  if (without_erased(status, stored) == stored) return;
   pass.edit_status(Side::hub, record, std::move(status), "Cluster/" + pass.cluster);
 }
 

@@ -54,6 +54,7 @@ struct SyncRule {
   std::string name;
   Type type = Type::mirror;
   rules::MirrorOptions mirror;
+  rules::KubeSliceOptions kubeslice;
   bool operator==(const SyncRule&) const = default;
 };
 

@@ -16,8 +16,13 @@ struct MirrorOptions {
 };
 Rule mirror(std::string name, const MirrorOptions& options);
 
+struct KubeSliceOptions {
+  std::vector<std::string> excluded_namespaces{"default",     "istio-system", "kube-node-lease",
+                                               "kube-public", "kube-system",  "kubeslice-system"};
+  bool operator==(const KubeSliceOptions&) const = default;
+};
 // `hub_ns` is the record's namespace. The record is KubeSlice's Cluster.
-Rule kubeslice(std::string name, const std::string& hub_ns);
+Rule kubeslice(std::string name, const std::string& hub_ns, const KubeSliceOptions& options = {});
 
 // `hub_ns` is the record's namespace.
 Rule sync_sets(std::string name, const std::string& hub_ns);
