@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hubtether/core/digest.h"
 #include "hubtether/core/log.h"
 #include "hubtether/engine/rule_runner.h"
 #include "hubtether/rules/catalog.h"
@@ -17,11 +18,23 @@ const HubStatus* followed_hub(const Status& status) {
   return status.phase == election::Phase::Following && found != status.hubs.end() ? &*found : nullptr;
 }
 
-Result<> write_where_different(const std::vector<std::string>& paths, const std::string& content) {
+Result<> write_if_different(const std::string& path, const std::string& content) {
+  return read_file(path).value_or("") == content ? Result<>() : replace_file(path, content);
+}
+
+// Each hub has a token file of its own. A reader that still has the old hub's address must not send it the new token.
+Result<> write_kubeconfig(const std::string& path, const rules::HubAccess& hub) {
+  if (hub.token.empty()) return write_if_different(path, rules::kubeconfig_for(hub));
+  const std::string token_path = fmt::format("{}.{:.8}.token", path, Digest::of(hub.endpoint).hex());
+  if (auto written = write_if_different(token_path, hub.token); !written) return written;
+  // By a relative name, which holds wherever the folder is mounted.
+  return write_if_different(path, rules::kubeconfig_for(hub, token_path.substr(token_path.rfind('/') + 1)));
+}
+
+Result<> write_kubeconfigs(const std::vector<std::string>& paths, const rules::HubAccess& hub) {
   Result<> result;
   for (const std::string& path : paths) {
-    if (read_file(path).value_or("") == content) continue;
-    if (auto written = replace_file(path, content); !written) result = std::move(written);
+    if (auto written = write_kubeconfig(path, hub); !written) result = std::move(written);
   }
   return result;
 }
@@ -43,8 +56,7 @@ Task<> publish_files(FilePublication publication, std::function<Status()> status
       Result<> result = co_await credentials.refresh(publication.timeout, stop);
       if (stop.stop_requested()) break;
       if (const Status later = status(); later.phase != now.phase || later.active != now.active) continue;
-      if (result)
-        result = write_where_different(publication.paths, rules::kubeconfig_for(engine::access_of(credentials)));
+      if (result) result = write_kubeconfigs(publication.paths, engine::access_of(credentials));
       const std::string error = result ? "" : result.error().message;
       if (!result && error != last_error) log::error(fmt::format("publishing {}: {}", followed->name, error));
       last_error = error;

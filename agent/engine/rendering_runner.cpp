@@ -253,7 +253,7 @@ rules::HubAccess access_of(const kube::Credentials& credentials) {
           .certificate = secrets.tls.certificate,
           .key = secrets.tls.key,
           .tls_server_name = route.tls_server_name,
-          .proxy_url = route.proxy ? route.proxy->str() : ""};
+          .proxy_url = route.proxy ? route.proxy->str_with_login() : ""};
 }
 
 std::unique_ptr<RuleRunner> rendering_runner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub,

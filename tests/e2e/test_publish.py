@@ -13,6 +13,7 @@ from tools import REPOSITORY
 from tools.e2e.case import EndToEndTest
 from tools.lab import allow, keeps_value, wait_for_value, wait_until
 from tools.lab.programs import program
+from tools.lab.socks_proxy import SocksProxy
 
 WORKLOADS = ("Deployment", "DaemonSet", "StatefulSet")
 
@@ -41,6 +42,20 @@ class PublishTest(EndToEndTest):
         wanted = [hub.endpoint, hub.token_file.read_text(), hub.cluster.ca_file.read_text()]
         keys = ("controllerEndpoint", "token", "ca.crt")
         wait_until(f"{hub.name} to be published", lambda: [self.data(name).get(key) for key in keys] == wanted)
+
+    def replace(self, file, text):
+        draft = file.with_suffix(".new")
+        draft.write_text(text)
+        draft.replace(file)
+
+    def rotate_token(self, hub):
+        token = hub.cluster.service_account(hub.namespace, "agent").token
+        self.assertNotEqual(token, hub.token_file.read_text())
+        self.replace(hub.token_file, token)
+        return token
+
+    def origin_by(self, kubeconfig, hub):
+        return self.kubectl(kubeconfig, "-n", hub.namespace, "get", "configmap/origin", "-o=jsonpath={.data.value}")
 
     def kubectl(self, kubeconfig, *arguments):
         command = [program("kubectl"), "--kubeconfig", kubeconfig, "--cache-dir", self.scenario.folder, *arguments]
@@ -86,17 +101,55 @@ class Secret(PublishTest):
         self.hub_a.promote(200)
         self.assert_restarts(2)
 
-    def test_rotation_and_repair_restart_nothing(self):
+    def test_a_rotation_restarts_the_workloads_that_would_not_notice_it(self):
+        def read_by(workloads, volume=None, **container):
+            spec = workload_spec({"name": "main", "image": "operator", **container})
+            spec["template"]["spec"]["volumes"] = [{"name": "hub", **volume}] if volume else []
+            workloads.delete("operator")
+            workloads.apply("operator", spec=spec)
+
+        mounts = [{"name": "hub", "mountPath": "/hub"}]
+        files = [{"key": key, "path": key} for key in ("token", "ca.crt")]
+        variable = {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "hub", "key": "token"}}}
+        read_by(self.workloads[0], {"secret": {"secretName": "hub", "items": files}}, volumeMounts=mounts)
+        read_by(self.workloads[1], {"secret": {"secretName": "hub"}}, volumeMounts=mounts)
+        read_by(self.workloads[2], env=[variable])
+        ca_file, ca = self.scenario.folder / "ca.crt", self.fleet.hub_a.ca_file.read_text()
+        ca_file.write_text(ca)
+        self.settings_of(self.hub_a)["caFile"] = str(ca_file)
+        agent = self.start_agent()
+        self.wait_until_published(self.hub_a)
+
+        token = self.rotate_token(self.hub_a)
+        wait_for_value("the restarts", self.restarts, [0, 1, 1])
+        self.assertEqual(self.data()["token"], token)
+        self.replace(ca_file, ca + self.fleet.hub_b.ca_file.read_text())
+        wait_for_value("the restarts", self.restarts, [1, 2, 2])
+        self.replace(ca_file, ca)
+        self.wait_until_published(self.hub_a)
+        agent.restart()
+        agent.wait_for_phase("Following", "hub-a")
+        keeps_value("the restarts", self.restarts, [1, 2, 2], 1)
+
+    def test_the_kubeconfig_has_the_proxys_login_and_nothing_else_shows_it(self):
+        proxy = SocksProxy("agent:open@sesame")
+        self.addCleanup(proxy.close)
+        settings = self.settings_of(self.hub_a)
+        settings["endpoint"] = f"https://{self.fleet.hub_a.private_name}:{self.hub_a.relay.port}"
+        settings["proxyURL"] = f"socks5://agent:open%40sesame@{proxy.address}"
+        self.hub_a.put("origin", "hub-a")
+        agent = self.start_agent()
+        file = self.scenario.folder / "published.kubeconfig"
+        file.write_text(wait_until("the kubeconfig", lambda: self.data().get("kubeconfig")))
+        self.assertEqual(self.origin_by(file, self.hub_a), "hub-a")
+        metadata = json.dumps(self.worker.secrets["hub"]["metadata"])
+        self.assertNotIn("sesame", agent.log() + agent.http("/status")[1] + metadata)
+
+    def test_a_repair_restarts_nothing(self):
         self.start_agent()
         self.wait_until_published(self.hub_a)
         self.hub_b.promote(100)
         self.assert_restarts(1)
-
-        draft = self.hub_b.token_file.with_suffix(".new")
-        draft.write_text(self.hub_b.cluster.service_account(self.hub_b.namespace, "agent").token)
-        self.assertNotEqual(draft.read_text(), self.data()["token"])
-        draft.replace(self.hub_b.token_file)
-        self.wait_until_published(self.hub_b)
         self.worker.secrets.merge("hub", data=encoded(controllerEndpoint=self.hub_a.endpoint, token="damaged"))
         self.wait_until_published(self.hub_b)
         self.worker.secrets.delete("hub")
@@ -163,8 +216,26 @@ class KubeconfigFile(PublishTest):
             for file in files:
                 wait_until(f"{hub.name} in {file.name}", lambda: file.exists() and hub.endpoint in file.read_text())
                 self.assertEqual(stat.S_IMODE(file.stat().st_mode), 0o600)
-            origin = self.kubectl(files[1], "-n", hub.namespace, "get", "configmap/origin", "-o=jsonpath={.data.value}")
-            self.assertEqual(origin, hub.name)
+            self.assertEqual(self.origin_by(files[1], hub), hub.name)
+
+    def test_a_running_reader_gets_its_own_hubs_new_token_from_a_file(self):
+        file = self.scenario.folder / "published/active.kubeconfig"
+        self.config["publish"] = [{"kubeconfigFile": str(file)}]
+        self.hub_a.put("origin", "hub-a")
+        self.start_agent()
+        wait_until("the kubeconfig", file.exists)
+        # This copy stands for what a reader has in memory, once the token in it has expired.
+        loaded = file.with_name("loaded")
+        loaded.write_text(file.read_text().replace(self.hub_a.identity.token, "expired"))
+        token_file = file.parent / json.loads(loaded.read_text())["users"][0]["user"]["tokenFile"]
+        self.assertEqual(stat.S_IMODE(token_file.stat().st_mode), 0o600)
+
+        token = self.rotate_token(self.hub_a)
+        wait_for_value("the token file", token_file.read_text, token)
+        self.assertEqual(self.origin_by(loaded, self.hub_a), "hub-a")
+        self.hub_b.promote(100)
+        wait_until("hub-b in the kubeconfig", lambda: self.hub_b.endpoint in file.read_text())
+        self.assertEqual(token_file.read_text(), token)
 
 
 class StockKubeSliceWorker(PublishTest):

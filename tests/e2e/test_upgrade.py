@@ -81,6 +81,33 @@ class Mirror(EndToEndTest):
         agent.wait_for_verdict("hub-a", "Superseded")
 
 
+class Publish(EndToEndTest):
+    def test_nothing_is_rewritten_or_restarted_until_the_token_changes(self):
+        def restarts():
+            return deployments["operator"]["metadata"]["generation"] - 1
+
+        labels = {"app": "operator"}
+        pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "operator"}]}}
+        deployments = self.worker.objects("apps/v1", "Deployment")
+        deployments.apply("operator", spec={"selector": {"matchLabels": labels}, "template": pod})
+        secret = {"namespace": self.worker.namespace, "name": "hub"}
+        self.config["publish"] = [{"secret": secret, "restart": ["deployment/operator"]}]
+        self.scenario.make_hub_a_active()
+        agent = start_the_release(self.scenario)
+        wait_until("the Secret", lambda: self.worker.secrets.get("hub"))
+        self.hub_b.promote(at=60)
+        wait_for_value("the restarts", restarts, 1)
+        agent.stop()
+
+        audit = self.worker.audit()
+        upgrade(agent)
+        keeps_value("the writes", lambda: audit.writes(self.worker.namespace), [])
+        draft = self.hub_b.token_file.with_suffix(".new")
+        draft.write_text(self.fleet.hub_b.service_account(self.hub_b.namespace, "agent").token)
+        draft.replace(self.hub_b.token_file)
+        wait_for_value("the restarts", restarts, 2)
+
+
 class SyncSets(HiveTest):
     def test_nothing_is_rewritten_and_only_what_a_sync_set_dropped_meanwhile_is_pruned(self):
         theirs = self.deployment("theirs")

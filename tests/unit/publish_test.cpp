@@ -109,12 +109,96 @@ TEST_F(Publish, GoingBackBeforeTheRestartStillRestartsForAPodMayHaveReadTheSecre
   EXPECT_THAT(follow(hub_b), ElementsAre("hub", "operator"));
 }
 
-TEST_F(Publish, ARotatedTokenOrCaIsPublishedWithoutARestart) {
-  settle();
-  follow(hub_b);
-  const HubAccess rotated{.endpoint = hub_b.endpoint, .ca = "new ca", .token = "new token"};
-  EXPECT_THAT(follow(rotated), ElementsAre("hub"));
-  EXPECT_EQ(stored_data(), data_for(rotated));
+std::string pem(const std::string& body) {
+  return "-----BEGIN CERTIFICATE-----\n" + body + "\n-----END CERTIFICATE-----\n";
+}
+
+// "operator" mounts only files that the kubelet replaces, as the KubeSlice chart has it. "copier" mounts the
+// kubeconfig.
+class Rotation : public Publish {
+ protected:
+  static constexpr const char* files =
+      R"({"volumes": [
+    {"name": "v", "secret": {"secretName": "hub", "items": [{"key": "token"}, {"key": "ca.crt"}]}}]})";
+  HubAccess hub{.endpoint = hub_a.endpoint, .ca = pem("one"), .token = "first"};
+
+  Rotation() {
+    options[0].restart.push_back({"Deployment", "copier"});
+    add_reader("operator", Json::parse(files));
+    add_reader("copier", R"({"volumes": [{"name": "v", "secret": {"secretName": "hub"}}]})"_json);
+    follow(hub);
+  }
+
+  void add_reader(const std::string& name, const Json& pod) {
+    add_workload("Deployment", name);
+    Json workload = world.get(Side::worker, "Deployment", name);
+    workload["spec"]["template"]["spec"] = pod;
+    world.put(Side::worker, workload);
+  }
+
+  // For a pod that is `files` with this patch.
+  bool restarts_for_a_token(const char* patch) {
+    Json pod = Json::parse(files);
+    pod.merge_patch(Json::parse(patch));
+    add_reader("operator", pod);
+    hub.token += "+";
+    return std::ranges::count(follow(hub), "operator") > 0;
+  }
+};
+
+TEST_F(Rotation, ANewCaRestartsEveryReaderAndDroppingTheOldOneDoesNot) {
+  hub.ca = pem("one") + pem("two");
+  EXPECT_THAT(follow(hub), ElementsAre("hub", "copier", "operator"));
+  hub.ca = "# renewed\r\n" + pem("t\r\nwo") + pem("one");
+  EXPECT_THAT(follow(hub), ElementsAre("hub"));
+  hub.ca = pem("two");
+  EXPECT_THAT(follow(hub), ElementsAre("hub"));
+  EXPECT_EQ(stored_data(), data_for(hub));
+  hub.ca.clear();  // the system's roots
+  EXPECT_THAT(follow(hub), ElementsAre("hub", "copier", "operator"));
+}
+
+TEST_F(Rotation, ANewTokenOrRouteRestartsOnlyAReaderWithACopy) {
+  for (std::string* part : {&hub.token, &hub.proxy_url, &hub.tls_server_name, &hub.token}) {
+    *part += "new";
+    EXPECT_THAT(follow(hub), ElementsAre("hub", "copier"));
+    EXPECT_EQ(stored_data(), data_for(hub));
+  }
+  EXPECT_THAT(follow(hub_b), ElementsAre("hub", "copier", "operator"));
+}
+
+TEST_F(Rotation, AnotherKindOfCredentialRestartsEveryReader) {
+  hub = {.endpoint = hub.endpoint, .ca = hub.ca, .certificate = "first", .key = "key"};
+  EXPECT_THAT(follow(hub), ElementsAre("hub", "copier", "operator"));
+  hub.certificate = "second";
+  EXPECT_THAT(follow(hub), ElementsAre("hub", "copier"));
+}
+
+TEST_F(Rotation, ATokenAndACaThatSomeoneElsePutBackAreNoRotation) {
+  Json secret = world.get(Side::worker, "Secret", "hub");
+  secret["data"].update({{"token", base64_encode("the chart's")}, {"ca.crt", base64_encode(pem("old"))}});
+  world.put(Side::worker, secret);
+  EXPECT_THAT(settle(), ElementsAre("hub"));
+}
+
+TEST_F(Rotation, ThePodTemplateShowsWhoHasACopy) {
+  for (const char* rereads : {
+           R"({"containers": [{"volumeMounts": [{"name": "v"}, {"name": "other", "subPath": "x"}]}]})",
+           R"({"containers": [{"env": [{"valueFrom": {"secretKeyRef": {"name": "hub", "key": "ca.crt"}}}]}]})",
+           R"({"containers": [{"env": [{"valueFrom": {"secretKeyRef": {"name": "other", "key": "token"}}}]}]})",
+           R"({"volumes": [{"projected": {"sources": [{"secret": {"name": "hub", "items": [{"key": "token"}]}}]}}]})",
+       }) {
+    EXPECT_FALSE(restarts_for_a_token(rereads)) << rereads;
+  }
+  for (const char* copies : {
+           R"({"volumes": null})",
+           R"({"volumes": [{"secret": {"secretName": "hub", "items": [{"key": "token"}, {"key": "kubeconfig"}]}}]})",
+           R"({"containers": [{"volumeMounts": [{"name": "v", "subPath": "token"}]}]})",
+           R"({"containers": [{"env": [{"valueFrom": {"secretKeyRef": {"name": "hub", "key": "token"}}}]}]})",
+           R"({"initContainers": [{"envFrom": [{"secretRef": {"name": "hub"}}]}]})",
+       }) {
+    EXPECT_TRUE(restarts_for_a_token(copies)) << copies;
+  }
 }
 
 TEST_F(Publish, AnotherSpellingOfTheEndpointIsNoChangeOfHub) {

@@ -1,7 +1,9 @@
-// Keeps the followed hub's address and credentials in a Secret, and restarts its readers once per change of hub.
+// Keeps the followed hub's address and credentials in a Secret, and restarts its readers when they would break.
 //
-// Nothing is remembered in the process. The write that moves a Secret to another hub also gives it a new restart
+// Nothing is remembered in the process. The write that gives a Secret such a change also gives it a new restart
 // token, and a workload is due for a restart exactly while its pod template lacks that token.
+#include "publish.h"
+
 #include <algorithm>
 
 #include "hubtether/core/names.h"
@@ -13,9 +15,17 @@
 namespace hubtether::rules {
 namespace {
 
+using namespace publish_rule;
+
 // On the Secret. The hub is noted beside the data, so that damage to the data is not taken for a change of hub.
 constexpr const char* published_hub = "hubtether.io/published-hub";
 constexpr const char* restart_token = "hubtether.io/restart-token";  // "<resourceVersion before the change> <endpoint>"
+constexpr const char* credential_token = "hubtether.io/credential-token";  // "<resourceVersion before the change>"
+
+// Each is empty until it is first needed.
+struct RestartTokens {
+  std::string all, copies;  // for every workload; for those that may have a copy of the credential
+};
 
 // On a pod template. One for each Secret, as a workload may read several.
 std::string token_annotation(const std::string& secret) { return "restart.hubtether.io/" + as_label_value(secret); }
@@ -48,11 +58,10 @@ bool left_readers_elsewhere(const Json& secret, Inputs& inputs) {
   return tenure && tenure->after_switch;
 }
 
-// The token that the Secret should have; empty until the first change of hub. `carried` are its workloads' tokens.
-std::string next_token(const Json& secret, const std::vector<std::string>& carried, Inputs& inputs) {
+// The token for every workload, as far as the hub decides it. `carried` are the workloads' tokens.
+std::string token_for_hub(const Json& secret, const std::vector<std::string>& carried, const std::string& fresh,
+                          Inputs& inputs) {
   const HubAccess& hub = inputs.access();
-  const std::string& version = text_at(secret, "metadata", "resourceVersion");
-  const std::string fresh = (version.empty() ? "0" : version) + " " + hub.endpoint;
   const Json& notes = at(secret, "metadata", "annotations");
   if (notes.contains(published_hub)) {
     return same_endpoint(text_at(notes, published_hub), hub.endpoint) ? text_at(notes, restart_token) : fresh;
@@ -63,12 +72,23 @@ std::string next_token(const Json& secret, const std::vector<std::string>& carri
   return !carried.empty() || left_readers_elsewhere(secret, inputs) ? fresh : "";
 }
 
-void set_or_erase(Json& map, const char* key, const std::string& value) {
-  if (!value.empty()) map[key] = value;
-  if (value.empty() && map.is_object()) map.erase(key);
+RestartTokens next_tokens(const Json& secret, const std::vector<std::string>& carried, Inputs& inputs) {
+  const HubAccess& hub = inputs.access();
+  const std::string version = version_of(secret).empty() ? "0" : version_of(secret);
+  const std::string fresh = version + " " + hub.endpoint;
+  const Json& notes = at(secret, "metadata", "annotations");
+  RestartTokens tokens{token_for_hub(secret, carried, fresh, inputs), text_at(notes, credential_token)};
+
+  // The kubeconfig shows what was last published, even when Helm has put its own token and CA back beside it.
+  const std::optional<HubAccess> before = access_in(decoded(secret, "kubeconfig"));
+  if (!before || !notes.contains(published_hub) || !same_endpoint(before->endpoint, hub.endpoint)) return tokens;
+  const Breaks breaks = what_breaks(*before, hub);
+  if (breaks == Breaks::all) tokens.all = fresh;
+  if (breaks == Breaks::copies) tokens.copies = version;
+  return tokens;
 }
 
-Json with_hub(Json secret, const HubAccess& hub, const std::string& token) {
+Json with_hub(Json secret, const HubAccess& hub, const RestartTokens& tokens) {
   Json& data = secret["data"];
   set_or_erase(data, "controllerEndpoint", base64_encode(hub.endpoint));
   set_or_erase(data, "ca.crt", base64_encode(hub.ca));
@@ -77,7 +97,8 @@ Json with_hub(Json secret, const HubAccess& hub, const std::string& token) {
   set_or_erase(data, "tls.key", base64_encode(hub.key));
   set_or_erase(data, "kubeconfig", base64_encode(kubeconfig_for(hub)));
   set_or_erase(secret["metadata"]["annotations"], published_hub, hub.endpoint);
-  set_or_erase(secret["metadata"]["annotations"], restart_token, token);
+  set_or_erase(secret["metadata"]["annotations"], restart_token, tokens.all);
+  set_or_erase(secret["metadata"]["annotations"], credential_token, tokens.copies);
   return secret;
 }
 
@@ -94,11 +115,14 @@ class Publication {
       readers.push_back(reader);
       if (const std::string& token = token_of(reader->live, options.secret); !token.empty()) carried.push_back(token);
     }
-    const std::optional<std::string> token = publish_secret(options, carried);
+    const std::optional<RestartTokens> tokens = publish_secret(options, carried);
     for (Reader* reader : readers) {
-      reader->waits = reader->waits || !token;
-      if (token && !token->empty()) {
-        reader->wanted["spec"]["template"]["metadata"]["annotations"][token_annotation(options.secret)] = *token;
+      reader->waits = reader->waits || !tokens;
+      if (!tokens) continue;
+      const std::string annotation = token_annotation(options.secret);
+      reader->annotate(annotation, tokens->all);
+      if (may_copy_credential(at(reader->live, "spec", "template", "spec"), options.secret)) {
+        reader->annotate("credential." + annotation, tokens->copies);
       }
     }
   }
@@ -118,17 +142,20 @@ class Publication {
   struct Reader {
     Json live, wanted;
     bool waits = false;
+
+    void annotate(const std::string& key, const std::string& token) {
+      if (!token.empty()) wanted["spec"]["template"]["metadata"]["annotations"][key] = token;
+    }
   };
 
   Reader* find_reader(const std::string& ns, const Workload& workload) {
     const Key key{Side::worker, "apps", workload.kind, ns, workload.name};
-    const Collection& found =
-        inputs_.read({.side = Side::worker,
-                      .api_version = "apps/v1",
-                      .kind = workload.kind,
-                      .ns = ns,
-                      .name = workload.name,
-                      .fields = {"/metadata/resourceVersion", "/spec/template/metadata/annotations"}});
+    const Collection& found = inputs_.read({.side = Side::worker,
+                                            .api_version = "apps/v1",
+                                            .kind = workload.kind,
+                                            .ns = ns,
+                                            .name = workload.name,
+                                            .fields = {"/metadata/resourceVersion", "/spec/template"}});
     const Json* live = find(found, workload.name);
     if (live) return &readers_.try_emplace(key, Reader{*live, *live}).first->second;
     // Said at once, so that a misspelt name does not wait for a failover to be found.
@@ -137,8 +164,8 @@ class Publication {
     return nullptr;
   }
 
-  // The restart token, once the stored Secret is as it should be.
-  std::optional<std::string> publish_secret(const PublishOptions& options, const std::vector<std::string>& carried) {
+  // The restart tokens, once the stored Secret is as it should be.
+  std::optional<RestartTokens> publish_secret(const PublishOptions& options, const std::vector<std::string>& carried) {
     const std::string source = Key{Side::worker, "", "Secret", options.ns, options.secret}.str();
     const Collection& found = inputs_.read(
         {.side = Side::worker, .api_version = "v1", .kind = "Secret", .ns = options.ns, .name = options.secret});
@@ -153,11 +180,11 @@ class Publication {
     const Json blank = {
         {"apiVersion", "v1"}, {"kind", "Secret"}, {"metadata", {{"namespace", options.ns}, {"name", options.secret}}}};
     const Json& secret = live ? *live : blank;
-    std::string token = next_token(secret, carried, inputs_);
-    const Json wanted = with_hub(secret, hub, token);
+    RestartTokens tokens = next_tokens(secret, carried, inputs_);
+    const Json wanted = with_hub(secret, hub, tokens);
     std::optional<Desired> write =
         live ? edit(Side::worker, *live, wanted, source) : create(Side::worker, wanted, source);
-    if (!write) return token;
+    if (!write) return tokens;
     rendering_.add(std::move(*write));
     return std::nullopt;
   }
@@ -185,30 +212,6 @@ Rule publish(std::string name, const std::vector<PublishOptions>& secrets) {
     }
   }
   return rule;
-}
-
-std::string kubeconfig_for(const HubAccess& access) {
-  Json cluster = Json::object();
-  set_or_erase(cluster, "server", access.endpoint);
-  set_or_erase(cluster, "certificate-authority-data", base64_encode(access.ca));
-  set_or_erase(cluster, "tls-server-name", access.tls_server_name);
-  set_or_erase(cluster, "proxy-url", access.proxy_url);
-  Json user = Json::object();
-  set_or_erase(user, "token", access.token);
-  set_or_erase(user, "client-certificate-data", base64_encode(access.certificate));
-  set_or_erase(user, "client-key-data", base64_encode(access.key));
-
-  // The names are the same for every hub, so a reader that names the context follows a switch too.
-  const auto named = [](const char* field, const Json& value) {
-    return Json::array({Json{{"name", "hub"}, {field, value}}});
-  };
-  const Json config = {{"apiVersion", "v1"},
-                       {"kind", "Config"},
-                       {"clusters", named("cluster", cluster)},
-                       {"users", named("user", user)},
-                       {"contexts", named("context", {{"cluster", "hub"}, {"user", "hub"}})},
-                       {"current-context", "hub"}};
-  return dump(config, 2) + "\n";
 }
 
 }  // namespace hubtether::rules
