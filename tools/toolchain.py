@@ -47,6 +47,7 @@ def official_releases(
     helm = f"{helm_site}/helm-v{HELM_VERSION}-linux-{architecture}.tar.gz"
     return {
         "kube-apiserver": kubernetes("kube-apiserver", "kubernetes-server"),
+        "kube-controller-manager": kubernetes("kube-controller-manager", "kubernetes-server"),
         "kubectl": kubernetes("kubectl", "kubernetes-client"),
         "helm": Release(f"kubernetes-helm={HELM_VERSION}", helm, f"{helm}.sha256sum", f"linux-{architecture}/helm"),
     }
@@ -58,7 +59,14 @@ def provide(name: str, release: Release) -> Path:
         return found
     target = cache_directory() / "kube/bin" / name
     target.parent.mkdir(parents=True, exist_ok=True)
-    if not _install_with_conda(release, target):
+    # One conda package holds several programs. Only a finished installation has its link.
+    packaged = (
+        link.resolve().with_name(name) for link in target.parent.iterdir() if link.is_symlink() and link.exists()
+    )
+    if installed := next(filter(Path.exists, packaged), None):
+        target.unlink(missing_ok=True)
+        target.symlink_to(installed)
+    elif not _install_with_conda(release, target):
         _install_download(release, target)
     return target
 

@@ -50,6 +50,7 @@ Task<Result<Comparison>> compare(const config::Config& config, const std::string
   Scope syncing(scope);
   // Asked just after a pass of the engine: between two, a list may be in that no rule has rendered yet.
   engine::Engine engine(rules, {config.worker.ns}, {&hub}, worker, shut, {}, state ? state->kinds : plan::Kinds(),
+                        state ? plan::JobRuns(state->job_runs) : plan::JobRuns(),
                         {.planned =
                              [&] {
                                if (is_loaded(engine.planner().view(), plan::Lists::whole_or_failing)) listed.notify();

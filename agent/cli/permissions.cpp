@@ -1,9 +1,9 @@
 #include "permissions.h"
 
 #include <algorithm>
-#include <set>
 
 #include "hubtether/core/names.h"
+#include "hubtether/rules/kinds.h"
 #include "hubtether/rules/objects.h"
 
 namespace hubtether::cli {
@@ -25,43 +25,9 @@ std::vector<rules::Permission> permissions_of(const config::Config& config) {
 }
 
 kube::Resource by_convention(const rules::Permission& permission) {
-  static const std::set<std::string_view> cluster_scoped{"APIService",
-                                                         "CSIDriver",
-                                                         "CSINode",
-                                                         "CertificateSigningRequest",
-                                                         "ClusterRole",
-                                                         "ClusterRoleBinding",
-                                                         "CustomResourceDefinition",
-                                                         "DeviceClass",
-                                                         "FlowSchema",
-                                                         "IPAddress",
-                                                         "IngressClass",
-                                                         "MutatingWebhookConfiguration",
-                                                         "Namespace",
-                                                         "Node",
-                                                         "PersistentVolume",
-                                                         "PriorityClass",
-                                                         "PriorityLevelConfiguration",
-                                                         "ResourceSlice",
-                                                         "RuntimeClass",
-                                                         "SelectorSyncSet",
-                                                         "ServiceCIDR",
-                                                         "StorageClass",
-                                                         "ValidatingAdmissionPolicy",
-                                                         "ValidatingAdmissionPolicyBinding",
-                                                         "ValidatingWebhookConfiguration",
-                                                         "VolumeAttachment",
-                                                         "VolumeAttributesClass"};
-  std::string plural = lowercase(permission.kind);
-  const auto ends = [&](std::initializer_list<const char*> endings) {
-    return std::ranges::any_of(endings, [&](const char* ending) { return plural.ends_with(ending); });
-  };
-  if (ends({"y"}) && !ends({"ay", "ey", "oy", "uy"})) {
-    plural.replace(plural.size() - 1, 1, "ies");
-  } else if (!ends({"endpoints", "*"})) {
-    plural += ends({"s", "x", "z", "ch", "sh"}) ? "es" : "s";
-  }
-  return {permission.api_version, permission.kind, plural, !cluster_scoped.contains(permission.kind)};
+  const std::string plural = permission.kind == "*" ? "*" : rules::usual_plural(permission.kind);
+  return {permission.api_version, permission.kind, plural,
+          !rules::is_known_cluster_scoped(group_of(permission.api_version), permission.kind)};
 }
 
 // One grant for each resource and place, and none for what a wider one covers.
@@ -91,20 +57,20 @@ std::vector<Grant> merged(std::vector<Grant> grants) {
 }  // namespace
 
 std::string Grant::str() const {
-  if (resource == "*") return "everything";
+  if (resource == "*") return ns.empty() ? "everything" : "everything in " + ns;
   return resource + (group.empty() ? "" : "." + group) + (subresource.empty() ? "" : "/" + subresource) +
          (name.empty() ? "" : " " + name) + (ns.empty() ? "" : " in " + ns);
 }
 
 Task<std::vector<Grant>> grants_needed(const config::Config& config, Side side, kube::Client* server) {
   std::vector<Grant> grants;
+  const kube::Client::Lookup lookup{config.election.timeout};
   for (const rules::Permission& permission : permissions_of(config)) {
     if (permission.side != side) continue;
     kube::Resource resource = by_convention(permission);
     std::string unserved;
     if (server != nullptr && permission.kind != "*") {
-      const auto known =
-          co_await server->discover(permission.api_version, permission.kind, {}, config.election.timeout);
+      const auto known = co_await server->discover(permission.api_version, permission.kind, {}, lookup);
       if (known) resource = *known;
       if (!known && known.error().fault == Fault::not_served) unserved = known.error().message;
       if (!known && known.error().status == 0 && unserved.empty()) server = nullptr;  // one timeout is enough

@@ -63,8 +63,9 @@ class Promotion {
   Task<Result<std::vector<Json>>> records_on(std::size_t hub, bool all) {
     std::vector<Json> records;
     if (all) {
-      const auto resource = co_await clients_[hub].discover(config_.record.api_version, config_.record.kind, {},
-                                                            config_.election.timeout);
+      const kube::Client::Lookup lookup{config_.election.timeout};
+      const auto resource =
+          co_await clients_[hub].discover(config_.record.api_version, config_.record.kind, {}, lookup);
       if (!resource) co_return fail(resource.error());
       const auto keep = [&](Json record) {
         if (!is_terminating(record)) records.push_back(std::move(record));

@@ -53,17 +53,18 @@ void print_hubs(const Json& status) {
 void print_rules(const Json& status) {
   Json::array_t rules = elements(at(status, "sync"));
   if (at(status, "publish").is_object()) rules.push_back(at(status, "publish"));
-  Table table{{"RULE", "OBJECTS", "PENDING", "FAILED", "HELD"}}, problems{{"RULE", "OBJECT", "STATE", "WHY"}};
+  Table table{{"RULE", "OBJECTS", "PENDING", "FAILED", "HELD", "UNHEALTHY"}},
+      problems{{"RULE", "OBJECT", "STATE", "WHY"}};
   for (const Json& rule : rules) {
     const std::string& name = text_at(rule, "name");
     table.push_back({name, count_in(rule, "objects"), count_in(rule, "pending"), count_in(rule, "failed", Tone::bad),
-                     count_in(rule, "held", Tone::warning)});
+                     count_in(rule, "held", Tone::warning), count_in(rule, "unhealthy", Tone::warning)});
     if (!at(rule, "error").is_null())
       problems.push_back({name, "(all)", {"failed", Tone::bad}, text_at(rule, "error")});
     for (const Json& problem : elements(at(rule, "problems"))) {
       problems.push_back({name, text_at(problem, "object"), text_at(problem, "state"), text_at(problem, "message")});
     }
-    const auto unlisted = integer(at(rule, "failed")) + integer(at(rule, "held")) -
+    const auto unlisted = integer(at(rule, "failed")) + integer(at(rule, "held")) + integer(at(rule, "unhealthy")) -
                           std::ranges::count_if(elements(at(rule, "problems")),
                                                 [](const Json& problem) { return at(problem, "state") != "pending"; });
     if (unlisted > 0) problems.push_back({name, "and " + std::to_string(unlisted) + " more", ""});

@@ -32,6 +32,9 @@ std::vector<rules::Rule> Config::build_rules() const {
       case SyncRule::Type::mirror:
         built.push_back(rules::mirror(rule.name, rule.mirror));
         break;
+      case SyncRule::Type::bundle:
+        built.push_back(rules::bundle(rule.name, rule.bundle));
+        break;
       case SyncRule::Type::kubeslice:
         built.push_back(rules::kubeslice(rule.name, record.ns, rule.kubeslice));
         break;
@@ -39,6 +42,7 @@ std::vector<rules::Rule> Config::build_rules() const {
         built.push_back(rules::sync_sets(rule.name, record.ns));
         break;
     }
+    built.back().policy = rule.policy;
   }
   if (!publish_secrets.empty()) built.emplace_back(rules::publish(publish_rule, publish_secrets)).syncs_objects = false;
   return built;

@@ -5,6 +5,7 @@
 #include "hubtether/core/file.h"
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
+#include "hubtether/rules/objects.h"
 
 namespace hubtether::config {
 namespace {
@@ -124,7 +125,7 @@ Worker read_worker(const Field& field) {
 }
 
 rules::KubeSliceOptions read_kubeslice(const Field& field) {
-  const Field excluded = field.only({"excludedNamespaces"})["excludedNamespaces"];
+  const Field excluded = field.only({"excludedNamespaces", "recreate", "ignore"})["excludedNamespaces"];
   rules::KubeSliceOptions options;
   if (excluded) options.excluded_namespaces.clear();
   for (const Field& name : excluded.items()) options.excluded_namespaces.push_back(namespace_in(name));
@@ -132,7 +133,8 @@ rules::KubeSliceOptions read_kubeslice(const Field& field) {
 }
 
 rules::MirrorOptions read_mirror(const Field& field, const Record& record) {
-  field.required().only({"apiVersion", "kind", "labelSelector", "namespace", "toNamespace", "direction", "adopt"});
+  field.required().only(
+      {"apiVersion", "kind", "labelSelector", "namespace", "toNamespace", "direction", "adopt", "recreate", "ignore"});
   rules::MirrorOptions mirror{.api_version = api_version_in(field["apiVersion"]),
                               .kind = kind_in(field["kind"].required()),
                               .label_selector = selector_in(field),
@@ -143,23 +145,54 @@ rules::MirrorOptions read_mirror(const Field& field, const Record& record) {
   return mirror;
 }
 
+rules::BundleOptions read_bundle(const Field& field, const Record& record) {
+  field.only({"kind", "namespace", "labelSelector", "toNamespace", "namespaces", "adopt", "recreate", "ignore"});
+  rules::BundleOptions bundle{.kind = field["kind"].choice({"ConfigMap", "Secret"}, 0) == 0 ? "ConfigMap" : "Secret",
+                              .ns = namespace_in(field["namespace"], record.ns),
+                              .label_selector = selector_in(field),
+                              .to_ns = namespace_in(field["toNamespace"], "default"),
+                              .adopt = field["adopt"].flag()};
+  if (bundle.ns.empty()) field.refuse("needs namespace, or cluster.namespace");
+  if (!field.has("namespaces")) return bundle;
+  for (const Field& ns : field["namespaces"].items()) bundle.namespaces.push_back(namespace_in(ns.required()));
+  if (bundle.namespaces.empty()) field["namespaces"].refuse("is empty; leave the key out to allow the whole cluster");
+  if (field["toNamespace"] && std::ranges::count(bundle.namespaces, bundle.to_ns) == 0) {
+    field["toNamespace"].refuse("is not one of namespaces");
+  }
+  return bundle;
+}
+
+void read_policy(const Field& field, rules::Policy& policy) {
+  policy.recreate |= field["recreate"].flag();
+  for (const Field& pointer : field["ignore"].items()) {
+    pointer.check(rules::check_ignored(pointer.text()));
+    policy.ignore.push_back(pointer.text());
+  }
+}
+
 SyncRule read_rule(const Field& field, const Record& record) {
-  const std::vector<std::string> types{"mirror", "kubeslice", "syncSets"};  // in the order of SyncRule::Type
-  field.only({"name", "mirror", "kubeslice", "syncSets"});
+  using Type = SyncRule::Type;
+  const std::vector<std::string> types{"mirror", "bundle", "kubeslice", "syncSets"};  // in the order of Type
+  field.only({"name", "mirror", "bundle", "kubeslice", "syncSets", "recreate", "ignore"});
   const auto given = [&](const std::string& type) { return field.has(type); };
   if (std::ranges::count_if(types, given) != 1) field.refuse("needs exactly one of " + join(types, ", "));
   const auto type = std::ranges::find_if(types, given);
-  SyncRule rule{own_name_in(field["name"]), static_cast<SyncRule::Type>(type - types.begin())};
-  if (rule.type == SyncRule::Type::mirror) {
-    rule.mirror = read_mirror(field[*type], record);
-    return rule;
+  const Field options = field[*type];
+  SyncRule rule{own_name_in(field["name"]), static_cast<Type>(type - types.begin())};
+  if (rule.type == Type::mirror) {
+    rule.mirror = read_mirror(options, record);
+  } else if (rule.type == Type::bundle) {
+    rule.bundle = read_bundle(options, record);
+  } else {
+    if (rule.type == Type::kubeslice) rule.kubeslice = read_kubeslice(options);
+    if (rule.type == Type::sync_sets) options.only({"recreate", "ignore"});
+    if (record.ns.empty()) options.refuse("needs cluster.namespace");
   }
-  if (rule.type == SyncRule::Type::kubeslice) rule.kubeslice = read_kubeslice(field[*type]);
-  if (rule.type == SyncRule::Type::sync_sets) field[*type].only({});
-  if (record.ns.empty()) field[*type].refuse("needs cluster.namespace");
-  if (rule.type == SyncRule::Type::kubeslice && group_of(record.api_version) != group_of(Record{}.api_version)) {
-    field[*type].refuse("needs KubeSlice's Cluster as the record");
+  if (rule.type == Type::kubeslice && group_of(record.api_version) != group_of(Record{}.api_version)) {
+    options.refuse("needs KubeSlice's Cluster as the record");
   }
+  read_policy(field, rule.policy);
+  read_policy(options, rule.policy);
   return rule;
 }
 
@@ -169,7 +202,8 @@ std::vector<SyncRule> read_rules(const Field& list, const Record& record) {
     SyncRule rule = read_rule(field, record);
     for (const SyncRule& other : rules) {
       if (rule.name == other.name) field["name"].refuse("two rules are called " + rule.name);
-      if (rule.type == other.type && rule.type != SyncRule::Type::mirror) field.refuse("repeats " + other.name);
+      const bool may_repeat = rule.type == SyncRule::Type::mirror || rule.type == SyncRule::Type::bundle;
+      if (rule.type == other.type && !may_repeat) field.refuse("repeats " + other.name);
     }
     rules.push_back(std::move(rule));
   }

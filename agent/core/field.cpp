@@ -83,7 +83,7 @@ std::string Field::text_where(bool (*valid)(std::string_view), const char* what,
   return value;
 }
 
-Json Field::value() const { return node_ == nullptr ? Json() : value_of(*node_); }
+Json Field::value() const { return node_ == nullptr ? Json() : to_value(*node_); }
 
 std::string Field::path() const { return beside(*file_, text()); }
 

@@ -22,12 +22,23 @@ using Kind = YamlNode::Kind;
 // Builds from parser events, because yaml-cpp's own tree has no bounds and keeps duplicate keys silently.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  YamlNode root;
+  enum class RepeatedKeys { refused, last_stands };
+
+  TreeBuilder(YamlBudget& budget, RepeatedKeys repeated, std::function<void(YamlNode)> take)
+      : budget_(budget), repeated_(repeated), take_(std::move(take)) {}
+
+  [[noreturn]] static void refuse(int line, const std::string& why) {
+    YAML::Mark mark;
+    mark.line = line - 1;
+    throw YAML::ParserException(mark, why);
+  }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
-    if (++documents_ > max_documents) refuse(mark.line + 1, "this is not YAML, or has too many documents");
+    // yaml-cpp yields empty documents for ever at a stray comma.
+    if (mark.pos == document_start_) refuse(mark.line + 1, "this is not YAML");
+    document_start_ = mark.pos;
   }
-  void OnDocumentEnd() override {}
+  void OnDocumentEnd() override { anchors_.clear(); }
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add({.line = mark.line + 1}, anchor); }
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
@@ -51,19 +62,11 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnMapEnd() override { close(); }
 
  private:
-  static constexpr int max_documents = 100;  // yaml-cpp yields empty ones for ever at a stray comma
-
-  [[noreturn]] static void refuse(int line, const std::string& why) {
-    YAML::Mark mark;
-    mark.line = line - 1;
-    throw YAML::ParserException(mark, why);
-  }
-
   void count(const YamlNode& node, std::size_t depth, int line) {
-    bytes_ += node.key.size() + node.value.size();
+    budget_.bytes += node.key.size() + node.value.size();
     if (depth > max_yaml_depth) refuse(line, fmt::format("nested deeper than {} levels", max_yaml_depth));
-    if (++nodes_ > max_yaml_nodes || bytes_ > max_yaml_bytes) {
-      refuse(line, fmt::format("more than {} values or {} MiB, with aliases expanded", max_yaml_nodes,
+    if (++budget_.nodes > budget_.max_nodes || budget_.bytes > max_yaml_bytes) {
+      refuse(line, fmt::format("more than {} values or {} MiB, with aliases expanded", budget_.max_nodes,
                                max_yaml_bytes >> 20U));
     }
   }
@@ -96,13 +99,12 @@ class TreeBuilder final : public YAML::EventHandler {
     if (!open_.empty()) {
       open_.back().first.children.push_back(std::move(node));
     } else if (node.kind != Kind::null) {
-      if (root.kind != Kind::null) refuse(node.line, "a second document; there may be only one");
-      root = std::move(node);
+      take_(std::move(node));
     }
   }
 
   // Keys and values arrive in turn.
-  static std::vector<YamlNode> pair_up(std::vector<YamlNode> flat) {
+  std::vector<YamlNode> pair_up(std::vector<YamlNode> flat) const {
     std::vector<YamlNode> entries, merged;
     std::set<std::string> keys;
     for (std::size_t i = 0; i + 1 < flat.size(); i += 2) {
@@ -116,7 +118,9 @@ class TreeBuilder final : public YAML::EventHandler {
         }
         continue;
       }
-      if (!keys.insert(key.value).second) refuse(key.line, shorten(key.value, 64) + ": this key is given twice");
+      if (!keys.insert(key.value).second && repeated_ == RepeatedKeys::refused) {
+        refuse(key.line, shorten(key.value, 64) + ": this key is given twice");
+      }
       value.key = key.value;
       value.line = key.line;
       entries.push_back(std::move(value));
@@ -127,11 +131,27 @@ class TreeBuilder final : public YAML::EventHandler {
     return entries;
   }
 
+  YamlBudget& budget_;
+  const RepeatedKeys repeated_;
+  const std::function<void(YamlNode)> take_;
   std::vector<std::pair<YamlNode, YAML::anchor_t>> open_;
   std::map<YAML::anchor_t, YamlNode> anchors_;
-  std::size_t nodes_ = 0, bytes_ = 0;
-  int documents_ = 0;
+  int document_start_ = -1;
 };
+
+bool is_utf16(std::string_view text) { return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"); }
+
+// Files that were joined may each bring a byte order mark. The last "---" shows a quote that was left open, which
+// yaml-cpp would close at the end of the text.
+std::string as_document_stream(std::string_view text) {
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  std::string stream;
+  for (std::string_view line : split(text, '\n')) {
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    stream.append(without_bom(line)).push_back('\n');
+  }
+  return stream + "---";
+}
 
 // A carriage return alone ends a line in YAML, but not for yaml-cpp. UTF-16, which has NULs, is left as it is.
 std::string with_line_feeds(std::string_view text) {
@@ -154,22 +174,17 @@ const char* hint_for(std::string_view text, std::size_t line) {
   return lines[line].starts_with("```") ? "; this is a Markdown fence, not YAML" : "";
 }
 
-Json plain_scalar(const std::string& value) {
-  const std::string word = lowercase(value);
-  if (word == "true" || word == "yes" || word == "y" || word == "on") return true;
-  if (word == "false" || word == "no" || word == "n" || word == "off") return false;
-  auto number = parse_json(value);
-  return number && number->is_number() ? *number : Json(value);
-}
-
-Json to_value(const YamlNode& node) {
-  if (node.kind == Kind::null) return nullptr;
-  if (node.kind == Kind::scalar) return node.quoted ? Json(node.value) : plain_scalar(node.value);
-  Json value = node.kind == Kind::map ? Json::object() : Json::array();
-  for (const auto& child : node.children) {
-    (node.kind == Kind::map ? value[child.key] : value.emplace_back()) = to_value(child);
+Result<> build_trees(const std::string& text, TreeBuilder& builder) {
+  std::istringstream input(text);
+  try {
+    YAML::Parser parser(input);
+    while (parser.HandleNextDocument(builder)) {
+    }
+  } catch (const YAML::Exception& error) {
+    const auto line = static_cast<std::size_t>(std::max(error.mark.line, 0));
+    return fail(fmt::format("{}: {}{}", line + 1, error.msg, hint_for(text, line)));
   }
-  return value;
+  return {};
 }
 
 // The emitter would leave "no" or "1" unquoted, so only text that no parser could misread goes without quotes.
@@ -177,7 +192,7 @@ void emit_text(YAML::Emitter& out, const std::string& text) {
   const std::string lower = lowercase(text);
   const bool plain = !text.empty() && lower[0] >= 'a' && lower[0] <= 'z' && lower != "null" &&
                      lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_./") == std::string::npos &&
-                     plain_scalar(text).is_string();
+                     plain_yaml_scalar(text).is_string();
   if (!plain) out << YAML::DoubleQuoted;
   out << text;
 }
@@ -213,18 +228,18 @@ const YamlNode* YamlNode::find(std::string_view wanted) const {
 }
 
 Result<YamlNode> parse_yaml_tree(std::string_view text) {
-  const std::string normal = with_line_feeds(text);
-  std::istringstream input(normal);
-  TreeBuilder builder;
-  try {
-    YAML::Parser parser(input);
-    while (parser.HandleNextDocument(builder)) {
-    }
-  } catch (const YAML::Exception& error) {
-    const auto line = static_cast<std::size_t>(std::max(error.mark.line, 0));
-    return fail(fmt::format("{}: {}{}", line + 1, error.msg, hint_for(normal, line)));
-  }
-  return std::move(builder.root);
+  YamlNode root;
+  YamlBudget budget;
+  TreeBuilder builder(budget, TreeBuilder::RepeatedKeys::refused, [&](YamlNode document) {
+    if (root.kind != Kind::null) TreeBuilder::refuse(document.line, "a second document; there may be only one");
+    root = std::move(document);
+  });
+  return build_trees(with_line_feeds(text), builder).map([&] { return std::move(root); });
+}
+
+Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take) {
+  TreeBuilder builder(budget, TreeBuilder::RepeatedKeys::last_stands, take);
+  return build_trees(is_utf16(text) ? std::string(text) : as_document_stream(with_line_feeds(text)), builder);
 }
 
 Result<Json> parse_yaml(std::string_view text) {
@@ -233,8 +248,6 @@ Result<Json> parse_yaml(std::string_view text) {
   if (!tree) return fail("line " + tree.error().message);
   return to_value(*tree);
 }
-
-Json value_of(const YamlNode& node) { return to_value(node); }
 
 std::string to_yaml(const Json& value) {
   YAML::Emitter out;

@@ -99,8 +99,8 @@ void LeaderSession::start_engine() {
       .read_record = [this](std::size_t hub, Sequence after) { monitors_[hub].read_after(after); },
       .planned = [this] { on_planned(); },
       .written = [this](const std::string& method) { ++counters_.writes[verb_of(method)]; }};
-  engine_.emplace(rules_, settings, hubs, worker_, gate_, std::move(state.ledger), state.kinds, std::move(callbacks),
-                  scope_);
+  engine_.emplace(rules_, settings, hubs, worker_, gate_, std::move(state.ledger), state.kinds,
+                  plan::JobRuns(state.job_runs), std::move(callbacks), scope_);
   state.ledger = {};
   for (std::size_t hub = 0; hub < hubs_.size(); ++hub) engine_->set_record(hub, std::move(hubs_[hub].latest.object), 0);
 
@@ -198,6 +198,10 @@ void LeaderSession::on_planned() {
   const plan::Holds::Changes holds = planner.take_hold_changes();
   if (holds.decided || engine_->kinds() != keeper_.state().kinds) {
     keeper_.state().kinds = engine_->kinds();
+    keeper_.store_before_writing();
+  }
+  if (planner.take_new_runs()) {
+    keeper_.state().job_runs = planner.view().runs.oldest_first();
     keeper_.store_before_writing();
   }
   if (holds.progressed) keeper_.store_soon();

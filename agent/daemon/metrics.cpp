@@ -94,6 +94,8 @@ void add_rules(Exposition& out, const std::vector<RuleStatus>& rules) {
       out.sample(rule.report.count(state), {{"rule", rule.name}, {"state", std::string(to_string(state))}});
     }
   }
+  out.each("unhealthy_objects", "Synced objects that are not ready.", rules, "rule",
+           [](const RuleStatus& rule) { return rule.report.unhealthy; });
   out.each("fights", "Objects that something else keeps changing.", rules, "rule",
            [](const RuleStatus& rule) { return rule.report.fights; });
   out.each("last_sync_timestamp_seconds", "When the rule was last wholly in sync.", rules, "rule",

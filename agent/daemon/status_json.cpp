@@ -53,6 +53,7 @@ Json rule_json(const RuleStatus& rule) {
   const plan::RuleReport& report = rule.report;
   Json json = {{"name", rule.name},
                {"fights", report.fights},
+               {"unhealthy", report.unhealthy},
                {"error", or_null(report.error)},
                {"lastSync", or_null(rule.last_sync)},
                {"problems", Json::array()}};
@@ -71,14 +72,16 @@ Json rule_json(const RuleStatus& rule) {
 
 RuleStatus rule_in(const Json& json) {
   RuleStatus rule{.name = text_at(json, "name"),
-                  .report = {.fights = count_in(at(json, "fights")), .error = text_at(json, "error")},
+                  .report = {.fights = count_in(at(json, "fights")),
+                             .unhealthy = count_in(at(json, "unhealthy")),
+                             .error = text_at(json, "error")},
                   .last_sync = time_in(at(json, "lastSync"))};
   for (const plan::State state : plan::all_states) {
     rule.report.counts.at(static_cast<std::size_t>(state)) = count_in(at(json, to_string(state)));
   }
   for (const Json& problem : elements(at(json, "problems"))) {
     rule.report.problems.push_back({text_at(problem, "object"),
-                                    named(text_at(problem, "state"), plan::all_states.size(), plan::State::failed),
+                                    named(text_at(problem, "state"), plan::all_states.size() + 1, plan::State::failed),
                                     text_at(problem, "message")});
   }
   return rule;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "hubtether/core/log.h"
 #include "hubtether/core/planted.h"
 #include "hubtether/engine/applier.h"
 
@@ -12,19 +11,6 @@ namespace {
 using Answer = plan::Gate::Answer;
 
 constexpr Duration longest_wait_at_fence = 10s;
-
-void log_result(const plan::Job& job, const plan::JobResult& result) {
-  if (!result.outcome && result.outcome.error().fault != Fault::stopped) {
-    // A first failure is often a race that the retry settles, and an outage is no news about this object.
-    const Error& error = result.outcome.error();
-    const bool news = job.failures == (error.status == 409 ? 2 : 1) && error.fault != Fault::network;
-    log::write(news ? log::Level::warn : log::Level::debug, job.key.str() + ": " + error.message);
-  } else if (result.wrote && !job.desired) {
-    log::info((job.action == plan::Action::prune ? "pruned " : "disowned ") + job.key.str());
-  } else if (result.wrote) {
-    log::debug("wrote " + job.key.str());
-  }
-}
 
 }  // namespace
 
@@ -81,7 +67,7 @@ Task<> Dispatcher::run(plan::Job job) {
     const Stop stop = job.key.side == rules::Side::hub ? hub_writes_->token() : scope_.token();
     result = co_await carry_out(clusters_.client(job.key.side, job.fence.hub), std::move(assignment), stop);
   }
-  log_result(job, result);
+  log_.note(job, result, runtime::now());
   throttle(job.key.side).finish(job.failures > 0, !result.outcome && result.outcome.error().status == 429);
   planner_.finish(job, result, runtime::now());
   finished_.notify();

@@ -5,11 +5,11 @@
 namespace hubtether::engine {
 
 Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, const std::vector<kube::Client*>& hubs,
-               kube::Client& worker, plan::Gate& gate, plan::Ledger ledger, plan::Kinds kinds, Callbacks callbacks,
-               Scope& parent)
+               kube::Client& worker, plan::Gate& gate, plan::Ledger ledger, plan::Kinds kinds, plan::JobRuns runs,
+               Callbacks callbacks, Scope& parent)
     : callbacks_(std::move(callbacks)),
       scope_(parent),
-      planner_(rules, hubs.size(), settings.agent, settings.prune, std::move(ledger), gate),
+      planner_(rules, hubs.size(), settings.agent, settings.prune, std::move(ledger), gate, std::move(runs)),
       informers_(worker, hubs, settings.hub_retry, scope_),
       stores_(informers_, work_),
       targets_(informers_, planner_, std::move(kinds), work_),
@@ -46,7 +46,7 @@ MonoTime Engine::plan_once(MonoTime now) {
   // A rendering can take long, and the pause after its deletions begins only now.
   next = std::min(next, planner_.advance(runtime::now()).value_or(next));
   if (followed) request_proofs(*followed);
-  return next;
+  return std::min(next, dispatcher_.log().sum_up(now).value_or(next));
 }
 
 void Engine::request_proofs(std::size_t hub) {

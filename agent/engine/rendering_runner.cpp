@@ -29,7 +29,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
         hub_(hub),
         stores_(stores),
         targets_(targets),
-        tracker_(planner.objects(), origin, rule_.name) {}
+        tracker_(planner.objects(), origin, rule_) {}
 
   std::optional<MonoTime> refresh(MonoTime now) override {
     const bool outcomes_due = !last_.outcomes.empty() && now >= std::max(outcomes_at_, rested_at_);
@@ -206,7 +206,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
 
   rules::Outcome outcome(const rules::Desired& entry) override {
     if (!is_followed()) return {};
-    plan::DesiredObject desired(entry, origin_.rule, rule_.name);
+    plan::DesiredObject desired(entry, origin_.rule, rule_);
     std::string().swap(desired.body);  // its digest is enough
     const rules::Outcome outcome = plan::outcome_of(planner_.view(), desired);
     last_.outcomes.emplace_back(std::move(desired), outcome);
@@ -225,6 +225,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   const Json& record() override { return hub_.record; }
   std::optional<Tenure> tenure() override { return hub_.tenure; }
   WallTime now() override { return runtime::wall_time(); }
+  std::any& memo() override { return memo_; }
 
   plan::Origin origin_;
   const rules::Rule& rule_;
@@ -236,6 +237,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
 
   std::map<rules::WatchSpec, Input> inputs_;
   std::map<rules::WatchSpec, rules::Collection> snapshots_;  // only during a rendering
+  std::any memo_;
   Dependencies last_;
   CacheState result_;  // of the last rendering; it was published if this is whole
   plan::SourceTracker::Gaps gaps_{true, true};

@@ -1,6 +1,9 @@
 #include "hubtether/engine/store.h"
 
-#include "hubtether/plan/ownership.h"
+#include <algorithm>
+
+#include "hubtether/core/marks.h"
+#include "hubtether/plan/managed_fields.h"
 
 namespace hubtether::engine {
 namespace {
@@ -35,10 +38,14 @@ bool Store::pass_milestones() {
 }
 
 bool Store::changes_milestone(const std::string& before, const std::string& after) const {
-  if (spec_.milestone.empty() || before.empty()) return false;
-  const Json::json_pointer field(spec_.milestone);
-  const auto value_in = [&](const Json& object) { return object.contains(field) ? object[field] : Json(); };
-  return value_in(reparse(before)) != value_in(reparse(after));
+  if (spec_.milestones.empty()) return false;
+  if (after.find(marks::keep) != std::string::npos) return true;
+  if (before.empty()) return false;
+  const Json old_object = reparse(before), new_object = reparse(after);
+  return std::ranges::any_of(spec_.milestones, [&](const std::string& pointer) {
+    const FieldPath field = parse_pointer(pointer).value_or(FieldPath());
+    return field_at(old_object, field) != field_at(new_object, field);
+  });
 }
 
 void Store::add_milestone(const Name& name, const std::string& version) {

@@ -44,7 +44,7 @@ class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
     changed_.notify();
   }
 
-  // `cause` is what it means if the source is leaving.
+  // `cause` is what it means if the source is leaving: `deleted` for a watch, `missing` for a list.
   void take(Json object, bool deleted, Cause cause) {
     const std::string name = rules::key_of(rule_.each->sources.side, object).str();
     rules::SourceResult result = rule_.each->render(std::move(object));
@@ -54,9 +54,11 @@ class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
     for (rules::Desired& desired : result.objects) {
       plan::ObjectTable& objects = planner_.objects();
       if (leaving) {
-        objects.remove_desired(origin_, desired.key, desired.source, result.disowns ? Cause::disowned : cause);
+        objects.remove_desired(origin_, desired.key, desired.source,
+                               result.disowns || desired.keep ? Cause::disowned : cause);
       } else {
-        objects.set_desired(origin_.hub, {std::move(desired), origin_.rule, rule_.name});
+        objects.set_desired(origin_.hub, {std::move(desired), origin_.rule, rule_}, result.uid,
+                            cause == Cause::deleted);
       }
     }
   }

@@ -11,7 +11,14 @@ using rules::Side;
 
 constexpr Duration unused_kind_check = 1min;
 
-rules::WatchSpec everywhere(const plan::Kinds::value_type& kind) { return {Side::worker, kind.first, kind.second}; }
+std::set<std::string> places_of(const std::vector<rules::Rule>& rules) {
+  std::set<std::string> places;
+  for (const rules::Rule& rule : rules) {
+    if (rule.any_kind && rule.namespaces.empty()) return {""};
+    places.insert(rule.namespaces.begin(), rule.namespaces.end());
+  }
+  return places.empty() ? std::set<std::string>{""} : places;
+}
 
 bool differ_only_in_version(const plan::Kinds::value_type& one, const plan::Kinds::value_type& other) {
   return one.second == other.second && group_of(one.first) == group_of(other.first);
@@ -35,8 +42,10 @@ class Targets::Watch final : kube::Informer::Subscriber {
   plan::ObjectTable& objects() const { return targets_.planner_.objects(); }
 
   void list_started(const kube::Resource& resource) override {
-    if (spec_.side == Side::worker)
-      targets_.namespaced_[{group_of(resource.api_version), resource.kind}] = resource.namespaced;
+    if (spec_.side == Side::worker) {
+      const auto kind = std::pair(group_of(resource.api_version), resource.kind);
+      if (targets_.namespaced_.insert_or_assign(kind, resource.namespaced).second) ++targets_.lists_;
+    }
     list_began_ = objects().begin_list(spec_);
   }
 
@@ -64,7 +73,11 @@ class Targets::Watch final : kube::Informer::Subscriber {
 };
 
 Targets::Targets(Informers& informers, plan::Planner& planner, plan::Kinds kinds, Signal& changed)
-    : informers_(informers), planner_(planner), changed_(changed), kinds_(std::move(kinds)) {}
+    : informers_(informers),
+      planner_(planner),
+      changed_(changed),
+      places_(places_of(planner.view().rules)),
+      kinds_(std::move(kinds)) {}
 
 Targets::~Targets() = default;
 
@@ -89,32 +102,48 @@ void Targets::update(MonoTime now) {
 
 // One watch serves all versions of a kind. Another version is tried only while no watched one is served.
 void Targets::open_kinds() {
+  const auto is_out_of_reach = [&](const Kind& kind) {
+    return !places_.contains("") && namespaced(group_of(kind.first), kind.second) == false;
+  };
   for (const auto& [rule, desired] : desired_kinds_) {
     for (const Kind& kind : desired) {
       const auto may_serve = [&](const Kind& known) {
         return differ_only_in_version(known, kind) && !state_of(known).not_served();
       };
-      if (std::ranges::none_of(kinds_, may_serve)) kinds_.insert(kind);
+      if (std::ranges::none_of(kinds_, may_serve) && !is_out_of_reach(kind)) kinds_.insert(kind);
     }
   }
   for (const Kind& kind : plan::Kinds(kinds_)) {
-    open(everywhere(kind));
+    for (const rules::WatchSpec& spec : specs_of(kind)) open(spec);
     const auto serves = [&](const Kind& other) {
       return differ_only_in_version(other, kind) && state_of(other).whole();
     };
-    if (state_of(kind).not_served() && std::ranges::any_of(kinds_, serves)) drop(kind);
+    if (is_out_of_reach(kind) || (state_of(kind).not_served() && std::ranges::any_of(kinds_, serves))) drop(kind);
   }
 }
 
+std::vector<rules::WatchSpec> Targets::specs_of(const Kind& kind) const {
+  std::vector<rules::WatchSpec> specs;
+  specs.reserve(places_.size());
+  for (const std::string& ns : places_) specs.push_back({Side::worker, kind.first, kind.second, ns});
+  return specs;
+}
+
+// Whole only if it is so in every place.
 CacheState Targets::state_of(const Kind& kind) const {
-  const auto watch = watches_.find(everywhere(kind));
-  return watch != watches_.end() ? watch->second->state() : CacheState{};
+  CacheState state;
+  for (const rules::WatchSpec& spec : specs_of(kind)) {
+    const auto watch = watches_.find(spec);
+    state = watch != watches_.end() ? watch->second->state() : CacheState{};
+    if (!state.whole()) break;
+  }
+  return state;
 }
 
 void Targets::drop(const Kind& kind) {
-  const rules::WatchSpec target = everywhere(kind);
-  const auto names_it = [&](const rules::Rule& rule) { return std::ranges::count(rule.targets, target) > 0; };
-  if (std::ranges::none_of(planner_.view().rules, names_it)) {
+  for (const rules::WatchSpec& target : specs_of(kind)) {
+    const auto names_it = [&](const rules::Rule& rule) { return std::ranges::count(rule.targets, target) > 0; };
+    if (std::ranges::any_of(planner_.view().rules, names_it)) continue;
     planner_.caches().drop_target(target);
     watches_.erase(target);
   }
@@ -126,9 +155,11 @@ void Targets::drop_unused_kinds(MonoTime now) {
     return;
   kinds_checked_at_ = now;
   for (const Kind& kind : plan::Kinds(kinds_)) {
-    const rules::WatchSpec target = everywhere(kind);
+    const rules::WatchSpec target{Side::worker, kind.first, kind.second};
     const auto uses_it = [&](const plan::Entry& entry) {
-      return entry.first.facet.empty() && target.covers(entry.first);
+      const plan::ObjectState& object = entry.second;
+      return entry.first.facet.empty() && target.covers(entry.first) &&
+             (!object.desired.empty() || !object.live || object.live->owned);
     };
     const CacheState state = state_of(kind);
     if ((state.whole() || state.not_served()) && std::ranges::none_of(planner_.objects().entries(), uses_it))

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iomanip>
+#include <sstream>
+
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
 #include "hubtether/kube/framing.h"
@@ -31,6 +35,28 @@ std::string without_values(const Json& status) {
 std::string both_ends(const std::string& message) {
   if (message.size() <= max_error_size) return message;
   return shorten(message, max_error_size / 2) + message.substr(message.size() - max_error_size / 4);
+}
+
+// From a header such as `299 - "a \"quoted\" text"`.
+std::string warning_text(const std::string& header) {
+  std::string code, agent, words;
+  std::istringstream(header) >> code >> agent >> std::quoted(words);
+  return words;
+}
+
+// Two resources can have one kind, and then the one that is stored can be watched.
+const Json* resource_of(const Json& listing, const std::string& kind, bool any_spelling) {
+  const std::string spelt = lowercase(kind);
+  const Json* found = nullptr;
+  for (const Json& entry : elements(at(listing, "resources"))) {
+    const bool alike = lowercase(text_at(entry, "kind")) == spelt || text_at(entry, "name") == spelt ||
+                       std::ranges::count(elements(at(entry, "shortNames")), Json(spelt)) > 0;
+    const bool is_subresource = text_at(entry, "name").find('/') != std::string::npos;
+    if (is_subresource || !(any_spelling ? alike : text_at(entry, "kind") == kind)) continue;
+    if (std::ranges::count(elements(at(entry, "verbs")), Json("watch")) > 0) return &entry;
+    if (found == nullptr) found = &entry;
+  }
+  return found;
 }
 
 void blank_out(std::string& text, const std::string& secret) {
@@ -91,6 +117,12 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   request.permitted = std::move(call.permitted);
   auto response = co_await transport_->send(request, stop);
   if (!response) co_return fail(response.error());
+  if (call.remarks != nullptr) {
+    for (std::string& header : response->warnings) {
+      blank_out(header, request.bearer_token);
+      call.remarks->warnings.push_back(warning_text(header));
+    }
+  }
   if (response->status / 100 == 2) co_return std::move(response->body);
 
   if (response->status == 401) credentials_->rejected();
@@ -101,7 +133,9 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
         std::max(paused_until_, runtime::now() + runtime::jitter(asked, std::min(asked * 5 / 4, longest_pause)));
   }
   blank_out(response->body, request.bearer_token);
-  co_return fail(error_from(response->status, parse_json(response->body).value_or(Json()), call.secret));
+  const Json status = parse_json(response->body).value_or(Json());
+  if (call.remarks != nullptr) call.remarks->status = status;
+  co_return fail(error_from(response->status, status, call.secret));
 }
 
 Task<Result<Json>> Client::call(Call call, Stop stop) {
@@ -126,19 +160,23 @@ Task<Result<>> Client::stream(Call call, net::Stream stream, Stop stop) {
   co_return body.map([](const std::string&) {});
 }
 
-Task<Result<Resource>> Client::discover(std::string api_version, std::string kind, Stop stop, Duration timeout,
-                                        bool urgent) {
+Task<Result<Resource>> Client::discover(std::string api_version, std::string kind, Stop stop) {
+  return discover(std::move(api_version), std::move(kind), std::move(stop), Lookup());
+}
+
+Task<Result<Resource>> Client::discover(std::string api_version, std::string kind, Stop stop, Lookup lookup) {
   if (const auto known = resources_.find({api_version, kind}); known != resources_.end()) co_return known->second;
   if (!is_api_version(api_version)) co_return fail("\"" + api_version + "\" is not an apiVersion", Fault::not_served);
-  const auto listing = co_await call({.path = group_path(api_version), .timeout = timeout, .urgent = urgent}, stop);
+  const auto listing =
+      co_await call({.path = group_path(api_version), .timeout = lookup.timeout, .urgent = lookup.urgent}, stop);
   if (!listing && listing.error().status == 0) co_return fail(listing.error());
   if (!listing && listing.error().status != 404) co_return fail("discovering " + api_version, listing.error());
   if (listing && text_at(*listing, "kind") != "APIResourceList")
     co_return fail("the answer to discovery did not come from a Kubernetes API server");
-  for (const Json& entry : elements(listing ? at(*listing, "resources") : at(Json(), ""))) {
-    const std::string& plural = text_at(entry, "name");
-    if (text_at(entry, "kind") != kind || plural.find('/') != std::string::npos) continue;
-    co_return resources_[{api_version, kind}] = {api_version, kind, plural, is_true(at(entry, "namespaced"))};
+  if (const Json* entry = listing ? resource_of(*listing, kind, lookup.any_spelling) : nullptr) {
+    const std::string& real_kind = text_at(*entry, "kind");
+    co_return resources_[{api_version, real_kind}] = {api_version, real_kind, text_at(*entry, "name"),
+                                                      is_true(at(*entry, "namespaced"))};
   }
   co_return fail(fmt::format("{} {} is not served (404): is its CRD installed?", api_version, kind), Fault::not_served);
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "hubtether/core/object.h"
+#include "hubtether/plan/intent.h"
+#include "hubtether/plan/managed_fields.h"
 
 namespace hubtether::plan {
 namespace {
@@ -11,9 +13,20 @@ using Cause = Orphan::Cause;
 
 bool is_same_entry(const DesiredObject& one, const DesiredObject& other) {
   const auto fields = [](const DesiredObject& each) {
-    return std::tie(each.digest, each.rule, each.source, each.mode, each.wave, each.adopt, each.version);
+    return std::tie(each.digest, each.rule, each.source, each.mode, each.wave, each.adopt, each.version, each.layer,
+                    each.policy);
   };
-  return fields(one) == fields(other);
+  return fields(one) == fields(other) && (one.policy.ignore.empty() || one.body == other.body);
+}
+
+// Whether this entry's source takes the place of one of the same name, whose deletion a watch showed.
+bool replaces_source(const ObjectState& state, const HubDesired* previous, const DesiredObject& desired,
+                     std::size_t uid) {
+  if (desired.keep) return false;
+  if (previous != nullptr) return previous->source_uid != uid && !previous->object->keep;
+  if (!state.orphan || state.orphan->cause() != Cause::deleted) return false;
+  const Orphan::Source& gone = state.orphan->source;
+  return gone.rule == desired.rule && gone.name == desired.source && gone.uid != uid;
 }
 
 auto find_desired(ObjectState& state, Origin origin, const std::string& source) {
@@ -26,9 +39,11 @@ auto find_desired(ObjectState& state, Origin origin, const std::string& source) 
 
 const HubDesired* ObjectState::winner(std::size_t hub) const {
   const HubDesired* best = nullptr;
-  const auto rank = [](const HubDesired& each) { return std::tie(each.object->rule, each.object->source); };
+  const auto beats = [](const DesiredObject& one, const DesiredObject& other) {
+    return one.rule != other.rule ? one.rule < other.rule : outranks(one, other);
+  };
   for (const HubDesired& each : desired) {
-    if (each.hub == hub && (best == nullptr || rank(each) < rank(*best))) best = &each;
+    if (each.hub == hub && (best == nullptr || beats(*each.object, *best->object))) best = &each;
   }
   return best;
 }
@@ -48,20 +63,28 @@ ObjectTable::Changes ObjectTable::take_changes() {
   return std::exchange(changes_, {});
 }
 
-DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired) {
+DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, const std::string& source_uid,
+                                    bool watched) {
   Entry& entry = *entries_.try_emplace(desired.key).first;
   ObjectState& state = entry.second;
   const Sequence now = next_sequence();
   const auto previous = find_desired(state, {hub, desired.rule}, desired.source);
   const bool is_new = previous == state.desired.end();
-  if (!is_new && is_same_entry(*previous->object, desired)) {
+  const std::size_t uid = std::hash<std::string>()(source_uid);
+  const bool replaced = watched && hub == followed_ && believes_deletions_ &&
+                        replaces_source(state, is_new ? nullptr : &*previous, desired, uid);
+  state.replaced |= replaced;
+  if (!is_new && !replaced && is_same_entry(*previous->object, desired)) {
+    previous->source_uid = uid;
     previous->seen = now;
     return previous->object;
   }
 
   if (hub == followed_) {
     if (state.attempts && is_new) state.attempts->done.reset();
-    if (state.attempts && (is_new || previous->object->digest != desired.digest)) state.attempts->retry_at_once();
+    if (state.attempts && (is_new || replaced || previous->object->digest != desired.digest ||
+                           previous->object->policy != desired.policy))
+      state.attempts->retry_at_once();
     if (state.orphan && state.live) changes_.wanted_again.push_back(state.live->uid);
     state.orphan.reset();
   }
@@ -69,7 +92,7 @@ DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired) {
       std::ranges::find_if(state.desired, [&](const HubDesired& each) { return is_same_entry(*each.object, desired); });
   DesiredPtr object =
       twin != state.desired.end() ? twin->object : std::make_shared<const DesiredObject>(std::move(desired));
-  (is_new ? state.desired.emplace_back() : *previous) = {hub, object, now, now};
+  (is_new ? state.desired.emplace_back() : *previous) = {hub, object, now, now, uid};
   mark_dirty(entry);
   return object;
 }
@@ -81,11 +104,14 @@ void ObjectTable::remove_desired(Origin origin, const Key& key, const std::strin
   const auto found = find_desired(state, origin, source);
   if (found == state.desired.end()) return;
   const DesiredPtr last = std::move(found->object);
+  const std::size_t source_uid = found->source_uid;
   state.desired.erase(found);
   mark_dirty(*entry);
   if (origin.hub != followed_ || !rules::is_owned(last->mode)) return;
   state.removed = next_sequence();  // another source may win now, and that is news from the hub
   orphan(*entry, last->keep || last->mode == Mode::frozen ? Cause::disowned : cause);
+  state.replaced = false;
+  if (state.orphan) state.orphan->source = {origin.rule, source, source_uid};
 }
 
 void ObjectTable::remove_unlisted(Origin origin, Sequence began) {
@@ -199,6 +225,7 @@ void ObjectTable::follow(std::size_t hub, const std::string& record_name) {
       state.attempts.reset();
     }
     if (state.attempts) state.attempts->end_backoff();
+    state.replaced = false;
     if (state.orphan) state.orphan->forget_deletion();
     if (state.orphan && winner(entry) != nullptr) state.orphan.reset();
     mark_dirty(entry);
@@ -207,6 +234,7 @@ void ObjectTable::follow(std::size_t hub, const std::string& record_name) {
 
 void ObjectTable::forget_deletions() {
   for (Entry& entry : entries_) {
+    entry.second.replaced = false;
     if (!entry.second.orphan) continue;
     entry.second.orphan->forget_deletion();
     mark_dirty(entry);

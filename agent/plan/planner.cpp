@@ -1,6 +1,7 @@
 #include "hubtether/plan/planner.h"
 
 #include "hubtether/core/object.h"
+#include "hubtether/rules/kinds.h"
 
 namespace hubtether::plan {
 namespace {
@@ -13,11 +14,12 @@ constexpr Duration unwatched_recheck = 5s;
 }  // namespace
 
 Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::string agent, Pruner::Settings prune,
-                 Ledger ledger, Gate& gate)
+                 Ledger ledger, Gate& gate, JobRuns runs)
     : objects_(std::move(agent), gate),
       caches_(hubs, rules.size()),
       holds_(std::move(ledger)),
-      view_{rules, objects_, caches_, holds_},
+      runs_(std::move(runs)),
+      view_{rules, objects_, caches_, holds_, runs_},
       pruner_(prune, view_, objects_, holds_, queue_) {}
 
 void Planner::follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now) {
@@ -86,6 +88,7 @@ void Planner::requeue(Entry& entry, MonoTime now) {
   if (winner != nullptr && state.live && !holds_.empty()) holds_.cancel(object_id(state.live->uid));
   const bool to_disown = state.orphan && state.orphan->cause() == Orphan::Cause::disowned;
   if (to_disown && state.live && state.live->owned && !state.live->keep) holds_.disown(object_id(state.live->uid));
+  if (winner != nullptr && winner->object->once) note_run(state, *winner->object);
   if (queue_.is_running(entry)) return;
 
   Attempts* const attempts = state.attempts.get();
@@ -93,6 +96,10 @@ void Planner::requeue(Entry& entry, MonoTime now) {
     attempts->done.reset();
   }
   const Verdict verdict = reconcile(view_, entry);
+  if (verdict.state == State::synced) state.replaced = false;
+  if (!verdict.is_orphan && pruner_.has_orphans() && rules::is_cascading(entry.first)) {
+    review_by(std::max(now, reviewed_at_ + review_spacing));  // it may have been holding what is inside it
+  }
   if (verdict.is_orphan) {
     const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
     if (stage == Orphan::Stage::found) review_by(std::max(now, reviewed_at_ + review_spacing));
@@ -109,6 +116,12 @@ void Planner::requeue(Entry& entry, MonoTime now) {
   if (verdict.action) return queue_.requeue_at(entry.first, attempts->ready_at());
   if (attempts != nullptr && verdict.state != State::pending && !verdict.is_orphan) attempts->clear_failures();
   erase_if_unused(entry, now);
+}
+
+void Planner::note_run(const ObjectState& state, const DesiredObject& desired) {
+  if (state.achieved != desired.digest && (!state.live || state.live->applied != desired.digest)) return;
+  runs_.add(desired);
+  if (is_loaded(view_, Lists::whole_or_not_served)) runs_.forget_oldest(objects_);
 }
 
 void Planner::erase_if_unused(Entry& entry, MonoTime now) {
@@ -157,6 +170,8 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   if (job.tenure != tenure_ && job.key.side == Side::hub) return;  // it is about another hub
 
   note_object(entry, job, result);
+  // The Job may have come and gone before this, and a newer content may be desired already.
+  if (result.outcome && result.created && job.desired->once) runs_.add(*job.desired);
   if (!result.outcome) return state.ensure_attempts().fail(result.outcome.error(), now);
   if (state.attempts) state.attempts->clear_failures();
   if (job.action == Action::write) note_write(entry, job, result, now);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hubtether/core/planted.h"
+#include "hubtether/rules/kinds.h"
 
 namespace hubtether::plan {
 namespace {
@@ -13,11 +14,19 @@ using Stage = Orphan::Stage;
 
 constexpr Duration longest_between_proofs = 2min;
 
-// Deleting it takes other things along.
-bool is_cascading(const Key& key) {
-  if (key.group == "apiextensions.k8s.io") return key.kind == "CustomResourceDefinition";
-  return key.group.empty() &&
-         (key.kind == "Namespace" || key.kind == "PersistentVolume" || key.kind == "PersistentVolumeClaim");
+using rules::is_cascading;
+
+// What a Namespace or a CRD has inside it, as the part of a key that those objects share. Nothing for other kinds.
+std::optional<Key> contents_of(const Entry& entry) {
+  const Key& key = entry.first;
+  if (!is_cascading(key)) return std::nullopt;
+  if (key.kind == "Namespace") return Key{.side = key.side, .ns = key.name};
+  const std::string& kind = entry.second.live->details().defined_kind;
+  return kind.empty() ? std::nullopt : std::optional(Key{key.side, key.name.substr(key.name.find('.') + 1), kind});
+}
+
+bool is_among(const std::set<Key>& contents, const Key& key) {
+  return contents.contains({.side = key.side, .ns = key.ns}) || contents.contains({key.side, key.group, key.kind});
 }
 
 bool has_seen_every_object(const View& view) {
@@ -66,6 +75,8 @@ void Pruner::wait(Entry& entry, Stage stage) {
 // By rule, those that can be judged. `ids` gets all of them.
 std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, MonoTime now) {
   std::vector<Tally> tallies(view_.rules.size());
+  held_contents_.clear();
+  wanted_contents_.clear();
   for (Entry& entry : objects_.entries()) {
     ObjectState& state = entry.second;
     const auto rule = rule_of(view_, entry);
@@ -75,10 +86,13 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
       continue;
     }
     ++tallies[*rule].owned;
+    const auto contents = contents_of(entry);
+    if (wanted && contents) wanted_contents_.insert(*contents);
     if (wanted) continue;
 
     const ObjectId id = ids.emplace_back(object_id(state.live->uid));
     if (!state.orphan) state.orphan = std::make_unique<Orphan>(Cause::missing);
+    if (contents && !is_cleared(id)) held_contents_.insert(*contents);
     if (prune_obstacle(view_, entry, *rule)) {
       holds_.count(id, false, timer_step(), now);
       wait(entry, Stage::blocked);
@@ -91,30 +105,47 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
   return tallies;
 }
 
-bool Pruner::is_mass(std::size_t rule, const Tally& tally, MonoTime now) {
+bool Pruner::is_too_many(Share share) const {
+  return settings_.max_percent < 100 && share.going > always_allowed &&
+         share.going * 100 > share.of * settings_.max_percent;
+}
+
+// Also adds the rule's share to `of_all_rules`.
+bool Pruner::is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, MonoTime now) {
   std::deque<MonoTime>& recent = recent_[rule];
   while (!recent.empty() && now - recent.front() >= window) recent.pop_front();
-  std::size_t going = recent.size() + tally.blocked_deletions, missing = 0, cleared = 0;
+  Share share{recent.size() + tally.blocked_deletions, recent.size() + tally.owned};
+  std::size_t missing = 0, cleared = 0, awaiting_approval = 0;
   for (const auto& [entry, id] : tally.orphans) {
     if (is_cleared(id)) {
       ++cleared;
       continue;
     }
-    ++going;
+    ++share.going;
     missing += entry->second.orphan->cause() == Cause::missing ? 1 : 0;
+    awaiting_approval += holds_.find(id) != nullptr && holds_.find(id)->reason != Reason::missing ? 1 : 0;
   }
-  const bool too_many = going > always_allowed && going * 100 > (tally.owned + recent.size()) * settings_.max_percent;
-  return holds_.ledger().hold_all || (settings_.max_percent < 100 && (missing + cleared == tally.owned || too_many));
+  // What has been held for a while is no part of what is happening now in other rules.
+  const bool held_lately = holds_.last_added_at() && now - *holds_.last_added_at() < window;
+  of_all_rules.going += held_lately ? share.going : share.going - awaiting_approval;
+  of_all_rules.of += share.of;
+  return holds_.ledger().hold_all || is_too_many(share) ||
+         (settings_.max_percent < 100 && missing + cleared == tally.owned);
 }
 
 // Held, blocked, pausing or due.
 Stage Pruner::judge(const Candidate& candidate, bool mass, MonoTime now) {
   const auto& [entry, id] = candidate;
   const bool may_act = activity_ != Activity::stopped && is_watched(view_, entry->first);
+  const bool cascading = is_cascading(entry->first) || is_among(held_contents_, entry->first);
+  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->reason == Reason::cascading && !cascading &&
+                                          is_among(wanted_contents_, entry->first) && has_seen_every_object(view_)) {
+    holds_.cancel(id);  // its Namespace or its CRD is wanted again
+  }
   if (const Hold* hold = holds_.find(id); hold != nullptr && hold->reason != Reason::missing) {
     return hold->holds() ? Stage::held : may_act ? Stage::due : Stage::blocked;
   }
-  if (const bool cascading = is_cascading(entry->first); cascading || mass) {
+  if (cascading || mass) {
     holds_.hold(id, cascading ? Reason::cascading : Reason::mass, now);
     return Stage::held;
   }
@@ -167,10 +198,17 @@ std::optional<MonoTime> Pruner::review(MonoTime now) {
   const std::vector<Tally> tallies = find_orphans(ids, now);
   has_orphans_ = !ids.empty();
 
+  Share of_all_rules;
+  std::vector<bool> mass(tallies.size());
+  for (std::size_t rule = 0; rule < tallies.size(); ++rule)
+    mass[rule] = is_mass(rule, tallies[rule], of_all_rules, now);
+  // While lists are coming in, the objects that stay have not all been counted.
+  const bool counted = is_loaded(view_, Lists::whole_or_failing), too_many = is_too_many(of_all_rules);
+
   for (std::size_t rule = 0; rule < tallies.size(); ++rule) {
-    const bool mass = is_mass(rule, tallies[rule], now);
     for (const Candidate& candidate : tallies[rule].orphans) {
-      const Stage stage = judge(candidate, mass, now);
+      Stage stage = judge(candidate, mass[rule] || (too_many && counted), now);
+      if (stage == Stage::due && too_many && !is_cleared(candidate.id)) stage = Stage::blocked;
       stage == Stage::due ? seek_proof(*candidate.entry, now) : wait(*candidate.entry, stage);
     }
   }

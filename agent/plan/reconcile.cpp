@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "hubtether/plan/intent.h"
+#include "hubtether/rules/kinds.h"
+
 namespace hubtether::plan {
 namespace {
 
@@ -21,11 +24,14 @@ bool writes_to(const rules::Rule& rule, const rules::WatchSpec& target) {
 }
 
 Verdict terminating(std::size_t rule, const LiveObject& live) {
-  if (live.finalizers.empty()) return {rule, State::pending};
-  return {rule, State::failed, std::nullopt, "its deletion waits for the finalizer " + live.finalizers};
+  const std::string& finalizers = live.details().finalizers;
+  if (finalizers.empty()) return {rule, State::pending};
+  return {rule, State::failed, std::nullopt, "its deletion waits for the finalizer " + finalizers};
 }
 
-const char* explain(const Hold& hold) {
+const char* explain(const Hold& hold, const Key& key) {
+  if (hold.reason == Hold::Reason::cascading && !rules::is_cascading(key))
+    return "its Namespace or its CRD is held, and it with that; held until approve-prune";
   if (hold.reason == Hold::Reason::cascading)
     return "deleting it would take its contents along; held until approve-prune";
   if (hold.reason == Hold::Reason::mass)
@@ -48,7 +54,7 @@ Verdict reconcile_orphan(const View& view, const Entry& entry) {
     verdict.action = hold != nullptr && hold->reason == Hold::Reason::disowned ? Action::disown : Action::prune;
   } else if (hold != nullptr && hold->holds()) {
     verdict.state = State::held;
-    verdict.message = explain(*hold);
+    verdict.message = explain(*hold, entry.first);
   } else if (stage == Orphan::Stage::pausing && !obstacle) {
     verdict.message = "it is deleted once no source has been deleted for a second";
   }
@@ -65,6 +71,7 @@ Verdict reconcile_owned(const View& view, const Entry& entry, const DesiredObjec
 
   if (desired.mode == Mode::paused && !live) return {};
   if (rules::is_at_rest(desired.mode)) return rest(State::synced);
+  if ((!live || live->terminating) && view.runs.has_run(desired)) return rest(State::synced);
   if (live && live->terminating) return terminating(desired.rule, *live);
   if (live && live->owned && live->applied == desired.digest && state.verified == desired.digest) {
     return rest(State::synced);
@@ -76,7 +83,7 @@ Verdict reconcile_owned(const View& view, const Entry& entry, const DesiredObjec
     return live->owned && live->keep != desired.keep ? act(Action::remark) : rest(State::synced);
   }
   if (desired.mode == Mode::create_only && state.attempts && state.attempts->done) return rest(State::synced);
-  if (live && !live->owned && !desired.adopt && target->second.exhaustive) {
+  if (live && !live->may_take(desired) && target->second.exhaustive) {
     return rest(State::failed, std::string(not_ours));
   }
   return act(Action::write);
@@ -91,6 +98,7 @@ Verdict reconcile_unowned(const ObjectState& state, const DesiredObject& desired
 bool must_read_first(const Job& job, const ObjectState& state, const Caches::Target* target) {
   if (job.failures > 0 || job.key.side == Side::hub) return true;
   if (!job.live) return target == nullptr || !target->second.exhaustive;
+  if (!is_plain(*job.desired)) return true;
   // Drift is certain only in what was once stored just as it was sent.
   if (job.live->owned && job.live->applied == job.desired->digest) return !job.repairs || state.content != Digest{};
   return !job.live->owned || job.live->shared || job.desired->mode == Mode::replace;
@@ -99,7 +107,8 @@ bool must_read_first(const Job& job, const ObjectState& state, const Caches::Tar
 }  // namespace
 
 std::string_view to_string(State state) {
-  constexpr std::array<std::string_view, all_states.size()> names{"synced", "pending", "failed", "held"};
+  constexpr std::array<std::string_view, all_states.size() + 1> names{"synced", "pending", "failed", "held",
+                                                                      "unhealthy"};
   return names.at(static_cast<std::size_t>(state));
 }
 
@@ -144,6 +153,9 @@ Job job_for(const View& view, const Entry& entry, Action action, Origin origin) 
   if (state.attempts && state.attempts->done && state.attempts->done->digest == job.desired->digest) {
     job.patched = state.attempts->done->content;
   }
+  job.may_recreate = job.desired->policy.recreate || state.replaced;
+  job.has_run = view.runs.has_run(*job.desired);
+  if (job.repairs && state.live && state.attempts) job.rival = state.attempts->rival;
   job.read_first = must_read_first(job, state, target);
   return job;
 }
@@ -167,7 +179,10 @@ std::optional<std::string> prune_obstacle(const View& view, const Entry& entry, 
     const RuleCache& cache = view.cache_of(other);
     if (cache.state.loading()) return "";
     if (cache.state.failing() || cache.failures.blind) return because(other, " cannot list its sources");
-    if (cache.failures.named.contains(entry.first)) return because(other, " has a failing source that names it");
+    if (cache.failures.opaque) return because(other, " has a source that cannot be read");
+    if (cache.failures.named.contains(entry.first) || cache.failures.mentioned.contains(entry.first.name)) {
+      return because(other, " has a failing source that names it");
+    }
   }
   const auto* target = view.caches.target_of(entry.first);
   if (target == nullptr || !target->second.state.whole()) return "";

@@ -10,7 +10,7 @@ namespace hubtether::plan {
 namespace {
 
 std::string rivalry(const View& view, const DesiredObject& winner) {
-  return "it is already wanted by rule " + view.rules[winner.rule].name +
+  return "it is wanted with other content by rule " + view.rules[winner.rule].name +
          (winner.source.empty() ? "" : ", " + winner.source);
 }
 
@@ -22,14 +22,18 @@ void add(RuleReport& report, State state, const Name& name, const std::string& m
   report.problems.push_back({shorten(name(), 400), state, shorten(message, 800)});
 }
 
+bool is_any_kind_target(const rules::Rule& rule, const rules::WatchSpec& spec) {
+  return rule.any_kind && spec.side == Side::worker &&
+         (spec.ns.empty() || std::ranges::count(rule.namespaces, spec.ns) > 0);
+}
+
 RuleReport report_sources(const View& view, std::size_t rule) {
   const RuleCache& cache = view.cache_of(rule);
   RuleReport report{.error = cache.state.error, .listed = cache.state.whole()};
   for (const auto& [spec, target] : view.caches.targets()) {
     // A kind that only some source names fails that source's objects, and not the rule, unless its watch is stuck.
     const bool named = std::ranges::count(view.rules[rule].targets, spec) > 0;
-    const bool used =
-        view.rules[rule].any_kind && spec.side == Side::worker && spec.ns.empty() && !target.state.failing();
+    const bool used = is_any_kind_target(view.rules[rule], spec) && !target.state.failing();
     if (report.error.empty() && (named || used)) report.error = target.state.error;
   }
   for (const auto& failure : cache.failures.errors) {
@@ -38,7 +42,8 @@ RuleReport report_sources(const View& view, std::size_t rule) {
   return report;
 }
 
-void report_object(const View& view, const Entry& entry, MonoTime now, std::vector<RuleReport>& reports) {
+void report_object(const View& view, const Entry& entry, MonoTime now, std::vector<RuleReport>& reports,
+                   std::vector<std::vector<Problem>>& unhealthy) {
   const ObjectState& state = entry.second;
   Verdict verdict = reconcile(view, entry);
   if (!verdict.rule) return;
@@ -53,9 +58,21 @@ void report_object(const View& view, const Entry& entry, MonoTime now, std::vect
   const bool one_off =
       winner != nullptr && (winner->object->mode == Mode::edit || winner->object->mode == Mode::create);
   if (!one_off || verdict.state != State::synced) add(reports[*verdict.rule], verdict.state, name, verdict.message);
-  for (const HubDesired& loser : state.desired) {
-    if (loser.hub != view.objects.followed() || &loser == winner) continue;
-    add(reports[loser.object->rule], State::failed, name, rivalry(view, *winner->object));
+  if (winner == nullptr) return;
+
+  RuleReport& report = reports[*verdict.rule];
+  if (verdict.state == State::synced && state.live && !state.live->details().why_unhealthy.empty() &&
+      ++report.unhealthy <= RuleReport::max_problems) {
+    unhealthy[*verdict.rule].push_back({shorten(name(), 400), State::unhealthy, state.live->details().why_unhealthy});
+  }
+  for (const HubDesired& each : state.desired) {
+    const DesiredObject& loser = *each.object;
+    if (each.hub != view.objects.followed() || &each == winner) continue;
+    if (loser.body != winner->object->body) {
+      add(reports[loser.rule], State::failed, name, rivalry(view, *winner->object));
+    } else if (loser.rule != winner->object->rule) {
+      add(reports[loser.rule], verdict.state, name, verdict.message);
+    }
   }
 }
 
@@ -79,8 +96,9 @@ std::optional<Difference> change_under(const View& view, const Entry& entry, std
   if (!rules::is_owned(desired.mode)) {
     same |= state.attempts && state.attempts->done && state.attempts->done->digest == desired.digest;
   } else if (state.live) {
-    same |=
-        state.verified == desired.digest || desired.mode == Mode::create_only || (!state.live->owned && !desired.adopt);
+    same |= state.verified == desired.digest || desired.mode == Mode::create_only || !state.live->may_take(desired);
+  } else {
+    same |= view.runs.has_run(desired);
   }
   return same ? std::nullopt : std::optional(Difference{Action::write, desired.rule});
 }
@@ -91,7 +109,11 @@ std::vector<RuleReport> report(const View& view, MonoTime now) {
   std::vector<RuleReport> reports(view.rules.size());
   if (!view.objects.followed()) return reports;
   for (std::size_t rule = 0; rule < reports.size(); ++rule) reports[rule] = report_sources(view, rule);
-  for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, reports);
+  std::vector<std::vector<Problem>> unhealthy(reports.size());
+  for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, reports, unhealthy);
+  for (std::size_t rule = 0; rule < reports.size(); ++rule) {
+    std::ranges::move(unhealthy[rule], std::back_inserter(reports[rule].problems));
+  }
   return reports;
 }
 
@@ -101,10 +123,11 @@ rules::Outcome outcome_of(const View& view, const DesiredObject& desired) {
   const HubDesired* found = entry != view.objects.entries().end() ? view.objects.winner(*entry) : nullptr;
   if (found == nullptr) return {};
   const DesiredObject& winner = *found->object;
-  if (std::tie(winner.rule, winner.source) < std::tie(desired.rule, desired.source)) {
-    return {Outcome::failed, rivalry(view, winner)};
-  }
-  if (winner.digest != desired.digest) return {};
+  const auto asked = std::ranges::find_if(entry->second.desired, [&](const HubDesired& each) {
+    return each.hub == found->hub && each.object->digest == desired.digest && each.object->source == desired.source;
+  });
+  if (asked == entry->second.desired.end()) return {};
+  if (asked->object->body != winner.body) return {Outcome::failed, rivalry(view, winner)};
   Verdict verdict = reconcile(view, *entry);
   if (verdict.state == State::failed) return {Outcome::failed, std::move(verdict.message)};
   return {verdict.state == State::synced ? Outcome::synced : Outcome::pending};

@@ -13,6 +13,10 @@ bool is_unlisted(const rules::SourceResults& sources, const std::string& name) {
   return whole_kind != sources.end() && whole_kind->second.state == SourceState::failed;
 }
 
+bool is_source_watched(const Key& key, SourceTracker::Gaps gaps) {
+  return !gaps.at(static_cast<std::size_t>(key.side == Side::worker ? Side::hub : Side::worker));
+}
+
 SourceFailures failures_in(const rules::SourceResults& sources) {
   SourceFailures failures;
   for (const auto& [name, source] : sources) {
@@ -20,14 +24,17 @@ SourceFailures failures_in(const rules::SourceResults& sources) {
     if (source.state != SourceState::failed) continue;
     failures.incomplete = true;
     failures.named.insert(source.named.begin(), source.named.end());
+    failures.mentioned.insert(source.mentioned.begin(), source.mentioned.end());
+    failures.opaque |= source.opaque;
   }
   return failures;
 }
 
 }  // namespace
 
-DesiredPtr SourceTracker::set(rules::Desired desired) {
-  return objects_.set_desired(origin_.hub, DesiredObject(std::move(desired), origin_.rule, rule_name_));
+DesiredPtr SourceTracker::set(rules::Desired desired, const std::string& source_uid, Gaps gaps) {
+  const bool watched = is_source_watched(desired.key, gaps);
+  return objects_.set_desired(origin_.hub, DesiredObject(std::move(desired), origin_.rule, rule_), source_uid, watched);
 }
 
 // For an entry that its source's result no longer has. Returns what stays in its place, if anything.
@@ -43,14 +50,13 @@ std::optional<SourceTracker::Tracked> SourceTracker::withdraw(const Tracked& tra
   if (failed && rules::is_owned(last.mode)) {
     rules::Desired resting = static_cast<const rules::Desired&>(last);
     resting.mode = disowns || last.mode == Mode::frozen ? Mode::frozen : Mode::paused;
-    return Tracked{set(std::move(resting)), tracked.version};
+    return Tracked{set(std::move(resting), tracked.uid, gaps), tracked.version, tracked.uid};
   }
 
   // Only a change of the source itself is a deletion, and only if a watch showed it.
-  const Side source_side = last.key.side == Side::worker ? Side::hub : Side::worker;
   const bool source_changed =
       source == nullptr || source->state != SourceState::rendered || source->version != tracked.version;
-  const bool seen = source_changed && !gaps.at(static_cast<std::size_t>(source_side));
+  const bool seen = source_changed && is_source_watched(last.key, gaps);
   objects_.remove_desired(origin_, last.key, last.source,
                           disowns ? Cause::disowned
                           : seen  ? Cause::deleted
@@ -63,8 +69,8 @@ SourceFailures SourceTracker::update(rules::SourceResults sources, Gaps gaps) {
   TrackedBySource next;
   for (auto& [name, source] : sources) {
     for (rules::Desired& desired : source.objects) {
-      DesiredPtr object = set(std::move(desired));
-      next[name][object->key] = {object, source.version};
+      DesiredPtr object = set(std::move(desired), source.uid, gaps);
+      next[name][object->key] = {object, source.version, source.uid};
     }
   }
   for (const auto& [name, objects] : tracked_) {

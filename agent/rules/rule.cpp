@@ -21,8 +21,24 @@ bool WatchSpec::covers(const Key& key) const {
          group_of(api_version) == key.group;
 }
 
+void Policy::add(const Policy& other) {
+  recreate |= other.recreate;
+  ignore.insert(ignore.end(), other.ignore.begin(), other.ignore.end());
+  std::ranges::sort(ignore);
+  ignore.erase(std::unique(ignore.begin(), ignore.end()), ignore.end());
+}
+
+bool outranks(const Desired& one, const Desired& other) {
+  if (one.layer != other.layer) return one.layer > other.layer;
+  return one.layer == 0 ? one.source < other.source : one.source > other.source;
+}
+
+bool Rule::may_own_any_kind_in(Side side, const std::string& ns) const {
+  return any_kind && side == Side::worker && (namespaces.empty() || std::ranges::count(namespaces, ns) > 0);
+}
+
 bool Rule::may_own(const Key& key) const {
-  return (any_kind && key.side == Side::worker) ||
+  return may_own_any_kind_in(key.side, key.ns) ||
          std::ranges::any_of(targets, [&](const WatchSpec& target) { return target.covers(key); });
 }
 

@@ -39,6 +39,18 @@ WallTime time_in(const Json& object, const char* key) {
   return *instant;
 }
 
+// Ids are run together, in hex.
+std::vector<plan::ObjectId> ids_in(const Json& object, const char* key) {
+  const std::string& joined = string_in(object, key);
+  if (joined.size() % id_digits != 0) throw Malformed{};
+  std::vector<plan::ObjectId> ids;
+  for (const char* digits = joined.data(); digits != joined.data() + joined.size(); digits += id_digits) {
+    if (std::from_chars(digits, digits + id_digits, ids.emplace_back(), 16).ptr != digits + id_digits)
+      throw Malformed{};
+  }
+  return ids;
+}
+
 std::optional<election::Claim> claim_in(const Json& object) {
   if (!object.contains("claim")) return std::nullopt;
   auto claim = election::parse_claim(at(object, "claim"));
@@ -97,12 +109,8 @@ plan::Ledger decode_ledger(const Json& json) {
   for (const Json& batch : list_in(json, "holds")) {
     const auto* const reason = std::ranges::find(hold_reasons, string_in(batch, "reason"));
     const std::int64_t waited = integer(expect(batch, "waitedMs", &Json::is_number_unsigned));
-    const std::string& ids = string_in(batch, "objects");
-    if (reason == hold_reasons.end() || ids.size() % id_digits != 0 || waited < 0 || waited > 24h * 365 * 100 / 1ms)
-      throw Malformed{};
-    for (const char* digits = ids.data(); digits != ids.data() + ids.size(); digits += id_digits) {
-      plan::ObjectId id = 0;
-      if (std::from_chars(digits, digits + id_digits, id, 16).ptr != digits + id_digits) throw Malformed{};
+    if (reason == hold_reasons.end() || waited < 0 || waited > 24h * 365 * 100 / 1ms) throw Malformed{};
+    for (const plan::ObjectId id : ids_in(batch, "objects")) {
       ledger.holds[id] = {static_cast<plan::Hold::Reason>(reason - hold_reasons.begin()), waited * 1ms};
     }
   }
@@ -126,6 +134,7 @@ State decode_fields(const Json& json) {
   }
   for (const Json& kind : list_in(json, "kinds"))
     state.kinds.emplace(string_in(kind, "apiVersion"), string_in(kind, "kind"));
+  if (json.contains("jobRuns")) state.job_runs = ids_in(json, "jobRuns");
   return state;
 }
 
@@ -152,6 +161,9 @@ std::string encode(const State& state) {
   for (const Switch& change : state.switches) json["switches"].push_back(to_json(change));
   for (const auto& [api_version, kind] : state.kinds)
     json["kinds"].push_back({{"apiVersion", api_version}, {"kind", kind}});
+  std::string job_runs;
+  for (const plan::ObjectId id : state.job_runs) job_runs += fmt::format("{:016x}", id);
+  if (!job_runs.empty()) json["jobRuns"] = std::move(job_runs);
   return dump(json);
 }
 

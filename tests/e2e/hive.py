@@ -58,11 +58,11 @@ class Hive:
         common = {"clusterDeploymentRefs": [{"name": CLUSTER}], "resourceApplyMode": "Sync"}
         self.sets.apply(name, spec={**common, "resources": resources, **spec})
 
-    def put_selector_set(self, *resources):
+    def put_selector_set(self, *resources, **more):
         """The scenario's one SelectorSyncSet. It matches no other scenario's record."""
         selector = {"matchLabels": {"scenario": self.hub.namespace, "region": "north"}}
         spec = {"clusterDeploymentSelector": selector, "resourceApplyMode": "Sync", "resources": resources}
-        self.selector_sets.apply(self.hub.namespace, spec=spec)
+        self.selector_sets.apply(self.hub.namespace, spec={**spec, **more})
 
     def status(self):
         return (self.reports.get(CLUSTER) or {}).get("status", {})
@@ -113,5 +113,6 @@ class HiveTest(EndToEndTest):
 
 
 def patch_of(target, patch_type, patch):
-    identity = {"apiVersion": target["apiVersion"], "kind": target["kind"], **target["metadata"]}
+    place = {key: value for key, value in target["metadata"].items() if key in ("namespace", "name")}
+    identity = {"apiVersion": target["apiVersion"], "kind": target["kind"], **place}
     return {**identity, "patchType": patch_type, "patch": patch if isinstance(patch, str) else json.dumps(patch)}

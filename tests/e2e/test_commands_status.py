@@ -22,7 +22,7 @@ class Status(CommandTest):
             r"Active: +hub-b",
             r"hub-a +Superseded +1 +.*loses to that of hub-b.*",
             r"hub-b +Active .*",
-            r"config +\d+ +0 +0 +1",
+            r"config +\d+ +0 +0 +1 +0",
             rf"config +ConfigMap {self.worker.namespace}/only-on-hub-a +held +its source is missing.*",
             r"\d{4}-\S+Z +hub-b +hub-a +hub-a is reachable and names itself.*",
         ):

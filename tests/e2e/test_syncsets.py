@@ -59,7 +59,7 @@ class Resources(HiveTest):
         self.hive.wait_for_results(old="Success")
         uid = self.worker.config_maps["x"]["metadata"]["uid"]
         self.hive.put("renamed", self.config_map("x", "2"))
-        self.hive.wait_for_results(old="Success", renamed="Failure")
+        self.hive.wait_for_results(old="Failure", renamed="Success")
         self.hive.sets.delete("old")
         self.hive.wait_for_results(renamed="Success")
         self.worker.keeps("x", "2")

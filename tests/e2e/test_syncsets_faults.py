@@ -145,12 +145,12 @@ class SyncSetFaults(HiveTest):
         self.worker.config_maps.delete("x")
         self.worker.wait_for("x", "1")
 
-    def test_a_failing_set_does_not_yield_its_object_to_a_later_one(self):
+    def test_a_failing_set_does_not_yield_its_object_to_an_earlier_one(self):
         self.hive.put("a", self.config_map("x", "a"))
         self.hive.put("b", self.config_map("x", "b"))
         self.settle("x")
-        self.break_set("a", self.config_map("x", "a"))
-        self.worker.keeps("x", "a")
+        self.break_set("b", self.config_map("x", "b"))
+        self.worker.keeps("x", "b")
 
     def test_a_failing_set_that_goes_during_an_outage_is_merely_missing(self):
         del self.config["prune"]
@@ -167,15 +167,15 @@ class SyncSetFaults(HiveTest):
 
     def test_lists_that_recover_one_by_one_cause_no_write(self):
         base = self.config_map("x", "base")
-        self.hive.put_selector_set(base)
-        self.hive.put("patching", patches=[patch_of(base, "merge", {"data": {"value": "patched"}})])
+        self.hive.put("base", base)
+        self.hive.put_selector_set(patches=[patch_of(base, "merge", {"data": {"value": "patched"}})])
         proxy = self.intercept(self.hub_a)
         agent = self.settle("x")
         self.worker.wait_for("x", "patched")
         audit = self.worker.audit()
         proxy.intercept = lambda _: Answer.refusal(503, "ServiceUnavailable")
         agent.wait_for_phase("Searching")
-        proxy.intercept = lambda request: Answer.html(503) if request.lists("syncsets") else None
+        proxy.intercept = lambda request: Answer.html(503) if request.lists("selectorsyncsets") else None
         agent.wait_for_phase("Following", "hub-a")
         self.worker.keeps("x", "patched")
         proxy.heal()

@@ -1,10 +1,11 @@
 """What the last release stored and wrote opens whole in this version."""
 
+from bundles import RBAC, job, manifest, web
 from hive import HiveTest, patch_of
 from kubeslice import SYSTEM, KubeSliceTest
 
 from tools.e2e import EndToEndTest
-from tools.lab import keeps_value, wait_for_value, wait_until
+from tools.lab import allow, keeps_value, wait_for_value, wait_until
 from tools.lab.programs import hubtether, released_hubtether
 
 
@@ -79,6 +80,51 @@ class Mirror(EndToEndTest):
         self.hub_b.relay.cut()
         agent.wait_for_phase("Searching")
         agent.wait_for_verdict("hub-a", "Superseded")
+
+
+class Workloads(EndToEndTest):
+    def mirror(self, *objects):
+        self.config["sync"] = []
+        for each in objects:
+            group, kind = each["apiVersion"].rpartition("/")[0], each["kind"]
+            rule = self.scenario.mirror_rule(kind.lower(), each["apiVersion"], kind, labelSelector="ship=yes")
+            self.config["sync"].append(rule)
+            each["metadata"]["labels"] = {"ship": "yes"}
+            self.hub_a.grant(allow("get list watch", f"{kind.lower()}s", group))
+            self.hub_a.objects(each["apiVersion"], kind).create(each["metadata"]["name"], **each)
+
+    def test_only_what_was_wrong_is_rewritten(self):
+        claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": "view"}
+        pod = {"nodeName": "on-the-hub", "containers": [{"name": "main", "image": "main"}]}
+        self.mirror(
+            web(replicas=2),
+            job("migrate:1", ttlSecondsAfterFinished=60),
+            manifest("v1", "Service", "web", spec={"ports": [{"port": 80}]}),
+            manifest("v1", "ServiceAccount", "default", imagePullSecrets=[{"name": "registry"}]),
+            manifest("v1", "PersistentVolumeClaim", "data", spec=claim),
+            manifest(f"{RBAC}/v1", "RoleBinding", "crew", roleRef=role),
+            manifest("v1", "Pod", "placed", spec=pod),
+        )
+        self.scenario.make_hub_a_active()
+        # As the hub's own controller does once there is a default class.
+        claims = self.hub_a.objects("v1", "PersistentVolumeClaim")
+        path, defaulted = f"{claims.path}/data?fieldManager=kube-controller-manager", {"storageClassName": "fast"}
+        claims.client.request("PATCH", path, {"spec": defaulted}, "application/merge-patch+json")
+        agent = start_the_release(self.scenario)
+        wait_for_value("the synced objects", lambda: agent.count("synced"), 7)
+        agent.stop()
+
+        audit = self.worker.audit()
+        upgrade(agent)
+        wait_for_value("the synced objects", lambda: agent.count("synced"), 7)
+        self.worker.objects("batch/v1", "Job").delete("migrate")  # As its TTL would.
+        agent.restart()
+        agent.wait_until_settled()
+        # These two cannot lose the hub's node and class in place, so they only get a new digest.
+        rewritten = ["patch persistentvolumeclaims data", "patch pods placed"]
+        keeps_value("the writes", lambda: sorted(audit.writes(self.worker.namespace)), rewritten)
+        self.assertEqual(agent.count("synced"), 7)
 
 
 class Publish(EndToEndTest):

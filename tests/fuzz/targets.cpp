@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "../../agent/rules/bundle/files.h"
 #include "hubtether/config/config.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
@@ -187,6 +188,19 @@ void yaml(std::string_view text) {
   require(parse_yaml(printed) == *value, "printed YAML reads back");
 }
 
+// The input is tried as a plain file, and as a gzipped one.
+void bundle(std::string_view file) {
+  for (const std::string key : {"all.yaml", "all.yaml.gz"}) {
+    const auto contents = rules::bundles::read_files({{"binaryData", {{key, base64_encode(file)}}}}, "ConfigMap/shop");
+    require(contents.mistake.empty() || contents.mistake.starts_with(key + ":"), "a mistake names the key");
+    for (const auto& [entry, where] : contents.manifests) {
+      const auto body = parse_json(entry.body);
+      require(body && text_at(*body, "metadata", "name") == entry.key.name, "a manifest is the object that it names");
+      require(!entry.key.name.empty() && entry.key.name.find('/') == std::string::npos, "a name is one step of a URL");
+    }
+  }
+}
+
 void configuration(std::string_view text) {
   if (text.find("kubeconfig:") != std::string_view::npos) return;  // it would name a file to read
   const std::string path = "/nonexistent/config.yaml";
@@ -218,7 +232,7 @@ Target chosen_target() {
       {"watch", watch}, {"list", list},         {"duration", duration},    {"time", instant},
       {"claim", claim}, {"relocate", relocate}, {"selector", selector},    {"no-proxy", no_proxy},
       {"url", url},     {"yaml", yaml},         {"config", configuration}, {"state", state},
-      {"json", json},   {"response", response}};
+      {"json", json},   {"response", response}, {"bundle", bundle}};
   const auto found = targets.find(environment("FUZZ_TARGET"));
   if (found != targets.end()) return found->second;
   std::fputs("FUZZ_TARGET must be the name of a folder in tests/fuzz/seeds\n", stderr);

@@ -92,6 +92,21 @@ class ToolchainTest(unittest.TestCase):
         self.assertIn("--override-channels --channel conda-forge kubernetes-client=", arguments)
         self.assertEqual(self.site.requests, 0)
 
+    def test_a_package_that_holds_two_programs_is_installed_once(self):
+        self.place("path/mamba", b"""#!/bin/sh
+            PATH=/usr/bin:/bin
+            while [ "$1" != --prefix ]; do shift; done
+            mkdir -p "$2/bin"
+            for name in kube-apiserver kube-controller-manager; do
+              printf '#!/bin/sh\\necho %s\\n' "$name" >"$2/bin/$name"
+              chmod +x "$2/bin/$name"
+            done
+            rm "$0"
+        """)
+        for name in ("kube-apiserver", "kube-controller-manager"):
+            self.assertEqual(output_of(provide(name, self.releases[name])), name)
+        self.assertEqual(self.site.requests, 0)
+
     def test_the_download_stands_in_for_a_conda_that_fails(self):
         self.place("path/conda", b"#!/bin/sh\nexit 1\n")
         self.site.publish(self.kubectl, script("downloaded"))

@@ -21,6 +21,28 @@ TEST(ConfigFile, HasTheDocumentedDefaults) {
   EXPECT_EQ(config.sync.at(0).mirror, (rules::MirrorOptions{"v1", "ConfigMap", "", "demo", "demo", false, false}));
 }
 
+TEST(ConfigFile, TakesBundlesAndAPolicyOnAnyRule) {
+  const auto rules_in = [](const std::string& sync) { return parsed(record_section + hub_section + "sync: " + sync); };
+  const Config config = rules_in(
+                            "[{name: a, bundle: {}}, {name: b, recreate: true, bundle: {ignore: [/spec/a]}}, {name: c, "
+                            "syncSets: {recreate: true}}]")
+                            .value();
+  EXPECT_EQ(config.sync.at(0).bundle, (rules::BundleOptions{"ConfigMap", "demo", "", "default"}));
+  EXPECT_EQ(config.build_rules().at(1).policy, (rules::Policy{true, {"/spec/a"}}));
+  EXPECT_TRUE(config.build_rules().at(2).policy.recreate);
+
+  const std::vector<std::pair<std::string, std::string>> mistakes{
+      {"{kind: Pod}", "bundle.kind"},
+      {"{namespaces: []}", "namespaces: is empty"},
+      {"{namespaces: }", "namespaces: is empty"},
+      {"{namespaces: [shop], toNamespace: other}", "toNamespace: is not one of namespaces"},
+      {"{ignore: [spec.replicas]}", "is not a JSON pointer"},
+      {"{ignore: [/metadata/name]}", "cannot be ignored"}};
+  for (const auto& [options, message] : mistakes) {
+    EXPECT_THAT(rules_in("[{name: a, bundle: " + options + "}]").error().message, testing::HasSubstr(message));
+  }
+}
+
 TEST(ConfigFile, TakesRelativePathsFromItsOwnFolder) {
   const kube::Login login = parsed(record_section + hub_section).value().hubs.at(0).access.login;
   EXPECT_EQ(login.ca.file, "/etc/h/ca");

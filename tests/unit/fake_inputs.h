@@ -84,6 +84,7 @@ class FakeInputs : public Inputs {
   const HubAccess& access() override { return the_access; }
   std::optional<Tenure> tenure() override { return the_tenure; }
   WallTime now() override { return the_time; }
+  std::any& memo() override { return memo_; }
 
  private:
   // Knows `key` and `key=value`, joined by commas.
@@ -108,6 +109,7 @@ class FakeInputs : public Inputs {
 
   std::map<Key, Json> stored_;
   std::map<WatchSpec, Collection> answers_;
+  std::any memo_;
   int version_ = 0;
 };
 

@@ -51,7 +51,7 @@ class Planning : public testing::Test {
   }
 
   void put(Origin origin, rules::Desired desired) {
-    planner->objects().set_desired(origin.hub, {std::move(desired), origin.rule, rules_[origin.rule].name});
+    planner->objects().set_desired(origin.hub, {std::move(desired), origin.rule, rules_[origin.rule]});
   }
   void put(Origin origin, const std::string& name, const std::string& value = "1") { put(origin, entry(name, value)); }
   void remove(const std::string& name, Cause cause = Cause::deleted) {
@@ -105,7 +105,7 @@ class Planning : public testing::Test {
     if (job.action == Action::disown) {
       object.merge_patch(unmarking(Side::worker));
     } else {
-      object = marked(*job.desired, rules_[job.rule].name, planner->objects().owner());
+      object = marked(reparse(job.desired->body), *job.desired, rules_[job.rule].name, planner->objects().owner());
       object["metadata"]["managedFields"] = {
           {{"manager", "hubtether"}, {"operation", "Apply"}, {"fieldsV1", fields_of(object)}}};
       object["metadata"]["uid"] = name;

@@ -161,7 +161,7 @@ class Sources : public Planning {
 
   void SetUp() override {
     start();
-    tracker_.emplace(planner->objects(), on_a, "first");
+    tracker_.emplace(planner->objects(), on_a, planner->view().rules[0]);
     want("Set/a", "1", {"x", "y"});
     want("Set/b", "1", {"z"});
     ASSERT_EQ(update().size(), 3);

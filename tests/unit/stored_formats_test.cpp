@@ -18,6 +18,18 @@ TEST(StoredState, Version1OpensWhole) {
   EXPECT_EQ(Json::parse(encode(state)), state_v1());
 }
 
+TEST(StoredState, KeepsJobRunsInTheirOrder) {
+  Json stored = state_v1();
+  stored["jobRuns"] = "ffffffffffffffff0000000000000001";
+  const State state = decode(dump(stored)).value();
+  EXPECT_THAT(state.job_runs, testing::ElementsAre(0xffffffffffffffff, 1));
+  EXPECT_EQ(Json::parse(encode(state)), stored);
+  for (const Json& damaged : {Json("fff"), Json("not hexadecimal!"), Json::array()}) {
+    stored["jobRuns"] = damaged;
+    EXPECT_FALSE(decode(dump(stored))) << damaged;
+  }
+}
+
 TEST(StoredState, FromANewerReleaseIsRefusedAsSuch) {
   EXPECT_THAT(decode(R"({"formatVersion": 2})").error().message, testing::HasSubstr("newer"));
 }
@@ -60,8 +72,8 @@ TEST(StoredState, KeepsTheObjectsToBeDisownedWhenTheHoldsDoNotFit) {
 TEST(StoredMarks, AreThoseOfVersion1) {
   const Json object =
       R"({"apiVersion":"v1","data":{"k":"v"},"kind":"ConfigMap","metadata":{"name":"x","namespace":"apps"}})"_json;
-  const plan::DesiredObject desired(rules::own(rules::Side::worker, object, ""), 0, "config");
-  const Json metadata = plan::marked(desired, "config", {"hubtether"})["metadata"];
+  const plan::DesiredObject desired(rules::own(rules::Side::worker, object, ""), 0, {"config"});
+  const Json metadata = plan::marked(object, desired, "config", {"hubtether"})["metadata"];
   EXPECT_EQ(metadata["labels"], R"({"hubtether.io/agent": "hubtether"})"_json);
   EXPECT_EQ(metadata["annotations"], R"({"hubtether.io/digest": "e52887f68b9eaa47be3d58c6c49985ab",
                                          "hubtether.io/object": "ConfigMap apps/x",

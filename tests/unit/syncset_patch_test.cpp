@@ -28,13 +28,15 @@ class SyncSetPatches : public SyncSetFixture {
 TEST_F(SyncSetPatches, OfOneObjectAreOneEntryInOrderAtTheVersionRead) {
   sync_set("base", {{"patches",
                      {patch_of(theirs, "", R"({"data": {"a": "1"}})"), patch_of(theirs, "merge", "data:\n  b: '2'\n"),
-                      patch_of(theirs, "json", "- {op: replace, path: /data/a, value: three}")}}});
+                      patch_of(theirs, "json", "- {op: add, path: /data/c, value: three}")}}});
   EXPECT_EQ(only_entry().mode, Mode::patch);
   EXPECT_EQ(only_entry().version,
             text_at(world.get(Side::worker, "ConfigMap", "theirs"), "metadata", "resourceVersion"));
-  EXPECT_EQ(only_body(), R"([{"type": "strategic", "patch": {"data": {"a": "1"}}},
+  Json body = only_body();
+  EXPECT_EQ(body[2].erase("id"), 1U);
+  EXPECT_EQ(body, R"([{"type": "strategic", "patch": {"data": {"a": "1"}}},
                              {"type": "merge", "patch": {"data": {"b": "2"}}},
-                             {"type": "json", "patch": [{"op": "replace", "path": "/data/a", "value": "three"}]}])"_json);
+                             {"type": "json", "patch": [{"op": "add", "path": "/data/c", "value": "three"}]}])"_json);
 }
 
 TEST_F(SyncSetPatches, TwoSetsMayPatchOneObject) {
@@ -90,17 +92,64 @@ TEST_F(SyncSetPatches, AMalformedOneFailsTheSet) {
   }
 }
 
-TEST_F(SyncSetPatches, AJsonStepThatIsDoneAlreadyIsNotRepeated) {
-  EXPECT_THAT(steps_sent(R"([{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "-a"},
-                             {"op": "add", "path": "/spec/template/spec/containers/0", "value": {"name": "side"}},
-                             {"op": "remove", "path": "/spec/paused"}])"),
-              IsEmpty());
+TEST_F(SyncSetPatches, AJsonPatchIsHandedOnWhole) {
+  const std::string patch = R"([{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "-a"},
+                                {"op": "remove", "path": "/spec/paused"}])";
+  EXPECT_EQ(steps_sent(patch), Json::parse(patch));
 }
 
-TEST_F(SyncSetPatches, AJsonStepIsJudgedAfterTheStepsBeforeIt) {
-  const std::string patch = R"([{"op": "replace", "path": "/spec/template/spec/containers/0/args", "value": []},
-                                {"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "-a"}])";
-  EXPECT_EQ(steps_sent(patch), Json::parse(patch));
+TEST_F(SyncSetPatches, AnEarlierOneGivesWayWhereALaterOneSetsTheSameField) {
+  const auto image = [](const char* tag, const char* more = "") {
+    return std::string(R"({"spec": {"template": {"spec": {"containers": [{"name": "main", "image": ")") + tag + "\"" +
+           more + "}]}}}}";
+  };
+  const std::string replace_image =
+      R"([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "last"}])";
+  world.put(Side::worker, web);
+  selector_set("last", {{"patches", list(patch_of(web, "json", replace_image))}});
+  sync_set("first", {{"patches", list(patch_of(web, "strategic", image("first", R"(, "tty": true)")))}});
+  EXPECT_EQ(Json::parse(entries().at(1).body)[0]["patch"], Json::parse(image("last", R"(, "tty": true)")));
+
+  selector_set("last", {{"patches", list(patch_of(web, "strategic", image("last")))}});
+  sync_set(
+      "first",
+      {{"patches",
+        list(patch_of(web, "json",
+                      R"([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "first"}])"))}});
+  EXPECT_EQ(Json::parse(entries().at(1).body)[0]["patch"], Json::parse(replace_image));
+}
+
+TEST_F(SyncSetPatches, TheKindMayBeInAnyCaseOrAPlural) {
+  for (const char* kind : {"configmap", "CONFIGMAP", "configmaps"}) {
+    Json patch = patch_of(config_map("x"), "merge", R"({"data": {"value": "patched"}})");
+    patch["kind"] = kind;
+    sync_set("base", {{"resources", list(config_map("x"))}, {"patches", list(patch)}});
+    EXPECT_EQ(only_body()["data"]["value"], "patched");
+  }
+}
+
+TEST_F(SyncSetPatches, ANameWithASlashIsAMistakeAndNoSubresource) {
+  sync_set("base", {{"patches", list(patch_of(config_map("theirs/status"), "merge", "{}"))}});
+  EXPECT_THAT(failure(), HasSubstr("patches[0]: a name or a namespace cannot contain /"));
+  sync_set("base", {{"resources", list(config_map("x/status"))}});
+  EXPECT_THAT(failure(), HasSubstr("resources[0]: a name or a namespace cannot contain /"));
+  EXPECT_THAT(wanted(), IsEmpty());
+}
+
+TEST_F(SyncSetPatches, AStrategicPatchOfACustomResourceIsLeftForTheApiServerToRefuse) {
+  const Json gauge =
+      R"({"apiVersion": "example.test/v1", "kind": "Gauge", "metadata": {"namespace": "apps", "name": "g"}})"_json;
+  sync_set("base",
+           {{"resources", list(gauge)}, {"patches", list(patch_of(gauge, "strategic", R"({"spec": {"a": 1}})"))}});
+  EXPECT_EQ(entries().at(1).mode, Mode::patch);
+}
+
+TEST_F(SyncSetPatches, SetsThatListTheSameContentStillAgreeOnceItIsPatched) {
+  sync_set("a", {{"resources", list(config_map("x"))}});
+  sync_set("b", {{"resources", list(config_map("x"))},
+                 {"patches", list(patch_of(config_map("x"), "merge", R"({"data": {"b": "1"}})"))}});
+  EXPECT_EQ(entries().at(0).body, entries().at(1).body);
+  EXPECT_TRUE(outranks(entries()[1], entries()[0]));
 }
 
 TEST_F(SyncSetPatches, AJsonStepThatMakesNoSenseIsLeftForTheApiServerToRefuse) {
@@ -134,7 +183,7 @@ TEST_F(SyncSetPatches, AFoldedStrategicPatchPairsListItemsAsTheApiServerDoes) {
 
 TEST_F(SyncSetPatches, WhatCannotBeFoldedIsSentByItself) {
   for (const Json& patch : {patch_of(web, "json", R"([{"op": "replace", "path": "/spec/replicas", "value": 2}])"),
-                            patch_of(web, "strategic", R"({"spec": {"strategy": {"$retainKeys": ["type"]}}})"),
+                            patch_of(web, "strategic", R"({"spec": {"strategy": {"$patch": "fancy"}}})"),
                             patch_of(web, "merge", R"({"metadata": {"name": "renamed"}})")}) {
     sync_set("base", {{"resources", list(web)}, {"patches", list(patch)}});
     ASSERT_THAT(wanted(), ElementsAre("Deployment.apps apps/web", "Deployment.apps apps/web"));
@@ -153,9 +202,13 @@ TEST_F(SyncSetPatches, OfACreateOnlyResourceStaySeparateSoThatThoseFieldsAreEnfo
 
 TEST_F(SyncSetPatches, OfAnotherSetsResourceBecomePartOfItToo) {
   selector_set("fleet", {{"resources", list(config_map("x"))}});
-  sync_set("base", {{"patches", list(patch_of(config_map("x"), "merge", R"({"data": {"value": "local"}})"))}});
+  sync_set("base", {{"patches",
+                     list(patch_of(config_map("x"), "merge", R"({"data": {"value": "local", "extra": "local"}})"))}});
   EXPECT_EQ(only_entry().source, "SelectorSyncSet/fleet");
-  EXPECT_EQ(only_body()["data"]["value"], "local");
+  EXPECT_EQ(only_body()["data"], R"({"value": "1", "extra": "local"})"_json) << "the resource comes later, and stands";
+
+  selector_set("override", {{"patches", list(patch_of(config_map("x"), "merge", R"({"data": {"value": "last"}})"))}});
+  EXPECT_EQ(only_body()["data"], R"({"value": "last", "extra": "local"})"_json);
 }
 
 TEST_F(SyncSetPatches, AResourceIsPausedWhileASetThatPatchesItIsBrokenOrRelocating) {

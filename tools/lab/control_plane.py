@@ -5,7 +5,8 @@ import os
 import secrets
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
@@ -29,7 +30,7 @@ class Identity:
 
 
 class ControlPlane:
-    """No controllers run: a Deployment gets no pods, and nothing is garbage-collected."""
+    """No controllers run unless asked for: a Deployment gets no pods, and nothing is garbage-collected."""
 
     def __init__(self, name: str, folder: Path, *, audited: bool = True) -> None:
         folder.mkdir(parents=True)
@@ -77,6 +78,24 @@ class ControlPlane:
         self.kill()
         _kill(self._etcd)
         self._etcd = None
+
+    @contextmanager
+    def controllers(self, *names: str) -> Iterator[None]:
+        """Runs these controllers of the real kube-controller-manager. They act on the whole cluster."""
+        flags: dict[str, object] = {
+            "kubeconfig": self.admin_kubeconfig,
+            "controllers": ",".join(names),
+            "leader-elect": "false",
+            "secure-port": 0,
+            "kube-api-qps": 200,
+            "horizontal-pod-autoscaler-sync-period": "1s",
+            "flex-volume-plugin-dir": "flex-volumes",
+        }
+        manager = self._spawn("kube-controller-manager", flags)
+        try:
+            yield
+        finally:
+            _kill(manager)
 
     @property
     def pid(self) -> int:

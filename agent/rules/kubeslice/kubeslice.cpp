@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
 #include "hubtether/rules/catalog.h"
 
@@ -110,6 +111,7 @@ std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
     if (tie.copy.is_null()) continue;
     const Key key = key_of(Side::worker, tie.copy);
     pass.result(tie).version = version_of(original);
+    pass.result(tie).uid = uid_of(original);
     if (!defect_of(original).empty()) {
       pass.result(tie).fail(defect_of(original));
     } else if (!existing) {
@@ -133,6 +135,7 @@ Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode) {
   Desired& entry = pass.out.add(own(Side::worker, object, tie.source));
   entry.adopt = true;
   entry.mode = tie.frozen() ? Mode::frozen : mode;
+  if (const auto read = read_annotations(tie.original, entry); !read) pass.result(tie).error = read.error().message;
   return entry;
 }
 
@@ -153,6 +156,7 @@ void clean_up(Pass& pass, const Tie& tie, const char* finalizer, std::vector<con
   // An object whose deletion has begun is the data plane's to finish; the stock worker does not wait for it either.
   bool done = true;
   for (const Json* object : belongings) {
+    if (at(*object, "metadata", "annotations").contains(marks::keep)) continue;
     done = done && is_terminating(*object);
     if (pass.inputs.owns(*object)) {
       result.named.insert(key_of(Side::worker, *object));

@@ -275,8 +275,8 @@ void render_exports(Pass& pass) {
       pass.read({.side = Side::worker,
                  .api_version = networking_api,
                  .kind = "ServiceExport",
-                 .fields = {"/metadata/deletionTimestamp", "/metadata/annotations/hive.openshift.io~1relocate", "/spec",
-                            "/status/pods", "/status/ingressGwEnabled", "/status/ingressGwPod"}});
+                 .fields = {"/metadata/deletionTimestamp", "/metadata/annotations", "/spec", "/status/pods",
+                            "/status/ingressGwEnabled", "/status/ingressGwPod"}});
   if (!services) return;
   for (const Json& service : services->objects) {
     const std::string source = "ServiceExport/" + namespace_of(service) + "/" + name_of(service);
@@ -286,6 +286,8 @@ void render_exports(Pass& pass) {
     }
     Desired entry = own(Side::hub, export_config(pass, service), source);
     entry.adopt = true;
+    if (const auto read = read_annotations(service, entry); !read)
+      pass.out.sources[source].error = read.error().message;
     // One that is not admitted is not sent, and what was sent before stays until the export is deleted.
     if (!is_admitted(pass, service)) entry.mode = Mode::paused;
     if (is_relocating(service)) entry.mode = Mode::frozen;

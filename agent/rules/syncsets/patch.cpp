@@ -1,91 +1,21 @@
 #include <algorithm>
 
+#include "hubtether/core/digest.h"
+#include "hubtether/core/field_path.h"
+#include "hubtether/core/names.h"
 #include "hubtether/core/yaml.h"
+#include "hubtether/rules/kinds.h"
 #include "syncsets.h"
 
 namespace hubtether::rules::hive {
 namespace {
 
-// The field by which a strategic patch pairs the items of a built-in list; empty where it replaces the list.
-std::string merge_key(const std::string& list, const Json& first_item) {
-  static const std::map<std::string, std::string> keys{{"containers", "name"},
-                                                       {"initContainers", "name"},
-                                                       {"env", "name"},
-                                                       {"volumes", "name"},
-                                                       {"volumeMounts", "mountPath"},
-                                                       {"volumeDevices", "devicePath"},
-                                                       {"imagePullSecrets", "name"},
-                                                       {"secrets", "name"},
-                                                       {"hostAliases", "ip"},
-                                                       {"topologySpreadConstraints", "topologyKey"},
-                                                       {"resourceClaims", "name"},
-                                                       {"schedulingGates", "name"},
-                                                       {"webhooks", "name"},
-                                                       {"matchConditions", "name"},
-                                                       {"ownerReferences", "uid"}};
-  if (list == "ports") return first_item.contains("containerPort") ? "containerPort" : "port";
-  const auto found = keys.find(list);
-  return found == keys.end() ? "" : found->second;
-}
-
-bool merge_strategically(Json& object, const Json& patch);
-
-bool merge_items(Json& list, const Json& patch, const std::string& key) {
-  if (!list.is_array()) list = Json::array();
-  auto next = list.begin();  // as on the server, a new item goes in front, after the patch's previous one
-  for (const Json& item : patch) {
-    if (!item.contains(key)) return false;
-    auto same = std::find_if(list.begin(), list.end(), [&](const Json& old) { return at(old, key) == item[key]; });
-    if (text_at(item, "$patch") == "delete") {
-      if (same != list.end()) next = list.erase(same);
-      continue;
-    }
-    if (same == list.end()) same = list.insert(next, Json::object());
-    if (!merge_strategically(*same, item)) return false;
-    next = same + 1;
-  }
-  return true;
-}
-
-// False at a directive that takes the server's schema to follow.
-bool merge_strategically(Json& object, const Json& patch) {
-  if (!object.is_object()) object = Json::object();
-  for (const auto& [name, value] : members(patch)) {
-    if (name.starts_with('$') || name == "finalizers") return false;
-    const std::string key = value.is_array() ? merge_key(name, value.empty() ? Json() : value.front()) : "";
-    if (value.is_null()) {
-      object.erase(name);
-    } else if (value.is_object()) {
-      if (!merge_strategically(object[name], value)) return false;
-    } else if (!key.empty()) {
-      if (!merge_items(object[name], value, key)) return false;
-    } else {
-      object[name] = value;
-    }
-  }
-  return true;
-}
-
-// What a JSON pointer names, or null.
-const Json& pointee(const Json& object, const std::string& path) {
-  static const Json none;
-  try {
-    return object.at(Json::json_pointer(path));
-  } catch (const Json::exception&) {
-    return none;
-  }
-}
-
-const Json& parent_of(const Json& object, const std::string& path) {
-  return pointee(object, path.substr(0, path.rfind('/')));
-}
-
 // One step of a JSON patch. Copies and moves are left to the API server, which bounds what they may grow to.
 bool take_step(Json& object, const Json& step) {
   const std::string& op = text_at(step, "op");
-  const std::string& path = text_at(step, "path");
-  if (op == "copy" || op == "move" || std::ranges::count(path, '/') > max_json_depth) return false;
-  if (!parent_of(object, path).is_structured()) return false;
+  const auto path = parse_pointer(text_at(step, "path"));
+  if (op == "copy" || op == "move" || !path || path->empty()) return false;
+  if (!field_at(object, parent_of(*path)).is_structured()) return false;
   try {
     object.patch_inplace(Json::array({step}));
     return true;
@@ -94,22 +24,81 @@ bool take_step(Json& object, const Json& step) {
   }
 }
 
-// Sent again, such a step would fail, or lengthen a list at every change of the object.
-bool is_done(const Json& object, const Json& step) {
-  const std::string& op = text_at(step, "op");
-  const std::string& path = text_at(step, "path");
-  if (op == "remove") return path.starts_with('/') && pointee(object, path).is_null();
-  return op == "add" && std::ranges::any_of(elements(parent_of(object, path)),
-                                            [&](const Json& item) { return contains(item, at(step, "value")); });
-}
-
 bool apply_patch(Json& object, const Patch& patch) {
-  if (patch.type == "strategic") return merge_strategically(object, patch.content);
+  if (patch.type == "strategic") {
+    return is_built_in(group_of(text_at(object, "apiVersion"))) && merge_strategically(object, patch.content);
+  }
   if (patch.type == "json") {
     return std::ranges::all_of(elements(patch.content), [&](const Json& step) { return take_step(object, step); });
   }
   object.merge_patch(patch.content);
   return true;
+}
+
+// For a patch that may have run already, so that its removals find nothing.
+void impose(Json& object, const Patch& patch) {
+  Json result = object;
+  if (patch.type != "json" && !apply_patch(result, patch)) return;
+  for (const Json& step : elements(patch.content)) take_step(result, step);
+  object = std::move(result);
+}
+
+// `mine` is the object after the patch, and `last` is that after the later patches too.
+void give_way(Json& patch, const Json& mine, const Json& last, const std::string& kind, const std::string& field,
+              bool strategic) {
+  for (auto& [name, value] : patch.get_ref<Json::object_t&>()) {
+    const Json &my_value = at(mine, name), &last_value = at(last, name);
+    if (my_value == last_value) continue;
+    const auto key = strategic && value.is_array() ? merge_key(kind, field, name) : std::nullopt;
+    if (value.is_object() && last_value.is_object()) {
+      give_way(value, my_value, last_value, kind, name, strategic);
+    } else if (!key) {
+      value = last_value;
+    } else {
+      const auto twin_in = [&](const Json& list, const Json& item) {
+        const auto same = [&](const Json& other) {
+          return key->empty() ? other == item : at(other, *key) == at(item, *key);
+        };
+        const auto found = std::ranges::find_if(elements(list), same);
+        return found == elements(list).end() ? Json() : *found;
+      };
+      std::erase_if(value.get_ref<Json::array_t&>(), [&](const Json& item) {
+        return twin_in(my_value, item).is_null() != twin_in(last_value, item).is_null();
+      });
+      for (Json& item : value) {
+        if (item.is_object()) give_way(item, twin_in(my_value, item), twin_in(last_value, item), kind, name, strategic);
+      }
+    }
+  }
+}
+
+// Where a later patch has lengthened or shortened a list on the way, an index no longer says which item is meant.
+bool has_shifted(FieldSteps path, const Json& mine, const Json& last) {
+  for (std::size_t depth = 0; depth < path.size(); ++depth) {
+    const Json& list = field_at(last, path.first(depth));
+    if (list.is_array() && list.size() != field_at(mine, path.first(depth)).size()) return true;
+  }
+  return false;
+}
+
+std::optional<Json> step_giving_way(Json step, const Json& mine, const Json& last) {
+  const std::string op = text_at(step, "op");
+  const auto path = parse_pointer(text_at(step, "path"));
+  if (!path || path->empty() || (op != "add" && op != "replace" && op != "remove")) return step;
+  if (op != "replace" && field_at(mine, parent_of(*path)).is_array()) {
+    const auto has_item = [&](const Json& object) {
+      const auto same = [&](const Json& item) {
+        return item.contains("name") ? item["name"] == at(step, "value", "name") : item == at(step, "value");
+      };
+      return std::ranges::any_of(elements(field_at(object, parent_of(*path))), same);
+    };
+    return op == "add" && has_item(mine) && !has_item(last) ? std::nullopt : std::optional(step);
+  }
+  const Json& last_value = field_at(last, *path);
+  if (field_at(mine, *path) == last_value || has_shifted(*path, mine, last)) return step;
+  if (op == "remove" || last_value.is_null()) return std::nullopt;
+  step["value"] = last_value;
+  return step;
 }
 
 }  // namespace
@@ -119,8 +108,7 @@ Result<Patch> parse_patch(const std::string& type, const std::string& text) {
   if (patch.type != "strategic" && patch.type != "merge" && patch.type != "json") {
     return fail("patchType must be strategic, merge or json");
   }
-  Result<Json> content = parse_json(text);
-  if (!content) content = parse_yaml(text);
+  Result<Json> content = parse_yaml(text);
   if (!content) return fail("the patch is neither JSON nor YAML");  // a parser's words might quote a Secret's data
   if (patch.type == "json" && !content->is_array()) return fail("a json patch must be a list of operations");
   if (patch.type != "json" && !content->is_object()) return fail("a " + patch.type + " patch must be a map");
@@ -134,20 +122,24 @@ std::optional<Json> patched(Json object, const std::vector<Patch>& patches) {
   return object;
 }
 
-std::string patch_body(Json live, const std::vector<Patch>& patches) {
-  Json body = Json::array();
-  bool known = live.is_object();  // whether `live` is still what the server would have at this point
-  for (const Patch& patch : patches) {
-    Json content = patch.type == "json" ? Json::array() : patch.content;
-    if (patch.type != "json") known = known && apply_patch(live, patch);
-    for (const Json& step : elements(patch.content)) {
-      if (known && is_done(live, step)) continue;
-      known = known && take_step(live, step);
-      content.push_back(step);
-    }
-    body.push_back({{"type", patch.type}, {"patch", std::move(content)}});
+Json patch_to_send(const Patch& patch, const Json& live, std::span<const Patch> later) {
+  Json sent = {{"type", patch.type}, {"patch", patch.content}};
+  if (patch.type == "json") sent["id"] = Digest::of(dump(patch.content)).hex().substr(0, 16);
+  if (later.empty() || live.is_null()) return sent;
+
+  Json mine = live;
+  impose(mine, patch);
+  Json last = mine;
+  for (const Patch& each : later) impose(last, each);
+  if (patch.type != "json") {
+    give_way(sent["patch"], mine, last, text_at(live, "kind"), "", patch.type == "strategic");
+    return sent;
   }
-  return dump(body);
+  sent["patch"].clear();
+  for (const Json& step : patch.content) {
+    if (auto kept = step_giving_way(step, mine, last)) sent["patch"].push_back(std::move(*kept));
+  }
+  return sent;
 }
 
 }  // namespace hubtether::rules::hive

@@ -8,6 +8,7 @@
 #include "hubtether/core/digest.h"
 #include "hubtether/core/names.h"
 #include "hubtether/rules/catalog.h"
+#include "hubtether/rules/manifests.h"
 #include "hubtether/rules/objects.h"
 
 namespace hubtether::rules {
@@ -16,65 +17,17 @@ namespace {
 
 constexpr const char* set_version = "hive.openshift.io/v1";
 constexpr int secrets_wave = 1;
-constexpr int patches_wave = 2;
-
-// All of one set's patches for one object, in order.
-struct PatchGroup {
-  std::string api_version;
-  std::vector<Patch> patches;
-};
-
-// One set that applies to the record.
-struct Set {
-  std::string kind, name;
-  std::int64_t generation = 0;
-  std::string version;  // of all that decides which objects it has
-  bool relocating = false;
-  bool prunes = false;
-  Mode mode = Mode::apply;
-
-  std::map<Key, Desired> objects;
-  std::map<Key, PatchGroup> patch_groups;
-  std::set<Key> named;                   // every object that it is known to name, even if it did not render
-  std::vector<const Desired*> carriers;  // other sets' objects that its patches were folded into
-
-  std::string mistake;  // in the set itself: none of it is used
-  std::string setback;  // something that it reads is missing: the rest of it goes ahead
-
-  std::string source() const { return kind + "/" + name; }
-  const std::string& error() const { return mistake.empty() ? setback : mistake; }
-};
 
 std::string indexed(const char* list, std::size_t index) { return list + ("[" + std::to_string(index) + "]"); }
 
 std::string or_default(const std::string& ns) { return ns.empty() ? "default" : ns; }
 
-// The namespace that the worker will store the object in.
-std::string stored_namespace(const Key& key, Inputs& inputs) {
-  const std::optional<bool> namespaced = inputs.namespaced(key.group, key.kind);
-  if (!namespaced) return key.ns;
-  return *namespaced ? or_default(key.ns) : "";
-}
-
 // A misspelt mode counts as Sync, so that it disowns nothing.
 bool prunes(const Json& set) {
   const std::string& mode = text_at(set, "spec", "resourceApplyMode");
-  return !mode.empty() && mode != "Upsert";
-}
-
-Result<> check_identity(const std::string& api_version, const std::string& kind, const std::string& name) {
-  if (!is_api_version(api_version) || !is_kind(kind)) return fail("a valid apiVersion and kind are required");
-  if (name.empty()) return fail("a name is required");
-  return {};
-}
-
-// Unlike a mirrored object's, a manifest's finalizers and owners were written for the worker.
-Json as_manifest(const Json& written) {
-  Json manifest = portable(written);
-  for (const char* field : {"finalizers", "ownerReferences"}) {
-    if (const Json& value = at(written, "metadata", field); !is_blank(value)) manifest["metadata"][field] = value;
-  }
-  return manifest;
+  Desired asked;
+  std::ignore = read_annotations(set, asked);
+  return !mode.empty() && mode != "Upsert" && !asked.keep;
 }
 
 // Turns a set's spec into a Set.
@@ -115,6 +68,10 @@ class SetReader {
   }
 
   void read_modes() {
+    Desired asked;
+    if (const auto read = read_annotations(object_, asked); !read) note("", read.error());
+    policy_ = std::move(asked.policy);
+
     const std::string& mode = text_at(spec_, "resourceApplyMode");
     set_.prunes = prunes(object_);
     if (!mode.empty() && mode != "Sync" && mode != "Upsert") note("resourceApplyMode", {"it must be Sync or Upsert"});
@@ -143,14 +100,13 @@ class SetReader {
     Json resource = written;
     Result<> expanded;
     if (is_true(at(spec_, "enableResourceTemplates"))) expanded = expand_templates(resource, labels_, "");
-    Key key = key_of(Side::worker, resource);
-    key.ns = stored_namespace(key, inputs_);
-    set_.named.insert(key);
-    if (!expanded) return expanded;
-    if (auto valid = check_identity(text_at(resource, "apiVersion"), key.kind, key.name); !valid) return valid;
-    resource["metadata"]["namespace"] = key.ns;
-    add(as_manifest(resource));
-    return {};
+    const Result<> read = for_each_manifest(resource, [&](const Json& manifest) {
+      Key key = key_of(Side::worker, manifest);
+      key.ns = stored_namespace(key, "default", inputs_);
+      set_.named.insert(key);
+      return add(manifest, key.ns).map([](const Desired*) {});
+    });
+    return expanded ? read : expanded;
   }
 
   Result<> read_secret_mapping(const Json& mapping) {
@@ -161,6 +117,7 @@ class SetReader {
     if (source.name.empty() || text_at(target, "name").empty()) return fail("sourceRef and targetRef need a name");
     set_.named.insert({Side::worker, "", "Secret", or_default(text_at(target, "namespace")), text_at(target, "name")});
     if (source.ns.empty()) source.ns = home;
+    if (auto valid = check_identity("v1", source); !valid) return valid;
     if (source.ns.empty()) return fail("a SelectorSyncSet's sourceRef needs a namespace");
     if (!home.empty() && source.ns != home) return fail("sourceRef must be in the SyncSet's own namespace");
 
@@ -175,20 +132,22 @@ class SetReader {
     Json copy = portable(*secret);
     copy["metadata"]["name"] = text_at(target, "name");
     copy["metadata"]["namespace"] = or_default(text_at(target, "namespace"));
-    Desired& entry = add(std::move(copy));
-    entry.wave = secrets_wave;
-    if (is_relocating(*secret)) entry.mode = Mode::frozen;
+    const Result<Desired*> entry = add(copy, namespace_of(copy));
+    if (!entry) return fail(entry.error());
+    (*entry)->wave = secrets_wave;
+    if (is_relocating(*secret)) (*entry)->mode = Mode::frozen;
+    if (const auto read = read_annotations(*secret, **entry); !read) return fail(source.str(), read.error());
     return {};
   }
 
   Result<> read_patch(const Json& item) {
     const std::string& api_version = text_at(item, "apiVersion");
-    Key key{Side::worker, group_of(api_version), text_at(item, "kind"), text_at(item, "namespace"),
-            text_at(item, "name")};
-    if (auto valid = check_identity(api_version, key.kind, key.name); !valid) return valid;
-    key.ns = stored_namespace(key, inputs_);
-    PatchGroup& group = set_.patch_groups.try_emplace(key, PatchGroup{api_version}).first->second;
-    if (group.api_version != api_version) return fail("all patches of one object must use one apiVersion");
+    const Key key{Side::worker, group_of(api_version), text_at(item, "kind"), text_at(item, "namespace"),
+                  text_at(item, "name")};
+    if (auto valid = check_identity(api_version, key); !valid) return valid;
+    const auto differs = [&](const SetPatch& other) { return other.target == key && other.api_version != api_version; };
+    if (std::ranges::any_of(set_.patches, differs)) return fail("all patches of one object must use one apiVersion");
+    set_.patches.push_back({key, api_version, {"merge", Json::object()}});  // a malformed patch has a target too
 
     Json source = text_at(item, "patch");
     if (is_true(at(spec_, "enablePatchTemplates"))) {
@@ -196,19 +155,27 @@ class SetReader {
     }
     Result<Patch> patch = parse_patch(text_at(item, "patchType"), text(source));
     if (!patch) return fail(patch.error());
-    group.patches.push_back(std::move(*patch));
+    set_.patches.back().patch = std::move(*patch);
     return {};
   }
 
   // Of two listings of one object, the later counts.
-  Desired& add(Json manifest) {
-    manifest["metadata"]["labels"]["hive.openshift.io/managed"] = "true";
-    Desired entry = own(Side::worker, manifest, set_.source());
-    entry.mode = set_.relocating ? Mode::frozen : set_.mode;
-    entry.adopt = true;
-    entry.keep = !set_.prunes;
-    Desired& slot = set_.objects[entry.key];
-    return slot = std::move(entry);
+  Result<Desired*> add(Json manifest, const std::string& ns) {
+    if (const Json& labels = at(manifest, "metadata", "labels");
+        at(manifest, "metadata").is_object() && (labels.is_object() || labels.is_null())) {
+      manifest["metadata"]["labels"]["hive.openshift.io/managed"] = "true";
+    }
+    Result<Desired> entry = manifest_entry(manifest, set_.source());
+    if (!entry) return fail(entry.error());
+    move_to_namespace(*entry, ns);
+    entry->mode = set_.relocating ? Mode::frozen : set_.mode;
+    entry->layer = set_.layer();
+    entry->adopt = true;
+    entry->keep |= !set_.prunes;
+    entry->policy.add(policy_);
+    Desired& slot = set_.objects[entry->key];
+    slot = std::move(*entry);
+    return &slot;
   }
 
   const Json& object_;
@@ -216,6 +183,7 @@ class SetReader {
   const Json& labels_;
   Inputs& inputs_;
   Set set_;
+  Policy policy_;
 };
 
 // Appends the sets of this kind that apply to the record. False if they cannot be listed.
@@ -226,8 +194,10 @@ bool gather(const std::string& kind, const std::string& ns, Inputs& inputs, std:
                    .kind = kind,
                    .ns = ns,
                    .fields = {"/metadata/uid", "/metadata/generation", "/metadata/deletionTimestamp",
-                              "/metadata/annotations/hive.openshift.io~1relocate", "/spec"},
-                   .milestone = "/spec/resourceApplyMode"});
+                              "/metadata/annotations/hive.openshift.io~1relocate",
+                              "/metadata/annotations/hubtether.io~1keep", "/metadata/annotations/hubtether.io~1ignore",
+                              "/metadata/annotations/hubtether.io~1recreate", "/spec"},
+                   .milestones = {"/spec/resourceApplyMode"}});
   if (!all.ready()) {
     rendering.sources[all_sources_like(kind)].fail("cannot list " + kind + "s: " + why_unreadable(all));
     return false;
@@ -241,6 +211,7 @@ bool gather(const std::string& kind, const std::string& ns, Inputs& inputs, std:
       continue;
     }
     result.version = set->version;
+    result.uid = uid_of(object);
     if (!is_terminating(object) || set->relocating || !set->mistake.empty()) {
       sets.push_back(std::move(*set));
     } else {
@@ -248,68 +219,6 @@ bool gather(const std::string& kind, const std::string& ns, Inputs& inputs, std:
     }
   }
   return true;
-}
-
-// Makes patches part of the object that a set applies. Sent by themselves, each write would undo the other.
-bool fold(const PatchGroup& group, Desired& entry) {
-  if (group.api_version != entry.api_version) return false;
-  const Result<Json> body = parse_json(entry.body);
-  const std::optional<Json> result = body ? patched(*body, group.patches) : std::nullopt;
-  if (!result || key_of(Side::worker, *result) != entry.key) return false;
-  entry.body = dump(as_manifest(*result));
-  return true;
-}
-
-std::optional<Desired> patch_entry(Set& set, const Key& key, const PatchGroup& group, Inputs& inputs) {
-  const Collection& found = inputs.read({.side = Side::worker,
-                                         .api_version = group.api_version,
-                                         .kind = key.kind,
-                                         .ns = or_default(key.ns),
-                                         .name = key.name});
-  // Without the target there is no telling which steps are done, and one sent twice may lengthen a list.
-  if (found.state == Collection::State::failed) {
-    if (set.setback.empty()) set.setback = key.str() + " cannot be read: " + found.error;
-    return std::nullopt;
-  }
-  const Json* target = find(found, key.name);
-  const Json live = target ? *target : Json();
-  Desired entry{.key = key,
-                .api_version = group.api_version,
-                .body = patch_body(live, group.patches),
-                .mode = Mode::patch,
-                .source = set.source(),
-                .wave = patches_wave,
-                .version = text_at(live, "metadata", "resourceVersion")};
-  if (target) entry.key.ns = namespace_of(*target);  // the scope of a kind that is only patched may be unknown
-  entry.key.facet = "patch by " + set.source();
-  return entry;
-}
-
-// Gives every patch a place: in the object that some set applies, or else in an entry of its own.
-void place_patches(std::vector<Set>& sets, Inputs& inputs) {
-  std::map<Key, Desired*> applied;
-  for (Set& set : sets) {
-    for (auto& [key, entry] : set.objects) {
-      Desired*& winner = applied[key];
-      if (!winner || entry.source < winner->source) winner = &entry;
-    }
-  }
-  std::erase_if(applied, [](const auto& pair) { return pair.second->mode == Mode::create_only; });
-
-  for (Set& set : sets) {
-    for (const auto& [key, group] : set.patch_groups) {
-      Desired* carrier = applied.contains(key) ? applied[key] : nullptr;
-      if (set.relocating || !set.mistake.empty()) {
-        // Applied without these patches, it would lose them.
-        if (carrier && !is_at_rest(carrier->mode)) carrier->mode = Mode::paused;
-      } else if (carrier && (is_at_rest(carrier->mode) || fold(group, *carrier))) {
-        if (carrier->source != set.source()) set.carriers.push_back(carrier);
-      } else if (auto entry = patch_entry(set, key, group, inputs)) {
-        Desired& slot = set.objects[entry->key];
-        slot = std::move(*entry);
-      }
-    }
-  }
 }
 
 Outcome outcome_of(const Set& set, Inputs& inputs) {

@@ -1,6 +1,8 @@
 // The parts of the syncSets rule.
 #pragma once
 
+#include <span>
+
 #include "hubtether/rules/rule.h"
 
 namespace hubtether::rules::hive {
@@ -25,8 +27,51 @@ Result<Patch> parse_patch(const std::string& type, const std::string& text);
 // The object after all the patches, or nothing where only the API server can tell.
 std::optional<Json> patched(Json object, const std::vector<Patch>& patches);
 
-// The body of a Mode::patch entry. It leaves out the steps of a JSON patch that `live` shows to be done already.
-std::string patch_body(Json live, const std::vector<Patch>& patches);
+// An item of the body of a Mode::patch entry. Where a later patch sets the same field, this one sets it likewise or
+// leaves it, so that the two do not take turns. `live` is null if the target is not there.
+Json patch_to_send(const Patch& patch, const Json& live, std::span<const Patch> later);
+
+// strategic.cpp
+
+// The field by which a strategic patch pairs the items of a list; empty for a list of plain values that it merges;
+// nothing where it replaces the list. `parent` names the map that holds the list.
+std::optional<std::string> merge_key(const std::string& kind, const std::string& parent, const std::string& list);
+
+// False where the API server would refuse the patch.
+bool merge_strategically(Json& object, const Json& patch);
+
+// placement.cpp
+
+struct SetPatch {
+  Key target;  // as written
+  std::string api_version;
+  Patch patch;
+};
+
+// One set that applies to the record.
+struct Set {
+  std::string kind, name;
+  std::int64_t generation = 0;
+  std::string version;  // of all that decides which objects it has
+  bool relocating = false;
+  bool prunes = false;
+  Mode mode = Mode::apply;
+
+  std::map<Key, Desired> objects;
+  std::vector<SetPatch> patches;
+  std::set<Key> named;                   // every object that it is known to name, even if it did not render
+  std::vector<const Desired*> carriers;  // other sets' objects that its patches were folded into
+
+  std::string mistake;  // in the set itself: none of it is used
+  std::string setback;  // something that it reads is missing: the rest of it goes ahead
+
+  std::string source() const { return kind + "/" + name; }
+  int layer() const { return kind == "SyncSet" ? 1 : 2; }  // Hive takes SelectorSyncSets last
+  const std::string& error() const { return mistake.empty() ? setback : mistake; }
+};
+
+// `sets` are in the order that Hive takes them.
+void place_patches(std::vector<Set>& sets, Inputs& inputs);
 
 // report.cpp: the hub's ClusterSync.
 

@@ -50,11 +50,13 @@ struct Prune {
 };
 
 struct SyncRule {
-  enum class Type { mirror, kubeslice, sync_sets };
+  enum class Type { mirror, bundle, kubeslice, sync_sets };
   std::string name;
   Type type = Type::mirror;
   rules::MirrorOptions mirror;
   rules::KubeSliceOptions kubeslice;
+  rules::BundleOptions bundle;
+  rules::Policy policy;
   bool operator==(const SyncRule&) const = default;
 };
 

@@ -1,6 +1,7 @@
 // YAML with line numbers, and with bounds on depth and on what aliases expand to.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,10 +30,22 @@ struct YamlNode {
 // The one document in `text`. An error starts with its line, as in "3: ...".
 Result<YamlNode> parse_yaml_tree(std::string_view text);
 
-// YAML or JSON text as a value, with scalars typed as Kubernetes types them.
-Result<Json> parse_yaml(std::string_view text);
+// What the files of one source have come to so far, with aliases expanded.
+struct YamlBudget {
+  std::size_t max_nodes = max_yaml_nodes;
+  std::size_t nodes = 0, bytes = 0;
+};
 
-Json value_of(const YamlNode& node);  // typed likewise
+// Hands over each document that is not empty. As for kubectl, the last of two equal keys stands. An error starts with
+// its line, and quotes no value.
+Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take);
+
+// With scalars typed as Kubernetes types them.
+Json to_value(const YamlNode& node);
+Json plain_yaml_scalar(const std::string& text);
+
+// YAML or JSON text as a value.
+Result<Json> parse_yaml(std::string_view text);
 
 std::string to_yaml(const Json& value);
 

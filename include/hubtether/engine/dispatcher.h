@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hubtether/engine/informers.h"
+#include "hubtether/engine/write_log.h"
 #include "hubtether/plan/planner.h"
 #include "hubtether/plan/throttle.h"
 
@@ -23,6 +24,7 @@ class Dispatcher {
   void gate_moved() { gate_moved_.notify(); }
   void leave_hub();  // calls off the writes to it, as it may well be hanging
   bool idle() const;
+  WriteLog& log() { return log_; }
 
  private:
   Task<> run(plan::Job job);
@@ -39,6 +41,7 @@ class Dispatcher {
   std::optional<Scope> hub_writes_;
   std::array<plan::Throttle, 2> throttles_;  // by Side
   Signal gate_moved_;
+  WriteLog log_;
 };
 
 }  // namespace hubtether::engine

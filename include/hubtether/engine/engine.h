@@ -27,8 +27,8 @@ class Engine {
   };
 
   Engine(const std::vector<rules::Rule>& rules, const Settings& settings, const std::vector<kube::Client*>& hubs,
-         kube::Client& worker, plan::Gate& gate, plan::Ledger ledger, plan::Kinds kinds, Callbacks callbacks,
-         Scope& parent);
+         kube::Client& worker, plan::Gate& gate, plan::Ledger ledger, plan::Kinds kinds, plan::JobRuns runs,
+         Callbacks callbacks, Scope& parent);
 
   // The answer to a read that started at `read_at`; null when the record is gone.
   void set_record(std::size_t hub, Json record, Sequence read_at);

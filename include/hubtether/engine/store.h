@@ -17,9 +17,9 @@ class Store final : kube::Informer::Subscriber {
   std::uint64_t gaps() const { return gaps_; }          // how often changes may have gone unseen, as before a list
   const kube::Subscription& informer() const { return informer_; }
 
-  // Snapshots may skip versions of a hub's object, but not its last before a deletion, nor one that changes the spec's
-  // milestone: these can say that objects are to be kept. Each stands in for the object until this is called. False if
-  // there was none.
+  // Snapshots may skip versions of a hub's object, but not its last before a deletion, nor one that changes one of the
+  // spec's milestones or has the annotation keep: these can say that objects are to be kept. Each stands in for the
+  // object until this is called. False if there was none.
   bool pass_milestones();
 
  private:

@@ -21,13 +21,14 @@ class Targets {
   const plan::Kinds& kinds() const { return kinds_; }
   // Whether a kind is namespaced on the worker; unknown until it is watched.
   std::optional<bool> namespaced(const std::string& group, const std::string& kind) const;
-  std::uint64_t lists() const { return lists_; }  // that have finished
+  std::uint64_t lists() const { return lists_; }  // that have finished, or shown a new kind's scope
 
  private:
   class Watch;
   using Kind = plan::Kinds::value_type;
 
   void open(const rules::WatchSpec& spec);
+  std::vector<rules::WatchSpec> specs_of(const Kind& kind) const;
   void open_kinds();
   CacheState state_of(const Kind& kind) const;
   void drop(const Kind& kind);
@@ -40,6 +41,7 @@ class Targets {
   std::uint64_t lists_ = 0;
   std::map<std::pair<std::string, std::string>, bool> namespaced_;  // by group and kind
 
+  std::set<std::string> places_;  // the namespaces in which rules of any kind may write; just "" for all
   plan::Kinds kinds_;
   std::map<std::size_t, plan::Kinds> desired_kinds_;  // by rule
   MonoTime kinds_checked_at_ = runtime::now();

@@ -27,6 +27,12 @@ inline const Resource leases{"coordination.k8s.io/v1", "Lease", "leases"};
 // For the agent's own small objects. Leaves room to open a connection over a very slow link.
 inline constexpr Duration patient_timeout = 15s;
 
+// What a server said besides its answer. It may quote the request, and so a Secret's data.
+struct Remarks {
+  std::vector<std::string> warnings;
+  Json status;  // of a refusal
+};
+
 struct Call {
   std::string method = "GET";
   std::string path;
@@ -37,6 +43,7 @@ struct Call {
   bool secret = false;  // the server's error text may quote the body, so it is withheld
   std::function<bool()> permitted;
   std::string accept = "application/json";
+  Remarks* remarks = nullptr;  // filled in, if given
 };
 
 // Must outlive its requests.
@@ -51,9 +58,14 @@ class Client {
   // A GET whose body goes to `stream` as it arrives.
   Task<Result<>> stream(Call call, net::Stream stream, Stop stop);
 
+  struct Lookup {
+    Duration timeout = 10s;
+    bool urgent = false;
+    bool any_spelling = false;  // the kind may be in any case, a plural or a short name, as for kubectl
+  };
   // Asks about one group version only, so a dead aggregated API affects only its own kinds. Answers are kept.
-  Task<Result<Resource>> discover(std::string api_version, std::string kind, Stop stop, Duration timeout = 10s,
-                                  bool urgent = false);
+  Task<Result<Resource>> discover(std::string api_version, std::string kind, Stop stop, Lookup lookup);
+  Task<Result<Resource>> discover(std::string api_version, std::string kind, Stop stop);
   void forget(const Resource& resource) { resources_.erase({resource.api_version, resource.kind}); }
 
   // Every connection is suspect: they are closed, and whatever was watched is listed again.

@@ -10,6 +10,7 @@ struct Query {
   std::string api_version, kind, ns, label_selector;
   std::string name;  // empty for all
   std::string field_selector;
+  bool any_spelling = false;  // of the kind
   auto operator<=>(const Query&) const = default;
 };
 

@@ -50,6 +50,7 @@ struct Response {
   int status = 0;
   std::string body;
   std::optional<Duration> retry_after;
+  std::vector<std::string> warnings;  // the values of its Warning headers
 };
 
 // To one cluster. Must outlive its requests.

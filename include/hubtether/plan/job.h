@@ -25,6 +25,9 @@ struct Job {
   int failures = 0;                // in a row, before this attempt
   bool read_first = false;         // `live` is not enough to go by
   bool repairs = false;            // the object once had this very content
+  bool may_recreate = false;       // if an immutable field has changed
+  bool has_run = false;            // a Job with this content was created before, and must not be again
+  std::string rival;               // repairs: who changed the object
   Digest patched;                  // patch: the object's content after it was last patched
 };
 
@@ -33,6 +36,8 @@ struct JobResult {
   Json object;  // as last seen, if it was; the desired state, when the outcome of a write is good
   bool wrote = false;
   bool absent = false;
+  bool created = false, recreated = false;
+  std::vector<std::string> warnings;  // the API server's, about what was written
 };
 
 inline constexpr std::string_view not_ours = "it exists and is not the agent's; remove it, or set adopt: true";

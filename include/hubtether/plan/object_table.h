@@ -19,9 +19,10 @@ struct Origin {
 
 struct HubDesired {
   std::size_t hub;
-  DesiredPtr object;  // shared between hubs that desire the same
-  Sequence received;  // when it last changed
-  Sequence seen;      // when it was last set
+  DesiredPtr object;       // shared between hubs that desire the same
+  Sequence received;       // when it last changed
+  Sequence seen;           // when it was last set
+  std::size_t source_uid;  // a hash
 };
 
 struct ObjectState {
@@ -34,11 +35,12 @@ struct ObjectState {
   Sequence changed = 0;  // when `live` last changed
   Sequence removed = 0;  // when an entry of the followed hub last left `desired`
   bool dirty = false;
+  bool replaced = false;  // a watch showed its source deleted and created again, and `live` has yet to follow
   // Most objects never need these.
   std::unique_ptr<Orphan> orphan;
   std::unique_ptr<Attempts> attempts;
 
-  // The first rule, then the first source by name. Null if that hub desires nothing.
+  // The first rule, then the source that outranks the others. Null if that hub desires nothing.
   const HubDesired* winner(std::size_t hub) const;
   Attempts& ensure_attempts();
 };
@@ -57,7 +59,9 @@ class ObjectTable {
   ObjectTable(std::string agent, Gate& gate) : owner_{std::move(agent)}, gate_(gate) {}
 
   // What the hubs desire. `cause` is what the removal means for the object, if no other source wants it.
-  DesiredPtr set_desired(std::size_t hub, DesiredObject desired);
+  // `watched` says that nothing can have happened to the source unseen since it was last set.
+  DesiredPtr set_desired(std::size_t hub, DesiredObject desired, const std::string& source_uid = "",
+                         bool watched = false);
   void remove_desired(Origin origin, const Key& key, const std::string& source, Orphan::Cause cause);
   // After a list that began at `began`, removes what the list did not set.
   void remove_unlisted(Origin origin, Sequence began);

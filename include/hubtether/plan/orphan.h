@@ -4,6 +4,8 @@
 //   found -> blocked, held or pausing -> due -> proven -> (the write)
 #pragma once
 
+#include <string>
+
 #include "hubtether/core/time.h"
 
 namespace hubtether::plan {
@@ -44,6 +46,14 @@ class Orphan {
     since_ = now;
     proof_expires_ = time + proof_lasts;
   }
+
+  // The entry that left last.
+  struct Source {
+    std::size_t rule = 0;
+    std::string name;
+    std::size_t uid = 0;  // a hash
+  };
+  Source source;
 
   // What a hub showed no longer counts. Keeping an object is safe on any evidence, so `disowned` stays.
   void forget_deletion() {

@@ -1,4 +1,4 @@
-// Whose an object is, and whether it is as desired. Pure.
+// Whose an object is, and the marks that say so. Pure.
 #pragma once
 
 #include <memory>
@@ -27,46 +27,44 @@ struct Owner {
 
 // A rule's entry, with the digest that is stored on the object.
 struct DesiredObject : rules::Desired {
-  DesiredObject(rules::Desired entry, std::size_t rule_index, const std::string& rule_name);
+  DesiredObject(rules::Desired entry, std::size_t rule_index, const rules::Rule& of_rule);
 
   std::size_t rule;
+  bool once;      // a Job that removes itself when it is done
   Digest digest;  // of what is written; not of the source or the hub, so that a move between them writes nothing
 };
 using DesiredPtr = std::shared_ptr<const DesiredObject>;
 
 // All that is kept of a stored object.
 struct LiveObject {
+  struct Details {
+    std::string finalizers;  // only while terminating
+    std::string why_unhealthy;
+    std::string defined_kind;  // of a CRD
+    bool operator==(const Details&) const = default;
+  };
+
   std::string uid, version;
-  std::string rule;        // as marked; may be empty
-  std::string finalizers;  // only while terminating
-  Digest applied;          // as marked; none unless every mark is intact
+  std::string rule;  // as marked; may be empty
+  Digest applied;    // as marked; none unless every mark is intact
   bool owned = false, keep = false, terminating = false;
-  bool shared = false;  // another manager also holds one of our fields, and would keep it when we drop it
+  bool shared = false;    // another manager also holds one of our fields, and would keep it when we drop it
+  bool restored = false;  // not owned, but its marks name this agent and this very object, as from a backup
+  std::shared_ptr<const Details> extra;  // most objects have none
+
+  const Details& details() const;
+  bool may_take(const DesiredObject& desired) const { return owned || restored || desired.adopt; }
 };
 
 LiveObject summarise(Side side, const Json& object, const Owner& owner, const LiveObject* wanted_as = nullptr);
 
-// Drops all of managedFields but what Owner::owns needs.
-void trim_managed_fields(Json& object);
-
-// The body to apply, with the marks of ownership.
-Json marked(const DesiredObject& desired, const std::string& rule_name, const Owner& owner);
+// The object with the marks of ownership.
+Json marked(Json object, const DesiredObject& desired, const std::string& rule_name, const Owner& owner);
 
 // A merge patch that removes the marks and nothing else.
 Json unmarking(Side side);
 
-// Whether the object has every desired field with the desired value. An object can be right without this, as the server
-// stores some values in a canonical form.
-bool satisfies(const Json& object, const DesiredObject& desired);
-
 // Of everything but status and the server's bookkeeping.
 Digest content_digest(Json object);
-
-// The manager other than the agent that wrote last, or "".
-std::string last_rival(const Json& object);
-
-// managedFields in which no other manager shares a field of ours; with `everything`, in which every field outside
-// metadata and status is ours. Nothing if that is so already.
-std::optional<Json> sole_ownership(const Json& object, bool everything);
 
 }  // namespace hubtether::plan

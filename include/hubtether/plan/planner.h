@@ -10,7 +10,7 @@ class Planner {
  public:
   // `rules` and `gate` must outlive it.
   Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::string agent, Pruner::Settings prune,
-          Ledger ledger, Gate& gate);
+          Ledger ledger, Gate& gate, JobRuns runs = JobRuns());
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
 
@@ -25,6 +25,7 @@ class Planner {
   std::optional<MonoTime> advance(MonoTime now);
   Sequence proof_wanted(std::size_t rule) const { return pruner_.proof_wanted(rule); }
   Holds::Changes take_hold_changes() { return holds_.take_changes(); }
+  bool take_new_runs() { return runs_.take_change(); }  // they must be stored before the next write
 
   // Call right after advance(). Each job must be finished.
   std::optional<Job> next_job(const std::function<bool(Lane)>& has_room = [](Lane) { return true; });
@@ -38,6 +39,7 @@ class Planner {
  private:
   void take_changes(MonoTime now);
   void requeue(Entry& entry, MonoTime now);
+  void note_run(const ObjectState& state, const DesiredObject& desired);
   void erase_if_unused(Entry& entry, MonoTime now);
   void note_object(Entry& entry, const Job& job, const JobResult& result);
   void note_write(Entry& entry, const Job& job, const JobResult& result, MonoTime now);
@@ -50,6 +52,7 @@ class Planner {
   ObjectTable objects_;
   Caches caches_;
   Holds holds_;
+  JobRuns runs_;
   const View view_;
   WorkQueue queue_;
   Pruner pruner_;

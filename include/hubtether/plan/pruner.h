@@ -44,6 +44,9 @@ class Pruner {
     Entry* entry;
     ObjectId id;
   };
+  struct Share {
+    std::size_t going = 0, of = 0;
+  };
   struct Tally {
     std::size_t owned = 0;
     std::size_t blocked = 0, blocked_deletions = 0;  // orphans that cannot be judged; those whose source was seen to go
@@ -52,7 +55,8 @@ class Pruner {
 
   std::vector<Tally> find_orphans(std::vector<ObjectId>& ids, MonoTime now);
   bool is_cleared(ObjectId id) const;
-  bool is_mass(std::size_t rule, const Tally& tally, MonoTime now);
+  bool is_too_many(Share share) const;
+  bool is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, MonoTime now);
   Orphan::Stage judge(const Candidate& candidate, bool mass, MonoTime now);
   void seek_proof(Entry& entry, MonoTime now);
   void wait(Entry& entry, Orphan::Stage stage);
@@ -66,9 +70,10 @@ class Pruner {
   const WorkQueue& queue_;
 
   Activity activity_ = Activity::stopped;
-  std::array<MonoTime, 2> quiet_at_{};        // by Side
-  std::vector<std::deque<MonoTime>> recent_;  // by rule: the unapproved prunes within the window
-  std::vector<Sequence> proof_wanted_;        // by rule
+  std::array<MonoTime, 2> quiet_at_{};             // by Side
+  std::vector<std::deque<MonoTime>> recent_;       // by rule: the unapproved prunes within the window
+  std::vector<Sequence> proof_wanted_;             // by rule
+  std::set<Key> held_contents_, wanted_contents_;  // of Namespaces and CRDs, as of the last review
   bool has_orphans_ = false;
   std::optional<MonoTime> review_at_;
 };

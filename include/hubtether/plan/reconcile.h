@@ -4,6 +4,7 @@
 #include "hubtether/plan/caches.h"
 #include "hubtether/plan/holds.h"
 #include "hubtether/plan/job.h"
+#include "hubtether/plan/job_runs.h"
 
 namespace hubtether::plan {
 
@@ -13,11 +14,13 @@ struct View {
   const ObjectTable& objects;
   const Caches& caches;
   const Holds& holds;
+  const JobRuns& runs;
 
   const RuleCache& cache_of(std::size_t rule) const { return caches.of_hub(*objects.followed())[rule]; }
 };
 
-enum class State { synced, pending, failed, held };
+// An object is in one of `all_states`. One that is synced may be listed as unhealthy too.
+enum class State { synced, pending, failed, held, unhealthy };
 inline constexpr std::array all_states{State::synced, State::pending, State::failed, State::held};
 std::string_view to_string(State state);
 

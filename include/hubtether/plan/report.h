@@ -14,9 +14,9 @@ struct Problem {
 struct RuleReport {
   static constexpr std::size_t max_problems = 20;
   std::array<std::size_t, all_states.size()> counts{};  // by State
-  std::size_t fights = 0;
+  std::size_t fights = 0, unhealthy = 0;
   std::string error;
-  std::vector<Problem> problems;
+  std::vector<Problem> problems;  // up to max_problems unhealthy objects, after as many others
   bool listed = false;
 
   std::size_t count(State state) const { return counts.at(static_cast<std::size_t>(state)); }

@@ -11,9 +11,9 @@ class SourceTracker {
   // On which sides a change may have gone unseen since the last update, by Side.
   using Gaps = std::array<bool, 2>;
 
-  // `objects` must outlive it.
-  SourceTracker(ObjectTable& objects, Origin origin, std::string rule_name)
-      : objects_(objects), origin_(origin), rule_name_(std::move(rule_name)) {}
+  // `objects` and `rule` must outlive it.
+  SourceTracker(ObjectTable& objects, Origin origin, const rules::Rule& rule)
+      : objects_(objects), origin_(origin), rule_(rule) {}
 
   // `sources` are all that the rule has. Returns those that failed.
   SourceFailures update(rules::SourceResults sources, Gaps gaps);
@@ -22,15 +22,16 @@ class SourceTracker {
   struct Tracked {
     DesiredPtr object;
     std::string version;  // of its source, when that last wanted it
+    std::string uid;      // likewise
   };
   using TrackedBySource = std::map<std::string, std::map<Key, Tracked>>;
 
-  DesiredPtr set(rules::Desired desired);
+  DesiredPtr set(rules::Desired desired, const std::string& source_uid, Gaps gaps);
   std::optional<Tracked> withdraw(const Tracked& tracked, const rules::SourceResults& sources, Gaps gaps);
 
   ObjectTable& objects_;
   Origin origin_;
-  std::string rule_name_;
+  const rules::Rule& rule_;
   TrackedBySource tracked_;
 };
 

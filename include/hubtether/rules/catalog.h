@@ -16,6 +16,16 @@ struct MirrorOptions {
 };
 Rule mirror(std::string name, const MirrorOptions& options);
 
+struct BundleOptions {
+  std::string kind = "ConfigMap";  // or Secret
+  std::string ns, label_selector;
+  std::string to_ns = "default";        // for manifests that name none
+  std::vector<std::string> namespaces;  // the only ones that it may write in; empty for the whole cluster
+  bool adopt = false;
+  bool operator==(const BundleOptions&) const = default;
+};
+Rule bundle(std::string name, const BundleOptions& options);
+
 struct KubeSliceOptions {
   std::vector<std::string> excluded_namespaces{"default",     "istio-system", "kube-node-lease",
                                                "kube-public", "kube-system",  "kubeslice-system"};

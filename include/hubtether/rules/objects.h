@@ -21,6 +21,12 @@ Json portable(Json object);
 // An entry that owns `object`, in the wave that its kind needs.
 Desired own(Side side, const Json& object, std::string source);
 
+// Takes what the annotations keep, ignore and recreate of `source` ask for into `entry`.
+Result<> read_annotations(const Json& source, Desired& entry);
+
+// Whether this is a JSON pointer to a field that can be left alone.
+Result<> check_ignored(std::string_view pointer);
+
 // An entry that creates `object` and leaves it to itself.
 Desired create(Side side, const Json& object, std::string source);
 

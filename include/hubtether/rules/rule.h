@@ -2,6 +2,7 @@
 // The fence, the freeze, ownership, retries and pruning belong to the engine, and hold for every rule alike.
 #pragma once
 
+#include <any>
 #include <functional>
 #include <map>
 #include <memory>
@@ -40,8 +41,9 @@ struct WatchSpec {
   // any other field causes no rendering.
   std::vector<std::string> fields;
   std::string field_selector;
-  // A JSON pointer, or empty. A version that changes this field is rendered even if a later one has already arrived.
-  std::string milestone;
+  // JSON pointers. A version that changes one of these fields is rendered even if a later one has already arrived.
+  std::vector<std::string> milestones;
+  bool any_spelling = false;  // `kind` may be in any case, or a plural, as for kubectl
 
   bool covers(const Key& key) const;  // by side, kind and namespace
   auto operator<=>(const WatchSpec&) const = default;
@@ -58,25 +60,40 @@ enum class Mode {
   // The object is not the agent's, or not through this entry. Render these only while they are needed.
   create,  // creates `body`, with no marks
   edit,    // `body` is a JSON merge patch, valid only while the object is at `version`
-  patch,   // `body` is a list of {"type": "strategic|merge|json", "patch": ...}, sent where a dry run shows a change
+  patch,   // `body` is a list of {"type": "strategic|merge|json", "patch", "id"}, each sent if its effect is missing
 };
 
 inline bool is_owned(Mode mode) { return mode <= Mode::frozen; }
 inline bool is_at_rest(Mode mode) { return mode == Mode::paused || mode == Mode::frozen; }
+
+// What people may ask of the way an object is written: on the rule, on the source, or on the manifest.
+struct Policy {
+  bool recreate = false;            // deleted and created again if an immutable field changes
+  std::vector<std::string> ignore;  // JSON pointers to fields that are set at creation and then left alone
+
+  void add(const Policy& other);
+  bool operator==(const Policy&) const = default;
+};
 
 struct Desired {
   Key key;
   std::string api_version;
   std::string body;  // JSON text: a tree takes several times the memory
   Mode mode = Mode::apply;
-  std::string source;        // what asked for it; of two that want one key, the smaller name wins
-  int wave = 0;              // within a source, lower waves are written first
-  bool adopt = false;        // takes over an existing object that is not the agent's
-  bool keep = false;         // never pruned
+  std::string source;  // what asked for it
+  int layer = 0;       // see outranks()
+  int wave = 0;        // within a source, lower waves are written first
+  bool adopt = false;  // takes over an existing object that is not the agent's
+  bool keep = false;   // never pruned
+  Policy policy;
   std::string subresource;   // edit: "status" or empty
   std::string version;       // edit, patch: the resourceVersion that was read; a new one has the entry looked at again
   std::string guarded_body;  // edit: the same change as a JSON patch, which first tests each field that it changes
 };
+
+// Of two sources of one rule that want one key, the first by name wins. But sources with a layer are laid over one
+// another, by layer and then by name, so there the last stands.
+bool outranks(const Desired& one, const Desired& other);
 
 // What one source, such as a SyncSet, comes to.
 struct SourceResult {
@@ -91,9 +108,12 @@ struct SourceResult {
   std::string error;
   std::vector<Desired> objects;
   std::set<Key> named;
-  bool disowns = false;  // objects that leave it now are left in place, and not pruned
+  std::set<std::string> mentioned;  // failed: names in text that does not parse, which may be those of objects
+  bool opaque = false;              // failed: some of it cannot be read at all, so it may want any object
+  bool disowns = false;             // objects that leave it now are left in place, and not pruned
   // Changes whenever the source does. An object that leaves a source that has not changed was not deleted there.
   std::string version;
+  std::string uid;
 
   void fail(std::string why) {
     state = State::failed;
@@ -171,6 +191,9 @@ class Inputs {
   virtual std::optional<Tenure> tenure() = 0;
 
   virtual WallTime now() = 0;
+
+  // Lasts from one rendering to the next, for what is costly to work out again. It must not change the result.
+  virtual std::any& memo() = 0;
 };
 
 struct Permission {
@@ -197,8 +220,11 @@ struct Rule {
 
   // Where the objects that it owns live: side, apiVersion, kind and namespace.
   std::vector<WatchSpec> targets;
-  // It may own objects of any other kind on the worker as well.
+  // It may own objects of any other kind on the worker as well: inside these namespaces, or anywhere if there are none.
   bool any_kind = false;
+  std::vector<std::string> namespaces;
+
+  Policy policy;  // for all of its objects
 
   std::vector<Permission> permissions;
 
@@ -206,6 +232,7 @@ struct Rule {
   bool syncs_objects = true;
 
   bool may_own(const Key& key) const;
+  bool may_own_any_kind_in(Side side, const std::string& ns) const;
 };
 
 }  // namespace hubtether::rules

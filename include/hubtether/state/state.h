@@ -38,6 +38,7 @@ struct State {
   std::map<std::string, Json> requests;  // the outcome of each finished request, by uid
   plan::Ledger ledger;
   plan::Kinds kinds;
+  std::vector<plan::ObjectId> job_runs;  // as plan::JobRuns has them
 };
 
 Json to_json(const Switch& change);

@@ -1,0 +1,33 @@
+#include "hubtether/core/gzip.h"
+
+#include <zlib.h>
+
+#include <array>
+#include <memory>
+
+namespace hubtether {
+
+Result<std::string> gunzip(std::string_view compressed, std::size_t limit) {
+  constexpr int gzip_wrapper = 16;
+  z_stream stream{};
+  if (inflateInit2(&stream, MAX_WBITS + gzip_wrapper) != Z_OK) return fail("there is no memory to gunzip it");
+  const std::unique_ptr<z_stream, int (*)(z_streamp)> closer(&stream, inflateEnd);
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(compressed.data()));  // it is only read
+  stream.avail_in = static_cast<uInt>(compressed.size());
+
+  std::string plain;
+  std::array<char, std::size_t{16} << 10> piece{};
+  while (plain.size() <= limit) {
+    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+    stream.avail_out = piece.size();
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    if (status == Z_BUF_ERROR) return fail("the gzip data is cut short");
+    if (status != Z_OK && status != Z_STREAM_END) return fail("it is not gzip data, or is damaged");
+    plain.append(piece.data(), piece.size() - stream.avail_out);
+    if (status == Z_STREAM_END && stream.avail_in == 0) break;
+    if (status == Z_STREAM_END) inflateReset(&stream);  // gzip files may be joined
+  }
+  return plain;
+}
+
+}  // namespace hubtether

@@ -1,0 +1,157 @@
+// Makes one object what is desired: creates it, updates it, or where that is allowed deletes it and creates it again.
+#include "hubtether/core/marks.h"
+#include "hubtether/plan/intent.h"
+#include "hubtether/plan/managed_fields.h"
+#include "hubtether/rules/kinds.h"
+#include "manifest_writer.h"
+
+namespace hubtether::engine {
+namespace {
+
+// No stored object has this version, so an apply that names it creates the object or fails, and never overwrites.
+constexpr const char* only_if_absent = "1";
+// After this many conflicts the version is no longer named, as a busy object's would never be current.
+constexpr int max_conflicts = 3;
+
+ManifestWriter writer_of(ObjectApi& api, Json body) {
+  const Assignment& assignment = api.assignment();
+  return {api, marked(std::move(body), *api.job().desired, assignment.rule_name, assignment.owner)};
+}
+
+ManifestWriter writer_of_new(ObjectApi& api) {
+  return writer_of(api, plan::intent_for(*api.job().desired, Json()).body);
+}
+
+Task<Result<>> create_object(ObjectApi& api) {
+  if (api.job().has_run) co_return Result<>();
+  ManifestWriter writer = writer_of_new(api);
+  api.result().created = true;
+  co_return co_await writer.write("resourceVersion", only_if_absent);
+}
+
+// Apply removes a dropped field only if no other manager holds it, and an adopted object has such managers.
+Task<Result<>> take_sole_ownership(ObjectApi& api) {
+  const plan::Job& job = api.job();
+  const auto managers =
+      plan::sole_ownership(api.object(), job.key.side == rules::Side::hub || job.desired->mode == rules::Mode::replace);
+  if (!managers) co_return Result<>();
+  const Json patch = {{"metadata", {{"managedFields", *managers}, {"resourceVersion", version_of(api.object())}}}};
+  co_return co_await api.write(api.patch_call(kube::merge_patch, patch));
+}
+
+// A patch that clears the way for an apply whose merge was refused, if the server would take one.
+Task<std::optional<kube::Call>> way_clearing(ObjectApi& api, const plan::Refusal& refusal) {
+  Json steps = refusal.replacements(plan::whole_intent_for(*api.job().desired, api.object()), api.object());
+  if (steps.empty()) co_return std::nullopt;
+  steps.push_back({{"op", "add"}, {"path", "/metadata/resourceVersion"}, {"value", version_of(api.object())}});
+  kube::Call call = api.patch_call(kube::json_patch, steps);
+  const auto after = co_await api.dry_run(call);
+  const bool helps =
+      after ? plan::content_digest(*after) != plan::content_digest(api.object()) : after.error().status == 409;
+  co_return helps ? std::optional(std::move(call)) : std::nullopt;
+}
+
+// For an update that failed validation. If the same content is valid as a new object, an immutable field has changed.
+Task<Result<>> check_recreation(ObjectApi& api, Error refused) {
+  const plan::Job& job = api.job();
+  ManifestWriter as_new = writer_of_new(api);
+  const auto valid = co_await as_new.check_as_new();
+  if (!valid)
+    co_return job.may_recreate ? fail("not recreated, as the new object would be refused", valid.error())
+                               : fail(std::move(refused));
+  if (rules::is_cascading(job.key)) {
+    refused.message +=
+        "; the agent never recreates a " + job.key.kind + ": undo the change, or delete the object yourself";
+  } else if (job.has_run) {
+    refused.message += "; a Job with this content has run before, and is not run again";
+  } else if (!job.may_recreate) {
+    refused.message +=
+        std::string("; the field is immutable: to have the object deleted and created again, annotate its source ") +
+        marks::recreate + ": \"true\", or set recreate: true on the rule";
+  } else {
+    co_return Result<>();
+  }
+  co_return fail(std::move(refused));
+}
+
+Task<Result<>> recreate_object(ObjectApi& api, Error refused) {
+  if (const auto allowed = co_await check_recreation(api, std::move(refused)); !allowed) co_return allowed;
+  const Json preconditions = {{"uid", uid_of(api.object())}};
+  if (const auto deleted = co_await api.write(api.delete_call(preconditions)); !deleted) co_return deleted;
+  api.result().recreated = true;
+  co_return co_await create_object(api);
+}
+
+Task<Result<>> update_object(ObjectApi& api, bool name_version) {
+  for (bool cleared = false;; cleared = true) {
+    plan::Intent intent = plan::intent_for(*api.job().desired, api.object());
+    ManifestWriter writer = writer_of(api, std::move(intent.body));
+    const char* condition = intent.follows_live && name_version ? "resourceVersion" : "uid";
+    const auto written = co_await writer.write(condition, text_at(api.object(), "metadata", condition));
+    if (written || writer.refusal().fields().empty()) co_return written;
+
+    std::optional<kube::Call> clearing;
+    if (!cleared) clearing = co_await way_clearing(api, writer.refusal());
+    if (!clearing) co_return co_await recreate_object(api, written.error());
+    if (const auto made_way = co_await api.write(std::move(*clearing)); !made_way) co_return made_way;
+  }
+}
+
+// A dry run tells a canonical form from drift.
+Task<Result<bool>> is_already_right(ObjectApi& api) {
+  if (plan::satisfies(api.object(), *api.job().desired)) co_return true;
+  ManifestWriter writer = writer_of(api, plan::intent_for(*api.job().desired, api.object()).body);
+  const auto after = co_await writer.dry_run();
+  if (!after && !writer.refusal().fields().empty()) co_return false;
+  co_return after.map(
+      [&](const Json& object) { return plan::content_digest(object) == plan::content_digest(api.object()); });
+}
+
+Task<Result<>> read_and_apply(ObjectApi& api, bool name_version) {
+  if (const auto found = co_await api.read(); !found) co_return found;
+  if (api.result().absent) co_return co_await create_object(api);
+
+  const plan::Job& job = api.job();
+  const plan::LiveObject live =
+      plan::summarise(job.key.side, api.object(), api.assignment().owner, job.live ? &*job.live : nullptr);
+  if (job.desired->mode == rules::Mode::create_only) co_return Result<>();
+  if (!live.may_take(*job.desired)) co_return fail(std::string(plan::not_ours));
+  if (live.terminating) co_return fail("its deletion waits for the finalizer " + live.details().finalizers);
+  if (live.owned && live.applied == job.desired->digest) {
+    const auto right = co_await is_already_right(api);
+    if (!right || *right) co_return right.map([](bool) {});
+  }
+  if (const auto taken = co_await take_sole_ownership(api); !taken) co_return taken;
+  co_return co_await update_object(api, name_version);
+}
+
+}  // namespace
+
+Task<Result<>> apply_object(ObjectApi& api) {
+  const plan::Job& job = api.job();
+  if (!job.read_first && !job.live) co_return co_await create_object(api);
+  if (!job.read_first) {
+    ManifestWriter writer = writer_of_new(api);
+    const auto written = co_await writer.write("uid", job.live->uid);
+    if (written || writer.refusal().fields().empty()) co_return written;
+  }
+  for (int conflicts = 0;; ++conflicts) {
+    api.result().created = false;
+    const auto applied = co_await read_and_apply(api, conflicts < max_conflicts);
+    if (applied || applied.error().status != 409 || api.result().created || conflicts == max_conflicts)
+      co_return applied;
+  }
+}
+
+Task<Result<std::vector<std::string>>> preview_apply(ObjectApi& api) {
+  ManifestWriter writer = writer_of(api, plan::intent_for(*api.job().desired, api.object()).body);
+  const auto after = co_await writer.dry_run();
+  if (after) co_return fields_changed(api.object(), *after);
+  const std::vector<std::string> fields = writer.refusal().fields();
+  if (fields.empty()) co_return fail(after.error());
+  if (co_await way_clearing(api, writer.refusal())) co_return fields;
+  const auto allowed = co_await check_recreation(api, after.error());
+  co_return allowed.map([&] { return fields; });
+}
+
+}  // namespace hubtether::engine

@@ -1,0 +1,105 @@
+#include "manifest_writer.h"
+
+#include "hubtether/core/text.h"
+
+namespace hubtether::engine {
+namespace {
+
+constexpr int max_amendments = 10;  // a server names up to a hundred faults at a time
+
+}  // namespace
+
+// After a refusal. True if the manifest has changed, and is worth another try.
+Task<bool> ManifestWriter::amend() {
+  refusal_ = plan::Refusal(api_.remarks().status);
+  if (!refusal_.is_of_schema()) co_return refusal_.drop_nulls(manifest_);
+
+  // An apply names one unknown field, in prose. A create warns of them all, whether or not the object exists.
+  std::ignore = co_await check_as_new();
+  Json whole = with_repeats(manifest_);
+  const std::vector<std::string> unknown = plan::drop_unknown_fields(whole, api_.remarks().warnings);
+  if (!unknown.empty()) {
+    unknown_fields_.insert(unknown_fields_.end(), unknown.begin(), unknown.end());
+    manifest_ = std::move(whole);
+    repeats_.clear();
+    co_return true;
+  }
+  if (plan::Refusal(api_.remarks().status).names_duplicate()) co_return false;
+  const auto repeats = refusal_.drop_repeats(manifest_);
+  repeats_.insert(repeats_.end(), repeats.begin(), repeats.end());
+  co_return !repeats.empty();
+}
+
+Task<Result<Json>> ManifestWriter::dry_run_apply() {
+  for (int round = 0;; ++round) {
+    auto after = co_await api_.dry_run(api_.apply_call(manifest_));
+    if (after || round == max_amendments || !co_await amend()) co_return after;
+  }
+}
+
+Task<Result<>> ManifestWriter::check_as_new() {
+  const auto created = co_await api_.dry_run(api_.create_call(with_repeats(manifest_)));
+  if (!created && created.error().status != 409) co_return fail(created.error());
+  co_return Result<>();
+}
+
+Json ManifestWriter::with_repeats(Json object) const {
+  for (const auto& [path, list] : repeats_) {
+    if (const auto place = counterpart(path, manifest_, object)) set_field(object, *place, list);
+  }
+  return object;
+}
+
+// `object` is the result of a dry run, and so has the version that it was made from.
+kube::Call ManifestWriter::patch_to(Json object) const {
+  Json patch = merge_diff(api_.object(), with_repeats(std::move(object)));
+  patch["metadata"]["resourceVersion"] = version_of(api_.object());
+  patch["metadata"].erase("managedFields");
+  return api_.patch_call(kube::merge_patch, patch);
+}
+
+Task<Result<Json>> ManifestWriter::dry_run() {
+  auto after = co_await dry_run_apply();
+  if (!after || repeats_.empty()) co_return after;
+  co_return co_await api_.dry_run(patch_to(std::move(*after)));
+}
+
+// No apply can carry a repeated key, and dropping one would change what a container sees. So the content goes in one
+// plain write, and then the fields are recorded as the agent's, just as the apply would have recorded them.
+Task<Result<>> ManifestWriter::write_with_repeats(Json applied) {
+  Json managers = at(applied, "metadata", "managedFields");
+  kube::Call call = api_.object().is_null() ? api_.create_call(with_repeats(manifest_)) : patch_to(std::move(applied));
+  if (const auto written = co_await api_.write(std::move(call)); !written) co_return written;
+  const Json patch = {{"metadata", {{"managedFields", std::move(managers)}, {"uid", uid_of(api_.object())}}}};
+  co_return co_await api_.write(api_.patch_call(kube::merge_patch, patch));
+}
+
+Task<Result<>> ManifestWriter::write(const char* field, std::string value) {
+  const auto apply = [&] {
+    Json conditional = manifest_;
+    conditional["metadata"][field] = value;
+    return api_.write(api_.apply_call(conditional));
+  };
+  Result<> written;
+  if (repeats_.empty()) written = co_await apply();
+  if (!repeats_.empty() || (!written && co_await amend())) {
+    auto applied = co_await dry_run_apply();
+    if (!applied) co_return fail(applied.error());
+    if (repeats_.empty()) written = co_await apply();
+    if (!repeats_.empty()) written = co_await write_with_repeats(std::move(*applied));
+    refusal_ = plan::Refusal(api_.remarks().status);
+  }
+  if (!written) co_return written;
+
+  for (const std::string& unknown : unknown_fields_) {
+    api_.result().warnings.push_back("dropped the field " + shorten(unknown, 300) +
+                                     ", which this cluster does not know");
+  }
+  // An apply that takes a map's last key leaves null. The next one, with nothing to take, leaves the empty map.
+  if (!repeats_.empty() || !plan::has_nulled_map(api_.object(), manifest_)) co_return written;
+  field = "resourceVersion";
+  value = version_of(api_.object());
+  co_return co_await apply();
+}
+
+}  // namespace hubtether::engine

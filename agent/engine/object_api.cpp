@@ -1,0 +1,120 @@
+#include "object_api.h"
+
+#include "hubtether/core/marks.h"
+#include "hubtether/core/text.h"
+
+namespace hubtether::engine {
+namespace {
+
+std::string as_agent() { return std::string("?fieldManager=") + marks::field_manager; }
+
+void collect_fields(const Json& patch, const std::string& path, std::vector<std::string>& fields) {
+  for (const auto& [name, value] : members(patch)) {
+    const std::string field = path.empty() ? name : std::string(path).append(".").append(name);
+    if (value.is_object() && !value.empty()) {
+      collect_fields(value, field, fields);
+    } else if (!name.starts_with(marks::prefix)) {
+      fields.push_back(field);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> fields_set_by(const Json& patch) {
+  std::vector<std::string> fields;
+  collect_fields(patch, "", fields);
+  return fields;
+}
+
+std::vector<std::string> fields_changed(Json before, Json after) {
+  for (const char* field : {"managedFields", "resourceVersion", "generation"}) {
+    before["metadata"].erase(field);
+    after["metadata"].erase(field);
+  }
+  return fields_set_by(merge_diff(before, after));
+}
+
+Task<Result<>> ObjectApi::resolve() {
+  const kube::Client::Lookup lookup{.any_spelling = job().desired && job().desired->mode == rules::Mode::patch};
+  auto resource = co_await client_.discover(job().api_version, job().key.kind, stop_, lookup);
+  if (!resource) co_return fail(resource.error());
+  resource_ = std::move(*resource);
+  if (resource_.namespaced && job().key.ns.empty()) co_return fail("it needs a namespace; set toNamespace");
+  co_return Result<>();
+}
+
+std::string ObjectApi::object_path(const std::string& subresource) const {
+  return resource_.path(job().key.ns, job().key.name, subresource);
+}
+
+kube::Call ObjectApi::create_call(const Json& object) const {
+  return {"POST", resource_.path(job().key.ns) + as_agent(), dump(object)};
+}
+
+kube::Call ObjectApi::patch_call(const char* content_type, const Json& body, const std::string& subresource) const {
+  return {"PATCH", object_path(subresource) + as_agent(), dump(body), content_type};
+}
+
+kube::Call ObjectApi::apply_call(const Json& object) const {
+  return {"PATCH", object_path() + as_agent() + "&force=true", dump_for_yaml(object), kube::apply_patch};
+}
+
+kube::Call ObjectApi::delete_call(const Json& preconditions) const {
+  const Json options = {{"apiVersion", "v1"},
+                        {"kind", "DeleteOptions"},
+                        {"propagationPolicy", "Background"},
+                        {"preconditions", preconditions}};
+  return {"DELETE", object_path(), dump(options)};
+}
+
+Task<Result<Json>> ObjectApi::send(kube::Call call) {
+  remarks_ = {};
+  call.remarks = &remarks_;
+  call.secret = resource_.kind == "Secret";
+  const bool answers_with_object = call.method != "DELETE";
+  auto answer = co_await client_.call(std::move(call), stop_);
+  if (answer && answers_with_object &&
+      (name_of(*answer) != job().key.name || text_at(*answer, "kind") != resource_.kind)) {
+    co_return fail("the answer is not this object");
+  }
+  co_return answer;
+}
+
+Task<Result<Json>> ObjectApi::dry_run(kube::Call call) {
+  call.path += "&dryRun=All";
+  return send(std::move(call));
+}
+
+Task<Result<>> ObjectApi::write(kube::Call call) {
+  const std::string method = call.method;
+  call.permitted = assignment_.permitted;
+  auto answer = co_await send(std::move(call));
+  if (!answer) co_return fail(answer.error());
+  assignment_.written(method);
+  result_.wrote = true;
+  result_.absent = false;
+  result_.object = method != "DELETE" ? std::move(*answer) : Json();
+  for (const std::string& warning : remarks_.warnings) {
+    result_.warnings.push_back(resource_.kind == "Secret"
+                                   ? "the server gave a warning, which is withheld as it may quote the Secret"
+                                   : shorten(warning, 600));
+  }
+  co_return Result<>();
+}
+
+Task<Result<>> ObjectApi::read() {
+  auto object = co_await send({.path = object_path()});
+  result_.absent = !object && object.error().fault == Fault::not_found;
+  if (!object && !result_.absent) co_return fail(object.error());
+  result_.object = object ? std::move(*object) : Json();
+  co_return Result<>();
+}
+
+plan::JobResult ObjectApi::finish(Result<> outcome) {
+  if (!outcome && outcome.error().fault == Fault::not_served) client_.forget(resource_);
+  result_.outcome = std::move(outcome);
+  return std::move(result_);
+}
+
+}  // namespace hubtether::engine

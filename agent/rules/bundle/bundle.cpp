@@ -1,0 +1,120 @@
+// The bundle rule: ConfigMaps or Secrets on the hub that hold manifests for the worker.
+#include <algorithm>
+
+#include "files.h"
+#include "hubtether/core/digest.h"
+#include "hubtether/core/marks.h"
+#include "hubtether/rules/catalog.h"
+#include "hubtether/rules/kinds.h"
+#include "hubtether/rules/manifests.h"
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::rules {
+namespace bundles {
+namespace {
+
+// YAML is slow to parse, so a bundle is read again only when its files change.
+struct Parsed {
+  Digest files;
+  Contents contents;
+};
+using ParsedBySource = std::map<std::string, Parsed>;
+
+// Pods find their accounts and their config in place, and no webhook is asked before its server can be there.
+int wave_of(const Desired& entry) {
+  const Key& key = entry.key;
+  if (key.kind.ends_with("WebhookConfiguration") || key.kind == "APIService") return 2;
+  return key.group == "apps" || key.group == "batch" || key.kind == "Pod" ? 1 : entry.wave;
+}
+
+Result<std::string> namespace_for(const Key& key, const BundleOptions& options, Inputs& inputs) {
+  if (options.namespaces.empty()) return stored_namespace(key, options.to_ns, inputs);
+  const std::string allowed = "the rule may write only inside " + join(options.namespaces, ", ");
+  if (!inputs.namespaced(key.group, key.kind).value_or(!is_known_cluster_scoped(key.group, key.kind))) {
+    return fail("a " + key.kind + " is in no namespace, and " + allowed);
+  }
+  const std::string& ns = key.ns.empty() ? options.to_ns : key.ns;
+  if (std::ranges::count(options.namespaces, ns) > 0) return ns;
+  return fail(key.str() + (key.ns.empty() ? " names no namespace, and " : " is outside: ") + allowed);
+}
+
+SourceResult render_bundle(const Json& bundle, const Parsed& parsed, const BundleOptions& options, Inputs& inputs) {
+  SourceResult result{
+      .disowns = is_relocating(bundle), .version = uid_of(bundle) + parsed.files.hex(), .uid = uid_of(bundle)};
+  std::string mistake = defect_of(bundle).empty() ? parsed.contents.mistake : defect_of(bundle);
+  Desired asked;
+  if (const auto read = read_annotations(bundle, asked); !read && mistake.empty()) mistake = read.error().message;
+  result.disowns |= asked.keep;
+
+  std::map<Key, Desired> entries;
+  for (const auto& [written, where] : parsed.contents.manifests) {
+    const auto ns = namespace_for(written.key, options, inputs);
+    if (!ns && mistake.empty()) mistake = where + ": " + ns.error().message;
+    if (!ns) continue;
+    Desired entry = written;
+    move_to_namespace(entry, *ns);
+    entry.mode = is_relocating(bundle) ? Mode::frozen : Mode::apply;
+    entry.wave = wave_of(entry);
+    entry.adopt = options.adopt;
+    entry.keep |= asked.keep;
+    entry.policy.add(asked.policy);
+    Desired& slot = entries[entry.key];
+    slot = std::move(entry);
+  }
+
+  if (!mistake.empty()) {
+    result.fail(mistake);
+    for (const auto& [key, entry] : entries) result.named.insert(key);
+    result.mentioned = parsed.contents.mentioned;
+    result.opaque = parsed.contents.opaque || !defect_of(bundle).empty();
+  } else if (is_terminating(bundle) && !is_relocating(bundle)) {
+    result.state = SourceResult::State::terminating;
+  } else {
+    for (auto& [key, entry] : entries) result.objects.push_back(std::move(entry));
+  }
+  return result;
+}
+
+Rendering render_bundles(Inputs& inputs, const BundleOptions& options) {
+  const std::string selector =
+      marks::bundle_label + (options.label_selector.empty() ? "" : "," + options.label_selector);
+  // Any version of the files may be the one that asks for an object to be kept, before the next drops it.
+  const Collection& all = inputs.read({.api_version = "v1",
+                                       .kind = options.kind,
+                                       .ns = options.ns,
+                                       .label_selector = selector,
+                                       .milestones = {"/data", "/binaryData"}});
+  Rendering rendering;
+  if (!all.ready()) {
+    rendering.sources[all_sources_like(options.kind)].fail("cannot list " + options.kind + "s: " + all.error);
+    return rendering;
+  }
+  if (!inputs.memo().has_value()) inputs.memo() = ParsedBySource();
+  auto& known = std::any_cast<ParsedBySource&>(inputs.memo());
+  for (const Json& bundle : all.objects) {
+    const std::string source = options.kind + "/" + name_of(bundle);
+    const Digest files = Digest::of(dump(at(bundle, "data")) + dump(at(bundle, "binaryData")));
+    Parsed& parsed = known[source];
+    if (parsed.files != files) parsed = {files, read_files(bundle, source)};
+    rendering.sources[source] = render_bundle(bundle, parsed, options, inputs);
+  }
+  std::erase_if(known, [&](const auto& each) { return !rendering.sources.contains(each.first); });
+  return rendering;
+}
+
+}  // namespace
+}  // namespace bundles
+
+Rule bundle(std::string name, const BundleOptions& options) {
+  Rule rule{.name = std::move(name),
+            .render = [options](Inputs& inputs) { return bundles::render_bundles(inputs, options); },
+            .any_kind = true,
+            .namespaces = options.namespaces,
+            .permissions = {{Side::hub, "v1", options.kind, options.ns, read_verbs}}};
+  for (const std::string& ns : options.namespaces.empty() ? std::vector<std::string>{""} : options.namespaces) {
+    rule.permissions.push_back({Side::worker, "*", "*", ns, {"*"}});
+  }
+  return rule;
+}
+
+}  // namespace hubtether::rules

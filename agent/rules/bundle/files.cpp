@@ -1,0 +1,113 @@
+#include "files.h"
+
+#include <fmt/core.h>
+
+#include "hubtether/core/gzip.h"
+#include "hubtether/core/text.h"
+#include "hubtether/core/yaml.h"
+#include "hubtether/rules/manifests.h"
+
+namespace hubtether::rules::bundles {
+namespace {
+
+// For all files of one bundle together, with gzip and aliases expanded.
+constexpr std::size_t max_bundle_bytes = max_yaml_bytes, max_bundle_values = 1'000'000;
+
+// The number of the first line that is not UTF-8. Such bytes would be replaced, in silence, when written as JSON.
+std::optional<std::size_t> first_bad_line(std::string_view file) {
+  if (file.starts_with("\xFF\xFE") || file.starts_with("\xFE\xFF")) return std::nullopt;  // UTF-16
+  std::size_t line = 0;
+  try {
+    for (const std::string_view each : split(file, '\n')) {
+      ++line;
+      if (std::ranges::any_of(each, [](char byte) { return (byte & 0x80) != 0; })) std::ignore = Json(each).dump();
+    }
+  } catch (const Json::exception&) {
+    return line;
+  }
+  return std::nullopt;
+}
+
+// Whatever follows `name:` or `"name":`.
+void add_mentioned(std::string_view file, std::set<std::string>& names) {
+  constexpr std::string_view key = "name", before = "\"': \t\r\n", after = "\"' \t\r\n,}";
+  for (auto found = file.find(key); found != std::string_view::npos; found = file.find(key, found + 1)) {
+    const std::string_view rest = file.substr(found + key.size(), 512);
+    const auto start = rest.find_first_not_of(before);
+    if (start > 0 && start < rest.size()) names.emplace(rest.substr(start, rest.find_first_of(after, start) - start));
+  }
+}
+
+class FileReader {
+ public:
+  explicit FileReader(const std::string& source) : source_(source) {}
+
+  void read(const std::string& key, const std::string& stored, bool encoded) {
+    const Result<std::string> file = unpack(key, stored, encoded);
+    if (!file) {
+      contents_.opaque = true;
+      return note(key + ": " + file.error().message);
+    }
+    clean_ = true;
+    parse(key, *file);
+    if (!clean_) add_mentioned(*file, contents_.mentioned);
+  }
+
+  Contents finish() { return std::move(contents_); }
+
+ private:
+  Result<std::string> unpack(const std::string& key, const std::string& stored, bool encoded) {
+    Result<std::string> file = encoded ? base64_decode(stored).value_or("") : stored;
+    if (key.ends_with(".gz")) file = gunzip(*file, max_bundle_bytes - std::min(bytes_, max_bundle_bytes));
+    if (file) bytes_ += file->size();
+    if (bytes_ <= max_bundle_bytes) return file;
+    return fail(fmt::format("gunzipped, the bundle is larger than the limit of {} MiB", max_bundle_bytes >> 20U));
+  }
+
+  void parse(const std::string& key, const std::string& file) {
+    if (const auto line = first_bad_line(file)) {
+      return note(fmt::format("{}:{}: this is not UTF-8 text; if it is gzipped, its key must end in .gz", key, *line));
+    }
+    if (const Result<Json> json = parse_json(file)) return add(key, 1, *json);
+    const auto parsed = parse_yaml_documents(
+        file, budget_, [&](const YamlNode& document) { add(key, document.line, to_value(document)); });
+    if (!parsed) note(key + ":" + parsed.error().message);
+  }
+
+  void add(const std::string& key, int line, const Json& document) {
+    if (document.is_null()) return;
+    const std::string where = fmt::format("{}:{}", key, line);
+    const auto added = for_each_manifest(document, [&](const Json& written) {
+      return manifest_entry(written, source_).map([&](Desired entry) {
+        contents_.manifests.push_back({std::move(entry), where});
+      });
+    });
+    if (!added) note(where + ": " + added.error().message);
+  }
+
+  void note(const std::string& mistake) {
+    clean_ = false;
+    if (contents_.mistake.empty()) contents_.mistake = mistake;
+  }
+
+  const std::string& source_;
+  Contents contents_;
+  YamlBudget budget_{max_bundle_values};
+  std::size_t bytes_ = 0;
+  bool clean_ = true;  // the file being read
+};
+
+}  // namespace
+
+Contents read_files(const Json& bundle, const std::string& source) {
+  // By key, as kubectl takes a folder's files: of two manifests of one object, the later counts.
+  std::map<std::string, std::pair<const std::string*, bool>> files;
+  for (const auto& [key, value] : members(at(bundle, "data")))
+    files[key] = {&text(value), at(bundle, "kind") == "Secret"};
+  for (const auto& [key, value] : members(at(bundle, "binaryData"))) files[key] = {&text(value), true};
+  FileReader reader(source);
+  for (const auto& [key, file] : files) reader.read(key, *file.first, file.second);
+  return reader.finish();
+}
+
+}  // namespace hubtether::rules::bundles

@@ -1,0 +1,91 @@
+#include "hubtether/rules/manifests.h"
+
+#include "hubtether/core/names.h"
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::rules {
+namespace {
+
+bool is_list(const Json& document) {
+  const std::string& kind = text_at(document, "kind");
+  return kind == "List" || (kind.ends_with("List") && document.contains("items"));
+}
+
+// A value of the wrong type would otherwise be taken for absent, and the object would land elsewhere or lose labels.
+Result<> check_metadata(const Json& metadata) {
+  for (const char* field : {"name", "namespace"}) {
+    const Json& value = at(metadata, field);
+    if (!value.is_null() && !value.is_string())
+      return fail(std::string("metadata.") + field + " must be text; quote it");
+  }
+  for (const char* field : {"labels", "annotations"}) {
+    const Json& value = at(metadata, field);
+    if (!value.is_null() && !value.is_object()) return fail(std::string("metadata.") + field + " must be a map");
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> for_each_manifest(const Json& document, const std::function<Result<>(const Json&)>& visit) {
+  if (!is_list(document)) return visit(document);
+  const Json& items = at(document, "items");
+  if (!items.is_null() && !items.is_array()) return fail("items must be a list");
+  const std::string& list_kind = text_at(document, "kind");
+  Result<> first_mistake;
+  for (std::size_t index = 0; index < items.size(); ++index) {
+    Json item = items[index];
+    if (item.is_object() && !item.contains("kind") && !item.contains("apiVersion")) {  // as an API server lists them
+      item["kind"] = list_kind.substr(0, list_kind.rfind("List"));
+      item["apiVersion"] = at(document, "apiVersion");
+    }
+    const Result<> visited = for_each_manifest(item, visit);
+    if (!visited && first_mistake) first_mistake = fail("items[" + std::to_string(index) + "]", visited.error());
+  }
+  return first_mistake;
+}
+
+Result<> check_identity(const std::string& api_version, const Key& key) {
+  if (!is_api_version(api_version) || !is_kind(key.kind)) return fail("a valid apiVersion and kind are required");
+  if (key.name.empty()) return fail("a name is required");
+  for (const std::string& step : {key.name, key.ns}) {
+    if (step == "." || step == ".." || step.find_first_of("/%") != std::string::npos) {
+      return fail("a name or a namespace cannot contain / or %, or be only dots");
+    }
+  }
+  return {};
+}
+
+Json as_manifest(const Json& written) {
+  Json manifest = portable(written);
+  for (const char* field : {"finalizers", "ownerReferences"}) {
+    if (const Json& value = at(written, "metadata", field); !is_blank(value)) manifest["metadata"][field] = value;
+  }
+  return manifest;
+}
+
+Result<Desired> manifest_entry(const Json& written, std::string source) {
+  if (!written.is_object()) return fail("a valid apiVersion and kind are required, and this is not even a map");
+  Result<> valid = check_metadata(at(written, "metadata"));
+  if (valid) valid = check_identity(text_at(written, "apiVersion"), key_of(Side::worker, written));
+  if (!valid) return fail(valid.error());
+  Desired entry = own(Side::worker, as_manifest(written), std::move(source));
+  return read_annotations(written, entry).map([&] { return std::move(entry); });
+}
+
+std::string stored_namespace(const Key& key, const std::string& if_none, Inputs& inputs) {
+  const std::optional<bool> namespaced = inputs.namespaced(key.group, key.kind);
+  if (!namespaced) return key.ns;
+  return !*namespaced ? "" : key.ns.empty() ? if_none : key.ns;
+}
+
+void move_to_namespace(Desired& entry, const std::string& ns) {
+  if (entry.key.ns == ns) return;
+  Json body = reparse(entry.body);
+  body["metadata"]["namespace"] = ns;
+  if (ns.empty()) body["metadata"].erase("namespace");
+  entry.body = dump(body);
+  entry.key.ns = ns;
+}
+
+}  // namespace hubtether::rules

@@ -1,0 +1,44 @@
+// Tells whether a JSON patch has been run on an object. A step that adds to a list or removes by index does something
+// new each time, so such a patch leaves a mark on its target, in the same write, that says what it did. Pure.
+#pragma once
+
+#include <set>
+
+#include "hubtether/core/field_path.h"
+
+namespace hubtether::plan {
+
+// `steps` and `live` must outlive it.
+class JsonPatch {
+ public:
+  enum class Effect { unrecorded, there, partly_there, gone };
+
+  // `id` stays the same for as long as the patch does.
+  JsonPatch(const Json& steps, const std::string& id, const Json& live);
+
+  // Of the steps that lengthen or shorten a list, by the mark.
+  Effect recorded_effect() const;
+  const std::string& mark() const { return mark_; }
+
+  // The steps that have nothing to do with those lists. Run again, they only repair drift.
+  Json repeatable_steps() const;
+
+  // For a patch that the server refuses: whether that is because the object is as the patch would leave it.
+  bool shows_effect() const;
+
+  // `after` is the result of a dry run. True if all it does is to add to lists what they have already, in that order.
+  bool only_repeats(const Json& after) const;
+
+  // All the steps, and the mark if it needs one.
+  Json steps_to_send(const Json& after) const;
+
+ private:
+  bool shows_effect_of(std::size_t index) const;
+
+  const Json& steps_;
+  const Json& live_;
+  std::string mark_;
+  std::set<FieldPath> resized_;  // lists
+};
+
+}  // namespace hubtether::plan

@@ -1,0 +1,201 @@
+#include <gmock/gmock.h>
+#include <zlib.h>
+
+#include "fake_inputs.h"
+#include "hubtether/rules/catalog.h"
+
+namespace hubtether::rules {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+std::string gzipped(std::string plain) {
+  z_stream stream{};
+  deflateInit2(&stream, 1, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
+  std::string packed(deflateBound(&stream, plain.size()), '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(plain.data());
+  stream.avail_in = static_cast<uInt>(plain.size());
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  deflate(&stream, Z_FINISH);
+  packed.resize(stream.total_out);
+  deflateEnd(&stream);
+  return packed;
+}
+
+class Bundles : public testing::Test {
+ protected:
+  Bundles() { world.namespaced_kinds = {{"ConfigMap", true}, {"Deployment", true}, {"Namespace", false}}; }
+
+  static std::string manifest(const std::string& name, const std::string& more = "") {
+    return "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: " + name + "\n" + more;
+  }
+
+  void store(const std::map<std::string, std::string>& files, Json metadata = Json::object()) {
+    metadata.update({{"name", "shop"}, {"namespace", "hub"}, {"labels", {{"hubtether.io/bundle", ""}}}});
+    Json object = {{"apiVersion", "v1"}, {"kind", options.kind}, {"metadata", metadata}};
+    for (const auto& [key, file] : files)
+      object[options.kind == "Secret" ? "data" : "binaryData"][key] = base64_encode(file);
+    world.put(Side::hub, object);
+  }
+
+  SourceResult result() { return bundle("apps", options).render(world).sources.at(options.kind + "/shop"); }
+
+  SourceResult result_of(const std::string& file, const std::string& key = "all.yaml") {
+    store({{key, file}});
+    return result();
+  }
+
+  static std::vector<std::string> keys_in(const SourceResult& source) {
+    std::vector<std::string> keys;
+    keys.reserve(source.objects.size());
+    for (const Desired& entry : source.objects) keys.push_back(entry.key.str());
+    return keys;
+  }
+
+  Json only_body(const std::string& file) {
+    const SourceResult source = result_of(file);
+    EXPECT_EQ(source.error, "");
+    EXPECT_EQ(source.objects.size(), 1U);
+    return Json::parse(source.objects.at(0).body);
+  }
+
+  FakeInputs world;
+  BundleOptions options{.ns = "hub"};
+};
+
+TEST_F(Bundles, TakeDocumentsListsAndJsonInAnyOrder) {
+  store({{"a.yaml", "# Source: chart/empty.yaml\n---\n---\n" + manifest("a") + "...\n--- # none\n\n---\nnull\n"},
+         {"b.json", R"({"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": {"name": "b"}}]})"},
+         {"c.yaml",
+          "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: Namespace, metadata: {name: n, namespace: "
+          "x}}\n- {kind: List}\n"},
+         {"d.json",
+          "{\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\",\n\t\"metadata\": {\"name\": \"d\"}}\n"
+          "{\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\", \"metadata\": {\"name\": \"e\"}}"},
+         {".gitkeep", ""}});
+  EXPECT_EQ(result().error, "");
+  EXPECT_THAT(keys_in(result()), ElementsAre("ConfigMap default/a", "ConfigMap default/b", "ConfigMap default/d",
+                                             "ConfigMap default/e", "Namespace n"));
+}
+
+TEST_F(Bundles, AFileGivesTheSameHoweverItWasSaved) {
+  const std::string clean = manifest("x", "data:\n  script: |\n    one\n    two\n");
+  const Json expected = only_body(clean);
+  EXPECT_EQ(expected["data"]["script"], "one\ntwo\n");
+  std::string crlf, utf16 = "\xFF\xFE";
+  for (const char c : clean) crlf += c == '\n' ? "\r\n" : std::string(1, c);
+  for (const char c : crlf) utf16 += {c, '\0'};
+  for (const std::string& file :
+       {crlf, "\xEF\xBB\xBF" + crlf, utf16, clean.substr(0, clean.size() - 1), "---\n\xEF\xBB\xBF" + clean,
+        "%YAML 1.1\n---\n" + clean, manifest("x", "data: {old: '1'}\n") + "---\n" + clean}) {
+    EXPECT_EQ(only_body(file), expected) << file;
+  }
+  EXPECT_EQ(result_of(gzipped(clean.substr(0, 9)) + gzipped(clean.substr(9)), "all.yaml.gz").objects.at(0).body,
+            dump(expected));
+  options.kind = "Secret";
+  EXPECT_EQ(only_body(clean), expected);
+}
+
+TEST_F(Bundles, ScalarsAreTypedAsKubectlTypesThem) {
+  const Json body = only_body(manifest("y", R"(spec:
+  numbers: [0644, 0o17, 0x1F, 0b11, 1_000, +1, -0755, 1.0, 1e3, .5, 08]
+  flags: [yes, Off, y, TRUE]
+  texts: ['0644', 1.2.3, 500m, 1Gi, 12:30, 2026-01-01, tRuE, -, --, 0x, =, !!str 7, 1e, inf]
+  twice: 1
+  twice: 2
+  base: &base {a: 1, b: 1}
+  merged: {<<: *base, b: 2}
+)"));
+  EXPECT_EQ(name_of(body), "y");
+  EXPECT_EQ(dump(body["spec"]["numbers"]), "[420,15,31,3,1000,1,-493,1,1000,0.5,8]");
+  EXPECT_EQ(body["spec"]["flags"], R"([true, false, true, true])"_json);
+  EXPECT_TRUE(std::ranges::all_of(body["spec"]["texts"], &Json::is_string)) << body["spec"]["texts"];
+  EXPECT_EQ(body["spec"]["twice"], 2);
+  EXPECT_EQ(body["spec"]["merged"], R"({"a": 1, "b": 2})"_json);
+}
+
+TEST_F(Bundles, AMistakeNamesKeyAndLineAndNothingIsApplied) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"kind: [unclosed\n", "bad.yaml:7: "},
+      {"a: \"hunter2\n", "bad.yaml:7: "},
+      {",\n", "bad.yaml:6: "},
+      {"hunter2\n", "bad.yaml:6: a valid apiVersion and kind"},
+      {"kind: ConfigMap\napiVersion: v1\n", "bad.yaml:6: a name is required"},
+      {manifest("x", "  namespace: 2026\n"), "bad.yaml:6: metadata.namespace must be text"},
+      {manifest("x", "  labels: [a]\n"), "bad.yaml:6: metadata.labels must be a map"},
+      {manifest("x", "data: {a: caf\xE9}\n"), "bad.yaml:10: this is not UTF-8"},
+      {manifest("x", "  annotations: {hubtether.io/keep: ture}\n"), "hubtether.io/keep must be true or false"},
+      {manifest("x", "  annotations: {hubtether.io/ignore: spec.replicas}\n"), "is not a JSON pointer"},
+      {"kind: List\nitems: [{}]\n", "bad.yaml:6: items[0]: "}};
+  for (const auto& [document, message] : cases) {
+    const SourceResult source = result_of(manifest("good") + "---\n" + document, "bad.yaml");
+    EXPECT_THAT(source.error, HasSubstr(message));
+    EXPECT_THAT(source.error, Not(HasSubstr("hunter2")));
+    EXPECT_EQ(source.state, SourceResult::State::failed);
+    EXPECT_THAT(source.objects, IsEmpty());
+    EXPECT_TRUE(source.mentioned.contains("good")) << document;
+  }
+}
+
+TEST_F(Bundles, WhatCannotBeUnpackedMayWantAnything) {
+  const std::string packed = gzipped(manifest("x"));
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {manifest("x"), "x.gz: it is not gzip"},
+      {packed.substr(0, packed.size() - 4), "x.gz: the gzip data is cut short"},
+      {gzipped(std::string(17 << 20, ' ')), "larger than the limit of 16 MiB"}};
+  for (const auto& [file, message] : cases) {
+    EXPECT_THAT(result_of(file, "x.gz").error, HasSubstr(message));
+    EXPECT_TRUE(result().opaque);
+  }
+}
+
+TEST_F(Bundles, AliasesExpandOnlyToTheLimit) {
+  std::string file = "a0: &a0 " + std::string(100'000, 'x') + "\n";
+  for (int level = 1; level < 20; ++level) {
+    const std::string name = "a" + std::to_string(level), below = "*a" + std::to_string(level - 1);
+    file.append(name).append(": &").append(name).append(" [").append(below).append(", ").append(below).append("]\n");
+  }
+  EXPECT_THAT(result_of(file).error, HasSubstr("or 16 MiB, with aliases expanded"));
+}
+
+TEST_F(Bundles, WithNamespacesNothingOutsideThemIsApplied) {
+  options.namespaces = {"shop"};
+  EXPECT_THAT(result_of(manifest("x")).error, HasSubstr("all.yaml:1: ConfigMap x names no namespace"));
+  options.to_ns = "shop";
+  EXPECT_THAT(keys_in(result()), ElementsAre("ConfigMap shop/x"));
+  EXPECT_THAT(result_of(manifest("x", "  namespace: kube-system\n")).error, HasSubstr("may write only inside shop"));
+  EXPECT_THAT(
+      result_of("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: x, namespace: shop}}")
+          .error,
+      HasSubstr("a ClusterRole is in no namespace"));
+}
+
+TEST_F(Bundles, AnnotationsCountOnAManifestAndOnTheWholeBundle) {
+  const std::string file =
+      manifest("a", "  annotations: {hubtether.io/keep: true, hubtether.io/ignore: '/data/a, /data/b'}\n") + "---\n" +
+      manifest("b");
+  store({{"all.yaml", file}},
+        {{"annotations", {{"hubtether.io/recreate", "true"}, {"hubtether.io/ignore", "/data/c"}}}});
+  const std::vector<Desired> objects = result().objects;
+  EXPECT_TRUE(objects.at(0).keep);
+  EXPECT_EQ(objects.at(0).policy, (Policy{true, {"/data/a", "/data/b", "/data/c"}}));
+  EXPECT_THAT(objects.at(0).body, Not(HasSubstr("hubtether.io")));
+  EXPECT_FALSE(objects.at(1).keep);
+  EXPECT_EQ(objects.at(1).policy, (Policy{true, {"/data/c"}}));
+}
+
+TEST_F(Bundles, OneThatIsRelocatingIsFrozenAndOneThatIsTerminatingWantsNothing) {
+  store({{"all.yaml", manifest("x")}}, {{"annotations", {{marks::relocate, ""}}}});
+  EXPECT_EQ(result().objects.at(0).mode, Mode::frozen);
+  EXPECT_TRUE(result().disowns);
+  store({{"all.yaml", manifest("x")}}, {{"deletionTimestamp", "2026-01-01T00:00:00Z"}});
+  EXPECT_EQ(result().state, SourceResult::State::terminating);
+  EXPECT_THAT(result().objects, IsEmpty());
+}
+
+}  // namespace
+}  // namespace hubtether::rules
