@@ -21,6 +21,10 @@ hubs:
 #   kubeconfig: worker.kubeconfig
 
 sync:
+  - name: apps
+    bundle: # manifests in ConfigMaps that are labelled hubtether.io/bundle; see docs/bundles.md
+      namespaces: [apps] # without this key, it may write anywhere
+      toNamespace: apps
   - name: config
     mirror:
       apiVersion: v1

@@ -29,7 +29,7 @@
 #  kubeconfig: worker.kubeconfig
 #  namespace: hubtether          # holds the agent's Lease and state
 
-# What to sync. The rules are mirror, kubeslice and syncSets.
+# What to sync. The rules are mirror, bundle, kubeslice and syncSets.
 #sync:
 #  - name: config
 #    mirror:
@@ -37,6 +37,10 @@
 #      kind: ConfigMap
 #      labelSelector: worker=worker-1
 #      toNamespace: apps
+#  - name: shop
+#    bundle:                     # manifests kept in ConfigMaps labelled hubtether.io/bundle
+#      namespaces: [shop]        # optional: it writes, and needs rights, only in these
+#      toNamespace: shop         # for manifests that name none
 
 # Re-point programs that know only one hub.
 #publish:

@@ -19,6 +19,12 @@ image:
 #   sync:
 #     - name: config
 #       mirror: {apiVersion: v1, kind: ConfigMap, toNamespace: apps}
+#     - name: shop
+#       bundle:                    # manifests kept in ConfigMaps on the hub
+#         namespaces: [shop]       # the agent gets every right in these; without this key, in the whole cluster
+#         toNamespace: shop        # for manifests that name none
+#         recreate: true           # when an immutable field changes; mirror and syncSets have this key too
+#         ignore: [/spec/replicas] # set at creation, then left alone; likewise
 #
 # A hub whose CA or token is missing is merely unusable. A missing kubeconfig keeps the agent from starting.
 config:

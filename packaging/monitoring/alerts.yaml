@@ -175,6 +175,15 @@ groups:
           summary: "{{ $value }} objects of rule {{ $labels.rule }} cannot be applied."
           runbook_url: docs/runbook.md#hubtetherobjectsfailing
 
+      # Waits longer than a Deployment's default progress deadline, so that a rollout does not fire it.
+      - alert: HubtetherObjectsUnhealthy
+        expr: max by (cluster, namespace, job, rule) (hubtether_unhealthy_objects) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} objects of rule {{ $labels.rule }} are in sync, but not ready."
+          runbook_url: docs/runbook.md#hubtetherobjectsunhealthy
+
       # Waits longer than the default prune.hold, so that a hold which ends by itself does not fire it.
       - alert: HubtetherPruneHeld
         expr: max by (cluster, namespace, job, rule) (hubtether_objects{state="held"}) > 0

@@ -320,6 +320,21 @@ tests:
               summary: The deletion of 30 objects of rule config is on hold.
               runbook_url: docs/runbook.md#hubtetherpruneheld
 
+  - name: one rollout ends and another is stuck
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_unhealthy_objects{rule="rolling"}', values: 1x10 0x10}
+      - {series: 'hubtether_unhealthy_objects{rule="apps"}', values: 2x20}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: HubtetherObjectsUnhealthy}
+      - eval_time: 16m
+        alertname: HubtetherObjectsUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: warning, rule: apps}
+            exp_annotations:
+              summary: 2 objects of rule apps are in sync, but not ready.
+              runbook_url: docs/runbook.md#hubtetherobjectsunhealthy
+
   - name: a fight goes on
     interval: 1m
     input_series:

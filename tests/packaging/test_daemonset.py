@@ -109,6 +109,22 @@ class Rendering(unittest.TestCase):
                 self.assertNotEqual(result.returncode, 0)
                 self.assertIn(named, result.stderr)
 
+    def test_a_mistake_in_a_rule_is_named_and_never_grants_the_whole_cluster(self):
+        for rule, named in (
+            ({"bundle": {"nameSpaces": ["shop"]}}, "nameSpaces"),
+            ({"bundle": {"namespaces": "shop"}}, "namespaces"),
+            ({"bundle": {"namespaces": []}}, "namespaces"),
+            ({"bundle": {"namespaces": [""]}}, "namespaces"),
+            ({"bundle": {"kind": "Pod"}}, "kind"),
+            ({"bundle": {"ignore": ["spec.replicas"]}}, "ignore"),
+            ({"mirror": {"apiVersion": "v1", "kind": "Secret", "ignore": "/data"}}, "ignore"),
+            ({"syncSets": {"recreate": "always"}}, "recreate"),
+        ):
+            with self.subTest(rule):
+                result = helm_template({"config": {**PLAIN_CONFIG, "sync": [{"name": "rule", **rule}]}})
+                self.assertNotEqual(result.returncode, 0)
+                self.assertIn(named, result.stderr)
+
     def test_the_chart_ships_the_monitoring_files(self):
         wiki = "https://wiki.example.com/hubtether"
         switches = {"podMonitor": True, "prometheusRule": True, "dashboard": True}

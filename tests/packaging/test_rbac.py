@@ -19,6 +19,10 @@ def mirror(api_version, kind, **options):
     return {"mirror": {"apiVersion": api_version, "kind": kind, **options}}
 
 
+def bundle(**options):
+    return {"bundle": options}
+
+
 def config_with(*rules, **sections):
     return {**PLAIN_CONFIG, "sync": [{"name": f"rule-{n}", **rule} for n, rule in enumerate(rules)], **sections}
 
@@ -90,6 +94,21 @@ class Offline(unittest.TestCase):
 
     def test_sync_sets(self):
         self.check(SYNC_SETS)
+
+    def test_a_bundle_for_the_whole_cluster(self):
+        for options in (None, {}, {"kind": "Secret", "namespace": "from", "labelSelector": "a=b", "toNamespace": "to"}):
+            self.check({"bundle": options})
+
+    def test_a_bundle_for_some_namespaces(self):
+        self.check(bundle(namespaces=["shop", "123"], toNamespace="shop"))
+        self.check(bundle(namespaces=["shop"]), bundle(namespaces=["shop", "hubtether"], kind="Secret", adopt=True))
+        self.check(bundle(namespaces=["shop"]), bundle(kind="Secret"), mirror("v1", "Secret", toNamespace="shop"))
+
+    def test_rules_that_recreate_and_ignore(self):
+        options = {"recreate": True, "ignore": ["/spec/replicas"]}
+        self.check(mirror("batch/v1", "Job", **options))
+        self.check(bundle(namespaces=["shop"], **options))
+        self.check({"syncSets": options})
 
     def test_publish(self):
         secret = {"namespace": "operators", "name": "hub"}

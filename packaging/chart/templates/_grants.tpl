@@ -11,6 +11,10 @@ tests/packaging compares it with `hubtether manifests`.
 {{- range .Values.config.sync }}
   {{- if .mirror }}
     {{- include "hubtether.grants.mirror" (dict "mirror" .mirror "values" $.Values) }}
+  {{- else if hasKey . "bundle" }}
+    {{- range (.bundle | default dict).namespaces | default (list "") }}
+- {namespace: {{ quote . }}, group: "*", resource: "*", verbs: "*"}
+    {{- end }}
   {{- else if hasKey . "kubeslice" }}
     {{- include "hubtether.grants.kubeslice" . }}
   {{- else if hasKey . "syncSets" }}
