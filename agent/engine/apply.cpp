@@ -147,7 +147,7 @@ Task<Result<std::vector<std::string>>> preview_apply(ObjectApi& api) {
   ManifestWriter writer = writer_of(api, plan::intent_for(*api.job().desired, api.object()).body);
   const auto after = co_await writer.dry_run();
   if (after) co_return fields_changed(api.object(), *after);
-  const std::vector<std::string> fields = writer.refusal().fields();
+  std::vector<std::string> fields = writer.refusal().fields();
   if (fields.empty()) co_return fail(after.error());
   if (co_await way_clearing(api, writer.refusal())) co_return fields;
   const auto allowed = co_await check_recreation(api, after.error());

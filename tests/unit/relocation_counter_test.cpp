@@ -36,6 +36,7 @@ class Relocations : public testing::Test {
   // Each as "name reason count".
   std::vector<std::string> aborted() const {
     std::vector<std::string> lines;
+    lines.reserve(counters.relocations_aborted.size());
     for (const auto& [key, count] : counters.relocations_aborted) {
       lines.push_back(key.first + " " + key.second + " " + std::to_string(count));
     }

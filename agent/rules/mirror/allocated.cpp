@@ -133,7 +133,9 @@ void drop_allocated(const Key& key, Json& object) {
     for (const char* counter : revision_counters) erase_annotations(object, {counter});
   }
   for (const FieldPath& path : injected_fields(key, object)) {
-    if (const Json& value = field_at(object, path); !is_blank(value) && value != "") erase_field(object, path);
+    const Json& value = field_at(object, path);
+    const bool filled_in = value.is_string() ? !text(value).empty() : !is_blank(value);
+    if (filled_in) erase_field(object, path);
   }
 }
 
