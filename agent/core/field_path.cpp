@@ -77,11 +77,15 @@ void erase_field(Json& value, FieldSteps path) {
 std::optional<FieldPath> counterpart(FieldSteps path, const Json& in_this, const Json& in_other) {
   FieldPath other_path;
   for (std::size_t depth = 0; depth < path.size(); ++depth) {
-    const Json& name = at(field_at(in_this, path.first(depth + 1)), "name");
+    const Json* item = find_field(in_this, path.first(depth + 1));
     const Json::array_t& items = elements(field_at(in_other, other_path));
     other_path.push_back(path[depth]);
-    if (items.empty() || name.is_null() || at(field_at(in_other, other_path), "name") == name) continue;
-    const auto same = std::ranges::find_if(items, [&](const Json& item) { return at(item, "name") == name; });
+    if (item == nullptr || !field_at(in_this, path.first(depth)).is_array()) continue;
+    const Json& name = at(*item, "name");
+    const Json* in_place = find_field(in_other, other_path);
+    if (in_place != nullptr && (name.is_null() || at(*in_place, "name") == name)) continue;
+    if (name.is_null()) return std::nullopt;
+    const auto same = std::ranges::find_if(items, [&](const Json& other) { return at(other, "name") == name; });
     if (same == items.end()) return std::nullopt;
     other_path.back() = std::to_string(same - items.begin());
   }

@@ -19,7 +19,7 @@ class TreeBuilder {
   static constexpr std::size_t max_object_size = SIZE_MAX, max_array_size = SIZE_MAX;
   static constexpr std::size_t max_key_size = SIZE_MAX, max_string_size = SIZE_MAX;
 
-  explicit TreeBuilder(Json& root) : slot_(&root) {}
+  TreeBuilder(Json& root, std::size_t& values_left) : slot_(&root), values_left_(values_left) {}
 
   bool on_object_begin(error_code& /*error*/) { return open(Json::value_t::object); }
   bool on_array_begin(error_code& /*error*/) { return open(Json::value_t::array); }
@@ -66,6 +66,7 @@ class TreeBuilder {
   }
 
   bool add(Json value) {
+    if (--values_left_ == 0) return false;
     if (!open_.empty() && open_.back()->is_array()) slot_ = &open_.back()->emplace_back();
     *slot_ = std::move(value);
     pieces_.clear();
@@ -73,7 +74,7 @@ class TreeBuilder {
   }
 
   bool open(Json::value_t type) {
-    add(type);
+    if (!add(type)) return false;
     open_.push_back(slot_);
     return true;
   }
@@ -84,18 +85,23 @@ class TreeBuilder {
   }
 
   Json* slot_;  // where the last key's value goes
+  std::size_t& values_left_;
   std::vector<Json*> open_;
   std::string pieces_;
 };
 
+}  // namespace
+
 // Depth is limited because copying, comparing and printing a value all recurse.
-Result<Json> parse(std::string_view text, std::size_t max_depth) {
+Result<Json> parse_json_within(std::string_view text, std::size_t max_depth, std::size_t& values_left) {
+  text = without_bom(text);
   Json root;
   boost::json::parse_options options;
   options.max_depth = max_depth;
-  boost::json::basic_parser<TreeBuilder> parser(options, root);
+  boost::json::basic_parser<TreeBuilder> parser(options, root, values_left);
   error_code error;
   const std::size_t used = parser.write_some(/*more=*/false, text.data(), text.size(), error);
+  if (values_left == 0) return fail("too many JSON values");
   if (!error && used == text.size()) return root;
   if (error == boost::json::error::too_deep) {
     return fail("JSON nested deeper than " + std::to_string(max_depth) + " levels");
@@ -104,11 +110,12 @@ Result<Json> parse(std::string_view text, std::size_t max_depth) {
   return fail("invalid JSON at byte " + std::to_string(used + 1));
 }
 
-}  // namespace
-
-Result<Json> parse_json(std::string_view text, int max_depth) { return parse(without_bom(text), max_depth); }
+Result<Json> parse_json(std::string_view text, int max_depth) {
+  std::size_t unlimited = SIZE_MAX;
+  return parse_json_within(text, max_depth, unlimited);
+}
 
 // A rule may have put one value that was read inside another.
-Json reparse(std::string_view dumped) { return parse(dumped, 2 * std::size_t{max_json_depth}).value_or(Json()); }
+Json reparse(std::string_view dumped) { return parse_json(dumped, 2 * max_json_depth).value_or(Json()); }
 
 }  // namespace hubtether

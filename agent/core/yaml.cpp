@@ -1,7 +1,6 @@
 #include "hubtether/core/yaml.h"
 
 #include <fmt/core.h>
-#include <yaml-cpp/emitter.h>
 #include <yaml-cpp/emitterstyle.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
@@ -11,6 +10,7 @@
 #include <map>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "hubtether/core/text.h"
 
@@ -146,7 +146,7 @@ bool is_utf16(std::string_view text) { return text.starts_with("\xFF\xFE") || te
 std::string as_document_stream(std::string_view text) {
   if (text.ends_with('\n')) text.remove_suffix(1);
   std::string stream;
-  for (std::string_view line : split(text, '\n')) {
+  for (std::string_view line : lines_of(text)) {
     if (line.ends_with('\r')) line.remove_suffix(1);
     stream.append(without_bom(line)).push_back('\n');
   }
@@ -162,16 +162,21 @@ std::string with_line_feeds(std::string_view text) {
 
 // The parser's own words never mention the causes that cannot be seen in an editor.
 const char* hint_for(std::string_view text, std::size_t line) {
-  const auto lines = split(text, '\n');
-  if (line >= lines.size()) return "";
-  if (lines[line].substr(0, lines[line].find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
+  std::string_view before, there;
+  std::size_t count = 0;
+  for (const std::string_view each : lines_of(text)) {
+    before = std::exchange(there, each);
+    if (++count > line) break;
+  }
+  if (count <= line) return "";
+  if (there.substr(0, there.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
     return "; this line is indented with a tab, and YAML takes only spaces";
   }
-  for (std::size_t near = line == 0 ? 0 : line - 1; near <= line; ++near) {
-    if (lines[near].find("\u00A0") != std::string_view::npos)
+  for (const std::string_view near : {before, there}) {
+    if (near.find("\u00A0") != std::string_view::npos)
       return "; there is a no-break space on this line or the one before";
   }
-  return lines[line].starts_with("```") ? "; this is a Markdown fence, not YAML" : "";
+  return there.starts_with("```") ? "; this is a Markdown fence, not YAML" : "";
 }
 
 Result<> build_trees(const std::string& text, TreeBuilder& builder) {
@@ -185,39 +190,6 @@ Result<> build_trees(const std::string& text, TreeBuilder& builder) {
     return fail(fmt::format("{}: {}{}", line + 1, error.msg, hint_for(text, line)));
   }
   return {};
-}
-
-// The emitter would leave "no" or "1" unquoted, so only text that no parser could misread goes without quotes.
-void emit_text(YAML::Emitter& out, const std::string& text) {
-  const std::string lower = lowercase(text);
-  const bool plain = !text.empty() && lower[0] >= 'a' && lower[0] <= 'z' && lower != "null" &&
-                     lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_./") == std::string::npos &&
-                     plain_yaml_scalar(text).is_string();
-  if (!plain) out << YAML::DoubleQuoted;
-  out << text;
-}
-
-void emit(YAML::Emitter& out, const Json& value) {
-  if (value.is_object()) {
-    if (value.empty()) out << YAML::Flow;
-    out << YAML::BeginMap;
-    for (const auto& [key, member] : members(value)) {
-      emit_text(out, key);
-      emit(out, member);
-    }
-    out << YAML::EndMap;
-  } else if (value.is_array()) {
-    if (std::ranges::none_of(value, &Json::is_structured)) out << YAML::Flow;
-    out << YAML::BeginSeq;
-    for (const Json& item : value) emit(out, item);
-    out << YAML::EndSeq;
-  } else if (value.is_string()) {
-    emit_text(out, text(value));
-  } else if (value.is_null()) {
-    out << YAML::Null;
-  } else {
-    out << dump(value);
-  }
 }
 
 }  // namespace
@@ -247,13 +219,6 @@ Result<Json> parse_yaml(std::string_view text) {
   const auto tree = parse_yaml_tree(text);
   if (!tree) return fail("line " + tree.error().message);
   return to_value(*tree);
-}
-
-std::string to_yaml(const Json& value) {
-  YAML::Emitter out;
-  out.SetOutputCharset(YAML::EscapeNonAscii);  // otherwise it writes DEL and Unicode's line breaks as they are
-  emit(out, value);
-  return std::string(out.c_str()) + "\n";
 }
 
 }  // namespace hubtether

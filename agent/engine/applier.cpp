@@ -1,7 +1,8 @@
 #include "hubtether/engine/applier.h"
 
 #include "hubtether/core/marks.h"
-#include "object_api.h"
+#include "hubtether/plan/changed_fields.h"
+#include "writes.h"
 
 namespace hubtether::engine {
 namespace {
@@ -85,7 +86,7 @@ Task<Result<Preview>> preview(kube::Client& client, Assignment assignment, Stop 
 
   const plan::DesiredObject& desired = *api.job().desired;
   Result<std::vector<std::string>> fields;
-  if (desired.mode == Mode::edit) fields = fields_set_by(reparse(desired.body));
+  if (desired.mode == Mode::edit) fields = plan::fields_set_by(reparse(desired.body));
   if (desired.mode == Mode::patch) fields = co_await preview_patches(api);
   if (desired.mode == Mode::apply || desired.mode == Mode::replace) fields = co_await preview_apply(api);
   co_return fields.map([](const std::vector<std::string>& names) { return Preview{true, names}; });

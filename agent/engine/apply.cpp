@@ -1,9 +1,11 @@
 // Makes one object what is desired: creates it, updates it, or where that is allowed deletes it and creates it again.
 #include "hubtether/core/marks.h"
+#include "hubtether/plan/changed_fields.h"
 #include "hubtether/plan/intent.h"
 #include "hubtether/plan/managed_fields.h"
 #include "hubtether/rules/kinds.h"
 #include "manifest_writer.h"
+#include "writes.h"
 
 namespace hubtether::engine {
 namespace {
@@ -51,15 +53,24 @@ Task<std::optional<kube::Call>> way_clearing(ObjectApi& api, const plan::Refusal
   co_return helps ? std::optional(std::move(call)) : std::nullopt;
 }
 
+// If the source has not changed, or the fault is in the metadata, what is in the way was put there on the worker.
+bool is_local_clash(const ObjectApi& api, const plan::Refusal& refusal) {
+  const auto in_metadata = [](const std::string& field) { return field.starts_with("metadata."); };
+  const bool is_repair = at(api.object(), "metadata", "annotations", marks::digest) == api.job().desired->digest.hex();
+  return !refusal.says_immutable() && (is_repair || std::ranges::all_of(refusal.fields(), in_metadata));
+}
+
 // For an update that failed validation. If the same content is valid as a new object, an immutable field has changed.
-Task<Result<>> check_recreation(ObjectApi& api, Error refused) {
+Task<Result<>> check_recreation(ObjectApi& api, plan::Refusal refusal, Error refused) {
   const plan::Job& job = api.job();
   ManifestWriter as_new = writer_of_new(api);
   const auto valid = co_await as_new.check_as_new();
   if (!valid)
     co_return job.may_recreate ? fail("not recreated, as the new object would be refused", valid.error())
                                : fail(std::move(refused));
-  if (rules::is_cascading(job.key)) {
+  if (is_local_clash(api, refusal)) {
+    refused.message += "; this clashes with something that was set on the object itself: undo that";
+  } else if (rules::is_cascading(job.key)) {
     refused.message +=
         "; the agent never recreates a " + job.key.kind + ": undo the change, or delete the object yourself";
   } else if (job.has_run) {
@@ -74,8 +85,9 @@ Task<Result<>> check_recreation(ObjectApi& api, Error refused) {
   co_return fail(std::move(refused));
 }
 
-Task<Result<>> recreate_object(ObjectApi& api, Error refused) {
-  if (const auto allowed = co_await check_recreation(api, std::move(refused)); !allowed) co_return allowed;
+Task<Result<>> recreate_object(ObjectApi& api, plan::Refusal refusal, Error refused) {
+  const auto allowed = co_await check_recreation(api, std::move(refusal), std::move(refused));
+  if (!allowed) co_return allowed;
   const Json preconditions = {{"uid", uid_of(api.object())}};
   if (const auto deleted = co_await api.write(api.delete_call(preconditions)); !deleted) co_return deleted;
   api.result().recreated = true;
@@ -92,7 +104,7 @@ Task<Result<>> update_object(ObjectApi& api, bool name_version) {
 
     std::optional<kube::Call> clearing;
     if (!cleared) clearing = co_await way_clearing(api, writer.refusal());
-    if (!clearing) co_return co_await recreate_object(api, written.error());
+    if (!clearing) co_return co_await recreate_object(api, writer.refusal(), written.error());
     if (const auto made_way = co_await api.write(std::move(*clearing)); !made_way) co_return made_way;
   }
 }
@@ -146,11 +158,11 @@ Task<Result<>> apply_object(ObjectApi& api) {
 Task<Result<std::vector<std::string>>> preview_apply(ObjectApi& api) {
   ManifestWriter writer = writer_of(api, plan::intent_for(*api.job().desired, api.object()).body);
   const auto after = co_await writer.dry_run();
-  if (after) co_return fields_changed(api.object(), *after);
+  if (after) co_return plan::fields_changed(api.object(), *after);
   std::vector<std::string> fields = writer.refusal().fields();
   if (fields.empty()) co_return fail(after.error());
   if (co_await way_clearing(api, writer.refusal())) co_return fields;
-  const auto allowed = co_await check_recreation(api, after.error());
+  const auto allowed = co_await check_recreation(api, writer.refusal(), after.error());
   co_return allowed.map([&] { return fields; });
 }
 

@@ -59,10 +59,13 @@ Task<> Dispatcher::run(plan::Job job) {
   plan::JobResult result;
   result.outcome = co_await pass_fence(job.fence);
   if (result.outcome) {
+    const auto permitted = [&](bool deletes) {
+      return admit(job.fence) == Answer::pass && planner_.still_wanted(job, deletes);
+    };
     Assignment assignment{.job = job,
                           .rule_name = planner_.view().rules[job.rule].name,
                           .owner = planner_.objects().owner(),
-                          .permitted = [&] { return admit(job.fence) == Answer::pass && planner_.still_wanted(job); },
+                          .permitted = permitted,
                           .written = callbacks_.written};
     const Stop stop = job.key.side == rules::Side::hub ? hub_writes_->token() : scope_.token();
     result = co_await carry_out(clusters_.client(job.key.side, job.fence.hub), std::move(assignment), stop);

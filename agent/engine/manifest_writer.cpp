@@ -5,7 +5,7 @@
 namespace hubtether::engine {
 namespace {
 
-constexpr int max_amendments = 10;  // a server names up to a hundred faults at a time
+constexpr int max_amendments = 10;  // each deals with all the faults of one kind that the server names
 
 }  // namespace
 
@@ -50,7 +50,7 @@ Json ManifestWriter::with_repeats(Json object) const {
   return object;
 }
 
-// `object` is the result of a dry run, and so has the version that it was made from.
+// `object` is the result of a dry run, which is true only of the version that was read.
 kube::Call ManifestWriter::patch_to(Json object) const {
   Json patch = merge_diff(api_.object(), with_repeats(std::move(object)));
   patch["metadata"]["resourceVersion"] = version_of(api_.object());

@@ -8,32 +8,7 @@ namespace {
 
 std::string as_agent() { return std::string("?fieldManager=") + marks::field_manager; }
 
-void collect_fields(const Json& patch, const std::string& path, std::vector<std::string>& fields) {
-  for (const auto& [name, value] : members(patch)) {
-    const std::string field = path.empty() ? name : std::string(path).append(".").append(name);
-    if (value.is_object() && !value.empty()) {
-      collect_fields(value, field, fields);
-    } else if (!name.starts_with(marks::prefix)) {
-      fields.push_back(field);
-    }
-  }
-}
-
 }  // namespace
-
-std::vector<std::string> fields_set_by(const Json& patch) {
-  std::vector<std::string> fields;
-  collect_fields(patch, "", fields);
-  return fields;
-}
-
-std::vector<std::string> fields_changed(Json before, Json after) {
-  for (const char* field : {"managedFields", "resourceVersion", "generation"}) {
-    before["metadata"].erase(field);
-    after["metadata"].erase(field);
-  }
-  return fields_set_by(merge_diff(before, after));
-}
 
 Task<Result<>> ObjectApi::resolve() {
   const kube::Client::Lookup lookup{.any_spelling = job().desired && job().desired->mode == rules::Mode::patch};
@@ -68,10 +43,12 @@ kube::Call ObjectApi::delete_call(const Json& preconditions) const {
   return {"DELETE", object_path(), dump(options)};
 }
 
+bool ObjectApi::holds_secrets() const { return resource_.kind == "Secret" || (job().desired && job().desired->secret); }
+
 Task<Result<Json>> ObjectApi::send(kube::Call call) {
   remarks_ = {};
   call.remarks = &remarks_;
-  call.secret = resource_.kind == "Secret";
+  call.secret = holds_secrets();
   const bool answers_with_object = call.method != "DELETE";
   auto answer = co_await client_.call(std::move(call), stop_);
   if (answer && answers_with_object &&
@@ -88,7 +65,7 @@ Task<Result<Json>> ObjectApi::dry_run(kube::Call call) {
 
 Task<Result<>> ObjectApi::write(kube::Call call) {
   const std::string method = call.method;
-  call.permitted = assignment_.permitted;
+  call.permitted = [&] { return assignment_.permitted(method == "DELETE"); };
   auto answer = co_await send(std::move(call));
   if (!answer) co_return fail(answer.error());
   assignment_.written(method);
@@ -96,7 +73,7 @@ Task<Result<>> ObjectApi::write(kube::Call call) {
   result_.absent = false;
   result_.object = method != "DELETE" ? std::move(*answer) : Json();
   for (const std::string& warning : remarks_.warnings) {
-    result_.warnings.push_back(resource_.kind == "Secret"
+    result_.warnings.push_back(holds_secrets()
                                    ? "the server gave a warning, which is withheld as it may quote the Secret"
                                    : shorten(warning, 600));
   }

@@ -33,6 +33,7 @@ class ObjectApi {
 
  private:
   std::string object_path(const std::string& subresource = "") const;
+  bool holds_secrets() const;
   Task<Result<Json>> send(kube::Call call);
 
   kube::Client& client_;
@@ -42,18 +43,5 @@ class ObjectApi {
   kube::Remarks remarks_;
   plan::JobResult result_;
 };
-
-// apply.cpp: makes an object that is to be the agent's what is desired.
-Task<Result<>> apply_object(ObjectApi& api);
-// What that would change in an object that has been read.
-Task<Result<std::vector<std::string>>> preview_apply(ObjectApi& api);
-
-// patches.cpp: sends those of an entry's patches that are not in effect.
-Task<Result<>> patch_object(ObjectApi& api);
-Task<Result<std::vector<std::string>>> preview_patches(ObjectApi& api);
-
-// The names of the fields that a merge patch sets, but for the agent's marks.
-std::vector<std::string> fields_set_by(const Json& patch);
-std::vector<std::string> fields_changed(Json before, Json after);
 
 }  // namespace hubtether::engine

@@ -1,6 +1,7 @@
 // Sends a SyncSet's patches of one object, each only if its effect is not there.
+#include "hubtether/plan/changed_fields.h"
 #include "hubtether/plan/json_patch.h"
-#include "object_api.h"
+#include "writes.h"
 
 namespace hubtether::engine {
 namespace {
@@ -17,6 +18,7 @@ using MaybeChange = Result<std::optional<Change>>;
 Task<MaybeChange> try_out(ObjectApi& api, kube::Call call) {
   auto after = co_await api.dry_run(call);
   if (!after) co_return fail(after.error());
+  if (const auto steps = plan::keep_patch_marks(api.object(), *after)) call = api.patch_call(kube::json_patch, *steps);
   if (plan::content_digest(*after) == plan::content_digest(api.object())) co_return std::nullopt;
   co_return Change{std::move(call), std::move(*after)};
 }
@@ -39,7 +41,7 @@ Task<MaybeChange> json_change(ObjectApi& api, const Json& steps, const std::stri
   if (!change || !*change || effect == Effect::there) co_return change;
 
   if (effect == Effect::unrecorded && patch.only_repeats((*change)->after)) co_return std::nullopt;
-  (*change)->call = api.patch_call(kube::json_patch, patch.steps_to_send((*change)->after));
+  (*change)->call = api.patch_call(kube::json_patch, patch.with_mark(reparse((*change)->call.body), (*change)->after));
   co_return change;
 }
 
@@ -70,7 +72,7 @@ Task<Result<std::vector<std::string>>> preview_patches(ObjectApi& api) {
   for (const Json& patch : reparse(api.job().desired->body)) {
     const auto change = co_await change_by(api, patch);
     if (!change) co_return fail(change.error());
-    if (*change) std::ranges::move(fields_changed(api.object(), (*change)->after), std::back_inserter(fields));
+    if (*change) std::ranges::move(plan::fields_changed(api.object(), (*change)->after), std::back_inserter(fields));
   }
   co_return fields;
 }

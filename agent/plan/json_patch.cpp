@@ -50,6 +50,7 @@ JsonPatch::JsonPatch(const Json& steps, const std::string& id, const Json& live)
       if (op == "test" || path.empty() || std::ranges::any_of(overwritten, encloses)) continue;
       if (op != "replace" && field_at(live, parent_of(path)).is_array()) {
         resized_.emplace(path.begin(), path.end() - 1);
+        if (path.back() != "-") shifted_.emplace(path.begin(), path.end() - 1);
       } else {
         overwritten.push_back(path);
       }
@@ -77,7 +78,11 @@ Json JsonPatch::repeatable_steps() const {
   Json steps = Json::array();
   for (const Json& step : elements(steps_)) {
     const FieldPath path = path_in(step);
-    const auto touches = [&](const FieldPath& list) { return is_within(path, list) || is_within(list, path); };
+    const auto touches = [&](const FieldPath& list) {
+      const bool sets_in_place =
+          at(step, "op") == "replace" || (at(step, "op") != "test" && path.size() > list.size() + 1);
+      return is_within(list, path) || (is_within(path, list) && (!sets_in_place || shifted_.contains(list)));
+    };
     const bool done = at(step, "op") == "remove" && find_field(live_, path) == nullptr;
     if (!done && !step.contains("from") && std::ranges::none_of(resized_, touches)) steps.push_back(step);
   }
@@ -133,21 +138,32 @@ bool JsonPatch::only_repeats(const Json& after) const {
   return content_digest(std::move(without)) == content_digest(live_);
 }
 
-Json JsonPatch::steps_to_send(const Json& after) const {
-  if (resized_.empty()) return steps_;
+Json JsonPatch::with_mark(Json steps, const Json& after) const {
+  if (resized_.empty()) return steps;
   auto before = count_items(live_, resized_), counts = count_items(after, resized_);
   for (const auto& [item, count] : before) counts.try_emplace(item, 0);
   std::vector<std::string> bounds;
   for (const auto& [item, count] : counts) {
     if (count != before[item]) bounds.push_back(fmt::format("{}{}={}", item, count > before[item] ? '>' : '<', count));
   }
-  Json steps = steps_;
   const auto add = [&](const FieldPath& path, Json value) {
     steps.push_back({{"op", "add"}, {"path", to_pointer(path)}, {"value", std::move(value)}});
   };
   if (is_blank(at(after, "metadata", "annotations"))) add({"metadata", "annotations"}, Json::object());
   add({"metadata", "annotations", mark_}, join(bounds, ","));
   add({"metadata", "resourceVersion"}, version_of(live_));  // the mark is true only of the version that was read
+  return steps;
+}
+
+std::optional<Json> keep_patch_marks(const Json& live, Json& after) {
+  bool erased = false;
+  for (const auto& [name, value] : members(at(live, "metadata", "annotations"))) {
+    if (name.starts_with(marks::patch_prefix)) erased |= after["metadata"]["annotations"].emplace(name, value).second;
+  }
+  if (!erased) return std::nullopt;
+  after["metadata"]["managedFields"] = at(live, "metadata", "managedFields");
+  Json steps = Json::diff(live, after);
+  steps.push_back({{"op", "add"}, {"path", "/metadata/resourceVersion"}, {"value", version_of(live)}});
   return steps;
 }
 

@@ -62,6 +62,11 @@ std::string Owner::selector(Side side) const { return owner_label(side) + ("=" +
 DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const rules::Rule& of_rule)
     : rules::Desired(std::move(entry)), rule(rule_index), once(has_ttl(*this)) {
   policy.add(of_rule.policy);
+  for (std::string& pointer : policy.ignore) {
+    constexpr std::string_view folded = "/stringData";  // into the data, by rules::portable()
+    if (key.kind == "Secret" && key.group.empty() && pointer.starts_with(folded))
+      pointer.replace(0, folded.size(), "/data");
+  }
   digest = digest_of(*this, of_rule.name);
   body.shrink_to_fit();
 }

@@ -151,13 +151,16 @@ std::optional<Job> Planner::next_job(const std::function<bool(Lane)>& has_room) 
   return std::nullopt;
 }
 
-// A write goes ahead with the content that it was fenced for, or a busy source would never get through.
-bool Planner::still_wanted(const Job& job) const {
+// A write goes ahead with the content that it was fenced for, or a busy source would never get through. But an
+// object is deleted in order to be created again only for the content that is wanted now.
+bool Planner::still_wanted(const Job& job, bool deletes) const {
   if (job.tenure != tenure_) return false;
   const Entry& entry = *objects_.entries().find(job.key);
   if (job.desired) {
     const HubDesired* winner = objects_.winner(entry);
-    return winner != nullptr && !rules::is_at_rest(winner->object->mode);
+    if (winner == nullptr || rules::is_at_rest(winner->object->mode)) return false;
+    const DesiredObject& now = *winner->object;
+    return !deletes || (now.digest == job.desired->digest && (now.policy.recreate || entry.second.replaced));
   }
   return reconcile(view_, entry).action == job.action && entry.second.orphan->since() <= job.fence.received;
 }

@@ -43,7 +43,7 @@ std::optional<SourceTracker::Tracked> SourceTracker::withdraw(const Tracked& tra
   const DesiredObject& last = *tracked.object;
   const auto found = sources.find(last.source);
   const rules::SourceResult* source = found != sources.end() ? &found->second : nullptr;
-  const bool disowns = source != nullptr && source->disowns;
+  const bool disowns = source != nullptr && (source->disowns || source->kept.contains(last.key));
 
   // What a failed source wanted last stays as it is: not pruned, not written, and not left to a rival source.
   const bool failed = source != nullptr ? source->state == SourceState::failed : is_unlisted(sources, last.source);

@@ -25,11 +25,16 @@ Result<> check_ignored(std::string_view pointer) {
   return {};
 }
 
+// A misspelt wish to keep it is still that wish.
+bool asks_to_be_kept(const Json& source) {
+  return annotated_flag(at(source, "metadata", "annotations", marks::keep)).value_or(true);
+}
+
 Result<> read_annotations(const Json& source, Desired& entry) {
   const Json& annotations = at(source, "metadata", "annotations");
   const auto keep = annotated_flag(at(annotations, marks::keep));
   const auto recreate = annotated_flag(at(annotations, marks::recreate));
-  entry.keep |= keep.value_or(true);  // a misspelt wish to keep it is still that wish
+  entry.keep |= asks_to_be_kept(source);
   if (!keep || !recreate) return fail(std::string(keep ? marks::recreate : marks::keep) + " must be true or false");
 
   Policy asked{*recreate};

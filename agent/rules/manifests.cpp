@@ -34,12 +34,14 @@ Result<> for_each_manifest(const Json& document, const std::function<Result<>(co
   const std::string& list_kind = text_at(document, "kind");
   Result<> first_mistake;
   for (std::size_t index = 0; index < items.size(); ++index) {
-    Json item = items[index];
+    const Json& item = items[index];
+    Json typed;
     if (item.is_object() && !item.contains("kind") && !item.contains("apiVersion")) {  // as an API server lists them
-      item["kind"] = list_kind.substr(0, list_kind.rfind("List"));
-      item["apiVersion"] = at(document, "apiVersion");
+      typed = item;
+      typed["kind"] = list_kind.substr(0, list_kind.rfind("List"));
+      typed["apiVersion"] = at(document, "apiVersion");
     }
-    const Result<> visited = for_each_manifest(item, visit);
+    const Result<> visited = typed.is_null() ? for_each_manifest(item, visit) : visit(typed);
     if (!visited && first_mistake) first_mistake = fail("items[" + std::to_string(index) + "]", visited.error());
   }
   return first_mistake;

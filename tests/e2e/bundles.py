@@ -75,8 +75,8 @@ class BundleTest(EndToEndTest):
 
     def assert_at_rest(self, trail=None):
         """Nothing has been written since `trail` began, and a restart, which looks at every object, writes nothing."""
+        self.settle()  # A repair may take two writes, of which the test has seen the first.
         trail = trail or self.worker.audit()
-        self.settle()
         self.agent.restart()
         self.settle()
         self.assertEqual(self.writes(trail), [])

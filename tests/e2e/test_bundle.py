@@ -43,6 +43,26 @@ class Bundles(BundleTest):
         self.assertEqual(self.hub_a.objects("apps/v1", "Deployment").names(), set())
         self.assert_at_rest()
 
+    def test_the_documented_update_takes_a_file_out_of_the_bundle(self):
+        def on_hub(*arguments, text=None):
+            return self.kubectl(self.fleet.hub_a, "-n", self.hub_a.namespace, *arguments, text=text)
+
+        folder = self.scenario.folder / "manifests"
+        folder.mkdir()
+        for name in ("stays", "goes"):
+            (folder / f"{name}.yaml").write_text(yaml.safe_dump(config_map(name)))
+        on_hub("create", "configmap", "shop", "--from-file", folder)
+        on_hub("label", "configmap", "shop", "hubtether.io/bundle=true")
+        self.start_agent()
+        self.worker.wait_for("goes", "1")
+
+        (folder / "goes.yaml").unlink()
+        draft = on_hub("create", "configmap", "shop", "--from-file", folder, "--dry-run=client", "-o", "yaml")
+        labelled = on_hub("label", "--local", "-f", "-", "hubtether.io/bundle=true", "-o", "yaml", text=draft)
+        on_hub("replace", "-f", "-", text=labelled)
+        self.worker.wait_for("goes", None)
+        self.assertEqual(self.worker.value("stays"), "1")
+
     def test_diff_and_a_switch_touch_only_what_differs(self):
         self.put_bundle(web(container={"image": "web:2"}), config_map("same"), config_map("revision"), hub=self.hub_b)
         self.ship(web(), config_map("same"))
@@ -88,6 +108,7 @@ class Bundles(BundleTest):
         for text, cause in (
             (yaml.safe_dump({**login, "immutable": "hunter2"}), "withheld"),
             ("password: [hunter2", "all.yaml:"),
+            (yaml.safe_dump(manifest("v1", "Service", "web", spec={"type": "hunter2"})), "spec.type"),
         ):
             put(text)
             self.problem(cause)

@@ -36,6 +36,27 @@ class LeftAlone(BundleTest):
         )
         self.assert_at_rest()
 
+    def test_an_ignored_field_of_a_new_item_is_set_even_if_its_list_is_new(self):
+        pod = "/spec/template/spec"
+        ignore = {IGNORE: f"{pod}/containers/0/env/0/value,{pod}/tolerations/0/value"}
+        self.ship(web(ignore))
+        longer = web(ignore, {"env": [{"name": "A", "value": "1"}]})
+        longer["spec"]["template"]["spec"]["tolerations"] = [{"key": "a", "value": "1"}]
+        self.ship(longer)
+        stored = self.deployments["web"]
+        self.assertEqual(container_of(stored)["env"], [{"name": "A", "value": "1"}])
+        self.assertEqual(stored["spec"]["template"]["spec"]["tolerations"], [{"key": "a", "value": "1"}])
+
+    def test_a_secret_written_with_string_data_is_ignored_by_that_name(self):
+        def login(user):
+            data = {"password": "first", "user": user}
+            return manifest("v1", "Secret", "login", {IGNORE: "/stringData/password"}, stringData=data)
+
+        self.ship(login("a"))
+        self.worker.secrets.merge("login", data={"password": "bmV3"})
+        self.ship(login("b"))
+        self.assertEqual(self.worker.secrets["login"]["data"], {"password": "bmV3", "user": "Yg=="})
+
     def test_replicas_that_kubectl_scales_are_drift_and_the_fight_names_it(self):
         self.ship(web(replicas=1))
         with repeatedly(
@@ -133,6 +154,20 @@ class Immutable(BundleTest):
         self.ship(web(RECREATE, app="shop"))
         self.assertEqual(self.deployments["web"]["spec"]["selector"]["matchLabels"], {"app": "shop"})
         self.assert_at_rest()
+
+    def test_a_hand_edit_that_clashes_with_the_source_is_no_reason_to_recreate(self):
+        definition = self.gauge_definition({"bar": {"type": "string"}, "psi": {"type": "string"}})
+        schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+        schema["x-kubernetes-validations"] = [{"rule": "has(self.bar) != has(self.psi)"}]
+        self.fleet.worker.install(definition)
+        self.options["recreate"] = True
+        self.ship(self.gauge(bar="1"), config_map("x"))
+        edited = self.gauges().merge("g", spec={"bar": None, "psi": "14"})
+        self.problem("set on the object itself")
+        self.assertEqual(self.gauges()["g"]["metadata"]["uid"], edited["metadata"]["uid"])
+
+        self.worker.config_maps.merge("x", data={"value": "drift"}, immutable=True)
+        self.worker.wait_for("x", "1")
 
     def test_the_rule_may_allow_it_but_never_for_a_claim(self):
         def objects(value, mode):

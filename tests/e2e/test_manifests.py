@@ -4,12 +4,22 @@ import json
 
 from bundles import BundleTest, config_map, container_of, manifest, web
 
-from tools.lab import wait_for_value
+from tools.lab import wait_for_value, wait_until
 
 TEXT = {"type": "string"}
 
 
 class Manifests(BundleTest):
+    def test_a_dropped_field_arrives_after_a_restart_once_the_worker_knows_it(self):
+        self.fleet.worker.install(self.gauge_definition({"unit": TEXT}))
+        self.ship(self.gauge(unit="bar", colour="red"))
+        self.agent.stop()
+        self.fleet.worker.install(self.gauge_definition({"unit": TEXT, "colour": TEXT}))
+        self.gauges().create("probe", spec={})
+        wait_until("the new schema", lambda: self.gauges().merge("probe", spec={"colour": "red"})["spec"])
+        self.agent.start()
+        wait_for_value("the spec", lambda: self.gauges()["g"]["spec"], {"unit": "bar", "colour": "red"})
+
     def test_unknown_fields_are_dropped_with_a_warning(self):
         self.fleet.worker.install(self.gauge_definition({"unit": TEXT}))
         for image in ("web:1", "web:2"):

@@ -41,7 +41,7 @@ class Patches(HiveTest):
         self.deployments.annotate("theirs", "touched", "1")
         self.agent.restart()
         self.agent.wait_until_settled()
-        self.assertEqual((self.agent.problems(), trail.writes(self.worker.namespace)), ([], []))
+        self.assertEqual((self.agent.count("failed"), trail.writes(self.worker.namespace)), (0, []))
 
     def test_a_json_patch_runs_whole_even_if_some_of_it_looks_done(self):
         self.start_with(
@@ -65,6 +65,48 @@ class Patches(HiveTest):
         self.assert_not_again()
         self.set_args("a", "b")
         wait_for_value("the arguments", self.args, ["b"])
+
+    def test_a_patch_that_replaces_the_annotations_keeps_the_record_of_what_has_run(self):
+        annotations = {"op": "add", "path": "/metadata/annotations", "value": {"touched": "1"}}
+        self.start_with(["a", "b", "c"], [annotations, {"op": "remove", "path": f"{ARGS}/0"}])
+        wait_for_value("the arguments", self.args, ["b", "c"])
+        self.assert_not_again()
+        self.deployments.annotate("theirs", "touched", "drift")
+        wait_for_value("the repair", lambda: self.deployments["theirs"]["metadata"]["annotations"]["touched"], "1")
+        self.assert_not_again()
+        self.assertEqual(self.args(), ["b", "c"])
+
+    def test_a_field_is_repaired_inside_a_list_that_the_patch_appends_to(self):
+        def images():
+            return [each["image"] for each in self.deployments["theirs"]["spec"]["template"]["spec"]["containers"]]
+
+        containers = "/spec/template/spec/containers"
+        image = {"op": "replace", "path": f"{containers}/0/image", "value": "main:2"}
+        self.start_with(["a"], [{"op": "add", "path": f"{containers}/-", "value": {"name": "m", "image": "m"}}, image])
+        wait_for_value("the images", images, ["main:2", "side:1", "m"])
+        drift = [{**image, "value": "drift"}]
+        self.fleet.worker.api.request("PATCH", f"{self.deployments.path}/theirs", drift, "application/json-patch+json")
+        wait_for_value("the images", images, ["main:2", "side:1", "m"])
+        self.assert_not_again()
+
+    def test_a_folded_patch_removes_what_someone_else_has_set(self):
+        def state():
+            stored = self.deployments["theirs"]
+            containers = stored["spec"]["template"]["spec"]["containers"]
+            return "default" in stored["metadata"]["annotations"], [each["name"] for each in containers]
+
+        self.deployments.create("theirs", metadata={"annotations": {"default": "true"}}, spec=self.theirs["spec"])
+        del self.theirs["spec"]["template"]["spec"]["containers"][1]
+        side = {"spec": {"template": {"spec": {"containers": [{"name": "side", "$patch": "delete"}]}}}}
+        patches = [
+            patch_of(self.theirs, "merge", {"metadata": {"annotations": {"default": None}}}),
+            patch_of(self.theirs, "strategic", side),
+        ]
+        self.hive.put("base", self.theirs, patches=patches)
+        self.agent = self.start_agent()
+        wait_for_value("the Deployment", state, (False, ["main"]))
+        self.hive.wait_for_results(base="Success")
+        self.assert_not_again()
 
     def test_a_patch_that_someone_ran_before_is_not_run(self):
         self.start_with(["--b", "1", "--z"], [append("--b"), append("1")])

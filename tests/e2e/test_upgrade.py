@@ -96,7 +96,10 @@ class Workloads(EndToEndTest):
     def test_only_what_was_wrong_is_rewritten(self):
         claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
         role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": "view"}
-        pod = {"nodeName": "on-the-hub", "containers": [{"name": "main", "image": "main"}]}
+        token = {"name": "kube-api-access-x7k2p"}  # As the hub's admission adds it.
+        main = {"name": "main", "image": "main", "volumeMounts": [{**token, "mountPath": "/var/run/secrets"}]}
+        volume = {**token, "projected": {"sources": [{"configMap": {"name": "kube-root-ca.crt"}}]}}
+        pod = {"nodeName": "on-the-hub", "containers": [main], "volumes": [volume]}
         self.mirror(
             web(replicas=2),
             job("migrate:1", ttlSecondsAfterFinished=60),
@@ -121,7 +124,7 @@ class Workloads(EndToEndTest):
         self.worker.objects("batch/v1", "Job").delete("migrate")  # As its TTL would.
         agent.restart()
         agent.wait_until_settled()
-        # These two cannot lose the hub's node and class in place, so they only get a new digest.
+        # These two cannot lose the hub's node, volume and class in place, so they only get a new digest.
         rewritten = ["patch persistentvolumeclaims data", "patch pods placed"]
         keeps_value("the writes", lambda: sorted(audit.writes(self.worker.namespace)), rewritten)
         self.assertEqual(agent.count("synced"), 7)

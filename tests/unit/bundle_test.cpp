@@ -153,6 +153,37 @@ TEST_F(Bundles, WhatCannotBeUnpackedMayWantAnything) {
   }
 }
 
+TEST_F(Bundles, ABrokenFileWhoseNamesCannotBeFoundMayWantAnything) {
+  const std::string broken = "kind: [unclosed\n---\n" + manifest("x");
+  EXPECT_FALSE(result_of(broken).opaque);
+  std::string utf16 = "\xFF\xFE", crowded = broken;
+  for (const char c : broken) utf16 += {c, '\0'};
+  for (int i = 0; i < 30'000; ++i) crowded += "name: n" + std::to_string(i) + "\n";
+  for (const std::string& file : {gzipped(manifest("x")), utf16, crowded}) EXPECT_TRUE(result_of(file).opaque);
+}
+
+TEST_F(Bundles, ABrokenOneStillSaysWhatIsToBeKept) {
+  for (const char* wish : {"'true'", "ture"}) {
+    const std::string kept = manifest("x", std::string("  annotations: {hubtether.io/keep: ") + wish + "}\n");
+    EXPECT_THAT(result_of(kept + "---\n" + manifest("y") + "---\nkind: [unclosed\n").kept,
+                ElementsAre(Key{Side::worker, "", "ConfigMap", "default", "x"}));
+  }
+}
+
+TEST_F(Bundles, JsonHasTheSameLimits) {
+  std::string half = R"({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "x"}, "spec": [0)";
+  for (int i = 0; i < 500'000; ++i) half += ",0";
+  store({{"a.json", half + "]}"}, {"b.json", half + "]}"}});
+  EXPECT_EQ(result().error, "b.json: the bundle has more than 1000000 values");
+  EXPECT_THAT(result_of(std::string(65, '[') + std::string(65, ']')).error, HasSubstr("deeper than 64 levels"));
+}
+
+TEST_F(Bundles, OwnersStayUnlessTheManifestIsAnExport) {
+  const std::string owners = "  ownerReferences: [{apiVersion: v1, kind: Pod, name: p, uid: u1}]\n";
+  EXPECT_TRUE(only_body(manifest("x", owners))["metadata"].contains("ownerReferences"));
+  EXPECT_FALSE(only_body(manifest("x", owners + "  uid: u2\n"))["metadata"].contains("ownerReferences"));
+}
+
 TEST_F(Bundles, AliasesExpandOnlyToTheLimit) {
   std::string file = "a0: &a0 " + std::string(100'000, 'x') + "\n";
   for (int level = 1; level < 20; ++level) {

@@ -555,6 +555,21 @@ TEST_F(KubeSlice, AnExportListsItsPodsOnItsFirstPort) {
         {"podName": "web-0", "cluster": "west", "nsmIp": "10.1.1.5", "dnsName": "web-0.west", "port": 80}]}})"));
 }
 
+TEST_F(KubeSlice, ASourceWithAnAnnotationThatCannotBeReadIsLeftAsItIs) {
+  add_slice();
+  onboard_shop();
+  add_export("{}");
+  const char* const misspelt = R"({"metadata": {"annotations": {"hubtether.io/ignore": "spec"}}})";
+  change(Side::hub, "WorkerSliceConfig", "red-west", misspelt);
+  change(Side::worker, "ServiceExport", "web", misspelt);
+  const Rendering rendering = render();
+  for (const Desired* entry :
+       {entry_for(rendering, "Slice", "red"), entry_for(rendering, "ServiceExportConfig", "web-shop-west")}) {
+    ASSERT_NE(entry, nullptr);
+    EXPECT_EQ(entry->mode, Mode::paused);
+  }
+}
+
 TEST_F(KubeSlice, AnExportBehindAnIngressGatewayHasThatOneEndpoint) {
   onboard_shop();
   add_export(

@@ -115,9 +115,9 @@ TEST_F(Proof, APruneIsCalledOffAtTheLastMomentIfItsSourceReturns) {
   const Job job = planner->next_job().value();
   store("0", stored["0"]);
   planner->objects().set_live(Side::worker, stored["0"]);
-  EXPECT_TRUE(planner->still_wanted(job)) << "a busy object must not escape its prune";
+  EXPECT_TRUE(planner->still_wanted(job, true)) << "a busy object must not escape its prune";
   put(second_rule_on_a, "0");
-  EXPECT_FALSE(planner->still_wanted(job));
+  EXPECT_FALSE(planner->still_wanted(job, true));
 }
 
 TEST_F(Proof, IsSoughtLessOftenForADeleteThatKeepsFailing) {
@@ -187,6 +187,14 @@ class Sources : public Planning {
 TEST_F(Sources, AnObjectThatLeavesAChangedSourceIsDeleted) {
   want("Set/a", "2", {"x"});
   EXPECT_THAT(update(on_worker), ElementsAre("prune y"));
+}
+
+TEST_F(Sources, WhatAFailedSourceAsksToKeepOutlivesIt) {
+  sources["Set/a"] = {.kept = {entry("x").key}};
+  sources["Set/a"].fail("a mistake");
+  EXPECT_THAT(update(), IsEmpty());
+  sources.erase("Set/a");
+  EXPECT_THAT(update(), testing::UnorderedElementsAre("disown x", "prune y"));
 }
 
 TEST_F(Sources, AfterAGapOnTheHubItIsMerelyMissing) {

@@ -181,6 +181,13 @@ TEST_F(SyncSetPatches, AFoldedStrategicPatchPairsListItemsAsTheApiServerDoes) {
     {"name": "new", "image": "new:1"}])"_json);
 }
 
+TEST_F(SyncSetPatches, ASetWithAMalformedOneStillSaysWhatIsToBeKept) {
+  Json kept = config_map("kept");
+  kept["metadata"]["annotations"][marks::keep] = "true";
+  sync_set("base", {{"resources", {kept, config_map("other")}}, {"patches", list(patch_of(theirs, "json", "{}"))}});
+  EXPECT_THAT(render().sources.at("SyncSet/base").kept, ElementsAre(key_of(Side::worker, kept)));
+}
+
 TEST_F(SyncSetPatches, WhatCannotBeFoldedIsSentByItself) {
   for (const Json& patch : {patch_of(web, "json", R"([{"op": "replace", "path": "/spec/replicas", "value": 2}])"),
                             patch_of(web, "strategic", R"({"spec": {"strategy": {"$patch": "fancy"}}})"),

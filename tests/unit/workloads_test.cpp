@@ -95,6 +95,25 @@ TEST_F(Applications, OnlyASourceSeenToBeReplacedAllowsRecreation) {
   EXPECT_FALSE(may_recreate()) << "a switch";
 }
 
+TEST_F(Applications, ARecreationThatTheSourceWithdrawsDeletesNothing) {
+  const auto want = [&](const char* value, bool recreate) {
+    rules::Desired desired = entry("x", value);
+    desired.policy.recreate = recreate;
+    put(on_a, desired);
+    planner->advance(now);
+  };
+  want("1", true);
+  run();
+  want("2", true);
+  const Job job = planner->next_job().value();
+  EXPECT_TRUE(planner->still_wanted(job, true));
+  want("2", false);
+  EXPECT_FALSE(planner->still_wanted(job, true));
+  want("1", true);
+  EXPECT_FALSE(planner->still_wanted(job, true));
+  EXPECT_TRUE(planner->still_wanted(job, false));
+}
+
 TEST_F(Applications, AChangeOfAnIgnoredFieldIsNoReasonToWrite) {
   for (const char* value : {"1", "2"}) {
     rules::Desired desired = entry("x", value);

@@ -56,6 +56,7 @@ SourceResult render_bundle(const Json& bundle, const Parsed& parsed, const Bundl
     entry.mode = is_relocating(bundle) ? Mode::frozen : Mode::apply;
     entry.wave = wave_of(entry);
     entry.adopt = options.adopt;
+    entry.secret = options.kind == "Secret";
     entry.keep |= asked.keep;
     entry.policy.add(asked.policy);
     Desired& slot = entries[entry.key];
@@ -65,6 +66,10 @@ SourceResult render_bundle(const Json& bundle, const Parsed& parsed, const Bundl
   if (!mistake.empty()) {
     result.fail(mistake);
     for (const auto& [key, entry] : entries) result.named.insert(key);
+    for (Key key : parsed.contents.kept) {
+      key.ns = namespace_for(key, options, inputs).value_or(key.ns);
+      result.kept.insert(std::move(key));
+    }
     result.mentioned = parsed.contents.mentioned;
     result.opaque = parsed.contents.opaque || !defect_of(bundle).empty();
   } else if (is_terminating(bundle) && !is_relocating(bundle)) {

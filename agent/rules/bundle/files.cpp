@@ -6,19 +6,21 @@
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
 #include "hubtether/rules/manifests.h"
+#include "hubtether/rules/objects.h"
 
 namespace hubtether::rules::bundles {
 namespace {
 
 // For all files of one bundle together, with gzip and aliases expanded.
 constexpr std::size_t max_bundle_bytes = max_yaml_bytes, max_bundle_values = 1'000'000;
+constexpr std::size_t max_mentioned = 20'000;
 
 // The number of the first line that is not UTF-8. Such bytes would be replaced, in silence, when written as JSON.
 std::optional<std::size_t> first_bad_line(std::string_view file) {
   if (file.starts_with("\xFF\xFE") || file.starts_with("\xFE\xFF")) return std::nullopt;  // UTF-16
   std::size_t line = 0;
   try {
-    for (const std::string_view each : split(file, '\n')) {
+    for (const std::string_view each : lines_of(file)) {
       ++line;
       if (std::ranges::any_of(each, [](char byte) { return (byte & 0x80) != 0; })) std::ignore = Json(each).dump();
     }
@@ -28,14 +30,24 @@ std::optional<std::size_t> first_bad_line(std::string_view file) {
   return std::nullopt;
 }
 
-// Whatever follows `name:` or `"name":`.
-void add_mentioned(std::string_view file, std::set<std::string>& names) {
+// Whatever follows `name:` or `"name":`. False if that may not be all: UTF-16 and packed files, which have NULs, hide
+// their names.
+bool add_mentioned(std::string_view file, std::set<std::string>& names) {
   constexpr std::string_view key = "name", before = "\"': \t\r\n", after = "\"' \t\r\n,}";
   for (auto found = file.find(key); found != std::string_view::npos; found = file.find(key, found + 1)) {
     const std::string_view rest = file.substr(found + key.size(), 512);
     const auto start = rest.find_first_not_of(before);
     if (start > 0 && start < rest.size()) names.emplace(rest.substr(start, rest.find_first_of(after, start) - start));
+    if (names.size() > max_mentioned) return false;
   }
+  return file.find('\0') == std::string_view::npos;
+}
+
+// An export's owners are in the cluster that it came from. Here the garbage collector would find none, and delete it.
+void drop_owners(Desired& entry) {
+  Json body = reparse(entry.body);
+  body["metadata"].erase("ownerReferences");
+  entry.body = dump(body);
 }
 
 class FileReader {
@@ -50,7 +62,7 @@ class FileReader {
     }
     clean_ = true;
     parse(key, *file);
-    if (!clean_) add_mentioned(*file, contents_.mentioned);
+    if (!clean_ && !add_mentioned(*file, contents_.mentioned)) contents_.opaque = true;
   }
 
   Contents finish() { return std::move(contents_); }
@@ -68,7 +80,11 @@ class FileReader {
     if (const auto line = first_bad_line(file)) {
       return note(fmt::format("{}:{}: this is not UTF-8 text; if it is gzipped, its key must end in .gz", key, *line));
     }
-    if (const Result<Json> json = parse_json(file)) return add(key, 1, *json);
+    std::size_t values_left = max_bundle_values - std::min(budget_.nodes, max_bundle_values) + 1;
+    const Result<Json> json = parse_json_within(file, max_yaml_depth, values_left);
+    if (json || values_left == 0) budget_.nodes = max_bundle_values + 1 - values_left;
+    if (json) return add(key, 1, *json);
+    if (values_left == 0) return note(fmt::format("{}: the bundle has more than {} values", key, max_bundle_values));
     const auto parsed = parse_yaml_documents(
         file, budget_, [&](const YamlNode& document) { add(key, document.line, to_value(document)); });
     if (!parsed) note(key + ":" + parsed.error().message);
@@ -78,7 +94,9 @@ class FileReader {
     if (document.is_null()) return;
     const std::string where = fmt::format("{}:{}", key, line);
     const auto added = for_each_manifest(document, [&](const Json& written) {
+      if (asks_to_be_kept(written)) contents_.kept.insert(key_of(Side::worker, written));
       return manifest_entry(written, source_).map([&](Desired entry) {
+        if (!uid_of(written).empty()) drop_owners(entry);
         contents_.manifests.push_back({std::move(entry), where});
       });
     });

@@ -134,8 +134,9 @@ std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
 Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode) {
   Desired& entry = pass.out.add(own(Side::worker, object, tie.source));
   entry.adopt = true;
-  entry.mode = tie.frozen() ? Mode::frozen : mode;
-  if (const auto read = read_annotations(tie.original, entry); !read) pass.result(tie).error = read.error().message;
+  const auto read = read_annotations(tie.original, entry);
+  if (!read) pass.result(tie).error = read.error().message;
+  entry.mode = tie.frozen() ? Mode::frozen : read ? mode : Mode::paused;
   return entry;
 }
 

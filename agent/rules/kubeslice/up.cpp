@@ -286,10 +286,10 @@ void render_exports(Pass& pass) {
     }
     Desired entry = own(Side::hub, export_config(pass, service), source);
     entry.adopt = true;
-    if (const auto read = read_annotations(service, entry); !read)
-      pass.out.sources[source].error = read.error().message;
+    const auto read = read_annotations(service, entry);
+    if (!read) pass.out.sources[source].error = read.error().message;
     // One that is not admitted is not sent, and what was sent before stays until the export is deleted.
-    if (!is_admitted(pass, service)) entry.mode = Mode::paused;
+    if (!read || !is_admitted(pass, service)) entry.mode = Mode::paused;
     if (is_relocating(service)) entry.mode = Mode::frozen;
     pass.out.add(std::move(entry));
   }

@@ -74,6 +74,7 @@ class Placement {
     for (const PatchGroup& group : groups) all.insert(all.end(), group.patches.begin(), group.patches.end());
 
     std::span<const Patch> remaining = all;
+    std::vector<const PatchGroup*> folded;
     for (const PatchGroup& group : groups) {
       Set& set = *group.set;
       if (set.relocating || !set.mistake.empty()) {
@@ -81,10 +82,14 @@ class Placement {
         if (carrier != nullptr && !is_at_rest(carrier->mode)) carrier->mode = Mode::paused;
       } else if (carrier != nullptr && (is_at_rest(carrier->mode) || fold(group, manifest, *carrier))) {
         if (carrier->source != set.source()) set.carriers.push_back(carrier);
+        folded.push_back(&group);
       } else {
         add_entry(key, group, remaining);
       }
       remaining = remaining.subspan(group.patches.size());
+    }
+    for (const PatchGroup* group : folded) {
+      if (!is_at_rest(carrier->mode)) add_removals(*group, *carrier);
     }
     for (Desired* listing : listings) {
       if (listing->body == manifest) listing->body = carrier->body;  // sets that agreed still do
@@ -102,6 +107,21 @@ class Placement {
     if (!result || key_of(Side::worker, *result) != carrier.key) return false;
     carrier.body = dump(as_manifest(*result));
     return true;
+  }
+
+  // An apply leaves what others have set, so what folded patches remove of that is sent as well.
+  void add_removals(const PatchGroup& group, const Desired& carrier) {
+    PatchGroup removals{group.set, group.api_version};
+    const Json body = reparse(carrier.body);
+    for (const Patch& patch : group.patches) {
+      Patch part = removals_of(patch, carrier.key.kind);
+      const bool stands = as_manifest(patched(body, {part}).value_or(Json::object())) == body;  // no later set undid it
+      if (stands && !part.content.empty()) removals.patches.push_back(std::move(part));
+    }
+    if (removals.patches.empty()) return;
+    const Json* live = find(read(carrier.key, group.api_version), carrier.key.name);
+    if (live != nullptr && patched(*live, removals.patches) != *live)
+      add_entry(carrier.key, removals, removals.patches);
   }
 
   // `remaining` are the group's own patches, and then those of the later sets.

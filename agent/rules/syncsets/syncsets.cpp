@@ -25,9 +25,7 @@ std::string or_default(const std::string& ns) { return ns.empty() ? "default" : 
 // A misspelt mode counts as Sync, so that it disowns nothing.
 bool prunes(const Json& set) {
   const std::string& mode = text_at(set, "spec", "resourceApplyMode");
-  Desired asked;
-  std::ignore = read_annotations(set, asked);
-  return !mode.empty() && mode != "Upsert" && !asked.keep;
+  return !mode.empty() && mode != "Upsert" && !asks_to_be_kept(set);
 }
 
 // Turns a set's spec into a Set.
@@ -104,6 +102,7 @@ class SetReader {
       Key key = key_of(Side::worker, manifest);
       key.ns = stored_namespace(key, "default", inputs_);
       set_.named.insert(key);
+      if (asks_to_be_kept(manifest)) set_.kept.insert(key);
       return add(manifest, key.ns).map([](const Desired*) {});
     });
     return expanded ? read : expanded;
@@ -135,6 +134,7 @@ class SetReader {
     const Result<Desired*> entry = add(copy, namespace_of(copy));
     if (!entry) return fail(entry.error());
     (*entry)->wave = secrets_wave;
+    if (asks_to_be_kept(*secret)) set_.kept.insert((*entry)->key);
     if (is_relocating(*secret)) (*entry)->mode = Mode::frozen;
     if (const auto read = read_annotations(*secret, **entry); !read) return fail(source.str(), read.error());
     return {};
@@ -248,6 +248,7 @@ Rendering render_sets(Inputs& inputs, const std::string& hub_ns) {
     if (!set.error().empty()) {
       result.fail(set.error());
       result.named = std::move(set.named);
+      result.kept = std::move(set.kept);
     }
     for (auto& [key, entry] : set.objects) result.objects.push_back(std::move(entry));
   }

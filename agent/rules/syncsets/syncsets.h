@@ -24,8 +24,16 @@ struct Patch {
 
 Result<Patch> parse_patch(const std::string& type, const std::string& text);
 
+// One step of a JSON patch. False where it fails, or only the API server can tell.
+bool take_step(Json& object, const Json& step);
+
 // The object after all the patches, or nothing where only the API server can tell.
 std::optional<Json> patched(Json object, const std::vector<Patch>& patches);
+
+// What a merge or strategic patch of this kind removes, as a patch of its own. It is empty if there is nothing.
+Patch removals_of(const Patch& patch, const std::string& kind);
+
+// precedence.cpp
 
 // An item of the body of a Mode::patch entry. Where a later patch sets the same field, this one sets it likewise or
 // leaves it, so that the two do not take turns. `live` is null if the target is not there.
@@ -60,6 +68,7 @@ struct Set {
   std::map<Key, Desired> objects;
   std::vector<SetPatch> patches;
   std::set<Key> named;                   // every object that it is known to name, even if it did not render
+  std::set<Key> kept;                    // those of them that ask to be kept
   std::vector<const Desired*> carriers;  // other sets' objects that its patches were folded into
 
   std::string mistake;  // in the set itself: none of it is used

@@ -35,8 +35,8 @@ bool set_field(Json& value, FieldSteps path, Json content);
 // An item of a list becomes null, so that the others keep their indexes.
 void erase_field(Json& value, FieldSteps path);
 
-// The same place in another version of an object, in which named items of lists may have moved. Nothing if such an item
-// is not there.
+// The same place in another version of an object, in which named items of lists may have moved. Nothing if an item on
+// the way is not there.
 std::optional<FieldPath> counterpart(FieldSteps path, const Json& in_this, const Json& in_other);
 
 inline bool is_within(const FieldPath& path, const FieldPath& outer) {

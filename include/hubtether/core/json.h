@@ -17,6 +17,9 @@ inline constexpr int max_json_depth = 256;
 // The error gives a position, never the text, which may be a Secret's.
 Result<Json> parse_json(std::string_view text, int max_depth = max_json_depth);
 
+// Takes the values that it builds from `values_left`, and fails when that reaches 0.
+Result<Json> parse_json_within(std::string_view text, std::size_t max_depth, std::size_t& values_left);
+
 // For text that dump() made.
 Json reparse(std::string_view dumped);
 

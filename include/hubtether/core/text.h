@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,11 @@ std::string_view trim(std::string_view text);
 std::string_view without_bom(std::string_view text);
 std::string lowercase(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
+// One at a time, for text that may have millions.
+inline auto lines_of(std::string_view text) {
+  return text | std::views::split('\n') |
+         std::views::transform([](auto line) { return std::string_view(line.begin(), line.end()); });
+}
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::optional<unsigned long long> parse_unsigned(std::string_view digits);
 

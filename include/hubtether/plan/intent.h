@@ -11,7 +11,8 @@ struct Intent {
 };
 
 // For an apply. `live` is null if the object is to be created. An apply removes a field that the agent holds and does
-// not send, so what the agent holds of a field that is left alone is sent as it stands.
+// not send, so what the agent holds of a field that is left alone is sent as it stands. What is injected into a
+// built-in kind is never sent.
 Intent intent_for(const DesiredObject& desired, const Json& live);
 
 // For a write that replaces whole lists or maps: it has all of each field that is left alone.

@@ -20,7 +20,7 @@ class JsonPatch {
   Effect recorded_effect() const;
   const std::string& mark() const { return mark_; }
 
-  // The steps that have nothing to do with those lists. Run again, they only repair drift.
+  // The steps that mean the same after those. Run again, they only repair drift.
   Json repeatable_steps() const;
 
   // For a patch that the server refuses: whether that is because the object is as the patch would leave it.
@@ -29,8 +29,8 @@ class JsonPatch {
   // `after` is the result of a dry run. True if all it does is to add to lists what they have already, in that order.
   bool only_repeats(const Json& after) const;
 
-  // All the steps, and the mark if it needs one.
-  Json steps_to_send(const Json& after) const;
+  // `steps`, which lead to `after`, and then the mark if it needs one.
+  Json with_mark(Json steps, const Json& after) const;
 
  private:
   bool shows_effect_of(std::size_t index) const;
@@ -39,6 +39,11 @@ class JsonPatch {
   const Json& live_;
   std::string mark_;
   std::set<FieldPath> resized_;  // lists
+  std::set<FieldPath> shifted_;  // those in which an index no longer means the item that it did
 };
+
+// A patch that replaces the annotations takes the marks along, and their patches would run again. This puts them back
+// into `after`, its result. If there were any, it returns a JSON patch to send instead.
+std::optional<Json> keep_patch_marks(const Json& live, Json& after);
 
 }  // namespace hubtether::plan

@@ -29,7 +29,7 @@ class Planner {
 
   // Call right after advance(). Each job must be finished.
   std::optional<Job> next_job(const std::function<bool(Lane)>& has_room = [](Lane) { return true; });
-  bool still_wanted(const Job& job) const;
+  bool still_wanted(const Job& job, bool deletes) const;
   void finish(const Job& job, const JobResult& result, MonoTime now);
 
   const View& view() const { return view_; }

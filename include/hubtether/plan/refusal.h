@@ -18,6 +18,7 @@ class Refusal {
   // The fields that failed validation, as the server spells them.
   std::vector<std::string> fields() const;
   bool names_duplicate() const;
+  bool says_immutable() const;  // many refusals of that kind use other words
 
   // Drops the nulls that were refused. False if there were none.
   bool drop_nulls(Json& body) const;

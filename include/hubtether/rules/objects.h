@@ -24,6 +24,8 @@ Desired own(Side side, const Json& object, std::string source);
 // Takes what the annotations keep, ignore and recreate of `source` ask for into `entry`.
 Result<> read_annotations(const Json& source, Desired& entry);
 
+bool asks_to_be_kept(const Json& source);
+
 // Whether this is a JSON pointer to a field that can be left alone.
 Result<> check_ignored(std::string_view pointer);
 

@@ -80,11 +80,12 @@ struct Desired {
   std::string api_version;
   std::string body;  // JSON text: a tree takes several times the memory
   Mode mode = Mode::apply;
-  std::string source;  // what asked for it
-  int layer = 0;       // see outranks()
-  int wave = 0;        // within a source, lower waves are written first
-  bool adopt = false;  // takes over an existing object that is not the agent's
-  bool keep = false;   // never pruned
+  std::string source;   // what asked for it
+  int layer = 0;        // see outranks()
+  int wave = 0;         // within a source, lower waves are written first
+  bool adopt = false;   // takes over an existing object that is not the agent's
+  bool keep = false;    // never pruned
+  bool secret = false;  // it came out of a Secret, so what a server says of it is withheld
   Policy policy;
   std::string subresource;   // edit: "status" or empty
   std::string version;       // edit, patch: the resourceVersion that was read; a new one has the entry looked at again
@@ -108,6 +109,7 @@ struct SourceResult {
   std::string error;
   std::vector<Desired> objects;
   std::set<Key> named;
+  std::set<Key> kept;               // failed: those that it asks to keep, whatever it asked before
   std::set<std::string> mentioned;  // failed: names in text that does not parse, which may be those of objects
   bool opaque = false;              // failed: some of it cannot be read at all, so it may want any object
   bool disowns = false;             // objects that leave it now are left in place, and not pruned

@@ -1,0 +1,35 @@
+#include "hubtether/plan/changed_fields.h"
+
+#include "hubtether/core/marks.h"
+
+namespace hubtether::plan {
+namespace {
+
+void collect_fields(const Json& patch, const std::string& path, std::vector<std::string>& fields) {
+  for (const auto& [name, value] : members(patch)) {
+    const std::string field = path.empty() ? name : std::string(path).append(".").append(name);
+    if (value.is_object() && !value.empty()) {
+      collect_fields(value, field, fields);
+    } else if (!name.starts_with(marks::prefix)) {
+      fields.push_back(field);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> fields_set_by(const Json& patch) {
+  std::vector<std::string> fields;
+  collect_fields(patch, "", fields);
+  return fields;
+}
+
+std::vector<std::string> fields_changed(Json before, Json after) {
+  for (const char* field : {"managedFields", "resourceVersion", "generation"}) {
+    before["metadata"].erase(field);
+    after["metadata"].erase(field);
+  }
+  return fields_set_by(merge_diff(before, after));
+}
+
+}  // namespace hubtether::plan
