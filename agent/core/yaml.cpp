@@ -153,6 +153,18 @@ std::string as_document_stream(std::string_view text) {
   return stream + "---";
 }
 
+// yaml-cpp holds all of a collection in brackets before it reports the first value, so those are counted beforehand.
+Result<> check_punctuation(std::string_view text, std::size_t limit) {
+  std::size_t number = 0, count = 0;
+  for (const std::string_view line : lines_of(text)) {
+    ++number;
+    if (line.starts_with("---")) count = 0;
+    count += std::ranges::count_if(line, [](char c) { return c == ',' || c == '[' || c == '{'; });
+    if (count > limit) return fail(fmt::format("{}: a document has more than {} commas and brackets", number, limit));
+  }
+  return {};
+}
+
 // A carriage return alone ends a line in YAML, but not for yaml-cpp. UTF-16, which has NULs, is left as it is.
 std::string with_line_feeds(std::string_view text) {
   std::string normal(text);
@@ -210,6 +222,7 @@ Result<YamlNode> parse_yaml_tree(std::string_view text) {
 }
 
 Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take) {
+  if (auto bounded = check_punctuation(text, budget.max_nodes); !bounded) return bounded;
   TreeBuilder builder(budget, TreeBuilder::RepeatedKeys::last_stands, take);
   return build_trees(is_utf16(text) ? std::string(text) : as_document_stream(with_line_feeds(text)), builder);
 }

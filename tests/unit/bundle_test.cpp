@@ -178,6 +178,11 @@ TEST_F(Bundles, JsonHasTheSameLimits) {
   EXPECT_THAT(result_of(std::string(65, '[') + std::string(65, ']')).error, HasSubstr("deeper than 64 levels"));
 }
 
+TEST_F(Bundles, AHugeListInBracketsIsRefusedBeforeItIsParsed) {
+  EXPECT_EQ(result_of("---\n[a" + std::string(1'000'000, ',')).error,
+            "all.yaml:2: a document has more than 1000000 commas and brackets");
+}
+
 TEST_F(Bundles, OwnersStayUnlessTheManifestIsAnExport) {
   const std::string owners = "  ownerReferences: [{apiVersion: v1, kind: Pod, name: p, uid: u1}]\n";
   EXPECT_TRUE(only_body(manifest("x", owners))["metadata"].contains("ownerReferences"));
