@@ -63,6 +63,7 @@ endif()
 
 find_package(Boost 1.81 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(fmt REQUIRED)
@@ -71,7 +72,6 @@ find_package(CLI11 REQUIRED)
 find_package(tl-expected REQUIRED)
 # Static or header-only, so that one binary runs on Debian and on RHEL.
 find_library(HUBTETHER_YAML_CPP NAMES libyaml-cpp.a yaml-cpp REQUIRED)
-find_library(HUBTETHER_ZLIB NAMES libz.a z REQUIRED)
 
 add_compile_definitions(
   HUBTETHER_VERSION="${PROJECT_VERSION}" SPDLOG_FMT_EXTERNAL JSON_USE_IMPLICIT_CONVERSIONS=0 BOOST_ASIO_NO_DEPRECATED)
@@ -91,7 +91,7 @@ function(add_part name)
 endfunction()
 
 add_part(core LIBRARIES Boost::headers OpenSSL::Crypto Threads::Threads nlohmann_json::nlohmann_json
-                        fmt::fmt-header-only tl::expected "${HUBTETHER_YAML_CPP}" "${HUBTETHER_ZLIB}")
+                        fmt::fmt-header-only tl::expected "${HUBTETHER_YAML_CPP}" ZLIB::ZLIB)
 add_part(runtime USES core)
 add_part(net USES runtime LIBRARIES OpenSSL::SSL)
 add_part(kube USES net)

@@ -12,7 +12,7 @@ from tools.lab import kubeconfig, run_hubtether
 RHEL_9_VERSIONS = dict(GLIBC=(2, 34), GLIBCXX=(3, 4, 29), CXXABI=(1, 3, 13), GCC=(7, 0, 0), OPENSSL=(3, 0, 0))
 RHEL_9_LIBRARIES = {
     *("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"),
-    *("libcrypto.so.3", "libssl.so.3"),
+    *("libcrypto.so.3", "libssl.so.3", "libz.so.1"),
 }
 
 
