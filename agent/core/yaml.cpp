@@ -37,6 +37,7 @@ class TreeBuilder final : public YAML::EventHandler {
     // yaml-cpp yields empty documents for ever at a stray comma.
     if (mark.pos == document_start_) refuse(mark.line + 1, "this is not YAML");
     document_start_ = mark.pos;
+    nodes_before_document_ = budget_.nodes;
   }
   void OnDocumentEnd() override { anchors_.clear(); }
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add({.line = mark.line + 1}, anchor); }
@@ -68,6 +69,10 @@ class TreeBuilder final : public YAML::EventHandler {
     if (++budget_.nodes > budget_.max_nodes || budget_.bytes > max_yaml_bytes) {
       refuse(line, fmt::format("more than {} values or {} MiB, with aliases expanded", budget_.max_nodes,
                                max_yaml_bytes >> 20U));
+    }
+    if (budget_.nodes - nodes_before_document_ > budget_.max_document_nodes) {
+      refuse(line,
+             fmt::format("a document has more than {} values, with aliases expanded", budget_.max_document_nodes));
     }
   }
 
@@ -137,6 +142,7 @@ class TreeBuilder final : public YAML::EventHandler {
   std::vector<std::pair<YamlNode, YAML::anchor_t>> open_;
   std::map<YAML::anchor_t, YamlNode> anchors_;
   int document_start_ = -1;
+  std::size_t nodes_before_document_ = 0;
 };
 
 bool is_utf16(std::string_view text) { return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"); }
@@ -146,19 +152,25 @@ bool is_utf16(std::string_view text) { return text.starts_with("\xFF\xFE") || te
 std::string as_document_stream(std::string_view text) {
   if (text.ends_with('\n')) text.remove_suffix(1);
   std::string stream;
+  stream.reserve(text.size() + 4);
   for (std::string_view line : lines_of(text)) {
     if (line.ends_with('\r')) line.remove_suffix(1);
     stream.append(without_bom(line)).push_back('\n');
   }
-  return stream + "---";
+  stream += "---";
+  return stream;
 }
 
-// yaml-cpp holds all of a collection in brackets before it reports the first value, so those are counted beforehand.
-Result<> check_punctuation(std::string_view text, std::size_t limit) {
-  std::size_t number = 0, count = 0;
+// yaml-cpp holds all of a scalar, or of a collection in brackets, before it reports it. So measure first.
+Result<> check_document_sizes(std::string_view text, std::size_t limit) {
+  std::size_t number = 0, count = 0, bytes = 0;
   for (const std::string_view line : lines_of(text)) {
     ++number;
-    if (line.starts_with("---")) count = 0;
+    if (line.starts_with("---")) count = bytes = 0;
+    bytes += line.size() + 1;
+    if (bytes > max_yaml_document_bytes) {
+      return fail(fmt::format("{}: a document is larger than {} MiB", number, max_yaml_document_bytes >> 20U));
+    }
     count += std::ranges::count_if(line, [](char c) { return c == ',' || c == '[' || c == '{'; });
     if (count > limit) return fail(fmt::format("{}: a document has more than {} commas and brackets", number, limit));
   }
@@ -191,15 +203,15 @@ const char* hint_for(std::string_view text, std::size_t line) {
   return there.starts_with("```") ? "; this is a Markdown fence, not YAML" : "";
 }
 
-Result<> build_trees(const std::string& text, TreeBuilder& builder) {
-  std::istringstream input(text);
+Result<> build_trees(std::string text, TreeBuilder& builder) {
+  std::istringstream input(std::move(text));
   try {
     YAML::Parser parser(input);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
     const auto line = static_cast<std::size_t>(std::max(error.mark.line, 0));
-    return fail(fmt::format("{}: {}{}", line + 1, error.msg, hint_for(text, line)));
+    return fail(fmt::format("{}: {}{}", line + 1, error.msg, hint_for(input.view(), line)));
   }
   return {};
 }
@@ -222,9 +234,10 @@ Result<YamlNode> parse_yaml_tree(std::string_view text) {
 }
 
 Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take) {
-  if (auto bounded = check_punctuation(text, budget.max_nodes); !bounded) return bounded;
+  if (auto bounded = check_document_sizes(text, budget.max_document_nodes); !bounded) return bounded;
   TreeBuilder builder(budget, TreeBuilder::RepeatedKeys::last_stands, take);
-  return build_trees(is_utf16(text) ? std::string(text) : as_document_stream(with_line_feeds(text)), builder);
+  std::string stream = is_utf16(text) ? std::string(text) : as_document_stream(with_line_feeds(text));
+  return build_trees(std::move(stream), builder);
 }
 
 Result<Json> parse_yaml(std::string_view text) {

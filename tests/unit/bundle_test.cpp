@@ -26,6 +26,12 @@ std::string gzipped(std::string plain) {
   return packed;
 }
 
+std::string repeated(const std::string& piece, int times) {
+  std::string all;
+  while (times-- > 0) all += piece;
+  return all;
+}
+
 class Bundles : public testing::Test {
  protected:
   Bundles() { world.namespaced_kinds = {{"ConfigMap", true}, {"Deployment", true}, {"Namespace", false}}; }
@@ -171,16 +177,36 @@ TEST_F(Bundles, ABrokenOneStillSaysWhatIsToBeKept) {
 }
 
 TEST_F(Bundles, JsonHasTheSameLimits) {
-  std::string half = R"({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "x"}, "spec": [0)";
-  for (int i = 0; i < 500'000; ++i) half += ",0";
-  store({{"a.json", half + "]}"}, {"b.json", half + "]}"}});
-  EXPECT_EQ(result().error, "b.json: the bundle has more than 1000000 values");
+  const auto file_with = [](int values) {
+    return R"({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "x"}, "spec": [0)" +
+           repeated(",0", values) + "]}";
+  };
+  EXPECT_EQ(result_of(file_with(200'000), "a.json").error, "a.json: a document has more than 200000 values");
+  const std::string large = file_with(190'000);
+  store({{"a", large}, {"b", large}, {"c", large}, {"d", large}, {"e", large}, {"f", large}});
+  EXPECT_EQ(result().error, "f: the bundle has more than 1000000 values");
   EXPECT_THAT(result_of(std::string(65, '[') + std::string(65, ']')).error, HasSubstr("deeper than 64 levels"));
 }
 
-TEST_F(Bundles, AHugeListInBracketsIsRefusedBeforeItIsParsed) {
-  EXPECT_EQ(result_of("---\n[a" + std::string(1'000'000, ',')).error,
-            "all.yaml:2: a document has more than 1000000 commas and brackets");
+TEST_F(Bundles, EachDocumentHasALimitOfItsOwn) {
+  const auto document_with = [](int aliases) {
+    return manifest("x") + "row: &row [0" + repeated(",0", 999) + "]\nrows: [0" + repeated(",*row", aliases) + "]\n";
+  };
+  EXPECT_THAT(result_of(document_with(150) + "---\n" + document_with(150)).error, IsEmpty());
+  EXPECT_THAT(result_of(document_with(200)).error, HasSubstr("a document has more than 200000 values"));
+  EXPECT_THAT(result_of(repeated(document_with(150) + "---\n", 7)).error, HasSubstr("more than 1000000 values"));
+}
+
+TEST_F(Bundles, AManifestThatNoServerTakesIsAMistake) {
+  const SourceResult source = result_of(manifest("x", "data: {a: " + std::string(3 << 20, 'a') + "}\n"));
+  EXPECT_EQ(source.error, "all.yaml:1: an API server takes no object larger than 3 MiB");
+  EXPECT_TRUE(source.mentioned.contains("x"));
+}
+
+TEST_F(Bundles, AHugeDocumentIsRefusedBeforeItIsParsed) {
+  EXPECT_EQ(result_of("---\n" + std::string(8 << 20, 'a')).error, "all.yaml:2: a document is larger than 8 MiB");
+  EXPECT_EQ(result_of("---\n[a" + std::string(200'000, ',')).error,
+            "all.yaml:2: a document has more than 200000 commas and brackets");
 }
 
 TEST_F(Bundles, OwnersStayUnlessTheManifestIsAnExport) {

@@ -13,6 +13,10 @@ namespace {
 
 // For all files of one bundle together, with gzip and aliases expanded.
 constexpr std::size_t max_bundle_bytes = max_yaml_bytes, max_bundle_values = 1'000'000;
+// Several times the largest CRDs. A document is held whole, at some hundred bytes for each value.
+constexpr std::size_t max_document_values = 200'000;
+// An API server takes no larger request, and may hang up on one before it says why.
+constexpr std::size_t max_manifest_bytes = std::size_t{3} << 20;
 constexpr std::size_t max_mentioned = 20'000;
 
 // The number of the first line that is not UTF-8. Such bytes would be replaced, in silence, when written as JSON.
@@ -80,11 +84,14 @@ class FileReader {
     if (const auto line = first_bad_line(file)) {
       return note(fmt::format("{}:{}: this is not UTF-8 text; if it is gzipped, its key must end in .gz", key, *line));
     }
-    std::size_t values_left = max_bundle_values - std::min(budget_.nodes, max_bundle_values) + 1;
+    std::size_t values_left = max_document_values + 1;
     const Result<Json> json = parse_json_within(file, max_yaml_depth, values_left);
-    if (json || values_left == 0) budget_.nodes = max_bundle_values + 1 - values_left;
+    if (json || values_left == 0) budget_.nodes += max_document_values + 1 - values_left;
+    if (values_left == 0) return note(fmt::format("{}: a document has more than {} values", key, max_document_values));
+    if (budget_.nodes > max_bundle_values) {
+      return note(fmt::format("{}: the bundle has more than {} values", key, max_bundle_values));
+    }
     if (json) return add(key, 1, *json);
-    if (values_left == 0) return note(fmt::format("{}: the bundle has more than {} values", key, max_bundle_values));
     const auto parsed = parse_yaml_documents(
         file, budget_, [&](const YamlNode& document) { add(key, document.line, to_value(document)); });
     if (!parsed) note(key + ":" + parsed.error().message);
@@ -93,8 +100,11 @@ class FileReader {
   void add(const std::string& key, int line, const Json& document) {
     if (document.is_null()) return;
     const std::string where = fmt::format("{}:{}", key, line);
-    const auto added = for_each_manifest(document, [&](const Json& written) {
+    const auto added = for_each_manifest(document, [&](const Json& written) -> Result<> {
       if (asks_to_be_kept(written)) contents_.kept.insert(key_of(Side::worker, written));
+      if (dump(written).size() > max_manifest_bytes) {
+        return fail(fmt::format("an API server takes no object larger than {} MiB", max_manifest_bytes >> 20U));
+      }
       return manifest_entry(written, source_).map([&](Desired entry) {
         if (!uid_of(written).empty()) drop_owners(entry);
         contents_.manifests.push_back({std::move(entry), where});
@@ -110,7 +120,7 @@ class FileReader {
 
   const std::string& source_;
   Contents contents_;
-  YamlBudget budget_{max_bundle_values};
+  YamlBudget budget_{.max_nodes = max_bundle_values, .max_document_nodes = max_document_values};
   std::size_t bytes_ = 0;
   bool clean_ = true;  // the file being read
 };

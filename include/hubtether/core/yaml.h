@@ -13,6 +13,7 @@ namespace hubtether {
 inline constexpr std::size_t max_yaml_depth = 64;
 inline constexpr std::size_t max_yaml_nodes = 100'000;
 inline constexpr std::size_t max_yaml_bytes = std::size_t{16} << 20;
+inline constexpr std::size_t max_yaml_document_bytes = std::size_t{8} << 20;
 
 // Aliases and merge keys are already expanded.
 struct YamlNode {
@@ -33,6 +34,7 @@ Result<YamlNode> parse_yaml_tree(std::string_view text);
 // What the files of one source have come to so far, with aliases expanded.
 struct YamlBudget {
   std::size_t max_nodes = max_yaml_nodes;
+  std::size_t max_document_nodes = max_yaml_nodes;  // one document is held whole, so this bounds the memory
   std::size_t nodes = 0, bytes = 0;
 };
 
