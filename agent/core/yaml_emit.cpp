@@ -24,6 +24,8 @@ void emit(YAML::Emitter& out, const Json& value) {
     if (value.empty()) out << YAML::Flow;
     out << YAML::BeginMap;
     for (const auto& [key, member] : members(value)) {
+      // A plain key may have 1,024 characters, and the emitter counts them before it escapes a byte as up to four.
+      if (key.size() > 255) out << YAML::LongKey;
       emit_text(out, key);
       emit(out, member);
     }

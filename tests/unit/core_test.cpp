@@ -158,6 +158,8 @@ TEST(Yaml, ReadsBackWhatItWrites) {
   EXPECT_EQ(parse_yaml(to_yaml(value)).value(), value) << to_yaml(value);
   const Json odd = {{"<<", "\x7F\u0085\u2028é😀"}, {std::string(2000, 'k'), {-1.5, true, nullptr, Json::array()}}};
   EXPECT_EQ(parse_yaml(to_yaml(odd)).value(), odd) << to_yaml(odd);
+  const Json long_keys = {{std::string(255, '\x0e'), 1}, {std::string(256, '\x0e'), value}};
+  EXPECT_EQ(parse_yaml(to_yaml(long_keys)), long_keys);
 }
 
 TEST(Yaml, IsWrittenInBlocksWithShortListsOnOneLine) {
