@@ -145,8 +145,6 @@ class TreeBuilder final : public YAML::EventHandler {
   std::size_t nodes_before_document_ = 0;
 };
 
-bool is_utf16(std::string_view text) { return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"); }
-
 // Files that were joined may each bring a byte order mark. The last "---" shows a quote that was left open, which
 // yaml-cpp would close at the end of the text.
 std::string as_document_stream(std::string_view text) {
@@ -166,7 +164,7 @@ Result<> check_document_sizes(std::string_view text, std::size_t limit) {
   std::size_t number = 0, count = 0, bytes = 0;
   for (const std::string_view line : lines_of(text)) {
     ++number;
-    if (line.starts_with("---")) count = bytes = 0;
+    if (line.substr(0, line.find_first_of(" \t")) == "---") count = bytes = 0;
     bytes += line.size() + 1;
     if (bytes > max_yaml_document_bytes) {
       return fail(fmt::format("{}: a document is larger than {} MiB", number, max_yaml_document_bytes >> 20U));
@@ -234,9 +232,9 @@ Result<YamlNode> parse_yaml_tree(std::string_view text) {
 }
 
 Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take) {
-  if (auto bounded = check_document_sizes(text, budget.max_document_nodes); !bounded) return bounded;
+  std::string stream = as_document_stream(with_line_feeds(text));
+  if (auto bounded = check_document_sizes(stream, budget.max_document_nodes); !bounded) return bounded;
   TreeBuilder builder(budget, TreeBuilder::RepeatedKeys::last_stands, take);
-  std::string stream = is_utf16(text) ? std::string(text) : as_document_stream(with_line_feeds(text));
   return build_trees(std::move(stream), builder);
 }
 

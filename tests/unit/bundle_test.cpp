@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <zlib.h>
 
+#include <bit>
+
 #include "fake_inputs.h"
 #include "hubtether/rules/catalog.h"
 
@@ -30,6 +32,25 @@ std::string repeated(const std::string& piece, int times) {
   std::string all;
   while (times-- > 0) all += piece;
   return all;
+}
+
+// For text in Latin-1.
+std::string as_utf16(const std::string& text, std::endian order = std::endian::little) {
+  std::string file = order == std::endian::little ? "\xFF\xFE" : "\xFE\xFF";
+  for (const char c : text) file += order == std::endian::little ? std::string{c, '\0'} : std::string{'\0', c};
+  return file;
+}
+
+std::string with_line_ends(const std::string& text, const std::string& ending) {
+  std::string file;
+  for (const char c : text) file += c == '\n' ? ending : std::string(1, c);
+  return file;
+}
+
+// The same ASCII text, as editors and shells save it.
+std::vector<std::string> savings_of(const std::string& text) {
+  const std::string crlf = with_line_ends(text, "\r\n"), cr = with_line_ends(text, "\r");
+  return {text, crlf, cr, "\xEF\xBB\xBF" + crlf, as_utf16(crlf), as_utf16(cr), as_utf16(text, std::endian::big)};
 }
 
 class Bundles : public testing::Test {
@@ -92,18 +113,43 @@ TEST_F(Bundles, AFileGivesTheSameHoweverItWasSaved) {
   const std::string clean = manifest("x", "data:\n  script: |\n    one\n    two\n");
   const Json expected = only_body(clean);
   EXPECT_EQ(expected["data"]["script"], "one\ntwo\n");
-  std::string crlf, utf16 = "\xFF\xFE";
-  for (const char c : clean) crlf += c == '\n' ? "\r\n" : std::string(1, c);
-  for (const char c : crlf) utf16 += {c, '\0'};
-  for (const std::string& file :
-       {crlf, "\xEF\xBB\xBF" + crlf, utf16, clean.substr(0, clean.size() - 1), "---\n\xEF\xBB\xBF" + clean,
-        "%YAML 1.1\n---\n" + clean, manifest("x", "data: {old: '1'}\n") + "---\n" + clean}) {
+  for (const std::string& file : savings_of(clean)) EXPECT_EQ(only_body(file), expected) << file;
+  for (const std::string& file : {clean.substr(0, clean.size() - 1), "---\n\xEF\xBB\xBF" + clean,
+                                  "%YAML 1.1\n---\n" + clean, manifest("x", "data: {old: '1'}\n") + "---\n" + clean}) {
     EXPECT_EQ(only_body(file), expected) << file;
   }
   EXPECT_EQ(result_of(gzipped(clean.substr(0, 9)) + gzipped(clean.substr(9)), "all.yaml.gz").objects.at(0).body,
             dump(expected));
   options.kind = "Secret";
   EXPECT_EQ(only_body(clean), expected);
+}
+
+TEST_F(Bundles, AMistakeIsTheSameHoweverItsFileWasSaved) {
+  for (const char* mistake : {"kind: [unclosed\n", "a: \"unclosed\n", "a:\n\tb: 1\n", "kind: ConfigMap\n"}) {
+    const std::string clean = manifest("good") + "---\n" + mistake;
+    const std::string expected = result_of(clean).error;
+    EXPECT_THAT(expected, Not(IsEmpty()));
+    for (const std::string& file : savings_of(clean)) {
+      const SourceResult source = result_of(file);
+      EXPECT_EQ(source.error, expected) << file;
+      EXPECT_THAT(source.mentioned, ElementsAre("good")) << file;
+      EXPECT_FALSE(source.opaque) << file;
+    }
+  }
+}
+
+TEST_F(Bundles, DocumentsAreMeasuredOneByOneHoweverTheFileWasSaved) {
+  const std::string document = "---\n" + manifest("x") + "# " + std::string(110'000, ',') + "\n";
+  for (const std::string& file : savings_of(document + document)) EXPECT_EQ(result_of(file).error, "");
+  for (const std::string& half : savings_of(document)) EXPECT_EQ(result_of(half + half).error, "");
+}
+
+TEST_F(Bundles, Utf16IsDecodedWholeOrRefused) {
+  const std::string start = as_utf16(manifest("x", "data:\n  a: caf\xE9"));
+  EXPECT_EQ(only_body(start + "\x3D\xD8\x80\xDE")["data"]["a"], "caf\u00E9\U0001F680");
+  EXPECT_THAT(result_of(start + "\x3D\xD8").error, HasSubstr("all.yaml: this starts as UTF-16"));
+  EXPECT_THAT(result_of(start + "\n").error, HasSubstr("all.yaml: this starts as UTF-16"));
+  EXPECT_THAT(result_of(as_utf16(manifest("x")).substr(2)).error, HasSubstr("all.yaml:1: this is not UTF-8"));
 }
 
 TEST_F(Bundles, ScalarsAreTypedAsKubectlTypesThem) {
@@ -162,10 +208,10 @@ TEST_F(Bundles, WhatCannotBeUnpackedMayWantAnything) {
 TEST_F(Bundles, ABrokenFileWhoseNamesCannotBeFoundMayWantAnything) {
   const std::string broken = "kind: [unclosed\n---\n" + manifest("x");
   EXPECT_FALSE(result_of(broken).opaque);
-  std::string utf16 = "\xFF\xFE", crowded = broken;
-  for (const char c : broken) utf16 += {c, '\0'};
+  const std::string no_bom = as_utf16(broken).substr(2);
+  std::string crowded = broken;
   for (int i = 0; i < 30'000; ++i) crowded += "name: n" + std::to_string(i) + "\n";
-  for (const std::string& file : {gzipped(manifest("x")), utf16, crowded}) EXPECT_TRUE(result_of(file).opaque);
+  for (const std::string& file : {gzipped(manifest("x")), no_bom, crowded}) EXPECT_TRUE(result_of(file).opaque);
 }
 
 TEST_F(Bundles, ABrokenOneStillSaysWhatIsToBeKept) {
@@ -207,6 +253,8 @@ TEST_F(Bundles, AHugeDocumentIsRefusedBeforeItIsParsed) {
   EXPECT_EQ(result_of("---\n" + std::string(8 << 20, 'a')).error, "all.yaml:2: a document is larger than 8 MiB");
   EXPECT_EQ(result_of("---\n[a" + std::string(200'000, ',')).error,
             "all.yaml:2: a document has more than 200000 commas and brackets");
+  EXPECT_EQ(result_of("[\n" + repeated("---x" + repeated(",0", 150'000) + ",\n", 2) + "]").error,
+            "all.yaml:3: a document has more than 200000 commas and brackets");
 }
 
 TEST_F(Bundles, OwnersStayUnlessTheManifestIsAnExport) {

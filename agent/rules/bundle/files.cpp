@@ -4,6 +4,7 @@
 
 #include "hubtether/core/gzip.h"
 #include "hubtether/core/text.h"
+#include "hubtether/core/utf16.h"
 #include "hubtether/core/yaml.h"
 #include "hubtether/rules/manifests.h"
 #include "hubtether/rules/objects.h"
@@ -19,13 +20,13 @@ constexpr std::size_t max_document_values = 200'000;
 constexpr std::size_t max_manifest_bytes = std::size_t{3} << 20;
 constexpr std::size_t max_mentioned = 20'000;
 
-// The number of the first line that is not UTF-8. Such bytes would be replaced, in silence, when written as JSON.
+// The number of the first line that is not UTF-8 text. Such bytes would be replaced, in silence, when written as JSON.
 std::optional<std::size_t> first_bad_line(std::string_view file) {
-  if (file.starts_with("\xFF\xFE") || file.starts_with("\xFE\xFF")) return std::nullopt;  // UTF-16
   std::size_t line = 0;
   try {
     for (const std::string_view each : lines_of(file)) {
       ++line;
+      if (each.find('\0') != std::string_view::npos) return line;
       if (std::ranges::any_of(each, [](char byte) { return (byte & 0x80) != 0; })) std::ignore = Json(each).dump();
     }
   } catch (const Json::exception&) {
@@ -34,8 +35,8 @@ std::optional<std::size_t> first_bad_line(std::string_view file) {
   return std::nullopt;
 }
 
-// Whatever follows `name:` or `"name":`. False if that may not be all: UTF-16 and packed files, which have NULs, hide
-// their names.
+// Whatever follows `name:` or `"name":`. False if that may not be all: a file that has NULs is not text, and hides its
+// names.
 bool add_mentioned(std::string_view file, std::set<std::string>& names) {
   constexpr std::string_view key = "name", before = "\"': \t\r\n", after = "\"' \t\r\n,}";
   for (auto found = file.find(key); found != std::string_view::npos; found = file.find(key, found + 1)) {
@@ -59,7 +60,7 @@ class FileReader {
   explicit FileReader(const std::string& source) : source_(source) {}
 
   void read(const std::string& key, const std::string& stored, bool encoded) {
-    const Result<std::string> file = unpack(key, stored, encoded);
+    const Result<std::string> file = unpack(key, stored, encoded).and_then(decode_utf16);
     if (!file) {
       contents_.opaque = true;
       return note(key + ": " + file.error().message);

@@ -38,8 +38,8 @@ struct YamlBudget {
   std::size_t nodes = 0, bytes = 0;
 };
 
-// Hands over each document that is not empty. As for kubectl, the last of two equal keys stands. An error starts with
-// its line, and quotes no value.
+// Hands over each document of this UTF-8 text that is not empty. As for kubectl, the last of two equal keys stands. An
+// error starts with its line, and quotes no value.
 Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take);
 
 // With scalars typed as Kubernetes types them.
