@@ -36,17 +36,12 @@ Task<Result<>> change_marks(ObjectApi& api, Json patch) {
   return api.write(api.patch_call(kube::merge_patch, patch));
 }
 
-// Others may write to the object faster than its version can be learnt. So after a conflict the edit is sent again,
-// on the condition that only the fields which it changes are as they were.
 Task<Result<>> edit(ObjectApi& api) {
   const plan::DesiredObject& desired = *api.job().desired;
   Json patch = reparse(desired.body);
   patch["metadata"]["resourceVersion"] = desired.version;
-  const auto written = co_await api.write(api.patch_call(kube::merge_patch, patch, desired.subresource));
-  if (written || written.error().status != 409) co_return written;
-  const auto guarded =
-      co_await api.write(api.patch_call(kube::json_patch, reparse(desired.guarded_body), desired.subresource));
-  co_return !guarded && guarded.error().status == 422 ? written : guarded;
+  return api.write(Conditional{api.patch_call(kube::merge_patch, patch, desired.subresource),
+                               api.patch_call(kube::json_patch, reparse(desired.guarded_body), desired.subresource)});
 }
 
 Task<Result<>> step(ObjectApi& api) {

@@ -32,24 +32,24 @@ Task<Result<>> create_object(ObjectApi& api) {
 }
 
 // Apply removes a dropped field only if no other manager holds it, and an adopted object has such managers.
-Task<Result<>> take_sole_ownership(ObjectApi& api) {
+Task<Result<>> take_sole_ownership(ObjectApi& api, bool name_version) {
   const plan::Job& job = api.job();
   const auto managers =
       plan::sole_ownership(api.object(), job.key.side == rules::Side::hub || job.desired->mode == rules::Mode::replace);
   if (!managers) co_return Result<>();
-  const Json patch = {{"metadata", {{"managedFields", *managers}, {"resourceVersion", version_of(api.object())}}}};
+  const char* condition = name_version ? "resourceVersion" : "uid";
+  const Json patch = {
+      {"metadata", {{"managedFields", *managers}, {condition, at(api.object(), "metadata", condition)}}}};
   co_return co_await api.write(api.patch_call(kube::merge_patch, patch));
 }
 
 // A patch that clears the way for an apply whose merge was refused, if the server would take one.
-Task<std::optional<kube::Call>> way_clearing(ObjectApi& api, const plan::Refusal& refusal) {
+Task<std::optional<Conditional>> way_clearing(ObjectApi& api, const plan::Refusal& refusal) {
   Json steps = refusal.replacements(plan::whole_intent_for(*api.job().desired, api.object()), api.object());
   if (steps.empty()) co_return std::nullopt;
-  steps.push_back({{"op", "add"}, {"path", "/metadata/resourceVersion"}, {"value", version_of(api.object())}});
-  kube::Call call = api.patch_call(kube::json_patch, steps);
+  Conditional call = api.conditional_call(std::move(steps));
   const auto after = co_await api.dry_run(call);
-  const bool helps =
-      after ? plan::content_digest(*after) != plan::content_digest(api.object()) : after.error().status == 409;
+  const bool helps = after ? !api.has_content_of(*after) : after.error().status == 409;
   co_return helps ? std::optional(std::move(call)) : std::nullopt;
 }
 
@@ -102,7 +102,7 @@ Task<Result<>> update_object(ObjectApi& api, bool name_version) {
     const auto written = co_await writer.write(condition, text_at(api.object(), "metadata", condition));
     if (written || writer.refusal().fields().empty()) co_return written;
 
-    std::optional<kube::Call> clearing;
+    std::optional<Conditional> clearing;
     if (!cleared) clearing = co_await way_clearing(api, writer.refusal());
     if (!clearing) co_return co_await recreate_object(api, writer.refusal(), written.error());
     if (const auto made_way = co_await api.write(std::move(*clearing)); !made_way) co_return made_way;
@@ -115,8 +115,13 @@ Task<Result<bool>> is_already_right(ObjectApi& api) {
   ManifestWriter writer = writer_of(api, plan::intent_for(*api.job().desired, api.object()).body);
   const auto after = co_await writer.dry_run();
   if (!after && !writer.refusal().fields().empty()) co_return false;
-  co_return after.map(
-      [&](const Json& object) { return plan::content_digest(object) == plan::content_digest(api.object()); });
+  if (!after) co_return fail(after.error());
+  if (!api.has_content_of(*after)) co_return false;
+  if (version_of(*after) == version_of(api.object())) co_return true;
+  // The watch is past the version that was read, so a verdict on that one would not count.
+  if (const auto found = co_await api.read(); !found) co_return fail(found.error());
+  if (!api.result().absent && api.has_content_of(*after)) co_return true;
+  co_return fail(Error{.message = "it was changed while it was being checked", .status = 409});
 }
 
 Task<Result<>> read_and_apply(ObjectApi& api, bool name_version) {
@@ -133,7 +138,7 @@ Task<Result<>> read_and_apply(ObjectApi& api, bool name_version) {
     const auto right = co_await is_already_right(api);
     if (!right || *right) co_return right.map([](bool) {});
   }
-  if (const auto taken = co_await take_sole_ownership(api); !taken) co_return taken;
+  if (const auto taken = co_await take_sole_ownership(api, name_version); !taken) co_return taken;
   co_return co_await update_object(api, name_version);
 }
 

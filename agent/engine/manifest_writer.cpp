@@ -1,6 +1,8 @@
 #include "manifest_writer.h"
 
+#include "hubtether/core/guarded_patch.h"
 #include "hubtether/core/text.h"
+#include "hubtether/plan/managed_fields.h"
 
 namespace hubtether::engine {
 namespace {
@@ -50,12 +52,15 @@ Json ManifestWriter::with_repeats(Json object) const {
   return object;
 }
 
-// `object` is the result of a dry run, which is true only of the version that was read.
-kube::Call ManifestWriter::patch_to(Json object) const {
-  Json patch = merge_diff(api_.object(), with_repeats(std::move(object)));
-  patch["metadata"]["resourceVersion"] = version_of(api_.object());
-  patch["metadata"].erase("managedFields");
-  return api_.patch_call(kube::merge_patch, patch);
+// `object` is the result of a dry run, so it also has what others have written since the read. That is left out.
+Conditional ManifestWriter::patch_to(Json object) const {
+  const Json& live = api_.object();
+  Json steps = content_steps(live, with_repeats(std::move(object)));
+  std::erase_if(steps.get_ref<Json::array_t&>(), [&](const Json& step) {
+    const FieldPath place = footprint(live, parse_pointer(text_at(step, "path")).value_or(FieldPath()));
+    return find_field(manifest_, place) == nullptr && !plan::our_part(live, place);
+  });
+  return api_.conditional_call(std::move(steps));
 }
 
 Task<Result<Json>> ManifestWriter::dry_run() {
@@ -68,8 +73,9 @@ Task<Result<Json>> ManifestWriter::dry_run() {
 // plain write, and then the fields are recorded as the agent's, just as the apply would have recorded them.
 Task<Result<>> ManifestWriter::write_with_repeats(Json applied) {
   Json managers = at(applied, "metadata", "managedFields");
-  kube::Call call = api_.object().is_null() ? api_.create_call(with_repeats(manifest_)) : patch_to(std::move(applied));
-  if (const auto written = co_await api_.write(std::move(call)); !written) co_return written;
+  auto content = api_.object().is_null() ? api_.write(api_.create_call(with_repeats(manifest_)))
+                                         : api_.write(patch_to(std::move(applied)));
+  if (const auto written = co_await std::move(content); !written) co_return written;
   const Json patch = {{"metadata", {{"managedFields", std::move(managers)}, {"uid", uid_of(api_.object())}}}};
   co_return co_await api_.write(api_.patch_call(kube::merge_patch, patch));
 }
@@ -97,8 +103,7 @@ Task<Result<>> ManifestWriter::write(const char* field, std::string value) {
   }
   // An apply that takes a map's last key leaves null. The next one, with nothing to take, leaves the empty map.
   if (!repeats_.empty() || !plan::has_nulled_map(api_.object(), manifest_)) co_return written;
-  field = "resourceVersion";
-  value = version_of(api_.object());
+  value = text_at(api_.object(), "metadata", field);
   co_return co_await apply();
 }
 

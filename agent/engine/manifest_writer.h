@@ -27,7 +27,7 @@ class ManifestWriter {
   Task<bool> amend();
   Task<Result<Json>> dry_run_apply();
   Json with_repeats(Json object) const;
-  kube::Call patch_to(Json object) const;
+  Conditional patch_to(Json object) const;
   Task<Result<>> write_with_repeats(Json applied);
 
   ObjectApi& api_;

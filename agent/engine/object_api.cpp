@@ -1,5 +1,6 @@
 #include "object_api.h"
 
+#include "hubtether/core/guarded_patch.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
 
@@ -28,7 +29,8 @@ kube::Call ObjectApi::create_call(const Json& object) const {
 }
 
 kube::Call ObjectApi::patch_call(const char* content_type, const Json& body, const std::string& subresource) const {
-  return {"PATCH", object_path(subresource) + as_agent(), dump(body), content_type};
+  return {"PATCH", object_path(subresource) + as_agent(), body.is_array() ? dump_steps(body) : dump(body),
+          content_type};
 }
 
 kube::Call ObjectApi::apply_call(const Json& object) const {
@@ -41,6 +43,16 @@ kube::Call ObjectApi::delete_call(const Json& preconditions) const {
                         {"propagationPolicy", "Background"},
                         {"preconditions", preconditions}};
   return {"DELETE", object_path(), dump(options)};
+}
+
+Conditional ObjectApi::conditional_call(Json steps) const {
+  kube::Call on_fields = patch_call(kube::json_patch, guarded(object(), steps));
+  steps.push_back({{"op", "add"}, {"path", "/metadata/resourceVersion"}, {"value", version_of(object())}});
+  return {patch_call(kube::json_patch, steps), std::move(on_fields)};
+}
+
+bool ObjectApi::has_content_of(const Json& other) const {
+  return plan::content_digest(object(), *job().desired) == plan::content_digest(other, *job().desired);
 }
 
 bool ObjectApi::holds_secrets() const { return resource_.kind == "Secret" || (job().desired && job().desired->secret); }
@@ -79,6 +91,20 @@ Task<Result<>> ObjectApi::write(kube::Call call) {
   }
   co_return Result<>();
 }
+
+template <typename Value>
+Task<Result<Value>> ObjectApi::try_both(Task<Result<Value>> (ObjectApi::*request)(kube::Call), Conditional call) {
+  auto first = co_await (this->*request)(std::move(call.on_version));
+  if (first || first.error().status != 409) co_return first;
+  auto second = co_await (this->*request)(std::move(call.on_fields));
+  // A failed test, unlike an invalid result, comes without causes.
+  const bool conflict = !second && second.error().status == 422 && is_blank(at(remarks_.status, "details", "causes"));
+  co_return conflict ? std::move(first) : std::move(second);
+}
+
+Task<Result<Json>> ObjectApi::dry_run(Conditional call) { return try_both<Json>(&ObjectApi::dry_run, std::move(call)); }
+
+Task<Result<>> ObjectApi::write(Conditional call) { return try_both<void>(&ObjectApi::write, std::move(call)); }
 
 Task<Result<>> ObjectApi::read() {
   auto object = co_await send({.path = object_path()});

@@ -12,15 +12,16 @@ using Effect = plan::JsonPatch::Effect;
 struct Change {
   kube::Call call;
   Json after;
+  std::optional<Json> steps;  // to send instead, which are right only for the object that was read
 };
 using MaybeChange = Result<std::optional<Change>>;
 
 Task<MaybeChange> try_out(ObjectApi& api, kube::Call call) {
   auto after = co_await api.dry_run(call);
   if (!after) co_return fail(after.error());
-  if (const auto steps = plan::keep_patch_marks(api.object(), *after)) call = api.patch_call(kube::json_patch, *steps);
-  if (plan::content_digest(*after) == plan::content_digest(api.object())) co_return std::nullopt;
-  co_return Change{std::move(call), std::move(*after)};
+  std::optional<Json> steps = plan::keep_patch_marks(api.object(), *after);
+  if (api.has_content_of(*after)) co_return std::nullopt;
+  co_return Change{std::move(call), std::move(*after), std::move(steps)};
 }
 
 Task<MaybeChange> json_change(ObjectApi& api, const Json& steps, const std::string& id) {
@@ -40,8 +41,9 @@ Task<MaybeChange> json_change(ObjectApi& api, const Json& steps, const std::stri
   if (refused && (effect == Effect::there || patch.shows_effect())) co_return std::nullopt;
   if (!change || !*change || effect == Effect::there) co_return change;
 
-  if (effect == Effect::unrecorded && patch.only_repeats((*change)->after)) co_return std::nullopt;
-  (*change)->call = api.patch_call(kube::json_patch, patch.with_mark(reparse((*change)->call.body), (*change)->after));
+  Change& first_run = **change;
+  if (effect == Effect::unrecorded && patch.only_repeats(first_run.after)) co_return std::nullopt;
+  if (patch.needs_mark()) first_run.steps = patch.with_mark(first_run.steps.value_or(tried), first_run.after);
   co_return change;
 }
 
@@ -57,12 +59,14 @@ Task<MaybeChange> change_by(ObjectApi& api, const Json& patch) {
 Task<Result<>> patch_object(ObjectApi& api) {
   if (const auto found = co_await api.read(); !found) co_return found;
   if (api.result().absent) co_return fail("the object to patch does not exist");
-  if (plan::content_digest(api.object()) == api.job().patched) co_return Result<>();
+  if (plan::content_digest(api.object(), *api.job().desired) == api.job().patched) co_return Result<>();
   for (const Json& patch : reparse(api.job().desired->body)) {
     auto change = co_await change_by(api, patch);
     if (!change) co_return fail(change.error());
     if (!*change) continue;
-    if (const auto written = co_await api.write(std::move((*change)->call)); !written) co_return written;
+    auto& [call, after, steps] = **change;
+    auto write = steps ? api.write(api.conditional_call(std::move(*steps))) : api.write(std::move(call));
+    if (const auto written = co_await std::move(write); !written) co_return written;
   }
   co_return Result<>();
 }

@@ -6,9 +6,9 @@
 #include <map>
 
 #include "hubtether/core/digest.h"
+#include "hubtether/core/guarded_patch.h"
 #include "hubtether/core/marks.h"
-#include "hubtether/core/object.h"
-#include "hubtether/plan/ownership.h"
+#include "hubtether/core/text.h"
 
 namespace hubtether::plan {
 namespace {
@@ -135,11 +135,14 @@ bool JsonPatch::only_repeats(const Json& after) const {
     if (!repeats_a_run(elements(field_at(live_, list)), elements(field_at(after, list)))) return false;
     set_field(without, list, field_at(live_, list));
   }
-  return content_digest(std::move(without)) == content_digest(live_);
+  // Elsewhere, `after` may have what others have written since the read.
+  return std::ranges::all_of(elements(steps_), [&](const Json& step) {
+    const auto is_same = [&](const FieldPath& path) { return field_at(without, path) == field_at(live_, path); };
+    return is_same(path_in(step)) && (at(step, "op") != "move" || is_same(path_in(step, "from")));
+  });
 }
 
 Json JsonPatch::with_mark(Json steps, const Json& after) const {
-  if (resized_.empty()) return steps;
   auto before = count_items(live_, resized_), counts = count_items(after, resized_);
   for (const auto& [item, count] : before) counts.try_emplace(item, 0);
   std::vector<std::string> bounds;
@@ -151,7 +154,6 @@ Json JsonPatch::with_mark(Json steps, const Json& after) const {
   };
   if (is_blank(at(after, "metadata", "annotations"))) add({"metadata", "annotations"}, Json::object());
   add({"metadata", "annotations", mark_}, join(bounds, ","));
-  add({"metadata", "resourceVersion"}, version_of(live_));  // the mark is true only of the version that was read
   return steps;
 }
 
@@ -161,10 +163,7 @@ std::optional<Json> keep_patch_marks(const Json& live, Json& after) {
     if (name.starts_with(marks::patch_prefix)) erased |= after["metadata"]["annotations"].emplace(name, value).second;
   }
   if (!erased) return std::nullopt;
-  after["metadata"]["managedFields"] = at(live, "metadata", "managedFields");
-  Json steps = Json::diff(live, after);
-  steps.push_back({{"op", "add"}, {"path", "/metadata/resourceVersion"}, {"value", version_of(live)}});
-  return steps;
+  return content_steps(live, after);
 }
 
 }  // namespace hubtether::plan

@@ -168,8 +168,8 @@ void ObjectTable::set_live(Entry& entry, const Json& object, const DesiredObject
     state.content = {};
   } else if (meets != nullptr) {
     state.verified = meets->digest;
-    state.content = content_digest(object);
-  } else if (state.content == Digest{} || state.content != content_digest(object)) {
+    state.content = content_digest(object, *meets);
+  } else if (desired == nullptr || state.content == Digest{} || state.content != content_digest(object, *desired)) {
     if (state.verified != Digest{}) state.ensure_attempts().rival = last_rival(object);
     state.verified = {};
   }

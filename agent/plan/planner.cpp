@@ -222,7 +222,7 @@ void Planner::note_write(Entry& entry, const Job& job, const JobResult& result, 
       state.attempts->done.emplace(Attempts::Done{.digest = desired.digest, .version = desired.version});
   done.version_after = version_of(result.object);
   if (desired.mode == Mode::patch) {
-    done.content = content_digest(result.object);
+    done.content = content_digest(result.object, desired);
   } else if (desired.mode != Mode::edit) {
     done.until = now + unwatched_recheck;
     queue_.requeue_at(entry.first, *done.until);

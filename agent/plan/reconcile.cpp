@@ -91,8 +91,11 @@ Verdict reconcile_owned(const View& view, const Entry& entry, const DesiredObjec
 
 // A create, an edit or a patch.
 Verdict reconcile_unowned(const ObjectState& state, const DesiredObject& desired) {
-  const bool done = state.attempts && state.attempts->done && state.attempts->done->covers(desired);
-  return done ? Verdict{desired.rule} : Verdict{desired.rule, State::pending, Action::write};
+  const Attempts::Done* done = state.attempts && state.attempts->done ? &*state.attempts->done : nullptr;
+  if (done != nullptr && done->covers(desired)) return {desired.rule};
+  // A patch is checked again at each change of its target. On a busy target it would be pending for ever.
+  const bool rechecks = desired.mode == Mode::patch && done != nullptr && done->digest == desired.digest;
+  return {desired.rule, rechecks ? State::synced : State::pending, Action::write};
 }
 
 bool must_read_first(const Job& job, const ObjectState& state, const Caches::Target* target) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hubtether/core/guarded_patch.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
 
@@ -20,22 +21,6 @@ void fold_string_data(Json& secret) {
   if (!secret["data"].is_object()) secret["data"] = Json::object();
   for (const auto& [key, value] : members(plain)) secret["data"][key] = base64_encode(text(value));
   secret.erase("stringData");
-}
-
-// A merge patch as the steps of a JSON patch, each after a test of the old value. To the API server, a test for null
-// passes where the field is absent.
-void add_guarded_steps(Json& steps, const Json& live, const Json& patch, const Json::json_pointer& where) {
-  for (const auto& [key, value] : members(patch)) {
-    const Json& before = member(live, key);
-    const Json::json_pointer field = where / key;
-    if (before.is_object() && value.is_object()) {
-      add_guarded_steps(steps, before, value, field);
-      continue;
-    }
-    steps.push_back({{"op", "test"}, {"path", field.to_string()}, {"value", before}});
-    steps.push_back({{"op", value.is_null() ? "remove" : "add"}, {"path", field.to_string()}});
-    if (!value.is_null()) steps.back()["value"] = value;
-  }
 }
 
 Desired entry(Side side, const Json& object, const Json& body, Mode mode, std::string source) {
@@ -94,10 +79,9 @@ std::optional<Desired> edit(Side side, const Json& live, const Json& wanted, std
   desired.key.facet = subresource.empty() ? "edit" : subresource;
   desired.subresource = subresource;
   desired.version = version_of(live);
-  Json steps = Json::array();
-  if (!uid_of(live).empty()) steps.push_back({{"op", "test"}, {"path", "/metadata/uid"}, {"value", uid_of(live)}});
-  add_guarded_steps(steps, live, patch, Json::json_pointer());
-  desired.guarded_body = dump(steps);
+  Json after = live;
+  after.merge_patch(patch);
+  desired.guarded_body = dump(guarded(live, Json::diff(live, after)));
   return desired;
 }
 

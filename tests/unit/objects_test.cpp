@@ -36,9 +36,12 @@ TEST(Edits, AreGuardedByTheFieldsThatTheyChangeAndNoOthers) {
   const Json wanted = R"({"metadata": {"uid": "u"}, "status": {"theirs": 1, "list": [1, 2], "new": {"k": 1}}})"_json;
   EXPECT_EQ(Json::parse(edit(Side::hub, live, wanted, "", "status").value().guarded_body), R"([
     {"op": "test", "path": "/metadata/uid", "value": "u"},
-    {"op": "test", "path": "/status/a~1b", "value": 1}, {"op": "remove", "path": "/status/a~1b"},
-    {"op": "test", "path": "/status/list", "value": [1]}, {"op": "add", "path": "/status/list", "value": [1, 2]},
-    {"op": "test", "path": "/status/new", "value": null}, {"op": "add", "path": "/status/new", "value": {"k": 1}}
+    {"op": "test", "path": "/status/a~1b", "value": 1},
+    {"op": "test", "path": "/status/list", "value": [1]},
+    {"op": "test", "path": "/status/new", "value": null},
+    {"op": "remove", "path": "/status/a~1b"},
+    {"op": "add", "path": "/status/list/-", "value": 2},
+    {"op": "add", "path": "/status/new", "value": {"k": 1}}
   ])"_json);
 }
 

@@ -123,6 +123,24 @@ TEST_F(Applications, AChangeOfAnIgnoredFieldIsNoReasonToWrite) {
   }
 }
 
+TEST_F(Applications, APatchThatIsOnlyCheckedAgainIsNotPending) {
+  const auto put_patch = [&](const char* value, const char* target_version) {
+    rules::Desired patch = entry("theirs", value);
+    patch.key.facet = "patch";
+    patch.mode = Mode::patch;
+    patch.version = target_version;
+    put(on_a, patch);
+  };
+  put_patch("1", "1");
+  EXPECT_THAT(run(), ElementsAre("write theirs"));
+  put_patch("1", "100");
+  EXPECT_EQ(count(State::pending), 0);
+  planner->advance(now);
+  EXPECT_TRUE(planner->next_job());
+  put_patch("2", "100");
+  EXPECT_EQ(count(State::pending), 1);
+}
+
 TEST(JobsThatRan, AreForgottenOldestFirstAndNeverWhileWanted) {
   const auto job = [](std::size_t number) {
     const Json object = {{"apiVersion", "batch/v1"},

@@ -29,7 +29,9 @@ class JsonPatch {
   // `after` is the result of a dry run. True if all it does is to add to lists what they have already, in that order.
   bool only_repeats(const Json& after) const;
 
-  // `steps`, which lead to `after`, and then the mark if it needs one.
+  bool needs_mark() const { return !resized_.empty(); }
+
+  // `steps`, which lead to `after`, and then the mark. That is true only while the lists are as they were read.
   Json with_mark(Json steps, const Json& after) const;
 
  private:

@@ -64,7 +64,8 @@ Json marked(Json object, const DesiredObject& desired, const std::string& rule_n
 // A merge patch that removes the marks and nothing else.
 Json unmarking(Side side);
 
-// Of everything but status and the server's bookkeeping.
-Digest content_digest(Json object);
+// Of everything but status, the server's bookkeeping, and the values of annotations that `desired` does not name.
+// Others may change those between any two requests.
+Digest content_digest(Json object, const DesiredObject& desired);
 
 }  // namespace hubtether::plan

@@ -1,0 +1,56 @@
+#include "hubtether/core/guarded_patch.h"
+
+#include <boost/algorithm/string/replace.hpp>
+#include <set>
+
+#include "hubtether/core/object.h"
+
+namespace hubtether {
+
+FieldPath footprint(const Json& live, FieldPath path) {
+  std::size_t depth = 0;
+  while (depth < path.size() && field_at(live, FieldSteps(path).first(depth)).is_object()) ++depth;
+  path.resize(depth);
+  return path;
+}
+
+Json guarded(const Json& live, const Json& steps) {
+  std::set<FieldPath> places;
+  if (!uid_of(live).empty()) places.insert({"metadata", "uid"});
+  for (const Json& step : elements(steps)) {
+    for (const char* field : {"path", "from"}) {
+      const auto path = parse_pointer(text_at(step, field));
+      if (path && !path->empty()) places.insert(footprint(live, *path));
+    }
+  }
+  Json all = Json::array();
+  // A test for null passes where the field is absent.
+  for (const FieldPath& place : places) {
+    all.push_back({{"op", "test"}, {"path", to_pointer(place)}, {"value", field_at(live, place)}});
+  }
+  all.insert(all.end(), steps.begin(), steps.end());
+  return all;
+}
+
+Json content_steps(const Json& live, Json after) {
+  for (const FieldPath& path : {FieldPath{"status"}, FieldPath{"metadata", "managedFields"},
+                                FieldPath{"metadata", "resourceVersion"}, FieldPath{"metadata", "generation"}}) {
+    erase_field(after, path);
+    if (const Json* before = find_field(live, path)) set_field(after, path, *before);
+  }
+  return Json::diff(live, after);
+}
+
+std::string dump_steps(const Json& steps) {
+  std::string text = dump(steps);
+  for (const auto& [character, escape] : {std::pair<std::string_view, std::string_view>{"<", "\\u003c"},
+                                          {">", "\\u003e"},
+                                          {"&", "\\u0026"},
+                                          {"\u2028", "\\u2028"},
+                                          {"\u2029", "\\u2029"}}) {
+    boost::replace_all(text, character, escape);
+  }
+  return text;
+}
+
+}  // namespace hubtether
