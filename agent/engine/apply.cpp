@@ -117,11 +117,9 @@ Task<Result<bool>> is_already_right(ObjectApi& api) {
   if (!after && !writer.refusal().fields().empty()) co_return false;
   if (!after) co_return fail(after.error());
   if (!api.has_content_of(*after)) co_return false;
-  if (version_of(*after) == version_of(api.object())) co_return true;
-  // The watch is past the version that was read, so a verdict on that one would not count.
-  if (const auto found = co_await api.read(); !found) co_return fail(found.error());
-  if (!api.result().absent && api.has_content_of(*after)) co_return true;
-  co_return fail(Error{.message = "it was changed while it was being checked", .status = 409});
+  // A verdict does not count if it is on an older version than the watch has seen.
+  const auto current = co_await api.catch_up_with(*after);
+  co_return current.map([] { return true; });
 }
 
 Task<Result<>> read_and_apply(ObjectApi& api, bool name_version) {

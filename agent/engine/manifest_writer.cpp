@@ -55,11 +55,14 @@ Json ManifestWriter::with_repeats(Json object) const {
 // `object` is the result of a dry run, so it also has what others have written since the read. That is left out.
 Conditional ManifestWriter::patch_to(Json object) const {
   const Json& live = api_.object();
-  Json steps = content_steps(live, with_repeats(std::move(object)));
-  std::erase_if(steps.get_ref<Json::array_t&>(), [&](const Json& step) {
+  const auto is_foreign = [&](const Json& step) {
     const FieldPath place = footprint(live, parse_pointer(text_at(step, "path")).value_or(FieldPath()));
-    return find_field(manifest_, place) == nullptr && !plan::our_part(live, place);
-  });
+    return find_field(manifest_, place) == nullptr && !plan::our_part(live, place) &&
+           !plan::is_inside_atomic(live, place);
+  };
+  const bool others_wrote = version_of(object) != version_of(live);
+  Json steps = content_steps(live, with_repeats(std::move(object)));
+  if (others_wrote) std::erase_if(steps.get_ref<Json::array_t&>(), is_foreign);
   return api_.conditional_call(std::move(steps));
 }
 

@@ -114,6 +114,14 @@ Task<Result<>> ObjectApi::read() {
   co_return Result<>();
 }
 
+Task<Result<>> ObjectApi::catch_up_with(const Json& dry_run_result) {
+  if (version_of(dry_run_result) == version_of(object())) co_return Result<>();
+  const Json before = object();
+  if (const auto found = co_await read(); !found) co_return found;
+  if (!result_.absent && has_content_of(before)) co_return Result<>();
+  co_return fail(Error{.message = "it was changed while it was being checked", .status = 409});
+}
+
 plan::JobResult ObjectApi::finish(Result<> outcome) {
   if (!outcome && outcome.error().fault == Fault::not_served) client_.forget(resource_);
   result_.outcome = std::move(outcome);

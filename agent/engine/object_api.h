@@ -28,6 +28,8 @@ class ObjectApi {
 
   // An object that is not there is no error.
   Task<Result<>> read();
+  // Reads again if a dry run has seen a later version. It is a conflict if the content has changed.
+  Task<Result<>> catch_up_with(const Json& dry_run_result);
   Task<Result<Json>> dry_run(kube::Call call);
   Task<Result<Json>> dry_run(Conditional call);
   // Every write of every rule leaves through here.

@@ -39,11 +39,15 @@ Task<MaybeChange> json_change(ObjectApi& api, const Json& steps, const std::stri
   // A patch that tests or removes a field fails the second time.
   const bool refused = !change && change.error().status == 422;
   if (refused && (effect == Effect::there || patch.shows_effect())) co_return std::nullopt;
-  if (!change || !*change || effect == Effect::there) co_return change;
+  if (!change || !*change || effect == Effect::there || !patch.needs_mark()) co_return change;
 
   Change& first_run = **change;
-  if (effect == Effect::unrecorded && patch.only_repeats(first_run.after)) co_return std::nullopt;
-  if (patch.needs_mark()) first_run.steps = patch.with_mark(first_run.steps.value_or(tried), first_run.after);
+  if (const auto rest = patch.without_repeats(first_run.after); rest && effect == Effect::unrecorded) {
+    if (api.has_content_of(*rest)) co_return std::nullopt;  // someone has run it before
+    // The other differences must be the patch's own.
+    if (const auto same = co_await api.catch_up_with(*rest); !same) co_return fail(same.error());
+  }
+  first_run.steps = patch.with_mark(first_run.steps.value_or(tried), first_run.after);
   co_return change;
 }
 

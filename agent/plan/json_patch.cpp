@@ -129,17 +129,12 @@ bool JsonPatch::shows_effect() const {
   return any;
 }
 
-bool JsonPatch::only_repeats(const Json& after) const {
-  Json without = after;
+std::optional<Json> JsonPatch::without_repeats(Json after) const {
   for (const FieldPath& list : resized_) {
-    if (!repeats_a_run(elements(field_at(live_, list)), elements(field_at(after, list)))) return false;
-    set_field(without, list, field_at(live_, list));
+    if (!repeats_a_run(elements(field_at(live_, list)), elements(field_at(after, list)))) return std::nullopt;
+    set_field(after, list, field_at(live_, list));
   }
-  // Elsewhere, `after` may have what others have written since the read.
-  return std::ranges::all_of(elements(steps_), [&](const Json& step) {
-    const auto is_same = [&](const FieldPath& path) { return field_at(without, path) == field_at(live_, path); };
-    return is_same(path_in(step)) && (at(step, "op") != "move" || is_same(path_in(step, "from")));
-  });
+  return after;
 }
 
 Json JsonPatch::with_mark(Json steps, const Json& after) const {

@@ -24,6 +24,14 @@ def web(annotations=None, container=None, app="web", **spec):
     return manifest("apps/v1", "Deployment", "web", annotations, spec=spec)
 
 
+def with_repeated_env(image="web:1", **pod):
+    """A workload that no apply can carry. Its text has what the server escapes in JSON."""
+    env = [{"name": "A", "value": f"run && <{image}>\u2028"}, {"name": "A"}]
+    workload = web(container={"image": image, "env": env})
+    workload["spec"]["template"]["spec"].update(pod)
+    return workload
+
+
 def job(image, annotations=None, **spec):
     pod = {"restartPolicy": "Never", "containers": [{"name": "migrate", "image": image}]}
     return manifest("batch/v1", "Job", "migrate", annotations, spec={"template": {"spec": pod}, **spec})

@@ -2,7 +2,7 @@
 
 import json
 
-from bundles import BundleTest, config_map, container_of, manifest, web
+from bundles import BundleTest, config_map, container_of, manifest, web, with_repeated_env
 
 from tools.lab import wait_for_value, wait_until
 
@@ -91,6 +91,11 @@ class Manifests(BundleTest):
         self.assertEqual(lists(), (variables("/bin"), []))
         self.ship()
         wait_for_value("the Deployments", self.deployments.names, set())
+
+    def test_a_key_leaves_an_atomic_map_of_a_workload_with_repeated_keys(self):
+        for selector in ({"disk": "ssd", "zone": "a"}, {"disk": "ssd"}):
+            self.ship(with_repeated_env(nodeSelector=selector))
+            self.assertEqual(self.deployments["web"]["spec"]["template"]["spec"]["nodeSelector"], selector)
 
     def test_what_kubectl_would_refuse_is_refused(self):
         twins = web()

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 
-from bundles import BundleTest, config_map, container_of, job, web
+from bundles import BundleTest, config_map, container_of, job, web, with_repeated_env
 from hive import HiveTest, patch_of
 
 from tools.e2e import exclusive
@@ -57,15 +57,17 @@ class DistantWorker(BundleTest):
         self.assert_an_update_keeps_the_replicas({"hubtether.io/ignore": "/spec/replicas"}, self.write_status)
 
     def test_an_update_reaches_a_busy_workload_that_plain_apply_cannot_write(self):
-        def version(image, **spec):
-            env = [{"name": "A", "value": f"run && <{image}>\u2028"}, {"name": "A"}]  # The server escapes these.
-            return web(container={"image": image, "env": env}, **spec)
-
-        self.ship(version("web:1"))
+        self.ship(with_repeated_env(nodeSelector={"disk": "ssd", "zone": "a"}))
+        changed = with_repeated_env("web:2", nodeSelector={"disk": "ssd"})
+        changed["spec"]["strategy"] = {"type": "Recreate"}
         with repeatedly(self.write_status, BUSY):
-            self.put_bundle(version("web:2", strategy={"type": "Recreate"}), config_map("revision"))
-            wait_for_value("the image", lambda: container_of(self.deployments["web"])["image"], "web:2")
+            self.ship(changed)
+            self.assertEqual(self.deployments["web"]["spec"]["template"]["spec"]["nodeSelector"], {"disk": "ssd"})
             self.assert_at_rest()
+        with repeatedly(self.scale, BUSY):
+            self.put_bundle(with_repeated_env("web:3"), config_map("revision"))
+            wait_for_value("the image", lambda: container_of(self.deployments["web"])["image"], "web:3")
+        self.assertNotIn("nodeSelector", self.deployments["web"]["spec"]["template"]["spec"])
 
     def test_a_busy_workload_is_adopted(self):
         self.options["adopt"] = True
@@ -154,6 +156,19 @@ class BusyPatchTarget(HiveTest):
 
     def test_an_item_that_is_there_is_not_added(self):
         self.assert_patch_gives([{"op": "add", "path": f"{self.ARGS}/-", "value": "a && b"}], ["a && b"])
+
+    def test_an_item_that_is_there_is_not_added_while_the_target_is_being_scaled(self):
+        def dry_runs():
+            return sum(each.verb == "patch" and each.resource == "deployments" for each in trail.requests())
+
+        trail = self.worker.audit()
+        steps = [{"op": "add", "path": f"{self.ARGS}/-", "value": "a && b"}]
+        self.hive.put("base", patches=[patch_of(self.theirs, "json", steps)])
+        with repeatedly(lambda count: self.deployments.merge("theirs", spec={"replicas": count}), BUSY):
+            self.start_agent()
+            wait_until("three tries", lambda: dry_runs() >= 3)
+        self.hive.wait_for_results(base="Success")
+        self.assertEqual(container_of(self.deployments["theirs"])["args"], ["a && b"])
 
 
 class ThousandObjects(BundleTest):

@@ -113,6 +113,11 @@ class Patches(HiveTest):
         self.hive.wait_for_results(base="Success")
         self.assertEqual(self.args(), ["--b", "1", "--z"])
 
+    def test_a_patch_whose_effect_shows_at_another_path_is_run(self):
+        self.start_with(["a"], [{"op": "replace", "path": "/spec/template/spec/containers/-1/image", "value": "new"}])
+        self.hive.wait_for_results(base="Success")
+        self.assertEqual(self.deployments["theirs"]["spec"]["template"]["spec"]["containers"][-1]["image"], "new")
+
     def test_a_patch_that_cannot_run_twice_is_a_success_after_a_restart(self):
         steps = [
             {"op": "test", "path": f"{ARGS}/0", "value": "old"},

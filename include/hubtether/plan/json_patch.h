@@ -26,8 +26,9 @@ class JsonPatch {
   // For a patch that the server refuses: whether that is because the object is as the patch would leave it.
   bool shows_effect() const;
 
-  // `after` is the result of a dry run. True if all it does is to add to lists what they have already, in that order.
-  bool only_repeats(const Json& after) const;
+  // `after` is the result of a dry run. If its lists have only gained what they had already, in that order, this is
+  // `after` with those lists as they were.
+  std::optional<Json> without_repeats(Json after) const;
 
   bool needs_mark() const { return !resized_.empty(); }
 
