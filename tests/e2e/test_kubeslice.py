@@ -403,6 +403,9 @@ class WholeCluster(KubeSliceTest):
         def erase(_round):
             self.hub_a.records.merge_status(CLUSTER, conditions=None)
 
+        def reports():  # One that was rendered before the last came back on the watch is refused, and is no turn.
+            return sum(each.resource == "clusters/status" and each.status == 200 for each in audit.requests())
+
         agent = self.start_agent()
         wait_until("the conditions", self.project.reasons)
         agent.stop()
@@ -412,9 +415,9 @@ class WholeCluster(KubeSliceTest):
         audit = self.hub_a.audit()
         with repeatedly(erase, 0.05):
             agent.start()
-            wait_until("the first report", audit.writes)
+            wait_until("the first report", reports)
             agent.wait_until_settled()
-            keeps_value("the writes to the hub", self.hub_a.audit().writes, [])
+            keeps_value("the reports", reports, reports())
 
     def test_a_gateway_routes_the_entire_slice_only_where_the_workers_schema_has_the_field(self):
         def install(cluster, group, kind, version, schema=None):
@@ -468,5 +471,6 @@ class WholeCluster(KubeSliceTest):
         agent = self.start_synced()
         wait_for_value("the registration", lambda: self.project.status("registrationStatus"), "Registered")
         agent.wait_until_settled()
+        agent.wait_for_count("failed", 0)  # A report that was rendered from the record before is refused.
         keeps_value("the writes to the hub", self.hub_a.audit().writes, [])
         self.assertEqual(agent.count("failed"), 0)
