@@ -19,8 +19,7 @@ Json guarded(const Json& live, const Json& steps) {
   if (!uid_of(live).empty()) places.insert({"metadata", "uid"});
   for (const Json& step : elements(steps)) {
     for (const char* field : {"path", "from"}) {
-      const auto path = parse_pointer(text_at(step, field));
-      if (path && !path->empty()) places.insert(footprint(live, *path));
+      if (const FieldPath path = path_in(step, field); !path.empty()) places.insert(footprint(live, path));
     }
   }
   Json all = Json::array();
@@ -32,14 +31,7 @@ Json guarded(const Json& live, const Json& steps) {
   return all;
 }
 
-Json content_steps(const Json& live, Json after) {
-  for (const FieldPath& path : {FieldPath{"status"}, FieldPath{"metadata", "managedFields"},
-                                FieldPath{"metadata", "resourceVersion"}, FieldPath{"metadata", "generation"}}) {
-    erase_field(after, path);
-    if (const Json* before = find_field(live, path)) set_field(after, path, *before);
-  }
-  return Json::diff(live, after);
-}
+Json content_steps(const Json& live, Json after) { return Json::diff(content_of(live), content_of(std::move(after))); }
 
 std::string dump_steps(const Json& steps) {
   std::string text = dump(steps);

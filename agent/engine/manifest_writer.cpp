@@ -56,7 +56,7 @@ Json ManifestWriter::with_repeats(Json object) const {
 Conditional ManifestWriter::patch_to(Json object) const {
   const Json& live = api_.object();
   const auto is_foreign = [&](const Json& step) {
-    const FieldPath place = footprint(live, parse_pointer(text_at(step, "path")).value_or(FieldPath()));
+    const FieldPath place = footprint(live, path_in(step));
     return find_field(manifest_, place) == nullptr && !plan::our_part(live, place) &&
            !plan::is_inside_atomic(live, place);
   };

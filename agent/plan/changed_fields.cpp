@@ -1,6 +1,7 @@
 #include "hubtether/plan/changed_fields.h"
 
 #include "hubtether/core/marks.h"
+#include "hubtether/core/object.h"
 
 namespace hubtether::plan {
 namespace {
@@ -25,11 +26,7 @@ std::vector<std::string> fields_set_by(const Json& patch) {
 }
 
 std::vector<std::string> fields_changed(Json before, Json after) {
-  for (const char* field : {"managedFields", "resourceVersion", "generation"}) {
-    before["metadata"].erase(field);
-    after["metadata"].erase(field);
-  }
-  return fields_set_by(merge_diff(before, after));
+  return fields_set_by(merge_diff(without_bookkeeping(std::move(before)), without_bookkeeping(std::move(after))));
 }
 
 }  // namespace hubtether::plan

@@ -13,10 +13,6 @@
 namespace hubtether::plan {
 namespace {
 
-FieldPath path_in(const Json& step, const char* field = "path") {
-  return parse_pointer(text_at(step, field)).value_or(FieldPath());
-}
-
 // How many of each item these lists have. An item with a name stays the same item when its other fields change.
 std::map<std::string, std::size_t> count_items(const Json& object, const std::set<FieldPath>& lists) {
   std::map<std::string, std::size_t> counts;

@@ -129,8 +129,7 @@ Json unmarking(Side side) {
 }
 
 Digest content_digest(Json object, const DesiredObject& desired) {
-  object.erase("status");
-  for (const char* field : {"managedFields", "resourceVersion", "generation"}) object["metadata"].erase(field);
+  object = content_of(std::move(object));
   for (const auto& [key, value] : members(at(object, "metadata", "annotations"))) {
     const std::string name = key.substr(key.find('/') + 1);  // a JSON patch spells the slash otherwise
     const bool foreign = !key.starts_with(marks::prefix) && desired.body.find(name) == std::string::npos;

@@ -13,6 +13,7 @@ GROUP = "hive.openshift.io"
 INTERNAL_GROUP = "hiveinternal.openshift.io"
 CLUSTER = "edge-1"
 READ = "get list watch"
+ARGS = "/spec/template/spec/containers/0/args"  # Of HiveTest.deployment.
 
 
 @functools.cache
@@ -110,6 +111,10 @@ class HiveTest(EndToEndTest):
 
     def secret_mapping(self, source, target):
         return {"sourceRef": {"name": source}, "targetRef": {"name": target, "namespace": self.worker.namespace}}
+
+
+def append(value):
+    return {"op": "add", "path": f"{ARGS}/-", "value": value}
 
 
 def patch_of(target, patch_type, patch):

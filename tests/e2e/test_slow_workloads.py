@@ -4,13 +4,11 @@ import contextlib
 import itertools
 
 from bundles import BundleTest, config_map, container_of, job, web, with_repeated_env
-from hive import HiveTest, patch_of
+from hive import ARGS, HiveTest, append, patch_of
+from test_slow_links import BUSY, ROUND_TRIP
 
 from tools.e2e import exclusive
 from tools.lab import ApiError, keeps_value, repeatedly, wait_for_value, wait_until
-
-ROUND_TRIP = 0.08
-BUSY = 0.05  # Seconds between other clients' writes: less than a round trip.
 
 
 class DistantHub(BundleTest):
@@ -123,8 +121,6 @@ class DistantWorker(BundleTest):
 
 
 class BusyPatchTarget(HiveTest):
-    ARGS = "/spec/template/spec/containers/0/args"
-
     def setUp(self):
         super().setUp()
         self.worker.relay.slow_down(ROUND_TRIP)
@@ -151,18 +147,18 @@ class BusyPatchTarget(HiveTest):
         self.assert_patch_gives({"spec": {"template": {"spec": pod}}}, ["c"], "strategic")
 
     def test_an_item_is_added_once(self):
-        test = {"op": "test", "path": f"{self.ARGS}/0", "value": "a && b"}
-        self.assert_patch_gives([test, {"op": "add", "path": f"{self.ARGS}/-", "value": "c"}], ["a && b", "c"])
+        test = {"op": "test", "path": f"{ARGS}/0", "value": "a && b"}
+        self.assert_patch_gives([test, append("c")], ["a && b", "c"])
 
     def test_an_item_that_is_there_is_not_added(self):
-        self.assert_patch_gives([{"op": "add", "path": f"{self.ARGS}/-", "value": "a && b"}], ["a && b"])
+        self.assert_patch_gives([append("a && b")], ["a && b"])
 
     def test_an_item_that_is_there_is_not_added_while_the_target_is_being_scaled(self):
         def dry_runs():
             return sum(each.verb == "patch" and each.resource == "deployments" for each in trail.requests())
 
         trail = self.worker.audit()
-        steps = [{"op": "add", "path": f"{self.ARGS}/-", "value": "a && b"}]
+        steps = [append("a && b")]
         self.hive.put("base", patches=[patch_of(self.theirs, "json", steps)])
         with repeatedly(lambda count: self.deployments.merge("theirs", spec={"replicas": count}), BUSY):
             self.start_agent()

@@ -3,16 +3,10 @@
 import copy
 import json
 
-from hive import HiveTest, patch_of
+from hive import ARGS, HiveTest, append, patch_of
 
 from tools.lab import custom_resource_definition, wait_for_value, wait_until
 from tools.lab.fault_proxy import Answer
-
-ARGS = "/spec/template/spec/containers/0/args"
-
-
-def append(value):
-    return {"op": "add", "path": f"{ARGS}/-", "value": value}
 
 
 class Patches(HiveTest):

@@ -19,6 +19,11 @@ using FieldSteps = std::span<const std::string>;
 std::optional<FieldPath> parse_pointer(std::string_view pointer);
 std::string to_pointer(FieldSteps path);
 
+// Of a step of a JSON patch. Empty if it has none.
+inline FieldPath path_in(const Json& step, const char* field = "path") {
+  return parse_pointer(text_at(step, field)).value_or(FieldPath());
+}
+
 // For a path that is not empty.
 inline FieldSteps parent_of(FieldSteps path) { return path.first(path.size() - 1); }
 

@@ -14,6 +14,18 @@ inline const std::string& uid_of(const Json& object) { return text_at(object, "m
 inline const std::string& version_of(const Json& object) { return text_at(object, "metadata", "resourceVersion"); }
 inline bool is_terminating(const Json& object) { return !at(object, "metadata", "deletionTimestamp").is_null(); }
 
+// Without the metadata that the server changes at each write.
+inline Json without_bookkeeping(Json object) {
+  for (const char* field : {"managedFields", "resourceVersion", "generation"}) object["metadata"].erase(field);
+  return object;
+}
+
+// Without that, and without the status.
+inline Json content_of(Json object) {
+  object.erase("status");
+  return without_bookkeeping(std::move(object));
+}
+
 // The client sets this key on an object that it could read only in part. Its value says why.
 inline constexpr const char* defect_key = "hubtether.io/defect";
 inline const std::string& defect_of(const Json& object) { return text_at(object, defect_key); }
