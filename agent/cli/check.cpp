@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "check_standby.h"
 #include "commands.h"
 #include "hubtether/hub/record.h"
 #include "hubtether/state/store.h"
@@ -17,12 +18,6 @@ using Answer = election::Observation::Answer;
 constexpr Duration expiry_notice = 24h * 14;
 constexpr Duration tolerated_skew = 1min;
 
-struct Step {
-  std::string cluster, name;
-  Tone result;
-  std::string detail, remedy;
-};
-
 const char* word_for(Tone result) {
   return result == Tone::good ? "ok" : result == Tone::warning ? "warning" : "failed";
 }
@@ -30,7 +25,7 @@ const char* word_for(Tone result) {
 class Checkup {
  public:
   Checkup(const config::Config& config, bool offline)
-      : config_(config), offline_(offline), observations_(config.hubs.size()) {
+      : config_(config), offline_(offline), observations_(config.hubs.size()), records_(config.hubs.size()) {
     for (const config::Hub& hub : config.hubs) hubs_.emplace_back(hub.access, net::Peer::hub, scope_);
     if (config.worker.access) worker_.emplace(*config.worker.access, net::Peer::worker, scope_);
   }
@@ -42,7 +37,11 @@ class Checkup {
     for (kube::Client& hub : hubs_) hub.credentials().refresh_files();
     for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await check_hub(hub);
     co_await check_worker();
-    if (!offline_) check_election();
+    if (!offline_) {
+      const election::Decision decision = election::decide(config_.election_settings(), observations_, memory_);
+      co_await check_standbys(decision.active);
+      check_election(decision);
+    }
     co_await scope_.close();
     co_return steps_;
   }
@@ -91,7 +90,9 @@ class Checkup {
       dated("tls", "verified against its CA", credentials.ca_expiry(), false);
       if (rejected)
         co_return failed("credential", error.message,
-                         "issue a credential on this cluster; this one has expired, or belongs to another");
+                         credentials.expiry_notice().empty()
+                             ? "issue a credential on this cluster; this one was revoked, or belongs to another"
+                             : "issue a new credential on this cluster");
     } else {
       dated("tls", "the CA bundle is readable", credentials.ca_expiry(), false);
     }
@@ -182,6 +183,7 @@ class Checkup {
       seen.record.freeze.empty() ? passed("record", "found")
                                  : warned("record", "frozen by " + seen.record.freeze, "finish or abort what set it");
       check_claim(hub, reading.object);
+      if (!seen.record.complete()) records_[hub] = reading.object;
     }
   }
 
@@ -200,9 +202,39 @@ class Checkup {
     }
   }
 
-  void check_election() {
+  // Whether the rules can be expected to list what they need there.
+  bool is_sound(const std::string& cluster) const {
+    return std::ranges::none_of(steps_, [&](const Step& step) {
+      return step.cluster == cluster && step.result == Tone::bad && step.name != "claim";
+    });
+  }
+
+  Task<> check_standbys(std::optional<std::size_t> active) {
+    std::vector<Survey::Hub> hubs;  // the Active first
+    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
+      const std::string& name = config_.hubs[hub].name;
+      if (records_[hub].is_null() || !is_sound(name)) continue;
+      hubs.insert(hub == active ? hubs.begin() : hubs.end(), {name, &hubs_[hub]});
+      if (!active || hub == active) continue;
+      const auto claim = election::parse_claim(election::stored_claim(records_[hub]));
+      const bool names_itself = claim && election::named_by(config_.election_settings(), *claim) == hub;
+      if (auto step = check_kubeslice_mirror(name, records_[hub], names_itself, records_[*active]))
+        steps_.push_back(std::move(*step));
+    }
+    const std::size_t first_standby = active && !hubs.empty() && hubs.front().client == &hubs_[*active] ? 1 : 0;
+    if (first_standby == hubs.size() || config_.sync.empty() || !worker_ || !is_sound("worker")) co_return;
+
+    Survey survey(config_, hubs, *worker_, scope_);
+    const auto surveyed = co_await survey.run();
+    for (std::size_t hub = first_standby; hub < hubs.size(); ++hub) {
+      steps_.push_back(surveyed ? check_content(survey.view(), hub, hubs[hub].name)
+                                : Step{hubs[hub].name, "content", Tone::bad, surveyed.error().message,
+                                       "run `hubtether check` again"});
+    }
+  }
+
+  void check_election(const election::Decision& decision) {
     cluster_ = "election";
-    const election::Decision decision = election::decide(config_.election_settings(), observations_, memory_);
     if (!decision.active) {
       failed("outcome", "Searching: " + decision.reason, "fix the failed steps above, or run `hubtether promote HUB`");
     } else if (decision.split_brain) {
@@ -219,6 +251,7 @@ class Checkup {
   std::deque<kube::Client> hubs_;
   std::optional<kube::Client> worker_;
   std::vector<election::Observation> observations_;
+  std::vector<Json> records_;  // null where a hub has none that could be followed
   election::Memory memory_;
   std::string cluster_;
   std::vector<Step> steps_;

@@ -9,11 +9,19 @@
 namespace hubtether::cli {
 namespace {
 
+// What a command needs of the config.
+enum class Needs {
+  config,
+  worker,  // and a way to the worker
+  agent,   // only a way to the running agent through the worker, so the rest of the file may be bad
+  port,    // the same, but through its port unless there is --kubeconfig
+};
+
 class Parser {
  public:
   Options options;
   Command command = nullptr;  // nothing for `run`
-  bool needs_worker = false;
+  Needs needs = Needs::config;
   CLI::App app{"Keeps a worker Kubernetes cluster tethered to the Active hub.", "hubtether"};
 
   Parser() {
@@ -23,50 +31,94 @@ class Parser {
         "See `hubtether COMMAND --help` for examples.");
     app.require_subcommand(0, 1);
     app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    add("run", nullptr, Needs::worker, "Run the agent", "hubtether run --config /etc/hubtether/config.yaml");
+    add_inspections();
+    add_steering();
+    add_holds();
+    add_manifests();
+  }
 
-    add("run", nullptr, true, "Run the agent", "hubtether run --config /etc/hubtether/config.yaml");
-    add("check", check, false, "Check the config, then the route, TLS, credential, permissions and claim of every hub",
+ private:
+  void add_inspections() {
+    add("check", check, Needs::config,
+        "Check the config, then the route, TLS, credential, permissions, claim and content of every hub",
         "hubtether check\n  hubtether check --offline --config new.yaml")
         ->add_flag("--offline", options.offline, "Check only the config and its files; connect to nothing");
-    add("status", status, false, "Show the running agent's state", "hubtether status\n  hubtether status -o json");
-    with_worker_login(with_hub(add("diff", diff, true, "Show what following a hub would create, change and prune here",
+    add("status", status, Needs::port, "Show the running agent's state",
+        "hubtether status\n  hubtether status -o json --kubeconfig worker-1.kubeconfig");
+    with_worker_login(with_hub(add("diff", diff, Needs::worker,
+                                   "Show what following a hub would create, change, prune and roll back here",
                                    "hubtether diff hub-b")));
+  }
 
-    CLI::App* promoting =
-        with_hub(add("promote", promote, false, "Write a claim on a hub, later than every claim that can be read",
-                     "hubtether promote hub-b\n  hubtether promote hub-b --all --kubeconfig hub-b-admin.kubeconfig"));
+  void add_steering() {
+    CLI::App* promoting = with_hub(
+        add("promote", promote, Needs::config, "Write a claim on a hub, later than every claim that can be read",
+            "hubtether promote hub-b\n  hubtether promote hub-b --all --kubeconfig hub-b-admin.kubeconfig"));
     promoting->add_flag("--all", options.all, "Write it on every record in the namespace");
     with_login(promoting, "An administrator's kubeconfig for that hub");
+    with_duration(
+        with_hub(add("pin", pin, Needs::agent, "Override the election for a time", "hubtether pin hub-b --for 30m")));
+    add("unpin", unpin, Needs::agent, "End a pin", "hubtether unpin");
+    with_duration(
+        add("pause", pause, Needs::agent, "Change nothing on this worker for a time", "hubtether pause --for 30m"));
+    add("resume", resume, Needs::agent, "End a pause", "hubtether resume");
+  }
 
-    with_worker_login(
-        with_hub(add("pin", pin, true, "Override the election for a time", "hubtether pin hub-b --for 30m")))
-        ->add_option("--for", options.pin_for, "How long (default 1h, at most 168h)")
-        ->type_name("DURATION");
-    with_worker_login(add("unpin", unpin, true, "End a pin", "hubtether unpin"));
-    with_worker_login(add("approve-prune", approve_prune, true, "Delete the objects that are held now",
-                          "hubtether status         # see what is held\n  hubtether approve-prune"));
+  void add_holds() {
+    add("holds", holds, Needs::agent, "List every hold, with its reason and the time left",
+        "hubtether holds\n  hubtether holds -o json");
+    with_selection(add("approve", approve, Needs::agent, "Carry out the prunes, changes and creations that are held",
+                       "hubtether approve configmap/settings -n shop\n  hubtether approve --rule apps --dry-run"));
+    with_selection(add("disown", disown, Needs::agent, "Leave held objects in place, no longer the agent's",
+                       "hubtether disown deployment/web -n shop\n  hubtether disown --all --dry-run"));
+    add("approve-prune", approve_prune, Needs::agent, "Delete the objects whose prune is held now",
+        "hubtether holds          # see what is held\n  hubtether approve-prune");
+    with_worker_login(with_hub(add("rescue", rescue, Needs::worker,
+                                   "Print the mirror sources that a hub lacks or has older, rebuilt from the worker",
+                                   "hubtether rescue hub-b | kubectl --context hub-b apply -f -")))
+        ->add_flag("--secrets", options.secrets, "Print Secrets too, with their data");
+  }
 
-    CLI::App* printing =
-        add("manifests", manifests, false, "Print the namespace and the least RBAC that the config needs on the worker",
-            "hubtether manifests | kubectl apply -f -\n  hubtether manifests --hub --user worker-1");
+  void add_manifests() {
+    CLI::App* printing = add("manifests", manifests, Needs::config,
+                             "Print the namespace and the least RBAC that the config needs on the worker",
+                             "hubtether manifests | kubectl apply -f -\n  hubtether manifests --hub --user worker-1");
     printing->add_option("--user", options.user, "Bind this user instead of the ServiceAccount hubtether")
         ->type_name("NAME");
     printing->add_flag("--hub", options.for_hub, "Print what the config needs on a hub instead");
     printing->add_flag("--offline", options.offline, "Derive resource names from kinds; connect to nothing");
   }
 
- private:
-  CLI::App* add(const char* name, Command chosen, bool on_worker, const char* summary, const std::string& examples) {
+  CLI::App* add(const char* name, Command chosen, Needs its_needs, const char* summary, const std::string& examples) {
     CLI::App* sub = app.add_subcommand(name, summary);
     sub->footer("Examples:\n  " + examples);
     sub->add_option("-c,--config", options.config_path,
                     std::string("The config file (default ") + config::default_path + ")")
         ->type_name("FILE");
-    if (chosen != nullptr && chosen != manifests) {
+    if (chosen != nullptr && chosen != manifests && chosen != rescue) {
       sub->add_option("-o,--output", options.output, "The format")->check(CLI::IsMember({"table", "json"}));
     }
-    sub->callback([this, chosen, on_worker] { std::tie(command, needs_worker) = std::pair(chosen, on_worker); });
+    if (its_needs >= Needs::agent) {
+      with_worker_login(sub)
+          ->add_option("--agent-namespace", options.agent_ns,
+                       "The agent's namespace, instead of the config's worker.namespace")
+          ->type_name("NAME");
+    }
+    sub->callback([this, chosen, its_needs] { std::tie(command, needs) = std::pair(chosen, its_needs); });
     return sub;
+  }
+
+  void with_duration(CLI::App* sub) {
+    sub->add_option("--for", options.duration, "How long (default 1h, at most 168h)")->type_name("DURATION");
+  }
+
+  void with_selection(CLI::App* sub) {
+    sub->add_option("OBJECT", options.objects, "KIND/NAME")->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    sub->add_option("-n,--namespace", options.ns, "The objects' namespace")->type_name("NAME");
+    sub->add_option("--rule", options.rule, "Every hold of this rule")->type_name("NAME");
+    sub->add_flag("--all", options.all, "Every hold");
+    sub->add_flag("--dry-run", options.dry_run, "Only show which holds that is");
   }
 
   CLI::App* with_hub(CLI::App* sub) {
@@ -94,6 +146,25 @@ Result<config::Config> load_config(std::string& path) {
   return config::load(path);
 }
 
+// A running agent keeps its last good config, and must stay within reach while the file is being mended.
+Result<config::Config> config_for(Needs needs, Options& options) {
+  auto config = load_config(options.config_path);
+  if (!config && needs >= Needs::agent) {
+    const bool is_readable = read_file(options.config_path).has_value();
+    if (!is_readable && options.kubeconfig.empty()) return config;
+    if (is_readable || options.config_path != config::default_path)
+      complain(fine, "going on with only `listen` and `worker`: " + config.error().message);
+    config = config::salvage(options.config_path);
+  }
+  if (!config || needs == Needs::config || (needs == Needs::port && options.kubeconfig.empty())) return config;
+  auto access = options.kubeconfig.empty() ? config->worker_access()
+                                           : kube::access_by_kubeconfig(options.kubeconfig, options.context);
+  if (!access) return fail(access.error());
+  config->worker.access = std::move(*access);
+  if (!options.agent_ns.empty()) config->worker.ns = options.agent_ns;
+  return config;
+}
+
 int dispatch(int argc, const char* const* argv, RunDaemon run_daemon) {
   auto parser = std::make_unique<Parser>();
   try {
@@ -109,18 +180,12 @@ int dispatch(int argc, const char* const* argv, RunDaemon run_daemon) {
   }
   Options options = parser->options;
   const Command command = parser->command;
-  const bool needs_worker = parser->needs_worker;
+  const Needs needs = parser->needs;
   parser.reset();
 
-  auto config = load_config(options.config_path);
+  auto config = config_for(needs, options);
   if (!config) return complain(misuse, config.error().message);
-  if (needs_worker) {
-    auto access = options.kubeconfig.empty() ? config->worker_access()
-                                             : kube::access_by_kubeconfig(options.kubeconfig, options.context);
-    if (!access) return complain(misuse, access.error().message);
-    config->worker.access = std::move(*access);
-  }
-  if (command == diff || command == promote || command == pin) {
+  if (!config->hubs.empty() && (command == diff || command == rescue || command == promote || command == pin)) {
     if (const auto hub = config->find_hub(options.hub); !hub) return complain(misuse, hub.error().message);
   }
   if (command == nullptr) return run_daemon(std::move(*config), options.config_path);

@@ -11,8 +11,11 @@ inline constexpr int fine = 0, finding = 1, misuse = 2;
 struct Options {
   std::string config_path, output, hub;
   std::string kubeconfig, context;  // an operator's own credential
-  std::string pin_for = "1h", user;
-  bool offline = false, all = false, for_hub = false;
+  std::string agent_ns;             // instead of the config's worker.namespace
+  std::string duration = "1h", user;
+  std::vector<std::string> objects;  // with the next two, the holds to decide on
+  std::string ns, rule;
+  bool offline = false, all = false, for_hub = false, dry_run = false, secrets = false;
 
   bool json() const { return output == "json"; }
 };
@@ -25,6 +28,12 @@ Task<int> diff(const config::Config& config, const Options& options);
 Task<int> promote(const config::Config& config, const Options& options);
 Task<int> pin(const config::Config& config, const Options& options);
 Task<int> unpin(const config::Config& config, const Options& options);
+Task<int> pause(const config::Config& config, const Options& options);
+Task<int> resume(const config::Config& config, const Options& options);
+Task<int> holds(const config::Config& config, const Options& options);
+Task<int> approve(const config::Config& config, const Options& options);
+Task<int> disown(const config::Config& config, const Options& options);
+Task<int> rescue(const config::Config& config, const Options& options);
 Task<int> approve_prune(const config::Config& config, const Options& options);
 Task<int> manifests(const config::Config& config, const Options& options);
 

@@ -1,7 +1,7 @@
-// `pin`, `unpin` and `approve-prune`: each stores a request on the worker, and waits for the agent's answer on it.
+// Requests, and the commands that are no more than one: `pin`, `unpin`, `pause`, `resume` and `approve-prune`.
+#include "request.h"
+
 #include "hubtether/state/request.h"
-#include "commands.h"
-#include "hubtether/kube/client.h"
 #include "output.h"
 
 namespace hubtether::cli {
@@ -9,8 +9,32 @@ namespace {
 
 constexpr Duration answer_timeout = 20s;  // longer than a Lease takes to change hands
 
-// Returns the request's name and its conditions.
-Task<Result<Json>> submit(kube::Client& worker, const std::string& ns, const std::string& type, const Json& data) {
+Task<int> ask(const config::Config& config, const Options& options, std::string type, Json data = Json::object()) {
+  Scope scope;
+  kube::Client worker(*config.worker.access, net::Peer::worker, scope);
+  const auto answer = co_await submit(worker, config.worker.ns, std::move(type), std::move(data));
+  co_await scope.close();
+  if (!answer) co_return complain(finding, answer.error().message);
+  if (options.json()) {
+    print_json(answer->status);
+  } else if (answer->executed) {
+    print_line(answer->message);
+  } else {
+    complain(finding, answer->message);
+  }
+  co_return answer->executed ? fine : finding;
+}
+
+Task<int> ask_for_a_time(const config::Config& config, const Options& options, std::string type, Json data) {
+  if (const auto duration = state::request_duration(options.duration); !duration)
+    co_return complain(misuse, "--for " + duration.error().message);
+  data["for"] = options.duration;
+  co_return co_await ask(config, options, std::move(type), std::move(data));
+}
+
+}  // namespace
+
+Task<Result<Answer>> submit(kube::Client& worker, std::string ns, std::string type, Json data) {
   const Json body = {{"apiVersion", "v1"},
                      {"kind", "ConfigMap"},
                      {"metadata", {{"generateName", type + "-"}, {"labels", {{state::request_label, type}}}}},
@@ -29,7 +53,8 @@ Task<Result<Json>> submit(kube::Client& worker, const std::string& ns, const std
     auto status = parse_json(text_at(*request, "metadata", "annotations", state::request_status));
     if (!status || elements(at(*status, "conditions")).empty()) continue;
     (*status)["request"] = name;
-    co_return status;
+    const Json& execution = at(*status, "conditions").back();
+    co_return Answer{*status, text_at(execution, "status") == "True", text_at(execution, "message")};
   }
   // Left in place, it would run whenever an agent came back, to everyone's surprise.
   const auto withdrawn = co_await worker.call({.method = "DELETE", .path = path, .timeout = 5s}, {});
@@ -38,33 +63,13 @@ Task<Result<Json>> submit(kube::Client& worker, const std::string& ns, const std
                  (withdrawn ? " is withdrawn" : " could not be withdrawn: " + withdrawn.error().message));
 }
 
-Task<int> ask(const config::Config& config, const Options& options, std::string type, Json data = Json::object()) {
-  Scope scope;
-  kube::Client worker(*config.worker.access, net::Peer::worker, scope);
-  const auto answer = co_await submit(worker, config.worker.ns, type, data);
-  co_await scope.close();
-  if (!answer) co_return complain(finding, answer.error().message);
-  const Json& execution = at(*answer, "conditions").back();
-  const bool executed = text_at(execution, "status") == "True";
-  if (options.json()) {
-    print_json(*answer);
-  } else if (executed) {
-    print_line(text_at(execution, "message"));
-  } else {
-    complain(finding, text_at(execution, "message"));
-  }
-  co_return executed ? fine : finding;
-}
-
-}  // namespace
-
 Task<int> pin(const config::Config& config, const Options& options) {
-  if (const auto duration = state::pin_duration(options.pin_for); !duration)
-    co_return complain(misuse, "--for " + duration.error().message);
-  const Json data = {{"hub", options.hub}, {"for", options.pin_for}};
-  co_return co_await ask(config, options, "pin", data);
+  return ask_for_a_time(config, options, "pin", {{"hub", options.hub}});
 }
-
+Task<int> pause(const config::Config& config, const Options& options) {
+  return ask_for_a_time(config, options, "pause", Json::object());
+}
+Task<int> resume(const config::Config& config, const Options& options) { return ask(config, options, "resume"); }
 Task<int> unpin(const config::Config& config, const Options& options) { return ask(config, options, "unpin"); }
 Task<int> approve_prune(const config::Config& config, const Options& options) {
   return ask(config, options, "approve-prune");

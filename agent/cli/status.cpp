@@ -1,4 +1,6 @@
+// `status`: from the agent's port, or from the note that the holder leaves on the Lease.
 #include "commands.h"
+#include "hubtether/kube/lease.h"
 #include "hubtether/net/http_server.h"
 #include "output.h"
 
@@ -27,8 +29,18 @@ void print_summary(const Json& status) {
               {"Lease:", is_true(at(status, "leader"))    ? "held by this instance"
                          : at(status, "holder").is_null() ? "no holder seen"
                                                           : "held by " + text_at(status, "holder")}};
+  if (status.contains("reportedAt")) table.push_back({"Reported:", text_at(status, "reportedAt")});
   if (const Json& pin = at(status, "pin"); !pin.is_null()) {
     table.push_back({"Pin:", {text_at(pin, "hub") + " until " + text_at(pin, "until"), Tone::warning}});
+  }
+  if (is_true(at(status, "paused"))) {
+    const std::string& until = text_at(status, "pausedUntil");
+    table.push_back({"Paused:", {until.empty() ? "by the config" : "until " + until, Tone::warning}});
+  }
+  if (const std::int64_t leftovers = integer(at(status, "leftovers")); leftovers > 0) {
+    table.push_back(
+        {"Leftovers:",
+         {std::to_string(leftovers) + ", which no rule can own any more; see `hubtether holds`", Tone::warning}});
   }
   if (!at(status, "frozenSince").is_null()) table.push_back({"Frozen since:", text_at(status, "frozenSince")});
   if (!at(status, "configError").is_null())
@@ -37,15 +49,19 @@ void print_summary(const Json& status) {
 }
 
 void print_hubs(const Json& status) {
-  Table table{{"HUB", "VERDICT", "WOULD CHANGE", "DETAIL"}};
+  Table table{{"HUB", "VERDICT", "WOULD CHANGE", "WOULD ROLL BACK", "DETAIL"}};
   for (const Json& hub : elements(at(status, "hubs"))) {
     const std::string& verdict = text_at(hub, "verdict");
     const Tone tone = verdict == "Active"                            ? Tone::good
                       : verdict == "Standby" || verdict == "NoClaim" ? Tone::plain
                                                                      : Tone::bad;
-    table.push_back({text_at(hub, "name"), {verdict, tone}, count_in(hub, "wouldChange"), text_at(hub, "detail")});
+    table.push_back({text_at(hub, "name"),
+                     {verdict, tone},
+                     count_in(hub, "wouldChange"),
+                     count_in(hub, "wouldRollBack", Tone::warning),
+                     text_at(hub, "detail")});
     for (const Json& warning : elements(at(hub, "warnings")))
-      table.push_back({"", "", "", {"warning: " + text(warning), Tone::warning}});
+      table.push_back({"", "", "", "", {"warning: " + text(warning), Tone::warning}});
   }
   print_section(table);
 }
@@ -55,6 +71,7 @@ void print_rules(const Json& status) {
   if (at(status, "publish").is_object()) rules.push_back(at(status, "publish"));
   Table table{{"RULE", "OBJECTS", "PENDING", "FAILED", "HELD", "UNHEALTHY"}},
       problems{{"RULE", "OBJECT", "STATE", "WHY"}};
+  const bool is_frozen = at(status, "phase") == "Frozen";
   for (const Json& rule : rules) {
     const std::string& name = text_at(rule, "name");
     table.push_back({name, count_in(rule, "objects"), count_in(rule, "pending"), count_in(rule, "failed", Tone::bad),
@@ -64,13 +81,18 @@ void print_rules(const Json& status) {
     for (const Json& problem : elements(at(rule, "problems"))) {
       problems.push_back({name, text_at(problem, "object"), text_at(problem, "state"), text_at(problem, "message")});
     }
-    const auto unlisted = integer(at(rule, "failed")) + integer(at(rule, "held")) + integer(at(rule, "unhealthy")) -
-                          std::ranges::count_if(elements(at(rule, "problems")),
-                                                [](const Json& problem) { return at(problem, "state") != "pending"; });
+    std::int64_t unlisted = integer(at(rule, "failed")) + integer(at(rule, "held")) + integer(at(rule, "unhealthy"));
+    if (is_frozen) unlisted += integer(at(rule, "pending"));
+    unlisted -= std::ranges::count_if(elements(at(rule, "problems")), [&](const Json& problem) {
+      return is_frozen || at(problem, "state") != "pending";
+    });
     if (unlisted > 0) problems.push_back({name, "and " + std::to_string(unlisted) + " more", ""});
   }
   print_section(table);
   print_section(problems);
+  if (std::ranges::any_of(rules, [](const Json& rule) { return integer(at(rule, "held")) > 0; })) {
+    print_line("`hubtether holds` lists every hold, with the time that is left");
+  }
 }
 
 void print_switches(const Json& status) {
@@ -81,21 +103,48 @@ void print_switches(const Json& status) {
   print_section(table);
 }
 
-}  // namespace
-
-Task<int> status(const config::Config& config, const Options& options) {
-  HostPort address = config.listen;
+Task<Result<Json>> ask_port(HostPort address) {
   if (address.host == "0.0.0.0") address.host = "127.0.0.1";
   if (address.host == "::") address.host = "::1";
   const auto reply = co_await net::fetch(address, "/status", 5s);
-  if (!reply) co_return complain(finding, reply.error().message + "; is the agent running here?");
+  if (!reply)
+    co_return fail(reply.error().message + "; is the agent running here? From another machine, give --kubeconfig");
   const Json status = parse_json(reply->body).value_or(Json());
-  if (text_at(status, "phase").empty())
-    co_return complain(finding, "what listens on " + address.str() + " is not hubtether");
+  if (text_at(status, "phase").empty()) co_return fail("what listens on " + address.str() + " is not hubtether");
+  co_return status;
+}
+
+// A dead holder's note stays on the Lease. It is told by its time, which allows for clocks that differ a little.
+Task<Result<Json>> read_lease(const config::Worker& agent) {
+  Scope scope;
+  kube::Client worker(*agent.access, net::Peer::worker, scope);
+  const auto lease = co_await worker.get(kube::leases.path(agent.ns, kube::Lease::name), {});
+  co_await scope.close();
+  if (!lease && lease.error().fault == Fault::not_found)
+    co_return fail("no agent has a Lease in the namespace " + agent.ns + "; see --agent-namespace");
+  if (!lease) co_return fail("cannot read the agent's Lease", lease.error());
+  const std::string &holder = text_at(*lease, "spec", "holderIdentity"),
+                    &renewed = text_at(*lease, "spec", "renewTime");
+  if (holder.empty()) co_return fail("no agent holds the Lease; it was given up at " + renewed);
+  if (runtime::wall_time() - parse_time(renewed).value_or(WallTime{}) > 2 * kube::LeaseClock::duration) {
+    co_return fail("no agent is running: " + holder + " last renewed the Lease at " + renewed);
+  }
+  Json status = parse_json(text_at(*lease, "metadata", "annotations", kube::Lease::note_annotation)).value_or(Json());
+  if (text_at(status, "phase").empty()) co_return fail(holder + " has just taken the Lease, and has yet to report");
+  status.update({{"leader", false}, {"holder", holder}, {"reportedAt", renewed}});
+  co_return status;
+}
+
+}  // namespace
+
+Task<int> status(const config::Config& config, const Options& options) {
+  auto asking = options.kubeconfig.empty() ? ask_port(config.listen) : read_lease(config.worker);
+  const auto status = co_await std::move(asking);
+  if (!status) co_return complain(finding, status.error().message);
   if (options.json()) {
-    print_json(status);
+    print_json(*status);
   } else {
-    for (const auto print : {print_summary, print_hubs, print_rules, print_switches}) print(status);
+    for (const auto print : {print_summary, print_hubs, print_rules, print_switches}) print(*status);
   }
   co_return fine;
 }

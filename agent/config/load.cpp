@@ -111,8 +111,7 @@ std::vector<Hub> read_hubs(const Field& list) {
   return hubs;
 }
 
-Worker read_worker(const Field& field) {
-  field.only({"kubeconfig", "context", "namespace", "concurrency"});
+Worker read_worker_access(const Field& field) {
   Worker worker;
   try {
     worker.access = field["kubeconfig"] || field["context"] ? kubeconfig_in(field) : kube::access_in_cluster();
@@ -120,6 +119,11 @@ Worker read_worker(const Field& field) {
     worker.mistake = mistake.what();
   }
   worker.ns = namespace_in(field["namespace"], worker.ns);
+  return worker;
+}
+
+Worker read_worker(const Field& field) {
+  Worker worker = read_worker_access(field.only({"kubeconfig", "context", "namespace", "concurrency"}));
   worker.concurrency = field["concurrency"].number(1, 64, worker.concurrency);
   return worker;
 }
@@ -246,7 +250,8 @@ HostPort read_listen(const Field& field) {
 }
 
 Config read_config(const Field& root) {
-  root.only({"cluster", "hubs", "worker", "election", "prune", "listen", "log", "sync", "publish"});
+  root.only(
+      {"cluster", "hubs", "worker", "election", "prune", "rollback", "paused", "listen", "log", "sync", "publish"});
   Config config{
       .record = read_record(root["cluster"]), .hubs = read_hubs(root["hubs"]), .worker = read_worker(root["worker"])};
 
@@ -257,6 +262,8 @@ Config read_config(const Field& root) {
   const Field prune = root["prune"].only({"hold", "maxPercent"});
   config.prune = {prune["hold"].duration(0s, config.prune.hold),
                   prune["maxPercent"].number(0, 100, config.prune.max_percent)};
+  config.rollback_hold = root["rollback"].only({"hold"})["hold"].duration(0s, config.prune.hold);
+  config.paused = root["paused"].flag();
   if (root["listen"]) config.listen = read_listen(root["listen"]);
   const Field log = root["log"].only({"level", "format"});
   config.log_level = static_cast<log::Level>(log["level"].choice({"debug", "info", "warn", "error"}, 1));
@@ -266,7 +273,33 @@ Config read_config(const Field& root) {
   return config;
 }
 
+// The text with every line blanked but those of one top-level key, so that errors keep their line numbers.
+std::string only_section(std::string_view text, const std::string& key) {
+  std::string section;
+  bool inside = false;
+  for (const std::string_view line : lines_of(without_bom(text))) {
+    const bool continues = trim(line).empty() || line.starts_with(' ') || line.starts_with('#');
+    if (!continues) inside = line.starts_with(key + ":");
+    section.append(inside ? line : "").append("\n");
+  }
+  return section;
+}
+
 }  // namespace
+
+Config salvage(const std::string& path) {
+  const std::string text = read_file(path).value_or("");
+  const auto read = [&](const std::string& key, const auto& reader) {
+    const auto in_root = [&](const Field& root) { return reader(root[key]); };
+    auto value = read_yaml(path, text, in_root);
+    return value ? value : read_yaml(path, only_section(text, key) + "end: of the section\n", in_root);
+  };
+  Config config;
+  config.listen = read("listen", read_listen).value_or(config.listen);
+  const auto worker = read("worker", read_worker_access);
+  config.worker = worker ? *worker : Worker{.mistake = worker.error().message};
+  return config;
+}
 
 Result<Config> parse(const std::string& path, std::string_view text) { return read_yaml(path, text, read_config); }
 

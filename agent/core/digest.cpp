@@ -37,4 +37,10 @@ std::string Digest::hex() const {
   return text;
 }
 
+std::uint64_t Digest::first_word() const {
+  std::uint64_t word = 0;
+  for (std::size_t i = 0; i < sizeof word; ++i) word = word << 8U | bytes[i];
+  return word;
+}
+
 }  // namespace hubtether

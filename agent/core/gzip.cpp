@@ -6,9 +6,30 @@
 #include <memory>
 
 namespace hubtether {
+namespace {
+
+constexpr int gzip_wrapper = 16;
+
+}  // namespace
+
+std::string gzip(std::string_view plain) {
+  constexpr int memory_level = 8;
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + gzip_wrapper, memory_level, Z_DEFAULT_STRATEGY) !=
+      Z_OK)
+    throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_streamp)> closer(&stream, deflateEnd);
+  std::string compressed(deflateBound(&stream, plain.size()), '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(plain.data()));  // it is only read
+  stream.avail_in = static_cast<uInt>(plain.size());
+  stream.next_out = reinterpret_cast<Bytef*>(compressed.data());
+  stream.avail_out = static_cast<uInt>(compressed.size());
+  deflate(&stream, Z_FINISH);
+  compressed.resize(stream.total_out);
+  return compressed;
+}
 
 Result<std::string> gunzip(std::string_view compressed, std::size_t limit) {
-  constexpr int gzip_wrapper = 16;
   z_stream stream{};
   if (inflateInit2(&stream, MAX_WBITS + gzip_wrapper) != Z_OK) return fail("there is no memory to gunzip it");
   const std::unique_ptr<z_stream, int (*)(z_streamp)> closer(&stream, inflateEnd);

@@ -15,13 +15,22 @@ election::Memory undated(election::Memory memory) {
 
 }  // namespace
 
-Elector::Elector(election::Settings settings, std::vector<election::Observation> observations)
+Elector::Elector(election::Settings settings, std::vector<election::Observation> observations, bool paused)
     : settings_(std::move(settings)),
       observations_(std::move(observations)),
-      decision_(election::decide(settings_, std::vector<election::Observation>(observations_.size()), {})) {}
+      decision_(election::decide(settings_, std::vector<election::Observation>(observations_.size()), {})),
+      paused_(paused),
+      promotions_(observations_.size()) {}
 
 void Elector::observe(std::size_t hub, election::Observation observation) {
   observations_[hub] = election::succeed(observations_[hub], std::move(observation));
+}
+
+void Elector::apply_pause(const state::State& state) {
+  if (!paused_ && !state.paused_until) return;
+  const std::string pause = paused_ ? "paused by the config" : "paused until " + format_time(*state.paused_until);
+  decision_.reason = pause + "; " + decision_.reason;
+  if (decision_.active) decision_.phase = election::Phase::Frozen;
 }
 
 Elector::Effects Elector::decide(state::State& state, WallTime now) {
@@ -31,8 +40,15 @@ Elector::Effects Elector::decide(state::State& state, WallTime now) {
     effects.pin_ended.swap(state.pin);
     effects.changed = true;
   }
+  if (state.paused_until && *state.paused_until <= now) {
+    state.paused_until.reset();
+    effects.changed = effects.pause_ended = true;
+  }
 
+  promotions_.note(settings_, observations_, state.memory);
   decision_ = election::decide(settings_, observations_, state.memory, state.pin ? state.pin->hub : "");
+  promoted_ = promotions_.take(decision_);
+  apply_pause(state);
   if (decision_.memory != state.memory) {
     (undated(decision_.memory) == undated(state.memory) ? effects.redated : effects.changed) = true;
     state.memory = decision_.memory;

@@ -16,6 +16,14 @@ const char* verb_of(const std::string& method) {
   return method == "DELETE" ? "delete" : method == "POST" ? "create" : "patch";
 }
 
+// Of the pin or the pause. The wall clock may be set meanwhile, so it is read again each minute.
+Duration until_next_end(const state::State& state) {
+  Duration wait = state.pin || state.paused_until ? 1min : Signal::forever;
+  if (state.pin) wait = std::min(wait, state.pin->until - runtime::wall_time());
+  if (state.paused_until) wait = std::min(wait, *state.paused_until - runtime::wall_time());
+  return wait;
+}
+
 std::vector<election::Observation> observations_of(const std::vector<LeaderSession::Hub>& hubs) {
   std::vector<election::Observation> observations;
   observations.reserve(hubs.size());
@@ -37,10 +45,10 @@ LeaderSession::LeaderSession(config::Config config, std::vector<Hub> hubs, kube:
       gate_(hubs_.size()),
       events_(
           worker, config_.worker.ns, lease, [this] { return holds_lease(); }, scope_),
-      elector_(config_.election_settings(), observations_of(hubs_)),
+      elector_(config_.election_settings(), observations_of(hubs_), config_.paused),
       announcer_(elector_.settings(), elector_.decision(), events_, counters),
       keeper_(worker, config_.worker.ns, gate_,
-              {.ledger = [this] { return engine_->planner().view().holds.ledger(); },
+              {.fill = [this](state::State& state) { recorder_->fill(state); },
                .attempted = [this] { on_store_attempted(); }},
               scope_) {
   for (const config::Hub& hub : config_.hubs) diagnostics_.emplace_back(hub.name, counters);
@@ -54,10 +62,7 @@ Task<> LeaderSession::run(Stop stop) {
     start_monitors();
     while (!stop.stop_requested() && !keeper_.overwritten()) {
       decide();
-      const auto& pin = keeper_.state().pin;
-      const Duration until_pin_ends =
-          pin ? std::min<Duration>(pin->until - runtime::wall_time(), 1min) : Signal::forever;
-      co_await wake_.wait(stop, until_pin_ends);
+      co_await wake_.wait(stop, until_next_end(keeper_.state()));
     }
     ending_ = true;
     gate_.set_following(std::nullopt);
@@ -92,21 +97,31 @@ void LeaderSession::start_engine() {
   hubs.reserve(hubs_.size());
   for (const Hub& hub : hubs_) hubs.push_back(hub.client.get());
   const engine::Engine::Settings settings{config_.worker.ns,
-                                          {config_.prune.hold, config_.prune.max_percent},
+                                          {{config_.prune.hold, config_.prune.max_percent}, config_.rollback_hold},
                                           config_.worker.concurrency,
                                           hub::first_retry(config_.election.poll_interval)};
   engine::Engine::Callbacks callbacks{
       .read_record = [this](std::size_t hub, Sequence after) { monitors_[hub].read_after(after); },
       .planned = [this] { on_planned(); },
       .written = [this](const std::string& method) { ++counters_.writes[verb_of(method)]; }};
-  engine_.emplace(rules_, settings, hubs, worker_, gate_, std::move(state.ledger), state.kinds,
-                  plan::JobRuns(state.job_runs), std::move(callbacks), scope_);
-  state.ledger = {};
+  rules_.push_back(plan::leftovers_rule(rules_, state.places, state.kinds, {config_.worker.ns}));
+  plan::Planner::Memory memory{std::exchange(state.ledger, {}), plan::JobRuns(state.job_runs),
+                               std::exchange(state.guard, {})};
+  engine_.emplace(rules_, settings, hubs, worker_, gate_, std::move(memory), state.kinds, std::move(callbacks), scope_);
+  recorder_.emplace(*engine_, keeper_);
   for (std::size_t hub = 0; hub < hubs_.size(); ++hub) engine_->set_record(hub, std::move(hubs_[hub].latest.object), 0);
 
-  progress_.emplace(engine_->planner(), hubs_.size(), events_, scope_);
+  progress_.emplace(
+      engine_->planner(), hubs_.size(), events_,
+      [this](bool has_leftovers) { recorder_->check_listing(has_leftovers); }, scope_);
   requests_.emplace(worker_, config_.worker.ns, state.requests,
                     Requests::Callbacks{.execute = [this](const Request& request) { return execute(request); },
+                                        .concluded =
+                                            [this](const std::string& name, const RequestOutcome& outcome) {
+                                              const std::string message = "request " + name + ": " + outcome.message;
+                                              outcome.executed ? events_.normal(outcome.reason.c_str(), message)
+                                                               : events_.warning("RequestRefused", message);
+                                            },
                                         .state_changed = [this] { keeper_.store_before_writing(); },
                                         .state_stored = [this] { return keeper_.stored(); },
                                         .permitted = [this] { return holds_lease(); }},
@@ -158,8 +173,10 @@ void LeaderSession::decide() {
   const Elector::Effects effects = elector_.decide(keeper_.state(), runtime::wall_time());
   if (effects.changed) keeper_.store_before_writing();
   if (effects.redated) keeper_.store_soon();
-  if (effects.pin_ended) log::info("the pin on " + effects.pin_ended->hub + " has ended");
+  if (effects.pin_ended) events_.normal("PinEnded", "the pin on " + effects.pin_ended->hub + " has ended");
+  if (effects.pause_ended) events_.normal("PauseEnded", "the pause has ended");
   if (effects.switched) {
+    dating_.reset();
     announcer_.switched(*effects.switched);
     progress_->switch_started();
   }
@@ -177,7 +194,11 @@ void LeaderSession::apply_decision() {
   plan::Planner& planner = engine_->planner();
   if (decision.recheck) monitors_[*decision.recheck].read_after(gate_.next_sequence());
   if (const auto& serving = keeper_.state().serving; decision.active)
-    engine_->follow(*decision.active, serving->hub, serving->tenure);
+    engine_->follow(*decision.active, serving->hub, serving->tenure, elector_.promoted());
+  if (decision.active && !planner.view().guard.is_dated() && !dating_) {
+    dating_.emplace(scope_);
+    dating_->spawn(date_switch(*decision.active, dating_->token()));
+  }
   gate_.set_following(following ? decision.active : std::nullopt);
   progress_->set_following(following);
   planner.set_activity(!following        ? Activity::stopped
@@ -193,18 +214,18 @@ void LeaderSession::apply_decision() {
   }
 }
 
+// Nothing on the hub marks a switch such as a pin's, so the hub is asked where it stands. The switch does not wait.
+Task<> LeaderSession::date_switch(std::size_t hub, Stop stop) {
+  const kube::Query record = config_.record.query();
+  const auto stamp = co_await hub::present_stamp(*hubs_[hub].client, record, stop);
+  if (!stamp || stop.stop_requested()) co_return;
+  engine_->planner().date_switch(*stamp);
+  engine_->gate_moved();
+}
+
 void LeaderSession::on_planned() {
   plan::Planner& planner = engine_->planner();
-  const plan::Holds::Changes holds = planner.take_hold_changes();
-  if (holds.decided || engine_->kinds() != keeper_.state().kinds) {
-    keeper_.state().kinds = engine_->kinds();
-    keeper_.store_before_writing();
-  }
-  if (planner.take_new_runs()) {
-    keeper_.state().job_runs = planner.view().runs.oldest_first();
-    keeper_.store_before_writing();
-  }
-  if (holds.progressed) keeper_.store_soon();
+  recorder_->planned();
   progress_->planned();
   if (!gate_.is_open(runtime::now()) || !planner.idle() || !is_loaded(planner.view(), plan::Lists::whole_or_not_served))
     return;
@@ -221,9 +242,8 @@ void LeaderSession::on_store_attempted() {
 
 std::optional<RequestOutcome> LeaderSession::execute(const Request& request) {
   if (ending_) return std::nullopt;
-  auto outcome = request.type == "approve-prune"
-                     ? approve_prunes(request, engine_->planner(), runtime::now())
-                     : change_pin(request, config_, elector_, keeper_.state(), runtime::wall_time());
+  auto outcome = carry_out(
+      request, {config_, elector_, keeper_.state(), engine_->planner(), runtime::now(), runtime::wall_time()});
   if (outcome && outcome->executed) {
     keeper_.store_before_writing();
     if (!monitors_.empty()) decide();
@@ -252,6 +272,8 @@ Status LeaderSession::status() {
                 .synced = progress_ && progress_->synced(),
                 .split_brain = shown.split_brain,
                 .pin = state.pin,
+                .paused = config_.paused || state.paused_until,
+                .paused_until = config_.paused ? std::nullopt : state.paused_until,
                 .frozen_since = shown.phase == Phase::Frozen ? state.frozen_since : std::nullopt,
                 .state_error = load_error_,
                 .switches = {state.switches.begin(), state.switches.end()}};
@@ -259,9 +281,13 @@ Status LeaderSession::status() {
   for (std::size_t index = 0; index < hubs_.size(); ++index) {
     HubStatus& hub = status.hubs.emplace_back(diagnostics_[index].status(hubs_[index].client->credentials()));
     hub.judgement = shown.hubs[index];
-    if (progress_) hub.would_change = progress_->would_change(index);
+    if (progress_) hub.forecast = progress_->forecast(index);
   }
-  if (progress_) status.rules = progress_->rule_statuses();
+  if (progress_) {
+    status.rules = progress_->rule_statuses();
+    status.leftovers = status.rules.back().report.count(plan::State::held);
+    status.rules.pop_back();
+  }
   if (status.rules.size() > config_.sync.size()) {
     status.publish = std::move(status.rules.back());
     status.rules.pop_back();

@@ -64,12 +64,16 @@ void add_instance(Exposition& out, const Status& status) {
     out.sample(phase == status.phase, {{"phase", std::string(to_string(phase))}});
   }
   out.single("pinned", "Whether a pin overrides the election.", status.pin.has_value());
+  out.single("paused", "Whether an operator or the config has paused this worker.", status.paused);
   out.single("split_brain", "Whether several reachable hubs name themselves.", status.split_brain);
   out.single("freeze_age_seconds", "How long the freeze has lasted; 0 if there is none.",
              status.frozen_since ? std::max(to_seconds(runtime::wall_time() - *status.frozen_since), 0.0) : 0);
 }
 
 void add_hubs(Exposition& out, const std::vector<HubStatus>& hubs) {
+  const auto foreseen = [](auto count) {
+    return [count](const HubStatus& hub) { return hub.forecast ? std::optional(*hub.forecast.*count) : std::nullopt; };
+  };
   out.family("hub_verdict", "1 for each hub's current verdict.");
   for (const HubStatus& hub : hubs) {
     for (int index = 0; index < election::verdict_count; ++index) {
@@ -80,7 +84,11 @@ void add_hubs(Exposition& out, const std::vector<HubStatus>& hubs) {
   out.each("hub_probe_duration_seconds", "How long the latest read of the record took.", hubs, "hub",
            &HubStatus::probe_seconds);
   out.each("standby_changes", "Objects that would change if this hub took over now.", hubs, "hub",
-           &HubStatus::would_change);
+           foreseen(&plan::Forecast::changes));
+  out.each("standby_rollbacks", "Of those, the objects for which this hub has older content.", hubs, "hub",
+           foreseen(&plan::Forecast::rollbacks));
+  out.each("standby_prunes", "Of those, the objects for which this hub has no source.", hubs, "hub",
+           foreseen(&plan::Forecast::prunes));
   out.each("credential_expiry_timestamp_seconds", "When the hub's token or client certificate expires.", hubs, "hub",
            &HubStatus::credential_expires);
   out.each("ca_expiry_timestamp_seconds", "When the last certificate of the hub's CA bundle expires.", hubs, "hub",
@@ -96,6 +104,10 @@ void add_rules(Exposition& out, const std::vector<RuleStatus>& rules) {
   }
   out.each("unhealthy_objects", "Synced objects that are not ready.", rules, "rule",
            [](const RuleStatus& rule) { return rule.report.unhealthy; });
+  out.each("rollback_holds", "Held objects for which the followed hub has older content.", rules, "rule",
+           [](const RuleStatus& rule) { return rule.report.rollbacks; });
+  out.each("timed_holds", "Held objects that are pruned or rolled back when a timer runs out.", rules, "rule",
+           [](const RuleStatus& rule) { return rule.report.timed; });
   out.each("fights", "Objects that something else keeps changing.", rules, "rule",
            [](const RuleStatus& rule) { return rule.report.fights; });
   out.each("last_sync_timestamp_seconds", "When the rule was last wholly in sync.", rules, "rule",
@@ -128,6 +140,7 @@ std::string metrics_text(const Status& status, const Counters& counters) {
     std::vector<RuleStatus> rules = status.rules;
     if (status.publish) rules.push_back(*status.publish);
     add_rules(out, rules);
+    out.single("leftover_objects", "Objects of the agent's that no rule can own any more.", status.leftovers);
   }
   add_counters(out, counters);
   return out.take();

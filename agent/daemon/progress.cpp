@@ -19,12 +19,21 @@ std::string example(const plan::RuleReport& report, plan::State state, std::stri
   return found == report.problems.end() ? "" : "; " + found->object + ": " + found->message;
 }
 
+std::string held_example(const plan::RuleReport& report, bool rollback) {
+  const auto found = std::ranges::find_if(report.problems, [&](const plan::Problem& problem) {
+    return problem.state == plan::State::held && problem.is_rollback == rollback;
+  });
+  return found == report.problems.end() ? "" : "; " + found->object + ": " + found->message;
+}
+
 }  // namespace
 
-Progress::Progress(const plan::Planner& planner, std::size_t hubs, Events& events, Scope& parent)
+Progress::Progress(const plan::Planner& planner, std::size_t hubs, Events& events, std::function<void(bool)> reviewed,
+                   Scope& parent)
     : rules_(planner.view().rules),
       planner_(planner),
       events_(events),
+      reviewed_(std::move(reviewed)),
       scope_(parent),
       reports_(rules_.size()),
       changes_(hubs),
@@ -53,8 +62,10 @@ void Progress::refresh() {
   const bool fading = std::ranges::any_of(reports_, [](const auto& report) { return report.fights > 0; });
   if (planner_.revision() != revision_ || fading) {
     revision_ = planner_.revision();
-    const auto before = std::exchange(reports_, plan::report(planner_.view(), runtime::now()));
+    const auto before = std::exchange(
+        reports_, plan::report(planner_.view(), runtime::now(), planner_.activity() == plan::Activity::stopped));
     for (std::size_t rule = 0; rule < rules_.size(); ++rule) announce(rule, before[rule]);
+    reviewed_(reports_.back().count(plan::State::held) > 0);
   }
   set_following(following_);
 }
@@ -63,9 +74,14 @@ void Progress::announce(std::size_t rule, const plan::RuleReport& before) {
   using plan::State;
   const plan::RuleReport& now = reports_[rule];
   const std::string prefix = "rule " + rules_[rule].name + ": ";
-  if (now.count(State::held) > before.count(State::held)) {
-    events_.warning("PruneHeld", fmt::format("{}{} held and not pruned{}", prefix, now.count(State::held),
-                                             example(now, State::held)));
+  if (const std::size_t prunes = now.count(State::held) - now.rollbacks;
+      prunes > before.count(State::held) - before.rollbacks) {
+    events_.warning(rules_[rule].takes_leftovers ? "ObjectsLeftOver" : "PruneHeld",
+                    fmt::format("{}{} held and not pruned{}", prefix, prunes, held_example(now, false)));
+  }
+  if (now.rollbacks > before.rollbacks) {
+    events_.warning("RollbackHeld",
+                    fmt::format("{}{} held and not rolled back{}", prefix, now.rollbacks, held_example(now, true)));
   }
   if (now.fights > before.fights) {
     events_.warning("Fight",
@@ -88,13 +104,13 @@ Task<> Progress::review() {
   }
 }
 
-std::optional<std::size_t> Progress::would_change(std::size_t hub) {
-  auto& [revision, count] = changes_[hub];
+std::optional<plan::Forecast> Progress::forecast(std::size_t hub) {
+  auto& [revision, counts] = changes_[hub];
   if (revision != planner_.revision()) {
     revision = planner_.revision();
-    count = hub == planner_.view().objects.followed() ? std::nullopt : plan::count_changes_under(planner_.view(), hub);
+    counts = hub == planner_.view().objects.followed() ? std::nullopt : plan::forecast(planner_.view(), hub);
   }
-  return count;
+  return counts;
 }
 
 std::optional<Duration> Progress::switch_finished() {

@@ -53,10 +53,11 @@ void Requests::take(const Json& object, bool predates_watch) {
   stored.name = name_of(object);
   stored.uid = uid;
   stored.request = {text_at(object, "metadata", "labels", state::request_label), text_at(object, "data", "hub"),
-                    text_at(object, "data", "for")};
+                    text_at(object, "data", "for"), text_at(object, "data", "holds")};
   stored.created = parse_time(text_at(object, "metadata", "creationTimestamp")).value_or(runtime::wall_time());
   const Json status = parse_json(text_at(object, "metadata", "annotations", state::request_status)).value_or(Json());
   stored.status = finished_at(status) ? status : Json();
+  if (!stored.status.is_null()) stored.request = {};  // it may be large, and stays for a day
 }
 
 void Requests::list_started(const kube::Resource& /*resource*/) { stored_.clear(); }
@@ -77,8 +78,7 @@ void Requests::changed(Json object, bool deleted) {
 }
 
 void Requests::interrupted(const Error& why) {
-  if ((current_ || !tried_) && !kube::is_routine(why))
-    log::warn("cannot see pin and approve-prune requests: " + why.message);
+  if ((current_ || !tried_) && !kube::is_routine(why)) log::warn("cannot see the operator's requests: " + why.message);
   current_ = false;
   tried_ = true;
   wake_.notify();
@@ -95,7 +95,7 @@ void Requests::execute_new() {
     if (stored->predates_watch) request.age = std::max<Duration>(runtime::wall_time() - stored->created - 1s, 0s);
     const auto outcome = callbacks_.execute(request);
     if (!outcome) continue;
-    log::info("request " + stored->name + ": " + outcome->message);
+    callbacks_.concluded(stored->name, *outcome);
     // A request that has only lost its label may get it back, so an outcome is kept for as long as the request might
     // be.
     std::erase_if(outcomes_, [&](const auto& old) {

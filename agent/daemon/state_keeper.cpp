@@ -44,9 +44,9 @@ Task<> StateKeeper::flush() {
 Task<Result<>> StateKeeper::save(Duration timeout, Stop stop) {
   const std::uint64_t revision = revision_;
   state::State whole = state_;
-  whole.ledger = callbacks_.ledger();
+  callbacks_.fill(whole);
   const auto holds_lease = [this] { return gate_.holds_lease(runtime::now()); };
-  const auto saved = co_await store_.save(encode(whole), holds_lease, timeout, std::move(stop));
+  const auto saved = co_await store_.save(std::move(whole), holds_lease, timeout, std::move(stop));
   if (saved) stored_revision_ = revision;
   co_return saved;
 }

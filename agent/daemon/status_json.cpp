@@ -25,12 +25,15 @@ std::size_t count_in(const Json& value) { return static_cast<std::size_t>(std::m
 std::optional<WallTime> time_in(const Json& value) { return parse_time(text(value)); }
 
 Json hub_json(const HubStatus& hub) {
+  const auto foreseen = [&](auto count) { return hub.forecast ? Json(*hub.forecast.*count) : Json(); };
   return {{"name", hub.name},
           {"verdict", to_string(hub.judgement.verdict)},
           {"detail", hub.judgement.detail},
           {"warnings", hub.warnings},
           {"probeSeconds", or_null(hub.probe_seconds)},
-          {"wouldChange", or_null(hub.would_change)},
+          {"wouldChange", foreseen(&plan::Forecast::changes)},
+          {"wouldRollBack", foreseen(&plan::Forecast::rollbacks)},
+          {"wouldPrune", foreseen(&plan::Forecast::prunes)},
           {"credentialExpires", or_null(hub.credential_expires)},
           {"credentialRejected", or_null(hub.credential_rejected)},
           {"caExpires", or_null(hub.ca_expires)}};
@@ -45,7 +48,9 @@ HubStatus hub_in(const Json& json) {
                 .credential_rejected = time_in(at(json, "credentialRejected"))};
   for (const Json& warning : elements(at(json, "warnings"))) hub.warnings.push_back(text(warning));
   if (const Json& seconds = at(json, "probeSeconds"); seconds.is_number()) hub.probe_seconds = seconds.get<double>();
-  if (const Json& count = at(json, "wouldChange"); count.is_number()) hub.would_change = count_in(count);
+  if (const Json& count = at(json, "wouldChange"); count.is_number()) {
+    hub.forecast = {count_in(count), count_in(at(json, "wouldRollBack")), count_in(at(json, "wouldPrune"))};
+  }
   return hub;
 }
 
@@ -54,6 +59,8 @@ Json rule_json(const RuleStatus& rule) {
   Json json = {{"name", rule.name},
                {"fights", report.fights},
                {"unhealthy", report.unhealthy},
+               {"rollbacks", report.rollbacks},
+               {"timed", report.timed},
                {"error", or_null(report.error)},
                {"lastSync", or_null(rule.last_sync)},
                {"problems", Json::array()}};
@@ -74,6 +81,8 @@ RuleStatus rule_in(const Json& json) {
   RuleStatus rule{.name = text_at(json, "name"),
                   .report = {.fights = count_in(at(json, "fights")),
                              .unhealthy = count_in(at(json, "unhealthy")),
+                             .rollbacks = count_in(at(json, "rollbacks")),
+                             .timed = count_in(at(json, "timed")),
                              .error = text_at(json, "error")},
                   .last_sync = time_in(at(json, "lastSync"))};
   for (const plan::State state : plan::all_states) {
@@ -95,6 +104,9 @@ Json shared_json(const Status& status) {
                {"synced", status.synced},
                {"splitBrain", status.split_brain},
                {"pin", nullptr},
+               {"paused", status.paused},
+               {"pausedUntil", or_null(status.paused_until)},
+               {"leftovers", status.leftovers},
                {"frozenSince", or_null(status.frozen_since)},
                {"stateError", or_null(status.state_error)},
                {"hubs", Json::array()},
@@ -133,8 +145,11 @@ std::optional<Status> from_note(std::string_view note) {
                 .reason = text_at(json, "reason"),
                 .synced = is_true(at(json, "synced")),
                 .split_brain = is_true(at(json, "splitBrain")),
+                .paused = is_true(at(json, "paused")),
+                .paused_until = time_in(at(json, "pausedUntil")),
                 .frozen_since = time_in(at(json, "frozenSince")),
-                .state_error = text_at(json, "stateError")};
+                .state_error = text_at(json, "stateError"),
+                .leftovers = count_in(at(json, "leftovers"))};
   if (at(json, "active").is_string()) status.active = text_at(json, "active");
   if (const auto until = time_in(at(json, "pin", "until"))) status.pin = {text_at(json, "pin", "hub"), *until};
   for (const Json& hub : elements(at(json, "hubs"))) status.hubs.push_back(hub_in(hub));

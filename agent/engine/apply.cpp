@@ -17,7 +17,12 @@ constexpr int max_conflicts = 3;
 
 ManifestWriter writer_of(ObjectApi& api, Json body) {
   const Assignment& assignment = api.assignment();
-  return {api, marked(std::move(body), *api.job().desired, assignment.rule_name, assignment.owner)};
+  const plan::Job& job = api.job();
+  // An object that has this content already keeps its lineage, or a dry run would show a difference.
+  const Json& marks_now = at(api.object(), "metadata", "annotations");
+  const bool is_same = at(marks_now, marks::digest) == job.desired->digest.hex();
+  plan::Lineage replaced = is_same ? plan::Lineage(text_at(marks_now, marks::replaced)) : job.replaced;
+  return {api, marked(std::move(body), *job.desired, assignment.rule_name, assignment.owner, std::move(replaced))};
 }
 
 ManifestWriter writer_of_new(ObjectApi& api) {

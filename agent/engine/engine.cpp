@@ -5,11 +5,11 @@
 namespace hubtether::engine {
 
 Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, const std::vector<kube::Client*>& hubs,
-               kube::Client& worker, plan::Gate& gate, plan::Ledger ledger, plan::Kinds kinds, plan::JobRuns runs,
+               kube::Client& worker, plan::Gate& gate, plan::Planner::Memory memory, plan::Kinds kinds,
                Callbacks callbacks, Scope& parent)
     : callbacks_(std::move(callbacks)),
       scope_(parent),
-      planner_(rules, hubs.size(), settings.agent, settings.prune, std::move(ledger), gate, std::move(runs)),
+      planner_(rules, hubs.size(), settings.agent, settings.holds, std::move(memory), gate),
       informers_(worker, hubs, settings.hub_retry, scope_),
       stores_(informers_, work_),
       targets_(informers_, planner_, std::move(kinds), work_),
@@ -73,7 +73,8 @@ void Engine::set_record(std::size_t hub, Json record, Sequence read_at) {
   ++facts.revision;
 }
 
-void Engine::follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Tenure> tenure) {
+void Engine::follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Tenure> tenure,
+                    std::optional<WriteStamp> promoted) {
   const std::string& record_name = name_of(hubs_[hub].record);
   const auto before = planner_.objects().followed();
   if (before == hub && planner_.objects().owner().worker == record_name) return;
@@ -84,7 +85,7 @@ void Engine::follow(std::size_t hub, const std::string& name, std::optional<rule
   hubs_[hub].tenure = tenure;
   dispatcher_.leave_hub();
   targets_.leave_hub();
-  planner_.follow(hub, name, record_name, runtime::now());
+  planner_.follow(hub, name, record_name, runtime::now(), promoted);
   for (const auto& runner : runners_[hub]) runner->followed();
   plan_once(runtime::now());  // now, so that new holds are stored in one write with the switch
   work_.notify();

@@ -22,10 +22,14 @@ rules::Collection Store::snapshot() const {
   const CacheState state = informer_->state();
   if (state.loading()) return {};
   if (state.failing()) return {state.not_served() ? State::not_served : State::failed, state.error};
-  std::map<Name, std::string_view> shown(objects_.begin(), objects_.end());
-  for (const auto& [name, versions] : milestones_) shown[name] = versions.front();
+  std::map<Name, const Version*> shown;
+  for (const auto& [name, version] : objects_) shown.emplace_hint(shown.end(), name, &version);
+  for (const auto& [name, versions] : milestones_) shown[name] = &versions.front();
   rules::Collection collection{State::ready};
-  for (const auto& [name, object] : shown) collection.objects.push_back(reparse(object));
+  for (const auto& [name, version] : shown) {
+    Json& object = collection.objects.emplace_back(reparse(version->text));
+    if (spec_.side == rules::Side::hub) keep_last_edit(object, version->edit);
+  }
   return collection;
 }
 
@@ -48,10 +52,15 @@ bool Store::changes_milestone(const std::string& before, const std::string& afte
   });
 }
 
-void Store::add_milestone(const Name& name, const std::string& version) {
-  std::deque<std::string>& versions = milestones_[name];
+void Store::add_milestone(const Name& name, const Version& version) {
+  std::deque<Version>& versions = milestones_[name];
   if (versions.size() < max_milestones) return versions.push_back(version);
   ++gaps_;  // so what leaves a source now is held, and not taken for deleted
+}
+
+Store::Version Store::version_kept(Json object) const {
+  const LastEdit edit = last_edit_of(object);
+  return {kept_of(std::move(object)), edit};
 }
 
 std::string Store::kept_of(Json object) const {
@@ -72,7 +81,7 @@ void Store::list_started(const kube::Resource& /*resource*/) { objects_.clear();
 
 void Store::listed(Json object) {
   const Name name{namespace_of(object), name_of(object)};
-  objects_[name] = kept_of(std::move(object));
+  objects_[name] = version_kept(std::move(object));
 }
 
 void Store::list_finished() {
@@ -82,10 +91,11 @@ void Store::list_finished() {
 
 void Store::changed(Json object, bool deleted) {
   const Name name{namespace_of(object), name_of(object)};
-  std::string kept = kept_of(std::move(object));
-  std::string& known = objects_[name];
-  if (!deleted && kept == known) return;
-  if (spec_.side == rules::Side::hub && (deleted || changes_milestone(known, kept))) add_milestone(name, kept);
+  Version kept = version_kept(std::move(object));
+  Version& known = objects_[name];
+  if (!deleted && kept.text == known.text) return;
+  if (spec_.side == rules::Side::hub && (deleted || changes_milestone(known.text, kept.text)))
+    add_milestone(name, kept);
   known = std::move(kept);
   if (deleted) objects_.erase(name);
   ++revision_;

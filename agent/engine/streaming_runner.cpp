@@ -55,8 +55,9 @@ class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
       plan::ObjectTable& objects = planner_.objects();
       if (leaving) {
         objects.remove_desired(origin_, desired.key, desired.source,
-                               result.disowns || desired.keep ? Cause::disowned : cause);
+                               result.disowns || desired.keep ? Cause::disowned : cause, result.edition.edit.stamp);
       } else {
+        desired.edition = result.edition;
         objects.set_desired(origin_.hub, {std::move(desired), origin_.rule, rule_}, result.uid,
                             cause == Cause::deleted);
       }

@@ -25,7 +25,9 @@ bool differ_only_in_version(const plan::Kinds::value_type& one, const plan::Kind
 }
 
 // Seeing a whole namespace saves a read before each create. A hub's is shared with the fleet, and too large for that.
-bool is_exhaustive(const rules::WatchSpec& target) { return target.side == Side::worker && !target.ns.empty(); }
+bool is_exhaustive(const rules::WatchSpec& target) {
+  return target.side == Side::worker && !target.ns.empty() && target.label_selector.empty();
+}
 
 }  // namespace
 

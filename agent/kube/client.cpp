@@ -135,7 +135,10 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   blank_out(response->body, request.bearer_token);
   const Json status = parse_json(response->body).value_or(Json());
   if (call.remarks != nullptr) call.remarks->status = status;
-  co_return fail(error_from(response->status, status, call.secret));
+  Error error = error_from(response->status, status, call.secret);
+  const std::string expired = response->status == 401 ? credentials_->expiry_notice() : "";
+  if (!expired.empty()) error.message += ": " + expired;
+  co_return fail(std::move(error));
 }
 
 Task<Result<Json>> Client::call(Call call, Stop stop) {

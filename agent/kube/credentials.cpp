@@ -52,6 +52,8 @@ Result<> Credentials::read_files() {
     material->content = without_bom(*content);
   }
 
+  token_file_ = login.token.file;
+  certificate_file_ = login.certificate.file;
   Secrets read{.tls = {.certificate = login.certificate.content, .key = login.key.content},
                .token = std::string(trim(login.token.content))};
   if (!login.ca.empty()) read.tls.ca = login.ca.content;
@@ -116,6 +118,16 @@ Task<Result<>> Credentials::refresh(Duration timeout, Stop stop) {
     co_return fail("the credential plugin gave no answer within " + format_duration(timeout), Fault::credential);
   }
   co_return runtime::now() < plugin_valid_until_ ? Result<>() : plugin_result_;
+}
+
+std::string Credentials::expiry_notice() const {
+  if (!credential_expiry_ || *credential_expiry_ > runtime::wall_time()) return "";
+  const bool is_token = current_.tls.certificate.empty();
+  const std::string& file = is_token ? token_file_ : certificate_file_;
+  const std::string what = std::string(is_token ? "the token" : "the client certificate") + " expired at " +
+                           format_time(*credential_expiry_);
+  if (plugin_) return what + ", as the credential plugin gave it";
+  return what + "; put a new one in " + (file.empty() ? access_.kubeconfig : file);
 }
 
 bool Credentials::rejected() {

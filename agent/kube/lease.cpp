@@ -8,7 +8,6 @@
 namespace hubtether::kube {
 namespace {
 
-constexpr const char* note_annotation = "hubtether.io/status";
 constexpr Duration shortest_timeout = 3s, longest_timeout = LeaseClock::write_window - LeaseClock::renew_every;
 
 // Two processes on one host, or one process after a restart, must not pass for each other.

@@ -9,12 +9,7 @@ namespace hubtether::plan {
 
 using Reason = Hold::Reason;
 
-ObjectId object_id(const std::string& uid) {
-  const Digest digest = Digest::of(uid);
-  ObjectId id = 0;
-  for (std::size_t i = 0; i < sizeof id; ++i) id = id << 8U | digest.bytes[i];
-  return id;
-}
+ObjectId object_id(const std::string& uid) { return Digest::of(uid).first_word(); }
 
 const Hold* Holds::find(ObjectId id) const {
   const auto found = ledger_.holds.find(id);
@@ -34,14 +29,21 @@ void Holds::hold(ObjectId id, Reason reason, MonoTime now) {
 
 void Holds::disown(ObjectId id) { set(id, Reason::disowned); }
 
-std::size_t Holds::approve_all() {
-  std::size_t approved = 0;
+bool Holds::approve(ObjectId id) {
+  const Hold* hold = find(id);
+  const bool is_news = hold == nullptr || hold->reason != Reason::approved;
+  set(id, Reason::approved);
+  return is_news;
+}
+
+std::set<ObjectId> Holds::approve_all() {
+  std::set<ObjectId> approved;
   for (auto& [id, hold] : ledger_.holds) {
     if (!hold.holds()) continue;
     hold = {Reason::approved};
-    ++approved;
+    approved.insert(id);
   }
-  changes_.decided |= approved > 0;
+  changes_.decided |= !approved.empty();
   return approved;
 }
 

@@ -14,7 +14,7 @@ using Cause = Orphan::Cause;
 bool is_same_entry(const DesiredObject& one, const DesiredObject& other) {
   const auto fields = [](const DesiredObject& each) {
     return std::tie(each.digest, each.rule, each.source, each.mode, each.wave, each.adopt, each.version, each.layer,
-                    each.policy);
+                    each.policy, each.intent);
   };
   return fields(one) == fields(other) && (one.policy.ignore.empty() || one.body == other.body);
 }
@@ -33,6 +33,35 @@ auto find_desired(ObjectState& state, Origin origin, const std::string& source) 
   return std::ranges::find_if(state.desired, [&](const HubDesired& each) {
     return each.hub == origin.hub && each.object->rule == origin.rule && each.object->source == source;
   });
+}
+
+Lineage& unwritten_of(ObjectState& state) {
+  if (!state.unwritten) state.unwritten = std::make_unique<Lineage>();
+  return *state.unwritten;
+}
+
+// The object is about to lose its annotation. The next write puts it back.
+void save_lineage(ObjectState& state) {
+  if (!state.live || !state.live->owned || state.live->applied == Digest{}) return;
+  Lineage lineage = state.live->details().replaced;
+  if (state.caught_up) lineage.append(content_id(state.live->applied));
+  for (const ContentId& id : unwritten_of(state).ids()) lineage.append(id);
+  *state.unwritten = std::move(lineage);
+}
+
+// Dates the entry by the write that last changed its source, or its content. False if neither has changed.
+bool redate(HubDesired& entry, const DesiredObject& desired, bool watched, bool followed) {
+  const bool is_new = entry.object == nullptr;
+  const bool same_edition = !is_new && entry.edition == desired.edition.id;
+  if (same_edition && (entry.object->content() == desired.content() || desired.with_companions)) return false;
+  const LastEdit& edit = desired.edition.edit;
+  // The content changed and its source did not: something else did, such as the record's labels.
+  const bool is_indirect = same_edition && edit.stamp.version <= entry.edited.version;
+  if (is_indirect && followed) entry.edited.version = WriteStamp::latest;
+  if (!is_indirect) entry.edited = {edit.touched_since && !watched ? 0 : edit.stamp.version, edit.stamp.seconds};
+  entry.edition = desired.edition.id;
+  entry.seen_to_change = !is_new;
+  return true;
 }
 
 }  // namespace
@@ -74,12 +103,18 @@ DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, cons
   const bool replaced = watched && hub == followed_ && believes_deletions_ &&
                         replaces_source(state, is_new ? nullptr : &*previous, desired, uid);
   state.replaced |= replaced;
+  HubDesired dated = is_new ? HubDesired{} : *previous;
+  if (redate(dated, desired, watched, hub == followed_)) mark_dirty(entry);
   if (!is_new && !replaced && is_same_entry(*previous->object, desired)) {
+    *previous = std::move(dated);
     previous->source_uid = uid;
     previous->seen = now;
     return previous->object;
   }
 
+  if (!is_new && previous->object->content() != desired.content()) note_departure(state, *previous, true);
+  if (is_new && hub == followed_ && winner(entry) == nullptr) state.dropped_by = {};
+  if (winner(entry) != nullptr) state.dropped_by.erase(hub);
   if (hub == followed_) {
     if (state.attempts && is_new) state.attempts->done.reset();
     if (state.attempts && (is_new || replaced || previous->object->digest != desired.digest ||
@@ -92,26 +127,55 @@ DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, cons
       std::ranges::find_if(state.desired, [&](const HubDesired& each) { return is_same_entry(*each.object, desired); });
   DesiredPtr object =
       twin != state.desired.end() ? twin->object : std::make_shared<const DesiredObject>(std::move(desired));
-  (is_new ? state.desired.emplace_back() : *previous) = {hub, object, now, now, uid};
+  (is_new ? state.desired.emplace_back() : *previous) = {hub, object,        now,          now,
+                                                         uid, dated.edition, dated.edited, dated.seen_to_change};
   mark_dirty(entry);
   return object;
 }
 
-void ObjectTable::remove_desired(Origin origin, const Key& key, const std::string& source, Cause cause) {
+// `is_evidence` says that the hub was seen to replace or delete the content.
+void ObjectTable::note_departure(ObjectState& state, const HubDesired& leaving, bool is_evidence) {
+  const DesiredObject& desired = *leaving.object;
+  if (!followed_ || state.winner(leaving.hub) != &leaving || !desired.is_guarded()) return;
+  const bool is_followed = leaving.hub == followed_;
+  if (!rules::is_owned(desired.mode)) {
+    const HubDesired* current = state.winner(*followed_);
+    if (!is_followed && current != nullptr && current->object->content() == desired.content())
+      state.left_by.insert(leaving.hub);
+    return;
+  }
+  if (state.live && state.live->applied == desired.digest) {
+    state.left_by.insert(leaving.hub);
+    state.caught_up |= is_followed;
+  } else if (is_followed && is_evidence) {
+    unwritten_of(state).append(desired.content());
+  }
+}
+
+void ObjectTable::remove_desired(Origin origin, const Key& key, const std::string& source, Cause cause,
+                                 WriteStamp when) {
   const auto entry = entries_.find(key);
   if (entry == entries_.end()) return;
   ObjectState& state = entry->second;
   const auto found = find_desired(state, origin, source);
   if (found == state.desired.end()) return;
+  const bool was_winner = state.winner(origin.hub) == &*found;
+  note_departure(state, *found, cause == Cause::deleted);
   const DesiredPtr last = std::move(found->object);
   const std::size_t source_uid = found->source_uid;
   state.desired.erase(found);
+  if (state.winner(origin.hub) == nullptr) state.dropped_by.insert(origin.hub);
+  for (HubDesired& rival : state.desired) {  // its content now stands because of this deletion
+    if (rival.hub != origin.hub || !was_winner || cause != Cause::deleted) continue;
+    rival.edited.version = std::max(rival.edited.version, when.version);
+    rival.seen_to_change = true;
+  }
   mark_dirty(*entry);
   if (origin.hub != followed_ || !rules::is_owned(last->mode)) return;
   state.removed = next_sequence();  // another source may win now, and that is news from the hub
   orphan(*entry, last->keep || last->mode == Mode::frozen ? Cause::disowned : cause);
   state.replaced = false;
-  if (state.orphan) state.orphan->source = {origin.rule, source, source_uid};
+  if (state.orphan) state.orphan->source = {origin.rule, source, source_uid, when};
 }
 
 void ObjectTable::remove_unlisted(Origin origin, Sequence began) {
@@ -174,13 +238,27 @@ void ObjectTable::set_live(Entry& entry, const Json& object, const DesiredObject
     state.verified = {};
   }
   if (state.verified != Digest{}) state.achieved = state.verified;
+  if (state.live ? state.live->applied != live.applied : state.unwritten != nullptr) note_new_content(entry, live);
   state.live = std::move(live);
   state.changed = next_sequence();
   mark_dirty(entry);
 }
 
+void ObjectTable::note_new_content(Entry& entry, const LiveObject& live) {
+  ObjectState& state = entry.second;
+  if (!live.owned) return;
+  if (live.applied == Digest{}) return save_lineage(state);  // drift has taken its marks
+  const ContentId content = content_id(live.applied);
+  const HubDesired* wanted = winner(entry);
+  const bool is_wanted = wanted != nullptr && wanted->object->digest == live.applied;
+  state.caught_up = is_wanted || (state.unwritten && state.unwritten->contains(content));
+  if (state.caught_up && state.unwritten) state.unwritten->remove_through(content);
+  if (state.live && state.live->applied != Digest{}) state.left_by = {};
+}
+
 void ObjectTable::clear_live(Entry& entry) {
   ObjectState& state = entry.second;
+  save_lineage(state);
   if (state.live) changes_.gone.push_back(state.live->uid);
   state.live.reset();
   state.verified = state.content = {};

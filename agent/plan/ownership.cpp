@@ -36,6 +36,13 @@ Digest digest_of(const rules::Desired& desired, const std::string& rule_name) {
   return Digest::of(prefix + dump(body) + join(desired.policy.ignore, ","));
 }
 
+// The API server bounds all of an object's annotations together. Some room is left for other clients'.
+std::size_t room_in(const Json& annotations) {
+  std::size_t room = std::size_t{240} << 10;
+  for (const auto& [key, value] : members(annotations)) room -= std::min(room, key.size() + text(value).size());
+  return room;
+}
+
 bool has_ttl(const rules::Desired& desired) {
   return desired.key.kind == "Job" && desired.key.group == "batch" && rules::is_owned(desired.mode) &&
          !at(reparse(desired.body), "spec", "ttlSecondsAfterFinished").is_null();
@@ -51,6 +58,7 @@ std::shared_ptr<const LiveObject::Details> details_of(const Key& key, const Json
     details.finalizers = join(names, ", ");
   }
   if (owned && key.side == Side::worker) details.why_unhealthy = why_unhealthy(key, object);
+  if (owned) details.replaced = Lineage(mark_of(object, marks::replaced));
   if (key.kind == "CustomResourceDefinition") details.defined_kind = text_at(object, "spec", "names", "kind");
   return details == LiveObject::Details{} ? nullptr : std::make_shared<const LiveObject::Details>(std::move(details));
 }
@@ -69,6 +77,11 @@ DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const
   }
   digest = digest_of(*this, of_rule.name);
   body.shrink_to_fit();
+}
+
+bool DesiredObject::is_guarded() const {
+  if (key.side != Side::worker) return false;
+  return mode <= Mode::create_only || mode == Mode::patch || intent != Digest{};
 }
 
 bool Owner::owns(Side side, const Json& object, const LiveObject* wanted_as) const {
@@ -107,7 +120,8 @@ const LiveObject::Details& LiveObject::details() const {
   return extra ? *extra : none;
 }
 
-Json marked(Json object, const DesiredObject& desired, const std::string& rule_name, const Owner& owner) {
+Json marked(Json object, const DesiredObject& desired, const std::string& rule_name, const Owner& owner,
+            Lineage replaced) {
   Json& metadata = object["metadata"];
   metadata["labels"][owner_label(desired.key.side)] = owner_value(desired.key.side, owner);
   Json& annotations = metadata["annotations"];
@@ -116,13 +130,16 @@ Json marked(Json object, const DesiredObject& desired, const std::string& rule_n
   annotations[marks::digest] = desired.digest.hex();
   annotations.erase(marks::keep);
   if (desired.keep) annotations[marks::keep] = "true";
+  if (!replaced.empty()) replaced.shorten(room_in(annotations) / sizeof(ContentId));
+  if (!replaced.empty()) annotations[marks::replaced] = replaced.text();
   return object;
 }
 
 Json unmarking(Side side) {
   Json patch;
   patch["metadata"]["labels"][owner_label(side)] = nullptr;
-  for (const char* mark : {marks::rule, marks::object, marks::digest, marks::keep, marks::pull_secrets}) {
+  for (const char* mark :
+       {marks::rule, marks::object, marks::digest, marks::replaced, marks::keep, marks::pull_secrets}) {
     patch["metadata"]["annotations"][mark] = nullptr;
   }
   return patch;

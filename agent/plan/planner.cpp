@@ -13,19 +13,23 @@ constexpr Duration unwatched_recheck = 5s;
 
 }  // namespace
 
-Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::string agent, Pruner::Settings prune,
-                 Ledger ledger, Gate& gate, JobRuns runs)
+Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::string agent, const Settings& settings,
+                 Memory memory, Gate& gate)
     : objects_(std::move(agent), gate),
       caches_(hubs, rules.size()),
-      holds_(std::move(ledger)),
-      runs_(std::move(runs)),
-      view_{rules, objects_, caches_, holds_, runs_},
-      pruner_(prune, view_, objects_, holds_, queue_) {}
+      holds_(std::move(memory.ledger)),
+      runs_(std::move(memory.runs)),
+      view_{rules, objects_, caches_, holds_, runs_, guard_},
+      guard_(settings.rollback_hold, hubs, std::move(memory.guard), view_, objects_),
+      pruner_(settings.prune, view_, objects_, holds_, queue_) {}
 
-void Planner::follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now) {
+void Planner::follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now,
+                     std::optional<WriteStamp> promoted) {
   take_changes(now);  // an object to be disowned gets its hold while it is still the old hub's
   ++tenure_;
   objects_.follow(hub, record_name);
+  if (const std::string& before = holds_.ledger().hub; !before.empty() && before != hub_name)
+    guard_.switched(promoted, now);
   holds_.follow(hub_name);
   reviewed_at_ = {};
 }
@@ -33,13 +37,53 @@ void Planner::follow(std::size_t hub, const std::string& hub_name, const std::st
 void Planner::set_activity(Activity activity, MonoTime now) {
   if (activity == pruner_.activity()) return;
   pruner_.set_activity(activity, now);
-  if (pruner_.has_orphans()) review_now(now);
+  if (activity != Activity::following) guard_.stop_timers(now);
+  if (pruner_.has_orphans() || !guard_.is_idle()) review_now(now);
+  ++revision_;
 }
 
-std::size_t Planner::approve_prunes(MonoTime now) {
+std::set<ObjectId> Planner::approve_prunes(MonoTime now) {
   take_changes(now);
   review_now(now);
   return holds_.approve_all();
+}
+
+std::vector<HeldObject> Planner::decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now) {
+  take_changes(now);
+  std::vector<std::pair<Entry*, Verdict>> chosen;
+  for (Entry& entry : objects_.entries()) {
+    Verdict verdict = reconcile(view_, entry);
+    // An approval that has yet to be carried out can be repeated, or turned into a disowning, but not the reverse.
+    const bool is_open = verdict.state == State::held ||
+                         (verdict.hold != nullptr &&
+                          (verdict.hold->reason != Hold::Reason::disowned || decision == Hold::Reason::disowned));
+    if (is_open && ids.contains(verdict.hold_id)) chosen.emplace_back(&entry, std::move(verdict));
+  }
+  std::vector<HeldObject> decided;
+  for (const auto& [entry, verdict] : chosen) {
+    Holds& holds = verdict.is_orphan ? holds_ : guard_.holds();
+    if (decision == Hold::Reason::approved) {
+      holds.approve(verdict.hold_id);
+    } else if (verdict.is_orphan || why_not_disowned(*entry, *objects_.winner(*entry)->object).empty()) {
+      holds.disown(verdict.hold_id);
+    } else {
+      continue;
+    }
+    objects_.mark_dirty(*entry);
+    decided.push_back({verdict.hold_id, entry->first.str()});
+  }
+  review_now(now);
+  return decided;
+}
+
+Holds::Changes Planner::take_hold_changes() {
+  Holds::Changes changes = holds_.take_changes();
+  changes |= guard_.take_changes();
+  return changes;
+}
+
+HoldList Planner::list_holds(MonoTime now) const {
+  return plan::list_holds(view_, pruner_.hold(), pruner_.activity() != Activity::stopped, now);
 }
 
 std::optional<MonoTime> Planner::advance(MonoTime now) {
@@ -55,6 +99,7 @@ std::optional<MonoTime> Planner::advance(MonoTime now) {
     ++revision_;
     reviewed_at_ = now;
     review_at_ = pruner_.review(now);
+    if (const auto again = guard_.review(pruner_.activity() == Activity::following, now)) review_by(*again);
     take_changes(now);
   }
   const auto next = queue_.next_due();
@@ -66,7 +111,7 @@ void Planner::take_changes(MonoTime now) {
   if (change == Caches::Change::everything) {
     for (Entry& entry : objects_.entries()) objects_.mark_dirty(entry);
   }
-  const bool has_holds = !holds_.empty() || holds_.ledger().hold_all;
+  const bool has_holds = !holds_.empty() || holds_.ledger().hold_all || !guard_.is_idle();
   if (change >= Caches::Change::orphans && (pruner_.has_orphans() || has_holds)) review_now(now);
 
   const ObjectTable::Changes changes = objects_.take_changes();
@@ -77,6 +122,9 @@ void Planner::take_changes(MonoTime now) {
   if (!holds_.empty()) {
     for (const std::string& uid : changes.wanted_again) holds_.cancel(object_id(uid));
     for (const std::string& uid : changes.gone) holds_.forget(object_id(uid));
+  }
+  for (Entry* entry : changes.dirty) {
+    if (guard_.note(*entry, now)) review_by(std::max(now, reviewed_at_ + review_spacing));
   }
   for (Entry* entry : changes.dirty) requeue(*entry, now);
 }
@@ -144,6 +192,7 @@ std::optional<Job> Planner::next_job(const std::function<bool(Lane)>& has_room) 
     if (const Verdict verdict = reconcile(view_, *entry); verdict.action) {
       Job job = job_for(view_, *entry, *verdict.action, {*objects_.followed(), *verdict.rule});
       job.tenure = tenure_;
+      if (job.action == Action::write) job.replaced = guard_.lineage_for(*entry);
       return job;
     }
     queue_.done(*entry);
@@ -162,7 +211,8 @@ bool Planner::still_wanted(const Job& job, bool deletes) const {
     const DesiredObject& now = *winner->object;
     return !deletes || (now.digest == job.desired->digest && (now.policy.recreate || entry.second.replaced));
   }
-  return reconcile(view_, entry).action == job.action && entry.second.orphan->since() <= job.fence.received;
+  const auto& orphan = entry.second.orphan;
+  return reconcile(view_, entry).action == job.action && (!orphan || orphan->since() <= job.fence.received);
 }
 
 void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
@@ -173,6 +223,7 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   if (job.tenure != tenure_ && job.key.side == Side::hub) return;  // it is about another hub
 
   note_object(entry, job, result);
+  if (job.tenure != tenure_ && job.fence.hub != objects_.followed()) guard_.inherit(entry);
   // The Job may have come and gone before this, and a newer content may be desired already.
   if (result.outcome && result.created && job.desired->once) runs_.add(*job.desired);
   if (!result.outcome) return state.ensure_attempts().fail(result.outcome.error(), now);
@@ -187,6 +238,7 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
     if (same_object) state.live->terminating = true;
   } else {
     holds_.forget(id);
+    guard_.holds().cancel(guard_.find(entry).id);
     state.orphan.reset();
     if (same_object) state.live->owned = false;
   }

@@ -29,13 +29,6 @@ bool is_among(const std::set<Key>& contents, const Key& key) {
   return contents.contains({.side = key.side, .ns = key.ns}) || contents.contains({key.side, key.group, key.kind});
 }
 
-bool has_seen_every_object(const View& view) {
-  return is_loaded(view, Lists::whole_or_not_served) &&
-         std::ranges::all_of(view.caches.targets(), [](const auto& target) {
-           return target.second.state.whole() || target.second.state.not_served();
-         });
-}
-
 }  // namespace
 
 Pruner::Pruner(Settings settings, const View& view, ObjectTable& objects, Holds& holds, const WorkQueue& queue)
@@ -58,9 +51,6 @@ void Pruner::set_activity(Activity activity, MonoTime now) {
 void Pruner::pruned(std::size_t rule, ObjectId id, MonoTime now) {
   if (!is_cleared(id)) recent_[rule].push_back(now);
 }
-
-// A timer is stored after each step, so a crash loses no more than that.
-Duration Pruner::timer_step() const { return std::max<Duration>(settings_.hold / 10, 1s); }
 
 bool Pruner::is_cleared(ObjectId id) const {
   const Hold* hold = holds_.find(id);
@@ -85,7 +75,12 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
       if (state.orphan) wait(entry, Stage::found);
       continue;
     }
-    ++tallies[*rule].owned;
+    // A leftover waits for its approval without a hold, and has no part in the brake.
+    if (view_.rules[*rule].takes_leftovers && !wanted && !is_cleared(object_id(state.live->uid))) {
+      if (state.orphan) wait(entry, Stage::held);
+      continue;
+    }
+    if (!view_.rules[*rule].takes_leftovers) ++tallies[*rule].owned;
     const auto contents = contents_of(entry);
     if (wanted && contents) wanted_contents_.insert(*contents);
     if (wanted) continue;
@@ -94,7 +89,7 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
     if (!state.orphan) state.orphan = std::make_unique<Orphan>(Cause::missing);
     if (contents && !is_cleared(id)) held_contents_.insert(*contents);
     if (prune_obstacle(view_, entry, *rule)) {
-      holds_.count(id, false, timer_step(), now);
+      holds_.count(id, false, timer_step(settings_.hold), now);
       wait(entry, Stage::blocked);
       tallies[*rule].blocked += 1;
       tallies[*rule].blocked_deletions += state.orphan->cause() == Cause::deleted && !is_cleared(id) ? 1 : 0;
@@ -152,8 +147,8 @@ Stage Pruner::judge(const Candidate& candidate, bool mass, MonoTime now) {
   if (entry->second.orphan->cause() == Cause::missing) {
     holds_.hold(id, Reason::missing, now);
     const bool running = may_act && activity_ == Activity::following;
-    const Duration left = settings_.hold - holds_.count(id, running, timer_step(), now);
-    if (running && left > 0s) review_by(now + std::min(left, timer_step()));
+    const Duration left = settings_.hold - holds_.count(id, running, timer_step(settings_.hold), now);
+    if (running && left > 0s) review_by(now + std::min(left, timer_step(settings_.hold)));
     if (!running || left > 0s) return Stage::held;
   }
   if (!may_act) return Stage::blocked;

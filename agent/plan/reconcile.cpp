@@ -31,11 +31,11 @@ Verdict terminating(std::size_t rule, const LiveObject& live) {
 
 const char* explain(const Hold& hold, const Key& key) {
   if (hold.reason == Hold::Reason::cascading && !rules::is_cascading(key))
-    return "its Namespace or its CRD is held, and it with that; held until approve-prune";
+    return "its Namespace or its CRD is held, and it with that; held until you approve";
   if (hold.reason == Hold::Reason::cascading)
-    return "deleting it would take its contents along; held until approve-prune";
+    return "deleting it would take its contents along; held until you approve";
   if (hold.reason == Hold::Reason::mass)
-    return "too many would go at once; held until approve-prune or their sources return";
+    return "too many would go at once; held until you approve or their sources return";
   return "its source is missing; it is deleted after prune.hold, unless the source returns";
 }
 
@@ -50,8 +50,14 @@ Verdict reconcile_orphan(const View& view, const Entry& entry) {
   Verdict verdict{.rule = rule, .state = State::pending, .message = obstacle.value_or(""), .is_orphan = true};
   const Hold* hold = view.holds.find(object_id(state.live->uid));
   const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
+  verdict.hold = hold;
+  verdict.hold_id = object_id(state.live->uid);
   if (stage == Orphan::Stage::proven && !obstacle) {
     verdict.action = hold != nullptr && hold->reason == Hold::Reason::disowned ? Action::disown : Action::prune;
+  } else if (view.rules[*rule].takes_leftovers && (hold != nullptr ? hold->holds() : obstacle != "")) {
+    verdict.state = State::held;
+    verdict.hold = nullptr;
+    verdict.message = "no rule in the config can own it any more; it stays unless you approve";
   } else if (hold != nullptr && hold->holds()) {
     verdict.state = State::held;
     verdict.message = explain(*hold, entry.first);
@@ -91,11 +97,36 @@ Verdict reconcile_owned(const View& view, const Entry& entry, const DesiredObjec
 
 // A create, an edit or a patch.
 Verdict reconcile_unowned(const ObjectState& state, const DesiredObject& desired) {
+  if (desired.mode == Mode::edited) return {};
   const Attempts::Done* done = state.attempts && state.attempts->done ? &*state.attempts->done : nullptr;
   if (done != nullptr && done->covers(desired)) return {desired.rule};
   // A patch is checked again at each change of its target. On a busy target it would be pending for ever.
   const bool rechecks = desired.mode == Mode::patch && done != nullptr && done->digest == desired.digest;
   return {desired.rule, rechecks ? State::synced : State::pending, Action::write};
+}
+
+// Companions are judged together, so none is written while the lineage of another has yet to be listed.
+bool waits_for_companions(const View& view, const DesiredObject& desired) {
+  if (!desired.with_companions || view.guard.is_idle()) return false;
+  return std::ranges::any_of(view.rules[desired.rule].targets, [&](const rules::WatchSpec& target) {
+    const auto cache = view.caches.targets().find(target);
+    return target.side == Side::worker && (cache == view.caches.targets().end() || cache->second.state.loading());
+  });
+}
+
+void guard_against_rollback(const View& view, const Entry& entry, Verdict& verdict) {
+  const RollbackGuard::Finding finding = view.guard.find(entry);
+  if (finding.hold == nullptr) return;
+  verdict.hold = finding.hold;
+  verdict.hold_id = finding.id;
+  if (finding.hold->reason == Hold::Reason::disowned && entry.second.live) verdict.action = Action::disown;
+  if (!finding.hold->holds()) return;
+  verdict.state = State::held;
+  verdict.action.reset();
+  verdict.message = finding.by_companion ? "it belongs with an object for which the hub has older content"
+                    : entry.second.live || !entry.first.facet.empty() ? "the hub has older content for it"
+                                                                      : "it was deleted, and the hub has missed that";
+  verdict.message += "; the hub's stands after rollback.hold, or once its source changes";
 }
 
 bool must_read_first(const Job& job, const ObjectState& state, const Caches::Target* target) {
@@ -122,7 +153,9 @@ Verdict reconcile(const View& view, const Entry& entry) {
   if (const HubDesired* winner = view.objects.winner(entry)) {
     const DesiredObject& desired = *winner->object;
     verdict = rules::is_owned(desired.mode) ? reconcile_owned(view, entry, desired) : reconcile_unowned(state, desired);
-    if (verdict.action && !may_write(view, entry, desired)) verdict.action.reset();
+    if (verdict.action == Action::write) guard_against_rollback(view, entry, verdict);
+    if (verdict.action && (!may_write(view, entry, desired) || waits_for_companions(view, desired)))
+      verdict.action.reset();
   } else {
     verdict = reconcile_orphan(view, entry);
   }
@@ -144,7 +177,7 @@ Job job_for(const View& view, const Entry& entry, Action action, Origin origin) 
           .live = state.live,
           .failures = state.attempts ? state.attempts->failures() : 0};
   const HubDesired* winner = state.winner(origin.hub);
-  if (winner == nullptr) {
+  if (winner == nullptr || action == Action::disown) {
     if (state.orphan) job.fence.received = std::max(job.fence.received, state.orphan->since());
     if (target != nullptr) job.api_version = target->first.api_version;
     return job;
@@ -170,7 +203,8 @@ std::optional<std::size_t> rule_of(const View& view, const Entry& entry) {
   for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
     if ((unmarked_copy || view.rules[rule].name == live->rule) && view.rules[rule].may_own(entry.first)) return rule;
   }
-  return std::nullopt;
+  const bool is_leftover = entry.first.side == Side::worker && !view.rules.empty() && view.rules.back().takes_leftovers;
+  return is_leftover ? std::optional(view.rules.size() - 1) : std::nullopt;
 }
 
 std::optional<std::string> prune_obstacle(const View& view, const Entry& entry, std::size_t rule) {
@@ -218,6 +252,15 @@ bool is_loaded(const View& view, Lists lists) {
     if (!std::ranges::all_of(view.rules[rule].targets, is_open)) return false;
   }
   return std::ranges::none_of(targets, [](const auto& target) { return target.second.state.loading(); });
+}
+
+bool has_seen_every_object(const View& view, Lists lists) {
+  const auto is_former = [&](const rules::WatchSpec& spec) {
+    return view.rules.back().takes_leftovers && std::ranges::count(view.rules.back().targets, spec) > 0;
+  };
+  return is_loaded(view, lists) && std::ranges::all_of(view.caches.targets(), [&](const auto& target) {
+           return target.second.state.whole() || target.second.state.not_served() || is_former(target.first);
+         });
 }
 
 }  // namespace hubtether::plan

@@ -16,10 +16,10 @@ std::string rivalry(const View& view, const DesiredObject& winner) {
 
 // `name` is called only for a problem that is listed.
 template <typename Name>
-void add(RuleReport& report, State state, const Name& name, const std::string& message) {
+void add(RuleReport& report, State state, const Name& name, const std::string& message, bool is_rollback = false) {
   ++report.counts.at(static_cast<std::size_t>(state));
   if (message.empty() || report.problems.size() >= RuleReport::max_problems) return;
-  report.problems.push_back({shorten(name(), 400), state, shorten(message, 800)});
+  report.problems.push_back({shorten(name(), 400), state, shorten(message, 800), is_rollback});
 }
 
 bool is_any_kind_target(const rules::Rule& rule, const rules::WatchSpec& spec) {
@@ -42,8 +42,23 @@ RuleReport report_sources(const View& view, std::size_t rule) {
   return report;
 }
 
-void report_object(const View& view, const Entry& entry, MonoTime now, std::vector<RuleReport>& reports,
-                   std::vector<std::vector<Problem>>& unhealthy) {
+// Problems that must not crowd out those that need an operator.
+struct Notices {
+  std::vector<Problem> unhealthy, waiting;
+};
+
+const char* waiting_for(const Entry& entry, const HubDesired* winner) {
+  const auto& live = entry.second.live;
+  if (winner == nullptr) return "it waits to be pruned";
+  if (!entry.first.facet.empty()) return "it waits to be patched, if it needs that";
+  if (!live) return "it waits to be created";
+  if (!live->owned) return "it waits to be adopted";
+  return live->applied == winner->object->digest ? "it waits to be repaired, if it has drifted"
+                                                 : "it waits to be changed";
+}
+
+void report_object(const View& view, const Entry& entry, MonoTime now, bool stopped, std::vector<RuleReport>& reports,
+                   std::vector<Notices>& notices) {
   const ObjectState& state = entry.second;
   Verdict verdict = reconcile(view, entry);
   if (!verdict.rule) return;
@@ -57,13 +72,25 @@ void report_object(const View& view, const Entry& entry, MonoTime now, std::vect
   const HubDesired* winner = view.objects.winner(entry);
   const bool one_off =
       winner != nullptr && (winner->object->mode == Mode::edit || winner->object->mode == Mode::create);
-  if (!one_off || verdict.state != State::synced) add(reports[*verdict.rule], verdict.state, name, verdict.message);
+  if (!one_off || verdict.state != State::synced)
+    add(reports[*verdict.rule], verdict.state, name, verdict.message,
+        verdict.state == State::held && !verdict.is_orphan);
+  RuleReport& report = reports[*verdict.rule];
+  if (verdict.state == State::held && verdict.hold != nullptr) {
+    report.rollbacks += verdict.is_orphan ? 0 : 1;
+    report.timed += verdict.hold->is_timed() ? 1 : 0;
+  }
+  std::vector<Problem>& waiting = notices[*verdict.rule].waiting;
+  if (stopped && verdict.state == State::pending && verdict.message.empty() &&
+      waiting.size() < RuleReport::max_problems) {
+    waiting.push_back({shorten(name(), 400), State::pending, waiting_for(entry, winner)});
+  }
   if (winner == nullptr) return;
 
-  RuleReport& report = reports[*verdict.rule];
   if (verdict.state == State::synced && state.live && !state.live->details().why_unhealthy.empty() &&
       ++report.unhealthy <= RuleReport::max_problems) {
-    unhealthy[*verdict.rule].push_back({shorten(name(), 400), State::unhealthy, state.live->details().why_unhealthy});
+    notices[*verdict.rule].unhealthy.push_back(
+        {shorten(name(), 400), State::unhealthy, state.live->details().why_unhealthy});
   }
   for (const HubDesired& each : state.desired) {
     const DesiredObject& loser = *each.object;
@@ -76,43 +103,17 @@ void report_object(const View& view, const Entry& entry, MonoTime now, std::vect
   }
 }
 
-struct Difference {
-  Action action;
-  std::size_t rule;
-};
-
-std::optional<Difference> change_under(const View& view, const Entry& entry, std::size_t hub) {
-  const ObjectState& state = entry.second;
-  if (entry.first.side != Side::worker) return std::nullopt;
-  const HubDesired* winner = state.winner(hub);
-  if (winner == nullptr) {
-    const auto rule = rule_of(view, entry);
-    const bool goes =
-        rule && !state.live->keep && !state.live->terminating && !view.caches.of_hub(hub)[*rule].failures.incomplete;
-    return goes ? std::optional(Difference{Action::prune, *rule}) : std::nullopt;
-  }
-  const DesiredObject& desired = *winner->object;
-  bool same = rules::is_at_rest(desired.mode) || !view.rules[desired.rule].syncs_objects;
-  if (!rules::is_owned(desired.mode)) {
-    same |= state.attempts && state.attempts->done && state.attempts->done->digest == desired.digest;
-  } else if (state.live) {
-    same |= state.verified == desired.digest || desired.mode == Mode::create_only || !state.live->may_take(desired);
-  } else {
-    same |= view.runs.has_run(desired);
-  }
-  return same ? std::nullopt : std::optional(Difference{Action::write, desired.rule});
-}
-
 }  // namespace
 
-std::vector<RuleReport> report(const View& view, MonoTime now) {
+std::vector<RuleReport> report(const View& view, MonoTime now, bool stopped) {
   std::vector<RuleReport> reports(view.rules.size());
   if (!view.objects.followed()) return reports;
   for (std::size_t rule = 0; rule < reports.size(); ++rule) reports[rule] = report_sources(view, rule);
-  std::vector<std::vector<Problem>> unhealthy(reports.size());
-  for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, reports, unhealthy);
+  std::vector<Notices> notices(reports.size());
+  for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, stopped, reports, notices);
   for (std::size_t rule = 0; rule < reports.size(); ++rule) {
-    std::ranges::move(unhealthy[rule], std::back_inserter(reports[rule].problems));
+    std::ranges::move(notices[rule].unhealthy, std::back_inserter(reports[rule].problems));
+    std::ranges::move(notices[rule].waiting, std::back_inserter(reports[rule].problems));
   }
   return reports;
 }
@@ -131,24 +132,6 @@ rules::Outcome outcome_of(const View& view, const DesiredObject& desired) {
   Verdict verdict = reconcile(view, *entry);
   if (verdict.state == State::failed) return {Outcome::failed, std::move(verdict.message)};
   return {verdict.state == State::synced ? Outcome::synced : Outcome::pending};
-}
-
-std::optional<std::size_t> count_changes_under(const View& view, std::size_t hub) {
-  const auto whole = [](const RuleCache& cache) { return cache.state.whole(); };
-  if (!view.objects.followed() || !std::ranges::all_of(view.caches.of_hub(hub), whole)) return std::nullopt;
-  return std::ranges::count_if(view.objects.entries(),
-                               [&](const Entry& entry) { return change_under(view, entry, hub).has_value(); });
-}
-
-std::vector<Job> changes_under(const View& view, std::size_t hub) {
-  std::vector<Job> jobs;
-  for (const Entry& entry : view.objects.entries()) {
-    const auto change = change_under(view, entry, hub);
-    if (change && view.caches.of_hub(hub)[change->rule].state.whole()) {
-      jobs.push_back(job_for(view, entry, change->action, {hub, change->rule}));
-    }
-  }
-  return jobs;
 }
 
 }  // namespace hubtether::plan

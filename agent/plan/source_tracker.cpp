@@ -50,7 +50,8 @@ std::optional<SourceTracker::Tracked> SourceTracker::withdraw(const Tracked& tra
   if (failed && rules::is_owned(last.mode)) {
     rules::Desired resting = static_cast<const rules::Desired&>(last);
     resting.mode = disowns || last.mode == Mode::frozen ? Mode::frozen : Mode::paused;
-    return Tracked{set(std::move(resting), tracked.uid, gaps), tracked.version, tracked.uid};
+    resting.edition = source != nullptr ? source->edition : rules::Edition();
+    return Tracked{set(std::move(resting), tracked.uid, gaps), tracked.version, tracked.uid, tracked.written};
   }
 
   // Only a change of the source itself is a deletion, and only if a watch showed it.
@@ -60,7 +61,9 @@ std::optional<SourceTracker::Tracked> SourceTracker::withdraw(const Tracked& tra
   objects_.remove_desired(origin_, last.key, last.source,
                           disowns ? Cause::disowned
                           : seen  ? Cause::deleted
-                                  : Cause::missing);
+                                  : Cause::missing,
+                          // A store shows the version of a deletion once, before it drops the source.
+                          source != nullptr ? source->edition.edit.stamp : tracked.written);
   return std::nullopt;
 }
 
@@ -68,9 +71,11 @@ SourceFailures SourceTracker::update(rules::SourceResults sources, Gaps gaps) {
   // First all that is wanted, so that an object which moves between sources is never without one.
   TrackedBySource next;
   for (auto& [name, source] : sources) {
+    std::ranges::move(source.edited, std::back_inserter(source.objects));
     for (rules::Desired& desired : source.objects) {
+      desired.edition.add(source.edition);
       DesiredPtr object = set(std::move(desired), source.uid, gaps);
-      next[name][object->key] = {object, source.version, source.uid};
+      next[name][object->key] = {object, source.version, source.uid, source.edition.edit.stamp};
     }
   }
   for (const auto& [name, objects] : tracked_) {

@@ -42,8 +42,7 @@ const Json* find(const Collection& collection, const std::string& name, const st
   return found == collection.objects.end() ? nullptr : &*found;
 }
 
-Json portable(Json object) {
-  if (!object.is_object()) return object;
+Json portable_metadata(const Json& object) {
   Json metadata = {{"name", name_of(object)}};
   if (!namespace_of(object).empty()) metadata["namespace"] = namespace_of(object);
   for (const char* section : {"labels", "annotations"}) {
@@ -51,9 +50,15 @@ Json portable(Json object) {
       if (!is_bookkeeping(key)) metadata[section][key] = value;
     }
   }
-  object["metadata"] = std::move(metadata);
+  return metadata;
+}
+
+Json portable(Json object) {
+  if (!object.is_object()) return object;
+  object["metadata"] = portable_metadata(object);
   object.erase("status");
   object.erase(defect_key);
+  object.erase(last_edit_key);
   if (text_at(object, "kind") == "Secret" && text_at(object, "apiVersion") == "v1") fold_string_data(object);
   return object;
 }

@@ -1,55 +1,10 @@
 // The state as text, in format 1.
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <charconv>
-
-#include "hubtether/state/state.h"
+#include "fields.h"
 
 namespace hubtether::state {
 namespace {
-
-// In the order of Hold::Reason, by the names that format 1 gave them.
-constexpr std::array<std::string_view, 5> hold_reasons{"missing", "mass", "precious", "approved", "released"};
-constexpr std::size_t id_digits = 16;
-
-// Reading is strict, as a field taken for absent would be a claim or a hold forgotten. A mismatch throws.
-struct Malformed {};
-
-const Json& expect(const Json& object, std::string_view key, bool (Json::*is_right)() const noexcept) {
-  const Json& value = at(object, key);
-  if (!(value.*is_right)()) throw Malformed{};
-  return value;
-}
-
-const std::string& string_in(const Json& object, const char* key) {
-  return text(expect(object, key, &Json::is_string));
-}
-bool flag_in(const Json& object, const char* key) { return is_true(expect(object, key, &Json::is_boolean)); }
-const Json::array_t& list_in(const Json& object, const char* key) {
-  return elements(expect(object, key, &Json::is_array));
-}
-const Json::object_t& map_in(const Json& object, const char* key) {
-  return members(expect(object, key, &Json::is_object));
-}
-
-WallTime time_in(const Json& object, const char* key) {
-  const auto instant = parse_time(string_in(object, key));
-  if (!instant) throw Malformed{};
-  return *instant;
-}
-
-// Ids are run together, in hex.
-std::vector<plan::ObjectId> ids_in(const Json& object, const char* key) {
-  const std::string& joined = string_in(object, key);
-  if (joined.size() % id_digits != 0) throw Malformed{};
-  std::vector<plan::ObjectId> ids;
-  for (const char* digits = joined.data(); digits != joined.data() + joined.size(); digits += id_digits) {
-    if (std::from_chars(digits, digits + id_digits, ids.emplace_back(), 16).ptr != digits + id_digits)
-      throw Malformed{};
-  }
-  return ids;
-}
 
 std::optional<election::Claim> claim_in(const Json& object) {
   if (!object.contains("claim")) return std::nullopt;
@@ -84,45 +39,13 @@ election::Memory decode_memory(const Json& json) {
   return memory;
 }
 
-// Objects are held in batches, so each reason and timer is written once, with its objects' ids run together.
-Json encode_ledger(const plan::Ledger& ledger) {
-  const bool too_many = ledger.holds.size() > State::max_holds;
-  std::map<std::pair<plan::Hold::Reason, std::int64_t>, std::string> batches;
-  std::size_t room = State::max_disowned;
-  for (const auto& [id, hold] : ledger.holds) {
-    // A hold that is left out comes back as a mass hold. An object to be disowned would, too, and could be approved.
-    if (room == 0 || (too_many && hold.reason != plan::Hold::Reason::disowned)) continue;
-    --room;
-    batches[{hold.reason, hold.waited / 100ms * 100}] += fmt::format("{:016x}", id);
-  }
-  Json json = {{"hub", ledger.hub}, {"holdAll", too_many || ledger.hold_all}, {"holds", Json::array()}};
-  for (const auto& [batch, ids] : batches) {
-    json["holds"].push_back({{"reason", hold_reasons.at(static_cast<std::size_t>(batch.first))},
-                             {"waitedMs", batch.second},
-                             {"objects", ids}});
-  }
-  return json;
-}
-
-plan::Ledger decode_ledger(const Json& json) {
-  plan::Ledger ledger{.hub = string_in(json, "hub"), .hold_all = flag_in(json, "holdAll")};
-  for (const Json& batch : list_in(json, "holds")) {
-    const auto* const reason = std::ranges::find(hold_reasons, string_in(batch, "reason"));
-    const std::int64_t waited = integer(expect(batch, "waitedMs", &Json::is_number_unsigned));
-    if (reason == hold_reasons.end() || waited < 0 || waited > 24h * 365 * 100 / 1ms) throw Malformed{};
-    for (const plan::ObjectId id : ids_in(batch, "objects")) {
-      ledger.holds[id] = {static_cast<plan::Hold::Reason>(reason - hold_reasons.begin()), waited * 1ms};
-    }
-  }
-  return ledger;
-}
-
 State decode_fields(const Json& json) {
   State state{.memory = decode_memory(at(json, "election")), .ledger = decode_ledger(at(json, "prune"))};
   if (const Json& serving = at(json, "serving"); !serving.is_null()) {
     state.serving = {string_in(serving, "hub"), {time_in(serving, "since"), flag_in(serving, "afterSwitch")}};
   }
   if (json.contains("pin")) state.pin = {string_in(json["pin"], "hub"), time_in(json["pin"], "until")};
+  if (json.contains("pausedUntil")) state.paused_until = time_in(json, "pausedUntil");
   if (json.contains("frozenSince")) state.frozen_since = time_in(json, "frozenSince");
   for (const Json& change : list_in(json, "switches")) {
     state.switches.push_back(
@@ -135,6 +58,11 @@ State decode_fields(const Json& json) {
   for (const Json& kind : list_in(json, "kinds"))
     state.kinds.emplace(string_in(kind, "apiVersion"), string_in(kind, "kind"));
   if (json.contains("jobRuns")) state.job_runs = ids_in(json, "jobRuns");
+  if (json.contains("places")) {
+    for (const Json& place : list_in(json, "places"))
+      state.places.insert({string_in(place, "apiVersion"), string_in(place, "kind"), string_in(place, "namespace")});
+  }
+  state.guard = decode_guard(at(json, "rollback"));
   return state;
 }
 
@@ -157,13 +85,16 @@ std::string encode(const State& state) {
                        {"afterSwitch", serving->tenure.after_switch}};
   }
   if (state.pin) json["pin"] = {{"hub", state.pin->hub}, {"until", format_time(state.pin->until, 3)}};
+  if (state.paused_until) json["pausedUntil"] = format_time(*state.paused_until, 3);
   if (state.frozen_since) json["frozenSince"] = format_time(*state.frozen_since);
   for (const Switch& change : state.switches) json["switches"].push_back(to_json(change));
   for (const auto& [api_version, kind] : state.kinds)
     json["kinds"].push_back({{"apiVersion", api_version}, {"kind", kind}});
-  std::string job_runs;
-  for (const plan::ObjectId id : state.job_runs) job_runs += fmt::format("{:016x}", id);
-  if (!job_runs.empty()) json["jobRuns"] = std::move(job_runs);
+  if (!state.job_runs.empty()) json["jobRuns"] = join_ids(state.job_runs);
+  for (const auto& [api_version, kind, ns] : state.places)
+    json["places"].push_back({{"apiVersion", api_version}, {"kind", kind}, {"namespace", ns}});
+  const std::size_t room = State::max_size - std::min(State::max_size, dump(json).size());
+  if (Json guard = encode_guard(state.guard, room); !guard.is_null()) json["rollback"] = std::move(guard);
   return dump(json);
 }
 

@@ -6,6 +6,20 @@ namespace hubtether::state {
 namespace {
 
 constexpr const char* state_key = "state.json";
+constexpr const char* listing_key = "holds.json.gz";
+constexpr std::size_t max_data_size = (std::size_t{1} << 20) - 1024;
+
+Json config_map_of(State state) {
+  const std::string encoded = encode(state);
+  Json object = {{"apiVersion", "v1"},
+                 {"kind", "ConfigMap"},
+                 {"metadata", {{"name", StateStore::name}}},
+                 {"data", {{state_key, encoded}}}};
+  if (state.listing.empty()) return object;
+  const std::size_t room = max_data_size - std::min(max_data_size, encoded.size());
+  object["binaryData"][listing_key] = base64_encode(encode(std::move(state.listing), room));
+  return object;
+}
 
 }  // namespace
 
@@ -22,6 +36,9 @@ Task<Result<State>> StateStore::load(Stop stop) {
     co_return fail(
         fmt::format("{} {}; restore it, or delete it to forget the claims and holds", what, state.error().message));
   }
+  if (const Json& listing = at(*stored, "binaryData", listing_key); !listing.is_null()) {
+    state->listing = decode_listing(base64_decode(text(listing)).value_or(""));
+  }
   co_return state;
 }
 
@@ -36,10 +53,9 @@ void StateStore::changed(Json object, bool deleted) {
   deleted_();
 }
 
-Task<Result<>> StateStore::save(std::string encoded, std::function<bool()> permitted, Duration timeout, Stop stop) {
-  Json object = {
-      {"apiVersion", "v1"}, {"kind", "ConfigMap"}, {"metadata", {{"name", name}}}, {"data", {{state_key, encoded}}}};
-  const bool exists = !version_.empty();
+Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Duration timeout, Stop stop) {
+  Json object = config_map_of(std::move(state));
+  const bool exists = this->exists();
   if (exists) object["metadata"]["resourceVersion"] = version_;
   const auto stored = co_await worker_.call({.method = exists ? "PUT" : "POST",
                                              .path = kube::config_maps.path(ns_, exists ? name : ""),

@@ -12,7 +12,8 @@ from tools.lab import RELOCATE, run_hubtether, wait_until
 from tools.lab.fault_proxy import Answer
 from tools.lab.programs import hubtether, program
 
-COMMANDS = ("run", "check", "status", "diff", "promote", "pin", "unpin", "approve-prune", "manifests")
+TO_THE_AGENT = ("pin", "unpin", "pause", "resume", "holds", "approve", "disown", "approve-prune")
+COMMANDS = ("run", "check", "status", "diff", "promote", *TO_THE_AGENT, "rescue", "manifests")
 COLOUR = re.compile(r"\x1b\[(?:0|3[1-3])m")
 
 
@@ -88,12 +89,12 @@ class Usage(CommandTest):
         self.assertEqual(run_hubtether().returncode, 2)
         self.assertEqual([site.relay.accepted for site in (*self.hubs, self.worker)], [0, 0, 0])
 
-    def test_a_bad_config_is_status_2_for_every_command(self):
+    def test_a_bad_config_is_status_2_for_every_command_that_needs_all_of_it(self):
         self.config["electon"] = {}
         agent = self.scenario.new_agent()
-        for command in COMMANDS:
+        for command in set(COMMANDS) - {"status", *TO_THE_AGENT}:
             with self.subTest(command):
-                hub = ["hub-b"] if command in ("diff", "promote", "pin") else []
+                hub = ["hub-b"] if command in ("diff", "promote", "rescue") else []
                 self.assertIn("electon", self.run_command(agent, command, *hub, expect=2).stderr)
 
     def test_output_that_cannot_be_written_is_a_failure(self):

@@ -8,6 +8,7 @@ from tools.lab import allow
 from tools.lab.scenario import RECORD_NAME
 
 HUB_STEPS = ["route", "tls", "credential", "permissions", "record", "claim"]
+MIRRORED = "ha.kubeslice.io/synced-from"
 
 
 class CheckTest(CommandTest):
@@ -41,8 +42,8 @@ class Healthy(CheckTest):
         trails = [site.audit() for site in (*self.hubs, self.worker)]
         steps = self.check(expect=0)
         self.assertEqual({each["result"] for each in steps}, {"ok"})
-        for hub in self.hubs:
-            self.assertEqual([each["step"] for each in steps if each["cluster"] == hub.name], HUB_STEPS)
+        for hub, expected in zip(self.hubs, (HUB_STEPS, [*HUB_STEPS, "content"])):
+            self.assertEqual([each["step"] for each in steps if each["cluster"] == hub.name], expected)
         self.assertEqual({write for trail in trails for write in trail.writes()}, {"create selfsubjectaccessreviews"})
 
     def test_the_table_puts_the_remedy_under_its_step(self):
@@ -126,6 +127,7 @@ class Claims(CheckTest):
         self.assert_finds("failed", "election", "outcome", "Searching", "promote")
 
     def test_both_hubs_name_themselves(self):
+        self.hub_a.records.merge("worker-1", metadata={"labels": {MIRRORED: "hub-b"}})
         self.hub_b.promote(at=60)
         self.assert_finds("warning", "election", "outcome", "^hub-b .* several", "standby")
 
@@ -162,3 +164,35 @@ class Offline(CheckTest):
         file.write_text("to be filled in\n")
         self.settings_of(self.hub_b)["caFile"] = str(file)
         self.assert_finds("failed", "hub-b", "tls", "certificate", "file", "--offline")
+
+
+class Standbys(CheckTest):
+    def test_one_that_merely_differs_passes(self):
+        self.follow_hub_a()
+        content = next(each for each in self.check(expect=0) if each["step"] == "content")
+        self.assertEqual((content["cluster"], content["result"]), ("hub-b", "ok"))
+        self.assertRegex(content["detail"], "older: 0, lacks: 0, has otherwise: 1")
+
+    def test_one_that_has_older_content_fails_even_when_the_active_is_down(self):
+        for hub in self.hubs:
+            hub.put("image", "v0")
+        self.follow_hub_a()
+        self.hub_a.put("image", "v1")
+        self.worker.wait_for("image", "v1")
+        self.assert_finds("failed", "hub-b", "content", "older: 1, lacks: 0, has otherwise: 1", "rescue hub-b")
+        self.hub_a.relay.cut()
+        content = next(each for each in self.check(expect=1) if each["step"] == "content")
+        self.assertRegex(content["detail"], "older: 1, lacks: 0")
+
+    def test_an_empty_one_is_a_warning_before_the_first_sync_and_then_a_failure(self):
+        self.hub_a.put_many(3)
+        self.assert_finds("warning", "hub-b", "content", "lacks: 3", "copy")
+        self.start_agent().wait_for_count("synced", 3)
+        self.assert_finds("failed", "hub-b", "content", "lacks: 3", "diff hub-b")
+
+    def test_a_demoted_kubeslice_hub_that_its_mirror_skips(self):
+        self.hub_b.records.merge("worker-1", metadata={"labels": {MIRRORED: "hub-a"}})
+        self.assertEqual({each["result"] for each in self.check(expect=0)}, {"ok"})
+        for hub in self.hubs:
+            hub.store_claim(self.hub_b.claim(at=60))
+        self.assert_finds("warning", "hub-a", "mirror", "demoted", "empty its project")

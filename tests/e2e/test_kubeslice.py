@@ -397,6 +397,7 @@ class WholeCluster(KubeSliceTest):
         heartbeat = datetime.fromisoformat(self.project.status("clusterHealth", "lastUpdated"))
         self.assertGreater(heartbeat - almost_due, timedelta(seconds=119))
         self.assertEqual([str(each) for each in worker_audit.requests() if each.status == 403], [])
+        self.standby.put_everything()
         self.assertEqual(agent.command("check").returncode, 0)
 
     def test_it_does_not_take_turns_with_a_stock_worker_that_erases_the_conditions(self):

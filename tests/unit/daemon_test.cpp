@@ -123,22 +123,30 @@ TEST_F(Reloads, KeepAHubsCredentialsUnlessItsAccessChanges) {
 TEST(Notes, CarryTheWholeStatusToTheOtherInstances) {
   const RuleStatus rule{
       "config",
-      {{1, 2, 3, 4}, 5, 7, "error", {{"x", plan::State::held, "why"}, {"y", plan::State::unhealthy, "why"}}},
+      {{1, 2, 3, 4}, 5, 7, 2, 3, "error", {{"x", plan::State::held, "why"}, {"y", plan::State::unhealthy, "why"}}},
       WallTime{6}};
-  const Status status{
-      .phase = election::Phase::Frozen,
-      .active = "a",
-      .reason = "reason",
-      .synced = true,
-      .split_brain = true,
-      .pin = state::Pin{"a", WallTime{7}},
-      .frozen_since = WallTime{8},
-      .state_error = "corrupt",
-      .hubs =
-          {{"a", {election::Verdict::Active, "detail"}, {"warning"}, 0.5, 9, WallTime{10}, WallTime{11}, WallTime{12}}},
-      .rules = {rule},
-      .publish = rule,
-      .switches = {{WallTime{13}, "b", "a", "promoted"}}};
+  const Status status{.phase = election::Phase::Frozen,
+                      .active = "a",
+                      .reason = "reason",
+                      .synced = true,
+                      .split_brain = true,
+                      .pin = state::Pin{"a", WallTime{7}},
+                      .paused = true,
+                      .paused_until = WallTime{14},
+                      .frozen_since = WallTime{8},
+                      .state_error = "corrupt",
+                      .hubs = {{"a",
+                                {election::Verdict::Active, "detail"},
+                                {"warning"},
+                                0.5,
+                                plan::Forecast{9, 4, 3},
+                                WallTime{10},
+                                WallTime{11},
+                                WallTime{12}}},
+                      .rules = {rule},
+                      .publish = rule,
+                      .leftovers = 15,
+                      .switches = {{WallTime{13}, "b", "a", "promoted"}}};
   EXPECT_EQ(to_json(from_note(to_note(status)).value()), to_json(status));
   for (const char* note : {"", "[]", "{}"}) EXPECT_FALSE(from_note(note)) << note;
   EXPECT_TRUE(from_note(R"({"phase": 1, "hubs": [[]], "sync": [{"problems": [2]}], "pin": 3})"));

@@ -10,7 +10,7 @@ TEST_F(Planning, ASwitchWritesOnlyWhatDiffers) {
   put(on_a, "other", "a");
   put(on_b, "other", "b");
   run();
-  EXPECT_EQ(count_changes_under(planner->view(), 1), 1);
+  EXPECT_EQ(forecast(planner->view(), 1)->changes, 1);
   planner->follow(1, "b", "w", now);
   EXPECT_THAT(run(30s), ElementsAre("write other"));
 }
@@ -87,7 +87,7 @@ TEST_F(Planning, AnApprovalCoversNothingFoundLater) {
   fill(1);
   remove("0", Cause::missing);
   EXPECT_THAT(run(11min), IsEmpty()) << "all of the rule's objects are merely missing";
-  EXPECT_EQ(planner->approve_prunes(now), 1);
+  EXPECT_EQ(planner->approve_prunes(now).size(), 1);
   EXPECT_THAT(run(), ElementsAre("prune 0"));
   fill(1);
   remove("0", Cause::missing);

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "hubtether/plan/forecast.h"
 #include "hubtether/plan/planner.h"
 #include "hubtether/plan/report.h"
 #include "hubtether/rules/catalog.h"
@@ -30,7 +31,7 @@ class Planning : public testing::Test {
     kind_ = kind;
     rules_ = {rules::mirror("first", {"v1", kind, "", "hub", "apps"}),
               rules::mirror("second", {"v1", kind, "", "hub", "apps"})};
-    planner.emplace(rules_, 2, "agent", settings, std::move(ledger), gate);
+    planner.emplace(rules_, 2, "agent", Planner::Settings{settings}, Planner::Memory{std::move(ledger)}, gate);
     planner->follow(0, "a", "w", now);
     planner->set_activity(Activity::following, now);
     for (const Origin origin : {on_a, on_b, second_rule_on_a, Origin{1, 1}})

@@ -39,8 +39,10 @@ Result<std::string> namespace_for(const Key& key, const BundleOptions& options, 
 }
 
 SourceResult render_bundle(const Json& bundle, const Parsed& parsed, const BundleOptions& options, Inputs& inputs) {
-  SourceResult result{
-      .disowns = is_relocating(bundle), .version = uid_of(bundle) + parsed.files.hex(), .uid = uid_of(bundle)};
+  SourceResult result{.disowns = is_relocating(bundle),
+                      .version = uid_of(bundle) + parsed.files.hex(),
+                      .uid = uid_of(bundle),
+                      .edition = {bundle, parsed.files.hex() + dump(portable_metadata(bundle))}};
   std::string mistake = defect_of(bundle).empty() ? parsed.contents.mistake : defect_of(bundle);
   Desired asked;
   if (const auto read = read_annotations(bundle, asked); !read && mistake.empty()) mistake = read.error().message;

@@ -171,7 +171,9 @@ Result<std::string> current_key_name(Pass& pass, const Tie& tie) {
       pass.read({Side::hub, controller_api, "VpnKeyRotation", pass.hub_ns, "", "", {"/spec/rotationCount"}});
   const Json* rotation = rotations ? find(*rotations, slice_name(tie)) : nullptr;
   if (!rotation) return fail("waiting for the VpnKeyRotation \"" + slice_name(tie) + "\" on the hub");
-  return name_of(tie.original) + "-" + std::to_string(integer(at(*rotation, "spec", "rotationCount")));
+  const std::string count = std::to_string(integer(at(*rotation, "spec", "rotationCount")));
+  pass.result(tie).edition.add({*rotation, count});
+  return name_of(tie.original) + "-" + count;
 }
 
 // A key is copied once and then kept as it is: the hub has only its newest, while gateway pods may run on any.
@@ -208,9 +210,8 @@ void render_gateway(Pass& pass, const Tie& tie, const std::vector<const Json*>& 
   gateway["metadata"] = with(gateway["metadata"], {{"ownerReferences", gateway_owners(pass, tie)}});
   want(pass, tie, gateway).wave = 1;  // after its key
   if (!tie.may_edit()) return;
-  const Json& status = at(*tie.live, "status");
-  const Json config = gateway_config(at(tie.original, "spec"), at(status, "config"));
-  pass.edit_status(Side::worker, *tie.live, with(status, {{"config", config}}), tie.source);
+  const Json& spec = at(tie.original, "spec");
+  pass.edit_copy(tie, "config", gateway_config(spec, at(*tie.live, "status", "config")), gateway_config(spec, {}));
 }
 
 // Service imports
@@ -252,7 +253,9 @@ void create_vpc_access_namespace(Pass& pass, const Tie& tie, std::set<std::strin
   if (!considered.insert(name).second) return;
   const Collection* namespaces = pass.read(worker_namespaces());
   if (!namespaces || find(*namespaces, name)) return;
-  pass.out.add(create(Side::worker, object_named("v1", "Namespace", "", name), tie.source)).wave = -1;
+  Desired& entry = pass.out.add(create(Side::worker, object_named("v1", "Namespace", "", name), tie.source));
+  entry.wave = -1;
+  entry.with_companions = true;
 }
 
 }  // namespace
@@ -266,8 +269,8 @@ void render_slices(Pass& pass) {
     want(pass, tie, tie.copy);
     if (!tie.may_edit()) continue;
     const Json& status = at(*tie.live, "status");
-    const Json config = slice_config(at(tie.original, "spec"), at(status, "sliceConfig"));
-    pass.edit_status(Side::worker, *tie.live, with(status, {{"sliceConfig", config}}), tie.source);
+    const Json& spec = at(tie.original, "spec");
+    pass.edit_copy(tie, "sliceConfig", slice_config(spec, at(status, "sliceConfig")), slice_config(spec, {}));
     pass.edit_status(Side::hub, tie.original, with(at(tie.original, "status"), slice_report(status)), tie.source);
   }
 }
@@ -305,7 +308,7 @@ void render_imports(Pass& pass) {
     want(pass, tie, tie.copy, Mode::replace);  // or adoption would keep aliases that the hub has since dropped
     if (!tie.may_edit()) continue;
     const Json endpoints = map_list(at(tie.original, "spec", "serviceDiscoveryEndpoints"), import_endpoint);
-    pass.edit_status(Side::worker, *tie.live, with(at(*tie.live, "status"), {{"endpoints", endpoints}}), tie.source);
+    pass.edit_copy(tie, "endpoints", endpoints, endpoints);
   }
 }
 

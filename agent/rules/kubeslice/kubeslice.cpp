@@ -93,6 +93,19 @@ void Pass::edit_status(Side side, const Json& live, Json status, const std::stri
   if (auto entry = edit(side, live, wanted, source, "status")) out.add(std::move(*entry));
 }
 
+void Pass::edit_copy(const Tie& tie, const char* section, Json content, const Json& intent) {
+  Json wanted = *tie.live;
+  const Json status = with(at(wanted, "status"), {{section, std::move(content)}});
+  if (!status.empty() || !is_blank(at(wanted, "status"))) wanted["status"] = status;
+  const auto needed = edit(Side::worker, *tie.live, wanted, tie.source, status_facet);
+  Desired entry =
+      needed.value_or(Desired{.key = key_of(Side::worker, wanted), .mode = Mode::edited, .source = tie.source});
+  entry.key.facet = status_facet;
+  entry.intent = Digest::of(uid_of(wanted) + dump(intent));  // a copy that is made again has no status to lose
+  entry.with_companions = true;
+  (needed ? result(tie).objects : result(tie).edited).push_back(std::move(entry));
+}
+
 std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
                       const std::function<Json(const Json&)>& copy_of) {
   const Collection* originals =
@@ -112,6 +125,7 @@ std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
     const Key key = key_of(Side::worker, tie.copy);
     pass.result(tie).version = version_of(original);
     pass.result(tie).uid = uid_of(original);
+    pass.result(tie).edition = {original, dump(at(original, "spec")) + dump(portable_metadata(original))};
     if (!defect_of(original).empty()) {
       pass.result(tie).fail(defect_of(original));
     } else if (!existing) {
@@ -134,6 +148,7 @@ std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
 Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode) {
   Desired& entry = pass.out.add(own(Side::worker, object, tie.source));
   entry.adopt = true;
+  entry.with_companions = true;
   const auto read = read_annotations(tie.original, entry);
   if (!read) pass.result(tie).error = read.error().message;
   entry.mode = tie.frozen() ? Mode::frozen : read ? mode : Mode::paused;

@@ -29,6 +29,8 @@ struct Pass {
 
   SourceResult& result(const Tie& tie);
   void edit_status(Side side, const Json& live, Json status, const std::string& source);
+  // Sets one section of the copy's status. `intent` is that section as the hub alone would have it.
+  void edit_copy(const Tie& tie, const char* section, Json content, const Json& intent);
 };
 
 // A hub object and the worker object that is made from it.

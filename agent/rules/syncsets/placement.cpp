@@ -81,7 +81,10 @@ class Placement {
         // Applied without these patches, it would lose them.
         if (carrier != nullptr && !is_at_rest(carrier->mode)) carrier->mode = Mode::paused;
       } else if (carrier != nullptr && (is_at_rest(carrier->mode) || fold(group, manifest, *carrier))) {
-        if (carrier->source != set.source()) set.carriers.push_back(carrier);
+        if (carrier->source != set.source()) {
+          set.carriers.push_back(carrier);
+          carrier->edition.add(set.edition);
+        }
         folded.push_back(&group);
       } else {
         add_entry(key, group, remaining);

@@ -134,6 +134,7 @@ class SetReader {
     const Result<Desired*> entry = add(copy, namespace_of(copy));
     if (!entry) return fail(entry.error());
     (*entry)->wave = secrets_wave;
+    (*entry)->edition = {*secret, dump(at(*secret, "data"))};
     if (asks_to_be_kept(*secret)) set_.kept.insert((*entry)->key);
     if (is_relocating(*secret)) (*entry)->mode = Mode::frozen;
     if (const auto read = read_annotations(*secret, **entry); !read) return fail(source.str(), read.error());
@@ -206,10 +207,12 @@ bool gather(const std::string& kind, const std::string& ns, Inputs& inputs, std:
     std::optional<Set> set = SetReader(object, inputs).read();
     SourceResult& result = rendering.sources[kind + "/" + name_of(object)];
     result.disowns = !prunes(object) || is_relocating(object);  // even if it has just stopped applying
+    result.edition = {object, std::to_string(integer(at(object, "metadata", "generation")))};
     if (!set) {
       result.error = defect_of(object);  // it can hide no object of this cluster's, so it holds no prune back
       continue;
     }
+    set->edition = result.edition;
     result.version = set->version;
     result.uid = uid_of(object);
     if (!is_terminating(object) || set->relocating || !set->mistake.empty()) {

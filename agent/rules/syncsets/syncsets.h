@@ -61,6 +61,7 @@ struct Set {
   std::string kind, name;
   std::int64_t generation = 0;
   std::string version;  // of all that decides which objects it has
+  Edition edition;
   bool relocating = false;
   bool prunes = false;
   Mode mode = Mode::apply;

@@ -66,6 +66,8 @@ struct Config {
   Worker worker;
   Election election;
   Prune prune;
+  Duration rollback_hold = prune.hold;
+  bool paused = false;
   HostPort listen{"127.0.0.1", 9440};
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::text;
@@ -85,6 +87,10 @@ inline constexpr const char* publish_rule = "(publish)";  // no sync rule can ha
 // Errors read "FILE:LINE: key: what is wrong".
 Result<Config> load(const std::string& path);
 Result<Config> parse(const std::string& path, std::string_view text);
+
+// Only `listen` and `worker`, which say how to reach a running agent, from a file that may be bad anywhere else. What
+// cannot be read keeps its default, and a `worker` that cannot be read has a mistake.
+Config salvage(const std::string& path);
 
 // The configuration that the stock KubeSlice worker's environment variables describe.
 bool has_kubeslice_environment();

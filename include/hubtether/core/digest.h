@@ -14,6 +14,7 @@ struct Digest {
   static Digest of(std::string_view data);
   static Digest from_hex(std::string_view hex);  // none, if malformed
   std::string hex() const;
+  std::uint64_t first_word() const;
   auto operator<=>(const Digest&) const = default;
 };
 

@@ -13,6 +13,7 @@ inline constexpr const char* worker_label = "hubtether.io/worker";  // on a hub:
 inline constexpr const char* rule = "hubtether.io/rule";
 inline constexpr const char* object = "hubtether.io/object";  // names the object itself, so a copy gives itself away
 inline constexpr const char* digest = "hubtether.io/digest";
+inline constexpr const char* replaced = "hubtether.io/replaced";          // the contents that are older than this one
 inline constexpr const char* keep = "hubtether.io/keep";                  // people may set it on a source too
 inline constexpr const char* pull_secrets = "hubtether.io/pull-secrets";  // those of a ServiceAccount that are ours
 inline constexpr std::string_view patch_prefix = "hubtether.io/patch-";   // what one JSON patch did to lists

@@ -1,7 +1,7 @@
 // Runs the election on the latest read of each hub, and keeps the stored state in step with its decisions. Pure.
 #pragma once
 
-#include "hubtether/election/election.h"
+#include "hubtether/daemon/promotions.h"
 #include "hubtether/state/state.h"
 
 namespace hubtether::daemon {
@@ -14,10 +14,11 @@ class Elector {
     bool redated = false;  // only the date of a claim changed, which no write depends on
     std::optional<state::Switch> switched;
     std::optional<state::Pin> pin_ended;
+    bool pause_ended = false;
   };
 
-  // `observations` is parallel to the settings' hubs.
-  Elector(election::Settings settings, std::vector<election::Observation> observations);
+  // `observations` is parallel to the settings' hubs. `paused` is the config's.
+  Elector(election::Settings settings, std::vector<election::Observation> observations, bool paused = false);
 
   void observe(std::size_t hub, election::Observation observation);
   Effects decide(state::State& state, WallTime now);
@@ -25,11 +26,18 @@ class Elector {
   const election::Settings& settings() const { return settings_; }
   const election::Observation& observation(std::size_t hub) const { return observations_[hub]; }
   const election::Decision& decision() const { return decision_; }
+  // Of the hub that the latest decision switched to, if its record tells.
+  const std::optional<WriteStamp>& promoted() const { return promoted_; }
 
  private:
+  void apply_pause(const state::State& state);
+
   election::Settings settings_;
   std::vector<election::Observation> observations_;
   election::Decision decision_;
+  bool paused_;
+  Promotions promotions_;
+  std::optional<WriteStamp> promoted_;
 };
 
 }  // namespace hubtether::daemon

@@ -6,10 +6,9 @@
 
 #include "hubtether/daemon/announcer.h"
 #include "hubtether/daemon/hub_diagnostics.h"
+#include "hubtether/daemon/plan_recorder.h"
 #include "hubtether/daemon/progress.h"
 #include "hubtether/daemon/requests.h"
-#include "hubtether/daemon/state_keeper.h"
-#include "hubtether/engine/engine.h"
 #include "hubtether/hub/monitor.h"
 
 namespace hubtether::daemon {
@@ -44,11 +43,12 @@ class LeaderSession {
   std::optional<RequestOutcome> execute(const Request& request);
   void decide();
   void apply_decision();
+  Task<> date_switch(std::size_t hub, Stop stop);
   void announce();
   bool holds_lease() const { return gate_.holds_lease(runtime::now()); }
 
   const config::Config config_;
-  const std::vector<rules::Rule> rules_;
+  std::vector<rules::Rule> rules_;  // fixed once the engine has started
   std::vector<Hub> hubs_;
   kube::Client& worker_;
   Counters& counters_;
@@ -64,10 +64,12 @@ class LeaderSession {
 
   // These start once the state is loaded.
   std::optional<engine::Engine> engine_;
+  std::optional<PlanRecorder> recorder_;
   std::optional<Progress> progress_;
   std::optional<Requests> requests_;
   std::deque<hub::HubMonitor> monitors_;
   std::optional<MonoTime> first_asked_at_;
+  std::optional<Scope> dating_;  // of the latest switch
 
   std::string load_error_;
   bool ending_ = false;

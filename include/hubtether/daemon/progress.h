@@ -10,7 +10,9 @@ namespace hubtether::daemon {
 // Must outlive the tasks of `parent`.
 class Progress {
  public:
-  Progress(const plan::Planner& planner, std::size_t hubs, Events& events, Scope& parent);
+  // `reviewed` is called after each new report.
+  Progress(const plan::Planner& planner, std::size_t hubs, Events& events,
+           std::function<void(bool has_leftovers)> reviewed, Scope& parent);
 
   void planned();
   void set_following(bool following);
@@ -22,7 +24,7 @@ class Progress {
   bool synced() const { return synced_; }
 
   std::vector<RuleStatus> rule_statuses();
-  std::optional<std::size_t> would_change(std::size_t hub);
+  std::optional<plan::Forecast> forecast(std::size_t hub);
 
  private:
   void refresh();
@@ -33,6 +35,7 @@ class Progress {
   const std::vector<rules::Rule>& rules_;
   const plan::Planner& planner_;
   Events& events_;
+  std::function<void(bool)> reviewed_;
   Scope scope_;
   Signal planned_;
   bool following_ = false, synced_ = false;
@@ -43,7 +46,7 @@ class Progress {
   std::vector<plan::RuleReport> reports_;
   struct Changes {
     std::uint64_t revision = 0;
-    std::optional<std::size_t> count;
+    std::optional<plan::Forecast> forecast;
   };
   std::vector<Changes> changes_;  // by hub
   std::vector<std::optional<WallTime>> last_sync_;

@@ -1,4 +1,4 @@
-// What pin, unpin and approve-prune do. Pure.
+// What each request does. Pure.
 #pragma once
 
 #include "hubtether/config/config.h"
@@ -9,7 +9,8 @@ namespace hubtether::daemon {
 
 struct Request {
   std::string type, hub, duration;
-  Duration age{};  // how long it has waited for an agent
+  std::string holds;  // their ids, run together
+  Duration age{};     // how long it has waited for an agent
 };
 
 struct RequestOutcome {
@@ -17,10 +18,17 @@ struct RequestOutcome {
   std::string reason, message;
 };
 
-// Any request but approve-prune. Sets or removes the pin in `state`. Nothing while it is too early to tell.
-std::optional<RequestOutcome> change_pin(const Request& request, const config::Config& config, const Elector& elector,
-                                         state::State& state, WallTime now);
+// What a request may read and change.
+struct RequestContext {
+  const config::Config& config;
+  const Elector& elector;
+  state::State& state;
+  plan::Planner& planner;
+  MonoTime now;
+  WallTime wall_time;
+};
 
-RequestOutcome approve_prunes(const Request& request, plan::Planner& planner, MonoTime now);
+// Nothing while it is too early to tell.
+std::optional<RequestOutcome> carry_out(const Request& request, const RequestContext& context);
 
 }  // namespace hubtether::daemon

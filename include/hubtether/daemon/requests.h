@@ -1,4 +1,4 @@
-// One-shot requests (pin, unpin, approve-prune), stored as ConfigMaps in the agent's namespace.
+// One-shot requests (such as pin, pause and approve), stored as ConfigMaps in the agent's namespace.
 //
 // A request's outcome is stored with its effect, in one write of the state, and only then shown on the request.
 // So a crash can neither run it twice nor report what did not happen.
@@ -14,6 +14,7 @@ class Requests final : kube::WatchHandler {
  public:
   struct Callbacks {
     std::function<std::optional<RequestOutcome>(const Request&)> execute;  // nothing while it is too early to tell
+    std::function<void(const std::string& name, const RequestOutcome&)> concluded;
     std::function<void()> state_changed;
     std::function<bool()> state_stored;
     std::function<bool()> permitted;

@@ -10,8 +10,8 @@ namespace hubtether::daemon {
 class StateKeeper {
  public:
   struct Callbacks {
-    std::function<plan::Ledger()> ledger;  // the planner's holds, which are stored with the rest
-    std::function<void()> attempted;       // after each attempt to store
+    std::function<void(state::State&)> fill;  // adds what the planner keeps to a copy that is to be stored
+    std::function<void()> attempted;          // after each attempt to store
   };
 
   StateKeeper(kube::Client& worker, std::string ns, plan::Gate& gate, Callbacks callbacks, Scope& parent);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hubtether/election/election.h"
+#include "hubtether/plan/forecast.h"
 #include "hubtether/plan/report.h"
 #include "hubtether/state/state.h"
 
@@ -12,7 +13,7 @@ struct HubStatus {
   election::Judgement judgement;
   std::vector<std::string> warnings;
   std::optional<double> probe_seconds;
-  std::optional<std::size_t> would_change;
+  std::optional<plan::Forecast> forecast;
   std::optional<WallTime> credential_expires, ca_expires, credential_rejected;
 };
 
@@ -28,11 +29,13 @@ struct Status {
   std::string reason;
   bool synced = false, split_brain = false;
   std::optional<state::Pin> pin;
-  std::optional<WallTime> frozen_since;
+  bool paused = false;
+  std::optional<WallTime> paused_until, frozen_since;  // a pause by the config has no end
   std::string state_error;
   std::vector<HubStatus> hubs;
   std::vector<RuleStatus> rules;
   std::optional<RuleStatus> publish;
+  std::size_t leftovers = 0;
   std::vector<state::Switch> switches;
 
   // The rest is about this instance, even where the above is the Lease holder's.

@@ -14,7 +14,7 @@ class Engine {
  public:
   struct Settings {
     std::string agent;
-    plan::Pruner::Settings prune;
+    plan::Planner::Settings holds;
     int concurrency = 8;
     Duration hub_retry = 100ms;
   };
@@ -27,13 +27,14 @@ class Engine {
   };
 
   Engine(const std::vector<rules::Rule>& rules, const Settings& settings, const std::vector<kube::Client*>& hubs,
-         kube::Client& worker, plan::Gate& gate, plan::Ledger ledger, plan::Kinds kinds, plan::JobRuns runs,
-         Callbacks callbacks, Scope& parent);
+         kube::Client& worker, plan::Gate& gate, plan::Planner::Memory memory, plan::Kinds kinds, Callbacks callbacks,
+         Scope& parent);
 
   // The answer to a read that started at `read_at`; null when the record is gone.
   void set_record(std::size_t hub, Json record, Sequence read_at);
   const Json& record(std::size_t hub) const { return hubs_[hub].record; }
-  void follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Tenure> tenure);
+  void follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Tenure> tenure,
+              std::optional<WriteStamp> promoted);
   void gate_moved();
 
   // Waits for the writes in flight, and plans once more. Shut the gate first.

@@ -25,9 +25,15 @@ class Store final : kube::Informer::Subscriber {
  private:
   using Name = std::pair<std::string, std::string>;
 
+  struct Version {
+    std::string text;
+    LastEdit edit;  // of the write that last changed `text`
+  };
+
+  Version version_kept(Json object) const;
   std::string kept_of(Json object) const;
   bool changes_milestone(const std::string& before, const std::string& after) const;
-  void add_milestone(const Name& name, const std::string& version);
+  void add_milestone(const Name& name, const Version& version);
 
   void list_started(const kube::Resource& resource) override;
   void listed(Json object) override;
@@ -37,8 +43,8 @@ class Store final : kube::Informer::Subscriber {
 
   const rules::WatchSpec spec_;
   Signal& changed_;
-  std::map<Name, std::string> objects_;
-  std::map<Name, std::deque<std::string>> milestones_;  // oldest first
+  std::map<Name, Version> objects_;
+  std::map<Name, std::deque<Version>> milestones_;  // oldest first
   CacheState last_state_;
   std::uint64_t revision_ = 0, gaps_ = 0;
   kube::Subscription informer_;

@@ -39,6 +39,8 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
   std::optional<WallTime> rejected_at() const { return rejected_at_; }
 
   std::optional<WallTime> credential_expiry() const { return credential_expiry_; }
+  // Says so, and what to do, if the credential has expired by this machine's clock. Otherwise empty.
+  std::string expiry_notice() const;
   std::optional<WallTime> ca_expiry() const { return ca_expiry_; }  // of the certificate that lasts longest
 
  private:
@@ -51,6 +53,7 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
   Secrets current_;
   std::optional<WallTime> credential_expiry_, ca_expiry_, rejected_at_;
 
+  std::string token_file_, certificate_file_;  // empty for what a kubeconfig holds itself
   std::map<std::string, FileStamp> stamps_;
   Result<> files_ = fail("not read yet");
   MonoTime read_at_, usable_until_;

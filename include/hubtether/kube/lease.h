@@ -10,6 +10,7 @@ namespace hubtether::kube {
 class Lease final : WatchHandler {
  public:
   static constexpr const char* name = "hubtether";
+  static constexpr const char* note_annotation = "hubtether.io/status";
 
   struct Callbacks {
     std::function<std::string()> note;  // written with each renewal

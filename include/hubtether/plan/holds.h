@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ ObjectId object_id(const std::string& uid);
 
 struct Hold {
   enum class Reason {
+    rollback,   // until its timer runs out. Only the rollback guard's ledger has these
     missing,    // until its timer runs out
     mass,       // until approved
     cascading,  // until approved
@@ -28,7 +30,11 @@ struct Hold {
   std::optional<MonoTime> counting_since;  // not stored
 
   bool holds() const { return reason <= Reason::cascading; }
+  bool is_timed() const { return reason <= Reason::missing; }
 };
+
+// A timer is stored after each step, so a crash loses no more than that.
+inline Duration timer_step(Duration hold) { return std::max<Duration>(hold / 10, 1s); }
 
 // The holds as they are stored.
 struct Ledger {
@@ -42,6 +48,11 @@ class Holds {
   struct Changes {
     bool decided = false;     // the ledger must be stored before the next write
     bool progressed = false;  // it may be stored later: losing this only makes a hold longer
+
+    void operator|=(const Changes& other) {
+      decided |= other.decided;
+      progressed |= other.progressed;
+    }
   };
 
   explicit Holds(Ledger ledger) : ledger_(std::move(ledger)) {}
@@ -53,7 +64,8 @@ class Holds {
 
   void hold(ObjectId id, Hold::Reason reason, MonoTime now);
   void disown(ObjectId id);
-  std::size_t approve_all();  // returns how many were held
+  bool approve(ObjectId id);         // false if it was approved already
+  std::set<ObjectId> approve_all();  // returns those that were held
 
   // Brings the hold's timer up to now, and starts or stops it. Each `step` of it is progress. Returns the time waited.
   Duration count(ObjectId id, bool running, Duration step, MonoTime now);

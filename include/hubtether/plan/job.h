@@ -28,6 +28,7 @@ struct Job {
   bool may_recreate = false;       // if an immutable field has changed
   bool has_run = false;            // a Job with this content was created before, and must not be again
   std::string rival;               // repairs: who changed the object
+  Lineage replaced;                // write: goes on the object
   Digest patched;                  // patch: the object's content after it was last patched
 };
 

@@ -23,6 +23,22 @@ struct HubDesired {
   Sequence received;       // when it last changed
   Sequence seen;           // when it was last set
   std::size_t source_uid;  // a hash
+  std::uint64_t edition;   // of its source
+  WriteStamp edited;       // when the hub stored that edition
+  bool seen_to_change;     // this process saw the edition before, too
+};
+
+// Of indexes of hubs. Past 32 hubs some share a bit, and pass for one another.
+class HubSet {
+ public:
+  bool empty() const { return bits_ == 0; }
+  bool contains(std::size_t hub) const { return (bits_ & bit(hub)) != 0; }
+  void insert(std::size_t hub) { bits_ |= bit(hub); }
+  void erase(std::size_t hub) { bits_ &= ~bit(hub); }
+
+ private:
+  static std::uint32_t bit(std::size_t hub) { return 1U << (hub % 32); }
+  std::uint32_t bits_ = 0;
 };
 
 struct ObjectState {
@@ -35,8 +51,12 @@ struct ObjectState {
   Sequence changed = 0;  // when `live` last changed
   Sequence removed = 0;  // when an entry of the followed hub last left `desired`
   bool dirty = false;
-  bool replaced = false;  // a watch showed its source deleted and created again, and `live` has yet to follow
+  bool replaced = false;   // a watch showed its source deleted and created again, and `live` has yet to follow
+  bool caught_up = false;  // since the latest switch it has been seen with content of the followed hub's
+  HubSet left_by;          // the hubs that had the worker's content, and went on to another
+  HubSet dropped_by;       // the hubs that had a source for it, and deleted that
   // Most objects never need these.
+  std::unique_ptr<Lineage> unwritten;  // what the followed hub has replaced, and the object's lineage does not yet have
   std::unique_ptr<Orphan> orphan;
   std::unique_ptr<Attempts> attempts;
 
@@ -62,7 +82,8 @@ class ObjectTable {
   // `watched` says that nothing can have happened to the source unseen since it was last set.
   DesiredPtr set_desired(std::size_t hub, DesiredObject desired, const std::string& source_uid = "",
                          bool watched = false);
-  void remove_desired(Origin origin, const Key& key, const std::string& source, Orphan::Cause cause);
+  void remove_desired(Origin origin, const Key& key, const std::string& source, Orphan::Cause cause,
+                      WriteStamp when = {WriteStamp::latest});
   // After a list that began at `began`, removes what the list did not set.
   void remove_unlisted(Origin origin, Sequence began);
   // The object's source is being deleted, even if no watch saw that begin.
@@ -97,6 +118,8 @@ class ObjectTable {
 
  private:
   void orphan(Entry& entry, Orphan::Cause cause);
+  void note_departure(ObjectState& state, const HubDesired& leaving, bool is_evidence);
+  void note_new_content(Entry& entry, const LiveObject& live);
 
   Owner owner_;
   Gate& gate_;

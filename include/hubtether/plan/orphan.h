@@ -7,6 +7,7 @@
 #include <string>
 
 #include "hubtether/core/time.h"
+#include "hubtether/core/write_stamp.h"
 
 namespace hubtether::plan {
 
@@ -52,6 +53,7 @@ class Orphan {
     std::size_t rule = 0;
     std::string name;
     std::size_t uid = 0;  // a hash
+    WriteStamp deleted{WriteStamp::latest};
   };
   Source source;
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "hubtether/core/digest.h"
+#include "hubtether/plan/lineage.h"
 #include "hubtether/rules/rule.h"
 
 namespace hubtether::plan {
@@ -32,6 +32,10 @@ struct DesiredObject : rules::Desired {
   std::size_t rule;
   bool once;      // a Job that removes itself when it is done
   Digest digest;  // of what is written; not of the source or the hub, so that a move between them writes nothing
+
+  // Whether writing it could take the worker back, and what the rollback guard knows it by.
+  bool is_guarded() const;
+  ContentId content() const { return content_id(intent == Digest{} ? digest : intent); }
 };
 using DesiredPtr = std::shared_ptr<const DesiredObject>;
 
@@ -41,6 +45,7 @@ struct LiveObject {
     std::string finalizers;  // only while terminating
     std::string why_unhealthy;
     std::string defined_kind;  // of a CRD
+    Lineage replaced;
     bool operator==(const Details&) const = default;
   };
 
@@ -59,7 +64,8 @@ struct LiveObject {
 LiveObject summarise(Side side, const Json& object, const Owner& owner, const LiveObject* wanted_as = nullptr);
 
 // The object with the marks of ownership.
-Json marked(Json object, const DesiredObject& desired, const std::string& rule_name, const Owner& owner);
+Json marked(Json object, const DesiredObject& desired, const std::string& rule_name, const Owner& owner,
+            Lineage replaced = {});
 
 // A merge patch that removes the marks and nothing else.
 Json unmarking(Side side);

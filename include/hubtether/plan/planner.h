@@ -2,29 +2,51 @@
 // pruner review the orphans. Pure: time is an argument.
 #pragma once
 
+#include "hubtether/plan/hold_list.h"
 #include "hubtether/plan/pruner.h"
 
 namespace hubtether::plan {
 
 class Planner {
  public:
+  struct Settings {
+    Pruner::Settings prune;
+    Duration rollback_hold = 10min;
+  };
+  // What an earlier planner left.
+  struct Memory {
+    Ledger ledger;
+    JobRuns runs = JobRuns();
+    GuardMemory guard;
+  };
+
   // `rules` and `gate` must outlive it.
-  Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::string agent, Pruner::Settings prune,
-          Ledger ledger, Gate& gate, JobRuns runs = JobRuns());
+  Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::string agent, const Settings& settings,
+          Memory memory, Gate& gate);
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
 
   // The inputs. Call advance() after changing them.
   ObjectTable& objects() { return objects_; }
   Caches& caches() { return caches_; }
-  void follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now);
+  // `promoted` matters only at a switch. If it is not known then, call date_switch() as soon as it is.
+  void follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now,
+              std::optional<WriteStamp> promoted = std::nullopt);
+  void date_switch(WriteStamp promoted) { guard_.date_switch(promoted); }
   void set_activity(Activity activity, MonoTime now);
-  std::size_t approve_prunes(MonoTime now);
+  std::set<ObjectId> approve_prunes(MonoTime now);
+  // Each passes over an id that no longer stands for a hold, and returns the objects that it has decided on.
+  std::vector<HeldObject> approve(const std::set<ObjectId>& ids, MonoTime now) {
+    return decide(ids, Hold::Reason::approved, now);
+  }
+  std::vector<HeldObject> disown(const std::set<ObjectId>& ids, MonoTime now) {
+    return decide(ids, Hold::Reason::disowned, now);
+  }
 
   // Does what is due. Returns when to call it next, even if no input changes.
   std::optional<MonoTime> advance(MonoTime now);
   Sequence proof_wanted(std::size_t rule) const { return pruner_.proof_wanted(rule); }
-  Holds::Changes take_hold_changes() { return holds_.take_changes(); }
+  Holds::Changes take_hold_changes();
   bool take_new_runs() { return runs_.take_change(); }  // they must be stored before the next write
 
   // Call right after advance(). Each job must be finished.
@@ -33,10 +55,14 @@ class Planner {
   void finish(const Job& job, const JobResult& result, MonoTime now);
 
   const View& view() const { return view_; }
+  HoldList list_holds(MonoTime now) const;
+  Duration longest_timer_step() const { return timer_step(std::max(pruner_.hold(), guard_.hold())); }
+  Activity activity() const { return pruner_.activity(); }
   bool idle() const { return queue_.idle() && !objects_.has_changes(); }
   std::uint64_t revision() const { return revision_; }  // moves whenever a report might
 
  private:
+  std::vector<HeldObject> decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now);
   void take_changes(MonoTime now);
   void requeue(Entry& entry, MonoTime now);
   void note_run(const ObjectState& state, const DesiredObject& desired);
@@ -54,6 +80,7 @@ class Planner {
   Holds holds_;
   JobRuns runs_;
   const View view_;
+  RollbackGuard guard_;
   WorkQueue queue_;
   Pruner pruner_;
 

@@ -34,6 +34,7 @@ class Pruner {
   // Moves every orphan as far as it may go. It passes over all objects. Returns when to do so again.
   std::optional<MonoTime> review(MonoTime now);
 
+  Duration hold() const { return settings_.hold; }
   Activity activity() const { return activity_; }
   bool has_orphans() const { return has_orphans_; }  // as of the last review
   // What the rule's sources must be proven current after; 0 if no orphan is waiting for that.
@@ -61,7 +62,6 @@ class Pruner {
   void seek_proof(Entry& entry, MonoTime now);
   void wait(Entry& entry, Orphan::Stage stage);
   void review_by(MonoTime when) { review_at_ = std::min(review_at_.value_or(when), when); }
-  Duration timer_step() const;
 
   Settings settings_;
   const View& view_;

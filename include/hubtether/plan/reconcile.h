@@ -5,6 +5,7 @@
 #include "hubtether/plan/holds.h"
 #include "hubtether/plan/job.h"
 #include "hubtether/plan/job_runs.h"
+#include "hubtether/plan/rollback_guard.h"
 
 namespace hubtether::plan {
 
@@ -15,6 +16,7 @@ struct View {
   const Caches& caches;
   const Holds& holds;
   const JobRuns& runs;
+  const RollbackGuard& guard;
 
   const RuleCache& cache_of(std::size_t rule) const { return caches.of_hub(*objects.followed())[rule]; }
 };
@@ -30,6 +32,8 @@ struct Verdict {
   std::optional<Action> action;
   std::string message;
   bool is_orphan = false;
+  const Hold* hold = nullptr;  // also one that has been approved or disowned. A leftover is held without one
+  ObjectId hold_id = 0;
 };
 
 Verdict reconcile(const View& view, const Entry& entry);
@@ -37,7 +41,7 @@ Verdict reconcile(const View& view, const Entry& entry);
 // The job that makes the object what `hub` desires.
 Job job_for(const View& view, const Entry& entry, Action action, Origin origin);
 
-// The rule that a live object belongs to. An object whose rule has left the config has none.
+// The rule that a live object belongs to. If that has left the config, the rule that takes leftovers.
 std::optional<std::size_t> rule_of(const View& view, const Entry& entry);
 
 // An orphan may have moved to any rule that can own it, so each of them must have shown that it has not.
@@ -49,5 +53,7 @@ bool is_watched(const View& view, const Key& key);
 // Whether every list that the followed hub needs has ended in one of these ways.
 enum class Lists { whole_or_not_served, whole_or_failing };
 bool is_loaded(const View& view, Lists lists);
+// The same, and every object that a rule may own has been listed.
+bool has_seen_every_object(const View& view, Lists lists = Lists::whole_or_not_served);
 
 }  // namespace hubtether::plan

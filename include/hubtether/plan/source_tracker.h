@@ -23,6 +23,7 @@ class SourceTracker {
     DesiredPtr object;
     std::string version;  // of its source, when that last wanted it
     std::string uid;      // likewise
+    WriteStamp written;   // likewise
   };
   using TrackedBySource = std::map<std::string, std::map<Key, Tracked>>;
 

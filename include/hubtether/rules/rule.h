@@ -11,8 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "hubtether/core/json.h"
+#include "hubtether/core/digest.h"
 #include "hubtether/core/time.h"
+#include "hubtether/core/write_stamp.h"
 
 namespace hubtether::rules {
 
@@ -27,6 +28,8 @@ struct Key {
   std::string str() const;  // "Deployment.apps shop/web"
   auto operator<=>(const Key&) const = default;
 };
+
+inline constexpr const char* status_facet = "status";
 
 Key key_of(Side side, const Json& object);
 
@@ -61,6 +64,7 @@ enum class Mode {
   create,  // creates `body`, with no marks
   edit,    // `body` is a JSON merge patch, valid only while the object is at `version`
   patch,   // `body` is a list of {"type": "strategic|merge|json", "patch", "id"}, each sent if its effect is missing
+  edited,  // an edit that the object already has. It only tells the rollback guard what this hub wants
 };
 
 inline bool is_owned(Mode mode) { return mode <= Mode::frozen; }
@@ -75,6 +79,18 @@ struct Policy {
   bool operator==(const Policy&) const = default;
 };
 
+// Which version of the hub's objects something was rendered from, and when the hub stored that. It differs between
+// hubs.
+struct Edition {
+  std::uint64_t id = 0;  // stays the same through writes that change nothing which the rule reads
+  LastEdit edit;
+
+  Edition() = default;
+  // `content` stands for all that the rule reads of the source.
+  Edition(const Json& source, std::string_view content);
+  void add(const Edition& other);
+};
+
 struct Desired {
   Key key;
   std::string api_version;
@@ -86,7 +102,11 @@ struct Desired {
   bool adopt = false;   // takes over an existing object that is not the agent's
   bool keep = false;    // never pruned
   bool secret = false;  // it came out of a Secret, so what a server says of it is withheld
+  // It is held back from a rollback together with its source's other such entries, as they make no sense apart.
+  bool with_companions = false;
   Policy policy;
+  Edition edition;           // of what it is made from besides its source, such as a mapped Secret
+  Digest intent;             // edit, edited: of what the hub asks for, whatever the object has now. None if unguarded
   std::string subresource;   // edit: "status" or empty
   std::string version;       // edit, patch: the resourceVersion that was read; a new one has the entry looked at again
   std::string guarded_body;  // edit: the same change as a JSON patch, which first tests each field that it changes
@@ -108,6 +128,7 @@ struct SourceResult {
   // A source that is `rendered` can have one too, such as a report that cannot be written. That holds no prune back.
   std::string error;
   std::vector<Desired> objects;
+  std::vector<Desired> edited;  // entries of that mode
   std::set<Key> named;
   std::set<Key> kept;               // failed: those that it asks to keep, whatever it asked before
   std::set<std::string> mentioned;  // failed: names in text that does not parse, which may be those of objects
@@ -116,6 +137,7 @@ struct SourceResult {
   // Changes whenever the source does. An object that leaves a source that has not changed was not deleted there.
   std::string version;
   std::string uid;
+  Edition edition;
 
   void fail(std::string why) {
     state = State::failed;
@@ -232,6 +254,8 @@ struct Rule {
 
   // False if what it writes describes the hub itself, so that it differs between hubs by design.
   bool syncs_objects = true;
+  // It has the agent's objects that no other rule can own. They are pruned only when they are approved.
+  bool takes_leftovers = false;
 
   bool may_own(const Key& key) const;
   bool may_own_any_kind_in(Side side, const std::string& ns) const;

@@ -1,5 +1,5 @@
-// One-shot requests (pin, unpin, approve-prune) are ConfigMaps in the agent's namespace. The commands write them, and
-// the agent answers in an annotation.
+// One-shot requests are ConfigMaps in the agent's namespace. The commands write them, and the agent answers in an
+// annotation.
 #pragma once
 
 #include <string>
@@ -12,8 +12,8 @@ namespace hubtether::state {
 inline constexpr const char* request_label = "hubtether.io/request";
 inline constexpr const char* request_status = "hubtether.io/status";
 
-// An hour, if `text` is empty.
-inline Result<Duration> pin_duration(const std::string& text) {
+// Of a pin or a pause. An hour, if `text` is empty.
+inline Result<Duration> request_duration(const std::string& text) {
   constexpr Duration longest = 24h * 7;
   const auto duration = text.empty() ? 1h : parse_duration(text);
   if (duration && *duration > 0s && *duration <= longest) return *duration;

@@ -4,8 +4,8 @@
 #include <deque>
 
 #include "hubtether/election/election.h"
-#include "hubtether/plan/caches.h"
-#include "hubtether/plan/holds.h"
+#include "hubtether/plan/places.h"
+#include "hubtether/state/hold_listing.h"
 
 namespace hubtether::state {
 
@@ -24,6 +24,8 @@ struct State {
   static constexpr std::size_t max_switches = 10;
   // What fits into a ConfigMap. Past the first limit only the objects to be disowned are stored, up to the second.
   static constexpr std::size_t max_holds = 30'000, max_disowned = 50'000;
+  static constexpr std::size_t max_inherited = 10'000;  // and as many holds of rollbacks
+  static constexpr std::size_t max_size = 1'000'000;    // the rollback guard gets what the rest leaves of this
 
   struct Serving {
     std::string hub;
@@ -33,13 +35,27 @@ struct State {
   election::Memory memory;
   std::optional<Serving> serving;  // differs from the followed hub only under a pin
   std::optional<Pin> pin;
-  std::optional<WallTime> frozen_since;
+  std::optional<WallTime> paused_until, frozen_since;
   std::deque<Switch> switches;           // oldest first
   std::map<std::string, Json> requests;  // the outcome of each finished request, by uid
   plan::Ledger ledger;
   plan::Kinds kinds;
   std::vector<plan::ObjectId> job_runs;  // as plan::JobRuns has them
+  plan::Places places;
+  plan::GuardMemory guard;
+  HoldListing listing;  // stored under a key of its own
 };
+
+// Ids are stored in hex, and run together.
+inline constexpr std::size_t id_digits = 16;
+std::string id_text(plan::ObjectId id);
+std::optional<std::vector<plan::ObjectId>> parse_ids(std::string_view joined);
+template <typename Ids>
+std::string join_ids(const Ids& ids) {
+  std::string joined;
+  for (const plan::ObjectId id : ids) joined += id_text(id);
+  return joined;
+}
 
 Json to_json(const Switch& change);
 std::string encode(const State& state);

@@ -14,8 +14,9 @@ class StateStore final : kube::WatchHandler {
 
   // Empty only if there is no such ConfigMap.
   Task<Result<State>> load(Stop stop);
+  bool exists() const { return !version_.empty(); }  // as of the last load or save
   // Fails with 409 if anyone else has written since.
-  Task<Result<>> save(std::string encoded, std::function<bool()> permitted, Duration timeout, Stop stop);
+  Task<Result<>> save(State state, std::function<bool()> permitted, Duration timeout, Stop stop);
 
   // Calls `deleted` if the ConfigMap goes, so that it can be written again before a restart needs it.
   Task<> watch_for_deletion(std::function<void()> deleted, Stop stop);

@@ -33,6 +33,7 @@ config::Config config_for(const Setup& setup, const Settings& settings) {
     config.hubs.push_back({.name = settings.hub_names.at(hub), .access = access_to(hub)});
   config.worker = {.access = access_to(worker), .ns = agent_namespace, .concurrency = settings.concurrency};
   config.prune = {.hold = setup.hold + settings.extra_hold, .max_percent = max_prune_percent};
+  config.rollback_hold = config.prune.hold;
   for (const Rule rule : setup.rules) config.sync.push_back(sync_rule(rule, setup));
   return config;
 }

@@ -1,0 +1,100 @@
+#include "hubtether/daemon/plan_recorder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace hubtether::daemon {
+namespace {
+
+Digest digest_without_timers(const state::HoldListing& listing) {
+  if (listing.empty()) return {};
+  std::uint64_t sum = listing.unlisted;
+  for (const std::string& warning : listing.warnings) sum += plan::object_id(warning);
+  for (const auto& [terms, objects] : listing.holds) {
+    const std::uint64_t of_terms = plan::object_id(fmt::format("{} {} {}", terms.reason, terms.why, terms.counting));
+    for (const plan::HeldObject& object : objects) sum += (of_terms | 1U) * object.id;
+  }
+  return Digest::of(std::to_string(sum));
+}
+
+std::vector<std::string> unlisted_places(const plan::View& view) {
+  std::vector<std::string> warnings;
+  for (const rules::WatchSpec& place : view.rules.back().targets) {
+    const auto cache = view.caches.targets().find(place);
+    if (cache == view.caches.targets().end() || !cache->second.state.failing() || cache->second.state.not_served())
+      continue;
+    warnings.push_back(
+        fmt::format("an earlier rule may have left objects that the agent cannot list; look with "
+                    "`kubectl get {} {} -l {}`",
+                    lowercase(place.kind), place.ns.empty() ? "-A" : "-n " + place.ns, place.label_selector));
+  }
+  return warnings;
+}
+
+std::size_t count_unlisted(const plan::HoldList& list, const plan::View& view) {
+  std::set<plan::ObjectId> listed;
+  for (const auto& [terms, objects] : list) {
+    for (const plan::HeldObject& object : objects) listed.insert(object.id);
+  }
+  const auto is_unlisted = [&](const auto& each) { return each.second.holds() && !listed.contains(each.first); };
+  return std::ranges::count_if(view.holds.ledger().holds, is_unlisted) +
+         std::ranges::count_if(view.guard.holds().ledger().holds, is_unlisted);
+}
+
+}  // namespace
+
+PlanRecorder::PlanRecorder(engine::Engine& engine, StateKeeper& keeper)
+    : engine_(engine),
+      planner_(engine.planner()),
+      keeper_(keeper),
+      loaded_(std::exchange(keeper.state().listing, {})),
+      stored_listing_(digest_without_timers(loaded_)) {
+  // A first state is stored with the first decision.
+  if (keeper.state().serving && places_in_use(planner_.view()) != keeper.state().places) keeper.store_before_writing();
+}
+
+void PlanRecorder::planned() {
+  state::State& state = keeper_.state();
+  const plan::Holds::Changes holds = planner_.take_hold_changes();
+  if (holds.decided || engine_.kinds() != state.kinds) {
+    state.kinds = engine_.kinds();
+    keeper_.store_before_writing();
+  }
+  if (planner_.take_new_runs()) {
+    state.job_runs = planner_.view().runs.oldest_first();
+    keeper_.store_before_writing();
+  }
+  if (holds.progressed) keeper_.store_soon();
+}
+
+state::HoldListing PlanRecorder::listing() {
+  const plan::View& view = planner_.view();
+  const bool has_seen_all = has_seen_every_object(view);
+  if (has_seen_all) loaded_ = {};
+  state::HoldListing listing{.warnings = unlisted_places(view),
+                             .at = runtime::wall_time(),
+                             .timers_current_for = planner_.longest_timer_step() + 1s};
+  if (has_leftovers_ || !view.holds.empty() || !view.guard.holds().empty())
+    listing.holds = planner_.list_holds(runtime::now());
+  plan::add_unseen(listing.holds, loaded_.holds, view);
+  if (!has_seen_all) listing.unlisted = count_unlisted(listing.holds, view);
+  return listing;
+}
+
+void PlanRecorder::check_listing(bool has_leftovers) {
+  has_leftovers_ = has_leftovers;
+  if (digest_without_timers(listing()) != stored_listing_) keeper_.store_soon();
+}
+
+void PlanRecorder::fill(state::State& state) {
+  const plan::View& view = planner_.view();
+  state.ledger = view.holds.ledger();
+  state.guard = view.guard.memory();
+  state.places = places_in_use(view);
+  has_leftovers_ |= !loaded_.holds.empty();
+  state.listing = listing();
+  stored_listing_ = digest_without_timers(state.listing);
+}
+
+}  // namespace hubtether::daemon

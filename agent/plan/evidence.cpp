@@ -1,0 +1,224 @@
+#include "hubtether/plan/evidence.h"
+
+#include <algorithm>
+
+namespace hubtether::plan {
+namespace {
+
+ContentId live_content(const ObjectState& state) { return state.live ? content_id(state.live->applied) : ContentId{}; }
+
+std::size_t longest_lineage(const ObjectTable& table) {
+  const std::size_t share = Evidence::shared_contents / std::max<std::size_t>(table.entries().size(), 1);
+  return std::min(Evidence::recent_contents + share, Lineage::longest);
+}
+
+}  // namespace
+
+ObjectId key_id(const Key& key) { return object_id(key.str() + " " + key.facet); }
+
+Evidence::Evidence(std::size_t hubs, Traces traces) : hubs_(hubs), traces_(std::move(traces)) {
+  for (const auto& [key, trace] : traces_) {
+    changes_made_ = std::max(changes_made_, trace.changed);
+    size_at_most_ += trace.stored_size();
+  }
+}
+
+const Trace* Evidence::find(const Key& key) const {
+  const auto found = traces_.empty() ? traces_.end() : traces_.find(key_id(key));
+  return found == traces_.end() ? nullptr : &found->second;
+}
+
+Trace& Evidence::edit(const Key& key) {
+  changes_.progressed = true;
+  Trace& trace = traces_[key_id(key)];
+  trace.changed = ++changes_made_;
+  return trace;
+}
+
+// This is not worth a write: it goes out with the next.
+void Evidence::erase(const Key& key) {
+  if (!traces_.empty()) traces_.erase(key_id(key));
+}
+
+bool Evidence::is_inherited(ObjectId key) const {
+  const auto found = traces_.find(key);
+  return found != traces_.end() && found->second.inherited;
+}
+
+void Evidence::switched() {
+  for (auto& [key, trace] : traces_) trace.inherited = true;
+}
+
+bool Evidence::is_in_lineage(const Entry& entry, const DesiredObject& desired) const {
+  const auto& live = entry.second.live;
+  if (!desired.is_guarded()) return false;
+  if (live && (!live->owned || live->applied == desired.digest || desired.mode == Mode::create_only)) return false;
+  const ContentId content = desired.content();
+  if (live && live->details().replaced.contains(content)) return true;
+  const Trace* trace = find(entry.first);
+  if (trace == nullptr) return false;
+  // A status is written first and its trace stored later. So after a crash, one that differs from its trace is newer.
+  const bool moved_on = desired.mode == Mode::edit && !trace->confirmed && trace->current == content;
+  return moved_on || trace->older.contains(content);
+}
+
+bool Evidence::is_older(const Entry& entry, std::size_t hub) const {
+  const ObjectState& state = entry.second;
+  const HubDesired* winner = state.winner(hub);
+  if (winner == nullptr || !is_in_lineage(entry, *winner->object)) return false;
+  const Trace* trace = find(entry.first);
+  const bool deleted = !state.live && (trace == nullptr || trace->current == ContentId{});
+  const bool is_ahead = (deleted ? state.dropped_by : state.left_by).contains(hub);
+  return !is_ahead && (trace == nullptr || trace->revert != winner->object->content());
+}
+
+std::vector<ContentId> Evidence::standby_contents(const ObjectTable& table, const ObjectState& state) const {
+  std::vector<ContentId> contents;
+  for (std::size_t hub = 0; hub < hubs_; ++hub) {
+    const HubDesired* winner = state.winner(hub);
+    if (hub != table.followed()) contents.push_back(winner != nullptr ? winner->object->content() : ContentId{});
+  }
+  return contents;
+}
+
+bool Evidence::have_standbys_dropped(const ObjectTable& table, const ObjectState& state) const {
+  for (std::size_t hub = 0; hub < hubs_; ++hub) {
+    if (hub != table.followed() && !state.dropped_by.contains(hub)) return false;
+  }
+  return true;
+}
+
+Lineage Evidence::lineage_for(const ObjectTable& table, const Entry& entry, bool inherited) const {
+  const ObjectState& state = entry.second;
+  const ContentId content = table.winner(entry)->object->content();
+  Lineage lineage = state.live && state.live->owned ? state.live->details().replaced : Lineage();
+  if (live_content(state) == content) return lineage;
+  if (const Trace* trace = find(entry.first)) lineage.add(trace->older);
+  if (!inherited) lineage.add(live_content(state));
+  if (state.unwritten) lineage.add(*state.unwritten);
+  lineage.remove(content);
+  const std::vector<ContentId> standbys = standby_contents(table, state);
+  lineage.drop_passed(standbys, content, recent_contents);
+  lineage.shorten(longest_lineage(table), standbys);
+  return lineage;
+}
+
+void Evidence::note_object(const ObjectTable& table, Entry& entry, bool inherited) {
+  ObjectState& state = entry.second;
+  if (state.unwritten) state.unwritten->shorten(longest_lineage(table), standby_contents(table, state));
+  if (const HubDesired* winner = table.winner(entry)) {
+    if (state.live && state.live->applied == winner->object->digest) note_current(table, entry);
+    return;
+  }
+  const bool stays = state.orphan && state.orphan->cause() == Orphan::Cause::disowned;
+  const bool is_going = state.live && state.orphan && state.orphan->stage() == Orphan::Stage::proven;
+  if (have_standbys_dropped(table, state)) {
+    if (hubs_ > 1) erase(entry.first);
+  } else if (!stays && !inherited && (is_going || (!state.live && state.unwritten))) {
+    note_deleted(table, entry);
+  }
+  if (stays || !state.live) state.unwritten.reset();
+}
+
+// Contents can come and go with no write, if the hub ends where it began. Only a trace can keep those.
+void Evidence::note_current(const ObjectTable& table, Entry& entry) {
+  ObjectState& state = entry.second;
+  const ContentId content = live_content(state);
+  if (const Trace* trace = find(entry.first); trace != nullptr && trace->current != content) {
+    changes_.progressed |= trace->revert != ContentId{};
+    erase(entry.first);  // the object has been written since, and has it all
+  }
+  const auto unwritten = std::exchange(state.unwritten, nullptr);
+  if (!unwritten || hubs_ == 1) return;
+  for (const ContentId& id : unwritten->ids()) {
+    if (id == content || state.live->details().replaced.contains(id)) continue;
+    Trace& trace = edit(entry.first);
+    trace.current = content;
+    trace.older.add(id);
+    trace.older.shorten(longest_lineage(table), standby_contents(table, state));
+    size_at_most_ += trace.stored_size();
+  }
+}
+
+void Evidence::note_deleted(const ObjectTable& table, Entry& entry) {
+  const ObjectState& state = entry.second;
+  const Trace* known = find(entry.first);
+  Lineage older = state.live ? state.live->details().replaced : Lineage();
+  if (known != nullptr) older.add(known->older);
+  older.add(live_content(state));
+  if (state.unwritten) older.add(*state.unwritten);
+  const std::vector<ContentId> standbys = standby_contents(table, state);
+  older.drop_passed(standbys, {}, 0);
+  older.shorten(longest_lineage(table), standbys);
+  const auto is_known = [&](const ContentId& id) { return known != nullptr && known->older.contains(id); };
+  if (std::ranges::all_of(older.ids(), is_known) && (known == nullptr || known->current == ContentId{})) return;
+
+  Trace& trace = edit(entry.first);
+  trace = {.older = std::move(older), .changed = trace.changed};
+  size_at_most_ += trace.stored_size();
+  changes_.decided |= state.live.has_value();  // the prune takes the annotation along
+}
+
+void Evidence::note_edit(const ObjectTable& table, Entry& entry) {
+  ObjectState& state = entry.second;
+  const HubDesired* winner = table.winner(entry);
+  if (hubs_ == 1) return;
+  if (winner == nullptr && have_standbys_dropped(table, state)) return erase(entry.first);
+  const ContentId content = winner != nullptr ? winner->object->content() : ContentId{};
+  const auto known = traces_.find(key_id(entry.first));
+  if (known == traces_.end() ? winner == nullptr : known->second.current == content) {
+    if (known == traces_.end()) return;
+    changes_.progressed |= known->second.inherited;
+    known->second.inherited = false;
+    known->second.confirmed = true;
+    return known->second.older.drop_passed(standby_contents(table, state), content, 0);
+  }
+
+  Trace& trace = edit(entry.first);
+  // Whether a patch has been replaced cannot be told from its target, so that is stored first.
+  changes_.decided |= trace.current != ContentId{} && entry.first.facet != rules::status_facet;
+  if (!trace.inherited) trace.older.add(trace.current);
+  trace.older.remove(content);
+  trace = {.older = std::move(trace.older), .current = content, .confirmed = true, .changed = trace.changed};
+  const std::vector<ContentId> standbys = standby_contents(table, state);
+  trace.older.drop_passed(standbys, content, 0);
+  trace.older.shorten(longest_lineage(table), standbys);
+  size_at_most_ += trace.stored_size();
+  state.left_by = {};
+}
+
+void Evidence::note_reverts(const ObjectTable& table, const Entry& entry) {
+  const ObjectState& state = entry.second;
+  for (std::size_t hub = 0; hub < hubs_; ++hub) {
+    const HubDesired* winner = hub != table.followed() && state.left_by.contains(hub) ? state.winner(hub) : nullptr;
+    if (winner == nullptr || !is_in_lineage(entry, *winner->object)) continue;
+    if (const Trace* known = find(entry.first); known != nullptr && known->revert == winner->object->content())
+      continue;
+    Trace& trace = edit(entry.first);
+    if (state.live) trace.current = live_content(state);
+    trace.revert = winner->object->content();
+    size_at_most_ += trace.stored_size();
+  }
+}
+
+// The oldest traces go first, but those of objects that some hub still wants go last.
+void Evidence::keep_within_bound(const ObjectTable& table) {
+  if (size_at_most_ <= max_traces_size) return;
+  size_at_most_ = 0;
+  for (const auto& [key, trace] : traces_) size_at_most_ += trace.stored_size();
+  if (size_at_most_ <= max_traces_size) return;
+
+  std::set<ObjectId> wanted;
+  for (const auto& [key, state] : table.entries()) {
+    if (!state.desired.empty() && !state.live) wanted.insert(key_id(key));
+  }
+  std::vector<std::tuple<bool, std::uint64_t, ObjectId>> order;
+  for (const auto& [key, trace] : traces_) order.emplace_back(wanted.contains(key), trace.changed, key);
+  std::ranges::sort(order);
+  for (const auto& [is_wanted, changed, key] : order) {
+    if (size_at_most_ <= max_traces_size * 15 / 16) break;  // so that this pass is rare
+    size_at_most_ -= traces_.extract(key).mapped().stored_size();
+  }
+}
+
+}  // namespace hubtether::plan

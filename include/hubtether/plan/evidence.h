@@ -1,0 +1,73 @@
+// Which contents are older than the worker's: those that a hub had while it was followed, and then replaced or deleted.
+// Pure.
+//
+// An object of the agent's carries its own lineage, in an annotation that goes out with each change. So that evidence
+// costs no write and is never behind the object. Where there is no such object, a trace in the state stands in for it:
+// for a deleted object, a patch or a status.
+#pragma once
+
+#include <map>
+
+#include "hubtether/plan/holds.h"
+#include "hubtether/plan/object_table.h"
+
+namespace hubtether::plan {
+
+struct Trace {
+  Lineage older;
+  ContentId current{};        // the worker's content; none for a deleted object
+  ContentId revert{};         // an older content that a standby went back to, after it had `current`
+  bool inherited = false;     // it is from before the latest switch
+  bool confirmed = false;     // not stored: this process has seen the followed hub want `current`
+  std::uint64_t changed = 0;  // orders the traces, so that the oldest go first
+
+  std::size_t stored_size() const { return 8 * older.size() + 40; }
+};
+using Traces = std::map<ObjectId, Trace>;  // by key_id()
+
+ObjectId key_id(const Key& key);
+
+class Evidence {
+ public:
+  static constexpr std::size_t recent_contents = 32;           // an object keeps these, wherever the standbys are
+  static constexpr std::size_t shared_contents = 1U << 20U;    // what all objects together may keep beyond those
+  static constexpr std::size_t max_traces_size = 256U << 10U;  // as stored
+
+  Evidence(std::size_t hubs, Traces traces);
+
+  // Whether that hub wants content for the object that is older than the worker's, and was not seen to be ahead.
+  bool is_older(const Entry& entry, std::size_t hub) const;
+  // What goes on the object, when it is written with the followed hub's content.
+  Lineage lineage_for(const ObjectTable& table, const Entry& entry, bool inherited) const;
+
+  // Call for each object that has changed. `inherited` says that the followed hub may never have had its content.
+  void note_object(const ObjectTable& table, Entry& entry, bool inherited);
+  // For a patch or a status: the followed hub's content, or none, is now the worker's.
+  void note_edit(const ObjectTable& table, Entry& entry);
+  void note_reverts(const ObjectTable& table, const Entry& entry);
+
+  bool is_inherited(ObjectId key) const;
+  void switched();
+  void keep_within_bound(const ObjectTable& table);
+
+  const Traces& traces() const { return traces_; }
+  Holds::Changes take_changes() { return std::exchange(changes_, {}); }
+
+ private:
+  const Trace* find(const Key& key) const;
+  Trace& edit(const Key& key);
+  void erase(const Key& key);
+  bool is_in_lineage(const Entry& entry, const DesiredObject& desired) const;
+  std::vector<ContentId> standby_contents(const ObjectTable& table, const ObjectState& state) const;
+  bool have_standbys_dropped(const ObjectTable& table, const ObjectState& state) const;
+  void note_current(const ObjectTable& table, Entry& entry);
+  void note_deleted(const ObjectTable& table, Entry& entry);
+
+  std::size_t hubs_;
+  Traces traces_;
+  std::uint64_t changes_made_ = 0;
+  std::size_t size_at_most_ = 0;  // of the traces
+  Holds::Changes changes_;
+};
+
+}  // namespace hubtether::plan

@@ -1,0 +1,25 @@
+// Where on the worker the rules write. That is stored, so that the objects of a rule which has left the config, or now
+// writes elsewhere, are still found. Pure.
+#pragma once
+
+#include "hubtether/plan/reconcile.h"
+
+namespace hubtether::plan {
+
+struct Place {
+  std::string api_version, kind;  // both "*" for a rule of any kind
+  std::string ns;                 // empty for all
+
+  auto operator<=>(const Place&) const = default;
+};
+using Places = std::set<Place>;
+
+// The rule that takes the agent's objects which no other rule can own. It wants nothing, and watches the stored places
+// that `rules` no longer cover.
+rules::Rule leftovers_rule(const std::vector<rules::Rule>& rules, Places stored, const Kinds& kinds,
+                           const Owner& owner);
+
+// Those of the rules, less the former ones that have turned out to be empty or out of reach.
+Places places_in_use(const View& view);
+
+}  // namespace hubtether::plan

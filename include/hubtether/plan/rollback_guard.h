@@ -1,0 +1,79 @@
+// Keeps a switch from taking the worker back to older content: which objects are held, and until when. Pure.
+//
+// A switch leaves the worker with objects that the new hub may never have had. They are `inherited` until they have
+// that hub's content. Only such an object is ever held, and only for content that the hub had before its promotion.
+#pragma once
+
+#include <set>
+
+#include "hubtether/plan/evidence.h"
+
+namespace hubtether::plan {
+
+struct View;
+
+// What must survive a restart.
+struct GuardMemory {
+  std::optional<WriteStamp> promoted = WriteStamp();  // on the followed hub; nothing while that is being found out
+  // By key_id(). Nothing stands for every object: from a switch until all have been compared, or if there are too many.
+  std::optional<std::set<ObjectId>> inherited = std::set<ObjectId>();
+  Ledger ledger;
+  Traces traces;
+};
+
+class RollbackGuard {
+ public:
+  struct Finding {
+    ObjectId id = 0;
+    const Hold* hold = nullptr;  // null if the guard has nothing to say of the object
+    bool by_companion = false;   // it is not older itself
+  };
+
+  // A `hold` of zero turns it off. `view` shows `objects`; both must outlive it.
+  RollbackGuard(Duration hold, std::size_t hubs, GuardMemory memory, const View& view, ObjectTable& objects);
+
+  // Call after the table has begun to follow another hub.
+  void switched(std::optional<WriteStamp> promoted, MonoTime now);
+  void date_switch(WriteStamp promoted);
+  void inherit(Entry& entry);  // a write on behalf of an earlier hub has just ended
+
+  // Call for every object that has changed, before any of them is reconciled. True if a review is called for.
+  bool note(Entry& entry, MonoTime now);
+  // Runs the timers, and ends the holds that have lost their reason. It passes over all objects. Returns when to do so
+  // again.
+  std::optional<MonoTime> review(bool following, MonoTime now);
+  void stop_timers(MonoTime now) { holds_.stop_timers(now); }
+
+  Finding find(const Entry& entry) const;
+  bool would_hold(const Entry& entry, std::size_t hub) const;  // at a switch to that hub
+  Lineage lineage_for(const Entry& entry) const;
+
+  Holds& holds() { return holds_; }
+  const Holds& holds() const { return holds_; }
+  Duration hold() const { return hold_; }
+  bool is_idle() const { return holds_.empty() && inherited_ && inherited_->empty(); }
+  bool has_compared() const { return inherited_.has_value(); }
+  bool is_dated() const { return promoted_.has_value(); }
+  GuardMemory memory() const { return {promoted_, inherited_, holds_.ledger(), evidence_.traces()}; }
+  Holds::Changes take_changes();
+
+ private:
+  bool is_inherited(const Entry& entry) const;
+  bool is_after_promotion(const WriteStamp& stamp) const { return promoted_ && stamp.is_after(*promoted_); }
+  bool is_rollback(const Entry& entry) const;
+  void note_edit(Entry& entry, bool is_held);
+  void list_inherited();
+
+  Duration hold_;
+  const View& view_;
+  ObjectTable& objects_;
+  Evidence evidence_;
+  Holds holds_;
+  std::set<ObjectId> in_force_;  // the holds for which some object is older; a stored one may have none
+  std::optional<WriteStamp> promoted_;
+  std::optional<std::set<ObjectId>> inherited_;
+  MonoTime list_inherited_at_;
+  Holds::Changes changes_;
+};
+
+}  // namespace hubtether::plan
