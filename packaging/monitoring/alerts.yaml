@@ -83,8 +83,19 @@ groups:
           summary: A pin has overridden the election for two hours.
           runbook_url: docs/runbook.md#hubtetherpinned
 
+      - alert: HubtetherPaused
+        expr: max by (cluster, namespace, job) (hubtether_paused) == 1
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: The worker has been paused for two hours, and receives no changes.
+          runbook_url: docs/runbook.md#hubtetherpaused
+
+      # A pause is a freeze too, but a deliberate one.
       - alert: HubtetherFrozenTooLong
-        expr: max by (cluster, namespace, job) (hubtether_freeze_age_seconds) > 30 * 60
+        expr: |
+          max by (cluster, namespace, job) (hubtether_freeze_age_seconds) > 30 * 60
+          unless on (cluster, namespace, job) hubtether_paused == 1
         labels: {severity: warning}
         annotations:
           summary: Sync has been frozen for {{ $value | humanizeDuration }}.
@@ -124,8 +135,21 @@ groups:
           summary: "{{ $labels.hub }} has no record of this worker."
           runbook_url: docs/runbook.md#hubtetherrecordmissing
 
+      # These two compare the standby with the worker. A paused worker is itself behind, so they would mislead.
+      - alert: HubtetherStandbyBehind
+        expr: |
+          max by (cluster, namespace, job, hub) (hubtether_standby_rollbacks + hubtether_standby_prunes) > 0
+          unless on (cluster, namespace, job) hubtether_paused == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.hub }} has missed changes to {{ $value }} objects, which a failover would put at risk."
+          runbook_url: docs/runbook.md#hubtetherstandbybehind
+
       - alert: HubtetherStandbyDiverged
-        expr: max by (cluster, namespace, job, hub) (hubtether_standby_changes) > 0
+        expr: |
+          max by (cluster, namespace, job, hub) (hubtether_standby_changes) > 0
+          unless on (cluster, namespace, job) hubtether_paused == 1
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -184,15 +208,6 @@ groups:
           summary: "{{ $value }} objects of rule {{ $labels.rule }} are in sync, but not ready."
           runbook_url: docs/runbook.md#hubtetherobjectsunhealthy
 
-      # Waits longer than the default prune.hold, so that a hold which ends by itself does not fire it.
-      - alert: HubtetherPruneHeld
-        expr: max by (cluster, namespace, job, rule) (hubtether_objects{state="held"}) > 0
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: The deletion of {{ $value }} objects of rule {{ $labels.rule }} is on hold.
-          runbook_url: docs/runbook.md#hubtetherpruneheld
-
       - alert: HubtetherFight
         expr: max by (cluster, namespace, job, rule) (hubtether_fights) > 0
         for: 10m
@@ -200,3 +215,38 @@ groups:
         annotations:
           summary: Another writer keeps changing objects of rule {{ $labels.rule }}.
           runbook_url: docs/runbook.md#hubtetherfight
+
+  # With a scrape every 30 s, this interval has a timed hold alert within a minute.
+  - name: hubtether-holds
+    interval: 15s
+    rules:
+      # It has no `for`: the timer is already running.
+      - alert: HubtetherTimedHold
+        expr: max by (cluster, namespace, job, rule) (hubtether_timed_holds) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} objects of rule {{ $labels.rule }} will be deleted or rolled back when their hold ends."
+          runbook_url: docs/runbook.md#hubtethertimedhold
+
+      # Holds that no timer ends. The `or` is for version 0.1.0, which does not count timed holds.
+      - alert: HubtetherPruneHeld
+        expr: |
+          (
+            max by (cluster, namespace, job, rule) (hubtether_objects{state="held"})
+            - max by (cluster, namespace, job, rule) (hubtether_timed_holds)
+            or max by (cluster, namespace, job, rule) (hubtether_objects{state="held"})
+          ) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The deletion of {{ $value }} objects of rule {{ $labels.rule }} is on hold.
+          runbook_url: docs/runbook.md#hubtetherpruneheld
+
+      # Only a notice: nothing happens to them until somebody decides.
+      - alert: HubtetherObjectsLeftOver
+        expr: max by (cluster, namespace, job) (hubtether_leftover_objects) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} objects belong to no rule any more, and are no longer updated."
+          runbook_url: docs/runbook.md#hubtetherobjectsleftover

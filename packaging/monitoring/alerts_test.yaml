@@ -146,6 +146,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'hubtether_freeze_age_seconds', values: 0+60x40}
+      - {series: 'hubtether_paused', values: 0x40}
     alert_rule_test:
       - {eval_time: 29m, alertname: HubtetherFrozenTooLong}
       - eval_time: 35m
@@ -155,6 +156,27 @@ tests:
             exp_annotations:
               summary: Sync has been frozen for 35m 0s.
               runbook_url: docs/runbook.md#hubtetherfrozentoolong
+
+  - name: a pause alerts only once it seems forgotten, and not as a stuck freeze or a bad standby
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_paused', values: 1x130}
+      - {series: 'hubtether_freeze_age_seconds', values: 0+60x130}
+      - {series: 'hubtether_standby_changes{hub="hub-b"}', values: 5x130}
+      - {series: 'hubtether_standby_rollbacks{hub="hub-b"}', values: 0x130}
+      - {series: 'hubtether_standby_prunes{hub="hub-b"}', values: 2x130}
+    alert_rule_test:
+      - {eval_time: 61m, alertname: HubtetherPaused}
+      - {eval_time: 61m, alertname: HubtetherFrozenTooLong}
+      - {eval_time: 61m, alertname: HubtetherStandbyBehind}
+      - {eval_time: 61m, alertname: HubtetherStandbyDiverged}
+      - eval_time: 121m
+        alertname: HubtetherPaused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The worker has been paused for two hours, and receives no changes.
+              runbook_url: docs/runbook.md#hubtetherpaused
 
   - name: the first abort of a relocation counts, and so does the second
     interval: 1m
@@ -223,6 +245,25 @@ tests:
             exp_annotations:
               summary: A failover to hub-b would change 7 objects.
               runbook_url: docs/runbook.md#hubtetherstandbydiverged
+
+  - name: a standby that catches up is no alert; one that stays behind is, in either way
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_paused', values: 0x25}
+      - {series: 'hubtether_standby_rollbacks{hub="hub-b"}', values: 2 2 0x7 3x5 0x9}
+      - {series: 'hubtether_standby_prunes{hub="hub-b"}', values: 0 1 0x7 0x5 4x9}
+      - {series: 'hubtether_standby_rollbacks{hub="hub-c"}', values: 0x25}
+      - {series: 'hubtether_standby_prunes{hub="hub-c"}', values: 0x25}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: HubtetherStandbyBehind}
+      - {eval_time: 19m, alertname: HubtetherStandbyBehind}
+      - eval_time: 21m
+        alertname: HubtetherStandbyBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: hub-b}
+            exp_annotations:
+              summary: hub-b has missed changes to 4 objects, which a failover would put at risk.
+              runbook_url: docs/runbook.md#hubtetherstandbybehind
 
   - name: of three credentials, only the one that is neither rotated nor long-lived
     interval: 1m
@@ -305,11 +346,28 @@ tests:
               summary: 2 objects of rule config cannot be applied.
               runbook_url: docs/runbook.md#hubtetherobjectsfailing
 
-  - name: a timed hold passes unseen; one that needs approval does not
+  - name: a timed hold alerts at the first sample that shows it, and until it ends
     interval: 1m
     input_series:
-      - {series: 'hubtether_objects{rule="timed", state="held"}', values: 3x10 0x10}
-      - {series: 'hubtether_objects{rule="config", state="held"}', values: 30x20}
+      - {series: 'hubtether_objects{rule="config", state="held"}', values: 0x4 3x19 0x5}
+      - {series: 'hubtether_timed_holds{rule="config"}', values: 0x4 3x19 0x5}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: HubtetherTimedHold}
+      - eval_time: 5m
+        alertname: HubtetherTimedHold
+        exp_alerts:
+          - exp_labels: {severity: critical, rule: config}
+            exp_annotations:
+              summary: 3 objects of rule config will be deleted or rolled back when their hold ends.
+              runbook_url: docs/runbook.md#hubtethertimedhold
+      - {eval_time: 24m, alertname: HubtetherPruneHeld}
+      - {eval_time: 25m, alertname: HubtetherTimedHold}
+
+  - name: holds that need approval are counted without the timed ones
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_objects{rule="config", state="held"}', values: 33x20}
+      - {series: 'hubtether_timed_holds{rule="config"}', values: 3x20}
     alert_rule_test:
       - {eval_time: 10m, alertname: HubtetherPruneHeld}
       - eval_time: 16m
@@ -319,6 +377,34 @@ tests:
             exp_annotations:
               summary: The deletion of 30 objects of rule config is on hold.
               runbook_url: docs/runbook.md#hubtetherpruneheld
+
+  - name: an agent that does not count timed holds still alerts on a long hold
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_objects{rule="timed", state="held"}', values: 3x10 0x10}
+      - {series: 'hubtether_objects{rule="config", state="held"}', values: 30x20}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: HubtetherPruneHeld
+        exp_alerts:
+          - exp_labels: {severity: warning, rule: config}
+            exp_annotations:
+              summary: The deletion of 30 objects of rule config is on hold.
+              runbook_url: docs/runbook.md#hubtetherpruneheld
+
+  - name: a removed rule leaves its objects behind
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_leftover_objects', values: 0x4 6x70}
+    alert_rule_test:
+      - {eval_time: 60m, alertname: HubtetherObjectsLeftOver}
+      - eval_time: 66m
+        alertname: HubtetherObjectsLeftOver
+        exp_alerts:
+          - exp_labels: {severity: info}
+            exp_annotations:
+              summary: 6 objects belong to no rule any more, and are no longer updated.
+              runbook_url: docs/runbook.md#hubtetherobjectsleftover
 
   - name: one rollout ends and another is stuck
     interval: 1m

@@ -7,6 +7,7 @@ import unittest
 import yaml
 
 from artifacts import PACKAGING, attempt, run, scratch
+from chart import PLAIN_CONFIG, only, render
 from tools import REPOSITORY
 from tools.e2e import EndToEndTest
 from tools.lab import RELOCATE, wait_until
@@ -35,6 +36,13 @@ class Rules(unittest.TestCase):
         tests = yaml.safe_load((MONITORING / "alerts_test.yaml").read_text())["tests"]
         shown = {(case["alertname"], "exp_alerts" in case) for test in tests for case in test["alert_rule_test"]}
         self.assertEqual(shown, {(rule["alert"], fires) for rule in ALERTS for fires in (True, False)})
+
+    def test_a_timed_hold_alerts_within_a_minute(self):
+        """promtool ignores a group's interval, and knows nothing of the scrape's."""
+        (group,) = (each for each in GROUPS if any(rule["alert"] == "HubtetherTimedHold" for rule in each["rules"]))
+        monitor = only(render(config=PLAIN_CONFIG, monitoring={"podMonitor": True}), "PodMonitor")
+        intervals = (monitor["spec"]["podMetricsEndpoints"][0]["interval"], group["interval"])
+        self.assertLess(sum(int(interval.removesuffix("s")) for interval in intervals), 60)
 
     def test_every_alert_links_to_its_own_section_of_the_runbook(self):
         sections = re.findall(r"(?m)^#+ (Hubtether\w+)$", page("runbook.md"))

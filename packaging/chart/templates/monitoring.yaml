@@ -13,6 +13,7 @@ spec:
     matchLabels: {{- include "hubtether.selector" . | nindent 6 }}
   podMetricsEndpoints:
     - port: http
+      interval: 30s # so that a timed hold alerts within a minute
 {{- end }}
 
 {{- if .Values.monitoring.prometheusRule }}
