@@ -20,6 +20,10 @@ hubs:
 # worker:
 #   kubeconfig: worker.kubeconfig
 
+# After a failover to a standby that was behind, there is this long to rescue what it had missed. Then the objects that
+# it lacks are deleted, and those that it has older are rolled back: rollback.hold follows prune.hold.
+prune: {hold: 1h}
+
 sync:
   - name: apps
     bundle: # manifests in ConfigMaps that are labelled hubtether.io/bundle; see docs/bundles.md

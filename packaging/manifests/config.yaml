@@ -13,6 +13,10 @@ hubs:
     caFile: /run/secrets/hubs/hub-b/ca.crt
     tokenFile: /run/secrets/hubs/hub-b/token
 
+# After a failover to a standby that was behind, there is this long to rescue what it had missed. Then the objects that
+# it lacks are deleted, and those that it has older are rolled back: rollback.hold follows prune.hold.
+prune: {hold: 1h}
+
 sync:
   - name: config
     mirror: {apiVersion: v1, kind: ConfigMap, labelSelector: worker=worker-1, toNamespace: apps}

@@ -97,12 +97,19 @@ class Rendering(unittest.TestCase):
         volumes = only(chart, "DaemonSet")["spec"]["template"]["spec"]["volumes"]
         self.assertEqual([each["secret"]["secretName"] for each in volumes if "secret" in each], ["a", "standby"])
 
+    def test_the_chart_holds_for_an_hour_unless_told_otherwise(self):
+        self.assertEqual(yaml.safe_load(config_of(render(config=PLAIN_CONFIG)))["prune"], {"hold": "1h"})
+        settings = {"prune": {"hold": "5m"}, "rollback": {"hold": "0s"}, "paused": True}
+        config = yaml.safe_load(config_of(render(config={**PLAIN_CONFIG, **settings})))
+        self.assertEqual({key: config[key] for key in settings}, settings)
+
     def test_missing_and_misspelt_values_are_named(self):
         for values, named in (
             ({}, "config.hubs"),
             ({"config": PLAIN_CONFIG, "image": {}}, "image.repository"),
             ({"config": PLAIN_CONFIG, "resource": {}}, "resource"),
             ({"config": {**PLAIN_CONFIG, "listen": "127.0.0.1:9440"}}, "listen"),
+            ({"config": {**PLAIN_CONFIG, "paused": "yes"}}, "paused"),
         ):
             with self.subTest(named):
                 result = helm_template(values)
