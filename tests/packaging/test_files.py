@@ -5,7 +5,10 @@ import re
 import unittest
 from pathlib import Path
 
+import yaml
+
 from artifacts import BUILD, DEB, DIST, PACKAGING, RPM, VERSION, attempt, run, scratch
+from tools import REPOSITORY
 from tools.lab import kubeconfig, run_hubtether
 
 # The newest symbol versions in RHEL 9.0's glibc 2.34, libstdc++ and libgcc 11, and OpenSSL 3.0.
@@ -88,6 +91,10 @@ class InstalledFiles(unittest.TestCase):
         self.assertEqual(result.returncode, 1, result.stderr)  # The credentials are missing; a bad config is 2.
         self.assertIn("hub-a/ca.crt", result.stdout)
 
+    def test_every_shipped_config_holds_for_an_hour(self):
+        for file in (self.config, PACKAGING / "manifests/config.yaml", *(REPOSITORY / "config").glob("*.yaml")):
+            self.assertEqual(yaml.safe_load(file.read_text())["prune"], {"hold": "1h"}, file)
+
     def test_the_man_page_renders_and_has_every_command_and_option(self):
         page = attempt("man", "--warnings=w", "--local-file", self.root / "usr/share/man/man1/hubtether.1.gz")
         self.assertEqual(page.stderr, "")
@@ -101,14 +108,17 @@ class InstalledFiles(unittest.TestCase):
         for command, options in self.commands.items():
             self.assertEqual(complete(f"{command} --"), options, command)
         self.uncomment_config()
-        self.assertEqual(complete(f"diff --config {self.config} h"), {"hub-a", "hub-b"})
+        for command in ("diff", "rescue"):
+            self.assertEqual(complete(f"{command} --config {self.config} h"), {"hub-a", "hub-b"})
+        for command in ("approve", "disown"):
+            self.assertEqual(complete(f"{command} --config {self.config} --rule "), {"config", "shop"})
 
-    def test_bash_completes_commands_options_and_hubs(self):
+    def test_bash_completes_commands_options_hubs_and_rules(self):
         script = """source "$0"; COMP_WORDS=(hubtether "$@") COMP_CWORD=$#
             _hubtether hubtether "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
         completion = self.root / "usr/share/bash-completion/completions/hubtether"
         self.check_completion(lambda line: set(run("bash", "-c", script, completion, *line.split(" ")).split()))
 
-    def test_zsh_completes_commands_options_and_hubs(self):
+    def test_zsh_completes_commands_options_hubs_and_rules(self):
         driver, functions = Path(__file__).with_name("complete.zsh"), self.root / "usr/share/zsh/vendor-completions"
         self.check_completion(lambda line: set(run("zsh", driver, functions, f"hubtether {line}").split()))
