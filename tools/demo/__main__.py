@@ -1,4 +1,4 @@
-"""Starts two hubs, a worker and the agent on loopback, and narrates a failover."""
+"""Starts two hubs, a worker and the agent on loopback, and narrates a failover, a hold and a rescue."""
 
 import argparse
 import sys

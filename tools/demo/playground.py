@@ -37,8 +37,10 @@ def keep(fleet: Fleet, story: Story) -> None:
   worker delete configmap {GREETING}    # it comes back
   hub_b annotate cluster {RECORD_NAME} {RELOCATE}=move/outgoing    # freeze
   hub_b annotate cluster {RECORD_NAME} {RELOCATE}-    # thaw
+  agent pause --for 5m; agent resume
   agent diff hub-a
   agent promote hub-a --kubeconfig {_words(story.hub_a.cluster.admin_kubeconfig)}
+  agent holds
   tail {_words(story.agent.log_file)}
 
 To stop it all: ./dev demo --stop"""
