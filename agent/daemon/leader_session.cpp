@@ -114,14 +114,13 @@ void LeaderSession::start_engine() {
   progress_.emplace(
       engine_->planner(), hubs_.size(), events_,
       [this](bool has_leftovers) { recorder_->check_listing(has_leftovers); }, scope_);
+  const auto concluded = [this](const std::string& name, const RequestOutcome& outcome) {
+    events_.at_once(outcome.executed, outcome.executed ? outcome.reason : "RequestRefused",
+                    "request " + name + ": " + outcome.message);
+  };
   requests_.emplace(worker_, config_.worker.ns, state.requests,
                     Requests::Callbacks{.execute = [this](const Request& request) { return execute(request); },
-                                        .concluded =
-                                            [this](const std::string& name, const RequestOutcome& outcome) {
-                                              const std::string message = "request " + name + ": " + outcome.message;
-                                              outcome.executed ? events_.normal(outcome.reason.c_str(), message)
-                                                               : events_.warning("RequestRefused", message);
-                                            },
+                                        .concluded = concluded,
                                         .state_changed = [this] { keeper_.store_before_writing(); },
                                         .state_stored = [this] { return keeper_.stored(); },
                                         .permitted = [this] { return holds_lease(); }},

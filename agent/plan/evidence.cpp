@@ -106,10 +106,17 @@ Lineage Evidence::lineage_for(const ObjectTable& table, const Entry& entry, bool
 void Evidence::note_object(const ObjectTable& table, Entry& entry, bool inherited) {
   ObjectState& state = entry.second;
   if (state.unwritten) state.unwritten->shorten(longest_lineage(table), standby_contents(table, state));
-  if (const HubDesired* winner = table.winner(entry)) {
-    if (state.live && state.live->applied == winner->object->digest) note_current(table, entry);
-    return;
+  const HubDesired* winner = table.winner(entry);
+  const bool is_current = winner != nullptr && state.live && state.live->applied == winner->object->digest;
+  if (const Trace* trace = live_content(state) != ContentId{} ? find(entry.first) : nullptr) {
+    // An object that has been written since has it all. A deletion's trace comes before the prune, though.
+    const bool is_spent = trace->current != live_content(state) && (is_current || trace->current != ContentId{});
+    changes_.progressed |= is_spent && trace->revert != ContentId{};
+    if (is_spent) erase(entry.first);
   }
+  if (is_current) note_current(table, entry);
+  if (winner != nullptr) return;
+
   const bool stays = state.orphan && state.orphan->cause() == Orphan::Cause::disowned;
   const bool is_going = state.live && state.orphan && state.orphan->stage() == Orphan::Stage::proven;
   if (have_standbys_dropped(table, state)) {
@@ -124,10 +131,6 @@ void Evidence::note_object(const ObjectTable& table, Entry& entry, bool inherite
 void Evidence::note_current(const ObjectTable& table, Entry& entry) {
   ObjectState& state = entry.second;
   const ContentId content = live_content(state);
-  if (const Trace* trace = find(entry.first); trace != nullptr && trace->current != content) {
-    changes_.progressed |= trace->revert != ContentId{};
-    erase(entry.first);  // the object has been written since, and has it all
-  }
   const auto unwritten = std::exchange(state.unwritten, nullptr);
   if (!unwritten || hubs_ == 1) return;
   for (const ContentId& id : unwritten->ids()) {

@@ -133,7 +133,10 @@ void Planner::take_changes(MonoTime now) {
 void Planner::requeue(Entry& entry, MonoTime now) {
   ObjectState& state = entry.second;
   const HubDesired* winner = objects_.winner(entry);
-  if (winner != nullptr && state.live && !holds_.empty()) holds_.cancel(object_id(state.live->uid));
+  if (winner != nullptr && state.live && !holds_.empty()) {
+    holds_.cancel(object_id(state.live->uid));
+    holds_.cancel(prune_hold_id(view_.rules.back(), *state.live));  // it may have been a leftover
+  }
   const bool to_disown = state.orphan && state.orphan->cause() == Orphan::Cause::disowned;
   if (to_disown && state.live && state.live->owned && !state.live->keep) holds_.disown(object_id(state.live->uid));
   if (winner != nullptr && winner->object->once) note_run(state, *winner->object);
@@ -231,7 +234,7 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   if (job.action == Action::write) note_write(entry, job, result, now);
   if (job.desired || !result.wrote) return;
 
-  const ObjectId id = object_id(job.live->uid);
+  const ObjectId id = prune_hold_id(view_.rules[job.rule], *job.live);
   const bool same_object = state.live && state.live->uid == job.live->uid;
   if (job.action == Action::prune) {
     pruner_.pruned(job.rule, id, now);

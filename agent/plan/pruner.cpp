@@ -76,7 +76,7 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
       continue;
     }
     // A leftover waits for its approval without a hold, and has no part in the brake.
-    if (view_.rules[*rule].takes_leftovers && !wanted && !is_cleared(object_id(state.live->uid))) {
+    if (view_.rules[*rule].takes_leftovers && !wanted && !is_cleared(prune_hold_id(view_.rules[*rule], *state.live))) {
       if (state.orphan) wait(entry, Stage::held);
       continue;
     }
@@ -85,7 +85,7 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
     if (wanted && contents) wanted_contents_.insert(*contents);
     if (wanted) continue;
 
-    const ObjectId id = ids.emplace_back(object_id(state.live->uid));
+    const ObjectId id = ids.emplace_back(prune_hold_id(view_.rules[*rule], *state.live));
     if (!state.orphan) state.orphan = std::make_unique<Orphan>(Cause::missing);
     if (contents && !is_cleared(id)) held_contents_.insert(*contents);
     if (prune_obstacle(view_, entry, *rule)) {

@@ -48,15 +48,14 @@ Verdict reconcile_orphan(const View& view, const Entry& entry) {
   auto obstacle = prune_obstacle(view, entry, *rule);
   if (!obstacle && !is_watched(view, entry.first)) obstacle = "not pruned while a watch is closed";
   Verdict verdict{.rule = rule, .state = State::pending, .message = obstacle.value_or(""), .is_orphan = true};
-  const Hold* hold = view.holds.find(object_id(state.live->uid));
+  verdict.hold_id = prune_hold_id(view.rules[*rule], *state.live);
+  const Hold* hold = view.holds.find(verdict.hold_id);
   const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
   verdict.hold = hold;
-  verdict.hold_id = object_id(state.live->uid);
   if (stage == Orphan::Stage::proven && !obstacle) {
     verdict.action = hold != nullptr && hold->reason == Hold::Reason::disowned ? Action::disown : Action::prune;
-  } else if (view.rules[*rule].takes_leftovers && (hold != nullptr ? hold->holds() : obstacle != "")) {
+  } else if (view.rules[*rule].takes_leftovers && hold == nullptr && obstacle != "") {
     verdict.state = State::held;
-    verdict.hold = nullptr;
     verdict.message = "no rule in the config can own it any more; it stays unless you approve";
   } else if (hold != nullptr && hold->holds()) {
     verdict.state = State::held;
@@ -205,6 +204,10 @@ std::optional<std::size_t> rule_of(const View& view, const Entry& entry) {
   }
   const bool is_leftover = entry.first.side == Side::worker && !view.rules.empty() && view.rules.back().takes_leftovers;
   return is_leftover ? std::optional(view.rules.size() - 1) : std::nullopt;
+}
+
+ObjectId prune_hold_id(const rules::Rule& rule, const LiveObject& live) {
+  return object_id(rule.takes_leftovers ? "leftover " + live.uid : live.uid);
 }
 
 std::optional<std::string> prune_obstacle(const View& view, const Entry& entry, std::size_t rule) {

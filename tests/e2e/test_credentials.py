@@ -255,3 +255,34 @@ class ExecPlugins(CredentialTest):
         self.assertLessEqual(len(running()), 1)
         agent.stop()
         wait_until("the plugin to end", lambda: not running())
+
+
+class Expired(CredentialTest):
+    def expired_token(self):
+        """The server refuses it for its signature. The agent reads only its date."""
+        parts = ({"alg": "RS256"}, {"exp": 1_700_000_000}, "signature")
+        return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts)
+
+    def test_a_hubs_token_is_called_so_in_the_status_the_log_and_the_commands(self):
+        self.hub_b.token_file.write_text(self.expired_token())
+        agent = self.follow_hub_a()
+        notice = f"the token expired at 2023-11-14T22:13:20Z; put a new one in {self.hub_b.token_file}"
+        self.assertIn(notice, agent.hub("hub-b")["detail"])
+        self.assertIn(notice, agent.log())
+        for command in (["check"], ["diff", "hub-b"], ["rescue", "hub-b"], ["promote", "hub-b"], ["pin", "hub-b"]):
+            with self.subTest(command):
+                result = agent.command(*command)
+                self.assertIn(notice, result.stdout + result.stderr)
+
+    def test_the_workers_too(self):
+        self.worker.cluster.write_kubeconfig(self.worker.kubeconfig, self.expired_token())
+        agent = self.start_agent()
+        notice = f"the token expired at 2023-11-14T22:13:20Z; put a new one in {self.worker.kubeconfig}"
+        wait_until("the reason", lambda: notice in agent.status()["reason"])
+        for command in ("holds", "pause"):
+            self.assertIn(notice, agent.command(command).stderr)
+
+    def test_one_that_is_merely_refused_is_not(self):
+        self.hub_b.token_file.write_text(self.hub_a.identity.token)
+        agent = self.follow_hub_a()
+        self.assertRegex(agent.hub("hub-b")["detail"], "401 Unauthorized; check")

@@ -3,6 +3,7 @@
 from bundles import RBAC, job, manifest, web
 from hive import HiveTest, patch_of
 from kubeslice import SYSTEM, KubeSliceTest
+from lagging import LaggingTest, wait_for_holds
 
 from tools.e2e import EndToEndTest
 from tools.lab import allow, keeps_value, wait_for_value, wait_until
@@ -80,6 +81,31 @@ class Mirror(EndToEndTest):
         self.hub_b.relay.cut()
         agent.wait_for_phase("Searching")
         agent.wait_for_verdict("hub-a", "Superseded")
+
+
+class RollbackGuard(LaggingTest):
+    def test_it_guards_what_the_release_wrote(self):
+        self.scenario.make_hub_a_active()
+        for hub in self.hubs:
+            hub.put("origin", hub.name)
+        self.put_on_both("image", "v0")
+        agent = start_the_release(self.scenario)
+        agent.wait_for_count("synced", 2)
+        upgrade(agent)
+        self.change("image", "v1")
+        self.fail_over()
+        wait_for_holds(agent, image="change")
+
+    def test_a_downgrade_keeps_the_prunes_held_and_forgets_the_rollbacks_and_the_pause(self):
+        agent = self.fail_over_behind()
+        self.run_command(agent, "pause")
+        agent.stop()
+        agent.program = released_hubtether()
+        agent.start()
+        wait_for_value("the worker's objects", self.values, {"image": "v0", "gone": "1", "recent": "1"})
+        agent.wait_for_count("held", 1)
+        upgrade(agent)
+        wait_for_holds(agent, recent="prune")
 
 
 class Workloads(EndToEndTest):

@@ -106,7 +106,8 @@ class Planning : public testing::Test {
     if (job.action == Action::disown) {
       object.merge_patch(unmarking(Side::worker));
     } else {
-      object = marked(reparse(job.desired->body), *job.desired, rules_[job.rule].name, planner->objects().owner());
+      object = marked(reparse(job.desired->body), *job.desired, rules_[job.rule].name, planner->objects().owner(),
+                      job.replaced);
       object["metadata"]["managedFields"] = {
           {{"manager", "hubtether"}, {"operation", "Apply"}, {"fieldsV1", fields_of(object)}}};
       object["metadata"]["uid"] = name;

@@ -30,6 +30,55 @@ TEST(StoredState, KeepsJobRunsInTheirOrder) {
   }
 }
 
+TEST(StoredState, KeepsThePauseThePlacesAndTheRollbackGuard) {
+  Json stored = state_v1();
+  stored.update(R"({"pausedUntil": "2026-07-29T11:00:00.000Z",
+    "places": [{"apiVersion": "v1", "kind": "ConfigMap", "namespace": "apps"}],
+    "rollback": {"promoted": {"version": 7, "seconds": 1785319200}, "inherited": "0000000000000005",
+                 "holds": [{"reason": "older", "waitedMs": 1500, "objects": "0000000000000009"}],
+                 "traces": ["00000000000000ffi----------------AAAAAAAABBBBBBBB", "0000000000000001-CCCCCCCCDDDDDDDD"]}})"_json);
+  const State state = decode(dump(stored)).value();
+  EXPECT_EQ(state.guard.ledger.holds.at(9).reason, plan::Hold::Reason::rollback);
+  EXPECT_EQ(state.guard.traces.at(0xff).older.text(), "AAAAAAAABBBBBBBB");
+  EXPECT_EQ(Json::parse(encode(state)), stored);
+  const Json fields = stored.flatten();
+  for (const auto& [path, value] : members(fields)) {
+    if (!path.starts_with("/rollback/") && !path.starts_with("/places/")) continue;
+    Json damaged = stored;
+    damaged[Json::json_pointer(path)] = path.starts_with("/places/") ? Json::array() : Json("00000000000000ffi?");
+    EXPECT_FALSE(decode(dump(damaged))) << path;
+  }
+}
+
+TEST(StoredState, GivesTheRollbackGuardTheRoomThatIsLeft) {
+  State state;
+  for (plan::ObjectId id = 0; id < State::max_inherited; ++id) {
+    state.guard.inherited->insert(id);
+    state.guard.ledger.holds[id] = {plan::Hold::Reason::rollback};
+    state.guard.traces[id] = {.older = plan::Lineage("AAAAAAAA"), .changed = id};
+  }
+  EXPECT_EQ(decode(encode(state))->guard.ledger.holds.size(), State::max_inherited);
+  for (plan::ObjectId id = 0; id < State::max_disowned; ++id) state.ledger.holds[id] = {plan::Hold::Reason::disowned};
+  EXPECT_LE(encode(state).size(), State::max_size);
+  const plan::GuardMemory guard = decode(encode(state))->guard;
+  EXPECT_FALSE(guard.inherited) << "so every hold is found again";
+  EXPECT_TRUE(guard.traces.contains(State::max_inherited - 1));
+  EXPECT_FALSE(guard.traces.contains(0));
+}
+
+TEST(StoredListing, CountsTheNamesThatDoNotFit) {
+  HoldListing listing;
+  auto& objects = listing.holds[{"config", "prune", "missing", "why", 90s, true}];
+  for (int number = 0; number < 30'000; ++number)
+    objects.push_back({plan::object_id(std::to_string(number)), "ConfigMap apps/item-" + std::to_string(number)});
+  EXPECT_EQ(decode_listing(encode(listing, 550'000)).holds, listing.holds);
+  const std::string cut = encode(listing, 100'000);
+  EXPECT_LE(cut.size(), 100'000);
+  const HoldListing read = decode_listing(cut);
+  EXPECT_EQ(read.holds.begin()->second.size() + read.unlisted, 30'000);
+  EXPECT_TRUE(decode_listing(cut.substr(0, 1000)).empty());
+}
+
 TEST(StoredState, FromANewerReleaseIsRefusedAsSuch) {
   EXPECT_THAT(decode(R"({"formatVersion": 2})").error().message, testing::HasSubstr("newer"));
 }
@@ -79,6 +128,8 @@ TEST(StoredMarks, AreThoseOfVersion1) {
                                          "hubtether.io/object": "ConfigMap apps/x",
                                          "hubtether.io/rule": "config"})"_json);
   EXPECT_EQ(plan::object_id("abc"), 0xba7816bf8f01cfeaU);
+  const plan::ContentId content = desired.content();
+  EXPECT_EQ(std::string(content.begin(), content.end()), "5SiH9oue");
 }
 
 }  // namespace

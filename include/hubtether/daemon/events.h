@@ -17,8 +17,11 @@ class Events {
   // Each logs the message too.
   void normal(const char* reason, const std::string& message) { add("Normal", reason, message); }
   void warning(const char* reason, const std::string& message) { add("Warning", reason, message); }
+  // For what an operator did: it passes the queue, as a restart may be their next step.
+  void at_once(bool is_normal, const std::string& reason, const std::string& message);
 
  private:
+  Task<> post(Json event);
   void add(std::string_view type, const char* reason, const std::string& message);
   Task<> send();
 
@@ -28,6 +31,7 @@ class Events {
   std::function<bool()> permitted_;
   Scope scope_;
   std::deque<Json> queue_;
+  std::size_t posting_ = 0;
   Signal added_;
 };
 

@@ -44,6 +44,10 @@ Job job_for(const View& view, const Entry& entry, Action action, Origin origin);
 // The rule that a live object belongs to. If that has left the config, the rule that takes leftovers.
 std::optional<std::size_t> rule_of(const View& view, const Entry& entry);
 
+// What an orphan's hold is known by. A leftover has another id than it had under its rule, so that no approval of that
+// rule's prunes deletes it.
+ObjectId prune_hold_id(const rules::Rule& rule, const LiveObject& live);
+
 // An orphan may have moved to any rule that can own it, so each of them must have shown that it has not.
 // Why the orphan of `rule` cannot be judged yet; empty text if that is only a matter of moments.
 std::optional<std::string> prune_obstacle(const View& view, const Entry& entry, std::size_t rule);

@@ -1,0 +1,134 @@
+"""The rollback guard, for the rules that render many objects from one source."""
+
+from bundles import BundleTest, config_map, container_of, web
+from hive import HiveTest, patch_of
+from kubeslice import KubeSliceTest, encoded, field, wait_for_field
+from lagging import held, wait_for_holds
+
+from tools.lab import RELOCATE, keeps_value, wait_for_value
+
+AN_HOUR = {"hold": "1h"}
+
+
+class Bundles(BundleTest):
+    def workload(self):
+        deployment = self.deployments["web"]
+        return deployment["spec"]["replicas"], container_of(deployment)["image"], self.worker.value("policy")
+
+    def test_a_bundle_is_held_until_it_changes(self):
+        self.config["prune"] = AN_HOUR
+        old = web(replicas=1), config_map("policy")
+        self.put_bundle(*old, config_map("origin", "hub-b"), hub=self.hub_b)
+        self.ship(*old, config_map("origin", "hub-a"))
+        self.ship(web(container={"image": "web:2"}, replicas=8), config_map("origin", "hub-a"))
+        self.worker.wait_for("policy", None)
+        self.agent.restart()
+        self.hub_a.relay.cut()
+        self.hub_b.promote(at=60)
+        self.worker.wait_for("origin", "hub-b")
+        wait_for_holds(self.agent, web="change", policy="create", revision="prune")
+        self.assert_at_rest()
+        self.assertEqual(self.workload(), (8, "web:2", None))
+        self.assertRegex(self.agent.command("rescue", "hub-b").stderr, "cannot rebuild .*web.*ConfigMap/shop is older")
+
+        self.hub_b.config_maps.annotate("shop", "why", "the old release was right")
+        wait_for_value("the workload", self.workload, (1, "web:1", "1"))
+
+
+class SyncSets(HiveTest):
+    def setUp(self):
+        super().setUp()
+        self.config["rollback"] = AN_HOUR
+        self.worker.config_maps.apply("foreign", data={"value": "own"})
+
+    def put(self, hive, version):
+        patch = patch_of(self.config_map("foreign"), "merge", {"data": {"value": version}})
+        hive.hub.secrets.apply("password", data=encoded(version))
+        hive.put("base", self.config_map("image", version), patches=[patch])
+        hive.put("secrets", secretMappings=[self.secret_mapping("password", "password")])
+
+    def versions(self):
+        password = field(self.worker.secrets, "password", "data")
+        return self.worker.value("image"), self.worker.value("foreign"), password
+
+    def test_resources_patches_and_mapped_secrets_are_held_after_a_kill(self):
+        for hive in (self.hive, self.other_hive):
+            self.put(hive, "v0")
+        agent = self.start_agent()
+        wait_for_value("the versions", self.versions, ("v0", "v0", encoded("v0")))
+        self.put(self.hive, "v1")
+        wait_for_value("the versions", self.versions, ("v1", "v1", encoded("v1")))
+        agent.kill()
+        self.other_hive.add_record()
+        self.hive.records.annotate("edge-1", RELOCATE, "move/complete")
+        agent.start()
+        agent.wait_for_phase("Following", "hub-b", timeout=60)
+        wait_for_holds(agent, image="change", foreign="change", password="change")
+        keeps_value("the versions", self.versions, ("v1", "v1", encoded("v1")), 1)
+        self.assertNotEqual(self.other_hive.results().get("base"), "Success")
+
+        self.hub_b.secrets.apply("password", data=encoded("v2"))
+        self.assertEqual(agent.command("approve", "configmap/foreign").returncode, 0)
+        wait_for_value("the versions", self.versions, ("v1", "v0", encoded("v2")))
+
+
+class KubeSlice(KubeSliceTest):
+    def setUp(self):
+        super().setUp()
+        self.config["rollback"] = AN_HOUR
+        for project in (self.project, self.standby):
+            project.put_everything()
+        self.agent = self.start_synced()
+
+    def fail_over(self):
+        self.hub_a.relay.cut()
+        self.hub_b.promote(at=60)
+        self.agent.wait_for_phase("Following", "hub-b", timeout=60)
+        self.agent.wait_until_settled()
+
+    def statuses(self):
+        return self.ceiling(), self.remote_ports(), self.imported()
+
+    def test_status_fields_are_held_after_a_kill(self):
+        self.project.put_slice(ceiling=2000)
+        self.project.put_gateway(port=30002)
+        self.project.put_import(address="10.1.2.4")
+        self.wait_for_sync(2000, 30002, "10.1.2.4")
+        self.agent.kill()
+        self.agent.start()
+        self.fail_over()
+        wait_for_holds(self.agent, **{self.slice: "change", self.gateway: "change", "db": "change"})
+        keeps_value("the statuses", self.statuses, (2000, [30002], ["10.1.2.4"]), 1)
+
+        self.standby.slices.merge(self.standby.slice_config, metadata={"finalizers": ["example.test/new-active"]})
+        self.standby.put_import(address="10.1.2.5")
+        self.wait_for_sync(2000, 30002, "10.1.2.5")
+        self.assertEqual(self.agent.command("approve", "--rule", self.config["sync"][0]["name"]).returncode, 0)
+        self.wait_for_sync(1000, 30001, "10.1.2.5")
+
+    def test_a_gateway_is_held_with_its_key(self):
+        self.project.issue_key(2, "two")
+        wait_for_field(self.keys, f"{self.gateway}-2", "data", value=encoded("two"))
+        self.agent.wait_until_settled()
+        self.keys.delete(f"{self.gateway}-1")  # As the stock worker does, once it has rolled the pods over.
+        wait_for_value("the standby's rollbacks", lambda: self.agent.hub("hub-b")["wouldRollBack"], 1)
+        self.standby.put_gateway(port=30009)  # Never seen, so by itself it would be applied.
+        self.fail_over()
+        wait_for_value("the held key", lambda: held(self.agent).get(f"{self.gateway}-1"), "create")
+        self.assertEqual(held(self.agent)[self.gateway], "change")
+        keeps_value("the gateway", lambda: (self.remote_ports(), self.keys.get(f"{self.gateway}-1")), ([30001], None), 1)
+
+        self.standby.issue_key(2, "two")
+        self.wait_for_sync(port=30009)
+        wait_for_holds(self.agent)
+        self.assertIsNone(self.keys.get(f"{self.gateway}-1"))
+
+    def test_a_key_is_held_with_its_gateway(self):
+        self.project.put_gateway(port=30002)
+        self.wait_for_sync(port=30002)
+        self.standby.issue_key(7, "never seen")
+        self.fail_over()
+        wait_for_value("the held key", lambda: held(self.agent).get(f"{self.gateway}-7"), "create")
+        self.assertEqual(self.agent.command("approve", f"slicegateway/{self.gateway}").returncode, 0)
+        self.wait_for_sync(port=30001)
+        wait_for_field(self.keys, f"{self.gateway}-7", "data", value=encoded("never seen"))
