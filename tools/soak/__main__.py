@@ -1,22 +1,23 @@
 """Takes one agent through many failovers on real API servers, under continuous change and a lagging standby.
 
-Fails if an object is lost or recreated, if a change lands during a freeze, if the agent switches when it should not,
-if the worker does not converge, or if the agent's memory or descriptors grow. The agent is $HUBTETHER, or
-build/hubtether.
+Fails if an object is lost or rolled back, if no rollback ever had to be held, if a change made after a promotion does
+not arrive, if one lands during a freeze, if the agent switches when it should not, if the worker does not converge, or
+if the agent's memory or descriptors grow. The agent is $HUBTETHER, or build/hubtether.
 """
 
 import argparse
 import secrets
 import time
 from collections import Counter
+from contextlib import ExitStack
 from random import Random
 
 from tools.bench import process
 from tools.lab import Fleet, Scenario, wait_for_value
 from tools.running import run_as_command
 
-from .failovers import ELECTION_TIMEOUT, FEWEST, PATIENCE, Failover, Failovers, schedule
-from .witness import CANARY, ORIGIN, Witness, require_flat
+from .failovers import ELECTION_TIMEOUT, FEWEST, Failover, Failovers, schedule
+from .witness import CANARY, FIRST_VALUE, ORIGIN, PATIENCE, REVERTED, Witness, require_flat
 from .workload import Workload
 
 _OBJECTS = 50
@@ -24,16 +25,21 @@ _CHECKPOINTS = 10
 _ALLOWED_MIB = 1.0
 _ALLOWED_DESCRIPTORS = 4
 _LOG_LINES_SHOWN = 40
+_ROLLBACKS_SHOWN = 5
 
 
 class Soak:
-    def __init__(self, scenario: Scenario, seed: int) -> None:
+    def __init__(self, scenario: Scenario, seed: int, guarded: bool) -> None:
         self._random = Random(seed)
         scenario.config["election"]["timeout"] = f"{ELECTION_TIMEOUT:g}s"
+        scenario.config["prune"] = {"hold": "24h"}  # So only an approval or a change on the hub ends a hold.
+        if not guarded:
+            scenario.config["rollback"] = {"hold": "0s"}
         scenario.make_hub_a_active()
         for hub in scenario.hubs:
             hub.put(ORIGIN, hub.name)
             hub.put(CANARY, CANARY)
+        scenario.hub_a.put(REVERTED, FIRST_VALUE)
         self._workload = Workload(scenario.hub_a, scenario.hub_b, _OBJECTS, Random(self._random.random()))
         self._witness = Witness(scenario.worker, self._workload)
         self.agent = scenario.start_agent()
@@ -43,26 +49,47 @@ class Soak:
         self.step = "the start"
 
     def run(self, count: int) -> None:
-        plan = schedule(count, self._random)
-        checkpoints = {count * part // _CHECKPOINTS for part in range(1, _CHECKPOINTS + 1)}
-        self._converge()
-        print("failovers  seconds  changes  resident MiB  descriptors")
-        start = time.monotonic()
-        with self._workload.running():
-            for done, failover in enumerate(plan, 1):
-                self.step = f"failover {done}, {failover.__name__}"
-                failover(self._failovers)
-                if done in checkpoints:
-                    self.step = f"the checkpoint after {self.step}"
-                    self._checkpoint(plan[:done], time.monotonic() - start)
+        plan, restarts = schedule(count, self._random)
+        checkpoints = {len(plan) * part // _CHECKPOINTS for part in range(1, _CHECKPOINTS + 1)}
+        with self._witness.watching():
+            self._converge()
+            print("failovers  seconds  changes  holds  rollbacks  resident MiB  descriptors")
+            start = time.monotonic()
+            with self._workload.running():
+                # The restarts come last, so that all checkpoints measure one process.
+                for done, failover in enumerate(plan + restarts, 1):
+                    self.step = f"failover {done}, {failover.__name__}"
+                    self._witness.step = self.step
+                    self._failovers.run(failover)
+                    if done in checkpoints:
+                        self.step = f"the checkpoint after {self.step}"
+                        self._checkpoint(plan[:done], time.monotonic() - start)
+            self.step = "the end"
+            self._converge()
 
-        self.step = "the end"
+        self._report(plan + restarts, time.monotonic() - start)
+        if rollbacks := self._witness.rollbacks:
+            raise AssertionError(f"the worker was rolled back: {'; '.join(rollbacks[:_ROLLBACKS_SHOWN])}")
+        missed = self._witness.missed
+        if not (self._failovers.holds and missed.changes and missed.deletions and missed.creations):
+            raise AssertionError("nothing was held, or the standby did not lag in every way, so the run proves nothing")
         require_flat("resident memory in MiB", self._memory, _ALLOWED_MIB)
         require_flat("the number of descriptors", self._descriptors, _ALLOWED_DESCRIPTORS)
         self.agent.stop()
+        print("Passed. No object was lost or rolled back, and the changes made after each promotion arrived.")
+
+    def _report(self, plan: list[Failover], seconds: float) -> None:
         for kind, times in Counter(failover.__name__ for failover in plan).most_common():
             print(f"{times:9}  {kind.replace('_', ' ')}")
-        print(f"Passed. The only objects deleted were the {len(self._workload.retired)} that the hubs had dropped.")
+        missed = self._witness.missed
+        print(f"{len(plan)} failovers and {self._workload.revision} changes in {seconds:.0f} s.")
+        print(
+            f"Summed over the failovers, the promoted hub had {missed.changes} objects older (by up to "
+            f"{missed.most_versions} versions), still had {missed.deletions} that were deleted, and lacked "
+            f"{missed.creations}."
+        )
+        print(f"Rollbacks held by the agent: {self._failovers.holds}")
+        print(f"Rollbacks seen on the worker: {len(self._witness.rollbacks)}")
 
     def _checkpoint(self, so_far: list[Failover], seconds: float) -> None:
         self._converge()
@@ -73,18 +100,21 @@ class Soak:
         memory, descriptors = process.resident_mib(self.agent.pid), len(process.descriptors(self.agent.pid))
         self._memory.append(memory)
         self._descriptors.append(descriptors)
-        print(f"{done:9}  {seconds:7.0f}  {self._workload.revision:7}  {memory:12.2f}  {descriptors:11}", flush=True)
+        counts = f"{self._workload.revision:7}  {self._failovers.holds:5}  {len(self._witness.rollbacks):9}"
+        print(f"{done:9}  {seconds:7.0f}  {counts}  {memory:12.2f}  {descriptors:11}", flush=True)
 
     def _converge(self) -> None:
-        """A deletion that a switch overtook is held for ten minutes. An operator would approve it, so this does."""
+        """Approves every hold, as an operator who gives up the lost changes would."""
 
         def differences() -> set[str]:
             found = self._witness.differences()
-            if found and found <= self._workload.retired.keys() and self.agent.count("held"):
-                self.agent.command("approve-prune").check_returncode()
+            if found and self.agent.count("held"):
+                self.agent.command("approve", "--all")  # It fails if a listed hold has just ended by itself.
             return found
 
-        with self._workload.at_rest():
+        with self._workload.at_rest(), ExitStack() as approval:
+            self._witness.wait_for_changes_since_the_promotion()
+            approval.enter_context(self._witness.holds_approved())
             wait_for_value("what differs on the worker", differences, set(), PATIENCE)
             self.agent.wait_for_phase("Following", self._workload.active.name, PATIENCE)
             self.agent.wait_until_settled(PATIENCE)
@@ -96,13 +126,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m tools.soak", description=__doc__)
     parser.add_argument("--failovers", type=int, default=1000, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=secrets.randbits(32), help="repeats the faults, not their timing")
+    parser.add_argument("--no-guard", action="store_true", help="set rollback.hold to 0s, to see the soak fail")
     options = parser.parse_args()
     if options.failovers < FEWEST:
         parser.error(f"--failovers must be at least {FEWEST}, to make room for every kind")
 
     print(f"{options.failovers} failovers from seed {options.seed}", flush=True)
     with Fleet.running(audited=False) as fleet, Scenario(fleet, relayed=False) as scenario:
-        soak = Soak(scenario, options.seed)
+        soak = Soak(scenario, options.seed, guarded=not options.no_guard)
         try:
             soak.run(options.failovers)
         except AssertionError as failure:

@@ -3,16 +3,19 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from random import Random
 
-from tools.lab import RELOCATE, Agent, ApiError, ControlPlane, Hub, Worker, wait_for_value, wait_until
+from tools.lab import RELOCATE, Agent, ApiError, ControlPlane, Hub, Worker, wait_until
 
-from .witness import CANARY, ORIGIN, Witness
+from .witness import CANARY, FIRST_VALUE, ORIGIN, PATIENCE, REVERTED, Witness
 from .workload import Workload
 
-PATIENCE = 60.0
 ELECTION_TIMEOUT = 2.0
+
+_STALLED = 1_000_000
+_LAGS = (0, 1, 2, 4, 8, _STALLED)  # In changes.
+_MOST_VERSIONS_MISSED = 60  # More than an object remembers regardless of where the standby is.
 
 _FREEZES = [
     (RELOCATE, "move/outgoing"),
@@ -25,7 +28,7 @@ Fault = Callable[[ControlPlane], None]
 
 
 class Failovers:
-    """Each public method makes exactly one switch, and leaves every server running and no record frozen."""
+    """Each kind of failover makes exactly one switch, and leaves every server running and no record frozen."""
 
     def __init__(self, agent: Agent, worker: Worker, workload: Workload, witness: Witness, random: Random) -> None:
         self._agent = agent
@@ -35,6 +38,16 @@ class Failovers:
         self._random = random
         self._claim_times = itertools.count(1)
         self._claim = workload.active.claim()
+        self.holds = 0  # Rollbacks that the agent said it held, summed over all switches.
+
+    def run(self, failover: "Failover") -> None:
+        """Leaves the standby some changes behind, and then fails over to it."""
+        self._workload.lag = self._random.choice(_LAGS)
+        for _ in range(self._random.randint(1, 4)):
+            self._workload.change()
+        self._change_the_reverted_object()
+        self._witness.wait_for_changes_since_the_promotion()
+        failover(self)
 
     def planned(self) -> None:
         """The old Active concedes."""
@@ -47,6 +60,10 @@ class Failovers:
         self._promote()
         self._wait_for_switch()
 
+    def standby_is_far_behind(self) -> None:
+        self._stall_the_mirror()
+        self.split_brain()
+
     def hub_hangs(self) -> None:
         with self._outage(self._workload.active, ControlPlane.hang):
             self.split_brain()
@@ -58,6 +75,7 @@ class Failovers:
             self._agent.wait_for_verdict(self._workload.standby.name, "Unreachable")
 
     def hub_is_killed(self) -> None:
+        self._stall_the_mirror()
         with self._outage(self._workload.active, ControlPlane.kill):
             self._linger()
             self.split_brain()
@@ -66,7 +84,22 @@ class Failovers:
         self._promote_without_the_worker(ControlPlane.hang)
 
     def worker_is_killed(self) -> None:
+        self._stall_the_mirror()
         self._promote_without_the_worker(ControlPlane.kill)
+
+    def agent_is_stopped(self) -> None:
+        self._promote_without_the_agent(Agent.stop)
+
+    def agent_is_killed(self) -> None:
+        self._promote_without_the_agent(Agent.kill)
+
+    def agent_restarts_while_it_holds(self) -> None:
+        self.standby_is_far_behind()
+        self._workload.end_history()
+        self._agent.restart()
+        self._change_the_reverted_object()
+        self._agent.wait_until_settled(PATIENCE)
+        self._workload.start_history()
 
     def after_a_freeze(self) -> None:
         """An aborted relocation or a pause. Drift stays unrepaired until it ends."""
@@ -95,23 +128,53 @@ class Failovers:
         source, destination = self._workload.active, self._workload.standby
         destination.annotate_record(RELOCATE, "move/incoming")
         source.annotate_record(RELOCATE, "move/outgoing")
-        with self._witness.nothing_later_lands():
-            self._linger()
-            source.annotate_record(RELOCATE, "move/complete")
-            self._workload.swap_roles()
-            self._workload.remove_from(source, 3)
-            self._linger()
-        destination.thaw()
-        self._wait_for_switch()
+        with ExitStack() as until_the_switch:
+            with self._witness.nothing_later_lands():
+                self._linger()
+                source.annotate_record(RELOCATE, "move/complete")
+                self._swap_roles()
+                until_the_switch.enter_context(self._workload.missing_from_the_standby(3))
+                self._linger()
+            destination.thaw()
+            self._revert()
+            self._wait_for_switch()
 
         # The source becomes a standby again, for the failovers to come.
         self._store_new_claim()
         self._mirror_the_claim()
         source.thaw()
 
-    def _promote(self) -> None:
+    def _stall_the_mirror(self) -> None:
+        """The standby misses a deletion, a creation and many versions of one object, which all reach the worker."""
+        workload = self._workload
+        versions = self._random.randint(2, _MOST_VERSIONS_MISSED)
+        with workload.lock:
+            workload.lag = _STALLED
+            deleted = workload.common_object()
+            workload.replace(deleted)
+            changed = workload.common_object()
+            for _ in range(versions):
+                workload.write(changed)
+        self._witness.wait_for(deleted, None)
+        self._witness.wait_for_changes_since_the_promotion()
+
+    def _swap_roles(self) -> None:
+        self._witness.note_what_the_standby_missed()
         self._workload.swap_roles()
+
+    def _promote(self) -> None:
+        self._swap_roles()
         self._store_new_claim()
+        self._revert()
+
+    def _revert(self) -> None:
+        """An emergency fix right behind the promotion. Its content is older, and it must arrive all the same."""
+        self._workload.active.put(REVERTED, FIRST_VALUE)
+
+    def _change_the_reverted_object(self) -> None:
+        value = f"changed at {self._workload.revision}"
+        self._workload.active.put(REVERTED, value)
+        self._witness.wait_for(REVERTED, value)
 
     def _store_new_claim(self) -> None:
         self._claim = self._workload.active.claim(at=next(self._claim_times))
@@ -127,9 +190,19 @@ class Failovers:
         self._worker.cluster.resume()
         self._wait_for_switch()
 
+    def _promote_without_the_agent(self, end: Callable[[Agent], None]) -> None:
+        self._stall_the_mirror()
+        self._workload.end_history()
+        end(self._agent)
+        self._promote()
+        self._agent.start()
+        self._wait_for_switch()
+
     def _wait_for_switch(self) -> None:
-        hub = self._workload.active.name
-        wait_for_value("the worker's origin", lambda: self._witness.look().get(ORIGIN), hub, PATIENCE)
+        self._witness.wait_for(ORIGIN, self._workload.active.name)
+        self._witness.wait_for(REVERTED, FIRST_VALUE)
+        self._workload.start_history()
+        self.holds += self._agent.count("rollbacks")
 
     def _linger(self) -> None:
         time.sleep(self._random.uniform(0, 0.2))
@@ -157,6 +230,7 @@ Failover = Callable[[Failovers], None]
 # In a thousand. A killed server takes seconds to return, and the rest take a tenth of one.
 _SHARES: dict[Failover, int] = {
     Failovers.split_brain: 200,
+    Failovers.standby_is_far_behind: 15,
     Failovers.hub_hangs: 250,
     Failovers.hub_hangs_past_the_timeout: 10,
     Failovers.hub_is_killed: 12,
@@ -166,12 +240,25 @@ _SHARES: dict[Failover, int] = {
     Failovers.during_a_freeze: 60,
     Failovers.relocation: 100,
 }
+# A killed agent's Lease takes 15 s to run out.
+_RESTART_SHARES: dict[Failover, int] = {
+    Failovers.agent_is_stopped: 4,
+    Failovers.agent_restarts_while_it_holds: 4,
+    Failovers.agent_is_killed: 1,
+}
 FEWEST = 20
 
 
-def schedule(count: int, random: Random) -> list[Failover]:
-    """Dealt like cards, so that even a short run has every kind and a long one has a known length."""
-    deck = [kind for kind, share in _SHARES.items() for _ in range(max(1, count * share // 1000))]
-    deck += [Failovers.planned] * (count - len(deck))
+def schedule(count: int, random: Random) -> tuple[list[Failover], list[Failover]]:
+    """The failovers that leave the agent running, and those that restart it.
+
+    They are dealt like cards, so that even a short run has every kind and a long one has a known length.
+    """
+    deck, restarts = (
+        [kind for kind, share in shares.items() for _ in range(max(1, count * share // 1000))]
+        for shares in (_SHARES, _RESTART_SHARES)
+    )
+    deck += [Failovers.planned] * (count - len(deck) - len(restarts))
     random.shuffle(deck)
-    return deck
+    random.shuffle(restarts)
+    return deck, restarts

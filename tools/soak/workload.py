@@ -1,6 +1,7 @@
 """Continuous change on the Active hub, and a standby that mirrors it late."""
 
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from random import Random
@@ -9,76 +10,135 @@ from tools.lab import Hub
 from tools.running import in_background
 
 _PAUSE = 0.02  # Seconds between changes.
-_MIRROR_CHANCE = 0.2  # So the standby is about five changes behind.
-_REPLACE_CHANCE = 0.05
+_BUSY_OBJECTS = 4  # These get half of all changes, so that the standby misses several versions of one object.
+_REPLACE_CHANCE = 0.03
 # Many more would trip the guard against mass deletion, which would then hide a wrong prune.
-_MOST_AWAITING_PRUNE = 5
+_MOST_REPLACED = 8
+
+Content = int | None  # The revision that last changed an object, which is also its value. None if it is deleted.
 
 
 class Workload:
-    """Each object's value is the revision that last changed it. Hold `lock` to keep the hubs and this class still."""
+    """The mirror copies each change in order, `lag` changes late. What it has not copied at a promotion is lost.
+
+    Hold `lock` to keep the hubs and this class still.
+    """
 
     def __init__(self, active: Hub, standby: Hub, size: int, random: Random) -> None:
         self.lock = threading.RLock()
         self.active, self.standby = active, standby
         self.down: set[Hub] = set()
+        self.lag = 0
         self.revision = 0
-        self.wanted = {f"item-{index}": 0 for index in range(size)}
-        self.retired: dict[str, int] = {}  # With the revision that deleted each.
-        self._stored: dict[Hub, dict[str, int]] = {active: {}, standby: {}}
-        self._awaiting_prune = 0
+        self.stored: dict[Hub, dict[str, int]] = {active: {}, standby: {}}
+        self.deleted: dict[str, int] = {}  # With the revision that last deleted each on an Active hub.
+        self.written_since_promotion: dict[str, int] = {}
+        # Each object's contents on the Active hub, oldest first, for as long as the agent is known to be watching it.
+        self.history: dict[str, list[Content]] = {}
+        self._is_watched = False
+        self._not_mirrored: deque[tuple[str, Content]] = deque()
+        self._replaced = 0
         self._random = random
-        self.catch_up(active)
-        self.catch_up(standby)
+        for hub in self.stored:
+            for index in range(size):
+                self._store(hub, f"item-{index}", 0)
 
     def running(self) -> AbstractContextManager[None]:
         def change_until_finished(finished: threading.Event) -> None:
             while not finished.wait(_PAUSE):
-                with self.lock:
-                    self._change()
+                self.change()
 
         return in_background(change_until_finished)
 
     @contextmanager
     def at_rest(self) -> Iterator[None]:
-        """Both hubs hold `wanted` while the block runs. By its end, the retired objects must have been pruned."""
+        """Nothing changes while the block runs. By its end the worker must equal the Active; the standby then does."""
         with self.lock:
-            self.catch_up(self.active)
-            self.catch_up(self.standby)
             yield
-            self._awaiting_prune = 0
+            self._not_mirrored.clear()
+            wanted, stored = self.stored[self.active], self.stored[self.standby]
+            for name in {name for name, _ in wanted.items() ^ stored.items()}:
+                self._store(self.standby, name, wanted.get(name))
+            self.deleted.clear()
+            self.written_since_promotion.clear()
+            self._replaced = 0
+            self.start_history()
+
+    def start_history(self) -> None:
+        """Call it once the agent follows the Active hub and has caught up with its watch."""
+        with self.lock:
+            self.history = {name: [revision] for name, revision in self.stored[self.active].items()}
+            self._is_watched = True
+
+    def end_history(self) -> None:
+        with self.lock:
+            self.history = {}
+            self._is_watched = False
 
     def swap_roles(self) -> None:
         with self.lock:
+            self.end_history()
             self.active, self.standby = self.standby, self.active
+            self._not_mirrored.clear()
+            self.written_since_promotion = {}
 
-    def remove_from(self, hub: Hub, count: int) -> None:
-        """Deletes objects from one hub that the worker must keep. The mirror brings them back."""
+    @contextmanager
+    def missing_from_the_standby(self, count: int) -> Iterator[None]:
+        """The standby loses some objects that the worker must keep, and gets them back when the block ends."""
         with self.lock:
-            for name in self._random.sample(sorted(self._stored[hub]), count):
-                hub.config_maps.delete(name)
-                del self._stored[hub][name]
+            hub = self.standby
+            self.down.add(hub)
+            removed = self._random.sample(sorted(self.stored[hub].items()), count)
+            for name, _ in removed:
+                self._store(hub, name, None)
+        yield
+        with self.lock:
+            for name, revision in removed:
+                self._store(hub, name, revision)
+            self.down.remove(hub)
 
-    def catch_up(self, hub: Hub) -> None:
-        stored = self._stored[hub]
-        for name in stored.keys() - self.wanted.keys():
+    def common_object(self) -> str:
+        """One that is the same on both hubs, if there is any."""
+        with self.lock:
+            active, standby = self.stored[self.active], self.stored[self.standby]
+            return self._random.choice([name for name in active if standby.get(name) == active[name]] or list(active))
+
+    def change(self) -> None:
+        with self.lock:
+            if self.active in self.down:
+                return
+            names = sorted(self.stored[self.active])
+            if self._replaced < _MOST_REPLACED and self._random.random() < _REPLACE_CHANCE:
+                self.replace(self._random.choice(names))
+            else:
+                self.write(self._random.choice(names[:_BUSY_OBJECTS] if self._random.random() < 0.5 else names))
+
+    def write(self, name: str) -> None:
+        with self.lock:
+            self.revision += 1
+            self.written_since_promotion[name] = self.revision
+            self._store_on_active(name, self.revision)
+
+    def replace(self, name: str) -> None:
+        """Deletes an object, and creates another."""
+        with self.lock:
+            self._replaced += 1
+            self.revision += 1
+            self.deleted[name] = self.revision
+            self._store_on_active(name, None)
+            self.write(f"new-{self.revision}")
+
+    def _store_on_active(self, name: str, content: Content) -> None:
+        if self._is_watched:
+            self.history.setdefault(name, []).append(content)
+        self._store(self.active, name, content)
+        self._not_mirrored.append((name, content))
+        while len(self._not_mirrored) > self.lag and self.standby not in self.down:
+            self._store(self.standby, *self._not_mirrored.popleft())
+
+    def _store(self, hub: Hub, name: str, content: Content) -> None:
+        if content is not None:
+            hub.put(name, str(content))
+            self.stored[hub][name] = content
+        elif self.stored[hub].pop(name, None) is not None:
             hub.config_maps.delete(name)
-            del stored[name]
-        for name, revision in self.wanted.items() - stored.items():
-            hub.put(name, str(revision))
-            stored[name] = revision
-
-    def _change(self) -> None:
-        if self.active in self.down:
-            return
-        self.revision += 1
-        name = self._random.choice(list(self.wanted))
-        if self._awaiting_prune < _MOST_AWAITING_PRUNE and self._random.random() < _REPLACE_CHANCE:
-            self._awaiting_prune += 1
-            self.retired[name] = self.revision
-            del self.wanted[name]
-            name = f"new-{self.revision}"
-        self.wanted[name] = self.revision
-        self.catch_up(self.active)
-        if self.standby not in self.down and self._random.random() < _MIRROR_CHANCE:
-            self.catch_up(self.standby)
