@@ -45,6 +45,11 @@ bool Evidence::is_inherited(ObjectId key) const {
   return found != traces_.end() && found->second.inherited;
 }
 
+bool Evidence::was_going_at_switch(const Key& key) const {
+  const Trace* trace = find(key);
+  return trace != nullptr && trace->inherited && trace->going != 0;
+}
+
 void Evidence::switched() {
   for (auto& [key, trace] : traces_) trace.inherited = true;
 }
@@ -63,13 +68,18 @@ bool Evidence::is_in_lineage(const Entry& entry, const DesiredObject& desired) c
 }
 
 bool Evidence::is_older(const Entry& entry, std::size_t hub) const {
-  const ObjectState& state = entry.second;
-  const HubDesired* winner = state.winner(hub);
+  const HubDesired* winner = entry.second.winner(hub);
   if (winner == nullptr || !is_in_lineage(entry, *winner->object)) return false;
   const Trace* trace = find(entry.first);
+  return !is_ahead(entry, hub) && (trace == nullptr || trace->revert != winner->object->content());
+}
+
+// Whether that hub was seen to have what the worker has, a deletion included, and to move on.
+bool Evidence::is_ahead(const Entry& entry, std::size_t hub) const {
+  const ObjectState& state = entry.second;
+  const Trace* trace = find(entry.first);
   const bool deleted = !state.live && (trace == nullptr || trace->current == ContentId{});
-  const bool is_ahead = (deleted ? state.dropped_by : state.left_by).contains(hub);
-  return !is_ahead && (trace == nullptr || trace->revert != winner->object->content());
+  return (deleted ? state.dropped_by : state.left_by).contains(hub);
 }
 
 std::vector<ContentId> Evidence::standby_contents(const ObjectTable& table, const ObjectState& state) const {
@@ -110,7 +120,11 @@ void Evidence::note_object(const ObjectTable& table, Entry& entry, bool inherite
   const bool is_current = winner != nullptr && state.live && state.live->applied == winner->object->digest;
   if (const Trace* trace = live_content(state) != ContentId{} ? find(entry.first) : nullptr) {
     // An object that has been written since has it all. A deletion's trace comes before the prune, though.
-    const bool is_spent = trace->current != live_content(state) && (is_current || trace->current != ContentId{});
+    // And the worker's watch may have yet to show a prune that left before the switch.
+    const bool may_be_gone =
+        trace->inherited && trace->going == object_id(state.live->uid) && trace->older.contains(live_content(state));
+    const bool is_spent =
+        !may_be_gone && trace->current != live_content(state) && (is_current || trace->current != ContentId{});
     changes_.progressed |= is_spent && trace->revert != ContentId{};
     if (is_spent) erase(entry.first);
   }
@@ -119,10 +133,11 @@ void Evidence::note_object(const ObjectTable& table, Entry& entry, bool inherite
 
   const bool stays = state.orphan && state.orphan->cause() == Orphan::Cause::disowned;
   const bool is_going = state.live && state.orphan && state.orphan->stage() == Orphan::Stage::proven;
-  if (have_standbys_dropped(table, state)) {
+  // The hub that deleted an inherited object is a standby now, and the followed one may yet show a late event.
+  if (have_standbys_dropped(table, state) && (!inherited || state.dropped_by.contains(*table.followed()))) {
     if (hubs_ > 1) erase(entry.first);
-  } else if (!stays && !inherited && (is_going || (!state.live && state.unwritten))) {
-    note_deleted(table, entry);
+  } else if (!stays && (is_going || (!inherited && !state.live && state.unwritten))) {
+    note_deleted(table, entry, inherited);
   }
   if (stays || !state.live) state.unwritten.reset();
 }
@@ -143,12 +158,13 @@ void Evidence::note_current(const ObjectTable& table, Entry& entry) {
   }
 }
 
-void Evidence::note_deleted(const ObjectTable& table, Entry& entry) {
+// An inherited content is not older, as no hub that had it deleted it. Those that it replaced still are.
+void Evidence::note_deleted(const ObjectTable& table, Entry& entry, bool inherited) {
   const ObjectState& state = entry.second;
   const Trace* known = find(entry.first);
   Lineage older = state.live ? state.live->details().replaced : Lineage();
   if (known != nullptr) older.add(known->older);
-  older.add(live_content(state));
+  if (!inherited) older.add(live_content(state));
   if (state.unwritten) older.add(*state.unwritten);
   const std::vector<ContentId> standbys = standby_contents(table, state);
   older.drop_passed(standbys, {}, 0);
@@ -157,7 +173,7 @@ void Evidence::note_deleted(const ObjectTable& table, Entry& entry) {
   if (std::ranges::all_of(older.ids(), is_known) && (known == nullptr || known->current == ContentId{})) return;
 
   Trace& trace = edit(entry.first);
-  trace = {.older = std::move(older), .changed = trace.changed};
+  trace = {.older = std::move(older), .changed = trace.changed, .going = state.live ? object_id(state.live->uid) : 0};
   size_at_most_ += trace.stored_size();
   changes_.decided |= state.live.has_value();  // the prune takes the annotation along
 }
@@ -193,8 +209,8 @@ void Evidence::note_edit(const ObjectTable& table, Entry& entry) {
 void Evidence::note_reverts(const ObjectTable& table, const Entry& entry) {
   const ObjectState& state = entry.second;
   for (std::size_t hub = 0; hub < hubs_; ++hub) {
-    const HubDesired* winner = hub != table.followed() && state.left_by.contains(hub) ? state.winner(hub) : nullptr;
-    if (winner == nullptr || !is_in_lineage(entry, *winner->object)) continue;
+    const HubDesired* winner = hub != table.followed() ? state.winner(hub) : nullptr;
+    if (winner == nullptr || !is_in_lineage(entry, *winner->object) || !is_ahead(entry, hub)) continue;
     if (const Trace* known = find(entry.first); known != nullptr && known->revert == winner->object->content())
       continue;
     Trace& trace = edit(entry.first);

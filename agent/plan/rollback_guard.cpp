@@ -29,6 +29,14 @@ bool is_of_concern(const Entry& entry) {
   return !state.desired.empty() || state.unwritten || !state.dropped_by.empty() || (state.live && state.live->owned);
 }
 
+// Until an earlier rule has listed its sources, it may turn out to want the object with other content.
+bool is_sure_winner(const View& view, const Key& key, const DesiredObject& desired) {
+  for (std::size_t rule = 0; rule < desired.rule; ++rule) {
+    if (view.rules[rule].may_own(key) && !view.cache_of(rule).state.whole()) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 RollbackGuard::RollbackGuard(Duration hold, std::size_t hubs, GuardMemory memory, const View& view,
@@ -95,8 +103,9 @@ bool RollbackGuard::note(Entry& entry, MonoTime now) {
   if (hold_ == 0s || !objects_.followed() || !is_of_concern(entry)) return false;
 
   const HubDesired* winner = objects_.winner(entry);
+  if (!state.live && evidence_.was_going_at_switch(entry.first)) state.caught_up = false;
   const bool was_inherited = is_inherited(entry);
-  if (winner != nullptr && state.live && state.live->owned) {
+  if (winner != nullptr && state.live && state.live->owned && is_sure_winner(view_, entry.first, *winner->object)) {
     state.caught_up |= state.live->applied == winner->object->digest || winner->object->mode == Mode::create_only;
   }
   const bool is_held = is_rollback(entry);
@@ -116,7 +125,8 @@ bool RollbackGuard::note(Entry& entry, MonoTime now) {
   } else {
     note_edit(entry, is_held);
   }
-  evidence_.note_reverts(objects_, entry);
+  // A trace names no hub. An old hub that comes to mirror the followed one's older content must not end the hold.
+  if (!is_inherited(entry)) evidence_.note_reverts(objects_, entry);
   evidence_.keep_within_bound(objects_);
   if (state.caught_up && inherited_ && !inherited_->empty())
     changes_.progressed |= inherited_->erase(key_id(entry.first)) > 0;

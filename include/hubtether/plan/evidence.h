@@ -20,6 +20,7 @@ struct Trace {
   bool inherited = false;     // it is from before the latest switch
   bool confirmed = false;     // not stored: this process has seen the followed hub want `current`
   std::uint64_t changed = 0;  // orders the traces, so that the oldest go first
+  ObjectId going = 0;         // not stored: the object, by uid, that was about to be pruned
 
   std::size_t stored_size() const { return 8 * older.size() + 40; }
 };
@@ -47,6 +48,7 @@ class Evidence {
   void note_reverts(const ObjectTable& table, const Entry& entry);
 
   bool is_inherited(ObjectId key) const;
+  bool was_going_at_switch(const Key& key) const;  // its prune may have been on its way
   void switched();
   void keep_within_bound(const ObjectTable& table);
 
@@ -58,10 +60,11 @@ class Evidence {
   Trace& edit(const Key& key);
   void erase(const Key& key);
   bool is_in_lineage(const Entry& entry, const DesiredObject& desired) const;
+  bool is_ahead(const Entry& entry, std::size_t hub) const;
   std::vector<ContentId> standby_contents(const ObjectTable& table, const ObjectState& state) const;
   bool have_standbys_dropped(const ObjectTable& table, const ObjectState& state) const;
   void note_current(const ObjectTable& table, Entry& entry);
-  void note_deleted(const ObjectTable& table, Entry& entry);
+  void note_deleted(const ObjectTable& table, Entry& entry, bool inherited);
 
   std::size_t hubs_;
   Traces traces_;
