@@ -8,9 +8,22 @@
 
 namespace hubtether::sim {
 
-enum class Invariant { fence, phase, election, deletion, proof, ownership, one_writer, convergence, status, health };
-inline constexpr std::array invariant_names{"fence",     "phase",      "election",    "deletion", "proof",
-                                            "ownership", "one-writer", "convergence", "status",   "health"};
+enum class Invariant {
+  fence,
+  phase,
+  election,
+  deletion,
+  proof,
+  rollback,
+  revert,
+  ownership,
+  one_writer,
+  convergence,
+  status,
+  health
+};
+inline constexpr std::array invariant_names{"fence",  "phase",     "election",   "deletion",    "proof",  "rollback",
+                                            "revert", "ownership", "one-writer", "convergence", "status", "health"};
 static_assert(invariant_names.size() == static_cast<std::size_t>(Invariant::health) + 1);
 
 struct Violation {
@@ -26,6 +39,7 @@ enum class Event {
   superseded_claim_refused,
   pin,
   freeze,
+  pause,
   search,
   write_sent,
   write_down,
@@ -38,6 +52,9 @@ enum class Event {
   prune_after_approval,
   prune_up,
   disowning,
+  rollback_held,
+  rollback_after_hold,
+  revert_obeyed,
   watch_resumed,
   version_expired,
   list_cut_short,
@@ -51,6 +68,7 @@ inline constexpr std::array event_names{"switches by a newer claim",
                                         "superseded claims refused",
                                         "pins followed",
                                         "freezes",
+                                        "local pauses",
                                         "searches",
                                         "writes sent, but for the Lease",
                                         "objects written on the worker",
@@ -63,6 +81,9 @@ inline constexpr std::array event_names{"switches by a newer claim",
                                         "prunes after an approval",
                                         "prunes on a hub",
                                         "objects disowned",
+                                        "rollbacks held",
+                                        "rollbacks after a hold",
+                                        "reverts obeyed after a switch",
                                         "watches resumed",
                                         "answers of 410 Gone",
                                         "lists that failed on a later page",

@@ -33,7 +33,7 @@ config::Config config_for(const Setup& setup, const Settings& settings) {
     config.hubs.push_back({.name = settings.hub_names.at(hub), .access = access_to(hub)});
   config.worker = {.access = access_to(worker), .ns = agent_namespace, .concurrency = settings.concurrency};
   config.prune = {.hold = setup.hold + settings.extra_hold, .max_percent = max_prune_percent};
-  config.rollback_hold = config.prune.hold;
+  config.rollback_hold = setup.rollback_hold;
   for (const Rule rule : setup.rules) config.sync.push_back(sync_rule(rule, setup));
   return config;
 }
@@ -45,6 +45,18 @@ bool awaits_approval(const daemon::RuleStatus& rule) {
 }
 
 bool has_error(const daemon::RuleStatus& rule) { return !rule.report.error.empty(); }
+
+std::map<Key, Rule> held_rollbacks(const daemon::Status& status) {
+  std::map<Key, Rule> held;
+  for (const daemon::RuleStatus& rule : status.rules) {
+    for (const plan::Problem& problem : rule.report.problems) {
+      if (!problem.is_rollback) continue;
+      const Key key = key_of({.name = problem.object.substr(problem.object.find('/') + 1)});
+      held[key] = *std::ranges::find(all_rules, rule.name, rule_name);
+    }
+  }
+  return held;
+}
 
 ShownStatus simplify(const daemon::Status& status) {
   ShownStatus shown;
@@ -59,6 +71,8 @@ ShownStatus simplify(const daemon::Status& status) {
   }
   shown.awaits_approval = std::ranges::any_of(status.rules, awaits_approval);
   shown.rule_has_error = std::ranges::any_of(status.rules, has_error);
+  shown.paused = status.paused;
+  shown.held_rollbacks = held_rollbacks(status);
   return shown;
 }
 

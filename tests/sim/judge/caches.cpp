@@ -67,13 +67,24 @@ void Caches::replace(ServerId server, Topic feed, const Version* before, const V
     const bool was_the_sets = wanted.since < world_.now() && collection(server, Topic::sets).listed &&
                               collection(server, Topic::selector_sets).listed;
     const bool disowns = relocated || (want.upsert && was_the_sets);
-    departures_[{server, want.key}] = {after, world_.timeline.serial(), world_.now(), watched, disowns};
+    const bool fleeting = rule_of(feed) == Rule::sets && wanted.since == world_.now();
+    departures_[{server, want.key}] = {after, world_.timeline.serial(), world_.now(), watched, disowns, fleeting};
   }
 }
 
 bool Caches::wants(ServerId server, Key key) const {
   const auto found = wanted_.find({server, key});
   return found != wanted_.end() && found->second.sources > 0;
+}
+
+std::vector<Offer> Caches::offers(ServerId server, Key key) const {
+  std::vector<Offer> found;
+  for (const Topic feed : all_feeds) {
+    for (const auto& [name, source] : collection(server, feed).sources) {
+      if (const Want* want = history_.want(source, feed, key)) found.push_back({source, *want});
+    }
+  }
+  return found;
 }
 
 bool Caches::has_heard_of(ServerId server, const Version& source, Key key) const {

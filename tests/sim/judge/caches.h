@@ -10,8 +10,14 @@ struct Departure {
   const Version* change = nullptr;
   Serial heard = 0;
   MonoTime heard_at;
-  bool watched = false;  // otherwise a list merely lacked it
-  bool disowns = false;  // the source was relocating, or an Upsert set
+  bool watched = false;   // otherwise a list merely lacked it
+  bool disowns = false;   // the source was relocating, or an Upsert set
+  bool fleeting = false;  // a set dropped it in the burst that brought it
+};
+
+struct Offer {
+  const Version* source = nullptr;
+  Want want;
 };
 
 class Caches {
@@ -24,6 +30,7 @@ class Caches {
   void ended(const Exchange& exchange);
 
   bool wants(ServerId server, Key key) const;
+  std::vector<Offer> offers(ServerId server, Key key) const;  // the cached sources that want it
   // Whether the agent has been told that this source, which wants the object, began to want it.
   bool has_heard_of(ServerId server, const Version& source, Key key) const;
   const Departure* departure(ServerId server, Key key) const;  // null if no source has been seen to go

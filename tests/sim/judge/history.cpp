@@ -1,5 +1,7 @@
 #include "judge/history.h"
 
+#include <set>
+
 namespace hubtether::sim {
 namespace {
 
@@ -18,6 +20,11 @@ std::vector<Want> wants_of_source(const Version& version) {
   if (!source.rule) return {};
   const Topic feed = *std::ranges::find(all_feeds, *source.rule, rule_of);
   return {{key_of(version.address), feed, source.content, source.relocating}};
+}
+
+auto substance(const Version& source) {
+  const Json& object = source.object;
+  return std::tie(source.born, at(object, "data"), at(object, "spec"), at(object, "metadata", "labels"));
 }
 
 }  // namespace
@@ -77,6 +84,23 @@ std::optional<Serial> History::first_offer(ServerId server, Key key, int content
   return std::nullopt;
 }
 
+Serial History::last_offer(ServerId server, Key key, const Content& content) const {
+  const auto offers = [&](const Want& each) { return each.key == key && each.as_content() == content; };
+  std::set<Address> former_rivals;  // sets, whose versions may be skipped
+  Serial last = 0;
+  for (const Version* source : sources_.at(server)) {
+    const auto was_rival = [&](const Want& each) {
+      return each.key == key && !offers(each) && want(source, each.feed, key) == nullptr;
+    };
+    const bool gives_way = std::ranges::any_of(wants(source->previous), was_rival);
+    if (gives_way && source->address.kind != &config_maps) former_rivals.insert(source->address);
+    if (gives_way || former_rivals.contains(source->address) || std::ranges::any_of(wants(source), offers)) {
+      last = source->serial;
+    }
+  }
+  return last;
+}
+
 bool History::was_ever_wanted(ServerId server, Key key, Rule rule) const {
   const auto is_it = [&](const Want& each) { return each.key == key && rule_of(each.feed) == rule; };
   return std::ranges::any_of(sources_.at(server),
@@ -118,6 +142,18 @@ std::optional<Serial> History::barred_since(HubId hub, bool pinned) const {
     since = bars ? std::optional(since.value_or(serial)) : std::nullopt;
   }
   return since;
+}
+
+const Version& last_edit(const Version& source) {
+  const Version* first = &source;
+  while (first->previous != nullptr && substance(*first->previous) == substance(source)) first = first->previous;
+  return *first;
+}
+
+bool repeats_earlier(const Version& edit) {
+  const Version* earlier = edit.previous;
+  while (earlier != nullptr && substance(*earlier) != substance(edit)) earlier = earlier->previous;
+  return earlier != nullptr;
 }
 
 bool is_agents(ServerId server, const Version* copy) {

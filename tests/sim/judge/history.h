@@ -8,6 +8,15 @@
 
 namespace hubtether::sim {
 
+// What the rollback guard tells apart.
+struct Content {
+  Rule rule = Rule::red;
+  int number = 0;
+  bool keep = false;
+
+  auto operator<=>(const Content&) const = default;
+};
+
 // One version of one source asks for one object.
 struct Want {
   Key key = 0;
@@ -15,6 +24,8 @@ struct Want {
   int content = 0;
   bool frozen = false;  // the source has a relocate annotation
   bool upsert = false;
+
+  Content as_content() const { return {rule_of(feed), content, upsert}; }
 };
 
 class History {
@@ -29,6 +40,8 @@ class History {
 
   // When a source that was not frozen first asked for this content.
   std::optional<Serial> first_offer(ServerId server, Key key, int content) const;
+  // The last change that asked for this content, or took away a source that may have been its rival.
+  Serial last_offer(ServerId server, Key key, const Content& content) const;
   bool was_ever_wanted(ServerId server, Key key, Rule rule) const;
   // The version since which this source has asked for the object without a break.
   const Version& first_to_want(const Version& source, Topic feed, Key key) const;
@@ -48,6 +61,11 @@ class History {
   std::unordered_map<const Version*, std::vector<Want>> wants_;
   std::array<std::vector<std::pair<Serial, std::optional<Record>>>, 2> records_;
 };
+
+// The write that made this version of a source what it is, its relocate annotation aside.
+const Version& last_edit(const Version& source);
+// Whether an earlier version of the same source was just like this edit.
+bool repeats_earlier(const Version& edit);
 
 // Whether this version of a copy is the agent's. On the worker an agent must have put the label there; on a hub the
 // label is enough.

@@ -4,6 +4,7 @@ namespace hubtether::sim {
 
 void HoldTimers::run(HubId hub, bool running) {
   count_until_now();
+  following_.at(hub) = running;
   downward_run_.at(hub) = running && caches_.watches_sources(hub);
   upward_run_.at(hub) = running && caches_.watches_sources(worker);
 }
@@ -13,6 +14,7 @@ void HoldTimers::count_until_now() {
   if (passed == 0s) return;
   counted_until_ = world_.now();
   for (const HubId hub : both_hubs) {
+    if (following_.at(hub)) followed_.at(hub) += passed;
     for (Key key = 0; key < world_.setup.keys(); ++key) {
       if (!(world_.setup.is_upward(key) ? upward_run_ : downward_run_).at(hub)) continue;
       Absence& absence = absences_[{hub, key}];
@@ -41,6 +43,7 @@ void HoldTimers::hear_requests(const std::vector<const Version*>& requests, bool
 
 void HoldTimers::commit(HubId active) {
   count_until_now();
+  followed_.at(other(active)) = {};
   std::erase_if(absences_, [&](const auto& absence) {
     const auto& [hub, key] = absence.first;
     const ServerId sources = world_.setup.source_server(key, hub);

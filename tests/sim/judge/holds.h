@@ -1,4 +1,5 @@
-// The most that the agents can have counted towards prune.hold, and what the operator may have approved.
+// The most that the agents can have counted towards prune.hold and rollback.hold, and what the operator may have
+// approved.
 #pragma once
 
 #include "judge/caches.h"
@@ -13,14 +14,16 @@ struct Absence {
 
 // Like the stored state, they outlast the agents.
 using Absences = std::map<std::pair<HubId, Key>, Absence>;
+using TimeFollowed = std::array<Duration, 2>;  // by hub, since the switch to it
 
 // Keeps the absences up to date with what one agent hears.
 class HoldTimers {
  public:
-  HoldTimers(World& world, Absences& absences, const Caches& caches)
-      : world_(world), absences_(absences), caches_(caches) {}
+  HoldTimers(World& world, Absences& absences, TimeFollowed& followed, const Caches& caches)
+      : world_(world), absences_(absences), followed_(followed), caches_(caches) {}
 
-  // From now on the timers of this hub run or stand still. They never run while a watch on the sources is not open.
+  // From now on the timers of this hub run or stand still. Those of prunes never run while a watch on the sources is
+  // not open.
   void run(HubId hub, bool running);
   void count_until_now();
 
@@ -33,8 +36,9 @@ class HoldTimers {
  private:
   World& world_;
   Absences& absences_;
+  TimeFollowed& followed_;
   const Caches& caches_;
-  std::array<bool, 2> downward_run_{}, upward_run_{};  // by hub
+  std::array<bool, 2> following_{}, downward_run_{}, upward_run_{};  // by hub
   MonoTime counted_until_;
   bool approval_pending_ = false;
 };

@@ -12,6 +12,7 @@ void Judge::check_stored(const Write& write, const Version& stored) {
   world_.outcome.require(!barred || write.cause < *barred, Invariant::fence, "a change to object ", write.key,
                          " was carried out, though ", server_name(write.hub), " had frozen or conceded before it");
   check_ownership(write, stored);
+  if (!world_.setup.is_upward(write.key)) rollbacks_.check_stored(write.hub, write.standing, stored);
   count(write, stored);
 }
 

@@ -6,7 +6,9 @@
 
 #include "judge/history.h"
 #include "judge/holds.h"
+#include "judge/promotions.h"
 #include "judge/recollection.h"
+#include "judge/rollbacks.h"
 
 namespace hubtether::sim {
 
@@ -17,11 +19,12 @@ struct Write {
   bool pinned = false;
   Serial cause = 0;           // the change that led to it cannot be earlier
   Serial last_known_own = 0;  // the birth of an object that the sender may have disowned without hearing so
+  Standing standing;
 };
 
 class Judge {
  public:
-  explicit Judge(World& world) : world_(world), history_(world) {}
+  explicit Judge(World& world) : world_(world), history_(world), rollbacks_(world, history_) {}
 
   void check_stored(const Write& write, const Version& stored);
 
@@ -31,6 +34,9 @@ class Judge {
   World& world() const { return world_; }
   const History& history() const { return history_; }
   Absences& absences() { return absences_; }
+  TimeFollowed& time_followed() { return time_followed_; }
+  PromotionDates& promotion_dates() { return promotion_dates_; }
+  RollbackCheck& rollbacks() { return rollbacks_; }
   Recollections& stored_recollections() { return stored_recollections_; }
 
  private:
@@ -40,7 +46,10 @@ class Judge {
 
   World& world_;
   History history_;
+  RollbackCheck rollbacks_;
   Absences absences_;
+  TimeFollowed time_followed_{};
+  PromotionDates promotion_dates_;
   Recollections stored_recollections_{Recollection{}};
 };
 

@@ -64,7 +64,7 @@ Serial PruneCheck::check(const Write& write, const Call& call) {
   } else {
     world_.outcome.count(deletion != nullptr ? Event::prune_of_deleted : Event::prune_after_hold);
     if (deletion == nullptr) check_not_all_missing(write, rule_of(*live));
-    if (deletion != nullptr && !absence.hold_ended) check_pause(write, *deletion->change);
+    if (deletion != nullptr && !deletion->fleeting && !absence.hold_ended) check_pause(write, *deletion->change);
     check_mass(write.hub, rule_of(*live));
     leaving_[live->born] = {world_.now(), rule_of(*live)};
   }

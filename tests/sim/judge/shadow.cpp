@@ -15,7 +15,7 @@ Shadow::Shadow(Judge& judge, Writer writer, std::function<ShownStatus()> read_st
       writer_(writer),
       read_status_(std::move(read_status)),
       caches_(world_, judge.history()),
-      hold_timers_(world_, judge.absences(), caches_) {}
+      hold_timers_(world_, judge.absences(), judge.time_followed(), caches_) {}
 
 const ShownStatus& Shadow::status() {
   if (!status_is_stale_) return status_;
@@ -29,7 +29,17 @@ const ShownStatus& Shadow::status() {
   if (status_.frozen && !before.frozen) world_.outcome.count(Event::freeze);
   if (status_.leader && !status_.active && before.active) world_.outcome.count(Event::search);
   if (status_.pinned() && !before.pinned()) world_.outcome.count(Event::pin);
+  if (status_.paused && !before.paused) world_.outcome.count(Event::pause);
+  for (const auto& [key, rule] : status_.held_rollbacks) {
+    if (!before.held_rollbacks.contains(key)) world_.outcome.count(Event::rollback_held);
+  }
+  tenure_->shown(status_);
   return status_;
+}
+
+const ShownStatus& Shadow::present_status() {
+  status_changed();
+  return status();
 }
 
 // What the agent hears.
@@ -45,6 +55,10 @@ void Shadow::answered(Exchange& exchange, const Answer& answer) {
   const Call& call = *exchange.call;
   exchange.status = answer.status;
   caches_.answered(exchange, answer);
+  if (exchange.server != worker && tenure_) {
+    if (call.query.kind == &clusters) date_promotion(exchange, answer);
+    if (is_feed(exchange.topic)) tenure_->heard(exchange.server, answer.objects, false);
+  }
   if (exchange.topic == Topic::state) {
     status_changed();
     if (call.verb == Verb::get && (answer.ok() || answer.status == 404)) state_loaded();
@@ -61,6 +75,7 @@ void Shadow::answered(Exchange& exchange, const Answer& answer) {
 
 void Shadow::notified(const Exchange& exchange, const Version& change) {
   caches_.notified(exchange, change);
+  if (exchange.server != worker && is_feed(exchange.topic)) tenure_->heard(exchange.server, {&change}, true);
   if (exchange.topic == Topic::record && election_) election_->watched(exchange.server, change);
   if (exchange.topic == Topic::requests) hold_timers_.hear_requests({&change}, false);
 }
@@ -79,7 +94,22 @@ void Shadow::state_loaded() {
   caches_.expect_first_lists();
   applies_.emplace(judge_);
   prunes_.emplace(judge_, caches_);
+  tenure_.emplace(judge_, caches_);
   status_ = {};
+}
+
+void Shadow::date_promotion(const Exchange& exchange, const Answer& answer) {
+  const Call& call = *exchange.call;
+  Promotions& promotions = tenure_->promotions();
+  if (call.verb == Verb::list && call.metadata_only && answer.ok()) {
+    present_status();
+    promotions.listed(exchange.server, answer);
+  } else if (call.verb == Verb::get && (answer.ok() || answer.status == 404)) {
+    const Version* record = answer.ok() ? answer.objects.front() : nullptr;
+    if (!promotions.is_news(exchange.server, record)) return;
+    present_status();
+    promotions.read(exchange.server, record);
+  }
 }
 
 // What went with an earlier record was not deleted for this worker's sake.
@@ -113,13 +143,13 @@ Shadow::OnStored Shadow::sending(Exchange& exchange) {
   if (call.verb == Verb::remove) write.cause = prunes_->check(write, call);
   if (call.verb == Verb::apply) write.cause = applies_->check(write, exchange);
   write.last_known_own = applies_->sent(exchange);
+  write.standing = tenure_->standing_of(write, call);
   return [&judge = judge_, write](const Version& stored) { judge.check_stored(write, stored); };
 }
 
 // Returns the hub for which the write leaves.
 std::optional<HubId> Shadow::check_phase(const Exchange& exchange) {
-  status_changed();  // a write may be the first sign of a decision
-  const std::optional<HubId> hub = status().active;
+  const std::optional<HubId> hub = present_status().active;  // a write may be the first sign of a decision
   if (!hub || (exchange.server != worker && exchange.server != hub)) {
     world_.outcome.require(false, Invariant::phase, "a write went to ", server_name(exchange.server),
                            " for a hub that is not the chosen one");
@@ -129,6 +159,7 @@ std::optional<HubId> Shadow::check_phase(const Exchange& exchange) {
   if (const char* objection = election_->reason_not_to_write(*hub, status_.pinned())) {
     world_.outcome.require(false, Invariant::phase, "a write left for ", server_name(*hub), ", which ", objection);
   }
+  world_.outcome.require(!is_paused(world_), Invariant::phase, "a write left during a pause");
   return hub;
 }
 
@@ -161,7 +192,18 @@ void Shadow::settle() {
   }
   if (!status_.active) return;
   hold_timers_.commit(*status_.active);
+  tenure_->promotions().commit(*status_.active);
   check_blindness_is_shown(*status_.active);
+  check_no_revert_is_held();
+}
+
+// The end of a hold need not be stored, so the status that was last read may be out of date.
+void Shadow::check_no_revert_is_held() {
+  if (!tenure_->held_revert(status_)) return;
+  if (const auto key = tenure_->held_revert(present_status())) {
+    world_.outcome.require(false, Invariant::revert, "object ", *key,
+                           " is held, though its source has changed since the promotion");
+  }
 }
 
 void Shadow::check_blindness_is_shown(HubId active) {

@@ -5,6 +5,7 @@
 #include "judge/election.h"
 #include "judge/prunes.h"
 #include "judge/quiescence.h"
+#include "judge/tenure.h"
 
 namespace hubtether::sim {
 
@@ -30,10 +31,13 @@ class Shadow {
 
  private:
   const ShownStatus& status();
+  const ShownStatus& present_status();
   void state_loaded();
+  void date_promotion(const Exchange& exchange, const Answer& answer);
   void note_record(HubId hub, const Version& record);
   std::optional<HubId> check_phase(const Exchange& exchange);
   void settle();
+  void check_no_revert_is_held();
   void check_blindness_is_shown(HubId active);
 
   Judge& judge_;
@@ -53,6 +57,7 @@ class Shadow {
   std::optional<ElectionCheck> election_;
   std::optional<ApplyCheck> applies_;
   std::optional<PruneCheck> prunes_;
+  std::optional<Tenure> tenure_;
   bool has_led_since_load_ = false;
 };
 

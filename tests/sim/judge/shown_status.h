@@ -8,10 +8,11 @@ namespace hubtether::sim {
 struct ShownStatus {
   bool leader = false;  // if not, the rest is empty
   std::optional<HubId> active, pin;
-  bool frozen = false;
+  bool frozen = false, paused = false;
   bool awaits_approval = false, rule_has_error = false;
   std::vector<std::pair<HubId, HubId>> switches;
   std::optional<WallTime> switched_at;  // last
+  std::map<Key, Rule> held_rollbacks;
 
   bool pinned() const { return active && active == pin; }
   bool follows(HubId hub) const { return active == hub && !frozen; }

@@ -33,6 +33,19 @@ void check_status(World& world, const ShownStatus& status) {
     world.outcome.require(from != to, Invariant::status, "a new name for ", server_name(to), " counted as a switch");
   }
   check_pin(world, status);
+  world.outcome.require(!is_paused(world) || !status.active || status.frozen, Invariant::status,
+                        "the phase is not Frozen during a pause");
+}
+
+bool is_paused(const World& world) {
+  MonoTime lasts_until;
+  for (const Version* version : world.requests()) {
+    const Request request = Request::from_json(version->object);
+    if (request.type != "pause" && request.type != "resume") continue;
+    const bool pauses = request.type == "pause" && request.executed;
+    lasts_until = pauses ? version->previous->stored_at + request.duration - rounding : MonoTime{};
+  }
+  return world.now() < lasts_until;
 }
 
 }  // namespace hubtether::sim

@@ -72,4 +72,14 @@ void unpin(Stage& stage) {
   if (may_change_pin(stage)) submit(stage, {"unpin"});
 }
 
+// It runs out, unless the operator resumes first.
+void pause_worker(Stage& stage) {
+  if (is_unanswered(stage, {"pause", "resume"})) return;
+  submit(stage, {.type = "pause", .duration = stage.random.pick(std::array<Duration, 2>{3s, 15s})});
+  if (stage.random.one_in(2)) return;
+  stage.within(10s, [&stage] {
+    if (!is_unanswered(stage, {"pause", "resume"})) submit(stage, {"resume"});
+  });
+}
+
 }  // namespace hubtether::sim

@@ -32,6 +32,12 @@ void promote(Stage& stage, HubId hub) {
   set_claim(stage, hub, Claim{hub, date_on(stage, hub)});
 }
 
+// An emergency fix does not wait for the agent to switch.
+void perhaps_revert(Stage& stage) {
+  if (stage.random.one_in(2)) return;
+  stage.random.one_in(2) ? revert(stage) : stage.within(1s, [&stage] { revert(stage); });
+}
+
 // What the fence is for: a change on the heels of a freeze or a concession.
 void edit_at_once(Stage& stage, HubId hub) {
   stage.within(5ms, [&stage, hub] {
@@ -70,6 +76,7 @@ void complete_relocation(Stage& stage, HubId from) {
   stage.within(5s, [&stage, from] {
     set_relocation(stage, stage.active, Relocation::none);
     if (stage.setup.claims && stage.random.one_in(2)) promote(stage, stage.active);
+    perhaps_revert(stage);
     stage.within(5s, [&stage, from] { tear_down(stage, from); });
   });
 }
@@ -101,6 +108,7 @@ void fail_over(Stage& stage) {
   if (stage.relocating || !is_live(stage, to)) return;
   if (stage.random.one_in(2)) cut(stage, from);
   promote(stage, to);
+  perhaps_revert(stage);
   if (stage.random.one_in(2)) return;
   stage.within(15s, [&stage, from, to] {
     if (stage.active != to || !claims_itself(stage, to)) return;

@@ -41,29 +41,6 @@ int content_in(Stage& stage, HubId hub, Key key, Home home) {
                                  : stage.world.source(hub, key).get()->content;
 }
 
-template <typename Value>
-void copy_unmarked(const Slot<Value>& from, const Slot<Value>& to) {
-  auto value = from.get();
-  if (value) value->relocating = false;
-  value ? to.put(*value) : to.erase();
-}
-
-void copy_source(Stage& stage, HubId from, const Address& address) {
-  const Key key = key_of(address);
-  if (address.kind != &config_maps) return copy_unmarked(stage.world.set(from, key), stage.world.set(other(from), key));
-  copy_unmarked(stage.world.source(from, key), stage.world.source(other(from), key));
-}
-
-// The standby's mirror runs only while the standby names the Active.
-void mirror(Stage& stage, const Address& address) {
-  const auto standby = stage.world.record(other(stage.active)).get();
-  if (standby && standby->names(stage.active)) copy_source(stage, stage.active, address);
-}
-
-void mirror_later(Stage& stage, HubId hub, const Address& address) {
-  if (hub == stage.active) stage.within(10s, [&stage, address] { mirror(stage, address); });
-}
-
 Address address_of(Key key, Home home) {
   return home.rule == Rule::sets ? set_address(home.set) : source_address(0, key);
 }
@@ -127,6 +104,28 @@ void edit(Stage& stage, HubId hub) {
 }
 void edit_active(Stage& stage) { edit(stage, stage.active); }
 void edit_standby(Stage& stage) { edit(stage, other(stage.active)); }
+
+// Someone puts back a content that either hub once had, in the place where the object now is or where it was.
+void revert(Stage& stage) {
+  const Key key = any_downward(stage);
+  std::vector<std::pair<Home, int>> earlier;
+  for (const Version& version : stage.world.store(stage.random.below(2)).history()) {
+    const Kind* kind = version.address.kind;
+    if (version.address == source_address(0, key)) {
+      const Source source = Source::from_json(version.object);
+      if (source.rule) earlier.emplace_back(Home{*source.rule}, source.content);
+    } else if (kind == &sync_sets || kind == &selector_sync_sets) {
+      const Set set = Set::from_json(version.object);
+      if (set.contents.contains(key))
+        earlier.emplace_back(Home{Rule::sets, key_of(version.address)}, set.contents.at(key));
+    }
+  }
+  if (earlier.empty()) return;
+  const auto [home, content] = stage.random.pick(earlier);
+  const std::vector<Home> homes = homes_of(stage, stage.active, key);
+  stage.say("object ", key, " is reverted to v", content);
+  put(stage, stage.active, key, homes.empty() ? home : stage.random.pick(homes), content);
+}
 
 void edit_set_options(Stage& stage) {
   const Key key = stage.random.below(stage.setup.sets);

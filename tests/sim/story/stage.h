@@ -7,6 +7,12 @@ namespace hubtether::sim {
 
 inline constexpr Duration longest_fault = 25s;  // more than the Lease lasts
 
+// The changes on one hub that a stalled mirror has yet to copy, oldest first.
+struct Backlog {
+  HubId hub = 0;
+  std::deque<const Version*> versions;
+};
+
 class Stage {
  public:
   Stage(World& played_in, Network& played_on, Fleet& played_by)
@@ -48,6 +54,7 @@ class Stage {
 
   HubId active = 0;  // where people work, whatever the claims say
   bool relocating = false;
+  std::optional<Backlog> backlog;
   std::array<Duration, 2> clock_skews{};
 
  private:

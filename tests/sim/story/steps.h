@@ -10,6 +10,7 @@ void create_sources(Stage& stage);
 void edit(Stage& stage, HubId hub);
 void edit_active(Stage& stage);
 void edit_standby(Stage& stage);
+void revert(Stage& stage);
 void edit_set_options(Stage& stage);
 void drop_under_upsert(Stage& stage);
 void edit_upward(Stage& stage);
@@ -19,6 +20,13 @@ void wipe(Stage& stage);
 void relocate_source(Stage& stage);
 void copy_sources(Stage& stage, HubId from);
 void erase_sources(Stage& stage, HubId hub);
+
+// standby.cpp
+void copy_source(Stage& stage, HubId from, const Address& address);
+void mirror(Stage& stage, const Address& address);
+void mirror_later(Stage& stage, HubId hub, const Address& address);
+void stall_mirror(Stage& stage);
+void take_over_behind(Stage& stage);
 
 // copies.cpp
 void drift(Stage& stage);
@@ -53,5 +61,6 @@ void reload(Stage& stage);
 void approve(Stage& stage);
 void pin(Stage& stage);
 void unpin(Stage& stage);
+void pause_worker(Stage& stage);
 
 }  // namespace hubtether::sim

@@ -17,10 +17,12 @@ std::vector<Step> steps_for(const Setup& setup, Random& random) {
     std::ranges::copy_if(optional, std::back_inserter(steps), [&](Step) { return random.one_in(2); });
   };
   perhaps({edit_standby, delete_and_restore, wipe, relocate_source, drift, pause_sync, relocate});
+  perhaps({revert, stall_mirror, take_over_behind});
   perhaps({cut_server, cut_active, cut_node, slow_down, throttle, fail_later_pages});
   perhaps({hold_back_watch, hold_back_watch, silence_watch, end_watch, compact});
   perhaps({crash, terminate, stall, reload, approve});
   if (random.one_in(3)) steps.insert(steps.end(), {pin, unpin});
+  if (random.one_in(4)) steps.push_back(pause_worker);
   if (setup.has(Rule::sets)) perhaps({edit_set_options, drop_under_upsert});
   if (setup.has(Rule::up)) {
     steps.push_back(edit_upward);
@@ -39,7 +41,7 @@ std::string describe(const Setup& setup) {
   std::string line = "rules";
   for (const Rule rule : setup.rules) line += sentence(' ', rule_name(rule));
   return sentence(line, "; ", setup.downward, " objects down, ", setup.upward, " up; ", setup.agents, " agents; hold ",
-                  setup.hold / 1s, " s", setup.adopt ? "; adopt" : "",
+                  setup.hold / 1s, " s, of rollbacks ", setup.rollback_hold / 1s, " s", setup.adopt ? "; adopt" : "",
                   setup.distant_worker ? "; a distant worker" : "");
 }
 

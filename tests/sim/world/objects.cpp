@@ -178,6 +178,7 @@ Json Request::to_json(const Address& /*address*/) const {
   Json object;
   object["metadata"]["labels"][request_label] = type;
   if (type == "pin") object["data"] = {{"hub", hub}, {"for", format_duration(duration)}};
+  if (type == "pause") object["data"]["for"] = format_duration(duration);
   return object;
 }
 

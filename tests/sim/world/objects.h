@@ -69,7 +69,7 @@ struct Record {
   Json to_json(const Address& address) const;
 };
 
-// A ConfigMap for a mirror. No two edits give the same content.
+// A ConfigMap for a mirror. Only a revert gives a content again.
 struct Source {
   int content = 0;
   std::optional<Rule> rule;  // the one that selects it
@@ -101,7 +101,7 @@ struct Copy {
   static Copy from_json(const Json& object);
 };
 
-// What `hubtether pin`, `unpin` and `approve-prune` store, and the agent's answer on it.
+// What `hubtether pin`, `unpin`, `pause`, `resume` and `approve-prune` store, and the agent's answer on it.
 struct Request {
   std::string type, hub;
   Duration duration{};

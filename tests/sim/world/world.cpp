@@ -9,7 +9,8 @@ Setup::Setup(Random& random)
       rules{Rule::red},
       agents(2 + random.below(2)),
       page_size(random.one_in(2) ? 500 : 2),
-      hold(random.one_in(2) ? 5s : 20s) {
+      hold(random.one_in(2) ? 5s : 20s),
+      rollback_hold(random.one_in(2) ? 5s : 20s) {
   for (const Rule rule : {Rule::blue, Rule::sets, Rule::up}) {
     if (random.one_in(2)) rules.insert(random.one_in(2) ? rules.begin() : rules.end(), rule);
   }

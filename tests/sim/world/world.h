@@ -25,6 +25,7 @@ struct Setup {
   std::size_t downward = 0, upward = 0, sets = 0;
   std::size_t agents, page_size;
   Duration hold;  // a reload may lengthen it
+  Duration rollback_hold;
 };
 
 // One object of the story on one server.

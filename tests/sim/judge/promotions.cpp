@@ -1,0 +1,94 @@
+#include "judge/promotions.h"
+
+namespace hubtether::sim {
+namespace {
+
+bool is_plain(const Version* version) {
+  if (version == nullptr || !version->exists) return false;
+  const Record record = Record::from_json(version->object);
+  return !record.claim && record.relocation == Relocation::none;
+}
+
+// A claim may vanish and come back.
+Serial first_with_claim(const Version* version, const Claim& claim) {
+  Serial first = version->serial;
+  for (; version != nullptr; version = version->previous) {
+    if (Record::from_json(version->object).claim == claim) first = version->serial;
+  }
+  return first;
+}
+
+Serial first_plain(const Version* version) {
+  while (is_plain(version->previous)) version = version->previous;
+  return version->serial;
+}
+
+}  // namespace
+
+void Promotions::read(HubId hub, const Version* record) {
+  note_cause(hub, record);
+  note_promotion(hub, record);
+  last_read_.at(hub) = record;
+}
+
+void Promotions::note_promotion(HubId hub, const Version* version) {
+  PromotionDates::OfHub& known = dates_.hubs.at(hub);
+  const auto claim = version != nullptr ? Record::from_json(version->object).claim : std::nullopt;
+  if (claim) known.claim = claim;
+  if (version == nullptr || claim) {
+    known.read = claim && claim->hub == hub ? first_with_claim(version, *claim) : 0;
+  } else if (is_plain(version) && (known.read == 0 || known.read == known.used)) {
+    known.read = first_plain(version);
+  }
+  if (known.read > known.used) known.earliest = std::min(known.earliest, known.read);
+}
+
+void Promotions::note_cause(HubId hub, const Version* version) {
+  std::optional<Serial>& cause = causes_.at(hub);
+  const Record record = version != nullptr ? Record::from_json(version->object) : Record{};
+  const std::optional<Claim>& known = dates_.hubs.at(hub).claim;
+  const auto& before = last_read_.at(hub);
+  if (world_.setup.claims ? record.names(hub) && known && record.claim != known
+                          : is_plain(version) && before && !is_plain(*before)) {
+    cause = version->serial;
+  } else if (!record.names(hub) && (world_.setup.claims || !is_plain(version))) {
+    cause.reset();
+  }
+}
+
+void Promotions::listed(HubId hub, const Answer& answer) {
+  if (hub != switched_to_ || is_dated_by_record_) return;
+  const Json list = parse_json(answer.body).value_or(Json());
+  latest_ = world_.store(hub).revision_of(text_at(list, "metadata", "resourceVersion"));
+}
+
+void Promotions::shown(const ShownStatus& status) {
+  if (status.pin) causes_ = {};
+  if (!status.switched_at || status.switched_at == switched_at_) return;
+  const HubId to = status.switches.back().second;
+  const bool is_own = *status.switched_at > Timeline::wall_time(started_);
+  const bool is_only_switch = switched_to_ ? switched_to_ != to : status.switches.size() == 1;
+  switched_at_ = status.switched_at;
+  switched_to_ = to;
+  const std::pair key{to, switched_at_->seconds};
+  if (is_own) {
+    is_dated_by_record_ = is_only_switch && causes_.at(to);
+    dates_.latest.erase(key);
+    if (is_dated_by_record_) dates_.latest[key] = *causes_.at(to);
+    causes_.at(other(to)).reset();
+  }
+  causes_.at(to).reset();
+  const auto found = dates_.latest.find(key);
+  latest_ = found != dates_.latest.end() ? std::optional(found->second) : std::nullopt;
+}
+
+void Promotions::commit(HubId active) {
+  if (switched_at_ && latest_) dates_.latest[{active, switched_at_->seconds}] = *latest_;
+  causes_.at(active).reset();
+  PromotionDates::OfHub& followed = dates_.hubs.at(active);
+  followed.used = std::max(followed.used, followed.read);
+  PromotionDates::OfHub& standby = dates_.hubs.at(other(active));
+  standby.earliest = standby.read > standby.used ? standby.read : world_.store(other(active)).revision();
+}
+
+}  // namespace hubtether::sim
