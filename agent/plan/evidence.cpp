@@ -167,7 +167,7 @@ void Evidence::note_deleted(const ObjectTable& table, Entry& entry, bool inherit
   if (!inherited) older.add(live_content(state));
   if (state.unwritten) older.add(*state.unwritten);
   const std::vector<ContentId> standbys = standby_contents(table, state);
-  older.drop_passed(standbys, {}, 0);
+  older.drop_passed(standbys, {}, recent_contents);
   older.shorten(longest_lineage(table), standbys);
   const auto is_known = [&](const ContentId& id) { return known != nullptr && known->older.contains(id); };
   if (std::ranges::all_of(older.ids(), is_known) && (known == nullptr || known->current == ContentId{})) return;

@@ -111,5 +111,15 @@ TEST_F(RollbacksFound, AStandbyIsNotAheadOfAnObjectThatWasCreatedAgain) {
   EXPECT_THAT(promote(1), IsEmpty());
 }
 
+TEST_F(RollbacksFound, APruneKeepsContentsThatTheStandbyHasPassed) {
+  change("v1");
+  put(on_b, "x", "v1");
+  change("v2");
+  remove("x");
+  ASSERT_THAT(run(2s), ElementsAre("prune x"));
+  put(on_b, "x", "v0");
+  EXPECT_THAT(promote(1), IsEmpty());
+}
+
 }  // namespace
 }  // namespace hubtether::plan

@@ -58,6 +58,7 @@ std::optional<Key> Tenure::held_revert(const ShownStatus& status) const {
   const auto promoted = promotions_.latest();
   if (!promoted || !status.active) return std::nullopt;
   for (const auto& [key, rule] : status.held_rollbacks) {
+    if (rule == Rule::sets && !caches_.watches_sources(*status.active)) continue;  // it needs both of its lists
     std::vector<Offer> offers = caches_.offers(*status.active, key);
     std::erase_if(offers, [&](const Offer& offer) { return rule_of(offer.want.feed) != rule; });
     const auto is_new = [&](const Offer& offer) {
