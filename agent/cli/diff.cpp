@@ -65,7 +65,8 @@ Task<int> diff(const config::Config& config, const Options& options) {
   const auto surveyed = co_await survey.run();
   Comparison comparison;
   if (surveyed) {
-    comparison.errors = survey.errors();
+    comparison.errors = survey.rule_errors();
+    std::ranges::move(survey.object_errors(), std::back_inserter(comparison.errors));
     for (const plan::Difference& difference : plan::differences_under(survey.view(), 0))
       co_await describe(worker, survey.view(), difference, comparison);
   }

@@ -34,18 +34,10 @@ std::pair<std::string, std::string> split_at(const std::string& text, char separ
                                     : std::pair(text.substr(0, found), text.substr(found + 1));
 }
 
-// The reverse of Key::str().
-rules::Key key_named(const std::string& name) {
-  const auto [type, place] = split_at(name, ' ');
-  const auto [kind, group] = split_at(type, '.');
-  const auto [first, second] = split_at(place, '/');
-  return {rules::Side::worker, group, kind, second.empty() ? "" : first, second.empty() ? first : second};
-}
-
 // `reference` is KIND/NAME as for kubectl, or an object as `holds` prints it.
 bool is_named(const HoldRow& row, const std::string& reference, const std::string& ns) {
   if (reference == row.object.name) return true;
-  const rules::Key key = key_named(row.object.name);
+  const rules::Key key = row.key();
   const auto [type, name] = split_at(reference, '/');
   const auto [kind, group] = split_at(lowercase(type), '.');
   const std::string own_kind = lowercase(key.kind);
@@ -63,6 +55,14 @@ std::string time_left(const plan::HoldTerms& terms) {
 
 }  // namespace
 
+// The reverse of Key::str().
+rules::Key HoldRow::key() const {
+  const auto [type, place] = split_at(object.name, ' ');
+  const auto [kind, group] = split_at(type, '.');
+  const auto [first, second] = split_at(place, '/');
+  return {rules::Side::worker, group, kind, second.empty() ? "" : first, second.empty() ? first : second};
+}
+
 Task<Result<HoldTable>> read_holds(kube::Client& worker, std::string ns) {
   state::StateStore store(worker, ns);
   const auto state = co_await store.load({});
@@ -71,7 +71,7 @@ Task<Result<HoldTable>> read_holds(kube::Client& worker, std::string ns) {
     co_return fail("no agent has stored its state in the namespace " + ns + "; see --agent-namespace");
 
   const state::HoldListing& listing = state->listing;
-  HoldTable table{.unlisted = listing.unlisted, .warnings = listing.warnings};
+  HoldTable table{.unlisted = listing.unlisted, .warnings = listing.warnings, .hub = state->ledger.hub};
   // An agent of an earlier release stores no names.
   if (listing.empty())
     table.unlisted = std::ranges::count_if(state->ledger.holds, [](const auto& each) { return each.second.holds(); });
@@ -109,7 +109,7 @@ Result<std::vector<HoldRow>> choose_holds(const std::vector<HoldRow>& rows, cons
     }
   }
   for (const HoldRow& row : rows) {
-    const bool in_namespace = options.ns.empty() || key_named(row.object.name).ns == options.ns;
+    const bool in_namespace = options.ns.empty() || row.key().ns == options.ns;
     if (options.objects.empty() && is_in_scope(row) && in_namespace) ids.insert(row.object.id);
   }
   if (ids.empty() && !options.rule.empty())
@@ -118,6 +118,15 @@ Result<std::vector<HoldRow>> choose_holds(const std::vector<HoldRow>& rows, cons
   std::ranges::copy_if(rows, std::back_inserter(chosen),
                        [&](const HoldRow& row) { return ids.contains(row.object.id); });
   return chosen;
+}
+
+void warn_of_gaps(const HoldTable& table) {
+  for (const std::string& warning : table.warnings) complain(fine, warning);
+  if (table.unlisted == 0) return;
+  complain(fine,
+           fmt::format(
+               "holds that are not listed: {}; the agent has not seen their objects yet, or has no room for more names",
+               table.unlisted));
 }
 
 void print_holds(const std::vector<HoldRow>& rows) {

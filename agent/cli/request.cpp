@@ -34,7 +34,7 @@ Task<int> ask_for_a_time(const config::Config& config, const Options& options, s
 
 }  // namespace
 
-Task<Result<Answer>> submit(kube::Client& worker, std::string ns, std::string type, Json data) {
+Task<Result<RequestAnswer>> submit(kube::Client& worker, std::string ns, std::string type, Json data) {
   const Json body = {{"apiVersion", "v1"},
                      {"kind", "ConfigMap"},
                      {"metadata", {{"generateName", type + "-"}, {"labels", {{state::request_label, type}}}}},
@@ -54,7 +54,7 @@ Task<Result<Answer>> submit(kube::Client& worker, std::string ns, std::string ty
     if (!status || elements(at(*status, "conditions")).empty()) continue;
     (*status)["request"] = name;
     const Json& execution = at(*status, "conditions").back();
-    co_return Answer{*status, text_at(execution, "status") == "True", text_at(execution, "message")};
+    co_return RequestAnswer{*status, text_at(execution, "status") == "True", text_at(execution, "message")};
   }
   // Left in place, it would run whenever an agent came back, to everyone's surprise.
   const auto withdrawn = co_await worker.call({.method = "DELETE", .path = path, .timeout = 5s}, {});

@@ -6,12 +6,12 @@
 
 namespace hubtether::cli {
 
-struct Answer {
+struct RequestAnswer {
   Json status;  // with the request's name
   bool executed = false;
   std::string message;
 };
 
-Task<Result<Answer>> submit(kube::Client& worker, std::string ns, std::string type, Json data);
+Task<Result<RequestAnswer>> submit(kube::Client& worker, std::string ns, std::string type, Json data);
 
 }  // namespace hubtether::cli

@@ -21,13 +21,21 @@ class Rescue {
     for (const plan::Difference& difference : plan::differences_under(view_, 0)) {
       if (difference.action == plan::Action::prune || difference.is_rollback) co_await take(difference);
     }
-    if (secrets_left_out_ > 0)
-      complain(fine, fmt::format("Secrets left out: {}; --secrets prints them too", secrets_left_out_));
+    for (const plan::Entry& entry : view_.objects.entries()) {
+      if (const auto rule = lacking_rule_of_kept(entry)) co_await take({&entry, plan::Action::prune, *rule});
+    }
     if (!has_found_any_) complain(fine, options_.hub + " lacks nothing, and has nothing older");
     co_return status_;
   }
 
  private:
+  // An object that is marked to be kept would not be pruned, but the hub may lack it all the same.
+  std::optional<std::size_t> lacking_rule_of_kept(const plan::Entry& entry) const {
+    const auto rule = entry.first.side == rules::Side::worker ? rule_of(view_, entry) : std::nullopt;
+    const bool lacks = rule && entry.second.live->keep && entry.second.winner(0) == nullptr;
+    return lacks && view_.rules[*rule].each && view_.cache_of(*rule).state.whole() ? rule : std::nullopt;
+  }
+
   void cannot_rebuild(const rules::Key& key, const std::string& why) const {
     complain(fine, "cannot rebuild the source of " + key.str() + ": " + why);
   }
@@ -47,14 +55,14 @@ class Rescue {
     if (ns.empty() && older != nullptr) ns = older->object->source;
     if (ns.empty() && rule.targets.front().ns.empty()) ns = key.ns;
 
-    if (!state.live) {
+    if (!state.live || state.live->terminating) {
       complain(fine, fmt::format("delete on {}, which has missed that: kubectl delete {}{} {}{}", options_.hub,
                                  lowercase(key.kind), key.group.empty() ? "" : "." + key.group, key.name,
                                  ns.empty() ? "" : " -n " + ns));
     } else if (ns.empty() && !key.ns.empty()) {
       cannot_rebuild(key, "the worker does not show which namespace it was in");
     } else if (key.kind == "Secret" && key.group.empty() && !options_.secrets) {
-      ++secrets_left_out_;
+      complain(fine, key.str() + " is left out; --secrets prints it, with its data");
     } else {
       co_await print_source(key, rule, ns, older != nullptr ? older->object.get() : nullptr);
     }
@@ -69,16 +77,11 @@ class Rescue {
       status_ = complain(finding, "cannot read " + key.str() + ": " + live.error().message);
       co_return;
     }
-    const auto [manifest, is_exact] =
-        plan::rebuild_source(*live, rule, ns, older != nullptr ? older->policy : rule.policy);
+    const auto [manifest, before, is_exact] = plan::rebuild_source(*live, rule, ns, older);
     if (!is_exact) complain(fine, key.str() + " is printed as it is now, with changes that were made on the worker");
-    if (older != nullptr) {
-      Json on_hub = reparse(older->body);
-      if (!ns.empty()) on_hub["metadata"]["namespace"] = ns;
-      // kubectl removes only what it has applied itself.
-      if (plan::needs_removals(on_hub, manifest))
-        print(on_hub, "# As the hub has it now, so that kubectl removes what the next document drops.\n");
-    }
+    // kubectl removes only what it has applied itself.
+    if (!before.is_null())
+      print(before, "# As the hub has it now, so that kubectl removes what the next document drops.\n");
     print(manifest);
   }
 
@@ -89,7 +92,6 @@ class Rescue {
   const plan::View& view_;
   kube::Client& worker_;
   const Options& options_;
-  std::size_t secrets_left_out_ = 0;
   bool has_found_any_ = false;
   int status_ = fine;
 };
@@ -106,7 +108,8 @@ Task<int> rescue(const config::Config& config, const Options& options) {
   if (surveyed) {
     Rescue rescuing(survey.view(), worker, options);
     status = co_await rescuing.run();
-    for (const std::string& error : survey.errors()) status = complain(finding, error);
+    for (const std::string& error : survey.rule_errors()) status = complain(finding, error);
+    for (const std::string& error : survey.object_errors()) complain(fine, error);
   }
   co_await scope.close();
   co_return status;

@@ -58,11 +58,19 @@ Task<Result<>> Survey::run() {
   co_return Result<>();
 }
 
-std::vector<std::string> Survey::errors() {
+std::vector<std::string> Survey::rule_errors() {
   std::vector<std::string> errors;
   const auto reports = plan::report(view(), runtime::now());
   for (std::size_t rule = 0; rule < config_.sync.size(); ++rule) {
     if (!reports[rule].error.empty()) errors.push_back("rule " + rules_[rule].name + ": " + reports[rule].error);
+  }
+  return errors;
+}
+
+std::vector<std::string> Survey::object_errors() {
+  std::vector<std::string> errors;
+  const auto reports = plan::report(view(), runtime::now());
+  for (std::size_t rule = 0; rule < config_.sync.size(); ++rule) {
     for (const plan::Problem& problem : reports[rule].problems) {
       if (problem.state == plan::State::failed) errors.push_back(problem.object + ": " + problem.message);
     }

@@ -22,8 +22,9 @@ class Survey {
   Task<Result<>> run();
 
   const plan::View& view() { return engine_->planner().view(); }
-  // Of the rules and objects on the first hub.
-  std::vector<std::string> errors();
+  // On the first hub.
+  std::vector<std::string> rule_errors();
+  std::vector<std::string> object_errors();
 
  private:
   bool has_every_list();

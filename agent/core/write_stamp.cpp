@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "hubtether/core/object.h"
-#include "hubtether/core/time.h"
 
 namespace hubtether {
 namespace {

@@ -45,7 +45,7 @@ Elector::Effects Elector::decide(state::State& state, WallTime now) {
     effects.changed = effects.pause_ended = true;
   }
 
-  promotions_.note(settings_, observations_, state.memory);
+  promotions_.note(settings_, observations_, state.memory, now);
   decision_ = election::decide(settings_, observations_, state.memory, state.pin ? state.pin->hub : "");
   promoted_ = promotions_.take(decision_);
   apply_pause(state);

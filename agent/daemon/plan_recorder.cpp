@@ -22,10 +22,13 @@ std::vector<std::string> unlisted_places(const plan::View& view) {
   std::vector<std::string> warnings;
   for (const rules::WatchSpec& place : view.rules.back().targets) {
     const auto cache = view.caches.targets().find(place);
-    if (cache == view.caches.targets().end() || !cache->second.state.failing() || cache->second.state.not_served())
-      continue;
+    // The worker is listed only once there is a hub to follow.
+    const bool is_out_of_reach = cache == view.caches.targets().end()
+                                     ? !view.objects.followed()
+                                     : cache->second.state.failing() && !cache->second.state.not_served();
+    if (!is_out_of_reach) continue;
     warnings.push_back(
-        fmt::format("an earlier rule may have left objects that the agent cannot list; look with "
+        fmt::format("an earlier rule may have left objects that the agent cannot list now; look with "
                     "`kubectl get {} {} -l {}`",
                     lowercase(place.kind), place.ns.empty() ? "-A" : "-n " + place.ns, place.label_selector));
   }
@@ -91,6 +94,7 @@ void PlanRecorder::fill(state::State& state) {
   const plan::View& view = planner_.view();
   state.ledger = view.holds.ledger();
   state.guard = view.guard.memory();
+  planner_.storing_guard();
   state.places = places_in_use(view);
   has_leftovers_ |= !loaded_.holds.empty();
   state.listing = listing();

@@ -1,41 +1,68 @@
 #include "hubtether/daemon/promotions.h"
 
 namespace hubtether::daemon {
+namespace {
+
+// A claim that is found late may lie behind other writes by its own manager. Then only its date tells, which is by the
+// promoter's clock.
+WriteStamp stamp_of_claim(const election::Observation& seen, const election::Claim& claim, bool found_late) {
+  WriteStamp stamp = seen.claimed;
+  if (found_late && claim.updated && *claim.updated > seen.created) {
+    stamp.seconds = std::min(stamp.seconds, claim.updated->seconds);
+  }
+  return stamp;
+}
+
+}  // namespace
 
 void Promotions::note(const election::Settings& settings, const std::vector<election::Observation>& observations,
-                      const election::Memory& memory) {
+                      const election::Memory& memory, WallTime now) {
   using Answer = election::Observation::Answer;
   for (std::size_t index = 0; index < hubs_.size(); ++index) {
     const election::Observation& seen = observations[index];
-    if (seen.answer != Answer::record && seen.answer != Answer::gone) continue;
-    const election::Record& record = seen.record;
-    const Standing now{seen.answer == Answer::record, record.relocation.has_value(),
-                       record.field_claim ? record.field_claim : record.annotation_claim};
     Hub& hub = hubs_[index];
-    const std::optional<Standing> before = std::exchange(hub.standing, now);
-    if (before == now) continue;
+    hub.elected = memory.followed && memory.followed->hub == settings.hubs[index].name;
+    const bool was_in_sight = hub.in_sight;
+    hub.in_sight = seen.answer == Answer::record || seen.answer == Answer::gone;
+    const Standing standing{seen.answer == Answer::record, seen.record.relocation.has_value(),
+                            seen.record.field_claim ? seen.record.field_claim : seen.record.annotation_claim};
+    if (!hub.in_sight || hub.standing == standing) continue;
+    const std::optional<Standing> before = std::exchange(hub.standing, standing);
 
     const auto remembered = memory.hubs.find(settings.hubs[index].name);
     const bool is_known = remembered != memory.hubs.end();
-    if (!now.has_record || (now.claim && election::named_by(settings, *now.claim) != index)) {
-      hub.promoted.reset();
-    } else if (now.claim && (!is_known || remembered->second.claim != now.claim)) {
-      hub = {now, seen.claimed, !is_known};
-    } else if (!now.claim && !before) {  // a relocation makes the record after it has copied the sources
-      hub = {now, WriteStamp{seen.claimed.version, seen.created.seconds}, true};
-    } else if (!now.claim && !now.relocating && (!before->has_record || before->relocating)) {
-      hub = {now, WriteStamp{seen.claimed.version, WriteStamp::latest}};
+    hub.standing_since = stamp_at(seen.claimed.version, now);
+    if (!standing.has_record) {
+      hub.promotion.reset();
+    } else if (standing.claim && election::named_by(settings, *standing.claim) == index) {
+      hub.standing_since = stamp_of_claim(seen, *standing.claim, !was_in_sight);
+      if (!is_known || remembered->second.claim != standing.claim)
+        hub.promotion = {hub.standing_since, false, !is_known};
+      if (hub.promotion && hub.promotion->by_relocation) hub.promotion.reset();
+    } else if (!before) {  // a relocation makes the record after it has copied the sources
+      hub.promotion = {{seen.claimed.version, seen.created.seconds}, true, true};
+    } else if (!standing.relocating && (!before->has_record || before->relocating)) {
+      hub.promotion = {hub.standing_since, true};
+    } else if (standing.claim && hub.promotion && !hub.promotion->by_relocation) {
+      hub.promotion.reset();  // it has conceded
     }
   }
 }
 
 std::optional<WriteStamp> Promotions::take(const election::Decision& decision) {
   if (decision.starting) return std::nullopt;
-  const auto promoted = decision.active ? std::exchange(hubs_[*decision.active].promoted, std::nullopt) : std::nullopt;
-  for (Hub& hub : hubs_) {
-    if (hub.may_be_old) hub = {hub.standing};
+  std::optional<WriteStamp> stamp;
+  if (decision.active) {
+    Hub& hub = hubs_[*decision.active];
+    const auto promotion = std::exchange(hub.promotion, std::nullopt);
+    if (promotion && !(promotion->by_relocation && decision.pinned)) stamp = promotion->stamp;
+    const bool ends_pin = hub.elected && !decision.pinned;
+    if (ends_pin && (!promotion || promotion->may_be_old)) stamp = hub.standing_since;
   }
-  return promoted;
+  for (Hub& hub : hubs_) {
+    if (hub.promotion && hub.promotion->may_be_old) hub.promotion.reset();
+  }
+  return stamp;
 }
 
 }  // namespace hubtether::daemon

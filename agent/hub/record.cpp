@@ -88,7 +88,7 @@ Task<std::optional<WriteStamp>> present_stamp(kube::Client& hub, const kube::Que
     Result<std::string> version = fail("not listed");
     if (resource) version = co_await kube::list(hub, *resource, record, ignore, stop, options);
     if (version && !stop.stop_requested()) {
-      co_return WriteStamp{static_cast<std::int64_t>(parse_unsigned(*version).value_or(0)), WriteStamp::latest};
+      co_return stamp_at(static_cast<std::int64_t>(parse_unsigned(*version).value_or(0)), runtime::wall_time());
     }
     co_await runtime::sleep(backoff(failures, 100ms, 5s), stop);
   }

@@ -21,6 +21,7 @@ Evidence::Evidence(std::size_t hubs, Traces traces) : hubs_(hubs), traces_(std::
     changes_made_ = std::max(changes_made_, trace.changed);
     size_at_most_ += trace.stored_size();
   }
+  storing();
 }
 
 const Trace* Evidence::find(const Key& key) const {
@@ -55,11 +56,15 @@ void Evidence::switched() {
 }
 
 bool Evidence::is_in_lineage(const Entry& entry, const DesiredObject& desired) const {
-  const auto& live = entry.second.live;
+  const ObjectState& state = entry.second;
+  const LiveObject* live = state.standing();
   if (!desired.is_guarded()) return false;
-  if (live && (!live->owned || live->applied == desired.digest || desired.mode == Mode::create_only)) return false;
+  if (live != nullptr && (!live->owned || live->applied == desired.digest || desired.mode == Mode::create_only))
+    return false;
   const ContentId content = desired.content();
-  if (live && live->details().replaced.contains(content)) return true;
+  if (live != nullptr && live->details().replaced.contains(content)) return true;
+  const bool has_lost_marks = live != nullptr && live->applied == Digest{} && !state.caught_up;
+  if (has_lost_marks && state.unwritten && state.unwritten->contains(content)) return true;
   const Trace* trace = find(entry.first);
   if (trace == nullptr) return false;
   // A status is written first and its trace stored later. So after a crash, one that differs from its trace is newer.
@@ -78,7 +83,7 @@ bool Evidence::is_older(const Entry& entry, std::size_t hub) const {
 bool Evidence::is_ahead(const Entry& entry, std::size_t hub) const {
   const ObjectState& state = entry.second;
   const Trace* trace = find(entry.first);
-  const bool deleted = !state.live && (trace == nullptr || trace->current == ContentId{});
+  const bool deleted = state.standing() == nullptr && (trace == nullptr || trace->current == ContentId{});
   return (deleted ? state.dropped_by : state.left_by).contains(hub);
 }
 
@@ -117,7 +122,8 @@ void Evidence::note_object(const ObjectTable& table, Entry& entry, bool inherite
   ObjectState& state = entry.second;
   if (state.unwritten) state.unwritten->shorten(longest_lineage(table), standby_contents(table, state));
   const HubDesired* winner = table.winner(entry);
-  const bool is_current = winner != nullptr && state.live && state.live->applied == winner->object->digest;
+  const bool is_current =
+      winner != nullptr && state.standing() != nullptr && state.live->applied == winner->object->digest;
   if (const Trace* trace = live_content(state) != ContentId{} ? find(entry.first) : nullptr) {
     // An object that has been written since has it all. A deletion's trace comes before the prune, though.
     // And the worker's watch may have yet to show a prune that left before the switch.
@@ -131,6 +137,9 @@ void Evidence::note_object(const ObjectTable& table, Entry& entry, bool inherite
   if (is_current) note_current(table, entry);
   if (winner != nullptr) return;
 
+  if (const Trace* trace = state.last_deleted == ContentId{} ? find(entry.first) : nullptr) {
+    if (!trace->older.empty()) state.last_deleted = trace->older.ids().back();  // from before a restart
+  }
   const bool stays = state.orphan && state.orphan->cause() == Orphan::Cause::disowned;
   const bool is_going = state.live && state.orphan && state.orphan->stage() == Orphan::Stage::proven;
   // The hub that deleted an inherited object is a standby now, and the followed one may yet show a late event.
@@ -193,13 +202,16 @@ void Evidence::note_edit(const ObjectTable& table, Entry& entry) {
     return known->second.older.drop_passed(standby_contents(table, state), content, 0);
   }
 
+  const std::vector<ContentId> standbys = standby_contents(table, state);
+  is_urgent_ |= known != traces_.end() && known->second.changed > changes_stored_ &&
+                known->second.current != ContentId{} && std::ranges::count(standbys, known->second.current) > 0;
   Trace& trace = edit(entry.first);
   // Whether a patch has been replaced cannot be told from its target, so that is stored first.
   changes_.decided |= trace.current != ContentId{} && entry.first.facet != rules::status_facet;
   if (!trace.inherited) trace.older.add(trace.current);
+  state.note_passed(trace.current);
   trace.older.remove(content);
   trace = {.older = std::move(trace.older), .current = content, .confirmed = true, .changed = trace.changed};
-  const std::vector<ContentId> standbys = standby_contents(table, state);
   trace.older.drop_passed(standbys, content, 0);
   trace.older.shorten(longest_lineage(table), standbys);
   size_at_most_ += trace.stored_size();
@@ -214,7 +226,7 @@ void Evidence::note_reverts(const ObjectTable& table, const Entry& entry) {
     if (const Trace* known = find(entry.first); known != nullptr && known->revert == winner->object->content())
       continue;
     Trace& trace = edit(entry.first);
-    if (state.live) trace.current = live_content(state);
+    if (state.standing() != nullptr) trace.current = live_content(state);
     trace.revert = winner->object->content();
     size_at_most_ += trace.stored_size();
   }

@@ -10,7 +10,7 @@ bool is_in_place(const View& view, const ObjectState& state, const DesiredObject
   if (!rules::is_owned(desired.mode)) {
     return state.attempts && state.attempts->done && state.attempts->done->digest == desired.digest;
   }
-  if (!state.live) return view.runs.has_run(desired);
+  if (state.standing() == nullptr) return view.runs.has_run(desired);
   return state.verified == desired.digest || desired.mode == Mode::create_only || !state.live->may_take(desired);
 }
 

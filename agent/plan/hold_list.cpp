@@ -25,6 +25,7 @@ HoldTerms terms_of(const View& view, const Entry& entry, const Verdict& verdict,
   const Hold* hold = verdict.hold;
   HoldTerms terms{rule.takes_leftovers ? entry.second.live->rule : rule.name, action_of(entry, verdict), word_for(hold),
                   shorten(verdict.message, 400)};
+  if (const auto* target = view.caches.target_of(entry.first)) terms.api_version = target->first.api_version;
   if (terms.why.empty()) terms.why = following ? being_carried_out : "it waits until the agent is Following";
   if (!verdict.is_orphan) terms.cannot_disown = why_not_disowned(entry, *view.objects.winner(entry)->object);
   if (hold != nullptr && hold->is_timed()) {
@@ -70,7 +71,9 @@ void add_unseen(HoldList& list, const HoldList& earlier, const View& view) {
       HoldTerms terms = earlier_terms;
       terms.counting = false;
       if (hold != nullptr && !hold->holds()) {
-        terms = {terms.rule, terms.action, word_for(hold), "it waits until the agent can list its hub and the worker"};
+        terms.reason = word_for(hold);
+        terms.why = "it waits until the agent can list its hub and the worker";
+        terms.left.reset();
       }
       list[terms].push_back(object);
     }

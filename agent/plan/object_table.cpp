@@ -49,22 +49,29 @@ void save_lineage(ObjectState& state) {
   *state.unwritten = std::move(lineage);
 }
 
-// Dates the entry by the write that last changed its source, or its content. False if neither has changed.
-bool redate(HubDesired& entry, const DesiredObject& desired, bool watched, bool followed) {
-  const bool is_new = entry.object == nullptr;
-  const bool same_edition = !is_new && entry.edition == desired.edition.id;
-  if (same_edition && (entry.object->content() == desired.content() || desired.with_companions)) return false;
+}  // namespace
+
+bool Dating::update(const DesiredObject* before, const DesiredObject& desired, bool watched, bool followed) {
+  const bool same_edition = before != nullptr && edition == desired.edition.id;
+  const bool same_content = before != nullptr && before->content() == desired.content();
+  if (same_edition && (same_content || desired.with_companions)) return false;
   const LastEdit& edit = desired.edition.edit;
-  // The content changed and its source did not: something else did, such as the record's labels.
-  const bool is_indirect = same_edition && edit.stamp.version <= entry.edited.version;
-  if (is_indirect && followed) entry.edited.version = WriteStamp::latest;
-  if (!is_indirect) entry.edited = {edit.touched_since && !watched ? 0 : edit.stamp.version, edit.stamp.seconds};
-  entry.edition = desired.edition.id;
-  entry.seen_to_change = !is_new;
+  // The content changed by something else than a write of its source: the record's labels, or a part that was deleted.
+  const bool is_indirect =
+      !same_content && (same_edition || desired.edition.parts < parts) && edit.stamp.version <= edited.version;
+  is_undated |= is_indirect && followed;
+  if (!is_indirect) edited = {edit.touched_since && !watched ? 0 : edit.stamp.version, edit.stamp.seconds};
+  edition = desired.edition.id;
+  parts = desired.edition.parts;
+  seen_to_change = before != nullptr;
   return true;
 }
 
-}  // namespace
+void ObjectState::note_passed(const ContentId& left) {
+  for (const HubDesired& each : desired) {
+    if (each.object->content() == left) passed.insert(each.hub);
+  }
+}
 
 const HubDesired* ObjectState::winner(std::size_t hub) const {
   const HubDesired* best = nullptr;
@@ -103,10 +110,10 @@ DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, cons
   const bool replaced = watched && hub == followed_ && believes_deletions_ &&
                         replaces_source(state, is_new ? nullptr : &*previous, desired, uid);
   state.replaced |= replaced;
-  HubDesired dated = is_new ? HubDesired{} : *previous;
-  if (redate(dated, desired, watched, hub == followed_)) mark_dirty(entry);
+  Dating dating = is_new ? Dating{} : previous->dating;
+  if (dating.update(is_new ? nullptr : previous->object.get(), desired, watched, hub == followed_)) mark_dirty(entry);
   if (!is_new && !replaced && is_same_entry(*previous->object, desired)) {
-    *previous = std::move(dated);
+    previous->dating = dating;
     previous->source_uid = uid;
     previous->seen = now;
     return previous->object;
@@ -127,8 +134,7 @@ DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, cons
       std::ranges::find_if(state.desired, [&](const HubDesired& each) { return is_same_entry(*each.object, desired); });
   DesiredPtr object =
       twin != state.desired.end() ? twin->object : std::make_shared<const DesiredObject>(std::move(desired));
-  (is_new ? state.desired.emplace_back() : *previous) = {hub, object,        now,          now,
-                                                         uid, dated.edition, dated.edited, dated.seen_to_change};
+  (is_new ? state.desired.emplace_back() : *previous) = {hub, object, now, now, uid, dating};
   mark_dirty(entry);
   return object;
 }
@@ -138,14 +144,17 @@ void ObjectTable::note_departure(ObjectState& state, const HubDesired& leaving, 
   const DesiredObject& desired = *leaving.object;
   if (!followed_ || state.winner(leaving.hub) != &leaving || !desired.is_guarded()) return;
   const bool is_followed = leaving.hub == followed_;
+  // A hub that replays a change which was undone since leaves the worker's content too, but is behind.
+  const bool is_behind = state.passed.contains(leaving.hub);
+  state.passed.erase(leaving.hub);
   if (!rules::is_owned(desired.mode)) {
     const HubDesired* current = state.winner(*followed_);
-    if (!is_followed && current != nullptr && current->object->content() == desired.content())
+    if (!is_followed && !is_behind && current != nullptr && current->object->content() == desired.content())
       state.left_by.insert(leaving.hub);
     return;
   }
   if (state.live && state.live->applied == desired.digest) {
-    state.left_by.insert(leaving.hub);
+    if (!is_behind) state.left_by.insert(leaving.hub);
     state.caught_up |= is_followed;
   } else if (is_followed && is_evidence) {
     unwritten_of(state).append(desired.content());
@@ -164,11 +173,16 @@ void ObjectTable::remove_desired(Origin origin, const Key& key, const std::strin
   const DesiredPtr last = std::move(found->object);
   const std::size_t source_uid = found->source_uid;
   state.desired.erase(found);
-  if (state.winner(origin.hub) == nullptr) state.dropped_by.insert(origin.hub);
+  if (state.winner(origin.hub) == nullptr) {
+    if (origin.hub == followed_) state.last_deleted = last->content();
+    const HubDesired* current = winner(*entry);
+    const bool had_the_last = last->content() == (current != nullptr ? current->object->content() : state.last_deleted);
+    if (had_the_last || (state.live && state.live->applied == last->digest)) state.dropped_by.insert(origin.hub);
+  }
   for (HubDesired& rival : state.desired) {  // its content now stands because of this deletion
     if (rival.hub != origin.hub || !was_winner || cause != Cause::deleted) continue;
-    rival.edited.version = std::max(rival.edited.version, when.version);
-    rival.seen_to_change = true;
+    rival.dating.edited.version = std::max(rival.dating.edited.version, when.version);
+    rival.dating.seen_to_change = true;
   }
   mark_dirty(*entry);
   if (origin.hub != followed_ || !rules::is_owned(last->mode)) return;
@@ -254,12 +268,15 @@ void ObjectTable::note_new_content(Entry& entry, const LiveObject& live) {
   const bool is_wanted = wanted != nullptr && wanted->object->digest == live.applied;
   state.caught_up = is_wanted || (state.unwritten && state.unwritten->contains(content));
   if (state.caught_up && state.unwritten) state.unwritten->remove_through(content);
-  if (state.live && state.live->applied != Digest{}) state.left_by = {};
+  if (!state.live || state.live->applied == Digest{}) return;
+  state.left_by = {};
+  state.note_passed(content_id(state.live->applied));
 }
 
 void ObjectTable::clear_live(Entry& entry) {
   ObjectState& state = entry.second;
   save_lineage(state);
+  if (state.live && winner(entry) == nullptr) state.note_passed(content_id(state.live->applied));
   if (state.live) changes_.gone.push_back(state.live->uid);
   state.live.reset();
   state.verified = state.content = {};

@@ -27,9 +27,10 @@ void Planner::follow(std::size_t hub, const std::string& hub_name, const std::st
                      std::optional<WriteStamp> promoted) {
   take_changes(now);  // an object to be disowned gets its hold while it is still the old hub's
   ++tenure_;
+  const auto from = objects_.followed();
   objects_.follow(hub, record_name);
   if (const std::string& before = holds_.ledger().hub; !before.empty() && before != hub_name)
-    guard_.switched(promoted, now);
+    guard_.switched(from, promoted, now);
   holds_.follow(hub_name);
   reviewed_at_ = {};
 }
@@ -61,11 +62,12 @@ std::vector<HeldObject> Planner::decide(const std::set<ObjectId>& ids, Hold::Rea
   }
   std::vector<HeldObject> decided;
   for (const auto& [entry, verdict] : chosen) {
-    Holds& holds = verdict.is_orphan ? holds_ : guard_.holds();
     if (decision == Hold::Reason::approved) {
-      holds.approve(verdict.hold_id);
-    } else if (verdict.is_orphan || why_not_disowned(*entry, *objects_.winner(*entry)->object).empty()) {
-      holds.disown(verdict.hold_id);
+      (verdict.is_orphan ? holds_ : guard_.holds()).approve(verdict.hold_id);
+    } else if (verdict.is_orphan) {
+      holds_.disown(verdict.hold_id);
+    } else if (why_not_disowned(*entry, *objects_.winner(*entry)->object).empty()) {
+      guard_.disown(*entry, verdict.hold_id);
     } else {
       continue;
     }
@@ -241,7 +243,7 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
     if (same_object) state.live->terminating = true;
   } else {
     holds_.forget(id);
-    guard_.holds().cancel(guard_.find(entry).id);
+    guard_.disowned(entry, job.live->uid);
     state.orphan.reset();
     if (same_object) state.live->owned = false;
   }

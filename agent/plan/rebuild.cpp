@@ -23,11 +23,10 @@ Json applied_part_of(const Json& live) {
   return rules::portable(std::move(part));
 }
 
-Json as_source(Json manifest, const Json& live, const rules::Rule& rule, const std::string& ns,
-               const rules::Policy& policy) {
+Json as_source(Json manifest, bool keep, const rules::Rule& rule, const std::string& ns, const rules::Policy& policy) {
   Json& metadata = manifest["metadata"];
-  if (!namespace_of(live).empty()) metadata["namespace"] = ns;
-  if (at(live, "metadata", "annotations").contains(marks::keep)) metadata["annotations"][marks::keep] = "true";
+  if (!ns.empty()) metadata["namespace"] = ns;
+  if (keep) metadata["annotations"][marks::keep] = "true";
   if (policy.recreate && !rule.policy.recreate) metadata["annotations"][marks::recreate] = "true";
   if (policy.ignore.size() > rule.policy.ignore.size())
     metadata["annotations"][marks::ignore] = join(policy.ignore, ",");
@@ -40,23 +39,34 @@ bool renders_as(const Json& source, const Json& live, const rules::Rule& rule) {
                                         text_at(live, "metadata", "annotations", marks::digest);
 }
 
-}  // namespace
-
-RebuiltSource rebuild_source(const Json& live, const rules::Rule& rule, const std::string& ns,
-                             const rules::Policy& policy) {
-  const Json whole = as_source(whole_of(live, rule), live, rule, ns, policy);
-  for (const Json& source : {whole, as_source(applied_part_of(live), live, rule, ns, policy)}) {
-    if (renders_as(source, live, rule)) return {source, true};
-  }
-  return {whole, false};
-}
-
 // The items of a list may be merged by a key, so any change to one counts.
 bool needs_removals(const Json& older, const Json& newer) {
   if (older.is_array()) return older != newer;
   return std::ranges::any_of(members(older), [&](const auto& member) {
     return !newer.contains(member.first) || needs_removals(member.second, at(newer, member.first));
   });
+}
+
+}  // namespace
+
+RebuiltSource rebuild_source(const Json& live, const rules::Rule& rule, const std::string& ns,
+                             const DesiredObject* older) {
+  const rules::Policy& policy = older != nullptr ? older->policy : rule.policy;
+  const Json on_hub = older != nullptr ? as_source(reparse(older->body), older->keep, rule, ns, policy) : Json();
+  const auto source_of = [&](Json manifest) {
+    // What an autoscaler has set is the worker's own.
+    if (const auto scaled = autoscaled_field(live); scaled && !field_at(on_hub, *scaled).is_null()) {
+      set_field(manifest, *scaled, field_at(on_hub, *scaled));
+    }
+    return as_source(std::move(manifest), at(live, "metadata", "annotations").contains(marks::keep), rule, ns, policy);
+  };
+  RebuiltSource rebuilt{source_of(whole_of(live, rule))};
+  rebuilt.is_exact = renders_as(rebuilt.manifest, live, rule);
+  if (Json part = source_of(applied_part_of(live)); !rebuilt.is_exact && renders_as(part, live, rule)) {
+    rebuilt = {.manifest = std::move(part), .is_exact = true};
+  }
+  if (needs_removals(on_hub, rebuilt.manifest)) rebuilt.before = on_hub;
+  return rebuilt;
 }
 
 }  // namespace hubtether::plan

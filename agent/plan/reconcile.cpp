@@ -115,10 +115,12 @@ bool waits_for_companions(const View& view, const DesiredObject& desired) {
 
 void guard_against_rollback(const View& view, const Entry& entry, Verdict& verdict) {
   const RollbackGuard::Finding finding = view.guard.find(entry);
-  if (finding.hold == nullptr) return;
+  const bool is_disowned =
+      finding.hold != nullptr && finding.hold->reason == Hold::Reason::disowned && entry.second.standing() != nullptr;
+  if (finding.hold == nullptr || (verdict.action != Action::write && !is_disowned)) return;
   verdict.hold = finding.hold;
   verdict.hold_id = finding.id;
-  if (finding.hold->reason == Hold::Reason::disowned && entry.second.live) verdict.action = Action::disown;
+  if (is_disowned) std::tie(verdict.state, verdict.action) = std::pair(State::pending, Action::disown);
   if (!finding.hold->holds()) return;
   verdict.state = State::held;
   verdict.action.reset();
@@ -152,7 +154,7 @@ Verdict reconcile(const View& view, const Entry& entry) {
   if (const HubDesired* winner = view.objects.winner(entry)) {
     const DesiredObject& desired = *winner->object;
     verdict = rules::is_owned(desired.mode) ? reconcile_owned(view, entry, desired) : reconcile_unowned(state, desired);
-    if (verdict.action == Action::write) guard_against_rollback(view, entry, verdict);
+    guard_against_rollback(view, entry, verdict);
     if (verdict.action && (!may_write(view, entry, desired) || waits_for_companions(view, desired)))
       verdict.action.reset();
   } else {

@@ -14,13 +14,14 @@ using Reason = Hold::Reason;
 
 // Most of what differs at a switch is written within this time, and then need not be stored as inherited.
 constexpr Duration time_to_catch_up = 1s;
+constexpr Duration urgent_store_spacing = 1s;
 
 // A hold is for one edition of the source, so any change of the source leaves it behind. Companions share theirs.
 ObjectId hold_id(const HubDesired& winner) {
   const DesiredObject& desired = *winner.object;
-  if (desired.with_companions) return object_id(fmt::format("{} {}", desired.source, winner.edition));
+  if (desired.with_companions) return object_id(fmt::format("{} {}", desired.source, winner.dating.edition));
   return object_id(
-      fmt::format("{} {} {} {}", desired.key.str(), desired.key.facet, desired.digest.hex(), winner.edition));
+      fmt::format("{} {} {} {}", desired.key.str(), desired.key.facet, desired.digest.hex(), winner.dating.edition));
 }
 
 bool is_of_concern(const Entry& entry) {
@@ -47,19 +48,26 @@ RollbackGuard::RollbackGuard(Duration hold, std::size_t hubs, GuardMemory memory
       evidence_(hubs, hold_ > 0s ? std::move(memory.traces) : Traces()),
       holds_(hold_ > 0s ? std::move(memory.ledger) : Ledger()),
       promoted_(hold_ > 0s ? memory.promoted : WriteStamp()),
-      inherited_(hold_ > 0s ? std::move(memory.inherited) : std::set<ObjectId>()) {}
+      inherited_(hold_ > 0s ? std::move(memory.inherited) : std::set<ObjectId>()),
+      left_at_(hubs) {}
 
-void RollbackGuard::switched(std::optional<WriteStamp> promoted, MonoTime now) {
+void RollbackGuard::switched(std::optional<std::size_t> from, std::optional<WriteStamp> promoted, MonoTime now) {
   if (hold_ == 0s) return;
   evidence_.switched();
   holds_ = Holds({});
   in_force_.clear();
   promoted_ = promoted;
+  // After a pin the agent returns to a hub that was promoted long ago. What it had before the pin is no news.
+  if (promoted_) promoted_->raise_to(left_at_[*objects_.followed()]);
   inherited_.reset();
   list_inherited_at_ = now + time_to_catch_up;
   for (auto& [key, state] : objects_.entries()) {
     state.caught_up = false;
     state.unwritten.reset();
+    for (HubDesired& each : state.desired) {
+      each.dating.is_undated = false;
+      if (each.hub == from && key.side == Side::worker) left_at_[each.hub].raise_to(each.dating.edited);
+    }
   }
 }
 
@@ -92,9 +100,9 @@ bool RollbackGuard::would_hold(const Entry& entry, std::size_t hub) const {
 bool RollbackGuard::is_rollback(const Entry& entry) const {
   if (!is_inherited(entry) || !would_hold(entry, *objects_.followed())) return false;
   const HubDesired& winner = *objects_.winner(entry);
-  if (!is_after_promotion(winner.edited) || is_planted(Plant::promotion)) return true;
+  if (!is_after_promotion(winner.dating) || is_planted(Plant::promotion)) return true;
   // In a list, a write that changed nothing of ours looks like any other. But the same edition is no change.
-  return !winner.seen_to_change && holds_.find(hold_id(winner)) != nullptr;
+  return !winner.dating.seen_to_change && holds_.find(hold_id(winner)) != nullptr;
 }
 
 bool RollbackGuard::note(Entry& entry, MonoTime now) {
@@ -104,8 +112,17 @@ bool RollbackGuard::note(Entry& entry, MonoTime now) {
 
   const HubDesired* winner = objects_.winner(entry);
   if (!state.live && evidence_.was_going_at_switch(entry.first)) state.caught_up = false;
+  // The hubs can agree at a switch only because the watch is behind, and then its late events lead back.
+  if (winner != nullptr && state.caught_up && winner->dating.seen_to_change && !is_after_promotion(winner->dating) &&
+      evidence_.is_older(entry, *objects_.followed())) {
+    inherit(entry);
+  }
+  if (state.orphan && state.orphan->cause() != Orphan::Cause::disowned && is_to_be_disowned(entry)) {
+    state.orphan = std::make_unique<Orphan>(Orphan::Cause::disowned);
+  }
   const bool was_inherited = is_inherited(entry);
-  if (winner != nullptr && state.live && state.live->owned && is_sure_winner(view_, entry.first, *winner->object)) {
+  if (winner != nullptr && state.standing() != nullptr && state.live->owned &&
+      is_sure_winner(view_, entry.first, *winner->object)) {
     state.caught_up |= state.live->applied == winner->object->digest || winner->object->mode == Mode::create_only;
   }
   const bool is_held = is_rollback(entry);
@@ -128,6 +145,11 @@ bool RollbackGuard::note(Entry& entry, MonoTime now) {
   // A trace names no hub. An old hub that comes to mirror the followed one's older content must not end the hold.
   if (!is_inherited(entry)) evidence_.note_reverts(objects_, entry);
   evidence_.keep_within_bound(objects_);
+  // Rationed, or a busy status would keep the gate shut.
+  if (evidence_.take_urgency() && now >= urgent_store_at_) {
+    urgent_store_at_ = now + urgent_store_spacing;
+    changes_.decided = true;
+  }
   if (state.caught_up && inherited_ && !inherited_->empty())
     changes_.progressed |= inherited_->erase(key_id(entry.first)) > 0;
   return !is_idle() && (was_inherited || (winner != nullptr && winner->object->with_companions));
@@ -148,15 +170,33 @@ void RollbackGuard::note_edit(Entry& entry, bool is_held) {
   evidence_.note_edit(objects_, entry);
 }
 
+// That is noted by the object's uid too, so that it outlasts a change of the source.
+void RollbackGuard::disown(const Entry& entry, ObjectId hold) {
+  holds_.disown(hold);
+  holds_.disown(object_id(entry.second.live->uid));
+}
+
+void RollbackGuard::disowned(const Entry& entry, const std::string& uid) {
+  if (const HubDesired* winner = objects_.winner(entry)) holds_.cancel(hold_id(*winner));
+  holds_.cancel(object_id(uid));
+}
+
+bool RollbackGuard::is_to_be_disowned(const Entry& entry) const {
+  return !holds_.empty() && entry.second.live && holds_.find(object_id(entry.second.live->uid)) != nullptr;
+}
+
 RollbackGuard::Finding RollbackGuard::find(const Entry& entry) const {
   const HubDesired* winner = objects_.winner(entry);
   if (holds_.empty() || winner == nullptr || entry.first.side != Side::worker) return {};
+  if (is_to_be_disowned(entry)) {
+    const ObjectId id = holds_.find(hold_id(*winner)) != nullptr ? hold_id(*winner) : object_id(entry.second.live->uid);
+    return {id, holds_.find(object_id(entry.second.live->uid))};
+  }
   if (!winner->object->with_companions && !is_inherited(entry)) return {};
   const ObjectId id = hold_id(*winner);
   const Hold* hold = holds_.find(id);
   if (hold == nullptr) return {};
-  // Disowning removes the lineage, and the answer to that write may be lost.
-  if (hold->reason == Reason::disowned || is_rollback(entry)) return {id, hold};
+  if (is_rollback(entry)) return {id, hold};
   return winner->object->with_companions && in_force_.contains(id) ? Finding{id, hold, true} : Finding{};
 }
 
@@ -175,6 +215,7 @@ std::optional<MonoTime> RollbackGuard::review(bool following, MonoTime now) {
     const Finding finding = find(entry);
     if (finding.hold == nullptr || finding.by_companion) continue;
     in_force.insert(finding.id);
+    if (is_to_be_disowned(entry)) in_force.insert(object_id(entry.second.live->uid));
     if (!finding.hold->holds()) continue;
     const bool running = following && view_.cache_of(objects_.winner(entry)->object->rule).state.watching();
     const Duration left = hold_ - holds_.count(finding.id, running, timer_step(hold_), now);

@@ -29,10 +29,11 @@ void Policy::add(const Policy& other) {
 }
 
 Edition::Edition(const Json& source, std::string_view content)
-    : id(Digest::of(uid_of(source) + std::string(content)).first_word()), edit(last_edit_of(source)) {}
+    : id(Digest::of(uid_of(source) + std::string(content)).first_word()), edit(last_edit_of(source)), parts(1) {}
 
 void Edition::add(const Edition& other) {
   id += other.id;
+  parts += other.parts;
   edit.stamp.seconds = std::max(edit.stamp.seconds, other.edit.stamp.seconds);
   if (other.edit.stamp.version <= edit.stamp.version) return;
   edit.stamp.version = other.edit.stamp.version;

@@ -16,7 +16,8 @@ Json to_json(const HoldListing& listing) {
                                             {"reason", terms.reason},
                                             {"why", terms.why},
                                             {"counting", terms.counting},
-                                            {"cannotDisown", terms.cannot_disown}});
+                                            {"cannotDisown", terms.cannot_disown},
+                                            {"apiVersion", terms.api_version}});
     if (terms.left) batch["secondsLeft"] = terms.left->count();
     for (const plan::HeldObject& object : objects) batch["objects"].push_back(id_text(object.id) + object.name);
   }
@@ -40,7 +41,8 @@ HoldListing from_json(const Json& json) {
                           string_in(batch, "why"),
                           std::nullopt,
                           flag_in(batch, "counting"),
-                          string_in(batch, "cannotDisown")};
+                          string_in(batch, "cannotDisown"),
+                          string_in(batch, "apiVersion")};
     if (batch.contains("secondsLeft"))
       terms.left = std::min<std::int64_t>(count_in(batch, "secondsLeft"), 24h * 365 * 100 / 1s) * 1s;
     for (const Json& object : list_in(batch, "objects")) {

@@ -1,6 +1,7 @@
 """`holds`, `approve` and `disown`, and reaching the agent with a bad config or from another machine."""
 
 import json
+import threading
 
 from lagging import LaggingTest, held, holds_of, wait_for_holds
 
@@ -77,7 +78,7 @@ class Deciding(HoldsTest):
     def test_a_disowned_object_stays_without_marks(self):
         agent = self.fail_over_behind()
         result = self.run_command(agent, "disown", "--all", expect=1)
-        self.assertRegex(result.stderr, "gone stays held: it does not exist here")
+        self.assertRegex(result.stderr, "gone stays as it is: it does not exist here")
         self.assertEqual([self.is_marked(name) for name in ("image", "recent", "origin")], [False, False, True])
         agent.restart()
         agent.wait_for_count("failed", 1)
@@ -105,6 +106,41 @@ class Deciding(HoldsTest):
         agent = self.fail_over_behind()
         proxy.intercept = lambda request: Answer.refusal(403, "Forbidden") if request.method == "DELETE" else None
         self.assertRegex(self.run_command(agent, "approve", "cm/recent", expect=1).stderr, "recent is approved, but .*403")
+
+    def test_an_approval_reports_what_became_of_each_object(self):
+        self.hub_a.put("stuck", "1")
+        agent = self.let_hub_b_fall_behind()
+        self.worker.config_maps.merge("stuck", metadata={"finalizers": ["example.test/never"]})
+        self.fail_over()
+        wait_for_holds(agent, **self.HOLDS, stuck="prune")
+        self.assertIn("until its finalizers are removed", self.run_command(agent, "approve", "cm/stuck").stdout)
+        self.hub_b.relay.hang()
+        self.hub_b.put("recent", "1")
+        threading.Timer(1, self.hub_b.relay.resume).start()
+        self.assertIn("recent is kept", self.run_command(agent, "approve", "cm/recent", expect=1).stderr)
+
+    def test_a_disowning_that_waits_outlasts_a_change_of_the_source(self):
+        agent = self.fail_over_behind()
+        self.run_command(agent, "pause")
+        self.assertIn("is disowned, but", self.run_command(agent, "disown", "cm/image", expect=1).stderr)
+        self.hub_b.put("image", "v9")
+        agent.restart()
+        self.run_command(agent, "resume")
+        wait_until("the marks to go", lambda: not self.is_marked("image"))
+        self.assert_as_before()
+
+    def test_a_namespace_is_approved_with_what_is_held_inside_it(self):
+        shop = f"{self.scenario.name}-shop"
+        self.config["sync"].append({"name": "apps", "bundle": {"toNamespace": shop}})
+        files = {kind: f"{{apiVersion: v1, kind: {kind}, metadata: {{name: {shop}}}}}" for kind in ("Namespace", "Secret")}
+        self.hub_a.config_maps.apply("shop", metadata={"labels": {"hubtether.io/bundle": ""}}, data=files)
+        agent = self.follow_hub_a()
+        agent.wait_for_count("synced", 3)
+        self.hub_a.config_maps.delete("shop")
+        wait_for_value("the holds", lambda: len(holds_of(agent)), 2)
+        result = self.run_command(agent, "approve", f"ns/{shop}", "--dry-run")
+        self.assertEqual([line.split()[0] for line in result.stdout.splitlines()], ["Namespace", "Secret"])
+        self.assertIn("deletes all that it has", result.stderr)
 
     def test_approve_prune_counts_only_what_it_deletes(self):
         self.config["sync"].append(self.scenario.mirror_rule("secrets", "v1", "Secret"))
@@ -168,6 +204,16 @@ class Leftovers(HoldsTest):
         wait_until("the warning", lambda: f"kubectl get secret -n {self.worker.namespace}" in agent.command("holds").stderr)
         self.change("origin", "changed")
         agent.wait_until_settled()
+
+    def test_so_is_one_that_is_left_while_the_hubs_are_down(self):
+        agent = self.follow_hub_a()
+        agent.stop()
+        for hub in self.hubs:
+            hub.relay.cut()
+        agent.config["sync"] = []
+        agent.save_config()
+        agent.start()
+        wait_until("the warning", lambda: "kubectl get configmap" in agent.command("holds").stderr)
 
 
 class Reaching(HoldsTest):

@@ -1,6 +1,7 @@
 """`rescue` hands the changes that a hub has missed back to it."""
 
 import base64
+import json
 
 from bundles import container_of, web
 from lagging import LaggingTest, wait_for_holds
@@ -52,6 +53,30 @@ class Rescue(LaggingTest):
         wait_for_holds(agent)
         self.assertEqual(trail.writes(self.worker.namespace), [])
 
+    def test_annotations_that_only_sources_have_and_an_autoscalers_count_cause_no_write(self):
+        def apply(hub, **container):
+            workload = web({"hubtether.io/ignore": "/spec/paused"}, container, replicas=2)
+            self.kubectl(hub, "-n", hub.namespace, "apply", "-f", "-", stdin=json.dumps(workload))
+
+        self.config["sync"].append(self.scenario.mirror_rule("workloads", "apps/v1", "Deployment"))
+        for hub in self.hubs:
+            hub.grant(allow("get list watch", "deployments", "apps"))
+            apply(hub, workingDir="/tmp")
+        self.hub_a.put("kept", "1", annotations={"hubtether.io/keep": "true"})
+        agent = self.follow_hub_a()
+        deployments = self.worker.objects("apps/v1", "Deployment")
+        apply(self.hub_a, image="web:2")
+        wait_for_value("the image", lambda: container_of(deployments.get("web")).get("image"), "web:2")
+        scale = f"{deployments.path}/web/scale?fieldManager=autoscaler"
+        deployments.client.request("PATCH", scale, {"spec": {"replicas": 7}}, "application/merge-patch+json")
+        self.fail_over()
+        wait_for_holds(agent, web="change")
+        trail = self.worker.audit()
+        self.assertEqual(self.rescue(agent).stderr, "")
+        wait_for_holds(agent)
+        self.assertEqual(self.hub_b.config_maps["kept"]["metadata"]["annotations"]["hubtether.io/keep"], "true")
+        self.assertEqual(trail.writes(self.worker.namespace), [])
+
     def test_secrets_only_on_request(self):
         password = base64.b64encode(b"rotated").decode()
         self.config["sync"].append(self.scenario.mirror_rule("secrets", "v1", "Secret"))
@@ -63,7 +88,7 @@ class Rescue(LaggingTest):
         self.fail_over()
         printed = self.run_command(agent, "rescue", "hub-b")
         self.assertNotIn(password, printed.stdout + printed.stderr)
-        self.assertIn("--secrets", printed.stderr)
+        self.assertIn("password is left out; --secrets", printed.stderr)
         self.rescue(agent, "--secrets")
         wait_for_holds(agent)
         self.assertEqual(self.hub_b.secrets["password"]["data"]["value"], password)

@@ -2,11 +2,12 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 from lagging import LaggingTest, held, holds_of, wait_for_holds
 
 from tools.e2e.case import exclusive
-from tools.lab import keeps_value, wait_for_value, wait_until
+from tools.lab import RELOCATE, keeps_value, wait_for_value, wait_until
 
 LINEAGE = "hubtether.io/replaced"
 
@@ -87,6 +88,26 @@ class Evidence(LaggingTest):
         self.fail_over()
         wait_for_holds(agent, **self.HOLDS)
 
+    def test_has_a_deletion_that_waits_for_a_finalizer(self):
+        self.put_on_both("gone", "1")
+        agent = self.follow_hub_a()
+        self.worker.config_maps.merge("gone", metadata={"finalizers": ["example.test/slow"]})
+        self.hub_a.config_maps.delete("gone")
+        wait_until("the prune", lambda: "deletionTimestamp" in self.worker.config_maps["gone"]["metadata"])
+        wait_for_value("the rollbacks", lambda: agent.hub("hub-b")["wouldRollBack"], 1)
+        self.fail_over()
+        agent.restart()
+        agent.wait_until_settled()
+        self.worker.config_maps.merge("gone", metadata={"finalizers": None})
+        wait_for_holds(agent, gone="create")
+        self.worker.keeps("gone", None, 1)
+
+    def test_outlasts_the_loss_of_a_held_objects_annotations(self):
+        agent = self.fail_over_behind()
+        self.worker.config_maps.merge("image", metadata={"annotations": None})
+        self.assert_as_before()
+        self.assertEqual(agent.count("held"), 3)
+
     def test_leaves_room_for_an_objects_own_annotations(self):
         self.follow_hub_a()
         for version in range(3):
@@ -141,6 +162,41 @@ class Reverts(LaggingTest):
         self.hub_b.put("image", "v1")
         self.hub_b.annotate_record("written", "since")
         agent.start()
+        self.worker.wait_for("image", "v1")
+        wait_for_holds(agent, gone="create", recent="prune")
+
+    def test_also_if_the_claims_own_writer_has_written_the_record_since(self):
+        agent = self.let_hub_b_fall_behind()
+        agent.stop()
+        time.sleep(1.1)
+        self.hub_b.store_claim({**self.hub_b.claim(), "lastUpdated": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"})
+        time.sleep(1.1)
+        self.hub_b.put("image", "v1")
+        self.hub_b.records.merge_status("worker-1", nodeIPs=["10.0.0.1"])
+        agent.start()
+        self.worker.wait_for("image", "v1")
+        wait_for_holds(agent, gone="create", recent="prune")
+
+    def test_one_made_during_a_pin_to_another_hub_is_obeyed_even_after_a_restart(self):
+        agent = self.let_hub_b_fall_behind()
+        self.run_command(agent, "pin", "hub-a")
+        self.hub_b.promote(at=60)
+        agent.wait_for_verdict("hub-b", "Superseded")
+        self.hub_b.put("image", "v1")
+        agent.restart()
+        self.run_command(agent, "unpin")
+        self.worker.wait_for("image", "v1")
+        wait_for_holds(agent, gone="create", recent="prune")
+
+    def test_one_made_right_after_a_relocation_is_obeyed(self):
+        agent = self.let_hub_b_fall_behind()
+        self.hub_b.annotate_record(RELOCATE, "move/incoming")
+        agent.restart()
+        agent.wait_until_settled()
+        self.hub_b.thaw()
+        self.hub_b.put("image", "v1")
+        wait_for_value("the standby's changes", lambda: agent.hub("hub-b")["wouldChange"], 4)
+        self.hub_a.annotate_record(RELOCATE, "move/complete")
         self.worker.wait_for("image", "v1")
         wait_for_holds(agent, gone="create", recent="prune")
 

@@ -71,6 +71,24 @@ class SyncSets(HiveTest):
         self.assertEqual(agent.command("approve", "configmap/foreign").returncode, 0)
         wait_for_value("the versions", self.versions, ("v1", "v0", encoded("v2")))
 
+    def test_deleting_a_set_whose_patch_is_part_of_a_held_object_ends_that(self):
+        def put(hive, version):
+            hive.put("tuning", patches=[patch_of(self.config_map("image"), "merge", {"data": {"value": version}})])
+
+        for hive in (self.hive, self.other_hive):
+            hive.put("base", self.config_map("image", "base"))
+        put(self.other_hive, "v0")
+        agent = self.start_agent()
+        self.worker.wait_for("image", "base")
+        for version in ("v0", "v1"):
+            put(self.hive, version)
+            self.worker.wait_for("image", version)
+        self.other_hive.add_record()
+        self.hive.records.annotate("edge-1", RELOCATE, "move/complete")
+        wait_for_holds(agent, image="change")
+        self.other_hive.sets.delete("tuning")
+        self.worker.wait_for("image", "base")
+
 
 class KubeSlice(KubeSliceTest):
     def setUp(self):
@@ -118,7 +136,7 @@ class KubeSlice(KubeSliceTest):
         self.assertEqual(held(self.agent)[self.gateway], "change")
         keeps_value("the gateway", lambda: (self.remote_ports(), self.keys.get(f"{self.gateway}-1")), ([30001], None), 1)
 
-        self.standby.issue_key(2, "two")
+        self.standby.rotations.apply(self.slice, spec={"rotationCount": 2})
         self.wait_for_sync(port=30009)
         wait_for_holds(self.agent)
         self.assertIsNone(self.keys.get(f"{self.gateway}-1"))

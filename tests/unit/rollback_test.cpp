@@ -43,7 +43,7 @@ class Rollbacks : public Planning {
  protected:
   void SetUp() override {
     start();
-    put(on_a, "anchor");
+    put_on_a("anchor");
     put(on_b, "anchor");
     both("x", "v0");
   }
@@ -54,13 +54,18 @@ class Rollbacks : public Planning {
     desired.edition.edit.stamp.version = version > 0 ? version : ++writes_on_b;
     put(on_b, std::move(desired));
   }
+  void put_on_a(const std::string& name, const std::string& value = "1") {
+    rules::Desired desired = entry(name, value);
+    desired.edition.edit.stamp.version = ++writes_on_a;
+    put(on_a, std::move(desired));
+  }
   void both(const std::string& name, const std::string& value) {
     change(name, value);
     put_on_b(name, value);
     run();
   }
   void change(const std::string& name, const std::string& value) {
-    put(on_a, name, value);
+    put_on_a(name, value);
     run();
   }
   void delete_on_a(const std::string& name) {
@@ -74,7 +79,12 @@ class Rollbacks : public Planning {
     return run(2s);
   }
 
-  std::int64_t writes_on_b = 0, promoted_at = 0;
+  std::vector<std::string> promote_a() {
+    planner->follow(0, "a", "w", now, WriteStamp{writes_on_a, WriteStamp::latest});
+    return run(2s);
+  }
+
+  std::int64_t writes_on_a = 0, writes_on_b = 0, promoted_at = 0;
 };
 
 TEST_F(Rollbacks, AreHeldUntilTheTimerRunsOut) {
@@ -123,9 +133,9 @@ TEST_F(Rollbacks, AValueThatIsToggledBackIsStillHeld) {
 }
 
 TEST_F(Rollbacks, ContentThatWasNeverWrittenCountsToo) {
-  put(on_a, "x", "v1");
+  put_on_a("x", "v1");
   change("x", "v2");
-  put(on_a, "x", "v3");
+  put_on_a("x", "v3");
   change("x", "v2");
   for (const char* value : {"v1", "v3"}) {
     put_on_b("x", value);
@@ -134,8 +144,8 @@ TEST_F(Rollbacks, ContentThatWasNeverWrittenCountsToo) {
 }
 
 TEST_F(Rollbacks, AWorkerThatIsBehindTheStandbyGoesForward) {
-  put(on_a, "x", "v1");
-  put(on_a, "x", "v2");
+  put_on_a("x", "v1");
+  put_on_a("x", "v2");
   put_on_b("x", "v1");
   EXPECT_THAT(promote_b(), ElementsAre("write x"));
 }
@@ -157,7 +167,7 @@ TEST_F(Rollbacks, ADeletionIsStoredBeforeItsPruneOnlyWhileAStandbyHasMissedIt) {
 TEST_F(Rollbacks, PastTheBoundTheDeletionsThatAStandbyHasMissedAreKept) {
   delete_on_a("x");
   for (int number = 0; number < 8000; ++number) {
-    put(on_a, std::to_string(number));
+    put_on_a(std::to_string(number));
     remove(std::to_string(number));
     planner->advance(now);
   }
@@ -175,6 +185,142 @@ TEST_F(Rollbacks, AStandbyStuckFurtherBackThanTheBoundIsStillHeld) {
   }
   EXPECT_LE(text_at(stored["x"], "metadata", "annotations", "hubtether.io/replaced").size(), 8 * Lineage::longest);
   EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, StayHeldWhenTheOldHubMirrorsTheNewOne) {
+  change("x", "v1");
+  EXPECT_THAT(promote_b(), IsEmpty());
+  put_on_a("x", "v0");
+  EXPECT_THAT(run(2s), IsEmpty());
+  EXPECT_EQ(count(State::held), 1);
+}
+
+TEST_F(Rollbacks, AStandbyThatOnceLeftAContentHasStillMissedItsDeletion) {
+  put_on_b("x", "other");
+  put_on_b("x", "v0");
+  remove("x");
+  ASSERT_THAT(run(2s), ElementsAre("prune x"));
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, EvidenceOutlastsThePruneOfAnInheritedObject) {
+  planner->objects().remove_desired(on_b, entry("x").key, "", Cause::deleted);
+  change("x", "v1");
+  promote_b();
+  planner->approve_prunes(now);
+  ASSERT_THAT(run(2s), ElementsAre("prune x"));
+  put_on_a("x", "v0");
+  EXPECT_THAT(promote_a(), IsEmpty());
+}
+
+TEST_F(Rollbacks, APruneThatLandsAfterTheSwitchIsNotUndone) {
+  const Json before = stored["x"];
+  remove("x");
+  std::optional<Job> prune;
+  for (int round = 0; round < 30 && !prune; ++round, now += 100ms) {
+    planner->advance(now);
+    for (const std::size_t rule : proving_rules) prove(rule);
+    prune = planner->next_job();
+  }
+  ASSERT_TRUE(prune);
+  promote_b();
+  planner->finish(prune.value_or(Job()), {.wrote = true}, now);
+  run();
+  planner->objects().remove_live(Side::worker, before);
+  EXPECT_THAT(run(2s), IsEmpty());
+  EXPECT_EQ(count(State::held), 1);
+}
+
+TEST_F(Rollbacks, ALateCreationDoesNotUndoADeletion) {
+  put_on_a("y");
+  run();
+  remove("y");
+  ASSERT_THAT(run(2s), ElementsAre("prune y"));
+  promote_b();
+  put_on_a("y");
+  remove("y");
+  run();
+  put(on_b, "y");
+  EXPECT_THAT(run(2s), IsEmpty());
+}
+
+TEST_F(Rollbacks, ALaterRuleThatIsListedFirstDoesNotEndTheInheritance) {
+  planner->objects().remove_desired(on_b, entry("x").key, "", Cause::missing);
+  remove("x");
+  put(second_rule_on_a, "x", "v1");
+  ASSERT_THAT(run(), ElementsAre("write x"));
+  planner->caches().set_state(on_b, {});
+  put(Origin{1, 1}, "x", "v1");
+  promote_b();
+  put_on_b("x", "v0", promoted_at - 1);
+  planner->caches().set_state(on_b, watching);
+  EXPECT_THAT(run(2s), IsEmpty());
+}
+
+TEST_F(Rollbacks, AStandbyIsNotAheadOfAnObjectThatWasCreatedAgain) {
+  put_on_b("x", "other");
+  put_on_b("x", "v0");
+  remove("x");
+  ASSERT_THAT(run(2s), ElementsAre("prune x"));
+  change("x", "v1");
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, APruneKeepsContentsThatTheStandbyHasPassed) {
+  change("x", "v1");
+  put_on_b("x", "v1");
+  change("x", "v2");
+  remove("x");
+  ASSERT_THAT(run(2s), ElementsAre("prune x"));
+  put_on_b("x", "v0");
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, AStandbyThatReplaysAnUndoneChangeIsNotAhead) {
+  change("x", "bad");
+  change("x", "v0");
+  put_on_b("x", "bad");
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, NorIsOneThatShowsThatOnlyAfterTheSwitch) {
+  change("x", "bad");
+  change("x", "v0");
+  promote_b();
+  put_on_b("x", "bad", promoted_at - 2);
+  EXPECT_THAT(run(2s), IsEmpty());
+  put_on_b("x", "v0", promoted_at - 1);
+  EXPECT_THAT(run(2s), IsEmpty());
+  EXPECT_TRUE(planner->view().guard.is_idle());
+}
+
+TEST_F(Rollbacks, NorOneThatReplaysAnEarlierDeletion) {
+  delete_on_a("x");
+  change("x", "v1");
+  delete_on_a("x");
+  planner->objects().remove_desired(on_b, entry("x").key, "", Cause::deleted);
+  run();
+  put_on_b("x", "v1");
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, AHubThatIsRestoredFromABackupIsNoSwitch) {
+  change("x", "v1");
+  put_on_b("x", "v1");
+  promote_b();
+  put_on_b("x", "v0", 1);
+  EXPECT_THAT(run(), ElementsAre("write x"));
+}
+
+TEST_F(Rollbacks, AfterAPinOnlyWhatChangedSinceIsNews) {
+  both("y", "v0");
+  promote_b();
+  for (const char* name : {"x", "y"}) put_on_b(name, "v1");
+  run();
+  put_on_a("y", "other");
+  put_on_a("y", "v0");
+  planner->follow(0, "a", "w", now, WriteStamp());  // promoted before any of this
+  EXPECT_THAT(run(2s), ElementsAre("write y"));
 }
 
 // Contents repeat, and the standby has replayed any prefix of them, at any pace.

@@ -1,11 +1,13 @@
 // When a hub stored something, by that hub's own count and its own clock. It means nothing on another hub.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <string_view>
 
 #include "hubtether/core/json.h"
+#include "hubtether/core/time.h"
 
 namespace hubtether {
 
@@ -17,8 +19,14 @@ struct WriteStamp {
 
   // A later write of an object raises its version, and may leave the time of a field as it is. So either is proof.
   bool is_after(const WriteStamp& other) const { return version > other.version || seconds > other.seconds; }
+  void raise_to(const WriteStamp& other) {
+    *this = {std::max(version, other.version), std::max(seconds, other.seconds)};
+  }
   bool operator==(const WriteStamp&) const = default;
 };
+
+// For a moment that only this machine's clock can date. It allows for a hub's clock being a minute ahead.
+inline WriteStamp stamp_at(std::int64_t version, WallTime now) { return {version, (now + 1min).seconds}; }
 
 // The last write of an object's content, as far as the object shows it.
 struct LastEdit {

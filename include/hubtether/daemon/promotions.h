@@ -11,9 +11,9 @@ class Promotions {
 
   // Call before each decision, with the memory that it starts from.
   void note(const election::Settings& settings, const std::vector<election::Observation>& observations,
-            const election::Memory& memory);
-  // Call after each decision. Returns the promotion of the hub in use, once. There is none if nothing on its record led
-  // to the switch, as with a pin.
+            const election::Memory& memory, WallTime now);
+  // Call after each decision. Returns the promotion of the hub in use. There is none if nothing on its record led to
+  // the switch, as with a pin.
   std::optional<WriteStamp> take(const election::Decision& decision);
 
  private:
@@ -23,10 +23,17 @@ class Promotions {
     std::optional<election::Claim> claim;
     bool operator==(const Standing&) const = default;
   };
+  struct Promotion {
+    WriteStamp stamp;
+    bool by_relocation = false;
+    bool may_be_old = false;  // it was found so, and counts only if it is followed at once
+  };
   struct Hub {
     std::optional<Standing> standing;
-    std::optional<WriteStamp> promoted;
-    bool may_be_old = false;  // it was found so, and counts only if it is followed at once
+    WriteStamp standing_since;
+    std::optional<Promotion> promotion;  // under which it has not been followed yet
+    bool in_sight = false;               // its last read succeeded
+    bool elected = false;                // even if a pin has the agent elsewhere
   };
 
   std::vector<Hub> hubs_;

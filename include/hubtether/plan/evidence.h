@@ -53,6 +53,9 @@ class Evidence {
   void keep_within_bound(const ObjectTable& table);
 
   const Traces& traces() const { return traces_; }
+  void storing() { changes_stored_ = changes_made_; }
+  // Whether a content that a standby has was replaced before its trace was stored, so that a crash would lose it.
+  bool take_urgency() { return std::exchange(is_urgent_, false); }
   Holds::Changes take_changes() { return std::exchange(changes_, {}); }
 
  private:
@@ -68,7 +71,8 @@ class Evidence {
 
   std::size_t hubs_;
   Traces traces_;
-  std::uint64_t changes_made_ = 0;
+  std::uint64_t changes_made_ = 0, changes_stored_ = 0;
+  bool is_urgent_ = false;
   std::size_t size_at_most_ = 0;  // of the traces
   Holds::Changes changes_;
 };

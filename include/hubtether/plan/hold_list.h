@@ -14,6 +14,7 @@ struct HoldTerms {
   std::optional<std::chrono::seconds> left;  // nothing if no timer ends it
   bool counting = false;
   std::string cannot_disown;  // why not; empty if it can be
+  std::string api_version;    // under which the objects can be read
 
   auto operator<=>(const HoldTerms&) const = default;
 };

@@ -17,15 +17,25 @@ struct Origin {
   std::size_t hub = 0, rule = 0;
 };
 
+// What the rollback guard knows of when a hub came to want a content.
+struct Dating {
+  std::uint64_t edition = 0;  // of its source
+  WriteStamp edited;          // when the hub stored that edition
+  std::uint32_t parts = 0;
+  bool seen_to_change = false;  // this process saw the edition before, too
+  bool is_undated = false;      // it changed on the followed hub, by something that has no stamp
+
+  // Moves to the write that last changed the source, or the content. False if neither has changed.
+  bool update(const DesiredObject* before, const DesiredObject& desired, bool watched, bool followed);
+};
+
 struct HubDesired {
   std::size_t hub;
   DesiredPtr object;       // shared between hubs that desire the same
   Sequence received;       // when it last changed
   Sequence seen;           // when it was last set
   std::size_t source_uid;  // a hash
-  std::uint64_t edition;   // of its source
-  WriteStamp edited;       // when the hub stored that edition
-  bool seen_to_change;     // this process saw the edition before, too
+  Dating dating;
 };
 
 // Of indexes of hubs. Past 32 hubs some share a bit, and pass for one another.
@@ -54,7 +64,9 @@ struct ObjectState {
   bool replaced = false;   // a watch showed its source deleted and created again, and `live` has yet to follow
   bool caught_up = false;  // since the latest switch it has been seen with content of the followed hub's
   HubSet left_by;          // the hubs that had the worker's content, and went on to another
-  HubSet dropped_by;       // the hubs that had a source for it, and deleted that
+  HubSet passed;  // the hubs whose content the worker has left since they got it, even if it has come back to it
+  ContentId last_deleted{};  // by the followed hub
+  HubSet dropped_by;         // the hubs that deleted its source, after they had the followed hub's last content
   // Most objects never need these.
   std::unique_ptr<Lineage> unwritten;  // what the followed hub has replaced, and the object's lineage does not yet have
   std::unique_ptr<Orphan> orphan;
@@ -63,6 +75,9 @@ struct ObjectState {
   // The first rule, then the source that outranks the others. Null if that hub desires nothing.
   const HubDesired* winner(std::size_t hub) const;
   Attempts& ensure_attempts();
+  // Null also for an object that is being deleted.
+  const LiveObject* standing() const { return live && !live->terminating ? &*live : nullptr; }
+  void note_passed(const ContentId& left);  // the worker has left this content
 };
 
 using Entry = std::pair<const Key, ObjectState>;

@@ -47,6 +47,7 @@ class Planner {
   std::optional<MonoTime> advance(MonoTime now);
   Sequence proof_wanted(std::size_t rule) const { return pruner_.proof_wanted(rule); }
   Holds::Changes take_hold_changes();
+  void storing_guard() { guard_.storing(); }
   bool take_new_runs() { return runs_.take_change(); }  // they must be stored before the next write
 
   // Call right after advance(). Each job must be finished.

@@ -7,14 +7,12 @@ namespace hubtether::plan {
 
 struct RebuiltSource {
   Json manifest;
+  Json before;  // the hub's older source, if `kubectl apply` of the manifest alone might leave some of that in place
   bool is_exact = false;  // the rule makes of it the very content that the worker has, so nothing would be written
 };
 
-// `ns` is the source's namespace. `policy` is what the hub's older source asks for: the worker does not show that.
+// `ns` is the source's namespace. `older` is what the hub has, or null. It supplies what the worker does not show.
 RebuiltSource rebuild_source(const Json& live, const rules::Rule& rule, const std::string& ns,
-                             const rules::Policy& policy);
-
-// Whether `kubectl apply` of `newer` might leave something of `older` in place.
-bool needs_removals(const Json& older, const Json& newer);
+                             const DesiredObject* older);
 
 }  // namespace hubtether::plan

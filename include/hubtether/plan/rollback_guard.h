@@ -33,7 +33,7 @@ class RollbackGuard {
   RollbackGuard(Duration hold, std::size_t hubs, GuardMemory memory, const View& view, ObjectTable& objects);
 
   // Call after the table has begun to follow another hub.
-  void switched(std::optional<WriteStamp> promoted, MonoTime now);
+  void switched(std::optional<std::size_t> from, std::optional<WriteStamp> promoted, MonoTime now);
   void date_switch(WriteStamp promoted);
   void inherit(Entry& entry);  // a write on behalf of an earlier hub has just ended
 
@@ -45,6 +45,8 @@ class RollbackGuard {
   void stop_timers(MonoTime now) { holds_.stop_timers(now); }
 
   Finding find(const Entry& entry) const;
+  void disown(const Entry& entry, ObjectId hold);
+  void disowned(const Entry& entry, const std::string& uid);   // that has been carried out
   bool would_hold(const Entry& entry, std::size_t hub) const;  // at a switch to that hub
   Lineage lineage_for(const Entry& entry) const;
 
@@ -55,12 +57,15 @@ class RollbackGuard {
   bool has_compared() const { return inherited_.has_value(); }
   bool is_dated() const { return promoted_.has_value(); }
   GuardMemory memory() const { return {promoted_, inherited_, holds_.ledger(), evidence_.traces()}; }
+  void storing() { evidence_.storing(); }  // memory() is on its way to the store
   Holds::Changes take_changes();
 
  private:
   bool is_inherited(const Entry& entry) const;
   bool is_after_promotion(const WriteStamp& stamp) const { return promoted_ && stamp.is_after(*promoted_); }
+  bool is_after_promotion(const Dating& dating) const { return dating.is_undated || is_after_promotion(dating.edited); }
   bool is_rollback(const Entry& entry) const;
+  bool is_to_be_disowned(const Entry& entry) const;
   void note_edit(Entry& entry, bool is_held);
   void list_inherited();
 
@@ -72,7 +77,8 @@ class RollbackGuard {
   std::set<ObjectId> in_force_;  // the holds for which some object is older; a stored one may have none
   std::optional<WriteStamp> promoted_;
   std::optional<std::set<ObjectId>> inherited_;
-  MonoTime list_inherited_at_;
+  std::vector<WriteStamp> left_at_;  // by hub: its latest write that was seen while it was followed
+  MonoTime list_inherited_at_, urgent_store_at_;
   Holds::Changes changes_;
 };
 

@@ -84,6 +84,7 @@ struct Policy {
 struct Edition {
   std::uint64_t id = 0;  // stays the same through writes that change nothing which the rule reads
   LastEdit edit;
+  std::uint32_t parts = 0;  // how many of the hub's objects it is of
 
   Edition() = default;
   // `content` stands for all that the rule reads of the source.
