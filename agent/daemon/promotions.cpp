@@ -32,9 +32,12 @@ void Promotions::note(const election::Settings& settings, const std::vector<elec
     const auto remembered = memory.hubs.find(settings.hubs[index].name);
     const bool is_known = remembered != memory.hubs.end();
     hub.standing_since = stamp_at(seen.claimed.version, now);
-    if (!standing.has_record) {
-      hub.promotion.reset();
-    } else if (standing.claim && election::named_by(settings, *standing.claim) == index) {
+    const bool names_itself = standing.claim && election::named_by(settings, *standing.claim) == index;
+    const bool has_conceded = standing.claim && !names_itself && hub.promotion && !hub.promotion->by_relocation;
+    if (!standing.has_record || has_conceded) hub.promotion.reset();
+    if (!standing.has_record) continue;
+
+    if (names_itself) {
       hub.standing_since = stamp_of_claim(seen, *standing.claim, !was_in_sight);
       if (!is_known || remembered->second.claim != standing.claim)
         hub.promotion = {hub.standing_since, false, !is_known};
@@ -43,8 +46,6 @@ void Promotions::note(const election::Settings& settings, const std::vector<elec
       hub.promotion = {{seen.claimed.version, seen.created.seconds}, true, true};
     } else if (!standing.relocating && (!before->has_record || before->relocating)) {
       hub.promotion = {hub.standing_since, true};
-    } else if (standing.claim && hub.promotion && !hub.promotion->by_relocation) {
-      hub.promotion.reset();  // it has conceded
     }
   }
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hubtether/plan/attempts.h"
+#include "hubtether/plan/dating.h"
 #include "hubtether/plan/gate.h"
 #include "hubtether/plan/orphan.h"
 
@@ -15,18 +16,6 @@ namespace hubtether::plan {
 // One rule on one hub.
 struct Origin {
   std::size_t hub = 0, rule = 0;
-};
-
-// What the rollback guard knows of when a hub came to want a content.
-struct Dating {
-  std::uint64_t edition = 0;  // of its source
-  WriteStamp edited;          // when the hub stored that edition
-  std::uint32_t parts = 0;
-  bool seen_to_change = false;  // this process saw the edition before, too
-  bool is_undated = false;      // it changed on the followed hub, by something that has no stamp
-
-  // Moves to the write that last changed the source, or the content. False if neither has changed.
-  bool update(const DesiredObject* before, const DesiredObject& desired, bool watched, bool followed);
 };
 
 struct HubDesired {
