@@ -213,7 +213,9 @@ std::optional<MonoTime> RollbackGuard::review(bool following, MonoTime now) {
   bool has_ended_some = false;
   for (const Entry& entry : objects_.entries()) {
     const Finding finding = find(entry);
-    if (finding.hold == nullptr || finding.by_companion) continue;
+    if (finding.hold == nullptr) continue;
+    // An approval lasts until the last companion is written.
+    if (finding.by_companion && (finding.hold->holds() || reconcile(view_, entry).hold == nullptr)) continue;
     in_force.insert(finding.id);
     if (is_to_be_disowned(entry)) in_force.insert(object_id(entry.second.live->uid));
     if (!finding.hold->holds()) continue;

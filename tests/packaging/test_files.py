@@ -11,8 +11,10 @@ from artifacts import BUILD, DEB, DIST, PACKAGING, RPM, VERSION, attempt, run, s
 from tools import REPOSITORY
 from tools.lab import kubeconfig, run_hubtether
 
-# The newest symbol versions in RHEL 9.0's glibc 2.34, libstdc++ and libgcc 11, and OpenSSL 3.0.
-RHEL_9_VERSIONS = dict(GLIBC=(2, 34), GLIBCXX=(3, 4, 29), CXXABI=(1, 3, 13), GCC=(7, 0, 0), OPENSSL=(3, 0, 0))
+# The newest symbol versions in RHEL 9.0's glibc 2.34, libstdc++ and libgcc 11, OpenSSL 3.0 and zlib 1.2.11.
+RHEL_9_VERSIONS = dict(
+    GLIBC=(2, 34), GLIBCXX=(3, 4, 29), CXXABI=(1, 3, 13), GCC=(7, 0, 0), OPENSSL=(3, 0, 0), ZLIB=(1, 2, 9)
+)
 RHEL_9_LIBRARIES = {
     *("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"),
     *("libcrypto.so.3", "libssl.so.3", "libz.so.1"),
