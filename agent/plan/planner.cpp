@@ -30,7 +30,7 @@ void Planner::follow(std::size_t hub, const std::string& hub_name, const std::st
   const auto from = objects_.followed();
   objects_.follow(hub, record_name);
   if (const std::string& before = holds_.ledger().hub; !before.empty() && before != hub_name)
-    guard_.switched(from, promoted, now);
+    guard_.switched(from, promoted, pruner_.activity() == Activity::pinned, now);
   holds_.follow(hub_name);
   reviewed_at_ = {};
 }

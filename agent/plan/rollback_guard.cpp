@@ -51,14 +51,15 @@ RollbackGuard::RollbackGuard(Duration hold, std::size_t hubs, GuardMemory memory
       inherited_(hold_ > 0s ? std::move(memory.inherited) : std::set<ObjectId>()),
       left_at_(hubs) {}
 
-void RollbackGuard::switched(std::optional<std::size_t> from, std::optional<WriteStamp> promoted, MonoTime now) {
+void RollbackGuard::switched(std::optional<std::size_t> from, std::optional<WriteStamp> promoted, bool ends_pin,
+                             MonoTime now) {
   if (hold_ == 0s) return;
   evidence_.switched();
   holds_ = Holds({});
   in_force_.clear();
   promoted_ = promoted;
   // After a pin the agent returns to a hub that was promoted long ago. What it had before the pin is no news.
-  if (promoted_) promoted_->raise_to(left_at_[*objects_.followed()]);
+  if (promoted_ && ends_pin) promoted_->raise_to(left_at_[*objects_.followed()]);
   inherited_.reset();
   list_inherited_at_ = now + time_to_catch_up;
   for (auto& [key, state] : objects_.entries()) {

@@ -315,12 +315,22 @@ TEST_F(Rollbacks, AHubThatIsRestoredFromABackupIsNoSwitch) {
 TEST_F(Rollbacks, AfterAPinOnlyWhatChangedSinceIsNews) {
   both("y", "v0");
   promote_b();
+  planner->set_activity(Activity::pinned, now);
   for (const char* name : {"x", "y"}) put_on_b(name, "v1");
   run();
   put_on_a("y", "other");
   put_on_a("y", "v0");
   planner->follow(0, "a", "w", now, WriteStamp());  // promoted before any of this
   EXPECT_THAT(run(2s), ElementsAre("write y"));
+}
+
+TEST_F(Rollbacks, ARevertThatWasSeenBeforeABriefSwitchIsObeyedAfterIt) {
+  delete_on_a("x");
+  const WriteStamp promoted_again{++writes_on_a, WriteStamp::latest};
+  put_on_a("x", "v0");
+  planner->follow(1, "b", "w", now, WriteStamp{100, WriteStamp::latest});
+  planner->follow(0, "a", "w", now, promoted_again);
+  EXPECT_THAT(run(), ElementsAre("write x"));
 }
 
 // Contents repeat, and the standby has replayed any prefix of them, at any pace.

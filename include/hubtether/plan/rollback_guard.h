@@ -33,7 +33,7 @@ class RollbackGuard {
   RollbackGuard(Duration hold, std::size_t hubs, GuardMemory memory, const View& view, ObjectTable& objects);
 
   // Call after the table has begun to follow another hub.
-  void switched(std::optional<std::size_t> from, std::optional<WriteStamp> promoted, MonoTime now);
+  void switched(std::optional<std::size_t> from, std::optional<WriteStamp> promoted, bool ends_pin, MonoTime now);
   void date_switch(WriteStamp promoted);
   void inherit(Entry& entry);  // a write on behalf of an earlier hub has just ended
 
