@@ -1,0 +1,3 @@
+# fish completion for hubtether(1)
+
+complete -c hubtether -f
