@@ -103,7 +103,15 @@ add_part(hub USES kube election)
 add_part(state USES kube plan election)
 add_part(config USES kube rules election)
 add_part(daemon USES engine hub state config)
-add_part(cli USES engine hub state config LIBRARIES CLI11::CLI11)
+add_part(fleet USES hub config)
+add_part(cli USES engine state fleet LIBRARIES CLI11::CLI11)
+
+set(build_facts ${PROJECT_BINARY_DIR}/parts/cli/include/build_facts.h)
+set(write_build_facts ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${build_facts}
+                      -P ${PROJECT_SOURCE_DIR}/tools/build-facts.cmake)
+execute_process(COMMAND ${write_build_facts}) # for the linter, which builds nothing
+add_custom_target(build_facts COMMAND ${write_build_facts} BYPRODUCTS ${build_facts})
+add_dependencies(hubtether_cli build_facts)
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
   # The files that see every byte from a server.

@@ -4,7 +4,7 @@ include(GoogleTest)
 # One executable: each costs a link, and on two cores that shows.
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE hubtether_daemon GTest::gmock GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE hubtether_daemon hubtether_fleet GTest::gmock GTest::gtest_main)
 target_compile_definitions(unit_tests PRIVATE HUBTETHER_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)
 

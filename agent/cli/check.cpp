@@ -67,7 +67,23 @@ class Checkup {
     left < 0s ? static_cast<void>(failed(step, detail, remedy)) : warned(step, detail, remedy);
   }
 
-  Task<bool> check_connection(kube::Client& client) {
+  // The agent renews a token at half its lifetime. Offline, a hub's renewed token is out of sight.
+  void check_renewal(const kube::Credentials& credentials, const std::string& what) {
+    const kube::TokenClaims claims = kube::claims_of(credentials.current().token);
+    if (!claims.account) {
+      failed("credential", "`renew` is set, but this is not a ServiceAccount's token",
+             "give it one, or take `renew` out");
+    } else if (offline_ || !claims.lifetime) {
+      passed("credential", what);
+    } else if (const std::string detail = what + "; expires " + format_time(*claims.expires);
+               *claims.expires - runtime::wall_time() > *claims.lifetime / 4) {
+      passed("credential", detail + ", and renews itself");
+    } else {
+      warned("credential", detail + ", and has not been renewed", "start the agent, or see why in `hubtether status`");
+    }
+  }
+
+  Task<bool> check_connection(kube::Client& client, bool renews) {
     kube::Credentials& credentials = client.credentials();
     const auto loaded = offline_ ? credentials.refresh_files() : co_await credentials.refresh(15s, {});
     if (!loaded) {
@@ -96,8 +112,9 @@ class Checkup {
     } else {
       dated("tls", "the CA bundle is readable", credentials.ca_expiry(), false);
     }
-    dated("credential", offline_ ? "readable" : "accepted", credentials.credential_expiry(),
-          credentials.current().expires.has_value());
+    const std::string what = offline_ ? "readable" : "accepted";
+    renews ? check_renewal(credentials, what)
+           : dated("credential", what, credentials.credential_expiry(), credentials.current().expires.has_value());
     co_return !offline_;
   }
 
@@ -120,10 +137,11 @@ class Checkup {
     co_return answer.map([](const Json& reviewed) { return is_true(at(reviewed, "status", "allowed")); });
   }
 
-  Task<> check_permissions(kube::Client& client, rules::Side side) {
+  Task<> check_permissions(kube::Client& client, rules::Side side, bool renews) {
     const std::size_t before = steps_.size();
+    const auto renewing = renews ? kube::claims_of(client.credentials().current().token).account : std::nullopt;
     std::size_t asked = 0;
-    for (const Grant& grant : co_await grants_needed(config_, side, &client)) {
+    for (const Grant& grant : co_await grants_needed(config_, side, &client, renewing)) {
       if (!grant.unserved.empty())
         failed("kinds", grant.unserved, "install the CRD there, or correct apiVersion and kind");
       std::vector<std::string> denied;
@@ -171,8 +189,8 @@ class Checkup {
   Task<> check_hub(std::size_t hub) {
     cluster_ = config_.hubs[hub].name;
     observations_[hub].answer = Answer::unreachable;
-    if (!co_await check_connection(hubs_[hub])) co_return;
-    co_await check_permissions(hubs_[hub], rules::Side::hub);
+    if (!co_await check_connection(hubs_[hub], config_.hubs[hub].renew)) co_return;
+    co_await check_permissions(hubs_[hub], rules::Side::hub, config_.hubs[hub].renew);
     const auto reading = co_await hub::read_record(hubs_[hub], config_.record.query(), config_.election.timeout, {});
     const election::Observation& seen = observations_[hub] = reading.observation;
     if (seen.answer == Answer::gone && config_.record.kind == "ClusterDeployment") {
@@ -193,8 +211,8 @@ class Checkup {
     if (!worker_) {
       warned("route", "not checked: there is no worker.kubeconfig, and this is not running in a pod",
              "nothing, if the agent runs in a pod");
-    } else if (co_await check_connection(*worker_)) {
-      co_await check_permissions(*worker_, rules::Side::worker);
+    } else if (co_await check_connection(*worker_, config_.worker.renews())) {
+      co_await check_permissions(*worker_, rules::Side::worker, config_.worker.renews());
       auto state = co_await state::StateStore(*worker_, config_.worker.ns).load({});
       if (state) memory_ = std::move(state->memory);
       state ? passed("state", "readable")

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include "hubtether/core/marks.h"
+
 namespace hubtether::cli {
 namespace {
 
-constexpr const char* mirror_label = "ha.kubeslice.io/synced-from";
-
-bool is_mirrored(const Json& record) { return at(record, "metadata", "labels").contains(mirror_label); }
+bool is_mirrored(const Json& record) {
+  return at(record, "metadata", "labels").contains(marks::kubeslice_mirror_label);
+}
 
 bool is_owned_on_worker(const plan::HubDesired* winner) {
   return winner != nullptr && winner->object->key.side == rules::Side::worker && rules::is_owned(winner->object->mode);
@@ -68,7 +70,7 @@ std::optional<Step> check_kubeslice_mirror(const std::string& name, const Json& 
   if (!is_kubeslice || is_mirrored(record) || !(names_itself || is_mirrored(active_record))) return std::nullopt;
   return Step{name, "mirror", Tone::warning,
               fmt::format("it was demoted, and KubeSlice's mirror no longer updates it: its Cluster lacks the label {}",
-                          mirror_label),
+                          marks::kubeslice_mirror_label),
               "empty its project, so that the mirror makes the objects again; see \"Failing back\" in the runbook"};
 }
 

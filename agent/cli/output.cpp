@@ -19,6 +19,10 @@ std::string coloured(const std::string& text, Tone tone) {
   return wanted && tone != Tone::plain ? codes.at(static_cast<std::size_t>(tone)) + text + "\x1b[0m" : text;
 }
 
+std::string as_ascii(const Json& value, int indent = -1) {
+  return value.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
 }  // namespace
 
 void print_line(const std::string& line) { std::puts(printable(line).c_str()); }
@@ -40,7 +44,45 @@ void print_table(const Table& rows) {
   }
 }
 
-void print_json(const Json& value) { std::puts(value.dump(2, ' ', true, Json::error_handler_t::replace).c_str()); }
+void print_json(const Json& value) { std::puts(as_ascii(value, 2).c_str()); }
+
+void print_json_with_list(const Json& object, const char* key, std::size_t count,
+                          const std::function<Json(std::size_t)>& item) {
+  std::string opening = "{\n";
+  for (const auto& [name, value] : members(object)) opening += "  " + dump(name) + ": " + as_ascii(value) + ",\n";
+  std::puts((opening + "  " + dump(key) + ": [").c_str());
+  for (std::size_t index = 0; index < count; ++index)
+    std::puts(("    " + as_ascii(item(index)) + (index + 1 < count ? "," : "")).c_str());
+  std::puts("  ]\n}");
+}
+
+Tone tone_of_phase(const std::string& phase) {
+  return phase == "Following" ? Tone::good : phase == "Frozen" ? Tone::warning : Tone::bad;
+}
+
+std::string counted(std::size_t count, const std::string& noun) {
+  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
+std::optional<bool> ask(const std::string& question) {
+  std::fflush(stdout);
+  std::fputs(("\n" + printable(question) + " [y/N] ").c_str(), stderr);
+  std::array<char, 64> line{};
+  const bool answered = std::fgets(line.data(), line.size(), stdin) != nullptr;
+  if (!answered || isatty(STDIN_FILENO) == 0) std::fputs("\n", stderr);
+  const std::string answer = lowercase(trim(line.data()));
+  return answered ? std::optional(answer == "y" || answer == "yes") : std::nullopt;
+}
+
+void ProgressLine::show(const std::string& line) {
+  shown_ = isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb";
+  if (shown_) std::fputs(("\r" + shorten(printable(line), 79) + "\x1b[K").c_str(), stderr);
+}
+
+void ProgressLine::clear() {
+  if (shown_) std::fputs("\r\x1b[K", stderr);
+  shown_ = false;
+}
 
 int complain(int status, const std::string& message) {
   std::fflush(stdout);

@@ -1,6 +1,8 @@
 // Printing for people. Every piece of text is made harmless for a terminal here.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +24,25 @@ using Table = std::vector<std::vector<Cell>>;
 void print_line(const std::string& line = "");
 void print_table(const Table& rows);
 void print_json(const Json& value);
+// Prints `object` with one more member, a list whose items are made one at a time.
+void print_json_with_list(const Json& object, const char* key, std::size_t count,
+                          const std::function<Json(std::size_t)>& item);
+
+Tone tone_of_phase(const std::string& phase);
+std::string counted(std::size_t count, const std::string& noun);  // "1 worker", "2 workers"
+
+// A question for yes or no, on stderr. Nothing if standard input has ended.
+std::optional<bool> ask(const std::string& question);
+
+// One line on stderr that is rewritten in place, and only if that is a terminal.
+class ProgressLine {
+ public:
+  void show(const std::string& line);
+  void clear();
+
+ private:
+  bool shown_ = false;
+};
 
 // To stderr. Returns `status`.
 int complain(int status, const std::string& message);

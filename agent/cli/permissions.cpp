@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "hubtether/core/names.h"
+#include "hubtether/hub/report.h"
 #include "hubtether/rules/kinds.h"
 #include "hubtether/rules/objects.h"
+#include "hubtether/state/tokens.h"
 
 namespace hubtether::cli {
 namespace {
@@ -19,8 +21,27 @@ std::vector<rules::Permission> permissions_of(const config::Config& config) {
       {Side::worker, kube::leases.api_version, "Lease", home, {"get", "list", "watch", "create", "update"}},
       {Side::worker, "v1", "ConfigMap", home, {"get", "list", "watch", "create", "update", "patch", "delete"}},
       {Side::worker, "v1", "Event", home, {"create"}}};
-  for (const rules::Rule& rule : config.build_rules())
-    all.insert(all.end(), rule.permissions.begin(), rule.permissions.end());
+  if (config.report) {
+    all.push_back({Side::hub,
+                   kube::leases.api_version,
+                   "Lease",
+                   record.ns,
+                   {"create", "patch"},
+                   "",
+                   hub::report_name(record.name)});
+  }
+  if (config.renews_a_hub_token()) {
+    all.push_back(
+        {Side::worker, "v1", "Secret", home, {"get", "list", "watch", "create", "patch"}, "", state::token_secret});
+  }
+  for (const rules::Rule& rule : config.build_rules()) {
+    for (rules::Permission permission : rule.permissions) {
+      // A rule writes the status of this worker's record alone, and the others' hold their claims.
+      if (permission.side == Side::hub && permission.kind == record.kind && permission.subresource == "status")
+        permission.name = record.name;
+      all.push_back(std::move(permission));
+    }
+  }
   return all;
 }
 
@@ -62,7 +83,8 @@ std::string Grant::str() const {
          (name.empty() ? "" : " " + name) + (ns.empty() ? "" : " in " + ns);
 }
 
-Task<std::vector<Grant>> grants_needed(const config::Config& config, Side side, kube::Client* server) {
+Task<std::vector<Grant>> grants_needed(const config::Config& config, Side side, kube::Client* server,
+                                       std::optional<kube::ServiceAccount> renewing) {
   std::vector<Grant> grants;
   const kube::Client::Lookup lookup{config.election.timeout};
   for (const rules::Permission& permission : permissions_of(config)) {
@@ -80,6 +102,8 @@ Task<std::vector<Grant>> grants_needed(const config::Config& config, Side side, 
     grants.push_back({local ? permission.ns : "", permission.kind == "*" ? "*" : group_of(permission.api_version),
                       resource.plural, permission.subresource, permission.name, permission.verbs, unserved});
   }
+  if (renewing)
+    grants.push_back({renewing->ns, "", kube::service_accounts.plural, "token", renewing->name, {"create"}});
   co_return merged(std::move(grants));
 }
 

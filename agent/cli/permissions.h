@@ -17,6 +17,8 @@ struct Grant {
 };
 
 // Asks `server`, if there is one, what each kind is called; otherwise follows the usual way to form a plural.
-Task<std::vector<Grant>> grants_needed(const config::Config& config, rules::Side side, kube::Client* server);
+// `renewing` is the account that renews its token on that side, if one does.
+Task<std::vector<Grant>> grants_needed(const config::Config& config, rules::Side side, kube::Client* server,
+                                       std::optional<kube::ServiceAccount> renewing);
 
 }  // namespace hubtether::cli

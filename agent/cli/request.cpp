@@ -9,7 +9,8 @@ namespace {
 
 constexpr Duration answer_timeout = 20s;  // longer than a Lease takes to change hands
 
-Task<int> ask(const config::Config& config, const Options& options, std::string type, Json data = Json::object()) {
+Task<int> ask_agent(const config::Config& config, const Options& options, std::string type,
+                    Json data = Json::object()) {
   Scope scope;
   kube::Client worker(*config.worker.access, net::Peer::worker, scope);
   const auto answer = co_await submit(worker, config.worker.ns, std::move(type), std::move(data));
@@ -29,7 +30,7 @@ Task<int> ask_for_a_time(const config::Config& config, const Options& options, s
   if (const auto duration = state::request_duration(options.duration); !duration)
     co_return complain(misuse, "--for " + duration.error().message);
   data["for"] = options.duration;
-  co_return co_await ask(config, options, std::move(type), std::move(data));
+  co_return co_await ask_agent(config, options, std::move(type), std::move(data));
 }
 
 }  // namespace
@@ -69,10 +70,10 @@ Task<int> pin(const config::Config& config, const Options& options) {
 Task<int> pause(const config::Config& config, const Options& options) {
   return ask_for_a_time(config, options, "pause", Json::object());
 }
-Task<int> resume(const config::Config& config, const Options& options) { return ask(config, options, "resume"); }
-Task<int> unpin(const config::Config& config, const Options& options) { return ask(config, options, "unpin"); }
+Task<int> resume(const config::Config& config, const Options& options) { return ask_agent(config, options, "resume"); }
+Task<int> unpin(const config::Config& config, const Options& options) { return ask_agent(config, options, "unpin"); }
 Task<int> approve_prune(const config::Config& config, const Options& options) {
-  return ask(config, options, "approve-prune");
+  return ask_agent(config, options, "approve-prune");
 }
 
 }  // namespace hubtether::cli

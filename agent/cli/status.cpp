@@ -20,10 +20,7 @@ void print_section(const Table& table) {
 
 void print_summary(const Json& status) {
   const std::string& phase = text_at(status, "phase");
-  Table table{{"Phase:",
-               {phase, phase == "Following" ? Tone::good
-                       : phase == "Frozen"  ? Tone::warning
-                                            : Tone::bad}},
+  Table table{{"Phase:", {phase, tone_of_phase(phase)}},
               {"Active:", at(status, "active").is_null() ? "none" : text_at(status, "active")},
               {"Reason:", text_at(status, "reason")},
               {"Lease:", is_true(at(status, "leader"))    ? "held by this instance"
@@ -43,6 +40,8 @@ void print_summary(const Json& status) {
          {std::to_string(leftovers) + ", which no rule can own any more; see `hubtether holds`", Tone::warning}});
   }
   if (!at(status, "frozenSince").is_null()) table.push_back({"Frozen since:", text_at(status, "frozenSince")});
+  if (const std::string& error = text_at(status, "worker", "renewalError"); !error.empty())
+    table.push_back({"Worker token:", {error, Tone::warning}});
   if (!at(status, "configError").is_null())
     table.push_back({"Config refused:", {text_at(status, "configError"), Tone::bad}});
   print_table(table);
@@ -60,8 +59,14 @@ void print_hubs(const Json& status) {
                      count_in(hub, "wouldChange"),
                      count_in(hub, "wouldRollBack", Tone::warning),
                      text_at(hub, "detail")});
-    for (const Json& warning : elements(at(hub, "warnings")))
-      table.push_back({"", "", "", "", {"warning: " + text(warning), Tone::warning}});
+    const auto warn = [&](const std::string& subject, const std::string& warning) {
+      if (!warning.empty()) table.push_back({"", "", "", "", {"warning: " + subject + warning, Tone::warning}});
+    };
+    for (const Json& warning : elements(at(hub, "warnings"))) warn("", text(warning));
+    if (tone == Tone::bad && verdict != "Superseded") continue;  // the verdict says why all else fails
+    if (verdict != "Active") warn("", text_at(hub, "sourcesError"));
+    warn("cannot report: ", text_at(hub, "reportError"));
+    warn("", text_at(hub, "renewalError"));
   }
   print_section(table);
 }
@@ -138,7 +143,7 @@ Task<Result<Json>> read_lease(const config::Worker& agent) {
 }  // namespace
 
 Task<int> status(const config::Config& config, const Options& options) {
-  auto asking = options.kubeconfig.empty() ? ask_port(config.listen) : read_lease(config.worker);
+  auto asking = options.own_login ? read_lease(config.worker) : ask_port(config.listen);
   const auto status = co_await std::move(asking);
   if (!status) co_return complain(finding, status.error().message);
   if (options.json()) {

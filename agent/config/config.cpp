@@ -1,5 +1,7 @@
 #include "hubtether/config/config.h"
 
+#include <algorithm>
+
 #include "hubtether/core/text.h"
 
 namespace hubtether::config {
@@ -16,7 +18,21 @@ Result<std::size_t> Config::find_hub(const std::string& name) const {
 Result<kube::Access> Config::worker_access() const {
   if (worker.access) return *worker.access;
   if (!worker.mistake.empty()) return fail(worker.mistake);
-  return fail("worker.kubeconfig: is required outside a pod (KUBERNETES_SERVICE_HOST is not set)");
+  const std::string list = environment("KUBECONFIG");
+  if (list.empty())
+    return fail("worker.kubeconfig: is required outside a pod (neither KUBERNETES_SERVICE_HOST nor KUBECONFIG is set)");
+  const auto access = kube::access_by_kubeconfig_list(list, "");
+  return access ? access : fail("KUBECONFIG", access.error());
+}
+
+bool Config::renews_a_hub_token() const { return std::ranges::any_of(hubs, &Hub::renew); }
+
+std::string with_worker(std::string text, const std::string& worker) {
+  for (auto found = text.find(worker_variable); found != std::string::npos;
+       found = text.find(worker_variable, found + worker.size())) {
+    text.replace(found, worker_variable.size(), worker);
+  }
+  return text;
 }
 
 election::Settings Config::election_settings() const {

@@ -56,6 +56,14 @@ Result<> replace_file(const std::string& path, std::string_view content) {
   return fail(fmt::format("cannot write {}: {}", path, why));
 }
 
+Result<> make_private_folder(const std::string& path) {
+  std::error_code error;
+  if (std::filesystem::create_directories(path, error))
+    std::filesystem::permissions(path, std::filesystem::perms::owner_all, error);
+  if (!error && access(path.c_str(), W_OK | X_OK) == 0) return {};
+  return fail(fmt::format("cannot write in {}: {}", path, error ? error.message() : system_error_text()));
+}
+
 std::string beside(const std::string& file, const std::string& path) {
   if (path.empty()) return path;
   // Not normalised: ".." behind a symlinked folder must be left to the kernel.

@@ -4,6 +4,8 @@
 #include "hubtether/daemon/file_publisher.h"
 #include "hubtether/daemon/hub_registry.h"
 #include "hubtether/daemon/leader_session.h"
+#include "hubtether/daemon/reports.h"
+#include "hubtether/daemon/token_keeper.h"
 #include "hubtether/kube/lease.h"
 
 namespace hubtether::daemon {
@@ -31,6 +33,7 @@ class Agent::Impl {
 
   void stop() {
     stopping_ = true;
+    if (reports_ && lease_->clock().holds(runtime::now())) reports_->sign_off();
     resign_.request_stop();
     end_session_.request_stop();
   }
@@ -41,6 +44,7 @@ class Agent::Impl {
     if (before.worker.access != config_.worker.access || before.worker.ns != config_.worker.ns) resign_.request_stop();
     end_session_.request_stop();
     configure_hubs();
+    if (tokens_) tokens_->configure(config_, hubs_.credentials());
   }
 
   void close_spare_connections() {
@@ -51,7 +55,7 @@ class Agent::Impl {
   Status status() {
     Status status;
     if (session_ && lease_->clock().holds(runtime::now())) {
-      status = session_->status();
+      status = session_status();
       status.leader = true;
       status.holder = lease_->clock().identity();
     } else if (lease_ && lease_->clock().another_is_renewing(runtime::now())) {
@@ -60,25 +64,45 @@ class Agent::Impl {
     } else {
       status.reason = "waiting for the Lease" + (lease_problem_.empty() ? "" : ": " + lease_problem_);
     }
+    status.worker_credential = worker_credential();
     return status;
   }
 
   Counters counters;
 
  private:
+  // Without a kubeconfig it is a pod's token, which the kubelet renews.
+  CredentialStatus worker_credential() {
+    if (!worker_) return {};
+    return status_of(worker_->credentials(), config_.worker.renew || config_.worker.access->kubeconfig.empty());
+  }
+
+  Status session_status() {
+    Status status = session_->status();
+    status.worker_credential = worker_credential();
+    for (std::size_t hub = 0; reports_ && hub < status.hubs.size(); ++hub)
+      status.hubs[hub].report_error = reports_->error(hub);
+    return status;
+  }
+
   // Lasts until the agent stops or the `worker` section changes.
   Task<> compete() {
     resign_ = {};
     Scope scope(scope_);
     worker_.emplace(*config_.worker.access, net::Peer::worker, scope, dial_);
-    lease_.emplace(*worker_, config_.worker.ns,
-                   kube::Lease::Callbacks{.note = [this] { return session_ ? to_note(session_->status()) : ""; },
+    const std::string ns = config_.worker.ns;
+    tokens_.emplace(*worker_, ns, dial_, scope);
+    tokens_->configure(config_, hubs_.credentials());
+    co_await tokens_->wait_for_stored(resign_.get_token());
+    lease_.emplace(*worker_, ns,
+                   kube::Lease::Callbacks{.note = [this] { return session_ ? to_note(session_status()) : ""; },
                                           .changed = [this] { on_lease_changed(); }},
                    scope);
     while (co_await lease_->acquire(resign_.get_token())) co_await lead(scope);
     co_await lease_->release();
     co_await scope.close();
     lease_.reset();
+    tokens_.reset();
     worker_.reset();
   }
 
@@ -87,7 +111,9 @@ class Agent::Impl {
     Scope renewing(parent);
     renewing.spawn(keep_lease(renewing.token()));
     hubs_.forget_readings();
+    tokens_->set_leading(true);
     for (lease_kept_ = true; lease_kept_ && !resign_.stop_requested();) co_await run_session(parent);
+    tokens_->set_leading(false);
     co_await renewing.close();
     if (!resign_.stop_requested()) log::warn("lost the Lease; writing nothing more");
     on_status_changed();
@@ -111,7 +137,11 @@ class Agent::Impl {
     end_session_ = {};
     session_.emplace(config_, std::move(hubs), *worker_, *lease_, counters, [this] { on_status_changed(); }, parent);
     session_->set_lease(lease_->clock().write_until());
+    if (config_.report)
+      reports_.emplace(config_, hubs_.credentials(), dial_, [this] { return session_status(); }, parent);
     co_await session_->run(end_session_.get_token());
+    if (reports_) co_await reports_->close();
+    reports_.reset();
     if (const auto asked_at = session_->first_asked_at()) hubs_.note_asked(*asked_at);
     for (std::size_t hub = 0; hub < configured.size(); ++hub) {
       hubs_.keep_reading(configured[hub], session_->latest_reading(hub));
@@ -127,6 +157,7 @@ class Agent::Impl {
 
   void on_status_changed() {
     if (session_) lease_->renew_soon();
+    if (reports_) reports_->changed();
     status_changed_.notify();
     changed_();
   }
@@ -150,9 +181,11 @@ class Agent::Impl {
   std::optional<Scope> publisher_;
 
   std::optional<kube::Client> worker_;
+  std::optional<TokenKeeper> tokens_;
   std::optional<kube::Lease> lease_;
   std::string lease_problem_;
   std::optional<LeaderSession> session_;
+  std::optional<Reports> reports_;
   std::stop_source resign_, end_session_;
   bool stopping_ = false, lease_kept_ = false;
 };

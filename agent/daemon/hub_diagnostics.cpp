@@ -34,7 +34,6 @@ HubStatus HubDiagnostics::status(const kube::Credentials& credentials) const {
   return {.name = name_,
           .warnings = warnings_,
           .probe_seconds = probe_seconds_,
-          .credential_expires = credentials.credential_expiry(),
           .ca_expires = credentials.ca_expiry(),
           .credential_rejected = credentials.rejected_at()};
 }

@@ -275,12 +275,19 @@ Status LeaderSession::status() {
                 .paused_until = config_.paused ? std::nullopt : state.paused_until,
                 .frozen_since = shown.phase == Phase::Frozen ? state.frozen_since : std::nullopt,
                 .state_error = load_error_,
-                .switches = {state.switches.begin(), state.switches.end()}};
+                .switches = {state.switches.begin(), state.switches.end()},
+                .newest_claim = state.memory.newest_claim()};
   if (shown.active) status.active = config_.hubs[*shown.active].name;
   for (std::size_t index = 0; index < hubs_.size(); ++index) {
-    HubStatus& hub = status.hubs.emplace_back(diagnostics_[index].status(hubs_[index].client->credentials()));
+    const kube::Credentials& credentials = hubs_[index].client->credentials();
+    HubStatus& hub = status.hubs.emplace_back(diagnostics_[index].status(credentials));
     hub.judgement = shown.hubs[index];
-    if (progress_) hub.forecast = progress_->forecast(index);
+    hub.credential = status_of(credentials, config_.hubs[index].renew);
+    if (!progress_) continue;
+    hub.forecast = progress_->forecast(index);
+    const auto unreadable = plan::why_unreadable(engine_->planner().view(), index);
+    hub.sources_readable = !unreadable;
+    hub.sources_error = unreadable.value_or("");
   }
   if (progress_) {
     status.rules = progress_->rule_statuses();

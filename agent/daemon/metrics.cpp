@@ -70,6 +70,15 @@ void add_instance(Exposition& out, const Status& status) {
              status.frozen_since ? std::max(to_seconds(runtime::wall_time() - *status.frozen_since), 0.0) : 0);
 }
 
+void add_worker(Exposition& out, const CredentialStatus& credential) {
+  out.family("worker_credential_expiry_timestamp_seconds",
+             "When the token or client certificate for the worker expires.");
+  if (credential.expires) out.sample(*credential.expires, {});
+  out.single("worker_credential_renews", "Whether that credential is replaced without an operator.", credential.renews);
+  out.single("worker_credential_renewal_failing", "Whether the agent fails to renew or to store the worker's token.",
+             !credential.renewal_error.empty());
+}
+
 void add_hubs(Exposition& out, const std::vector<HubStatus>& hubs) {
   const auto foreseen = [](auto count) {
     return [count](const HubStatus& hub) { return hub.forecast ? std::optional(*hub.forecast.*count) : std::nullopt; };
@@ -90,7 +99,16 @@ void add_hubs(Exposition& out, const std::vector<HubStatus>& hubs) {
   out.each("standby_prunes", "Of those, the objects for which this hub has no source.", hubs, "hub",
            foreseen(&plan::Forecast::prunes));
   out.each("credential_expiry_timestamp_seconds", "When the hub's token or client certificate expires.", hubs, "hub",
-           &HubStatus::credential_expires);
+           [](const HubStatus& hub) { return hub.credential.expires; });
+  out.each("credential_renews", "Whether that credential is replaced without an operator.", hubs, "hub",
+           [](const HubStatus& hub) { return hub.credential.renews; });
+  out.each("credential_renewal_failing", "Whether the agent fails to renew or to store the hub's token.", hubs, "hub",
+           [](const HubStatus& hub) { return !hub.credential.renewal_error.empty(); });
+  out.each("hub_sources_readable", "Whether every rule can read its sources on the hub.", hubs, "hub",
+           &HubStatus::sources_readable);
+  out.each("report_failing", "Whether the latest report to the hub failed.", hubs, "hub", [](const HubStatus& hub) {
+    return hub.report_error ? std::optional(!hub.report_error->empty()) : std::nullopt;
+  });
   out.each("ca_expiry_timestamp_seconds", "When the last certificate of the hub's CA bundle expires.", hubs, "hub",
            &HubStatus::ca_expires);
 }
@@ -135,6 +153,7 @@ void add_counters(Exposition& out, const Counters& counters) {
 std::string metrics_text(const Status& status, const Counters& counters) {
   Exposition out;
   add_instance(out, status);
+  add_worker(out, status.worker_credential);
   if (status.leader) {
     add_hubs(out, status.hubs);
     std::vector<RuleStatus> rules = status.rules;

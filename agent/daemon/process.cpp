@@ -24,6 +24,13 @@ std::vector<FileStamp> stamps_of(const std::string& path, const config::Config& 
   return stamps;
 }
 
+Result<config::Config> with_worker_access(config::Config config) {
+  auto access = config.worker_access();
+  if (!access) return fail(access.error());
+  config.worker.access = std::move(*access);
+  return config;
+}
+
 class Process {
  public:
   Process(config::Config config, std::string path) : config_(std::move(config)), path_(std::move(path)) {}
@@ -82,7 +89,6 @@ class Process {
   }
 
   Result<> adopt(config::Config next) {
-    if (const auto access = next.worker_access(); !access) return fail(access.error());
     if (next.listen != config_.listen) {
       if (auto listening = listen(next.listen); !listening) return listening;
     }
@@ -96,7 +102,7 @@ class Process {
     if (path_.empty() || quitting_) return;
     if (asked) notify_systemd(reloading_message());
     loaded_stamps_ = stamps_of(path_, config_);
-    const auto next = config::load(path_);
+    const auto next = config::load(path_).and_then(with_worker_access);
     const bool news = asked || !config_error_.empty() || !next || *next != config_;
     const auto adopted = next.and_then([&](const config::Config& config) { return adopt(config); });
     config_error_ = adopted ? "" : adopted.error().message;

@@ -2,6 +2,10 @@
 
 namespace hubtether::daemon {
 
+CredentialStatus status_of(const kube::Credentials& credentials, bool renewed) {
+  return {credentials.credential_expiry(), renewed || credentials.has_plugin(), credentials.renewal_error};
+}
+
 std::optional<std::string> Status::unready_reason() const {
   if (!leader && holder) return std::nullopt;
   if (phase == election::Phase::Searching) return "Searching: " + reason;

@@ -24,28 +24,43 @@ Enum named(const std::string& name, int count, Enum fallback) {
 std::size_t count_in(const Json& value) { return static_cast<std::size_t>(std::max<std::int64_t>(integer(value), 0)); }
 std::optional<WallTime> time_in(const Json& value) { return parse_time(text(value)); }
 
+Json credential_json(const CredentialStatus& credential) {
+  return {{"credentialExpires", or_null(credential.expires)},
+          {"credentialRenews", credential.renews},
+          {"renewalError", or_null(credential.renewal_error)}};
+}
+
 Json hub_json(const HubStatus& hub) {
   const auto foreseen = [&](auto count) { return hub.forecast ? Json(*hub.forecast.*count) : Json(); };
-  return {{"name", hub.name},
-          {"verdict", to_string(hub.judgement.verdict)},
-          {"detail", hub.judgement.detail},
-          {"warnings", hub.warnings},
-          {"probeSeconds", or_null(hub.probe_seconds)},
-          {"wouldChange", foreseen(&plan::Forecast::changes)},
-          {"wouldRollBack", foreseen(&plan::Forecast::rollbacks)},
-          {"wouldPrune", foreseen(&plan::Forecast::prunes)},
-          {"credentialExpires", or_null(hub.credential_expires)},
-          {"credentialRejected", or_null(hub.credential_rejected)},
-          {"caExpires", or_null(hub.ca_expires)}};
+  Json json = {{"name", hub.name},
+               {"verdict", to_string(hub.judgement.verdict)},
+               {"detail", hub.judgement.detail},
+               {"warnings", hub.warnings},
+               {"probeSeconds", or_null(hub.probe_seconds)},
+               {"wouldChange", foreseen(&plan::Forecast::changes)},
+               {"wouldRollBack", foreseen(&plan::Forecast::rollbacks)},
+               {"wouldPrune", foreseen(&plan::Forecast::prunes)},
+               {"sourcesReadable", hub.sources_readable},
+               {"sourcesError", or_null(hub.sources_error)},
+               {"reportError", or_null(hub.report_error.value_or(""))},
+               {"credentialRejected", or_null(hub.credential_rejected)},
+               {"caExpires", or_null(hub.ca_expires)}};
+  json.update(credential_json(hub.credential));
+  return json;
 }
 
 HubStatus hub_in(const Json& json) {
-  HubStatus hub{.name = text_at(json, "name"),
-                .judgement = {named(text_at(json, "verdict"), election::verdict_count, election::Verdict::Unreachable),
-                              text_at(json, "detail")},
-                .credential_expires = time_in(at(json, "credentialExpires")),
-                .ca_expires = time_in(at(json, "caExpires")),
-                .credential_rejected = time_in(at(json, "credentialRejected"))};
+  HubStatus hub{
+      .name = text_at(json, "name"),
+      .judgement = {election::parse_verdict(text_at(json, "verdict")).value_or(election::Verdict::Unreachable),
+                    text_at(json, "detail")},
+      .credential = {time_in(at(json, "credentialExpires")), is_true(at(json, "credentialRenews")),
+                     text_at(json, "renewalError")},
+      .ca_expires = time_in(at(json, "caExpires")),
+      .credential_rejected = time_in(at(json, "credentialRejected")),
+      .sources_readable = is_true(at(json, "sourcesReadable")),
+      .sources_error = text_at(json, "sourcesError"),
+      .report_error = text_at(json, "reportError")};
   for (const Json& warning : elements(at(json, "warnings"))) hub.warnings.push_back(text(warning));
   if (const Json& seconds = at(json, "probeSeconds"); seconds.is_number()) hub.probe_seconds = seconds.get<double>();
   if (const Json& count = at(json, "wouldChange"); count.is_number()) {
@@ -126,6 +141,7 @@ Json to_json(const Status& status) {
   Json json = shared_json(status);
   json["leader"] = status.leader;
   json["holder"] = or_null(status.holder);
+  json["worker"] = credential_json(status.worker_credential);
   json["version"] = HUBTETHER_VERSION;
   json["configError"] = or_null(status.config_error);
   return json;

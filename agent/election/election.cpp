@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "hubtether/core/text.h"
 #include "hubtether/core/url.h"
@@ -272,16 +271,16 @@ class Round {
 
 }  // namespace
 
-std::string_view to_string(Phase phase) {
-  constexpr std::array<std::string_view, phase_count> names{"Following", "Frozen", "Searching"};
-  return names.at(static_cast<std::size_t>(phase));
+std::optional<WallTime> Memory::newest_claim() const {
+  std::optional<WallTime> newest = followed && followed->claim ? followed->claim->updated : std::nullopt;
+  for (const auto& [name, seen] : hubs) {
+    if (seen.claim) newest = std::max(newest, seen.claim->updated);
+  }
+  return newest;
 }
 
-std::string_view to_string(Verdict verdict) {
-  constexpr std::array<std::string_view, verdict_count> names{
-      "Active",    "Standby",     "IdentityMismatch",       "Superseded",  "NoClaim", "NoRecord",
-      "Relocated", "Unreachable", "CertVerificationFailed", "Unauthorized"};
-  return names.at(static_cast<std::size_t>(verdict));
+Claim claim_of(const Hub& hub, std::optional<WallTime> date) {
+  return {hub.endpoint, hub.identity.empty() ? hub.name : hub.identity, date};
 }
 
 std::optional<std::size_t> named_by(const Settings& settings, const Claim& claim) {

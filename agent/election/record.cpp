@@ -53,6 +53,11 @@ Json to_json(const Claim& claim) {
   return json;
 }
 
+// Whole seconds, as Kubernetes' own clients drop fractions when they rewrite a status.
+WallTime date_after(std::optional<WallTime> newest, WallTime now) {
+  return {newest ? std::max(now.seconds, newest->seconds + 1) : now.seconds};
+}
+
 Relocation parse_relocation(const std::string& value) {
   using Stage = Relocation::Stage;
   const auto parts = split(value, '/');

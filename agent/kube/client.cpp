@@ -93,6 +93,14 @@ std::string Resource::path(const std::string& ns, const std::string& name, const
   return path;
 }
 
+Call apply_call(const Resource& resource, const std::string& ns, const Json& object, const std::string& manager) {
+  return {.method = "PATCH",
+          .path = resource.path(ns, name_of(object)) + "?force=true&fieldManager=" + percent_encode(manager),
+          .body = dump_for_yaml(object),
+          .content_type = apply_patch,
+          .timeout = patient_timeout};
+}
+
 Client::Client(std::shared_ptr<Credentials> credentials, net::Peer peer, const net::Dialer& dial)
     : credentials_(std::move(credentials)), transport_(dial(credentials_->route(), peer)) {}
 
@@ -111,11 +119,15 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   request.target = std::move(call.path);
   if (!call.body.empty()) request.content_type = std::move(call.content_type);
   request.body = std::move(call.body);
-  request.bearer_token = credentials_->current().token;
+  request.bearer_token = call.token.empty() ? credentials_->current().token : call.token;
   request.accept = std::move(call.accept);
   request.timeout = call.timeout;
   request.permitted = std::move(call.permitted);
   auto response = co_await transport_->send(request, stop);
+  if (response && response->status == 401 && call.token.empty() && credentials_->fall_back(request.bearer_token)) {
+    request.bearer_token = credentials_->current().token;
+    response = co_await transport_->send(request, stop);
+  }
   if (!response) co_return fail(response.error());
   if (call.remarks != nullptr) {
     for (std::string& header : response->warnings) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "hubtether/core/json.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::kube {
@@ -13,21 +12,10 @@ constexpr Duration swap_grace = 2s;
 // Two writes within the file system's clock tick leave one stamp.
 constexpr Duration reread_every = 30s;
 
-std::optional<WallTime> token_expiry(const std::string& token) {
-  const auto parts = split(token, '.');
-  if (parts.size() != 3) return std::nullopt;
-  std::string payload(parts[1]);
-  std::ranges::replace(payload, '-', '+');
-  std::ranges::replace(payload, '_', '/');
-  payload.resize((payload.size() + 3) / 4 * 4, '=');
-  const auto seconds = integer(at(parse_json(base64_decode(payload).value_or("")).value_or(Json()), "exp"));
-  constexpr std::int64_t year_10000 = 253'402'300'800;
-  return seconds > 0 && seconds < year_10000 ? std::optional(WallTime{seconds}) : std::nullopt;
-}
-
 }  // namespace
 
-Credentials::Credentials(Access access, Scope& parent) : access_(std::move(access)), scope_(parent) {}
+Credentials::Credentials(Access access, Scope& parent)
+    : access_(std::move(access)), scope_(parent), renewal_(access_.renewal) {}
 
 Result<> Credentials::read_files() {
   stamps_.clear();
@@ -69,6 +57,9 @@ Result<> Credentials::read_files() {
     use(std::move(issued));
     return {};
   }
+  if (read.token != given_token_) fell_back_ = false;
+  given_token_ = read.token;
+  read.token = chosen_token();
   use(std::move(read));
   plugin_ = std::move(login.exec);
   renew_at_ = plugin_valid_until_ = {};
@@ -137,13 +128,47 @@ bool Credentials::rejected() {
   return true;
 }
 
+RenewalUse Credentials::renewal_use() const {
+  if (!renewal_ || given_token_.empty()) return RenewalUse::never;
+  return use_of(*renewal_, given_token_, access_.route.endpoint.str(), runtime::wall_time());
+}
+
+const std::string& Credentials::chosen_token() const {
+  return renewal_use() == (fell_back_ ? RenewalUse::as_fallback : RenewalUse::first) ? renewal_->token : given_token_;
+}
+
+void Credentials::choose_token() {
+  if (!given_token_.empty()) use({current_.tls, chosen_token()});
+}
+
+void Credentials::set_renewal(std::optional<Renewal> renewal) {
+  renewal_ = std::move(renewal);
+  fell_back_ = false;
+  choose_token();
+}
+
+const Renewal* Credentials::renewal() const {
+  return renewal_ && renewal_->token == current_.token ? &*renewal_ : nullptr;
+}
+
+bool Credentials::fall_back(const std::string& refused) {
+  if (renewal_use() == RenewalUse::never) return false;
+  if (refused == current_.token) {  // otherwise another request has been first
+    const auto expires = claims_of(renewal() != nullptr ? given_token_ : renewal_->token).expires;
+    if (expires && *expires <= runtime::wall_time()) return false;
+    fell_back_ = !fell_back_;
+    choose_token();
+  }
+  return refused != current_.token;
+}
+
 void Credentials::use(Secrets secrets) {
   if (secrets == current_) return;
   current_ = std::move(secrets);
   const auto chain = net::certificate_expiries(current_.tls.certificate);
   const auto roots = net::certificate_expiries(current_.tls.ca.value_or(""));
   credential_expiry_ = current_.expires ? current_.expires
-                       : chain.empty()  ? token_expiry(current_.token)
+                       : chain.empty()  ? claims_of(current_.token).expires
                                         : chain.front();
   ca_expiry_ = roots.empty() ? std::nullopt : std::optional(std::ranges::max(roots));
 }

@@ -60,4 +60,19 @@ std::optional<Forecast> forecast(const View& view, std::size_t hub) {
   return counts;
 }
 
+std::optional<std::string> why_unreadable(const View& view, std::size_t hub) {
+  for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
+    if (view.rules[rule].takes_leftovers || !view.rules[rule].syncs_objects) continue;
+    const auto& [state, failures, proven] = view.caches.of_hub(hub)[rule];
+    const std::string prefix = "rule " + view.rules[rule].name + ": ";
+    if (!state.error.empty()) return prefix + state.error;
+    if (!state.whole()) return prefix + "its sources have not been listed yet";
+    for (const auto& [source, error] : failures.errors) {
+      if (source == rules::all_sources_like(source)) return prefix + error;
+    }
+    if (failures.blind) return prefix + (failures.errors.empty() ? "a list fails" : failures.errors.begin()->second);
+  }
+  return std::nullopt;
+}
+
 }  // namespace hubtether::plan

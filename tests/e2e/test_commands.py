@@ -14,6 +14,8 @@ from tools.lab.programs import hubtether, program
 
 TO_THE_AGENT = ("pin", "unpin", "pause", "resume", "holds", "approve", "disown", "approve-prune")
 COMMANDS = ("run", "check", "status", "diff", "promote", *TO_THE_AGENT, "rescue", "manifests")
+WITHOUT_CONFIG = ("version", "completion", "help")
+FLEET_COMMANDS = ("enroll", "status", "promote", "remove")
 COLOUR = re.compile(r"\x1b\[(?:0|3[1-3])m")
 
 
@@ -51,14 +53,15 @@ class Usage(CommandTest):
     def test_every_command_is_listed_and_has_examples_that_parse(self):
         overview = run_hubtether("--help")
         self.assertEqual(overview.returncode, 0)
-        self.assertEqual(re.findall(r"(?m)^  ([a-z][a-z-]+) ", overview.stdout), list(COMMANDS))
+        self.assertEqual(re.findall(r"(?m)^  ([a-z][a-z-]+) ", overview.stdout), [*COMMANDS, "fleet", *WITHOUT_CONFIG])
         absent = self.scenario.folder / "absent.yaml"
-        for command in COMMANDS:
+        for command in [[name] for name in COMMANDS] + [["fleet", name] for name in FLEET_COMMANDS]:
             with self.subTest(command):
-                result = run_hubtether(command, "--help")
+                result = run_hubtether(*command, "--help")
                 self.assertEqual((result.returncode, result.stderr), (0, ""))
+                self.assertEqual(run_hubtether("help", *command).stdout, result.stdout)
                 examples = re.findall(r"(?m)^  hubtether ([^|#\n]+)", result.stdout.partition("Examples:")[2])
-                self.assertIn(command, [example.split()[0] for example in examples])
+                self.assertIn(command, [example.split()[: len(command)] for example in examples])
                 for example in examples:
                     # The last --config counts, so an example that parses gets as far as missing that file.
                     self.assertIn(str(absent), run_hubtether(*shlex.split(example), "--config", absent).stderr)

@@ -12,6 +12,7 @@ from .client import ApiError, Client, Json, Objects
 from .control_plane import ControlPlane, Identity
 from .fleet import Fleet
 from .manifests import allow, custom_resource_definition, kubeconfig
+from .operator import Operator
 from .pki import Authority
 from .ports import free_port
 from .relay import Relay
@@ -30,6 +31,7 @@ __all__ = [
     "Identity",
     "Json",
     "Objects",
+    "Operator",
     "Relay",
     "Scenario",
     "Worker",

@@ -5,7 +5,7 @@
 
 namespace hubtether::rules {
 
-std::string kubeconfig_for(const HubAccess& access, const std::string& token_file) {
+std::string kubeconfig_for(const HubAccess& access, const std::string& token_file, const std::string& name) {
   using publish_rule::set_or_erase;
   Json cluster = Json::object();
   set_or_erase(cluster, "server", access.endpoint);
@@ -19,15 +19,15 @@ std::string kubeconfig_for(const HubAccess& access, const std::string& token_fil
   set_or_erase(user, "client-key-data", base64_encode(access.key));
 
   // The names are the same for every hub, so a reader that names the context follows a switch too.
-  const auto named = [](const char* field, const Json& value) {
-    return Json::array({Json{{"name", "hub"}, {field, value}}});
+  const auto named = [&](const char* field, const Json& value) {
+    return Json::array({Json{{"name", name}, {field, value}}});
   };
   const Json config = {{"apiVersion", "v1"},
                        {"kind", "Config"},
                        {"clusters", named("cluster", cluster)},
                        {"users", named("user", user)},
-                       {"contexts", named("context", {{"cluster", "hub"}, {"user", "hub"}})},
-                       {"current-context", "hub"}};
+                       {"contexts", named("context", {{"cluster", name}, {"user", name}})},
+                       {"current-context", name}};
   return dump(config, 2) + "\n";
 }
 

@@ -26,6 +26,7 @@ struct Record {
 struct Hub {
   std::string name, identity;
   kube::Access access;
+  bool renew = false;
   bool operator==(const Hub&) const = default;
 };
 
@@ -34,6 +35,9 @@ struct Worker {
   std::string mistake;                 // in the kubeconfig; it stops only the commands that need the worker
   std::string ns = "hubtether";
   int concurrency = 8;
+  bool renew = false;
+
+  bool renews() const { return renew && access && !access->kubeconfig.empty(); }  // in a pod, the kubelet does
   bool operator==(const Worker&) const = default;
 };
 
@@ -67,7 +71,7 @@ struct Config {
   Election election;
   Prune prune;
   Duration rollback_hold = prune.hold;
-  bool paused = false;
+  bool paused = false, report = false;
   HostPort listen{"127.0.0.1", 9440};
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::text;
@@ -77,7 +81,8 @@ struct Config {
 
   bool operator==(const Config&) const = default;
   Result<std::size_t> find_hub(const std::string& name) const;
-  Result<kube::Access> worker_access() const;
+  Result<kube::Access> worker_access() const;  // by the config, else the pod's, else by $KUBECONFIG
+  bool renews_a_hub_token() const;
   election::Settings election_settings() const;
   std::vector<rules::Rule> build_rules() const;  // the sync rules, then `publish` if it has Secrets
 };
@@ -87,6 +92,14 @@ inline constexpr const char* publish_rule = "(publish)";  // no sync rule can ha
 // Errors read "FILE:LINE: key: what is wrong".
 Result<Config> load(const std::string& path);
 Result<Config> parse(const std::string& path, std::string_view text);
+
+// A fleet file is a config without `cluster.name` and without credentials. This gives one worker's, which lacks them
+// too.
+Result<Config> parse_fleet(const std::string& path, std::string_view text, const std::string& worker);
+
+// In a namespace or a selector, this stands for `cluster.name`.
+inline constexpr std::string_view worker_variable = "${worker}";
+std::string with_worker(std::string text, const std::string& worker);
 
 // Only `listen` and `worker`, which say how to reach a running agent, from a file that may be bad anywhere else. What
 // cannot be read keeps its default, and a `worker` that cannot be read has a mistake.

@@ -23,7 +23,11 @@ inline constexpr const char* bundle_label = "hubtether.io/bundle";
 inline constexpr const char* ignore = "hubtether.io/ignore";
 inline constexpr const char* recreate = "hubtether.io/recreate";
 
+inline constexpr const char* report = "hubtether.io/report";            // on a worker's Lease on a hub
+inline constexpr const char* enrolled_label = "hubtether.io/enrolled";  // on what `fleet enroll` made for one worker
+
 inline constexpr const char* claim = "hubtether.io/active-controller";
+inline constexpr const char* kubeslice_mirror_label = "ha.kubeslice.io/synced-from";
 inline constexpr const char* relocate = "hive.openshift.io/relocate";
 
 }  // namespace hubtether::marks

@@ -2,11 +2,20 @@
 #pragma once
 
 #include "hubtether/election/election.h"
+#include "hubtether/kube/credentials.h"
 #include "hubtether/plan/forecast.h"
 #include "hubtether/plan/report.h"
 #include "hubtether/state/state.h"
 
 namespace hubtether::daemon {
+
+struct CredentialStatus {
+  std::optional<WallTime> expires;
+  bool renews = false;  // without an operator
+  std::string renewal_error;
+};
+
+CredentialStatus status_of(const kube::Credentials& credentials, bool renewed);
 
 struct HubStatus {
   std::string name;
@@ -14,7 +23,11 @@ struct HubStatus {
   std::vector<std::string> warnings;
   std::optional<double> probe_seconds;
   std::optional<plan::Forecast> forecast;
-  std::optional<WallTime> credential_expires, ca_expires, credential_rejected;
+  CredentialStatus credential;
+  std::optional<WallTime> ca_expires, credential_rejected;
+  bool sources_readable = false;
+  std::string sources_error;
+  std::optional<std::string> report_error;  // nothing while reports are off
 };
 
 struct RuleStatus {
@@ -37,11 +50,13 @@ struct Status {
   std::optional<RuleStatus> publish;
   std::size_t leftovers = 0;
   std::vector<state::Switch> switches;
+  std::optional<WallTime> newest_claim;  // only for the report
 
   // The rest is about this instance, even where the above is the Lease holder's.
   bool leader = false;
   std::optional<std::string> holder;
   std::string config_error;
+  CredentialStatus worker_credential;
 
   // Why the agent is not ready; nothing if it is.
   std::optional<std::string> unready_reason() const;

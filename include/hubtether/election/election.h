@@ -61,6 +61,8 @@ struct Memory {
   };
   std::optional<Followed> followed;
   std::map<std::string, Seen> hubs;  // only those that have answered
+
+  std::optional<WallTime> newest_claim() const;
   bool operator==(const Memory&) const = default;
 };
 
@@ -81,6 +83,9 @@ inline constexpr int phase_count = 3;
 inline constexpr int verdict_count = 10;
 std::string_view to_string(Phase phase);
 std::string_view to_string(Verdict verdict);
+std::optional<Verdict> parse_verdict(std::string_view name);
+// Whether a new claim on a hub with this verdict would move the worker there.
+bool can_be_followed(Verdict verdict);
 
 struct Judgement {
   Verdict verdict = Verdict::Unreachable;
@@ -100,6 +105,9 @@ struct Decision {
   // An older claim has just appeared. Whether it counts depends on this hub, which must be read again now.
   std::optional<std::size_t> recheck;
 };
+
+// The claim that a hub is Active, as the commands write it.
+Claim claim_of(const Hub& hub, std::optional<WallTime> date);
 
 // The hub that a claim names, if it is configured (rule 1).
 std::optional<std::size_t> named_by(const Settings& settings, const Claim& claim);

@@ -21,6 +21,9 @@ struct Claim {
 std::optional<Claim> parse_claim(const Json& claim);
 Json to_json(const Claim& claim);
 
+// The date for a new claim: now, unless the newest known is no earlier.
+WallTime date_after(std::optional<WallTime> newest, WallTime now);
+
 struct Relocation {
   enum class Stage { outgoing, incoming, complete, malformed };
   std::string name;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "hubtether/kube/token.h"
 #include "hubtether/net/transport.h"
 
 namespace hubtether::kube {
@@ -41,6 +42,7 @@ struct Access {
   std::string kubeconfig, context;
   Login login;
   std::vector<std::string> more_kubeconfigs;  // of a $KUBECONFIG list; they fill in what those before them lack
+  std::optional<Renewal> renewal;             // for a command: what the agent has stored
 
   std::vector<std::string> kubeconfigs() const;  // all of them, in order
   bool operator==(const Access&) const = default;

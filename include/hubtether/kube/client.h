@@ -21,6 +21,8 @@ struct Resource {
 };
 
 inline const Resource config_maps{"v1", "ConfigMap", "configmaps"};
+inline const Resource secrets{"v1", "Secret", "secrets"};
+inline const Resource service_accounts{"v1", "ServiceAccount", "serviceaccounts"};
 inline const Resource events{"v1", "Event", "events"};
 inline const Resource leases{"coordination.k8s.io/v1", "Lease", "leases"};
 
@@ -44,7 +46,11 @@ struct Call {
   std::function<bool()> permitted;
   std::string accept = "application/json";
   Remarks* remarks = nullptr;  // filled in, if given
+  std::string token;           // instead of the client's own
 };
+
+// A forced server-side apply. Unlike a POST, it lets RBAC narrow the right to create by the object's name.
+Call apply_call(const Resource& resource, const std::string& ns, const Json& object, const std::string& manager);
 
 // Must outlive its requests.
 class Client {

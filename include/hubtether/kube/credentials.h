@@ -38,6 +38,16 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
   bool rejected();
   std::optional<WallTime> rejected_at() const { return rejected_at_; }
 
+  // A renewed token stands in for the one that the operator gave, as use_of() decides.
+  const std::string& given_token() const { return given_token_; }
+  void set_renewal(std::optional<Renewal> renewal);
+  const std::optional<Renewal>& known_renewal() const { return renewal_; }
+  const Renewal* renewal() const;  // if it is in use
+  // The server answered 401 to this token. Goes over to the other of the two, and is false if there is none.
+  bool fall_back(const std::string& refused);
+  std::string renewal_error;  // kept by whoever renews
+
+  bool has_plugin() const { return plugin_.has_value(); }
   std::optional<WallTime> credential_expiry() const { return credential_expiry_; }
   // Says so, and what to do, if the credential has expired by this machine's clock. Otherwise empty.
   std::string expiry_notice() const;
@@ -46,12 +56,19 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
  private:
   Result<> read_files();
   void use(Secrets secrets);
+  RenewalUse renewal_use() const;
+  const std::string& chosen_token() const;
+  void choose_token();
   Task<> renew(std::shared_ptr<Credentials> kept_alive);
 
   Access access_;
   Scope scope_;
   Secrets current_;
   std::optional<WallTime> credential_expiry_, ca_expiry_, rejected_at_;
+
+  std::string given_token_;
+  std::optional<Renewal> renewal_;
+  bool fell_back_ = false;
 
   std::string token_file_, certificate_file_;  // empty for what a kubeconfig holds itself
   std::map<std::string, FileStamp> stamps_;

@@ -22,4 +22,7 @@ struct Forecast {
 // Nothing while some rule's sources on that hub are not all known.
 std::optional<Forecast> forecast(const View& view, std::size_t hub);
 
+// Why some rule cannot read its sources on that hub; nothing if all can.
+std::optional<std::string> why_unreadable(const View& view, std::size_t hub);
+
 }  // namespace hubtether::plan

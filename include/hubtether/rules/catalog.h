@@ -49,6 +49,7 @@ struct PublishOptions {
 Rule publish(std::string name, const std::vector<PublishOptions>& secrets);
 
 // A kubeconfig that needs no other file. client-go prefers `token_file`, if there is one, and keeps rereading it.
-std::string kubeconfig_for(const HubAccess& access, const std::string& token_file = "");
+std::string kubeconfig_for(const HubAccess& access, const std::string& token_file = "",
+                           const std::string& name = "hub");
 
 }  // namespace hubtether::rules

@@ -1,0 +1,159 @@
+#include "admin.h"
+
+#include "hubtether/config/config.h"
+#include "hubtether/core/marks.h"
+#include "hubtether/core/names.h"
+
+namespace hubtether::cli {
+namespace {
+
+constexpr Duration longest_throttling = 2min;
+constexpr Duration plugin_timeout = 2min;  // it may open a browser
+constexpr int max_attempts = 3;
+constexpr const char* enrolment_manager = "hubtether-fleet";
+
+std::string describe(const Json& object) {
+  const std::string& ns = namespace_of(object);
+  return text_at(object, "kind") + " " + (ns.empty() ? "" : ns + "/") + name_of(object);
+}
+
+struct Pool {
+  std::size_t next = 0, count = 0, running = 0;
+  std::function<Task<>(std::size_t)> work;
+  Signal done;
+
+  Task<> drain() {
+    while (next < count) co_await work(next++);
+    --running;
+    done.notify();
+  }
+};
+
+}  // namespace
+
+bool is_outage(const Error& error) {
+  return error.fault == Fault::network || error.fault == Fault::replaced || error.status >= 500;
+}
+
+Result<std::string> ca_of(const kube::Access& access) {
+  kube::Material ca = access.login.ca;
+  if (!access.kubeconfig.empty()) ca = kube::read_kubeconfig(access).value_or(kube::KubeContext{}).login.ca;
+  return ca.file.empty() ? ca.content : read_file(ca.file);
+}
+
+Task<> in_parallel(std::size_t count, std::size_t width, std::function<Task<>(std::size_t)> work) {
+  Pool pool{.count = count, .running = std::min(count, width), .work = std::move(work)};
+  Scope scope;
+  for (std::size_t lane = 0; lane < pool.running; ++lane) scope.spawn(pool.drain());
+  while (pool.running > 0) co_await pool.done.wait({});
+  co_await scope.close();
+}
+
+Admin::Admin(std::string name, const kube::Access& access, net::Peer peer, Scope& parent)
+    : name_(std::move(name)), client_(access, peer, parent) {}
+
+Task<> Admin::probe(Duration timeout) {
+  const auto ready = co_await client_.credentials().refresh(plugin_timeout, {});
+  if (!ready) failure_ = ready.error();
+  if (!ready) co_return;
+  const auto answer = co_await client_.call({.path = "/api", .timeout = timeout}, {});
+  if (!answer && answer.error().status != 429) failure_ = answer.error();
+}
+
+// The client itself waits for as long as a 429 asks.
+template <typename T>
+Task<Result<T>> Admin::persist(std::function<Task<Result<T>>()> attempt) {
+  const MonoTime deadline = runtime::now() + longest_throttling;
+  for (int failures = 0; !failure_;) {
+    Result<T> result = co_await attempt();
+    const bool throttled = !result && result.error().status == 429;
+    if (result || (!throttled && !is_outage(result.error()))) co_return result;
+    if (throttled ? runtime::now() < deadline : ++failures < max_attempts) {
+      co_await runtime::sleep(backoff(failures, 100ms, 1s), {});
+    } else if (result.error().status == 500) {
+      co_return result;  // which may be about this one object, as when a webhook fails
+    } else {
+      failure_ = result.error();
+    }
+  }
+  co_return fail(*failure_);
+}
+
+Task<Result<Json>> Admin::call(kube::Call call) {
+  call.timeout = kube::patient_timeout;
+  co_return co_await persist<Json>([&] { return client_.call(call, {}); });
+}
+
+Task<Result<kube::Resource>> Admin::discover(std::string api_version, std::string kind) {
+  co_return co_await persist<kube::Resource>([&] { return client_.discover(api_version, kind, {}); });
+}
+
+Task<Result<>> Admin::list(kube::Query query, kube::ObjectSink sink) {
+  const auto resource = co_await discover(query.api_version, query.kind);
+  if (!resource) co_return fail(resource.error());
+  const kube::ListOptions options;
+  const auto listed =
+      co_await persist<std::string>([&] { return kube::list(client_, *resource, query, sink, {}, options); });
+  co_return listed ? Result<>() : fail("cannot list " + resource->plural, listed.error());
+}
+
+Task<Result<>> Admin::apply(Json object) {
+  const auto resource = co_await discover(text_at(object, "apiVersion"), text_at(object, "kind"));
+  if (!resource) co_return fail(resource.error());
+  const auto applied = co_await call(kube::apply_call(*resource, namespace_of(object), object, enrolment_manager));
+  co_return applied ? Result<>() : fail("cannot apply " + describe(object), applied.error());
+}
+
+Task<Result<Json>> Admin::get_or_create(Json object) {
+  const auto resource = co_await discover(text_at(object, "apiVersion"), text_at(object, "kind"));
+  if (!resource) co_return fail(resource.error());
+  const kube::Call get{.path = resource->path(namespace_of(object), name_of(object))};
+  auto stored = co_await call(get);
+  if (!stored && stored.error().fault == Fault::not_found) {
+    const kube::Call create{.method = "POST",
+                            .path = resource->path(namespace_of(object)) + "?fieldManager=" + enrolment_manager,
+                            .body = dump(object)};
+    stored = co_await call(create);
+    if (!stored && stored.error().status == 409) stored = co_await call(get);
+  }
+  if (stored && is_terminating(*stored)) stored = fail("it is being deleted; wait until it has gone");
+  co_return stored ? stored : fail("cannot create " + describe(object), stored.error());
+}
+
+Task<Result<bool>> Admin::remove(Json object) {
+  const auto resource = co_await discover(text_at(object, "apiVersion"), text_at(object, "kind"));
+  if (!resource) co_return fail(resource.error());
+  const auto removed =
+      co_await call({.method = "DELETE", .path = resource->path(namespace_of(object), name_of(object))});
+  if (removed || removed.error().fault == Fault::not_found) co_return removed.has_value();
+  co_return fail("cannot delete " + describe(object), removed.error());
+}
+
+Task<Result<Json>> Admin::patch_claim(std::string path, Json body) {
+  return call({.method = "PATCH",
+               .path = std::move(path) + "?fieldManager=hubtether-promote",
+               .body = dump(body),
+               .content_type = kube::merge_patch});
+}
+
+Task<Result<>> Admin::write_claim(kube::Query record, election::Record read, election::Claim claim, std::string ca) {
+  if (read.complete()) co_return fail("it has been relocated away from this hub");
+  const auto resource = co_await discover(record.api_version, record.kind);
+  if (!resource) co_return fail(resource.error());
+  Json value = election::to_json(claim);
+  value["caBundle"] = base64_encode(ca);
+  const std::string path = resource->path(record.ns, record.name), group = group_of(record.api_version);
+  const bool has_field = read.field_claim || group == group_of(config::Record{}.api_version);
+  if (has_field || (group.find('.') != std::string::npos && record.kind != "ClusterDeployment")) {
+    const Json status = {{"status", {{"activeController", value}}}};
+    auto patched = co_await patch_claim(path + "/status", status);
+    if (!patched && patched.error().status == 404) patched = co_await patch_claim(path, status);
+    if (!patched && has_field) co_return fail(patched.error());
+    if (patched && election::read_record(*patched).field_claim) co_return Result<>();
+  }
+  const Json annotation = {{"metadata", {{"annotations", {{marks::claim, dump(value)}}}}}};
+  const auto patched = co_await patch_claim(path, annotation);
+  co_return patched.map([](const Json&) {});
+}
+
+}  // namespace hubtether::cli

@@ -1,0 +1,118 @@
+// `fleet remove`. The agent may still be running, and a record that vanishes would send it to another hub. So it first
+// loses its rights: on the worker, on the standbys, and last on the hub that it follows. Only then do the records go.
+#include <fmt/core.h>
+
+#include "../output.h"
+#include "../rbac.h"
+#include "account.h"
+#include "hubtether/fleet/claims.h"
+#include "hubtether/state/tokens.h"
+#include "session.h"
+
+namespace hubtether::cli {
+namespace {
+
+class Removal {
+ public:
+  Removal(FleetSession& session, const config::Config& config)
+      : session_(session), config_(config), name_(config.record.name), label_(session.file.enrolment_of(name_)) {}
+
+  Task<int> run() {
+    if (!co_await session_.read_hubs(FleetSession::Reading::reports_and_records)) co_return conclude();
+    co_await revoke_on_worker();
+    const std::vector<std::size_t> hubs = hubs_in_order();
+    for (const std::size_t hub : hubs) {
+      Account account(session_.hubs[hub], config_, rules::Side::hub, label_);
+      if (!note(session_.hubs[hub], co_await account.revoke())) co_return conclude();
+    }
+    for (const std::size_t hub : hubs) note(session_.hubs[hub], co_await remove_record(hub));
+    for (const std::size_t hub : hubs) {
+      const Json report =
+          manifest(kube::leases.api_version, kube::leases.kind, config_.record.ns, hub::report_name(name_));
+      note(session_.hubs[hub], co_await remove(session_.hubs[hub], report));
+    }
+    co_return conclude();
+  }
+
+ private:
+  std::vector<std::size_t> hubs_in_order() {
+    const fleet::Member& member = session_.roster.member(name_);
+    const auto followed =
+        followed_by(member, config_.election_settings(), runtime::wall_time()).value_or(fleet::Followed{});
+    std::vector<std::size_t> hubs;
+    for (std::size_t hub = 0; hub < session_.hubs.size(); ++hub) {
+      if (session_.is_up(hub)) {
+        hubs.insert(hub == followed.hub ? hubs.end() : hubs.begin(), hub);
+      } else {
+        session_.warn(name_ + " keeps its account on " + config_.hubs[hub].name +
+                      "; run this command again when it is back");
+      }
+    }
+    return hubs;
+  }
+
+  static Task<Result<std::size_t>> remove(Admin& cluster, Json object) {
+    const auto removed = co_await cluster.remove(std::move(object));
+    co_return removed.map([](bool was_there) -> std::size_t { return was_there ? 1 : 0; });
+  }
+
+  Task<Result<std::size_t>> remove_record(std::size_t hub) {
+    const auto& records = session_.roster.member(name_).records;
+    if (!records.contains(hub) || !records.at(hub).enrolled || records.at(hub).mirrored) co_return 0;
+    co_return co_await remove(session_.hubs[hub],
+                              manifest(config_.record.api_version, config_.record.kind, config_.record.ns, name_));
+  }
+
+  // A worker that is being removed may well be gone already, and its context with it.
+  Task<> revoke_on_worker() {
+    const auto access = admin_access(session_.options, name_);
+    if (!access) co_return session_.warn("its account on the worker stays: " + access.error().message);
+    Admin worker(name_, *access, net::Peer::worker, session_.scope);
+    co_await worker.probe(session_.probe_timeout());
+    if (worker.failure()) co_return session_.warn("its account on the worker stays: " + worker.failure()->message);
+    Account account(worker, config_, rules::Side::worker, label_);
+    const auto revoked = co_await account.revoke();
+    // Unless the account was this worker's, the Secret may be another's: a mistyped name can lead to a live agent.
+    if (note(worker, revoked) && *revoked > 0)
+      note(worker, co_await remove(worker, manifest("v1", "Secret", config_.worker.ns, state::token_secret)));
+  }
+
+  bool note(const Admin& cluster, const Result<std::size_t>& removed) {
+    if (removed) removed_[cluster.name()] += *removed;
+    if (!removed)
+      session_.error(cluster.name() + ": " + removed.error().message + "; run this command again to finish");
+    return removed.has_value();
+  }
+
+  int conclude() const {
+    std::size_t total = 0;
+    for (const auto& [cluster, count] : removed_) {
+      total += count;
+      if (!session_.options.json() && count > 0) print_line(cluster + ": deleted " + counted(count, "object"));
+    }
+    const int status = session_.conclude({{"worker", name_}, {"deleted", removed_}});
+    if (session_.options.json() || status != fine) return status;
+    print_line(
+        total == 0
+            ? "found nothing that was enrolled for " + name_
+            : name_ +
+                  " is removed; stop its agent. Its synced objects, its sources on the hubs and all namespaces stay");
+    return status;
+  }
+
+  FleetSession& session_;
+  const config::Config& config_;
+  const std::string name_, label_;
+  std::map<std::string, std::size_t> removed_;  // by cluster
+};
+
+}  // namespace
+
+Task<int> fleet_remove(FleetSession& session) {
+  const auto config = session.file.config_for(session.options.worker);
+  if (!config) co_return complain(misuse, config.error().message);
+  Removal removal(session, *config);
+  co_return co_await removal.run();
+}
+
+}  // namespace hubtether::cli

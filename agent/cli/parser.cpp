@@ -1,0 +1,254 @@
+#include "parser.h"
+
+#include <CLI/CLI.hpp>
+
+#include "hubtether/fleet/fleet_file.h"
+#include "output.h"
+
+namespace hubtether::cli {
+namespace {
+
+class Parser {
+ public:
+  Options options;
+  std::optional<decltype(Invocation::command)> chosen;
+  std::vector<std::string> topic;  // of `help`
+  Needs needs = Needs::config;
+  CLI::App app{"Keeps a worker Kubernetes cluster tethered to the Active hub.", "hubtether"};
+
+  Parser() {
+    app.set_version_flag("--version", "hubtether " HUBTETHER_VERSION);
+    app.footer(
+        "Exit status: 0 fine, 1 a finding or a failure, 2 bad usage or a bad config.\n"
+        "See `hubtether COMMAND --help` for examples.");
+    app.require_subcommand(0, 1);
+    app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    add("run", nullptr, Needs::worker, "Run the agent", "hubtether run --config /etc/hubtether/config.yaml");
+    add_inspections();
+    add_steering();
+    add_holds();
+    add_manifests();
+    add_fleet();
+    add_conventions();
+  }
+
+ private:
+  void add_inspections() {
+    add("check", check, Needs::config,
+        "Check the config, then the route, TLS, credential, permissions, claim and content of every hub",
+        "hubtether check\n  hubtether check --offline --config new.yaml")
+        ->add_flag("--offline", options.offline, "Check only the config and its files; connect to nothing");
+    add("status", status, Needs::port, "Show the running agent's state",
+        "hubtether status\n  hubtether status -o json --kubeconfig worker-1.kubeconfig");
+    with_worker_login(with_hub(add("diff", diff, Needs::worker,
+                                   "Show what following a hub would create, change, prune and roll back here",
+                                   "hubtether diff hub-b")));
+  }
+
+  void add_steering() {
+    CLI::App* promoting = with_hub(
+        add("promote", promote, Needs::config, "Write a claim on a hub, later than every claim that can be read",
+            "hubtether promote hub-b\n  hubtether promote hub-b --all --kubeconfig hub-b-admin.kubeconfig"));
+    promoting->add_flag("--all", options.all, "Write it on every record in the namespace");
+    with_login(promoting, "An administrator's kubeconfig for that hub");
+    with_duration(
+        with_hub(add("pin", pin, Needs::agent, "Override the election for a time", "hubtether pin hub-b --for 30m")));
+    add("unpin", unpin, Needs::agent, "End a pin", "hubtether unpin");
+    with_duration(
+        add("pause", pause, Needs::agent, "Change nothing on this worker for a time", "hubtether pause --for 30m"));
+    add("resume", resume, Needs::agent, "End a pause", "hubtether resume");
+  }
+
+  void add_holds() {
+    add("holds", holds, Needs::agent, "List every hold, with its reason and the time left",
+        "hubtether holds\n  hubtether holds -o json");
+    with_selection(add("approve", approve, Needs::agent, "Carry out the prunes, changes and creations that are held",
+                       "hubtether approve configmap/settings -n shop\n  hubtether approve --rule apps --dry-run"));
+    with_selection(add("disown", disown, Needs::agent, "Leave held objects in place, no longer the agent's",
+                       "hubtether disown deployment/web -n shop\n  hubtether disown --all --dry-run"));
+    add("approve-prune", approve_prune, Needs::agent, "Delete the objects whose prune is held now",
+        "hubtether holds          # see what is held\n  hubtether approve-prune");
+    with_worker_login(with_hub(add("rescue", rescue, Needs::worker,
+                                   "Print the mirror sources that a hub lacks or has older, rebuilt from the worker",
+                                   "hubtether rescue hub-b | kubectl --context hub-b apply -f -")))
+        ->add_flag("--secrets", options.secrets, "Print Secrets too, with their data");
+  }
+
+  void add_manifests() {
+    CLI::App* printing = add("manifests", manifests, Needs::config,
+                             "Print the namespaces and the least RBAC that the config needs on the worker",
+                             "hubtether manifests | kubectl apply -f -\n  hubtether manifests --hub --user worker-1");
+    printing->add_option("--user", options.user, "Bind this user instead of the ServiceAccount hubtether")
+        ->type_name("NAME");
+    printing->add_flag("--hub", options.for_hub, "Print what the config needs on a hub instead");
+    printing->add_flag("--offline", options.offline, "Derive resource names from kinds; connect to nothing");
+  }
+
+  void add_fleet() {
+    CLI::App* fleet = add_to(
+        &app, "fleet", "Enroll, watch, promote and remove workers, with an administrator's kubeconfig",
+        "hubtether fleet enroll worker-1 --out worker-1\n  hubtether fleet status\n  hubtether fleet promote hub-b");
+    fleet->require_subcommand(0, 1);
+    CLI::App* enrolling = with_worker(add_fleet_command(
+        fleet, "enroll", fleet_enroll, "Make a worker's records, accounts, roles, credentials and config",
+        "hubtether fleet enroll worker-1 --out worker-1\n  hubtether fleet enroll edge-7 --out edge-7 --context "
+        "edge-7=admin@edge-7"));
+    enrolling->add_option("--out", options.out, "The folder for its config and credentials")
+        ->type_name("DIR")
+        ->required();
+    enrolling
+        ->add_option("--token-lifetime", options.token_lifetime,
+                     "Of its tokens, which renew themselves (default 2160h)")
+        ->type_name("DURATION");
+    add_fleet_command(fleet, "status", fleet_status, "Show each worker's newest report on any hub",
+                      "hubtether fleet status\n  hubtether fleet status -o json");
+    CLI::App* promoting = with_hub(add_fleet_command(
+        fleet, "promote", fleet_promote,
+        "Check that the workers can follow a hub, promote it, and wait until they have",
+        "hubtether fleet promote hub-b --dry-run\n  hubtether fleet promote hub-b --workers worker-1,worker-2 --yes"));
+    promoting->add_option("--workers", options.workers, "Move only these")
+        ->type_name("A,B")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    promoting->add_flag("-y,--yes", options.yes, "Do not ask");
+    promoting->add_flag("--dry-run", options.dry_run, "Only show what would happen");
+    promoting->add_flag("--force", options.force, "Go on although some workers would be left behind");
+    promoting->add_option("--timeout", options.timeout, "How long to wait for the workers (default 1m)")
+        ->type_name("DURATION");
+    with_worker(add_fleet_command(fleet, "remove", fleet_remove,
+                                  "Take away a worker's accounts, records and reports; synced objects stay",
+                                  "hubtether fleet remove worker-1"));
+  }
+
+  void add_conventions() {
+    with_output(add_to(&app, "version", "Print the version and the commit", "hubtether version -o json"))
+        ->callback([this] { chosen = version; });
+    add_to(&app, "completion", "Print the completion script for a shell",
+           "hubtether completion bash\n  source <(hubtether completion zsh)")
+        ->callback([this] { chosen = completion; })
+        ->add_option("SHELL", options.shell, "The shell")
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}))
+        ->required();
+    add_to(&app, "help", "Explain a command", "hubtether help fleet promote")->prefix_command()->callback([this] {
+      topic = app.get_subcommand("help")->remaining();
+    });
+  }
+
+  static CLI::App* add_to(CLI::App* parent, const char* name, const char* summary, const std::string& examples) {
+    return parent->add_subcommand(name, summary)->footer("Examples:\n  " + examples);
+  }
+
+  CLI::App* add_fleet_command(CLI::App* fleet, const char* name, FleetCommand command, const char* summary,
+                              const std::string& examples) {
+    CLI::App* sub = with_output(add_to(fleet, name, summary, examples));
+    sub->add_option("-c,--config", options.config_path,
+                    std::string("The fleet file (default ") + fleet::default_path + ")")
+        ->type_name("FILE");
+    sub->add_option("--kubeconfig", options.kubeconfig,
+                    "An administrator's kubeconfig (default $KUBECONFIG, or ~/.kube/config)")
+        ->type_name("FILE");
+    sub->add_option("--context", options.contexts, "The context of a hub or the worker, if it has another name")
+        ->type_name("NAME=CONTEXT")
+        ->allow_extra_args(false)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    return sub->callback([this, command] { chosen = command; });
+  }
+
+  CLI::App* add(const char* name, Command command, Needs its_needs, const char* summary, const std::string& examples) {
+    CLI::App* sub = add_to(&app, name, summary, examples);
+    sub->add_option("-c,--config", options.config_path,
+                    std::string("The config file (default ") + config::default_path + ")")
+        ->type_name("FILE");
+    if (command != nullptr && command != manifests && command != rescue) with_output(sub);
+    if (its_needs >= Needs::agent) {
+      with_worker_login(sub)
+          ->add_option("--agent-namespace", options.agent_ns,
+                       "The agent's namespace, instead of the config's worker.namespace")
+          ->type_name("NAME");
+    }
+    sub->callback([this, command, its_needs] {
+      chosen = command;
+      needs = its_needs;
+    });
+    return sub;
+  }
+
+  CLI::App* with_output(CLI::App* sub) {
+    sub->add_option("-o,--output", options.output, "The format")->check(CLI::IsMember({"table", "json"}));
+    return sub;
+  }
+
+  CLI::App* with_worker(CLI::App* sub) {
+    sub->add_option("WORKER", options.worker, "The worker's name, and its context's")->required();
+    return sub;
+  }
+
+  void with_duration(CLI::App* sub) {
+    sub->add_option("--for", options.duration, "How long (default 1h, at most 168h)")->type_name("DURATION");
+  }
+
+  void with_selection(CLI::App* sub) {
+    sub->add_option("OBJECT", options.objects, "KIND/NAME")->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    sub->add_option("-n,--namespace", options.ns, "The objects' namespace")->type_name("NAME");
+    sub->add_option("--rule", options.rule, "Every hold of this rule")->type_name("NAME");
+    sub->add_flag("--all", options.all, "Every hold");
+    sub->add_flag("--dry-run", options.dry_run, "Only show which holds that is");
+  }
+
+  CLI::App* with_hub(CLI::App* sub) {
+    sub->add_option("HUB", options.hub, "A hub's name in the config")->required();
+    return sub;
+  }
+
+  CLI::App* with_login(CLI::App* sub, const char* help) {
+    sub->add_option("--kubeconfig", options.kubeconfig, help)->type_name("FILE");
+    sub->add_option("--context", options.context, "A context in that kubeconfig, or else in $KUBECONFIG")
+        ->type_name("NAME");
+    return sub;
+  }
+
+  CLI::App* with_worker_login(CLI::App* sub) {
+    return with_login(sub, "Your own kubeconfig for the worker, instead of the agent's");
+  }
+};
+
+// As `hubtether TOPIC --help` prints it.
+int print_help(const CLI::App& app, const std::vector<std::string>& topic) {
+  const CLI::App* command = &app;
+  std::string path;
+  for (const std::string& word : topic) {
+    const auto found = command->get_subcommands([&](const CLI::App* sub) { return sub->get_name() == word; });
+    if (found.empty()) return complain(misuse, "there is no command \"" + word + "\"; see hubtether --help");
+    path += (path.empty() ? "" : " ") + command->get_name();
+    command = found[0];
+  }
+  std::fputs(
+      command->get_formatter()
+          ->make_help(command, (path.empty() ? "" : path + " ") + command->get_name(), CLI::AppFormatMode::Normal)
+          .c_str(),
+      stdout);
+  return fine;
+}
+
+}  // namespace
+
+tl::expected<Invocation, int> parse_command_line(int argc, const char* const* argv) {
+  const auto parser = std::make_unique<Parser>();
+  try {
+    parser->app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return tl::unexpected(parser->app.exit(help));
+  } catch (const CLI::ParseError& mistake) {
+    return tl::unexpected(complain(misuse, std::string(mistake.what()) + "; see hubtether --help"));
+  }
+  if (parser->app.got_subcommand("help")) return tl::unexpected(print_help(parser->app, parser->topic));
+  if (!parser->chosen) {
+    std::fputs(parser->app.help().c_str(), stderr);
+    return tl::unexpected(misuse);
+  }
+  parser->options.own_login = !parser->options.kubeconfig.empty() || !parser->options.context.empty();
+  return Invocation{parser->options, *parser->chosen, parser->needs};
+}
+
+}  // namespace hubtether::cli

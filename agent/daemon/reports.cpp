@@ -1,0 +1,97 @@
+#include "hubtether/daemon/reports.h"
+
+#include <algorithm>
+
+namespace hubtether::daemon {
+namespace {
+
+constexpr Duration look_spacing = 1s, longest_look_spacing = 10s;
+constexpr Duration behind_the_switch = 100ms;  // whose writes go first
+constexpr Duration shortest_write_timeout = 3s;
+constexpr Duration sign_off_timeout = 300ms;  // a handover of the Lease waits for it
+
+hub::Report::Hub hub_report(const HubStatus& status, const election::Hub& settings) {
+  const election::Verdict verdict = status.judgement.verdict;
+  hub::Report::Hub hub{.settings = settings,
+                       .verdict = std::string(to_string(verdict)),
+                       .sources_readable = status.sources_readable,
+                       .detail = election::can_be_followed(verdict) ? status.sources_error : status.judgement.detail};
+  if (const auto& forecast = status.forecast) hub.forecast = {forecast->changes, forecast->rollbacks, forecast->prunes};
+  return hub;
+}
+
+void add_credential(hub::Report& report, const std::string& cluster, const CredentialStatus& credential) {
+  if (credential.expires && (!report.credential_expires || *credential.expires < *report.credential_expires))
+    report.credential_expires = credential.expires;
+  if (report.renewal_error.empty() && !credential.renewal_error.empty())
+    report.renewal_error = cluster + ": " + credential.renewal_error;
+}
+
+}  // namespace
+
+hub::Report report_of(const Status& status, const election::Settings& settings) {
+  hub::Report report{.phase = std::string(to_string(status.phase)),
+                     .active = status.active.value_or(""),
+                     .reason = status.reason,
+                     .pin = status.pin ? status.pin->hub : "",
+                     .split_brain = status.split_brain,
+                     .newest_claim = status.newest_claim,
+                     .version = HUBTETHER_VERSION};
+  for (std::size_t hub = 0; hub < status.hubs.size(); ++hub) {
+    report.hubs.push_back(hub_report(status.hubs[hub], settings.hubs[hub]));
+    add_credential(report, status.hubs[hub].name, status.hubs[hub].credential);
+  }
+  add_credential(report, "the worker", status.worker_credential);
+  for (const RuleStatus& rule : status.rules) {
+    for (const plan::State state : plan::all_states) report.objects += rule.report.count(state);
+    report.pending += rule.report.count(plan::State::pending);
+    report.failed += rule.report.count(plan::State::failed);
+    report.held += rule.report.count(plan::State::held);
+    report.unhealthy += rule.report.unhealthy;
+  }
+  return report;
+}
+
+Reports::Reports(const config::Config& config, const HubRegistry::CredentialsByName& credentials,
+                 const net::Dialer& dial, std::function<Status()> status, Scope& parent)
+    : settings_(config.election_settings()), status_(std::move(status)), scope_(parent) {
+  const Duration timeout = std::max(config.election.timeout, shortest_write_timeout);
+  for (const config::Hub& hub : config.hubs) {
+    reporters_.emplace_back(hub::Reporter::Settings{hub.name, config.record.ns, config.record.name, timeout},
+                            credentials.at(hub.name), dial, scope_);
+  }
+  scope_.spawn(follow_status());
+}
+
+void Reports::changed() { changed_.notify(); }
+
+Task<> Reports::follow_status() {
+  // A new session knows nothing yet, and its predecessor may have reported a moment ago.
+  co_await runtime::sleep(look_spacing, scope_.token());
+  while (!scope_.stopped() && !signed_off_at_) {
+    const MonoTime began = runtime::now();
+    const hub::Report report = report_of(status_(), settings_);
+    for (hub::Reporter& reporter : reporters_) reporter.set(report);
+    // After a change, the status passes over every object. At a fixed pace that would slow a large first sync.
+    const Duration spacing = std::clamp<Duration>(50 * (runtime::now() - began), look_spacing, longest_look_spacing);
+    if (co_await changed_.wait(scope_.token(), spacing)) co_await runtime::sleep(behind_the_switch, scope_.token());
+  }
+}
+
+void Reports::sign_off() {
+  if (signed_off_at_) return;
+  signed_off_at_ = runtime::now();
+  hub::Report report = report_of(status_(), settings_);
+  report.stopped = true;
+  for (hub::Reporter& reporter : reporters_) reporter.set(report);
+}
+
+Task<> Reports::close() {
+  while (signed_off_at_ && runtime::now() < *signed_off_at_ + sign_off_timeout &&
+         !std::ranges::all_of(reporters_, &hub::Reporter::has_ended)) {
+    co_await runtime::sleep(5ms, {});
+  }
+  co_await scope_.close();
+}
+
+}  // namespace hubtether::daemon

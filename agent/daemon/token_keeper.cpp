@@ -1,0 +1,118 @@
+#include "hubtether/daemon/token_keeper.h"
+
+#include "hubtether/kube/renewal.h"
+
+namespace hubtether::daemon {
+namespace {
+
+void stop_renewing(kube::Credentials& credentials) {
+  credentials.set_renewal(std::nullopt);
+  credentials.renewal_error.clear();
+}
+
+Task<Result<>> store_in_file(std::optional<kube::Renewal>& in_file, kube::Renewal renewal) {
+  auto stored = state::store_worker_token(renewal);
+  if (stored) in_file = std::move(renewal);
+  co_return stored;
+}
+
+}  // namespace
+
+TokenKeeper::TokenKeeper(kube::Client& worker, std::string ns, net::Dialer dial, Scope& parent)
+    : worker_(worker), ns_(std::move(ns)), dial_(std::move(dial)), scope_(parent) {}
+
+void TokenKeeper::configure(const config::Config& config, const HubRegistry::CredentialsByName& hubs) {
+  renew_worker_token(config.worker.renews());
+  hubs_.clear();
+  for (const config::Hub& hub : config.hubs) {
+    hub.renew ? static_cast<void>(hubs_[hub.name] = hubs.at(hub.name)) : stop_renewing(*hubs.at(hub.name));
+  }
+  if (hubs_.empty()) {
+    watching_.reset();
+  } else if (!watching_) {
+    watching_.emplace(scope_);
+    watching_->spawn(kube::watch(worker_, {"v1", "Secret", ns_, "", state::token_secret}, *this, kube::local_retry,
+                                 watching_->token()));
+  }
+  offer_stored();
+  set_leading(leading_);
+}
+
+void TokenKeeper::renew_worker_token(bool wanted) {
+  kube::Credentials& credentials = worker_.credentials();
+  if (wanted == renewing_worker_.has_value()) return;
+  if (!wanted) {
+    renewing_worker_.reset();
+    return stop_renewing(credentials);
+  }
+  in_file_ = state::load_worker_token();
+  credentials.set_renewal(in_file_);
+  kube::RenewalStore file{
+      .has = [this](const kube::Renewal& renewal) { return in_file_ == renewal; },
+      .put = [this](kube::Renewal renewal, const Stop&) { return store_in_file(in_file_, std::move(renewal)); }};
+  renewing_worker_.emplace(scope_);
+  renewing_worker_->spawn(kube::keep_renewing("the worker", credentials.shared_from_this(), net::Peer::worker, dial_,
+                                              std::move(file), renewing_worker_->token()));
+}
+
+void TokenKeeper::set_leading(bool leading) {
+  leading_ = leading;
+  renewing_hubs_.emplace(scope_);
+  if (!leading) return;
+  for (const auto& [name, credentials] : hubs_) {
+    kube::RenewalStore secret{
+        .has = [this, hub = name](const kube::Renewal& renewal) { return has(hub, renewal); },
+        .put = [this, hub = name](kube::Renewal renewal,
+                                  Stop stop) { return store(hub, std::move(renewal), std::move(stop)); }};
+    renewing_hubs_->spawn(
+        kube::keep_renewing(name, credentials, net::Peer::hub, dial_, std::move(secret), renewing_hubs_->token()));
+  }
+}
+
+bool TokenKeeper::has(const std::string& hub, const kube::Renewal& renewal) const {
+  return read_ && *read_ && in_secret_.contains(hub) && in_secret_.at(hub) == renewal;
+}
+
+// A token that is stored where the agent cannot read it is as good as lost.
+Task<Result<>> TokenKeeper::store(std::string hub, kube::Renewal renewal, Stop stop) {
+  const auto stored = co_await state::store_hub_token(worker_, ns_, hub, renewal, stop);
+  if (!stored || stop.stop_requested()) co_return stored;
+  in_secret_[hub] = std::move(renewal);
+  co_return read_.value_or(Result<>());
+}
+
+Task<> TokenKeeper::wait_for_stored(Stop stop) {
+  if (watching_ && !read_) co_await was_read_.wait(std::move(stop), kube::patient_timeout);
+}
+
+// One that this instance has got since, and has yet to store, stays.
+void TokenKeeper::offer_stored() {
+  for (const auto& [name, credentials] : hubs_) {
+    const auto stored = state::token_for(in_secret_, name, credentials->route().endpoint.str());
+    const auto& known = credentials->known_renewal();
+    if (stored && (!known || stored->at > known->at)) credentials->set_renewal(stored);
+  }
+}
+
+void TokenKeeper::take(const Json& secret) {
+  in_secret_ = state::tokens_in(secret);
+  offer_stored();
+}
+
+void TokenKeeper::list_started(const kube::Resource& /*resource*/) { listed_ = nullptr; }
+void TokenKeeper::listed(Json object) { listed_ = std::move(object); }
+void TokenKeeper::changed(Json object, bool deleted) { take(deleted ? Json() : object); }
+
+void TokenKeeper::list_finished(const std::string& /*version*/) {
+  take(std::exchange(listed_, nullptr));
+  read_ = Result<>();
+  was_read_.notify();
+}
+
+void TokenKeeper::interrupted(const Error& why) {
+  if (kube::is_routine(why)) return;
+  read_ = fail(why);
+  was_read_.notify();
+}
+
+}  // namespace hubtether::daemon

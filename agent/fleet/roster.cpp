@@ -1,0 +1,120 @@
+#include "hubtether/fleet/roster.h"
+
+#include <fmt/core.h>
+
+#include "hubtether/core/marks.h"
+#include "hubtether/core/object.h"
+
+namespace hubtether::fleet {
+namespace {
+
+bool is_current(const hub::ReceivedReport& received, WallTime now) {
+  return now - received.stored <= hub::report_lifetime;
+}
+
+// Hive has a cluster on one hub at a time.
+bool is_elsewhere_by_design(const hub::Report& report, const FleetFile& file, const std::string& name) {
+  const hub::Report::Hub* hub = report.find_hub(name);
+  const auto verdict = hub != nullptr ? election::parse_verdict(hub->verdict) : std::nullopt;
+  return file.hub_kind() == HubKind::hive &&
+         (verdict == election::Verdict::NoRecord || verdict == election::Verdict::Relocated);
+}
+
+election::Hub settings_of(const config::Hub& hub) { return {hub.name, hub.access.route.endpoint.str(), hub.identity}; }
+
+}  // namespace
+
+std::string Member::why_silent(WallTime now) const {
+  if (!latest) return defect.empty() ? "it has not reported yet; start its agent" : defect;
+  if (latest->report.stopped) return "its agent was stopped at " + format_time(latest->stored);
+  return is_current(*latest, now) ? "" : "it has been silent since " + format_time(latest->stored);
+}
+
+std::string Member::why_cannot_follow(const election::Hub& hub) const {
+  const hub::Report& report = latest->report;
+  const std::string cannot = "it cannot follow " + hub.name + ": ";
+  const hub::Report::Hub* seen = report.find_hub(hub.name);
+  if (seen == nullptr) return cannot + "its config lacks that hub; enroll it again";
+  const auto verdict = election::parse_verdict(seen->verdict);
+  if (!verdict || !election::can_be_followed(*verdict)) return cannot + seen->verdict + ": " + seen->detail;
+  if (!election::named_by({.hubs = {seen->settings}}, election::claim_of(hub, {})))
+    return cannot + "its config gives that hub another endpoint or identity; enroll it again";
+  if (!seen->sources_readable) return cannot + seen->detail;
+  if (!report.pin.empty() && report.pin != hub.name) return cannot + "it is pinned to " + report.pin;
+  return "";
+}
+
+bool Member::follows(const std::string& hub, WallTime now) const {
+  return latest && latest->report.active == hub && why_silent(now).empty();
+}
+
+std::vector<std::string> problems_of(const Member& member, const FleetFile& file, WallTime now) {
+  if (std::string silent = member.why_silent(now); !silent.empty()) return {std::move(silent)};
+  const hub::Report& report = member.latest->report;
+  std::vector<std::string> problems;
+  if (report.phase != to_string(election::Phase::Following))
+    problems.push_back(report.reason.empty() ? report.phase : report.reason);
+  for (const config::Hub& hub : file.common().hubs) {
+    if (is_elsewhere_by_design(report, file, hub.name)) continue;
+    if (std::string why = member.why_cannot_follow(settings_of(hub)); !why.empty()) problems.push_back(std::move(why));
+  }
+  return problems;
+}
+
+std::vector<std::string> notes_on(const Member& member) {
+  std::vector<std::string> notes;
+  if (!member.latest) return notes;
+  const hub::Report& report = member.latest->report;
+  if (report.split_brain)
+    notes.push_back("several hubs name themselves; run `hubtether fleet promote " + report.active + "`");
+  if (!report.renewal_error.empty()) notes.push_back(report.renewal_error);
+  return notes;
+}
+
+std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub, WallTime now) {
+  const config::Hub& target = file.common().hubs[hub];
+  const auto record = member.records.find(hub);
+  if (record == member.records.end() || record->second.read.complete()) {
+    return fmt::format(
+        "{} has no record of it; {}", target.name,
+        file.hub_kind() == HubKind::hive ? "Hive moves a cluster with a ClusterRelocate" : "enroll it again");
+  }
+  const std::string silent = member.why_silent(now);
+  return silent.empty() ? member.why_cannot_follow(settings_of(target)) : silent;
+}
+
+std::string Roster::take_lease(const Json& lease, WallTime now) {
+  if (!name_of(lease).starts_with(hub::report_prefix)) return "";
+  std::string worker = name_of(lease).substr(hub::report_prefix.size());
+  if (namespace_of(lease) != file_.namespace_for(worker)) return "";
+  Member& member = members_[worker];
+  member.has_lease = true;
+  if (!hub::has_report(lease)) return worker;
+  auto received = hub::read_report(lease);
+  // A worker whose clock was set back must not be judged by what it left on a hub that it no longer reaches.
+  const auto rank = [&](const hub::ReceivedReport& each) { return std::pair(is_current(each, now), each.sent); };
+  if (!received) {
+    member.defect = received.error().message;
+  } else if (!member.latest || rank(*received) >= rank(*member.latest)) {
+    member.latest = std::move(*received);
+  }
+  return worker;
+}
+
+void Roster::take_record(std::size_t hub, const Json& record) {
+  const std::string& worker = name_of(record);
+  if (is_terminating(record) || (!namespace_of(record).empty() && namespace_of(record) != file_.namespace_for(worker)))
+    return;
+  const Json& labels = at(record, "metadata", "labels");
+  members_[worker].records[hub] = {election::read_record(record),
+                                   text_at(labels, marks::enrolled_label) == file_.enrolment_of(worker),
+                                   labels.contains(marks::kubeslice_mirror_label)};
+}
+
+const Member& Roster::member(const std::string& worker) const {
+  static const Member unknown;
+  const auto found = members_.find(worker);
+  return found == members_.end() ? unknown : found->second;
+}
+
+}  // namespace hubtether::fleet

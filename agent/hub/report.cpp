@@ -1,0 +1,137 @@
+#include "hubtether/hub/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "hubtether/core/marks.h"
+#include "hubtether/core/text.h"
+
+namespace hubtether::hub {
+namespace {
+
+constexpr std::size_t max_report_size = std::size_t{16} << 10, max_hubs = 16;
+constexpr std::size_t max_name = 63, max_sentence = 300;
+constexpr int max_report_depth = 8;
+
+Json text_or_null(const std::string& value) { return value.empty() ? Json() : Json(shorten(value, max_sentence)); }
+Json date_or_null(const std::optional<WallTime>& time) { return time ? Json(format_time(*time)) : Json(); }
+
+std::string name_at(const Json& json, const char* key) { return shorten(text_at(json, key), max_name); }
+std::string sentence_at(const Json& json, const char* key) { return shorten(text_at(json, key), max_sentence); }
+std::size_t count_at(const Json& json, const char* key) {
+  return static_cast<std::size_t>(std::clamp<std::int64_t>(integer(at(json, key)), 0, INT32_MAX));
+}
+
+Json hub_to_json(const Report::Hub& hub) {
+  const auto foreseen = [&](auto count) { return hub.forecast ? Json(*hub.forecast.*count) : Json(); };
+  return {{"name", hub.settings.name},
+          {"endpoint", hub.settings.endpoint},
+          {"identity", text_or_null(hub.settings.identity)},
+          {"verdict", hub.verdict},
+          {"sourcesReadable", hub.sources_readable},
+          {"detail", text_or_null(hub.detail)},
+          {"wouldChange", foreseen(&Report::Forecast::changes)},
+          {"wouldRollBack", foreseen(&Report::Forecast::rollbacks)},
+          {"wouldPrune", foreseen(&Report::Forecast::prunes)}};
+}
+
+Report::Hub hub_from_json(const Json& json) {
+  Report::Hub hub{.settings = {name_at(json, "name"), sentence_at(json, "endpoint"), sentence_at(json, "identity")},
+                  .verdict = name_at(json, "verdict"),
+                  .sources_readable = is_true(at(json, "sourcesReadable")),
+                  .detail = sentence_at(json, "detail")};
+  if (at(json, "wouldChange").is_number()) {
+    hub.forecast = {count_at(json, "wouldChange"), count_at(json, "wouldRollBack"), count_at(json, "wouldPrune")};
+  }
+  return hub;
+}
+
+Report report_from_json(const Json& json) {
+  Report report{.phase = name_at(json, "phase"),
+                .active = name_at(json, "active"),
+                .reason = sentence_at(json, "reason"),
+                .pin = name_at(json, "pin"),
+                .stopped = is_true(at(json, "stopped")),
+                .split_brain = is_true(at(json, "splitBrain")),
+                .objects = count_at(json, "objects"),
+                .pending = count_at(json, "pending"),
+                .failed = count_at(json, "failed"),
+                .held = count_at(json, "held"),
+                .unhealthy = count_at(json, "unhealthy"),
+                .credential_expires = parse_time(text_at(json, "credentialExpires")),
+                .renewal_error = sentence_at(json, "renewalError"),
+                .newest_claim = parse_time(text_at(json, "newestClaim")),
+                .version = name_at(json, "version")};
+  for (const Json& hub : elements(at(json, "hubs"))) report.hubs.push_back(hub_from_json(hub));
+  return report;
+}
+
+// A worker's clock may be wrong, and must not make it look alive or silent.
+std::optional<WallTime> stored_at(const Json& lease) {
+  for (const Json& entry : elements(at(lease, "metadata", "managedFields"))) {
+    if (text_at(entry, "manager") == marks::field_manager && at(entry, "fieldsV1", "f:spec").contains("f:renewTime"))
+      return parse_time(text_at(entry, "time"));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+const Report::Hub* Report::find_hub(const std::string& name) const {
+  const auto found = std::ranges::find_if(hubs, [&](const Hub& hub) { return hub.settings.name == name; });
+  return found == hubs.end() ? nullptr : &*found;
+}
+
+Report Report::essence() const {
+  Report report = *this;
+  report.renewal_error.resize(std::min<std::size_t>(renewal_error.size(), 1));
+  for (Hub& hub : report.hubs) hub.detail.resize(std::min<std::size_t>(hub.detail.size(), 1));
+  return report;
+}
+
+Json to_json(const Report& report) {
+  Json json = {{"phase", text_or_null(report.phase)},
+               {"active", text_or_null(report.active)},
+               {"reason", text_or_null(report.reason)},
+               {"pin", text_or_null(report.pin)},
+               {"stopped", report.stopped},
+               {"splitBrain", report.split_brain},
+               {"hubs", Json::array()},
+               {"objects", report.objects},
+               {"pending", report.pending},
+               {"failed", report.failed},
+               {"held", report.held},
+               {"unhealthy", report.unhealthy},
+               {"credentialExpires", date_or_null(report.credential_expires)},
+               {"renewalError", text_or_null(report.renewal_error)},
+               {"newestClaim", date_or_null(report.newest_claim)},
+               {"version", text_or_null(report.version)}};
+  for (const Report::Hub& hub : report.hubs) json["hubs"].push_back(hub_to_json(hub));
+  return json;
+}
+
+Json report_lease(const std::string& worker, const Report& report, WallTime now) {
+  return {{"apiVersion", "coordination.k8s.io/v1"},
+          {"kind", "Lease"},
+          {"metadata", {{"name", report_name(worker)}, {"annotations", {{marks::report, dump(to_json(report))}}}}},
+          {"spec",
+           {{"holderIdentity", worker},
+            {"leaseDurationSeconds", report_lifetime / 1s},
+            {"renewTime", format_time(now, 6)}}}};
+}
+
+bool has_report(const Json& lease) { return at(lease, "metadata", "annotations").contains(marks::report); }
+
+Result<ReceivedReport> read_report(const Json& lease) {
+  const std::string& annotation = text_at(lease, "metadata", "annotations", marks::report);
+  if (annotation.size() > max_report_size)
+    return fail(fmt::format("its report has {} bytes, past the limit of {}", annotation.size(), max_report_size));
+  const Json json = parse_json(annotation, max_report_depth).value_or(Json());
+  const auto sent = parse_time(text_at(lease, "spec", "renewTime"));
+  if (text_at(json, "phase").empty() || !sent) return fail("its report is malformed");
+  if (elements(at(json, "hubs")).size() > max_hubs) return fail(fmt::format("its report has over {} hubs", max_hubs));
+  return ReceivedReport{report_from_json(json), *sent, stored_at(lease).value_or(*sent)};
+}
+
+}  // namespace hubtether::hub

@@ -1,0 +1,74 @@
+#include "hubtether/hub/reporter.h"
+
+#include "hubtether/core/log.h"
+#include "hubtether/core/marks.h"
+
+namespace hubtether::hub {
+namespace {
+
+constexpr Duration least_spacing = 1s, longest_report_retry = 30s;
+
+std::string verdict_in(const Report& report, const std::string& name) {
+  const Report::Hub* hub = report.find_hub(name);
+  return hub == nullptr ? "" : hub->verdict;
+}
+
+}  // namespace
+
+Reporter::Reporter(Settings settings, std::shared_ptr<kube::Credentials> credentials, const net::Dialer& dial,
+                   Scope& parent)
+    : settings_(std::move(settings)), client_(std::move(credentials), net::Peer::hub, dial), scope_(parent) {
+  scope_.spawn(run());
+}
+
+void Reporter::set(const Report& report) {
+  const bool is_news = !report_ || report.essence() != report_->essence();
+  hub_changed_ |= report_ && verdict_in(report, settings_.hub) != verdict_in(*report_, settings_.hub);
+  report_ = report;
+  unwritten_ |= is_news;
+  if (is_news) wake_.notify();
+}
+
+// Or until the agent signs off.
+Task<> Reporter::pause_until(MonoTime time, const bool& cut_short) {
+  while (!scope_.stopped() && !cut_short && !(report_ && report_->stopped) && runtime::now() < time)
+    co_await wake_.wait(scope_.token(), time - runtime::now());
+}
+
+Task<> Reporter::write() {
+  unwritten_ = hub_changed_ = false;
+  kube::Call call = kube::apply_call(
+      kube::leases, settings_.ns, report_lease(settings_.worker, *report_, runtime::wall_time()), marks::field_manager);
+  call.timeout = settings_.timeout;
+  const auto written = co_await client_.call(std::move(call), scope_.token());
+  if (scope_.stopped()) co_return;
+  if (!written && written.error().fault == Fault::network) client_.reset();
+  if (written && !error_.empty()) log::info("reports reach " + settings_.hub + " again");
+  const bool was_working = error_.empty();
+  error_ = written ? "" : written.error().message;
+  if (!written && written.error().status == 403) error_ += "; grant what `hubtether manifests --hub` prints";
+  if (!written && was_working) log::warn("cannot report to " + settings_.hub + ": " + error_);
+}
+
+Task<> Reporter::run() {
+  constexpr bool never = false;
+  co_await pause_until(runtime::now() + Signal::forever, unwritten_);
+  for (int failures = 0; report_ && !scope_.stopped();) {
+    const MonoTime began = runtime::now();
+    const bool is_last = report_->stopped;
+    if (!is_last || error_.empty()) co_await write();
+    if (is_last) break;
+    co_await pause_until(began + least_spacing, never);
+    // The jitter spreads a fleet's writes, which a failover has lined up.
+    if (error_.empty()) {
+      failures = 0;
+      co_await pause_until(began + runtime::jitter(report_interval * 11 / 12, report_interval), unwritten_);
+    } else {
+      const Duration retry = backoff(failures++, least_spacing, longest_report_retry);
+      co_await pause_until(began + runtime::jitter(retry / 2, retry), hub_changed_);
+    }
+  }
+  ended_ = true;
+}
+
+}  // namespace hubtether::hub

@@ -1,0 +1,37 @@
+// Turns the status into a report, and hands it to a reporter for each hub. Lasts for one session of the leader.
+#pragma once
+
+#include <deque>
+
+#include "hubtether/daemon/hub_registry.h"
+#include "hubtether/daemon/status.h"
+#include "hubtether/hub/reporter.h"
+
+namespace hubtether::daemon {
+
+hub::Report report_of(const Status& status, const election::Settings& settings);
+
+class Reports {
+ public:
+  Reports(const config::Config& config, const HubRegistry::CredentialsByName& credentials, const net::Dialer& dial,
+          std::function<Status()> status, Scope& parent);
+
+  void changed();   // the phase or a verdict
+  void sign_off();  // the agent is stopping
+  // Must end before this is destroyed. It waits a moment for a sign-off to be written.
+  Task<> close();
+
+  const std::string& error(std::size_t hub) const { return reporters_[hub].error(); }
+
+ private:
+  Task<> follow_status();
+
+  election::Settings settings_;
+  std::function<Status()> status_;
+  Scope scope_;
+  std::deque<hub::Reporter> reporters_;
+  Signal changed_;
+  std::optional<MonoTime> signed_off_at_;
+};
+
+}  // namespace hubtether::daemon

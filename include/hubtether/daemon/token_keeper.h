@@ -1,0 +1,50 @@
+// Renews the tokens that the config asks for, and keeps them across restarts. Every instance renews its own token for
+// the worker. Only the Lease's holder renews the hubs'; the others take them from the Secret.
+#pragma once
+
+#include "hubtether/daemon/hub_registry.h"
+#include "hubtether/kube/watcher.h"
+#include "hubtether/state/tokens.h"
+
+namespace hubtether::daemon {
+
+// Must outlive the tasks of `parent`.
+class TokenKeeper final : kube::WatchHandler {
+ public:
+  TokenKeeper(kube::Client& worker, std::string ns, net::Dialer dial, Scope& parent);
+
+  void configure(const config::Config& config, const HubRegistry::CredentialsByName& hubs);
+  void set_leading(bool leading);
+
+  // Until the Secret has been read, or has failed to be. The tokens in the files may have expired long ago.
+  Task<> wait_for_stored(Stop stop);
+
+ private:
+  void renew_worker_token(bool wanted);
+  void take(const Json& secret);
+  void offer_stored();
+  bool has(const std::string& hub, const kube::Renewal& renewal) const;
+  Task<Result<>> store(std::string hub, kube::Renewal renewal, Stop stop);
+
+  void list_started(const kube::Resource& resource) override;
+  void listed(Json object) override;
+  void list_finished(const std::string& version) override;
+  void changed(Json object, bool deleted) override;
+  void interrupted(const Error& why) override;
+
+  kube::Client& worker_;
+  std::string ns_;
+  net::Dialer dial_;
+  Scope scope_;
+  std::optional<Scope> watching_, renewing_worker_, renewing_hubs_;
+
+  HubRegistry::CredentialsByName hubs_;  // those that renew
+  bool leading_ = false;
+  std::optional<kube::Renewal> in_file_;
+  state::HubTokens in_secret_;
+  Json listed_;
+  std::optional<Result<>> read_;  // how the latest list of the Secret ended
+  Signal was_read_;
+};
+
+}  // namespace hubtether::daemon

@@ -1,0 +1,27 @@
+// Which claim the fleet commands write. Pure.
+#pragma once
+
+#include "hubtether/fleet/roster.h"
+
+namespace hubtether::fleet {
+
+struct Followed {
+  std::size_t hub = 0;
+  std::optional<WallTime> since;  // the date of its claim, if it has one
+  auto operator<=>(const Followed&) const = default;
+};
+
+// By its report, or else by the newest claim on its records.
+std::optional<Followed> followed_by(const Member& member, const election::Settings& settings, WallTime now);
+
+// What that worker follows already, or else what most of the fleet does. While the fleet is split evenly, as when a
+// canary has moved, the older claim stands.
+std::optional<Followed> hub_for_enrolment(const Roster& roster, const std::string& worker,
+                                          const election::Settings& settings, WallTime now);
+
+// The claim that moves one worker to `hub`. It outbids only that worker's own claims, as a worker can forge those and
+// must not set the date for the others. A worker that has already moved keeps its claim.
+election::Claim promotion_claim(const Member& member, const election::Settings& settings, std::size_t hub,
+                                WallTime now);
+
+}  // namespace hubtether::fleet

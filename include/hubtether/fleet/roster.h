@@ -1,0 +1,57 @@
+// The fleet as the hubs show it: each worker's newest report, and its record on each hub. Pure.
+#pragma once
+
+#include <map>
+
+#include "hubtether/fleet/fleet_file.h"
+#include "hubtether/hub/report.h"
+
+namespace hubtether::fleet {
+
+struct StoredRecord {
+  election::Record read;
+  bool enrolled = false;  // `enroll` made it
+  bool mirrored = false;  // KubeSlice's mirror made it
+
+  const std::optional<election::Claim>& claim() const {
+    return read.field_claim ? read.field_claim : read.annotation_claim;
+  }
+};
+
+struct Member {
+  bool has_lease = false;  // which makes it one of the fleet; a record alone does not
+  std::optional<hub::ReceivedReport> latest;
+  std::string defect;                           // of a report that cannot be read
+  std::map<std::size_t, StoredRecord> records;  // by hub
+
+  // Each of these is empty if there is nothing wrong, and else completes "worker-1: ...".
+  std::string why_silent(WallTime now) const;
+  std::string why_cannot_follow(const election::Hub& hub) const;  // by its report, which it must have
+
+  bool follows(const std::string& hub, WallTime now) const;
+};
+
+// What `fleet status` exits 1 for, and what it only mentions.
+std::vector<std::string> problems_of(const Member& member, const FleetFile& file, WallTime now);
+std::vector<std::string> notes_on(const Member& member);
+
+// Why a promotion of that hub would leave the worker behind; empty if it would not.
+std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub, WallTime now);
+
+class Roster {
+ public:
+  explicit Roster(const FleetFile& file) : file_(file) {}
+
+  // Both pass over an object that is not of this fleet. The first returns the worker's name, or an empty one.
+  std::string take_lease(const Json& lease, WallTime now);
+  void take_record(std::size_t hub, const Json& record);
+
+  const std::map<std::string, Member>& members() const { return members_; }
+  const Member& member(const std::string& worker) const;  // an empty one, if the hubs know nothing of it
+
+ private:
+  const FleetFile& file_;
+  std::map<std::string, Member> members_;
+};
+
+}  // namespace hubtether::fleet

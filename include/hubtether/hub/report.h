@@ -1,0 +1,62 @@
+// A worker's report, and the Lease that carries it on a hub. docs/fleet.md describes the format. Pure.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hubtether/core/json.h"
+#include "hubtether/election/election.h"
+
+namespace hubtether::hub {
+
+inline constexpr std::string_view report_prefix = "hubtether-";  // and then the worker's name
+inline constexpr Duration report_interval = 1min;
+inline constexpr Duration report_lifetime = 2min;  // after which the worker counts as silent
+
+// Phases and verdicts are text, as the reader may be of an earlier release.
+struct Report {
+  struct Forecast {
+    std::size_t changes = 0, rollbacks = 0, prunes = 0;
+    bool operator==(const Forecast&) const = default;
+  };
+  struct Hub {
+    election::Hub settings;  // as the worker's config has them
+    std::string verdict;
+    bool sources_readable = false;
+    std::string detail;  // of a bad verdict, or else of the sources that cannot be read
+    std::optional<Forecast> forecast;
+    bool operator==(const Hub&) const = default;
+  };
+
+  std::string phase, active, reason, pin;
+  bool stopped = false, split_brain = false;
+  std::vector<Hub> hubs;
+  std::size_t objects = 0, pending = 0, failed = 0, held = 0, unhealthy = 0;
+  std::optional<WallTime> credential_expires;  // the soonest
+  std::string renewal_error;
+  std::optional<WallTime> newest_claim;  // that the worker remembers, so that a promotion can outbid a dead hub
+  std::string version;
+
+  const Hub* find_hub(const std::string& name) const;
+  // Without the wording of errors, which can differ from one poll to the next and is not worth a write.
+  Report essence() const;
+  bool operator==(const Report&) const = default;
+};
+
+Json to_json(const Report& report);
+
+inline std::string report_name(const std::string& worker) { return std::string(report_prefix) + worker; }
+Json report_lease(const std::string& worker, const Report& report, WallTime now);
+
+struct ReceivedReport {
+  Report report;
+  WallTime sent;    // by the worker's clock
+  WallTime stored;  // by the hub's
+};
+
+// The Lease is the worker's to write, so every text is cut short. The error says what is wrong with it.
+Result<ReceivedReport> read_report(const Json& lease);
+bool has_report(const Json& lease);
+
+}  // namespace hubtether::hub

@@ -1,0 +1,40 @@
+// Keeps the worker's report on one hub. It has a connection of its own, so a report that hangs or is throttled delays
+// neither a read of the record nor a write of the rules.
+#pragma once
+
+#include "hubtether/hub/report.h"
+#include "hubtether/kube/client.h"
+
+namespace hubtether::hub {
+
+// Must outlive the tasks of `parent`.
+class Reporter {
+ public:
+  struct Settings {
+    std::string hub, ns, worker;
+    Duration timeout;
+  };
+
+  Reporter(Settings settings, std::shared_ptr<kube::Credentials> credentials, const net::Dialer& dial, Scope& parent);
+
+  // A report that says `stopped` is written at once, and is the last.
+  void set(const Report& report);
+  bool has_ended() const { return ended_; }
+
+  const std::string& error() const { return error_; }  // of the latest write
+
+ private:
+  Task<> run();
+  Task<> write();
+  Task<> pause_until(MonoTime time, const bool& cut_short);
+
+  Settings settings_;
+  kube::Client client_;
+  Scope scope_;
+  std::optional<Report> report_;
+  bool unwritten_ = false, hub_changed_ = false, ended_ = false;
+  std::string error_;
+  Signal wake_;
+};
+
+}  // namespace hubtether::hub

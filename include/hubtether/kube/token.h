@@ -1,0 +1,52 @@
+// A ServiceAccount's token: what it says of itself, and when a renewed one stands in for it. Pure.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "hubtether/core/digest.h"
+#include "hubtether/core/json.h"
+#include "hubtether/core/time.h"
+
+namespace hubtether::kube {
+
+struct ServiceAccount {
+  std::string ns, name;
+
+  std::string user() const { return "system:serviceaccount:" + ns + ":" + name; }
+  bool operator==(const ServiceAccount&) const = default;
+};
+
+std::optional<ServiceAccount> account_of_user(std::string_view user);
+
+// Read without checking the signature, which is the server's business. All empty for a token that is no JWT.
+struct TokenClaims {
+  std::optional<ServiceAccount> account;
+  std::optional<WallTime> expires;
+  std::optional<Duration> lifetime;
+  Json audiences;
+};
+
+TokenClaims claims_of(const std::string& token);
+
+// The body of a TokenRequest. Without `audiences` the token is for the API server itself.
+Json token_request(Duration lifetime, const Json& audiences = {});
+
+// A token that the agent got for itself. Holds a credential.
+struct Renewal {
+  std::string token;
+  std::string endpoint;  // of the cluster that issued it
+  Digest origin;         // of the token that the operator had given
+  WallTime at;           // by the worker's clock, so that a hub's clock does not matter
+
+  bool is_due(WallTime now) const;
+  bool operator==(const Renewal&) const = default;
+};
+
+enum class RenewalUse { never, as_fallback, first };
+
+// A token that the operator gave later comes first. The renewal still serves if that one is refused or has expired, as
+// on a machine whose file is older than that of the machine which renewed.
+RenewalUse use_of(const Renewal& renewal, const std::string& given, const std::string& endpoint, WallTime now);
+
+}  // namespace hubtether::kube

@@ -1,0 +1,22 @@
+// Where renewed tokens are kept: the hubs' in a Secret beside the Lease, and the worker's own in a file, as the Secret
+// cannot be read without it. docs/state.md describes the format.
+#pragma once
+
+#include "hubtether/kube/client.h"
+
+namespace hubtether::state {
+
+inline constexpr const char* token_secret = "hubtether-tokens";
+
+using HubTokens = std::map<std::string, kube::Renewal>;  // by the hub's name when it was stored
+
+HubTokens tokens_in(const Json& secret);
+// A hub is known by its endpoint, and by its name only if its endpoint has changed.
+std::optional<kube::Renewal> token_for(const HubTokens& tokens, const std::string& hub, const std::string& endpoint);
+Task<Result<>> store_hub_token(kube::Client& worker, std::string ns, std::string hub, kube::Renewal renewal, Stop stop);
+
+// The file is in $STATE_DIRECTORY. A command in a shell lacks that variable, and looks where the service has it.
+std::optional<kube::Renewal> load_worker_token();
+Result<> store_worker_token(const kube::Renewal& renewal);
+
+}  // namespace hubtether::state
