@@ -108,7 +108,6 @@ class Parser {
         "hubtether fleet promote hub-b --dry-run\n  hubtether fleet promote hub-b --workers worker-1,worker-2 --yes"));
     promoting->add_option("--workers", options.workers, "Move only these")
         ->type_name("A,B")
-        ->delimiter(',')
         ->allow_extra_args(false)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     promoting->add_flag("-y,--yes", options.yes, "Do not ask");
@@ -244,7 +243,7 @@ tl::expected<Invocation, int> parse_command_line(int argc, const char* const* ar
   }
   if (parser->app.got_subcommand("help")) return tl::unexpected(print_help(parser->app, parser->topic));
   if (!parser->chosen) {
-    std::fputs(parser->app.help().c_str(), stderr);
+    std::fputs(parser->app.help().c_str(), stderr);  // or that of `fleet`, if it stands alone
     return tl::unexpected(misuse);
   }
   parser->options.own_login = !parser->options.kubeconfig.empty() || !parser->options.context.empty();

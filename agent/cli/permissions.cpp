@@ -107,4 +107,31 @@ Task<std::vector<Grant>> grants_needed(const config::Config& config, Side side, 
   co_return merged(std::move(grants));
 }
 
+std::vector<Grant> stock_worker_grants(const std::string& project) {
+  constexpr const char *controller = "controller.kubeslice.io", *worker = "worker.kubeslice.io";
+  std::vector<Grant> grants{{project,
+                             controller,
+                             "serviceexportconfigs",
+                             "",
+                             "",
+                             {"get", "list", "watch", "create", "update", "patch", "delete"}},
+                            {project,
+                             worker,
+                             "workerslicegwrecyclers",
+                             "",
+                             "",
+                             {"get", "list", "watch", "create", "update", "patch", "delete"}},
+                            {project, "", "secrets", "", "", {"get", "list", "watch", "create", "update", "patch"}},
+                            {project, "", "events", "", "", {"create", "patch"}}};
+  for (const auto& [group, resource] : {std::pair(controller, "clusters"),
+                                        {controller, "vpnkeyrotations"},
+                                        {worker, "workersliceconfigs"},
+                                        {worker, "workerslicegateways"},
+                                        {worker, "workerserviceimports"}}) {
+    grants.push_back({project, group, resource, "", "", {"get", "list", "watch", "update", "patch"}});
+    grants.push_back({project, group, resource, "status", "", {"get", "update", "patch"}});
+  }
+  return grants;
+}
+
 }  // namespace hubtether::cli

@@ -21,4 +21,7 @@ struct Grant {
 Task<std::vector<Grant>> grants_needed(const config::Config& config, rules::Side side, kube::Client* server,
                                        std::optional<kube::ServiceAccount> renewing);
 
+// What KubeSlice's controller grants its own worker program, to which `publish` hands the agent's token.
+std::vector<Grant> stock_worker_grants(const std::string& project);
+
 }  // namespace hubtether::cli

@@ -84,7 +84,7 @@ std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t
 }
 
 std::string Roster::take_lease(const Json& lease, WallTime now) {
-  if (!name_of(lease).starts_with(hub::report_prefix)) return "";
+  if (!name_of(lease).starts_with(hub::report_prefix) || is_terminating(lease)) return "";
   std::string worker = name_of(lease).substr(hub::report_prefix.size());
   if (namespace_of(lease) != file_.namespace_for(worker)) return "";
   Member& member = members_[worker];

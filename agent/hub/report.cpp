@@ -85,8 +85,9 @@ const Report::Hub* Report::find_hub(const std::string& name) const {
 
 Report Report::essence() const {
   Report report = *this;
-  report.renewal_error.resize(std::min<std::size_t>(renewal_error.size(), 1));
-  for (Hub& hub : report.hubs) hub.detail.resize(std::min<std::size_t>(hub.detail.size(), 1));
+  const auto blur = [](std::string& error) { error = error.empty() ? "" : "some error"; };
+  blur(report.renewal_error);
+  for (Hub& hub : report.hubs) blur(hub.detail);
   return report;
 }
 

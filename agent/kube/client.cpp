@@ -127,6 +127,7 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   if (response && response->status == 401 && call.token.empty() && credentials_->fall_back(request.bearer_token)) {
     request.bearer_token = credentials_->current().token;
     response = co_await transport_->send(request, stop);
+    if (response && response->status == 401) credentials_->fall_back(request.bearer_token);  // neither works: go back
   }
   if (!response) co_return fail(response.error());
   if (call.remarks != nullptr) {

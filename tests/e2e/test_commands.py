@@ -7,6 +7,7 @@ import shlex
 import subprocess
 from contextlib import suppress
 
+from tools import REPOSITORY
 from tools.e2e import EndToEndTest
 from tools.lab import RELOCATE, run_hubtether, wait_until
 from tools.lab.fault_proxy import Answer
@@ -106,6 +107,45 @@ class Usage(CommandTest):
             result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, env={})
         self.assertEqual(result.returncode, 1)
         self.assertIn("cannot write", result.stderr)
+
+
+class Conventions(CommandTest):
+    def test_version_names_the_commit(self):
+        facts = json.loads(run_hubtether("version", "-o", "json").stdout)
+        self.assertRegex(facts["commit"], "^[0-9a-f]{12}$")
+        self.assertEqual(run_hubtether("version").stdout, f"hubtether {facts['version']}, commit {facts['commit']}\n")
+        self.assertEqual(run_hubtether("--version").stdout, f"hubtether {facts['version']}\n")
+
+    def test_help_is_the_overview_and_refuses_what_is_no_command(self):
+        self.assertEqual(run_hubtether("help").stdout, run_hubtether("--help").stdout)
+        for words in (["help", "stats"], ["help", "fleet", "run"], ["fleet"], ["completion"], ["completion", "csh"]):
+            result = run_hubtether(*words)
+            self.assertEqual((result.returncode, result.stdout), (2, ""), words)
+        self.assertIn("enroll", run_hubtether("fleet").stderr)
+
+    def test_completion_prints_the_scripts_that_the_packages_install(self):
+        for shell in ("bash", "zsh", "fish"):
+            script = (REPOSITORY / f"packaging/completion/hubtether.{shell}").read_text()
+            self.assertEqual(run_hubtether("completion", shell).stdout, script)
+
+    def test_kubeconfig_in_the_environment_stands_in_where_the_config_names_none(self):
+        env = {"KUBECONFIG": f"{self.scenario.folder}/absent:{self.config['worker'].pop('kubeconfig')}"}
+        agent = self.follow_hub_a(env)
+        agent.config["prune"] = {"hold": "1h"}
+        agent.reload()
+        wait_until("the reload", lambda: "reloaded" in agent.log())
+        self.assertRegex(self.run_command(agent, "check").stdout, r"worker +permissions +ok")
+        self.run_command(agent, "holds")
+        from_afar = run_hubtether("status", "--agent-namespace", self.worker.home, "--context", "worker", env=env)
+        self.assertIn("Following", from_afar.stdout)
+        agent.env = {"KUBECONFIG": str(self.hub_b.cluster.admin_kubeconfig)}
+        self.run_command(agent, "promote", "hub-b", "--context", "hub-b")
+        self.worker.wait_for("origin", "hub-b")
+
+    def test_it_never_overrides_the_config(self):
+        agent = self.follow_hub_a({"KUBECONFIG": str(self.hub_b.cluster.admin_kubeconfig)})
+        self.run_command(agent, "pause")
+        agent.wait_for_phase("Frozen", "hub-a")
 
 
 class Terminal(CommandTest):

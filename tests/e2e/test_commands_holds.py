@@ -149,6 +149,7 @@ class Deciding(HoldsTest):
         agent.config["sync"][1] = self.scenario.mirror_rule("accounts", "v1", "ServiceAccount")  # Not readable.
         agent.reload()
         wait_for_value("the leftovers", lambda: agent.status()["leftovers"], 1)
+        agent.wait_for_count("held", len(self.HOLDS))
         self.assertRegex(self.run_command(agent, "approve-prune").stdout, "^1 held object will be pruned")
         self.worker.wait_for("recent", None)
         self.assertEqual(self.worker.secrets.names(), {"password"})

@@ -121,6 +121,19 @@ class Enough(LeastPrivilegeTest):
         self.worker.wait_for("only-on-hub-a", None)
         wait_until("an Event", lambda: self.worker.events("HubSwitched"))
 
+    def test_for_reports_and_renewal_and_with_namespaces_that_do_not_exist_yet(self):
+        target = f"{self.scenario.name}-new"
+        self.config["sync"][0]["mirror"]["toNamespace"] = target
+        self.config["report"] = self.config["worker"]["renew"] = True
+        for hub in self.hubs:
+            self.settings_of(hub)["renew"] = True
+        self.hub_a.put("origin", "hub-a")
+        agent = self.start_with_only_the_printed_roles()
+        wait_until("the copy", lambda: self.worker.cluster.objects("v1", "ConfigMap", target).get("origin"))
+        wait_until("a report", self.hub_b.objects("coordination.k8s.io/v1", "Lease").names)
+        wait_until("three renewals", lambda: agent.log().count("renewed the token") == 3)
+        wait_until("the Secret", self.worker.cluster.objects("v1", "Secret", self.worker.home).names)
+
     def test_for_an_upward_mirror(self):
         up = {"direction": "up", "namespace": self.worker.namespace, "toNamespace": self.hub_a.namespace}
         self.config["sync"] = [self.scenario.mirror_rule("reports", "v1", "ConfigMap", **up)]

@@ -9,6 +9,7 @@
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
+#include "hubtether/hub/report.h"
 #include "hubtether/kube/framing.h"
 #include "hubtether/net/http_codec.h"
 #include "hubtether/net/proxy.h"
@@ -225,6 +226,20 @@ void state(std::string_view text) {
           "no claim or hold is lost");
 }
 
+void report(std::string_view text) {
+  Json lease = hub::report_lease("w", {}, {});
+  lease["metadata"]["annotations"][marks::report] = text;
+  const auto received = hub::read_report(lease);
+  if (received) require(dump(to_json(received->report)).size() < std::size_t{1} << 17, "a row stays small");
+}
+
+void token(std::string_view text) {
+  const kube::TokenClaims claims = kube::claims_of(std::string(text));
+  if (!claims.lifetime) return;
+  const Json request = kube::token_request(*claims.lifetime, claims.audiences);
+  require(integer(at(request, "spec", "expirationSeconds")) >= 600, "the server would accept the lifetime");
+}
+
 using Target = void (*)(std::string_view);
 
 Target chosen_target() {
@@ -232,7 +247,8 @@ Target chosen_target() {
       {"watch", watch}, {"list", list},         {"duration", duration},    {"time", instant},
       {"claim", claim}, {"relocate", relocate}, {"selector", selector},    {"no-proxy", no_proxy},
       {"url", url},     {"yaml", yaml},         {"config", configuration}, {"state", state},
-      {"json", json},   {"response", response}, {"bundle", bundle}};
+      {"json", json},   {"response", response}, {"bundle", bundle},        {"report", report},
+      {"token", token}};
   const auto found = targets.find(environment("FUZZ_TARGET"));
   if (found != targets.end()) return found->second;
   std::fputs("FUZZ_TARGET must be the name of a folder in tests/fuzz/seeds\n", stderr);

@@ -21,6 +21,29 @@ TEST(ConfigFile, HasTheDocumentedDefaults) {
   EXPECT_EQ(config.sync.at(0).mirror, (rules::MirrorOptions{"v1", "ConfigMap", "", "demo", "demo", false, false}));
 }
 
+TEST(ConfigFile, PutsTheWorkersNameInNamespacesAndSelectors) {
+  const std::string rest = hub_section + R"(worker: {namespace: "agent-${worker}"}
+sync:
+  - {name: m, mirror: {apiVersion: v1, kind: Secret, labelSelector: "for=${worker}", toNamespace: "${worker}-${worker}"}}
+  - {name: b, bundle: {namespaces: ["apps-${worker}"]}}
+publish: [{secret: {namespace: "${worker}", name: hub}}]
+)";
+  const Config config = parsed("cluster: {namespace: 'ns-${worker}', name: w}\n" + rest).value();
+  EXPECT_EQ(config.worker.ns, "agent-w");
+  EXPECT_EQ(config.sync.at(0).mirror, (rules::MirrorOptions{"v1", "Secret", "for=w", "ns-w", "w-w"}));
+  EXPECT_THAT(config.sync.at(1).bundle.namespaces, testing::ElementsAre("apps-w"));
+  EXPECT_EQ(config.publish_secrets.at(0).ns, "w");
+  EXPECT_THAT(parsed("cluster: {namespace: demo, labelSelector: a=b}\n" + rest).error().message,
+              testing::HasSubstr("worker.namespace: ${worker} stands for cluster.name"));
+}
+
+TEST(ConfigFile, ReportsAndRenewsOnlyWhenAsked) {
+  const Config config = parsed(record_section + hub_section).value();
+  EXPECT_FALSE(config.report || config.worker.renew || config.renews_a_hub_token());
+  EXPECT_THAT(parsed("cluster: {namespace: demo, labelSelector: a=b}\nreport: true\n" + hub_section).error().message,
+              testing::HasSubstr("report: needs cluster.namespace and cluster.name"));
+}
+
 TEST(ConfigFile, TakesBundlesAndAPolicyOnAnyRule) {
   const auto rules_in = [](const std::string& sync) { return parsed(record_section + hub_section + "sync: " + sync); };
   const Config config = rules_in(

@@ -25,9 +25,7 @@ Account::Account(Admin& cluster, const config::Config& config, rules::Side side,
       enrolment_(std::move(enrolment)),
       account_(account_for(config, side)) {}
 
-Task<Result<std::vector<Grant>>> Account::create(bool renews) {
-  const auto renewing = renews ? std::optional(account_) : std::nullopt;
-  auto grants = co_await grants_needed(config_, side_, &cluster_.client(), renewing);
+Task<Result<>> Account::create(std::vector<Grant> grants) {
   const std::vector<Json> objects = access_manifests(config_, side_, grants);
   for (Json object : objects) {
     Result<> made;
@@ -40,9 +38,9 @@ Task<Result<std::vector<Grant>>> Account::create(bool renews) {
     if (!made) co_return fail(made.error());
   }
   // On the worker, the agent needs a removed rule's roles to list and prune what that rule left.
-  if (side_ == rules::Side::worker) co_return grants;
+  if (side_ == rules::Side::worker) co_return Result<>();
   const auto removed = co_await remove_all_but(objects);
-  co_return removed.map([&](std::size_t) { return std::move(grants); });
+  co_return removed.map([](std::size_t) {});
 }
 
 Task<Result<std::string>> Account::issue_token(Duration lifetime) {

@@ -11,8 +11,7 @@ class Account {
  public:
   Account(Admin& cluster, const config::Config& config, rules::Side side, std::string enrolment);
 
-  // With the namespaces that the roles are in. Returns the grants.
-  Task<Result<std::vector<Grant>>> create(bool renews);
+  Task<Result<>> create(std::vector<Grant> grants);  // with the namespaces that the roles are in
   Task<Result<std::string>> issue_token(Duration lifetime);
 
   // Returns once the cluster refuses the account, with how many objects went.

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <set>
 
 #include "../output.h"
 #include "../rbac.h"
@@ -171,9 +172,9 @@ class Enrolment {
   Task<Result<>> try_to_enroll_on(std::size_t hub) {
     Admin& admin = session_.hubs[hub];
     Account account(admin, config_, Side::hub, label_);
-    const auto grants = co_await account.create(config_.hubs[hub].renew);
-    if (!grants) co_return fail(grants.error());
-    if (enrolled_hubs_.empty()) co_await warn_of_shared(*grants, admin);
+    const auto grants = co_await grants_for(config_, Side::hub, admin, config_.hubs[hub].renew);
+    if (auto created = co_await account.create(grants); !created) co_return created;
+    if (enrolled_hubs_.empty()) co_await warn_of_shared(grants, admin);
     const auto record = co_await enroll_record(hub);
     if (!record) co_return fail(record.error());
     const auto report = co_await admin.get_or_create(
@@ -195,26 +196,34 @@ class Enrolment {
     if (!enrolled) session_.cannot_use(session_.hubs[hub], enrolled.error(), is_outage(enrolled.error()) ? remedy : "");
   }
 
+  Task<std::vector<Grant>> grants_for(const config::Config& config, Side side, Admin& cluster, bool renews) {
+    const auto renewing = renews ? std::optional(account_for(config, side)) : std::nullopt;
+    auto grants = co_await grants_needed(config, side, &cluster.client(), renewing);
+    const bool publishes = !config.publish_secrets.empty() || !config.publish_files.empty();
+    if (side == Side::hub && publishes && session_.file.hub_kind() == HubKind::kubeslice)
+      std::ranges::move(stock_worker_grants(config.record.ns), std::back_inserter(grants));
+    co_return grants;
+  }
+
   // RBAC knows names and namespaces, and no label selectors.
   Task<> warn_of_shared(const std::vector<Grant>& grants, Admin& hub) {
     const auto another = session_.file.config_for(name_ == "x" ? "y" : "x");
     if (!another) co_return;
-    std::vector<std::string> shared;
-    for (const Grant& theirs : co_await grants_needed(*another, Side::hub, &hub.client(), std::nullopt)) {
+    std::set<std::string> shared;
+    for (const Grant& theirs : co_await grants_for(*another, Side::hub, hub, false)) {
       const auto is_ours = [&](const Grant& ours) { return ours.str() == theirs.str(); };
-      if (std::ranges::any_of(grants, is_ours)) shared.push_back(theirs.str());
+      if (theirs.subresource.empty() && std::ranges::any_of(grants, is_ours)) shared.insert(theirs.str());
     }
     if (shared.empty()) co_return;
-    session_.warn("every worker can reach all " + join(shared, ", ") +
-                  (session_.file.hub_kind() == HubKind::plain
-                       ? "; to keep sources private, put ${worker} in their namespace"
-                       : ""));
+    const bool has_a_choice = session_.file.hub_kind() == HubKind::plain;
+    session_.warn("every worker can reach all " + join({shared.begin(), shared.end()}, ", ") +
+                  (has_a_choice ? "; to keep sources private, put ${worker} in their namespace" : ""));
   }
 
   Task<Result<>> enroll_on_worker() {
     Account account(worker_, config_, Side::worker, label_);
-    const auto grants = co_await account.create(config_.worker.renew);
-    if (!grants) co_return fail(grants.error());
+    const auto grants = co_await grants_for(config_, Side::worker, worker_, config_.worker.renew);
+    if (auto created = co_await account.create(grants); !created) co_return created;
     const auto token = co_await issue_token(account, name_);
     if (!token) co_return fail(token.error());
     const kube::Credentials& admin = worker_.client().credentials();

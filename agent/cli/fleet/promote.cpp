@@ -31,11 +31,12 @@ std::string some_of(const std::vector<std::string>& names) {
 
 class FleetPromotion final : kube::WatchHandler {
  public:
-  FleetPromotion(FleetSession& session, std::size_t target, Duration timeout)
+  FleetPromotion(FleetSession& session, std::size_t target, std::set<std::string> wanted, Duration timeout)
       : session_(session),
         options_(session.options),
         settings_(session.file.common().election_settings()),
         target_(target),
+        wanted_(std::move(wanted)),
         timeout_(timeout),
         unwritten_(session.hubs.size()) {}
 
@@ -68,14 +69,13 @@ class FleetPromotion final : kube::WatchHandler {
   const fleet::Member& member_of(const Move& move) const { return session_.roster.member(move.worker); }
 
   bool choose_workers() {
-    const std::set<std::string> wanted(options_.workers.begin(), options_.workers.end());
     std::vector<std::string> unknown, unreported;
-    for (const std::string& name : wanted) {
+    for (const std::string& name : wanted_) {
       if (!session_.roster.member(name).has_lease) unknown.push_back(name);
     }
     const WallTime now = runtime::wall_time();
     for (const auto& [name, member] : session_.roster.members()) {
-      if (!wanted.empty() && !wanted.contains(name)) continue;
+      if (!wanted_.empty() && !wanted_.contains(name)) continue;
       if (member.has_lease) {
         moves_.push_back(plan_move(name, member, now));
       } else if (session_.file.hub_kind() != fleet::HubKind::plain || followed_by(member, settings_, now)) {
@@ -282,6 +282,7 @@ class FleetPromotion final : kube::WatchHandler {
   const Options& options_;
   election::Settings settings_;
   std::size_t target_;
+  std::set<std::string> wanted_;  // empty for all
   Duration timeout_;
   std::string ca_;
   std::vector<Move> moves_;                                            // by name
@@ -298,7 +299,13 @@ Task<int> fleet_promote(FleetSession& session) {
   if (!target) co_return complain(misuse, target.error().message);
   const auto timeout = parse_duration(session.options.timeout);
   if (!timeout) co_return complain(misuse, "--timeout: expected a duration such as 30s or 5m");
-  FleetPromotion promotion(session, *target, *timeout);
+  std::set<std::string> wanted;
+  for (const std::string& list : session.options.workers) {
+    for (const std::string_view name : split(list, ',')) wanted.emplace(trim(name));
+  }
+  // A script's empty variable must not move the whole fleet.
+  if (wanted.contains("")) co_return complain(misuse, "--workers: expected names, such as worker-1,worker-2");
+  FleetPromotion promotion(session, *target, std::move(wanted), *timeout);
   co_return co_await promotion.run();
 }
 

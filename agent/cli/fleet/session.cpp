@@ -139,7 +139,7 @@ void FleetSession::cannot_use(const Admin& cluster, const Error& why, const std:
   const std::string then = consequence.empty() ? "" : "; " + consequence;
   if (is_outage(why)) return warn(cluster.name() + " is down: " + why.message + then);
   const bool is_refusal = why.status == 401 || why.status == 403 || why.fault == Fault::credential;
-  error(cluster.name() + ": " + why.message + (is_refusal ? "; its context must be an administrator's" : then));
+  error(cluster.name() + ": " + why.message + (is_refusal ? "; its context must be an administrator's" : "") + then);
 }
 
 int FleetSession::conclude(Json result, bool succeeded) const {

@@ -1,0 +1,119 @@
+"""The fleet commands on KubeSlice and Hive hubs, whose own controllers keep the records."""
+
+from fleets import RBAC, FleetTest, status_as
+from hive import CLUSTER as EDGE
+from hive import GROUP, HiveTest
+from kubeslice import CLUSTER, CONTROLLER, KubeSliceTest
+
+from tools.lab import RELOCATE, wait_for_value, wait_until
+
+MIRRORED = {"ha.kubeslice.io/synced-from": "hub-a"}
+
+
+class KubeSlice(FleetTest, KubeSliceTest):
+    def setUp(self):
+        super().setUp()
+        self.operator.namespace = self.hub_a.namespace
+        self.operator.fleet_file["cluster"] = {"apiVersion": f"{CONTROLLER}/v1alpha1", "kind": "Cluster", "namespace": self.hub_a.namespace}
+        self.operator.fleet_file["sync"] = self.config["sync"]
+
+    def test_a_registered_cluster_syncs_and_fails_over_and_only_its_claim_is_ever_written(self):
+        for project, ceiling in ((self.project, 1000), (self.standby, 2000)):
+            project.put_everything()
+            project.put_slice(ceiling)
+        before = [hub.records[CLUSTER] for hub in self.hubs]
+        self.assertRegex(self.operator.enroll(CLUSTER).stderr, "every worker can reach all .*secrets")
+        self.assertEqual([hub.records[CLUSTER] for hub in self.hubs], before)
+        agent = self.launch(CLUSTER)
+        self.wait_for_sync()
+        self.wait_until_well()
+        self.assertEqual(agent.command("check").returncode, 0)
+
+        self.hub_a.records.apply("other", spec={})
+        path = f"{self.hub_a.records.path}/other/status"
+        self.assertEqual(status_as(self.hub_a.cluster, self.token_of(CLUSTER, self.hub_a), "PATCH", path, {}), 403)
+        self.assertIn("left as they are: other", self.fleet_command("promote", "hub-b", "--yes").stderr)
+        self.wait_for_sync(ceiling=2000)
+        self.fleet_command("remove", CLUSTER)
+        for hub, record in zip(self.hubs, before):
+            self.assertEqual(hub.records[CLUSTER]["status"]["activeController"]["activeIdentity"], "hub-b")
+            self.assertEqual(hub.records[CLUSTER]["metadata"]["uid"], record["metadata"]["uid"])
+
+    def test_a_new_cluster_is_registered_with_the_claim_and_left_to_the_mirror_where_that_runs(self):
+        self.operator.enroll("east")
+        claims = [hub.records["east"]["status"]["activeController"] for hub in self.hubs]
+        self.assertEqual(claims, [self.hub_a.claim()] * 2)
+
+        self.hub_b.records.merge(CLUSTER, metadata={"labels": MIRRORED})
+        self.assertIn("until KubeSlice's mirror copies it", self.operator.enroll("west").stdout)
+        self.assertIsNone(self.hub_b.records.get("west"))
+        labels = {**self.hub_a.records["west"]["metadata"]["labels"], **MIRRORED}
+        self.hub_b.records.apply("west", metadata={"labels": labels}, spec={})
+        self.fleet_command("remove", "west")
+        self.assertEqual([hub.records.get("west") is None for hub in self.hubs], [True, False])
+
+    def test_a_token_that_is_published_has_the_stock_workers_rights(self):
+        self.operator.fleet_file |= {"sync": [], "publish": [{"secret": {"namespace": self.worker.namespace, "name": "hub"}}]}
+        self.operator.enroll(CLUSTER)
+        token, gateways = self.token_of(CLUSTER, self.hub_a), self.project.gateways.path
+        wait_for_value("the answer", lambda: status_as(self.hub_a.cluster, token, "GET", gateways), 200)
+        self.assertEqual(status_as(self.hub_a.cluster, token, "PATCH", f"{self.hub_a.records.path}/{CLUSTER}", {}), 200)
+
+    def test_a_standby_that_forbids_one_of_the_rules_lists_is_a_finding(self):
+        self.operator.enroll(CLUSTER)
+        roles = self.hub_b.objects(RBAC, "Role")
+        rules = [rule for rule in roles[f"hubtether-{CLUSTER}"]["rules"] if rule["resources"] != ["workerserviceimports"]]
+        roles.merge(f"hubtether-{CLUSTER}", rules=rules)
+        self.launch(CLUSTER)
+        wait_until("the finding", lambda: "workerserviceimports" in str(self.problems()))
+
+
+class Hive(FleetTest, HiveTest):
+    """Each cluster has a namespace of its own, as is usual with Hive."""
+
+    def setUp(self):
+        super().setUp()
+        self.name = f"{self.scenario.name}-edge"
+        self.operator.namespace = self.name
+        self.operator.fleet_file["cluster"] = {"apiVersion": f"{GROUP}/v1", "kind": "ClusterDeployment", "namespace": "${worker}"}
+        self.operator.fleet_file["sync"] = self.config["sync"]
+
+    def install_on(self, hub):
+        hub.cluster.create_namespace(self.name)
+        spec = {"clusterDeploymentRefs": [{"name": self.name}], "resources": [self.config_map("origin", hub.name)]}
+        hub.cluster.objects(f"{GROUP}/v1", "SyncSet", self.name).apply("base", spec=spec)
+        return self.operator.records(hub).create(self.name, spec=self.hive.records[EDGE]["spec"])
+
+    def own_problems(self):
+        """Every scenario's workers are in this fleet, if their namespaces bear their names."""
+        return self.operator.rows()[self.name]["problems"]
+
+    def test_no_cluster_deployment_is_made_and_a_relocation_is_followed(self):
+        self.operator.add_context(self.name)
+        result = self.fleet_command("enroll", self.name, "--out", self.operator.folder / self.name, expect=1)
+        self.assertIn("with Hive first", result.stderr)
+        self.assertIsNone(self.hub_a.cluster.objects("v1", "Namespace").get(self.name))
+
+        record = self.install_on(self.hub_a)
+        self.operator.enroll(self.name)
+        self.assertEqual([self.operator.records(hub).get(self.name) for hub in self.hubs], [record, None])
+        self.launch(self.name)
+        self.worker.wait_for("origin", "hub-a")
+        wait_for_value("its problems", self.own_problems, [])
+        self.assertIn("ClusterRelocate", self.fleet_command("promote", "hub-b", "--yes", "--workers", self.name, expect=1).stdout)
+
+        self.operator.records(self.hub_a).annotate(self.name, RELOCATE, "move/complete")
+        moved = self.install_on(self.hub_b)
+        self.worker.wait_for("origin", "hub-b")
+        wait_for_value("its hub", lambda: (self.follows()[self.name], self.own_problems()), ("hub-b", []))
+        self.fleet_command("remove", self.name)
+        self.assertEqual(self.operator.records(self.hub_b)[self.name], moved)
+        self.assertEqual([self.enrolled_objects(cluster, self.name) for cluster in self.fleet.clusters], [{}] * 3)
+
+    def test_a_standby_that_forbids_the_selector_sets_is_a_finding(self):
+        for hub in self.hubs:
+            self.install_on(hub)
+        self.operator.enroll(self.name)
+        self.hub_b.cluster.objects(RBAC, "ClusterRoleBinding").delete(f"hubtether-{self.name}:{self.name}")
+        self.launch(self.name)
+        wait_until("the finding", lambda: "selectorsyncsets" in str(self.own_problems()))

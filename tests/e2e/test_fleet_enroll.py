@@ -1,0 +1,244 @@
+"""`fleet enroll`: what it makes, what it refuses, and that workers are kept apart."""
+
+import json
+import stat
+
+import yaml
+from fleets import RBAC, FleetTest, status_as
+
+from tools.e2e import exclusive
+from tools.lab import run_hubtether, wait_for_value
+from tools.lab.fault_proxy import Answer
+
+
+class Files(FleetTest):
+    def test_they_are_private_pass_the_check_and_no_credential_is_printed(self):
+        outputs = [self.operator.enroll("w1"), self.operator.enroll("w1", "-o", "json")]
+        folder = self.operator.folder / "w1"
+        modes = {str(path.relative_to(folder)): stat.S_IMODE(path.stat().st_mode) for path in folder.rglob("*")}
+        hubs = {f"{hub.name}{file}": 0o600 if file else 0o700 for hub in self.hubs for file in ("", "/token", "/ca.crt")}
+        self.assertEqual(modes, {"config.yaml": 0o600, "values.yaml": 0o600, "worker.kubeconfig": 0o600, **hubs})
+        self.assertEqual(stat.S_IMODE(folder.stat().st_mode), 0o700)
+        for output in outputs:
+            self.assertEqual(output.stderr, "")
+            self.assertNotIn("eyJ", output.stdout)
+        self.assertEqual(json.loads(outputs[1].stdout)["hubs"], ["hub-a", "hub-b"])
+
+        moved = folder.rename(self.operator.folder / "elsewhere")
+        config = yaml.safe_load((moved / "config.yaml").read_text())
+        self.assertEqual([config["report"], config["worker"]["renew"], config["hubs"][1]["renew"]], [True] * 3)
+        wait_for_value("check", lambda: run_hubtether("check", "--config", moved / "config.yaml").returncode, 0)
+
+    def test_a_fleet_file_as_people_type_it_keeps_its_meaning(self):
+        self.operator.add_context("123")
+        self.operator.save()
+        self.operator.config_path.write_bytes(
+            f"""\ufeff---
+x-common: &common {{apiVersion: v1, kind: ConfigMap}}
+cluster: {{<<: *common, namespace: {self.operator.namespace}}}
+hubs:
+  - {{name: hub-a, identity: 007, endpoint: "{self.hub_a.endpoint}/", renew: no}}
+  - {{name: hub-b, identity: yes, endpoint: "{self.hub_b.endpoint}"}}
+worker:
+  namespace: {self.operator.home_of("${worker}")}
+prune:
+sync:
+  - name: apps
+    bundle:
+""".replace("\n", "\r\n").encode()
+        )
+        out = self.operator.folder / "123"
+        login = ["--config", self.operator.config_path, "--kubeconfig", self.operator.kubeconfig]
+        result = run_hubtether("fleet", "enroll", "123", "--out", f"{out}/", *login)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertEqual(stat.S_IMODE(out.stat().st_mode), 0o700)
+        config = yaml.safe_load((out / "values.yaml").read_text())["config"]
+        self.assertEqual([(hub["identity"], hub["renew"]) for hub in config["hubs"]], [("007", False), ("yes", True)])
+        self.assertEqual((config["cluster"]["name"], config["sync"]), ("123", [{"name": "apps", "bundle": {}}]))
+        self.assertEqual(run_hubtether("check", "--offline", "--config", out / "config.yaml").returncode, 0)
+
+
+class Isolation(FleetTest):
+    def test_a_worker_can_read_or_change_nothing_of_another(self):
+        sources = self.operator.sources_of("${worker}")
+        apps = self.operator.apps_of("${worker}")
+        up = {"direction": "up", "namespace": apps, "toNamespace": sources}
+        self.operator.fleet_file["sync"] += [
+            {"name": "secrets", "mirror": {"apiVersion": "v1", "kind": "Secret", "namespace": sources, "toNamespace": apps}},
+            {"name": "apps", "bundle": {"kind": "Secret", "namespace": sources, "namespaces": [apps]}},
+            {"name": "up", "mirror": {"apiVersion": "v1", "kind": "LimitRange", **up}},
+        ]
+        self.start_workers("w1", "w2")
+        fleet, theirs = self.operator.namespace, self.operator.sources_of("w2")
+        leases = f"/apis/coordination.k8s.io/v1/namespaces/{fleet}/leases"
+        for hub in self.hubs:
+            token = self.token_of("w1", hub)
+            refused = [
+                ("GET", f"/api/v1/namespaces/{theirs}/secrets"),
+                ("GET", f"/api/v1/namespaces/{theirs}/configmaps/origin"),
+                ("POST", f"/api/v1/namespaces/{theirs}/limitranges"),
+                ("GET", "/api/v1/secrets"),
+                ("GET", f"/api/v1/namespaces/{fleet}/configmaps"),
+                ("GET", f"/api/v1/namespaces/{fleet}/configmaps/w2"),
+                ("PATCH", f"/api/v1/namespaces/{fleet}/configmaps/w2"),
+                ("PATCH", f"/api/v1/namespaces/{fleet}/configmaps/w1"),
+                ("POST", f"/api/v1/namespaces/{fleet}/serviceaccounts/hubtether-w2/token"),
+                ("GET", leases),
+                ("POST", leases),
+                ("PATCH", f"{leases}/hubtether-w2"),
+                ("DELETE", f"{leases}/hubtether-w1"),
+            ]
+            for method, path in refused:
+                with self.subTest(hub=hub.name, method=method, path=path):
+                    self.assertEqual(status_as(hub.cluster, token, method, path, {}), 403)
+            self.assertEqual(status_as(hub.cluster, token, "GET", f"/api/v1/namespaces/{fleet}/configmaps/w1"), 200)
+
+            # The list above is a sample. The roles are all that it has.
+            for kind, namespace, name in self.enrolled_objects(hub.cluster, "w1"):
+                self.assertIn(namespace, (fleet, self.operator.sources_of("w1")), kind)
+                if (kind, namespace) == ("Role", fleet):
+                    rules = hub.cluster.objects(RBAC, kind, namespace)[name]["rules"]
+                    self.assertEqual({name for rule in rules for name in rule["resourceNames"]}, {"w1", "hubtether-w1"})
+
+    def test_a_layout_that_shares_sources_is_called_so(self):
+        self.operator.fleet_file["sync"] = [self.scenario.mirror_rule("secrets", "v1", "Secret", labelSelector="for=${worker}")]
+        self.assertRegex(self.operator.enroll("w1").stderr, rf"every worker can reach all secrets in {self.operator.namespace}.*\$\{{worker\}}")
+
+    def test_the_rights_of_a_removed_rule_go_when_it_is_enrolled_again(self):
+        self.operator.enroll("w1")
+        path = f"/api/v1/namespaces/{self.operator.sources_of('w1')}/configmaps"
+        token = self.token_of("w1", self.hub_a)
+        wait_for_value("the answer", lambda: status_as(self.hub_a.cluster, token, "GET", path), 200)
+        self.operator.fleet_file["sync"] = []
+        self.operator.enroll("w1")
+        wait_for_value("the answer", lambda: status_as(self.hub_a.cluster, token, "GET", path), 403)
+
+
+class TheClaim(FleetTest):
+    def test_a_worker_that_is_enrolled_after_a_failover_follows_the_new_hub(self):
+        self.start_workers("w1")
+        self.fleet_command("promote", "hub-b", "--yes")
+        self.start_workers("w2")
+        self.wait_for_origin("w2", "hub-b")
+        self.assertEqual([self.claim_on(hub, "w2") for hub in self.hubs], [self.claim_on(self.hub_b, "w1")] * 2)
+
+    def test_also_while_the_old_hub_is_dead_and_when_it_returns_with_its_old_claim(self):
+        self.start_workers("w1")
+        self.fleet_command("promote", "hub-a", "--yes")
+        self.hub_a.relay.cut()
+        self.fleet_command("promote", "hub-b", "--yes")
+        self.assertIn("hub-a is down", self.operator.enroll("w2").stderr)
+        agent = self.launch("w2")
+        agent.wait_for_phase("Following", "hub-b")
+
+        self.hub_a.relay.resume()
+        self.operator.enroll("w2")
+        agent.wait_for_verdict("hub-a", "Standby")
+        self.assertEqual(agent.status()["switches"], [])
+
+    def test_a_canary_does_not_draw_new_workers_and_stays_where_it_is_when_enrolled_again(self):
+        self.start_workers("w1", "w2")
+        self.fleet_command("promote", "hub-b", "--workers", "w2", "--yes")
+        self.operator.enroll("w2")
+        self.start_workers("w3")
+        self.assertEqual(self.follows(), {"w1": "hub-a", "w2": "hub-b", "w3": "hub-a"})
+
+
+class Again(FleetTest):
+    def test_a_second_run_changes_nothing_on_a_cluster_and_the_running_agent_goes_on(self):
+        (agent,) = self.start_workers("w1")
+        before = [self.enrolled_objects(cluster, "w1") for cluster in self.fleet.clusters]
+        self.operator.enroll("w1")
+        self.assertEqual([self.enrolled_objects(cluster, "w1") for cluster in self.fleet.clusters], before)
+        self.operator.put(self.hub_a, "w1", "origin", "later")
+        self.wait_for_origin("w1", "later")
+        self.assertEqual(agent.status()["switches"], [])
+
+    def test_a_run_that_fails_at_any_write_is_finished_by_the_next(self):
+        self.start_workers("first")
+        self.fleet_command("promote", "hub-b", "--yes")
+        writes_left = 0
+
+        def fail_from_some_write(request):
+            nonlocal writes_left
+            writes_left -= request.method != "GET"
+            return Answer.refusal(403, "Forbidden") if writes_left < 0 else None
+
+        self.intercept_operator(self.hub_a, fail_from_some_write)
+        for allowed in range(20):
+            worker, writes_left = f"w{allowed}", allowed
+            self.operator.add_context(worker)
+            if self.operator.run("enroll", worker, "--out", self.operator.folder / worker).returncode == 0:
+                break
+            writes_left = 100
+            self.operator.enroll(worker)
+            self.assertEqual(self.claim_on(self.hub_a, worker), self.claim_on(self.hub_a, "first"), worker)
+            self.assertEqual(len(self.enrolled_objects(self.hub_a.cluster, worker)), 6, worker)
+        self.assertIn(allowed, range(8, 19))
+
+    def test_a_hub_that_is_added_later_becomes_a_standby(self):
+        added = self.operator.fleet_file["hubs"].pop(0)
+        self.operator.enroll("w1")
+        agent = self.launch("w1")
+        agent.wait_for_phase("Following", "hub-b")
+        self.wait_until_well()
+
+        self.operator.fleet_file["hubs"].insert(0, added)
+        self.assertIn("its config lacks that hub", self.problems()["w1"][0])
+        self.operator.enroll("w1")
+        agent.config |= yaml.safe_load((self.operator.folder / "w1/config.yaml").read_text())
+        agent.reload()
+        self.wait_until_well()
+        self.assertEqual((agent.phase(), agent.hub("hub-a")["verdict"]), (("Following", "hub-b"), "Standby"))
+
+    @exclusive
+    def test_a_hub_that_hangs_keeps_its_token_from_the_run_before(self):
+        self.operator.enroll("w1")
+        token = self.token_of("w1", self.hub_b)
+        self.hub_b.cluster.hang()
+        self.assertIn("hub-b is down", self.operator.enroll("w1").stderr)
+        values = yaml.safe_load((self.operator.folder / "w1/values.yaml").read_text())
+        self.assertEqual([self.token_of("w1", self.hub_b), values["hubSecrets"]["hub-b"]["token"]], [token] * 2)
+
+
+class Mistakes(FleetTest):
+    def refused(self, culprit, *arguments, worker="w1", out="w1", expect=2):
+        result = self.fleet_command("enroll", worker, "--out", self.operator.folder / out, *arguments, expect=expect)
+        self.assertIn(culprit, result.stderr)
+        for cluster, namespace in ((self.hub_a.cluster, self.operator.namespace), (self.worker.cluster, self.operator.home_of("w1"))):
+            self.assertIsNone(cluster.objects("v1", "Namespace").get(namespace))
+
+    def test_each_is_named_before_anything_is_made(self):
+        self.refused("--context w1=CONTEXT")
+        self.operator.add_context("w1")
+        self.refused("cannot name a worker", worker="W 1")
+        self.refused("a hub's name", worker="hub-a")
+        self.refused("is not a namespace's name", worker="w" * 60)
+        self.refused("--token-lifetime", "--token-lifetime", "1m")
+        self.refused("NAME=CONTEXT", "--context", "hub-a")
+        self.refused("which is hub-b and not hub-a", "--context", "hub-a=hub-b", "--context", "hub-b=hub-a")
+        self.refused("workers would not trust hub-b", "--context", "hub-b=w1")
+        self.refused("cannot write in", out="fleet.yaml")
+        (self.operator.folder / "other").mkdir()
+        (self.operator.folder / "other/config.yaml").write_text("cluster: {name: other}\n")
+        self.refused("is not w1's config", out="other")
+        self.worker.relay.cut()
+        self.refused("check its context", expect=1)
+
+    def test_an_agents_config_is_no_fleet_file(self):
+        self.operator.add_context("w1")
+        self.operator.fleet_file["hubs"][1]["tokenFile"] = "token"
+        self.refused("hubs[1].tokenFile: has no place in a fleet file")
+        self.operator.fleet_file["cluster"]["name"] = "w1"
+        self.refused("cluster.name: has no place in a fleet file")
+
+
+class Kubeconfigs(FleetTest):
+    def test_contexts_come_from_a_list_in_the_environment_and_can_be_renamed(self):
+        self.operator.contexts["admin@edge=1"] = (self.worker.cluster, self.worker.endpoint)
+        self.operator.save()
+        env = {"KUBECONFIG": f"{self.operator.folder}/absent:{self.worker.kubeconfig}:{self.operator.kubeconfig}"}
+        arguments = ["--context", "w1=admin@edge=1", "w1", "--out", self.operator.folder / "w1"]
+        result = run_hubtether("fleet", "enroll", *arguments, "--config", self.operator.config_path, env=env)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.launch("w1").wait_for_phase("Following", "hub-a")

@@ -1,0 +1,87 @@
+"""`fleet remove`: the worker's access goes, and nothing else does."""
+
+from fleets import FleetTest, status_as
+
+from tools.lab import keeps_value, wait_for_value
+from tools.lab.fault_proxy import Answer
+
+
+class Remove(FleetTest):
+    def remains_of(self, worker):
+        labelled = [name for cluster in self.fleet.clusters for name in self.enrolled_objects(cluster, worker)]
+        return labelled + [hub.name for hub in self.hubs if self.operator.reports(hub).get(f"hubtether-{worker}")]
+
+    def test_a_running_agent_moves_to_no_other_hub_and_keeps_its_objects(self):
+        self.operator.fleet_file["election"] |= {"olderClaims": "follow"}
+        self.operator.fleet_file["prune"] = {"hold": "0s", "maxPercent": 100}
+        agent, _ = self.start_workers("w1", "w2")
+        self.wait_for_origin("w1", "hub-a")
+        others = [self.enrolled_objects(cluster, "w2") for cluster in self.fleet.clusters]
+        # Without its context, the agent keeps its rights on the worker, and could do harm there.
+        del self.operator.contexts["w1"]
+        self.assertIn("its account on the worker stays", self.fleet_command("remove", "w1").stderr)
+        self.operator.put(self.hub_a, "w1", "origin", "after the removal")
+
+        agent.wait_for_phase("Searching")
+        keeps_value("its origin", lambda: self.operator.value("w1", "origin"), "hub-a")
+        self.assertEqual(agent.status()["switches"], [])
+        self.assertEqual(list(self.fleet_json("status")["workers"][0].items()), list(self.operator.rows()["w2"].items()))
+        self.assertEqual([self.enrolled_objects(cluster, "w2") for cluster in self.fleet.clusters], others)
+        self.assertIsNotNone(self.hub_a.cluster.objects("v1", "ConfigMap", self.operator.sources_of("w1")).get("origin"))
+
+    def test_all_that_was_enrolled_goes_and_it_can_be_enrolled_again(self):
+        (agent,) = self.start_workers("w1")
+        secrets = self.worker.cluster.objects("v1", "Secret", self.operator.home_of("w1"))
+        wait_for_value("the renewed tokens", lambda: len((secrets.get("hubtether-tokens") or {}).get("data", {})), 2)
+        agent.stop()
+        token, record = self.token_of("w1", self.hub_b), f"{self.operator.records(self.hub_b).path}/w1"
+        self.operator.fleet_file["sync"] = []  # What an earlier fleet file asked for goes too.
+        self.assertIn("w1 is removed", self.fleet_command("remove", "w1").stdout)
+        self.assertEqual((self.remains_of("w1"), secrets.names()), ([], set()))
+        self.assertIn(status_as(self.hub_b.cluster, token, "GET", record), (401, 403))
+        self.assertEqual(self.operator.value("w1", "origin"), "hub-a")
+        self.assertIn("found nothing", self.fleet_command("remove", "w1").stdout)
+
+        self.operator.enroll("w1")
+        self.launch("w1").wait_for_phase("Following", "hub-a")
+
+    def test_the_followed_hub_comes_last_and_no_record_goes_before_every_right_has(self):
+        self.start_workers("w1")
+        self.fleet_command("promote", "hub-b", "--yes")
+        deletions = []
+        for hub in self.hubs:
+
+            def note(request, hub=hub):
+                if request.method == "DELETE":
+                    deletions.append((hub.name, "configmaps" in request.path or "leases" in request.path))
+
+            self.intercept_operator(hub, note)
+        self.fleet_command("remove", "w1")
+        rights = [("hub-a", False)] * 5 + [("hub-b", False)] * 5
+        self.assertEqual(deletions, rights + [("hub-a", True), ("hub-b", True)] * 2)
+
+    def test_a_run_that_fails_or_misses_a_hub_is_finished_by_the_next(self):
+        (agent,) = self.start_workers("w1")
+        del self.operator.contexts["w1"]
+        refuse = Answer.refusal(403, "Forbidden")
+        proxy = self.intercept_operator(self.hub_b, lambda request: refuse if request.method == "DELETE" else None)
+        self.assertIn("run this command again", self.fleet_command("remove", "w1", expect=1).stderr)
+        self.assertEqual(agent.phase(), ("Following", "hub-a"))
+
+        proxy.intercept = lambda _request: Answer.html(503)
+        self.assertIn("keeps its account on hub-b", self.fleet_command("remove", "w1").stderr)
+        agent.wait_for_phase("Searching")
+        keeps_value("the switches", lambda: agent.status()["switches"], [])
+
+        proxy.heal()
+        self.operator.add_context("w1")
+        self.fleet_command("remove", "w1")
+        self.assertEqual(self.remains_of("w1"), [])
+
+    def test_a_record_that_someone_else_made_stays(self):
+        for hub in self.hubs:
+            hub.cluster.create_namespace(self.operator.namespace)
+            self.operator.records(hub).create("w1", data={"owner": "platform"})
+        self.operator.enroll("w1")
+        self.fleet_command("remove", "w1")
+        self.assertEqual([self.operator.records(hub)["w1"]["data"] for hub in self.hubs], [{"owner": "platform"}] * 2)
