@@ -1,3 +1,5 @@
+# `hubtether fleet enroll` writes a values.yaml with config, hubSecrets, serviceAccount and rbac. Add only the image.
+
 image:
   # Required: where you pushed hubtether-VERSION.oci.tar.
   repository: ""
@@ -13,12 +15,18 @@ image:
 #   hubs:
 #     - name: hub-a                # the Secret hub-a, with the keys ca.crt and token
 #       endpoint: https://hub-a.example.com:6443
+#       renew: true                # renews the token, and keeps the new one in the Secret hubtether-tokens
 #     - name: hub-b
 #       secretName: standby        # another Secret
 #       kubeconfig: config         # caFile, tokenFile, certFile, keyFile and kubeconfig name its keys
+#   report: true                   # for `hubtether fleet status`
 #   sync:
 #     - name: config
-#       mirror: {apiVersion: v1, kind: ConfigMap, toNamespace: apps}
+#       mirror:
+#         apiVersion: v1
+#         kind: ConfigMap
+#         namespace: fleet-${worker}   # in a namespace or a selector, ${worker} stands for cluster.name
+#         toNamespace: apps
 #     - name: shop
 #       bundle:                    # manifests kept in ConfigMaps on the hub
 #         namespaces: [shop]       # the agent gets every right in these; without this key, in the whole cluster
@@ -26,6 +34,7 @@ image:
 #         recreate: true           # when an immutable field changes; mirror and syncSets have this key too
 #         ignore: [/spec/replicas] # set at creation, then left alone; likewise
 #
+# `report` and `renew` need rights on the hubs, which `hubtether manifests --hub` prints.
 # A hub whose CA or token is missing is merely unusable. A missing kubeconfig keeps the agent from starting.
 config:
   cluster: {}
@@ -41,8 +50,18 @@ config:
   log:
     format: json
 
+# The hubs' Secrets, in plain text, by the hub's name. For a hub that is not here, create the Secret yourself.
+# Helm keeps these values with the release, and shows them in `helm get values`.
+#
+#   hub-a: {token: ..., ca.crt: ...}   # without `token`, an upgrade keeps the one that is in the Secret
+hubSecrets: {}
+
+serviceAccount:
+  # false: the ServiceAccount hubtether exists already. The release must then be in config.worker.namespace.
+  create: true
+
 rbac:
-  # Grants what config.sync and config.publish need and no more, as `hubtether manifests` does.
+  # Grants what config needs on the worker and no more, as `hubtether manifests` does.
   create: true
   # Mirrored custom kinds that are cluster-scoped or have an irregular plural:
   #   Octopus: {resource: octopodes, namespaced: false}

@@ -1,6 +1,7 @@
 """The chart and the plain manifests grant exactly what `hubtether manifests` asks for."""
 
 import itertools
+import json
 import unittest
 
 import yaml
@@ -8,7 +9,7 @@ import yaml
 from artifacts import PACKAGING, scratch
 from chart import PLAIN_CONFIG, config_of, render
 from tools.e2e import EndToEndTest
-from tools.lab import run_hubtether
+from tools.lab import kubeconfig, run_hubtether
 
 RBAC = "rbac.authorization.k8s.io/v1"
 CLUSTER_SCOPED_RECORD = {"apiVersion": "cluster.open-cluster-management.io/v1", "kind": "ManagedCluster", "name": "w"}
@@ -114,6 +115,29 @@ class Offline(unittest.TestCase):
         secret = {"namespace": "operators", "name": "hub"}
         restart = ["deployment/a", "StatefulSet/b", "daemonset/c"]
         self.check(publish=[{"secret": secret, "restart": restart}, {"kubeconfigFile": "/x"}])
+
+    def test_reports_and_renewal(self):
+        hub_a, hub_b = PLAIN_CONFIG["hubs"]
+        self.check(report=True)
+        for renew in (True, False):
+            self.check(hubs=[hub_a, {**hub_b, "renew": renew}])
+        self.check(mirror("v1", "Secret", toNamespace="hubtether"), hubs=[{**hub_a, "renew": True}])
+
+    def test_renewal_of_the_workers_token(self):
+        file = scratch(self) / "worker.kubeconfig"
+        file.write_text(json.dumps(kubeconfig({"server": "https://worker.invalid"}, {"token": "t"})))
+        for renew in (True, False):
+            self.check(worker={"renew": renew, "kubeconfig": str(file)})
+        in_a_pod = render(config=config_with(worker={"renew": True}))
+        self.assertEqual(permissions(in_a_pod), permissions(render(config=config_with())))
+
+    def test_the_workers_name_in_a_namespace(self):
+        self.check(mirror("v1", "Secret", namespace="fleet-${worker}"))
+        self.check(mirror("v1", "Secret", toNamespace="${worker}"), mirror("v1", "Pod", toNamespace="worker-1"))
+        self.check(mirror("v1", "Secret"), cluster={"namespace": "${worker}", "name": "123"})
+        self.check(mirror(RBAC, "RoleBinding", toNamespace="${worker}-${worker}"))
+        self.check(bundle(namespaces=["shop-${worker}"], toNamespace="shop-${worker}"))
+        self.check(publish=[{"secret": {"namespace": "operators-${worker}", "name": "hub"}}])
 
     def test_rules_that_overlap(self):
         system = "kubeslice-system"

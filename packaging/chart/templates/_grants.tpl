@@ -8,6 +8,18 @@ tests/packaging compares it with `hubtether manifests`.
 - {namespace: {{ $home }}, resource: configmaps, verbs: get list watch create update patch delete}
 - {namespace: {{ $home }}, resource: events, verbs: create}
 
+{{- range .Values.config.hubs }}
+  {{- if .renew }}
+- {namespace: {{ $home }}, resource: secrets, name: hubtether-tokens, verbs: get list watch create patch}
+  {{- end }}
+{{- end }}
+{{- /* The kubelet renews a pod's own token. */}}
+{{- with .Values.config.worker }}
+  {{- if and .renew .kubeconfig }}
+- {namespace: {{ $home }}, resource: serviceaccounts/token, name: hubtether, verbs: create}
+  {{- end }}
+{{- end }}
+
 {{- range .Values.config.sync }}
   {{- if .mirror }}
     {{- include "hubtether.grants.mirror" (dict "mirror" .mirror "values" $.Values) }}

@@ -2,6 +2,16 @@
 {{- if not (and $config.cluster $config.hubs) }}
   {{- fail "Set config.cluster and config.hubs; `helm show values` has an example." }}
 {{- end }}
+{{- if and (not $config.cluster.name) (toJson $config | contains "${worker}") }}
+  {{- fail "${worker} stands for config.cluster.name, which is not set." }}
+{{- end }}
+
+{{- /* An account that was made beforehand is in worker.namespace, and a pod can use only one of its own namespace. */}}
+{{- $home := ($config.worker | default dict).namespace | default .Release.Namespace | toString }}
+{{- $home = replace "${worker}" ($config.cluster.name | default "" | toString) $home }}
+{{- if and (not (include "hubtether.createsAccount" .)) (ne $home .Release.Namespace) }}
+  {{- fail (printf "The agent's ServiceAccount is in config.worker.namespace; install with --namespace %s." $home) }}
+{{- end }}
 {{- $_ := set $config "worker" (merge (dict "namespace" .Release.Namespace) ($config.worker | default dict)) }}
 
 {{- range $hub := $config.hubs }}

@@ -1,6 +1,7 @@
 {{- if .Values.rbac.create }}
 {{- $rulesByNamespace := dict }}
-{{- range include "hubtether.grants" . | fromYamlArray }}
+{{- $worker := .Values.config.cluster.name | default "" | toString }}
+{{- range include "hubtether.grants" . | replace "${worker}" $worker | fromYamlArray }}
   {{- $rule := dict "apiGroups" (list (.group | default "")) "resources" (list .resource) "verbs" (splitList " " .verbs) }}
   {{- with .name }}{{ $_ := set $rule "resourceNames" (list .) }}{{ end }}
   {{- $namespace := .namespace | default "" }}
