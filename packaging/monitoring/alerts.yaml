@@ -42,6 +42,29 @@ groups:
           summary: The new configuration was rejected; the agent would not start with it.
           runbook_url: docs/runbook.md#hubtetherconfigrejected
 
+      # Each instance has a credential of its own for the worker, so these two name the instance.
+      - alert: HubtetherWorkerCredentialExpiring
+        expr: |
+          (
+            max by (cluster, namespace, job, instance) (hubtether_worker_credential_expiry_timestamp_seconds)
+            == max by (cluster, namespace, job, instance) (hubtether_worker_credential_expiry_timestamp_seconds offset 1d)
+          ) - time() < 14 * 86400
+          unless on (cluster, namespace, job, instance)
+            (hubtether_worker_credential_renews == 1 unless hubtether_worker_credential_renewal_failing == 1)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The credential of {{ $labels.instance }} for the worker expires within 14 days.
+          runbook_url: docs/runbook.md#hubtetherworkercredentialexpiring
+
+      - alert: HubtetherWorkerRenewalFailing
+        expr: max by (cluster, namespace, job, instance) (hubtether_worker_credential_renewal_failing) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot renew its token for the worker."
+          runbook_url: docs/runbook.md#hubtetherworkerrenewalfailing
+
   - name: hubtether-election
     rules:
       - alert: HubtetherSearching
@@ -156,18 +179,41 @@ groups:
           summary: A failover to {{ $labels.hub }} would change {{ $value }} objects.
           runbook_url: docs/runbook.md#hubtetherstandbydiverged
 
-      # A short-lived credential is always about to expire. One that is the same as a day ago is not being rotated.
+      # A short-lived credential is always about to expire. One that is the same as a day ago is not being rotated,
+      # unless it renews itself and that is not due yet.
       - alert: HubtetherCredentialExpiring
         expr: |
           (
             max by (cluster, namespace, job, hub) (hubtether_credential_expiry_timestamp_seconds)
             == max by (cluster, namespace, job, hub) (hubtether_credential_expiry_timestamp_seconds offset 1d)
           ) - time() < 14 * 86400
+          unless on (cluster, namespace, job, hub)
+            (hubtether_credential_renews == 1 unless hubtether_credential_renewal_failing == 1)
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The credential for {{ $labels.hub }} expires within 14 days.
           runbook_url: docs/runbook.md#hubtethercredentialexpiring
+
+      - alert: HubtetherRenewalFailing
+        expr: max by (cluster, namespace, job, hub) (hubtether_credential_renewal_failing) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The token for {{ $labels.hub }} cannot be renewed.
+          runbook_url: docs/runbook.md#hubtetherrenewalfailing
+
+      # A hub that cannot be read at all has its own alert.
+      - alert: HubtetherReportFailing
+        expr: |
+          max by (cluster, namespace, job, hub) (hubtether_report_failing) == 1
+          unless on (cluster, namespace, job, hub)
+            hubtether_hub_verdict{verdict=~"Unreachable|CertVerificationFailed|Unauthorized"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The worker cannot write its report on {{ $labels.hub }}.
+          runbook_url: docs/runbook.md#hubtetherreportfailing
 
       - alert: HubtetherCAExpiring
         expr: max by (cluster, namespace, job, hub) (hubtether_ca_expiry_timestamp_seconds) - time() < 30 * 86400

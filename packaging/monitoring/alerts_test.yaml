@@ -265,12 +265,36 @@ tests:
               summary: hub-b has missed changes to 4 objects, which a failover would put at risk.
               runbook_url: docs/runbook.md#hubtetherstandbybehind
 
-  - name: of three credentials, only the one that is neither rotated nor long-lived
+  - name: of the credentials for hubs and for the worker, only those that are not rotated, renewed or long-lived
     interval: 1m
     input_series:
       - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="rotated"}', values: 3600+60x1500}
       - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="next-year"}', values: 31536000x1500}
       - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="next-week"}', values: 604800x1500}
+      - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="renewing"}', values: 604800x1500}
+      - {series: 'hubtether_credential_renews{hub="renewing"}', values: 1x1500}
+      - {series: 'hubtether_credential_renewal_failing{hub="renewing"}', values: 0x1500}
+      - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="failing"}', values: 604800x1500}
+      - {series: 'hubtether_credential_renews{hub="failing"}', values: 1x1500}
+      - {series: 'hubtether_credential_renewal_failing{hub="failing"}', values: 1x1500}
+      - {series: 'hubtether_credential_expiry_timestamp_seconds{hub="manual"}', values: 604800x1500}
+      - {series: 'hubtether_credential_renews{hub="manual"}', values: 0x1500}
+      - {series: 'hubtether_credential_renewal_failing{hub="manual"}', values: 0x1500}
+      - {series: 'hubtether_worker_credential_expiry_timestamp_seconds{instance="renewing"}', values: 604800x1500}
+      - {series: 'hubtether_worker_credential_renews{instance="renewing"}', values: 1x1500}
+      - {series: 'hubtether_worker_credential_renewal_failing{instance="renewing"}', values: 0x1500}
+      - {series: 'hubtether_worker_credential_expiry_timestamp_seconds{instance="failing"}', values: 604800x1500}
+      - {series: 'hubtether_worker_credential_renews{instance="failing"}', values: 1x1500}
+      - {series: 'hubtether_worker_credential_renewal_failing{instance="failing"}', values: 1x1500}
+      - {series: 'hubtether_worker_credential_expiry_timestamp_seconds{instance="manual"}', values: 604800x1500}
+      - {series: 'hubtether_worker_credential_renews{instance="manual"}', values: 0x1500}
+      - {series: 'hubtether_worker_credential_renewal_failing{instance="manual"}', values: 0x1500}
+      - {series: 'hubtether_worker_credential_expiry_timestamp_seconds{instance="rotated"}', values: 3600+60x1500}
+      - {series: 'hubtether_worker_credential_renews{instance="rotated"}', values: 0x1500}
+      - {series: 'hubtether_worker_credential_renewal_failing{instance="rotated"}', values: 0x1500}
+      - {series: 'hubtether_worker_credential_expiry_timestamp_seconds{instance="next-year"}', values: 31536000x1500}
+      - {series: 'hubtether_worker_credential_renews{instance="next-year"}', values: 0x1500}
+      - {series: 'hubtether_worker_credential_renewal_failing{instance="next-year"}', values: 0x1500}
     alert_rule_test:
       - {eval_time: 2h, alertname: HubtetherCredentialExpiring}
       - eval_time: 25h
@@ -280,6 +304,71 @@ tests:
             exp_annotations:
               summary: The credential for next-week expires within 14 days.
               runbook_url: docs/runbook.md#hubtethercredentialexpiring
+          - exp_labels: {severity: warning, hub: failing}
+            exp_annotations:
+              summary: The credential for failing expires within 14 days.
+              runbook_url: docs/runbook.md#hubtethercredentialexpiring
+          - exp_labels: {severity: warning, hub: manual}
+            exp_annotations:
+              summary: The credential for manual expires within 14 days.
+              runbook_url: docs/runbook.md#hubtethercredentialexpiring
+      - {eval_time: 2h, alertname: HubtetherWorkerCredentialExpiring}
+      - eval_time: 25h
+        alertname: HubtetherWorkerCredentialExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: failing}
+            exp_annotations:
+              summary: The credential of failing for the worker expires within 14 days.
+              runbook_url: docs/runbook.md#hubtetherworkercredentialexpiring
+          - exp_labels: {severity: warning, instance: manual}
+            exp_annotations:
+              summary: The credential of manual for the worker expires within 14 days.
+              runbook_url: docs/runbook.md#hubtetherworkercredentialexpiring
+
+  - name: a renewal that works at a later try is no alert; one that keeps failing is, across a handover
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_credential_renewal_failing{hub="hub-a", instance="a"}', values: 1x3 0x1 stale}
+      - {series: 'hubtether_credential_renewal_failing{hub="hub-b", instance="a"}', values: 1x5 stale}
+      - {series: 'hubtether_credential_renewal_failing{hub="hub-a", instance="b"}', values: _x6 0x9}
+      - {series: 'hubtether_credential_renewal_failing{hub="hub-b", instance="b"}', values: _x6 1x9}
+      - {series: 'hubtether_worker_credential_renewal_failing{instance="a"}', values: 1x3 0x11}
+      - {series: 'hubtether_worker_credential_renewal_failing{instance="b"}', values: 1x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: HubtetherRenewalFailing}
+      - eval_time: 11m
+        alertname: HubtetherRenewalFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: hub-b}
+            exp_annotations:
+              summary: The token for hub-b cannot be renewed.
+              runbook_url: docs/runbook.md#hubtetherrenewalfailing
+      - {eval_time: 9m, alertname: HubtetherWorkerRenewalFailing}
+      - eval_time: 11m
+        alertname: HubtetherWorkerRenewalFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: b cannot renew its token for the worker.
+              runbook_url: docs/runbook.md#hubtetherworkerrenewalfailing
+
+  - name: a hub refuses the report; one that is down is another alert's
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_report_failing{hub="fine"}', values: 0x20}
+      - {series: 'hubtether_report_failing{hub="refusing"}', values: 1x20}
+      - {series: 'hubtether_hub_verdict{hub="refusing", verdict="Unreachable"}', values: 0x20}
+      - {series: 'hubtether_report_failing{hub="down"}', values: 1x20}
+      - {series: 'hubtether_hub_verdict{hub="down", verdict="Unreachable"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: HubtetherReportFailing}
+      - eval_time: 16m
+        alertname: HubtetherReportFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: refusing}
+            exp_annotations:
+              summary: The worker cannot write its report on refusing.
+              runbook_url: docs/runbook.md#hubtetherreportfailing
 
   - name: one CA of two runs out
     interval: 1m

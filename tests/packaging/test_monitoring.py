@@ -1,5 +1,6 @@
 """The alert rules, the dashboard and their pages, held against the metrics of a running agent."""
 
+import itertools
 import json
 import re
 import unittest
@@ -58,9 +59,69 @@ class Rules(unittest.TestCase):
         self.assertIn(f"{len(QUERIES)} rules found", run("promtool", "check", "rules", file))
 
 
+class FleetRow(unittest.TestCase):
+    def test_it_counts_workers_and_not_instances(self):
+        series = {
+            # w1 is well, and has two instances.
+            'build_info{cluster="w1", instance="a"}': "1x20",
+            'build_info{cluster="w1", instance="b"}': "1x20",
+            'phase{cluster="w1", instance="a", phase="Following"}': "1x20",
+            'phase{cluster="w1", instance="b", phase="Following"}': "1x20",
+            'hub_verdict{cluster="w1", hub="hub-a", verdict="Active"}': "1x20",
+            'hub_verdict{cluster="w1", hub="hub-b", verdict="Active"}': "0x20",
+            'hub_verdict{cluster="w1", hub="hub-b", verdict="Unreachable"}': "0x20",
+            'hub_sources_readable{cluster="w1", hub="hub-b"}': "1x20",
+            'report_failing{cluster="w1", hub="hub-a"}': "0x20",
+            'worker_credential_expiry_timestamp_seconds{cluster="w1"}': "1300x20",
+            'worker_credential_renews{cluster="w1"}': "1x20",
+            'worker_credential_renewal_failing{cluster="w1"}': "0x20",
+            # w2 follows, but cannot read its sources on hub-b, or renew either token.
+            'build_info{cluster="w2"}': "1x20",
+            'phase{cluster="w2", phase="Following"}': "1x20",
+            'hub_verdict{cluster="w2", hub="hub-a", verdict="Active"}': "1x20",
+            'hub_sources_readable{cluster="w2", hub="hub-b"}': "0x20",
+            'credential_expiry_timestamp_seconds{cluster="w2", hub="hub-b"}': "2200x20",
+            'credential_renews{cluster="w2", hub="hub-b"}': "1x20",
+            'credential_renewal_failing{cluster="w2", hub="hub-b"}': "1x20",
+            'worker_credential_renewal_failing{cluster="w2"}': "1x20",
+            # w3 reaches no hub, and w4 is no longer scraped.
+            'build_info{cluster="w3"}': "1x20",
+            'phase{cluster="w3", phase="Following"}': "0x20",
+            'hub_verdict{cluster="w3", hub="hub-b", verdict="Unreachable"}': "1x20",
+            'hub_sources_readable{cluster="w3", hub="hub-b"}': "0x20",
+            'report_failing{cluster="w3", hub="hub-b"}': "1x20",
+            'credential_expiry_timestamp_seconds{cluster="w3", hub="hub-b"}': "9000x20",
+            'build_info{cluster="w4"}': "1x5 stale",
+        }
+        expected = {
+            "Workers by followed hub": [{'{hub="hub-a"}': 2}],
+            "Not following": [{"{}": 2}],
+            "Could not follow": [{'{hub="hub-b"}': 2}],
+            "Soonest credential expiry": [{"{}": 1000}, {"{}": 100}],
+            "Failing reports": [{'{hub="hub-a"}': 0, '{hub="hub-b"}': 1}],
+            "Failing renewals": [{"{}": 1}],
+        }
+        row = itertools.takewhile(lambda panel: panel["type"] != "row", PANELS[1:])
+        cases = [
+            {
+                "expr": target["expr"],
+                "eval_time": "20m",
+                "exp_samples": [{"labels": labels, "value": value} for labels, value in samples.items()],
+            }
+            for panel in row
+            for target, samples in zip(panel["targets"], expected.pop(panel["title"]), strict=True)
+        ]
+        self.assertEqual(expected, {})
+        inputs = [{"series": f"hubtether_{name}", "values": values} for name, values in series.items()]
+        file = scratch(self) / "test.json"
+        file.write_text(json.dumps({"tests": [{"interval": "1m", "input_series": inputs, "promql_expr_test": cases}]}))
+        self.assertIn("SUCCESS", run("promtool", "test", "rules", file))
+
+
 class RunningAgent(EndToEndTest):
     def exercised_agent(self):
         """One that has been through everything that makes a series appear."""
+        self.config["report"] = True
         agent = self.follow_hub_a()
         self.hub_b.relay.cut()
         agent.wait_for_verdict("hub-b", "Unreachable")
