@@ -1,10 +1,12 @@
-# hubtether's configuration. Fill in cluster, hubs and worker, then:
+# hubtether's configuration. `hubtether fleet enroll` writes one to put in its place, with the credentials; see
+# /usr/share/doc/hubtether/install.md. Or fill in cluster, hubs and worker here. Then:
 #
 #   hubtether check                    tries every hub and says what is missing
 #   systemctl enable --now hubtether
 #
 # A saved change takes effect within 2 s; a bad one is reported and the old configuration kept.
 # Relative paths start at this file. Durations are Go's: 300ms, 1m30s.
+# In a namespace or a selector, ${worker} stands for cluster.name.
 # Keep credentials readable by root and the group hubtether only (root:hubtether, mode 0640).
 # Every key is described in /usr/share/doc/hubtether/configuration.md.
 
@@ -21,13 +23,19 @@
 #    identity: hub-a             # optional: the activeIdentity in this hub's claim
 #    caFile: hub-a/ca.crt
 #    tokenFile: hub-a/token      # or certFile and keyFile
+#    renew: true                 # optional: renews a ServiceAccount's token; the new one is kept in a Secret on the worker
 #  - name: hub-b
 #    kubeconfig: hub-b.kubeconfig    # instead of endpoint and files; context is optional
+
+# Keep a report on every hub, for `hubtether fleet status`. It is off by default.
+# This and renew need rights on the hubs, which `hubtether manifests --hub` prints.
+#report: true
 
 # The cluster to sync into. `hubtether manifests --user NAME` prints the RBAC that it needs there.
 #worker:
 #  kubeconfig: worker.kubeconfig
 #  namespace: hubtether          # holds the agent's Lease and state
+#  renew: true                   # optional: renews a ServiceAccount's token; the new one is kept in /var/lib/hubtether
 
 # What to sync. The rules are mirror, bundle, kubeslice and syncSets.
 #sync:
@@ -35,10 +43,11 @@
 #    mirror:
 #      apiVersion: v1
 #      kind: ConfigMap
-#      labelSelector: worker=worker-1
+#      namespace: fleet-${worker}    # on the hub; one for each worker, so that none can read another's
 #      toNamespace: apps
 #  - name: shop
 #    bundle:                     # manifests kept in ConfigMaps labelled hubtether.io/bundle
+#      namespace: fleet-${worker}
 #      namespaces: [shop]        # optional: it writes, and needs rights, only in these
 #      toNamespace: shop         # for manifests that name none
 

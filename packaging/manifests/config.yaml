@@ -7,11 +7,13 @@ hubs:
     endpoint: https://hub-a.example.com:6443
     caFile: /run/secrets/hubs/hub-a/ca.crt
     tokenFile: /run/secrets/hubs/hub-a/token
+    renew: true
   - name: hub-b
     identity: hub-b
     endpoint: https://hub-b.example.com:6443
     caFile: /run/secrets/hubs/hub-b/ca.crt
     tokenFile: /run/secrets/hubs/hub-b/token
+    renew: true
 
 # After a failover to a standby that was behind, there is this long to rescue what it had missed. Then the objects that
 # it lacks are deleted, and those that it has older are rolled back: rollback.hold follows prune.hold.
@@ -19,8 +21,9 @@ prune: {hold: 1h}
 
 sync:
   - name: config
-    mirror: {apiVersion: v1, kind: ConfigMap, labelSelector: worker=worker-1, toNamespace: apps}
+    mirror: {apiVersion: v1, kind: ConfigMap, namespace: "fleet-${worker}", toNamespace: apps}
 
+report: true
 worker: {namespace: hubtether}
 # The kubelet probes the pod's address. On an IPv6 cluster use "[::]:9440".
 listen: 0.0.0.0:9440

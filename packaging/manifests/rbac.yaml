@@ -5,6 +5,11 @@ metadata:
   name: hubtether
 ---
 apiVersion: v1
+kind: Namespace
+metadata:
+  name: apps
+---
+apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: hubtether
@@ -46,6 +51,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  - apiGroups: [""]
+    resourceNames: [hubtether-tokens]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update]
