@@ -19,6 +19,8 @@ install(FILES ${packaging_dir}/completion/hubtether.bash
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME hubtether)
 install(FILES ${packaging_dir}/completion/hubtether.zsh
         DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions RENAME _hubtether)
+install(FILES ${packaging_dir}/completion/hubtether.fish
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(DIRECTORY ${packaging_dir}/monitoring DESTINATION ${data_dir} PATTERN "*_test.yaml" EXCLUDE)
 install(DIRECTORY ${repository_dir}/docs/ DESTINATION ${doc_dir})
 install(DIRECTORY ${repository_dir}/config/ DESTINATION ${doc_dir}/examples OPTIONAL)

@@ -2,9 +2,35 @@
 
 # Offers the names under a key of the configuration, given last. It dials nothing and needs no running agent.
 _hubtether_names() {
-  local config=${(Q)opt_args[--config]:-/etc/hubtether/config.yaml} key=$@[-1]
+  local config=${(Q)${opt_args[--config]:-${opt_args[-c]:-$default_config}}} key=$@[-1]
   local -a names=(${(f)"$(sed -nE "/^${key}:/"',/^[a-z]/s/^[ -]*\{? *name: *["'\'']?([[:alnum:]._-]+).*/\1/p' $config 2>/dev/null)"})
   _describe name names
+}
+
+_hubtether_fleet() {
+  local default_config=fleet.yaml context state state_descr line
+  local -a common=(
+    $help $output '(-c --config)'{-c,--config}'[the fleet file]:file:_files'
+    "--kubeconfig[an administrator's kubeconfig]:file:_files"
+    '*--context[the context for a hub or the worker]:NAME=CONTEXT:'
+  )
+
+  _arguments $help '1:command:{_describe command fleet_commands}' '*::argument:->arguments' && return
+
+  [[ $state == arguments ]] || return
+  case $words[1] in
+    enroll)
+      _arguments $common '1:worker:' "--out[folder for the worker's files]:folder:_files -/" \
+        '--token-lifetime[how long each token lasts]:duration:(24h 720h 2160h)'
+      ;;
+    status) _arguments $common ;;
+    promote)
+      _arguments $common $hub '--workers[move only these workers]:workers:' '(-y --yes)'{-y,--yes}'[do not ask]' \
+        '--dry-run[only show what would change]' '--force[even if a worker is silent or could not follow]' \
+        '--timeout[how long to wait for the workers]:duration:(30s 1m 5m)'
+      ;;
+    remove) _arguments $common '1:worker:' ;;
+  esac
 }
 
 _hubtether() {
@@ -24,8 +50,19 @@ _hubtether() {
     'approve-prune:delete the objects whose prune is held now'
     'rescue:print the sources that a hub lacks or has older'
     'manifests:print the least RBAC for this configuration'
+    'fleet:enrol, watch, promote and remove workers'
+    'version:print the version and the commit'
+    'help:describe a command'
+    'completion:print the completion script for a shell'
   )
-  local -a common=('--config[configuration file]:file:_files' '--help[describe this command]')
+  local -a fleet_commands=(
+    'enroll:prepare the clusters for a worker, and write its files'
+    'status:show a row for every worker'
+    'promote:move the workers to a hub'
+    'remove:take away what enroll made for a worker'
+  )
+  local default_config=/etc/hubtether/config.yaml help='--help[describe this command]'
+  local -a common=('(-c --config)'{-c,--config}'[configuration file]:file:_files' $help)
   local output=('(-o --output)'{-o,--output}'[output format]:format:(table json)')
   local credential=('--kubeconfig[act with this credential]:file:_files' '--context[context in it]:context:')
   local acting=($output $credential)
@@ -53,6 +90,13 @@ _hubtether() {
     promote) _arguments $common $acting $hub '--all[every record in the namespace]' ;;
     pin) _arguments $common $asking $hub '--for[how long the pin lasts]:duration:(15m 1h 4h)' ;;
     manifests) _arguments $common $offline '--user[bind this user instead]:user:' '--hub[the role needed on a hub]' ;;
+    fleet) _hubtether_fleet ;;
+    version) _arguments $help $output ;;
+    completion) _arguments $help '1:shell:(bash zsh fish)' ;;
+    help)
+      _arguments $help '1:command:{_describe command commands}' \
+        '2:command:{[[ $words[2] == fleet ]] && _describe command fleet_commands}'
+      ;;
   esac
 }
 

@@ -22,6 +22,7 @@ set(CPACK_RPM_USER_FILELIST
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
     /usr/lib/systemd /usr/lib/systemd/system /usr/lib/sysusers.d
     /usr/share/bash-completion /usr/share/bash-completion/completions
+    /usr/share/fish /usr/share/fish/vendor_completions.d
     /usr/share/man /usr/share/man/man1
     /usr/share/zsh /usr/share/zsh/site-functions)
 set(CPACK_RPM_SPEC_MORE_DEFINE "%define _build_id_links none

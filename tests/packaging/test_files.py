@@ -19,15 +19,21 @@ RHEL_9_LIBRARIES = {
     *("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"),
     *("libcrypto.so.3", "libssl.so.3", "libz.so.1"),
 }
+COMPLETIONS = {
+    "bash": "usr/share/bash-completion/completions/hubtether",
+    "zsh": "usr/share/zsh/vendor-completions/_hubtether",
+    "fish": "usr/share/fish/vendor_completions.d/hubtether.fish",
+}
 
 
-def commands_and_options():
-    """{"pin": {"--config", "--for", ...}, ...}, from the program's own help."""
-    listing = re.search(r"(?si)commands:\n(.*?)(\n\n|\Z)", run_hubtether("--help").stdout)[1]
-    return {
-        command: set(re.findall(r"(?m)^ +(?:-\w, ?)?(--[a-z-]+)", run_hubtether(command, "--help").stdout))
-        for command in re.findall(r"(?m)^  ([a-z-]+) ", listing)
-    }
+def commands_and_options(*parent):
+    """{"pin": {"--config", "--for", ...}, "fleet status": ...}, from the program's own help."""
+    text = run_hubtether(*parent, "--help").stdout
+    found = {" ".join(parent): set(re.findall(r"(?m)^ +(?:-\w, ?)?(--[a-z-]+)", text))} if parent else {}
+    for listing in re.findall(r"(?si)commands:\n(.*?)(?:\n\n|\Z)", text):
+        for command in re.findall(r"(?m)^  ([a-z-]+) ", listing):
+            found |= commands_and_options(*parent, command)
+    return found
 
 
 class Packages(unittest.TestCase):
@@ -76,6 +82,7 @@ class InstalledFiles(unittest.TestCase):
         self.config = self.root / "etc/hubtether/config.yaml"
         self.commands = commands_and_options()
         self.assertIn("--offline", self.commands["check"])
+        self.assertIn("--force", self.commands["fleet promote"])
 
     def uncomment_config(self):
         self.config.write_text(re.sub(r"(?m)^#(?=\w|  (?! hubtether| systemctl))", "", self.config.read_text()))
@@ -93,6 +100,25 @@ class InstalledFiles(unittest.TestCase):
         self.assertEqual(result.returncode, 1, result.stderr)  # The credentials are missing; a bad config is 2.
         self.assertIn("hub-a/ca.crt", result.stdout)
 
+    def test_in_the_plain_examples_a_worker_can_read_nothing_of_anothers(self):
+        for file in (PACKAGING / "manifests/config.yaml", REPOSITORY / "config/kubernetes.yaml"):
+            self.config.write_text(file.read_text().replace(".example.com", ".invalid"))
+            printed = run_hubtether("manifests", "--hub", "--offline", "--config", self.config).stdout
+            reach = {
+                (role["metadata"].get("namespace"), *rule.get("resourceNames", []))
+                for role in yaml.safe_load_all(printed)
+                for rule in role.get("rules", [])
+            }
+            self.assertEqual(reach, {("fleet", "worker-1"), ("fleet", "hubtether-worker-1"), ("fleet-worker-1",)}, file)
+
+    def test_the_example_fleet_file_is_the_plain_example_without_a_name_and_credentials(self):
+        fleet, agent = (
+            yaml.safe_load((REPOSITORY / "config" / name).read_text()) for name in ("fleet.yaml", "kubernetes.yaml")
+        )
+        del agent["cluster"]["name"], agent["report"]
+        agent["hubs"] = [{key: hub[key] for key in ("name", "endpoint")} for hub in agent["hubs"]]
+        self.assertEqual(fleet, agent)
+
     def test_every_shipped_config_holds_for_an_hour(self):
         for file in (self.config, PACKAGING / "manifests/config.yaml", *(REPOSITORY / "config").glob("*.yaml")):
             self.assertEqual(yaml.safe_load(file.read_text())["prune"], {"hold": "1h"}, file)
@@ -101,26 +127,46 @@ class InstalledFiles(unittest.TestCase):
         page = attempt("man", "--warnings=w", "--local-file", self.root / "usr/share/man/man1/hubtether.1.gz")
         self.assertEqual(page.stderr, "")
         for command, options in self.commands.items():
-            self.assertRegex(page.stdout, rf"(?m)^ +{command}\b")
+            self.assertRegex(page.stdout, rf"(?m)^ +{command.replace(' ', ' +')}\b")
             for option in options:
                 self.assertIn(option, page.stdout)
 
     def check_completion(self, complete):
-        self.assertEqual({word for word in complete("") if not word.startswith("-")}, set(self.commands))
+        def words(line):
+            return {word for word in complete(line) if not word.startswith("-")}
+
+        of_fleet = {command.removeprefix("fleet ") for command in self.commands if " " in command}
+        for prefix in ("", "help "):
+            self.assertEqual(words(prefix), {command for command in self.commands if " " not in command})
+            self.assertEqual(words(f"{prefix}fleet "), of_fleet)
+        self.assertEqual(words("completion "), {"bash", "zsh", "fish"})
         for command, options in self.commands.items():
             self.assertEqual(complete(f"{command} --"), options, command)
         self.uncomment_config()
-        for command in ("diff", "rescue"):
+        for command in ("diff", "rescue", "fleet promote"):
             self.assertEqual(complete(f"{command} --config {self.config} h"), {"hub-a", "hub-b"})
         for command in ("approve", "disown"):
             self.assertEqual(complete(f"{command} --config {self.config} --rule "), {"config", "shop"})
 
+        # The fleet commands find their file in the working directory.
+        (self.root / "fleet.yaml").write_text("hubs:\n  - {name: here, endpoint: x}\n")
+        self.assertEqual(complete("fleet promote h"), {"here"})
+
+    def test_the_completion_command_prints_the_installed_scripts(self):
+        for shell, file in COMPLETIONS.items():
+            self.assertEqual(run_hubtether("completion", shell).stdout, (self.root / file).read_text(), shell)
+
     def test_bash_completes_commands_options_hubs_and_rules(self):
         script = """source "$0"; COMP_WORDS=(hubtether "$@") COMP_CWORD=$#
             _hubtether hubtether "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
-        completion = self.root / "usr/share/bash-completion/completions/hubtether"
-        self.check_completion(lambda line: set(run("bash", "-c", script, completion, *line.split(" ")).split()))
+        bash = ("bash", "-c", script, self.root / COMPLETIONS["bash"])
+        self.check_completion(lambda line: set(run(*bash, *line.split(" "), cwd=self.root).split()))
 
     def test_zsh_completes_commands_options_hubs_and_rules(self):
-        driver, functions = Path(__file__).with_name("complete.zsh"), self.root / "usr/share/zsh/vendor-completions"
-        self.check_completion(lambda line: set(run("zsh", driver, functions, f"hubtether {line}").split()))
+        zsh = ("zsh", Path(__file__).with_name("complete.zsh"), (self.root / COMPLETIONS["zsh"]).parent)
+        self.check_completion(lambda line: set(run(*zsh, f"hubtether {line}", cwd=self.root).split()))
+
+    def test_fish_completes_commands_options_hubs_and_rules(self):
+        script = 'source $argv[1]; complete --do-complete "hubtether $argv[2]" | cut -f 1'
+        fish = ("env", f"HOME={self.root}", "fish", "--no-config", "-c", script, self.root / COMPLETIONS["fish"])
+        self.check_completion(lambda line: set(run(*fish, line, cwd=self.root).split()))
