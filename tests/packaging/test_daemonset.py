@@ -1,5 +1,6 @@
 """The chart, the plain manifests and the image."""
 
+import base64
 import copy
 import json
 import shutil
@@ -9,58 +10,79 @@ import yaml
 
 from artifacts import CHART, PACKAGING, VERSION, run
 from chart import PLAIN_CONFIG, config_of, helm_template, only, render
-from guide import Guide
+from guide import ENROL, Guide
 from pod import Pod
+from tools import REPOSITORY
 from tools.lab import ApiError, allow, wait_for_value, wait_until
 
 MANIFESTS = PACKAGING / "manifests"
+BY_HAND = ("Prepare the hubs", "Prepare the worker for a DaemonSet")
+KUBECTL = "kubectl --context worker-1"
+ENROLLED = {"serviceAccount": {"create": False}, "rbac": {"create": False}}
 
 
 class InstallGuide(unittest.TestCase):
     def setUp(self):
         self.guide = Guide(self)
         self.worker = self.guide.fleet.worker
-        self.guide.follow("Prepare the clusters")
-        self.guide.follow("Create the namespace and the Secrets")
+        self.secrets = self.worker.objects("v1", "Secret", "hubtether")
 
-    def start_pod_and_fail_over(self):
+    def start_pod_and_fail_over(self, promotion):
+        self.guide.shell(f"{KUBECTL} label namespace hubtether pod-security.kubernetes.io/enforce=restricted")
         pod = Pod(self, self.worker, "hubtether")
         wait_until("the pod to be ready", lambda: pod.probe("readinessProbe"))
+        self.guide.watch_a_failover(promotion)
         pod.execute("hubtether", "check")
-        self.assertIn("hub-a", self.guide.follow("Watch a failover").splitlines())
         self.assertEqual(self.guide.greeting(), "hub-b")
         self.assertEqual(json.loads(pod.execute("hubtether", "status", "-o", "json"))["active"], "hub-b")
         self.assertTrue(pod.probe("livenessProbe"))
+        wait_until("the renewed tokens", lambda: self.secrets.get("hubtether-tokens"))
         return pod
 
-    def test_helm_from_install_through_upgrade_to_uninstall(self):
-        self.guide.follow("Install with Helm")
-        pod = self.start_pod_and_fail_over()
+    def test_helm_with_the_values_of_enroll(self):
+        self.guide.follow(*ENROL)
+        printed = self.guide.follow("Install with Helm")
+        self.start_pod_and_fail_over("Promote the standby")
+        token = self.secrets["hub-a"]["data"]["token"]
+        self.assertNotIn(token, printed)
+        self.assertNotIn(base64.b64decode(token).decode(), printed)
 
-        helm = "helm --kube-context worker --namespace hubtether"
+        # Enrolled again, from the example, while hub-a is down: the values have no token for it.
+        example = (REPOSITORY / "config/fleet.yaml").read_text()
+        (self.guide.folder / "fleet.yaml").write_text(self.guide.with_real_addresses(example))
+        self.guide.fleet.hub_a.kill()
+        other = self.secrets["hub-b"]["data"]["token"]
+        shutil.rmtree(self.guide.folder / "worker-1")
+        self.guide.follow("Run enroll", "Install with Helm")
+        self.assertEqual(self.secrets["hub-a"]["data"]["token"], token)
+        self.assertNotEqual(self.secrets["hub-b"]["data"]["token"], other)
+
+    def test_helm_by_hand_from_install_through_upgrade_to_uninstall(self):
+        self.guide.follow(*BY_HAND, "Write the values for Helm", "Install with Helm")
+        pod = self.start_pod_and_fail_over("Promote by hand")
+
         daemon_sets = self.worker.objects("apps/v1", "DaemonSet", "hubtether")
         hub_b = self.guide.fleet.hub_b
         hub_b.objects("v1", "Secret", "fleet").apply("password")
-        hub_b.grant("secrets", "system:serviceaccount:fleet:worker-1", [allow("*", "secrets")], "fleet")
-        self.guide.shell(
-            "echo '    - {name: secrets, mirror: {apiVersion: v1, kind: Secret, toNamespace: apps}}' >>values.yaml\n"
-            f"{helm} upgrade hubtether {CHART.name} --values values.yaml"
-        )
+        hub_b.grant("secrets", "system:serviceaccount:fleet:hubtether-worker-1", [allow("*", "secrets")], "fleet")
+        with (self.guide.folder / "worker-1/values.yaml").open("a") as values:
+            values.write("    - {name: secrets, mirror: {apiVersion: v1, kind: Secret, toNamespace: apps}}\n")
+        self.guide.follow("Install with Helm")
         self.assertEqual(daemon_sets["hubtether"]["metadata"]["generation"], 1)  # No pod is replaced.
         pod.update_volumes()
         wait_for_value("the Secrets", self.worker.objects("v1", "Secret", "apps").names, {"password"})
 
         pod.process.terminate()
         self.assertEqual(pod.process.wait(20), 0)
-        self.guide.shell(f"{helm} uninstall hubtether")
+        self.guide.shell("helm --kube-context worker-1 --namespace hubtether uninstall hubtether")
         self.assertEqual(daemon_sets.names(), set())
         self.assertEqual(self.guide.greeting(), "hub-b")
 
     def test_the_plain_manifests_under_an_enforced_restricted_level(self):
         config = shutil.copytree(MANIFESTS, self.guide.folder / "manifests") / "config.yaml"
         config.write_text(self.guide.with_real_addresses(config.read_text()))
-        self.guide.follow("Or install the plain manifests")
-        pod = self.start_pod_and_fail_over()
+        self.guide.follow(*BY_HAND, "Or install the plain manifests")
+        pod = self.start_pod_and_fail_over("Promote by hand")
 
         self.assertEqual(pod.container["image"], f"registry.example.com/hubtether:{VERSION}")
         self.assertTrue(pod.container["securityContext"]["readOnlyRootFilesystem"])
@@ -68,6 +90,10 @@ class InstallGuide(unittest.TestCase):
         del laxer["containers"][0]["securityContext"]["capabilities"]
         with self.assertRaisesRegex(ApiError, "violates PodSecurity"):
             self.worker.objects("v1", "Pod", "hubtether").create("laxer", spec=laxer)
+
+        self.guide.shell(f"{KUBECTL} delete --kustomize manifests --wait=false")
+        for name in ("apps", "hubtether"):
+            self.assertEqual(self.worker.objects("v1", "Namespace")[name]["status"]["phase"], "Active")
 
 
 class Rendering(unittest.TestCase):
@@ -97,6 +123,34 @@ class Rendering(unittest.TestCase):
         volumes = only(chart, "DaemonSet")["spec"]["template"]["spec"]["volumes"]
         self.assertEqual([each["secret"]["secretName"] for each in volumes if "secret" in each], ["a", "standby"])
 
+    def test_hub_secrets_become_the_secrets_that_the_pod_mounts(self):
+        hub_a, hub_b = PLAIN_CONFIG["hubs"]
+        files = {"token": "a.b.c", "ca.crt": "two\nlines\n"}
+        chart = render(
+            config={**PLAIN_CONFIG, "hubs": [hub_a, {**hub_b, "secretName": "standby"}]},
+            hubSecrets={"hub-a": files, "hub-b": {"ca.crt": "only"}},
+        )
+        secrets = {
+            each["metadata"]["name"]: {key: base64.b64decode(text).decode() for key, text in each["data"].items()}
+            for each in chart
+            if each["kind"] == "Secret"
+        }
+        self.assertEqual(secrets, {"hub-a": files, "standby": {"ca.crt": "only"}})
+        volumes = only(chart, "DaemonSet")["spec"]["template"]["spec"]["volumes"]
+        self.assertEqual({each["secret"]["secretName"] for each in volumes if "secret" in each}, set(secrets))
+
+    def test_an_account_and_roles_that_exist_are_left_out(self):
+        config = {**PLAIN_CONFIG, "cluster": {"namespace": "fleet", "name": "hubtether"}}
+        for worker in ({}, {"namespace": "hubtether"}, {"namespace": "${worker}"}):
+            chart = render(config={**config, "worker": worker}, **ENROLLED)
+            self.assertEqual({each["kind"] for each in chart}, {"ConfigMap", "DaemonSet"})
+
+    def test_values_of_the_last_release_still_get_an_account_in_the_releases_namespace(self):
+        # null leaves the new keys unset, as `helm upgrade --reuse-values` does.
+        chart = render(config={**PLAIN_CONFIG, "worker": {"namespace": "other"}}, serviceAccount=None, hubSecrets=None)
+        self.assertEqual(only(chart, "ServiceAccount")["metadata"]["namespace"], "hubtether")
+        self.assertEqual(yaml.safe_load(config_of(chart))["worker"], {"namespace": "hubtether"})
+
     def test_the_chart_holds_for_an_hour_unless_told_otherwise(self):
         self.assertEqual(yaml.safe_load(config_of(render(config=PLAIN_CONFIG)))["prune"], {"hold": "1h"})
         settings = {"prune": {"hold": "5m"}, "rollback": {"hold": "0s"}, "paused": True}
@@ -110,6 +164,12 @@ class Rendering(unittest.TestCase):
             ({"config": PLAIN_CONFIG, "resource": {}}, "resource"),
             ({"config": {**PLAIN_CONFIG, "listen": "127.0.0.1:9440"}}, "listen"),
             ({"config": {**PLAIN_CONFIG, "paused": "yes"}}, "paused"),
+            ({"config": {**PLAIN_CONFIG, "report": "yes"}}, "report"),
+            ({"config": {**PLAIN_CONFIG, "hubs": [{"name": "hub-a", "renew": "no"}]}}, "renew"),
+            ({"config": PLAIN_CONFIG, "hubSecrets": {"hub-c": {"token": "t"}}}, "hubSecrets.hub-c"),
+            ({"config": PLAIN_CONFIG, "hubSecrets": {"hub-a": "t"}}, "hub-a"),
+            ({"config": {**PLAIN_CONFIG, "worker": {"namespace": "other"}}, **ENROLLED}, "--namespace other"),
+            ({"config": {**PLAIN_CONFIG, "cluster": {"labelSelector": "name=${worker}"}}}, "config.cluster.name"),
         ):
             with self.subTest(named):
                 result = helm_template(values)

@@ -6,29 +6,53 @@ import unittest
 import yaml
 
 from artifacts import DEB, RPM, next_version, scratch
-from guide import Guide
+from guide import ENROL, Guide
 from machine import Machine
 from tools.e2e import EndToEndTest
-from tools.lab import keeps_value, kubeconfig, wait_for_value, wait_until
+from tools.lab import allow, keeps_value, kubeconfig, wait_for_value, wait_until
 from tools.lab.programs import program
 
 CONFIG = "/etc/hubtether/config.yaml"
+RENEWED = "/var/lib/hubtether/worker-token.json"
 
 
 class InstallGuide(unittest.TestCase):
-    def test_a_new_user_gets_from_the_deb_to_a_failover_and_back(self):
-        guide, machine = Guide(self), Machine(self)
-        machine.upload(DEB, guide.kubeconfig, program("kubectl"))
-        for heading in ("Prepare the clusters", "Install the deb", "Configure the service"):
-            machine.shell(guide.commands(heading))
-        self.assertIn("hub-a", machine.shell(guide.commands("Watch a failover")).splitlines())
-        self.assertEqual(guide.greeting(), "hub-b")
-        self.assertEqual(machine.service("UnitFileState", "NRestarts"), ("enabled", "0"))
+    def setUp(self):
+        self.guide, self.machine = Guide(self), Machine(self)
+        self.machine.upload(DEB, self.guide.kubeconfig, program("kubectl"))
+        self.guide.shell = self.machine.shell
+        self.guide.follow("Install the package")
 
-        guide.fleet.hub_b.hang()
-        machine.shell("kubectl config view --context hub-a --minify --flatten >admin")
-        machine.shell("sudo hubtether promote hub-a --kubeconfig admin")
-        wait_for_value("the greeting", guide.greeting, "hub-a")
+    def start_and_fail_over(self, promotion):
+        self.guide.follow("Start the service")
+        self.guide.watch_a_failover(promotion)
+        self.assertEqual(self.guide.greeting(), "hub-b")
+        self.assertEqual(self.machine.service("UnitFileState", "NRestarts"), ("enabled", "0"))
+        self.machine.shell("sudo -u hubtether hubtether check")
+        wait_until("the worker's renewed token", self.machine.path(RENEWED).exists)
+
+        listing = self.machine.shell("sudo find /etc/hubtether -printf '%P %u:%g %m\\n'").splitlines()
+        files = ("config.yaml", "worker.kubeconfig", "hub-a/token", "hub-a/ca.crt", "hub-b/token", "hub-b/ca.crt")
+        expected = {f"{file} root:hubtether 640" for file in files}
+        expected |= {" root:root 755", "hub-a root:hubtether 750", "hub-b root:hubtether 750"}
+        self.assertEqual(set(listing), expected)
+
+    def test_a_new_user_gets_from_the_deb_to_a_failover_and_back(self):
+        self.guide.follow(*ENROL)
+        self.start_and_fail_over("Promote the standby")
+
+        self.guide.fleet.hub_b.kill()
+        self.machine.shell("hubtether fleet promote hub-a --yes")
+        wait_for_value("the greeting", self.guide.greeting, "hub-a")
+
+    def test_by_hand_to_a_failover_and_back(self):
+        self.guide.follow("Prepare the hubs", "Prepare the worker for systemd")
+        self.start_and_fail_over("Promote by hand")
+
+        self.guide.fleet.hub_b.hang()
+        self.machine.shell("kubectl config view --context hub-a --minify --flatten >admin")
+        self.machine.shell("sudo hubtether promote hub-a --kubeconfig admin")
+        wait_for_value("the greeting", self.guide.greeting, "hub-a")
 
 
 class OnAMachine(EndToEndTest):
@@ -240,6 +264,31 @@ class Service(OnAMachine):
         self.start()
         self.machine.shell("sudo systemctl kill --signal KILL hubtether")
         wait_for_value("the service", lambda: self.machine.service("NRestarts", "ActiveState"), ("1", "active"))
+
+    def test_the_workers_renewed_token_serves_commands_and_a_restart_once_the_first_is_revoked(self):
+        cluster, home = self.worker.cluster, self.worker.home
+        cluster.grant(home, cluster.service_account(home, "hubtether").user, [allow("*", "*", "*")])
+        anchors = cluster.objects("v1", "Secret", home)
+        anchors.apply("anchor")  # Deleting it revokes the first token alone.
+        request = {"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Secret", "name": "anchor"}}}
+        path = f"/api/v1/namespaces/{home}/serviceaccounts/hubtether/token"
+        first = cluster.api.request("POST", path, request)["status"]["token"]
+        self.config["worker"]["renew"] = True
+        self.configure()
+        self.use_worker_credential({"token": first})
+        self.start()
+        wait_until("the renewed token", self.machine.path(RENEWED).exists)
+        self.assertEqual(self.machine.shell(f"sudo stat --format '%U %a' {RENEWED}"), "hubtether 600\n")
+
+        anchors.delete("anchor")
+        self.machine.upload(program("kubectl"))
+        with_first = "sudo ./kubectl --kubeconfig /etc/hubtether/worker get --raw /api"
+        wait_until("the first token to be refused", lambda: "logged in" in self.machine.attempt(with_first).stderr, 30)
+        self.assertEqual(json.loads(self.machine.shell("sudo hubtether holds -o json"))["holds"], [])
+
+        self.machine.shell("sudo systemctl restart hubtether")
+        self.hub_a.put("origin", "still syncing")
+        self.worker.wait_for("origin", "still syncing")
 
     def test_the_sandbox_allows_an_exec_plugin_and_a_published_file(self):
         api_version = "client.authentication.k8s.io/v1"
