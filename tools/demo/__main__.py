@@ -9,7 +9,7 @@ from pathlib import Path
 from tools.lab import Fleet, Scenario
 from tools.lab.fleet import unwind_on_termination
 
-from . import playground
+from . import enrolled, playground
 from .story import Story, heading, say
 
 
@@ -30,19 +30,25 @@ def run(keep: bool) -> None:
         for cluster in fleet.clusters:
             say(f"{cluster.name:7} {cluster.endpoint}")
 
-        story = Story(Scenario(fleet, "demo", relayed=False))
-        cleanups.callback(story.agent.kill)
+        scenario = Scenario(fleet, "demo", relayed=False)
+        cleanups.callback(_kill_agents, scenario)
+        story = Story(scenario)
         try:
             story.tell()
         except (AssertionError, TimeoutError) as failure:
             sys.exit(f"\nThis step failed: {failure}\nThe agent's log:\n{story.agent.log()}")
 
         if keep:
-            playground.keep(fleet, story)
+            playground.keep(fleet, story, enrolled.start(scenario))
             cleanups.pop_all()
         else:
             story.agent.stop()
             heading("Every step held. To keep the clusters and play with them: ./dev demo --keep")
+
+
+def _kill_agents(scenario: Scenario) -> None:
+    for agent in scenario.agents:
+        agent.kill()
 
 
 def main() -> None:

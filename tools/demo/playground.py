@@ -8,18 +8,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from tools import REPOSITORY
-from tools.lab import RELOCATE, Fleet, wait_until
+from tools.lab import RELOCATE, Fleet, Operator, wait_until
 from tools.lab.programs import hubtether, program
 from tools.lab.scenario import RECORD_NAME
 
+from .enrolled import NEWCOMER, WORKERS
 from .story import GREETING, Story, heading
 
 FOLDER = REPOSITORY / "build/demo"
 _PID_FILE = FOLDER / "pids"
 
 
-def keep(fleet: Fleet, story: Story) -> None:
-    pids = [story.agent.pid, *(pid for cluster in fleet.clusters for pid in cluster.pids)]
+def keep(fleet: Fleet, story: Story, operator: Operator) -> None:
+    pids = [agent.pid for agent in story.scenario.agents] + [pid for cluster in fleet.clusters for pid in cluster.pids]
     _PID_FILE.write_text("".join(f"{pid}\n" for pid in pids))
 
     heading("Everything is still running. To play with it:")
@@ -41,9 +42,30 @@ def keep(fleet: Fleet, story: Story) -> None:
   agent diff hub-a
   agent promote hub-a --kubeconfig {_words(story.hub_a.cluster.admin_kubeconfig)}
   agent holds
-  tail {_words(story.agent.log_file)}
+  tail {_words(story.agent.log_file)}"""
+    )
+    _print_fleet_commands(operator)
+    print("\nTo stop it all: ./dev demo --stop")
 
-To stop it all: ./dev demo --stop"""
+
+def _print_fleet_commands(operator: Operator) -> None:
+    files = _words("--config", operator.config_path, "--kubeconfig", operator.kubeconfig)
+    # In the worker's folder and in the list of processes, so that stop() ends it.
+    run = f"STATE_DIRECTORY=$PWD/state {_words(hubtether())} run --config config.yaml >agent.log 2>&1"
+    heading(f"Two more workers, {' and '.join(WORKERS)}, are enrolled as a fleet on the same clusters. To run it:")
+    print(
+        f"""
+  fleet() {{ {_words(hubtether())} fleet "$@" {files}; }}
+  start_agent() (cd "$1" && {{ {run} & echo $! >>{_words(_PID_FILE)}; }})
+
+  fleet status
+  fleet promote hub-b --dry-run
+  fleet promote hub-b --yes
+  worker get configmap {GREETING} -o yaml -n {operator.apps_of(WORKERS[0])}
+  fleet promote hub-a --yes    # and back
+  fleet enroll {NEWCOMER} --out {_words(operator.folder / NEWCOMER)}
+  start_agent {_words(operator.folder / NEWCOMER)}; sleep 3; fleet status
+  fleet remove {NEWCOMER}"""
     )
 
 

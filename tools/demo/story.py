@@ -38,8 +38,9 @@ class Story:
         self.scenario = scenario
         self.hub_a, self.hub_b = scenario.hubs
         self.worker = scenario.worker
-        del scenario.config["election"]  # The lab polls faster than the defaults do.
-        self.agent: Agent = scenario.new_agent()
+        config = dict(scenario.config)
+        del config["election"]  # The lab polls faster than the defaults do.
+        self.agent: Agent = scenario.new_agent(config)
 
     def tell(self) -> None:
         self._an_object_syncs()
