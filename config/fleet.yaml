@@ -7,7 +7,7 @@ cluster:
   kind: ConfigMap
   namespace: fleet
 
-# Your kubeconfig needs a context named as each hub, and one named as the worker that you enrol.
+# Your kubeconfig needs a context named as each hub, and one named as the worker that you enroll.
 hubs:
   - name: hub-a
     endpoint: https://hub-a.example.com:6443 # as the workers reach it

@@ -10,7 +10,7 @@ namespace {
 constexpr Duration longest_throttling = 2min;
 constexpr Duration plugin_timeout = 2min;  // it may open a browser
 constexpr int max_attempts = 3;
-constexpr const char* enrolment_manager = "hubtether-fleet";
+constexpr const char* enrollment_manager = "hubtether-fleet";
 
 std::string describe(const Json& object) {
   const std::string& ns = namespace_of(object);
@@ -100,7 +100,7 @@ Task<Result<>> Admin::list(kube::Query query, kube::ObjectSink sink) {
 Task<Result<>> Admin::apply(Json object) {
   const auto resource = co_await discover(text_at(object, "apiVersion"), text_at(object, "kind"));
   if (!resource) co_return fail(resource.error());
-  const auto applied = co_await call(kube::apply_call(*resource, namespace_of(object), object, enrolment_manager));
+  const auto applied = co_await call(kube::apply_call(*resource, namespace_of(object), object, enrollment_manager));
   co_return applied ? Result<>() : fail("cannot apply " + describe(object), applied.error());
 }
 
@@ -111,7 +111,7 @@ Task<Result<Json>> Admin::get_or_create(Json object) {
   auto stored = co_await call(get);
   if (!stored && stored.error().fault == Fault::not_found) {
     const kube::Call create{.method = "POST",
-                            .path = resource->path(namespace_of(object)) + "?fieldManager=" + enrolment_manager,
+                            .path = resource->path(namespace_of(object)) + "?fieldManager=" + enrollment_manager,
                             .body = dump(object)};
     stored = co_await call(create);
     if (!stored && stored.error().status == 409) stored = co_await call(get);

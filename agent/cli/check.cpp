@@ -275,12 +275,7 @@ class Checkup {
   std::vector<Step> steps_;
 };
 
-}  // namespace
-
-Task<int> check(const config::Config& config, const Options& options) {
-  if (!config.worker.mistake.empty()) co_return complain(misuse, config.worker.mistake);
-  Checkup checkup(config, options.offline);
-  const std::vector<Step> steps = co_await checkup.run();
+int print_steps(const std::vector<Step>& steps, const Options& options) {
   const bool all_well = std::ranges::count(steps, Tone::bad, &Step::result) == 0;
   Table table{{"CLUSTER", "STEP", "RESULT", "DETAIL"}};
   Json list = Json::array();
@@ -294,7 +289,20 @@ Task<int> check(const config::Config& config, const Options& options) {
                     {"remedy", step.remedy}});
   }
   options.json() ? print_json({{"ok", all_well}, {"steps", list}}) : print_table(table);
-  co_return all_well ? fine : finding;
+  return all_well ? fine : finding;
+}
+
+}  // namespace
+
+Task<int> check(const config::Config& config, const Options& options) {
+  if (!config.worker.mistake.empty()) co_return complain(misuse, config.worker.mistake);
+  Checkup checkup(config, options.offline);
+  co_return print_steps(co_await checkup.run(), options);
+}
+
+int accept_fleet_file(const Options& options) {
+  return print_steps({{"config", "syntax", Tone::good, "a fleet file, for `hubtether fleet`; no agent can run on it"}},
+                     options);
 }
 
 }  // namespace hubtether::cli

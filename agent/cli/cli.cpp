@@ -2,6 +2,7 @@
 #include "hubtether/cli/cli.h"
 
 #include "hubtether/core/file.h"
+#include "hubtether/fleet/fleet_file.h"
 #include "hubtether/state/tokens.h"
 #include "output.h"
 #include "parser.h"
@@ -65,6 +66,10 @@ Task<int> run_with_tokens(Command command, config::Config config, const Invocati
 int run_with_config(Command command, Invocation& invocation, RunDaemon run_daemon) {
   Options& options = invocation.options;
   auto config = config_for(invocation.needs, options);
+  if (!config && fleet::FleetFile::load(options.config_path)) {
+    if (command == check && options.offline) return accept_fleet_file(options);
+    config.error().message += "; this is a fleet file, from which `hubtether fleet enroll` makes a config";
+  }
   if (!config) return complain(misuse, config.error().message);
   if (!config->hubs.empty() && (command == diff || command == rescue || command == promote || command == pin)) {
     if (const auto hub = config->find_hub(options.hub); !hub) return complain(misuse, hub.error().message);

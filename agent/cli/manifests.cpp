@@ -14,7 +14,9 @@ Task<int> manifests(const config::Config& config, const Options& options) {
   if (!options.offline && !options.for_hub && config.worker.access)
     server.emplace(*config.worker.access, net::Peer::worker, scope);
   std::optional<kube::ServiceAccount> renewing;
-  if (options.for_hub ? config.renews_a_hub_token() : config.worker.renew)
+  // The worker's kubeconfig may have yet to be written, with a token of the account that this prints.
+  const bool worker_renews = config.worker.renews() || (config.worker.renew && !config.worker.mistake.empty());
+  if (options.for_hub ? config.renews_a_hub_token() : worker_renews)
     renewing = options.user.empty() ? account_for(config, side) : kube::account_of_user(options.user);
   const auto grants = co_await grants_needed(config, side, server ? &*server : nullptr, renewing);
   co_await scope.close();

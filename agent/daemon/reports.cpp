@@ -20,16 +20,18 @@ hub::Report::Hub hub_report(const HubStatus& status, const election::Hub& settin
   return hub;
 }
 
-void add_credential(hub::Report& report, const std::string& cluster, const CredentialStatus& credential) {
+// The short-lived token of a pod or a plugin would hide the date that matters.
+void add_credential(hub::Report& report, const std::string& cluster, const CredentialStatus& credential,
+                    bool is_renewed_by_agent) {
+  if (credential.renews && !is_renewed_by_agent && credential.renewal_error.empty()) return;
   if (credential.expires && (!report.credential_expires || *credential.expires < *report.credential_expires))
     report.credential_expires = credential.expires;
   if (report.renewal_error.empty() && !credential.renewal_error.empty())
     report.renewal_error = cluster + ": " + credential.renewal_error;
 }
 
-}  // namespace
-
-hub::Report report_of(const Status& status, const election::Settings& settings) {
+hub::Report report_of(const Status& status, const config::Config& config) {
+  const election::Settings settings = config.election_settings();
   hub::Report report{.phase = std::string(to_string(status.phase)),
                      .active = status.active.value_or(""),
                      .reason = status.reason,
@@ -39,9 +41,9 @@ hub::Report report_of(const Status& status, const election::Settings& settings) 
                      .version = HUBTETHER_VERSION};
   for (std::size_t hub = 0; hub < status.hubs.size(); ++hub) {
     report.hubs.push_back(hub_report(status.hubs[hub], settings.hubs[hub]));
-    add_credential(report, status.hubs[hub].name, status.hubs[hub].credential);
+    add_credential(report, status.hubs[hub].name, status.hubs[hub].credential, config.hubs[hub].renew);
   }
-  add_credential(report, "the worker", status.worker_credential);
+  add_credential(report, "the worker", status.worker_credential, config.worker.renews());
   for (const RuleStatus& rule : status.rules) {
     for (const plan::State state : plan::all_states) report.objects += rule.report.count(state);
     report.pending += rule.report.count(plan::State::pending);
@@ -52,9 +54,11 @@ hub::Report report_of(const Status& status, const election::Settings& settings) 
   return report;
 }
 
+}  // namespace
+
 Reports::Reports(const config::Config& config, const HubRegistry::CredentialsByName& credentials,
                  const net::Dialer& dial, std::function<Status()> status, Scope& parent)
-    : settings_(config.election_settings()), status_(std::move(status)), scope_(parent) {
+    : config_(config), status_(std::move(status)), scope_(parent) {
   const Duration timeout = std::max(config.election.timeout, shortest_write_timeout);
   for (const config::Hub& hub : config.hubs) {
     reporters_.emplace_back(hub::Reporter::Settings{hub.name, config.record.ns, config.record.name, timeout},
@@ -70,7 +74,7 @@ Task<> Reports::follow_status() {
   co_await runtime::sleep(look_spacing, scope_.token());
   while (!scope_.stopped() && !signed_off_at_) {
     const MonoTime began = runtime::now();
-    const hub::Report report = report_of(status_(), settings_);
+    const hub::Report report = report_of(status_(), config_);
     for (hub::Reporter& reporter : reporters_) reporter.set(report);
     // After a change, the status passes over every object. At a fixed pace that would slow a large first sync.
     const Duration spacing = std::clamp<Duration>(50 * (runtime::now() - began), look_spacing, longest_look_spacing);
@@ -81,7 +85,7 @@ Task<> Reports::follow_status() {
 void Reports::sign_off() {
   if (signed_off_at_) return;
   signed_off_at_ = runtime::now();
-  hub::Report report = report_of(status_(), settings_);
+  hub::Report report = report_of(status_(), config_);
   report.stopped = true;
   for (hub::Reporter& reporter : reporters_) reporter.set(report);
 }

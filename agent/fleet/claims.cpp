@@ -18,8 +18,8 @@ std::optional<Followed> followed_by(const Member& member, const election::Settin
   return followed;
 }
 
-std::optional<Followed> hub_for_enrolment(const Roster& roster, const std::string& worker,
-                                          const election::Settings& settings, WallTime now) {
+std::optional<Followed> hub_for_enrollment(const Roster& roster, const std::string& worker,
+                                           const election::Settings& settings, WallTime now) {
   if (const auto own = followed_by(roster.member(worker), settings, now)) return own;
   // Records without a report count only in a fleet that has no reports yet. They may be no workers at all.
   std::vector<Followed> reporting, others;

@@ -1,5 +1,6 @@
 #include "hubtether/fleet/fleet_file.h"
 
+#include "hubtether/core/file.h"
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
@@ -35,6 +36,10 @@ Result<FleetFile> FleetFile::parse(std::string path, std::string text) {
   return file;
 }
 
+Result<FleetFile> FleetFile::load(const std::string& path) {
+  return read_file(path).and_then([&](std::string text) { return parse(path, std::move(text)); });
+}
+
 HubKind FleetFile::hub_kind() const {
   const std::string group = group_of(common_.record.api_version);
   return group == group_of(config::Record{}.api_version) ? HubKind::kubeslice
@@ -60,7 +65,7 @@ std::string FleetFile::shared_namespace() const {
   return namespace_.find(config::worker_variable) == std::string::npos ? namespace_ : "";
 }
 
-std::string FleetFile::enrolment_of(const std::string& worker) const {
+std::string FleetFile::enrollment_of(const std::string& worker) const {
   return as_label_value(namespace_for(worker) + "." + worker);
 }
 

@@ -107,7 +107,7 @@ void Roster::take_record(std::size_t hub, const Json& record) {
     return;
   const Json& labels = at(record, "metadata", "labels");
   members_[worker].records[hub] = {election::read_record(record),
-                                   text_at(labels, marks::enrolled_label) == file_.enrolment_of(worker),
+                                   text_at(labels, marks::enrolled_label) == file_.enrollment_of(worker),
                                    labels.contains(marks::kubeslice_mirror_label)};
 }
 

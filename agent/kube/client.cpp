@@ -124,10 +124,11 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   request.timeout = call.timeout;
   request.permitted = std::move(call.permitted);
   auto response = co_await transport_->send(request, stop);
-  if (response && response->status == 401 && call.token.empty() && credentials_->fall_back(request.bearer_token)) {
-    request.bearer_token = credentials_->current().token;
+  const bool is_refused = response && response->status == 401 && call.token.empty();
+  if (std::string other = is_refused ? credentials_->other_token(request.bearer_token) : ""; !other.empty()) {
+    request.bearer_token = std::move(other);
     response = co_await transport_->send(request, stop);
-    if (response && response->status == 401) credentials_->fall_back(request.bearer_token);  // neither works: go back
+    if (response && response->status != 401 && response->status < 500) credentials_->prefer(request.bearer_token);
   }
   if (!response) co_return fail(response.error());
   if (call.remarks != nullptr) {

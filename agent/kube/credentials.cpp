@@ -151,15 +151,17 @@ const Renewal* Credentials::renewal() const {
   return renewal_ && renewal_->token == current_.token ? &*renewal_ : nullptr;
 }
 
-bool Credentials::fall_back(const std::string& refused) {
-  if (renewal_use() == RenewalUse::never) return false;
-  if (refused == current_.token) {  // otherwise another request has been first
-    const auto expires = claims_of(renewal() != nullptr ? given_token_ : renewal_->token).expires;
-    if (expires && *expires <= runtime::wall_time()) return false;
-    fell_back_ = !fell_back_;
-    choose_token();
-  }
-  return refused != current_.token;
+std::string Credentials::other_token(const std::string& refused) const {
+  if (renewal_use() == RenewalUse::never) return "";
+  const std::string& other = refused == renewal_->token ? given_token_ : renewal_->token;
+  const auto expires = claims_of(other).expires;
+  return expires && *expires <= runtime::wall_time() ? "" : other;
+}
+
+void Credentials::prefer(const std::string& accepted) {
+  if (accepted == current_.token || accepted != other_token(current_.token)) return;
+  fell_back_ = !fell_back_;
+  choose_token();
 }
 
 void Credentials::use(Secrets secrets) {

@@ -55,7 +55,7 @@ begin
         'approve-prune:Delete the objects whose prune is held now' \
         'rescue:Print the sources that a hub lacks or has older' \
         'manifests:Print the least RBAC for this configuration' \
-        'fleet:Enrol, watch, promote and remove workers' \
+        'fleet:Enroll, watch, promote and remove workers' \
         'version:Print the version and the commit' \
         'help:Describe a command' \
         'completion:Print the completion script for a shell'

@@ -50,7 +50,7 @@ _hubtether() {
     'approve-prune:delete the objects whose prune is held now'
     'rescue:print the sources that a hub lacks or has older'
     'manifests:print the least RBAC for this configuration'
-    'fleet:enrol, watch, promote and remove workers'
+    'fleet:enroll, watch, promote and remove workers'
     'version:print the version and the commit'
     'help:describe a command'
     'completion:print the completion script for a shell'

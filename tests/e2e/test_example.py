@@ -16,6 +16,8 @@ class PlainKubernetes(EndToEndTest):
         example = yaml.safe_load(EXAMPLE.read_text())
         self.config["cluster"] = {**example["cluster"], "namespace": self.hub_a.namespace}
         self.config["sync"] = example["sync"]
+        for rule in self.config["sync"]:
+            (rule.get("bundle") or rule["mirror"])["namespace"] = self.hub_a.namespace
         bundle, *mirrors = self.config["sync"]
         bundle["bundle"] |= {"namespaces": [self.worker.namespace], "toNamespace": self.worker.namespace}
         for rule in mirrors:

@@ -6,6 +6,7 @@ import stat
 import yaml
 from fleets import RBAC, FleetTest, status_as
 
+from tools import REPOSITORY
 from tools.e2e import exclusive
 from tools.lab import run_hubtether, wait_for_value
 from tools.lab.fault_proxy import Answer
@@ -231,6 +232,13 @@ class Mistakes(FleetTest):
         self.refused("hubs[1].tokenFile: has no place in a fleet file")
         self.operator.fleet_file["cluster"]["name"] = "w1"
         self.refused("cluster.name: has no place in a fleet file")
+
+    def test_a_fleet_file_can_be_checked_offline_and_is_no_agents_config(self):
+        self.assertIn("a fleet file", run_hubtether("check", "--offline", "-c", REPOSITORY / "config/fleet.yaml").stdout)
+        self.operator.save()
+        result = run_hubtether("run", "--config", self.operator.config_path)
+        self.assertEqual(result.returncode, 2)
+        self.assertIn("hubtether fleet enroll", result.stderr)
 
 
 class Kubeconfigs(FleetTest):

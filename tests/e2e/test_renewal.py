@@ -193,7 +193,7 @@ class Failures(RenewalTest):
         agent.wait_for_verdict("hub-b", "Unauthorized")
         seen = len(proxy.requests)
         wait_until("many more polls", lambda: len(proxy.requests) > seen + 50)
-        self.assertLess(sum(map(asks_for_a_token, proxy.requests)), 5)
+        self.assertEqual(sum(map(asks_for_a_token, proxy.requests)), 1)
         refused.clear()
         agent.wait_for_verdict("hub-b", "Standby")
 

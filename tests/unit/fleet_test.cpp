@@ -30,7 +30,7 @@ class Fleets : public testing::Test {
     roster.take_record(on, {{"metadata", {{"name", worker}, {"namespace", "fleet"}, {"annotations", annotations}}}});
   }
 
-  std::optional<Followed> for_a_new_worker() const { return hub_for_enrolment(roster, "new", settings, now); }
+  std::optional<Followed> for_a_new_worker() const { return hub_for_enrollment(roster, "new", settings, now); }
   std::int64_t promotion_date(const std::string& worker) const {
     return promotion_claim(roster.member(worker), settings, 1, now).updated.value().seconds;
   }

@@ -18,11 +18,11 @@ bool is_same_object(const Json& one, const Json& other) {
 
 }  // namespace
 
-Account::Account(Admin& cluster, const config::Config& config, rules::Side side, std::string enrolment)
+Account::Account(Admin& cluster, const config::Config& config, rules::Side side, std::string enrollment)
     : cluster_(cluster),
       config_(config),
       side_(side),
-      enrolment_(std::move(enrolment)),
+      enrollment_(std::move(enrollment)),
       account_(account_for(config, side)) {}
 
 Task<Result<>> Account::create(std::vector<Grant> grants) {
@@ -32,7 +32,7 @@ Task<Result<>> Account::create(std::vector<Grant> grants) {
     if (text_at(object, "kind") == "Namespace") {  // which others may use too, so it gets no label
       made = (co_await cluster_.get_or_create(object)).map([](const Json&) {});
     } else {
-      object["metadata"]["labels"][marks::enrolled_label] = enrolment_;
+      object["metadata"]["labels"][marks::enrolled_label] = enrollment_;
       made = co_await cluster_.apply(object);
     }
     if (!made) co_return fail(made.error());
@@ -64,7 +64,7 @@ Task<Result<std::size_t>> Account::remove_all_but(std::vector<Json> kept) {
       return Result<>();
     };
     const kube::Query labelled{kind == "ServiceAccount" ? "v1" : rbac_version, std::string(kind), "",
-                               std::string(marks::enrolled_label) + "=" + enrolment_};
+                               std::string(marks::enrolled_label) + "=" + enrollment_};
     if (const auto listed = co_await cluster_.list(labelled, take); !listed) co_return fail(listed.error());
     for (const Json& object : found) {
       const auto removed = co_await cluster_.remove(object);

@@ -9,7 +9,7 @@ namespace hubtether::cli {
 
 class Account {
  public:
-  Account(Admin& cluster, const config::Config& config, rules::Side side, std::string enrolment);
+  Account(Admin& cluster, const config::Config& config, rules::Side side, std::string enrollment);
 
   Task<Result<>> create(std::vector<Grant> grants);  // with the namespaces that the roles are in
   Task<Result<std::string>> issue_token(Duration lifetime);
@@ -24,7 +24,7 @@ class Account {
   Admin& cluster_;
   const config::Config& config_;
   rules::Side side_;
-  std::string enrolment_;
+  std::string enrollment_;
   kube::ServiceAccount account_;
 };
 

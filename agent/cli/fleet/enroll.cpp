@@ -19,13 +19,13 @@ namespace {
 using fleet::HubKind;
 using rules::Side;
 
-class Enrolment {
+class Enrollment {
  public:
-  Enrolment(FleetSession& session, const config::Config& config, const kube::Access& worker, Duration lifetime)
+  Enrollment(FleetSession& session, const config::Config& config, const kube::Access& worker, Duration lifetime)
       : session_(session),
         config_(config),
         name_(config.record.name),
-        label_(session.file.enrolment_of(name_)),
+        label_(session.file.enrollment_of(name_)),
         folder_(session.options.out),
         lifetime_(lifetime),
         worker_(name_, worker, net::Peer::worker, session.scope) {}
@@ -46,7 +46,7 @@ class Enrolment {
                                  config_.record.ns, name_));
       co_return conclude();
     }
-    followed_ = hub_for_enrolment(session_.roster, name_, config_.election_settings(), runtime::wall_time());
+    followed_ = hub_for_enrollment(session_.roster, name_, config_.election_settings(), runtime::wall_time());
 
     for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await enroll_on(hub);
     if (const auto enrolled = co_await enroll_on_worker(); !enrolled) {
@@ -250,8 +250,7 @@ class Enrolment {
     }
     tell(fmt::format("{} is enrolled{}. Its files, which hold credentials, are in {}", name_,
                      followed_ ? ", to follow " + config_.hubs[followed_->hub].name : "", folder_.string()));
-    tell(fmt::format(
-        "  systemd: install them in /etc/hubtether, for the group hubtether to read, and start the service"));
+    tell("  systemd: install them in /etc/hubtether, for the group hubtether to read, and start the service");
     tell(fmt::format("  Helm:    install the chart in the namespace {} with --values {}", config_.worker.ns,
                      (folder_ / "values.yaml").string()));
     return {};
@@ -282,8 +281,8 @@ Task<int> fleet_enroll(FleetSession& session) {
     co_return complain(misuse, "--token-lifetime: expected a duration from 10m to 87600h");
   const auto worker = admin_access(options, options.worker);
   if (!worker) co_return complain(misuse, worker.error().message);
-  Enrolment enrolment(session, *config, *worker, std::chrono::floor<std::chrono::seconds>(*lifetime));
-  co_return co_await enrolment.run();
+  Enrollment enrollment(session, *config, *worker, std::chrono::floor<std::chrono::seconds>(*lifetime));
+  co_return co_await enrollment.run();
 }
 
 }  // namespace hubtether::cli

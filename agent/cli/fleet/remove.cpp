@@ -15,7 +15,7 @@ namespace {
 class Removal {
  public:
   Removal(FleetSession& session, const config::Config& config)
-      : session_(session), config_(config), name_(config.record.name), label_(session.file.enrolment_of(name_)) {}
+      : session_(session), config_(config), name_(config.record.name), label_(session.file.enrollment_of(name_)) {}
 
   Task<int> run() {
     if (!co_await session_.read_hubs(FleetSession::Reading::reports_and_records)) co_return conclude();

@@ -66,9 +66,7 @@ Result<kube::Access> admin_access(const Options& options, const std::string& nam
 }
 
 int run_fleet_command(FleetCommand command, const Options& options) {
-  const std::string path = options.config_path.empty() ? fleet::default_path : options.config_path;
-  const auto file =
-      read_file(path).and_then([&](std::string text) { return fleet::FleetFile::parse(path, std::move(text)); });
+  const auto file = fleet::FleetFile::load(options.config_path.empty() ? fleet::default_path : options.config_path);
   if (!file) return complain(misuse, file.error().message);
   const auto access = check_overrides(options, *file).and_then([&] { return access_to_hubs(options, *file); });
   if (!access) return complain(misuse, access.error().message);

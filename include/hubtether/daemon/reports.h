@@ -9,8 +9,6 @@
 
 namespace hubtether::daemon {
 
-hub::Report report_of(const Status& status, const election::Settings& settings);
-
 class Reports {
  public:
   Reports(const config::Config& config, const HubRegistry::CredentialsByName& credentials, const net::Dialer& dial,
@@ -26,7 +24,7 @@ class Reports {
  private:
   Task<> follow_status();
 
-  election::Settings settings_;
+  const config::Config config_;
   std::function<Status()> status_;
   Scope scope_;
   std::deque<hub::Reporter> reporters_;

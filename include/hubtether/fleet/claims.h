@@ -16,8 +16,8 @@ std::optional<Followed> followed_by(const Member& member, const election::Settin
 
 // What that worker follows already, or else what most of the fleet does. While the fleet is split evenly, as when a
 // canary has moved, the older claim stands.
-std::optional<Followed> hub_for_enrolment(const Roster& roster, const std::string& worker,
-                                          const election::Settings& settings, WallTime now);
+std::optional<Followed> hub_for_enrollment(const Roster& roster, const std::string& worker,
+                                           const election::Settings& settings, WallTime now);
 
 // The claim that moves one worker to `hub`. It outbids only that worker's own claims, as a worker can forge those and
 // must not set the date for the others. A worker that has already moved keeps its claim.

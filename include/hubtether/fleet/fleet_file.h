@@ -14,6 +14,7 @@ class FleetFile {
  public:
   // Errors read as those of a config.
   static Result<FleetFile> parse(std::string path, std::string text);
+  static Result<FleetFile> load(const std::string& path);
 
   // Of any worker. Only what does not depend on its name can be taken from it.
   const config::Config& common() const { return common_; }
@@ -27,7 +28,7 @@ class FleetFile {
   std::string shared_namespace() const;  // empty if each worker has its own
 
   // The value of the label on what `enroll` makes. Two fleets on one hub may each have a worker of some name.
-  std::string enrolment_of(const std::string& worker) const;
+  std::string enrollment_of(const std::string& worker) const;
 
  private:
   std::string path_, text_, namespace_;

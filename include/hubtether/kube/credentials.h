@@ -43,8 +43,9 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
   void set_renewal(std::optional<Renewal> renewal);
   const std::optional<Renewal>& known_renewal() const { return renewal_; }
   const Renewal* renewal() const;  // if it is in use
-  // The server answered 401 to this token. Goes over to the other of the two, and is false if there is none.
-  bool fall_back(const std::string& refused);
+  // After a 401 to one of the two, the other is worth a try; empty if it is not. If it is accepted, it stays in use.
+  std::string other_token(const std::string& refused) const;
+  void prefer(const std::string& accepted);
   std::string renewal_error;  // kept by whoever renews
 
   bool has_plugin() const { return plugin_.has_value(); }
