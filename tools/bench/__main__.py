@@ -6,6 +6,8 @@ sections:
   huge    the same with 100 times the objects; runs only when it is named
   idle    memory, processor time and requests while nothing happens
   fleet   many agents on one pair of hubs
+  status  `fleet status` over thousands of reports, against kubectl
+  drill   `fleet enroll` and `fleet promote` with many agents, and what reports cost a hub; runs only when it is named
 
 A missed target is marked in its table and does not change the exit status.
 """
@@ -14,10 +16,10 @@ import argparse
 
 from tools.running import run_as_command
 
-from . import fleet, idle, sync
+from . import drill, fleet, idle, status, sync
 from .report import print_machine
 
-_DEFAULT_SECTIONS = ["sync", "large", "idle", "fleet"]
+_DEFAULT_SECTIONS = ["sync", "large", "idle", "fleet", "status"]
 _SCALES = {"large": (10, 3), "huge": (100, 1)}  # How many times the objects, and the most rounds.
 
 
@@ -25,18 +27,22 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python3 -m tools.bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("sections", metavar="SECTION", nargs="*", help="default: all but huge")
+    parser.add_argument("sections", metavar="SECTION", nargs="*", help="default: all but huge and drill")
     numbers = {
         "objects": (1000, 2, "ConfigMaps in `sync`; the targets are for the default"),
         "rounds": (21, 1, "first syncs to time in `sync`"),
         "samples": (120, 1, "single writes to time; a quarter as many promotions"),
-        "seconds": (60, 1, "how long `idle` rests; `fleet` rests half as long"),
-        "agents": (100, 1, "agents in `fleet`"),
+        "seconds": (60, 1, "how long `idle` and `drill` rest; `fleet` rests half as long"),
+        "agents": (100, 1, "agents in `fleet` and `drill`"),
+        "reports": (5000, 2, "reports on each hub in `status`; the targets are for the default"),
+        "listings": (7, 1, "times that `status` runs each command"),
+        "drills": (5, 0, "times that `drill` promotes hub-b and then hub-a"),
+        "rests": (3, 0, "times that `drill` rests with reports off and then on"),
     }
     for name, (default, _, meaning) in numbers.items():
         parser.add_argument(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} (default: {default})")
     options = parser.parse_args()
-    if unknown := set(options.sections) - {*_DEFAULT_SECTIONS, *_SCALES}:
+    if unknown := set(options.sections) - {*_DEFAULT_SECTIONS, *_SCALES, "drill"}:
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
     for name, (_, least, _) in numbers.items():
         if getattr(options, name) < least:
@@ -59,6 +65,10 @@ def main() -> None:
         idle.run(options.seconds)
     if "fleet" in sections:
         fleet.run(options.agents, options.seconds / 2)
+    if "status" in sections:
+        status.run(options.reports, options.listings)
+    if "drill" in sections:
+        drill.run(options.agents, options.drills, options.rests, options.seconds)
 
 
 if __name__ == "__main__":

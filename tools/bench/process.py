@@ -21,6 +21,12 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
+def bytes_moved(pid: int) -> int:
+    """By read(2), write(2) and the like, on sockets as on files. It misses send(2) and recv(2), which Go avoids."""
+    fields = dict(line.split(":") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
+    return int(fields["rchar"]) + int(fields["wchar"])
+
+
 def descriptors(pid: int) -> list[str]:
     """What each open descriptor refers to."""
     targets = []

@@ -65,8 +65,8 @@ class Writer:
         for connection in self._connections:
             connection.close()
 
-    def encode_apply(self, objects: Objects, manifest: Json) -> bytes:
-        target = f"{objects.path}/{manifest['metadata']['name']}?fieldManager=bench&force=true"
+    def encode_apply(self, objects: Objects, manifest: Json, manager: str = "bench") -> bytes:
+        target = f"{objects.path}/{manifest['metadata']['name']}?fieldManager={manager}&force=true"
         return self._encode(target, "application/apply-patch+yaml", manifest)
 
     def encode_status(self, objects: Objects, name: str, **status: object) -> bytes:
