@@ -11,7 +11,7 @@ from tools.lab import Hub, Json, Objects
 from . import hub_load, process
 from .enrolled import OBJECTS, EnrolledFleet
 from .hub_load import Load
-from .report import TIMING_HEADINGS, Timings, number, print_heading, print_table, progress
+from .report import TIMING_HEADINGS, Timings, duration, number, print_heading, print_table, progress
 from .stage import POLL_INTERVAL, changes
 
 _AFTERMATH = 3.0  # Seconds after the switch, for the last reports: an agent writes at most one a second.
@@ -76,6 +76,7 @@ class _Drill:
             finally:
                 running.result()  # If it failed, that says more than the watch's timeout.
             time.sleep(_AFTERMATH)
+        progress(f"{hub.name}: followed in {duration(self._reported[-1])}, synced in {duration(self._synced[-1])}")
         fleet.wait_until_all_follow(hub)
         for worker in fleet.workers:
             if (values := {fleet.operator.value(worker, name) for name in OBJECTS}) != {hub.name}:

@@ -57,9 +57,10 @@ class EnrolledFleet:
     def promote(self, hub: Hub) -> float:
         """Raises unless all have followed. Returns how long the command says that the slowest took."""
         result = self.operator.run("promote", hub.name, "--yes", "-o", "json")
+        rows = json.loads(result.stdout or "{}").get("workers", [])
         if result.returncode != 0:
-            raise AssertionError(f"promoting {hub.name} failed:\n{result.stderr}{result.stdout[:2000]}")
-        rows = json.loads(result.stdout)["workers"]
+            problems = [f"{row['name']}: {row['problem']}" for row in rows if row["problem"]]
+            raise AssertionError("\n".join([f"promoting {hub.name} failed:", result.stderr, *problems[:5]]))
         if behind := set(self.workers) - {row["name"] for row in rows if row["followed"]}:
             raise AssertionError(f"these did not follow {hub.name}: {sorted(behind)}")
         return float(max(row["seconds"] for row in rows))
