@@ -8,7 +8,8 @@ namespace hubtether::cli {
 namespace {
 
 constexpr Duration longest_throttling = 2min;
-constexpr Duration plugin_timeout = 2min;  // it may open a browser
+constexpr Duration retry_window = 5s;  // an attempt that fails later than this has timed out, and so would the next
+constexpr std::size_t max_claimed_ca = std::size_t{16} << 10;  // no worker trusts it, and an annotation is small
 constexpr int max_attempts = 3;
 constexpr const char* enrollment_manager = "hubtether-fleet";
 
@@ -38,7 +39,7 @@ bool is_outage(const Error& error) {
 Result<std::string> ca_of(const kube::Access& access) {
   kube::Material ca = access.login.ca;
   if (!access.kubeconfig.empty()) ca = kube::read_kubeconfig(access).value_or(kube::KubeContext{}).login.ca;
-  return ca.file.empty() ? ca.content : read_file(ca.file);
+  return (ca.file.empty() ? ca.content : read_file(ca.file)).map(net::only_certificates);
 }
 
 Task<> in_parallel(std::size_t count, std::size_t width, std::function<Task<>(std::size_t)> work) {
@@ -52,12 +53,15 @@ Task<> in_parallel(std::size_t count, std::size_t width, std::function<Task<>(st
 Admin::Admin(std::string name, const kube::Access& access, net::Peer peer, Scope& parent)
     : name_(std::move(name)), client_(access, peer, parent) {}
 
-Task<> Admin::probe(Duration timeout) {
-  const auto ready = co_await client_.credentials().refresh(plugin_timeout, {});
-  if (!ready) failure_ = ready.error();
-  if (!ready) co_return;
-  const auto answer = co_await client_.call({.path = "/api", .timeout = timeout}, {});
-  if (!answer && answer.error().status != 429) failure_ = answer.error();
+Task<> Admin::probe(std::string ns, Duration timeout) {
+  if (failure_) co_return;
+  const auto ready = co_await client_.credentials().refresh(kube::patient_timeout, {});
+  if (!ready) co_return give_up(ready.error());
+  kube::Remarks remarks;
+  const kube::Call question{.path = kube::leases.path(ns) + "?limit=1", .timeout = timeout, .remarks = &remarks};
+  const auto answer = co_await client_.call(question, {});
+  if (!answer && answer.error().status != 429) give_up(answer.error());
+  if (remarks.date) clock_ahead_ = *remarks.date - runtime::wall_time();
 }
 
 // The client itself waits for as long as a 429 asks.
@@ -65,10 +69,11 @@ template <typename T>
 Task<Result<T>> Admin::persist(std::function<Task<Result<T>>()> attempt) {
   const MonoTime deadline = runtime::now() + longest_throttling;
   for (int failures = 0; !failure_;) {
+    const MonoTime began = runtime::now();
     Result<T> result = co_await attempt();
     const bool throttled = !result && result.error().status == 429;
     if (result || (!throttled && !is_outage(result.error()))) co_return result;
-    if (throttled ? runtime::now() < deadline : ++failures < max_attempts) {
+    if (throttled ? runtime::now() < deadline : ++failures < max_attempts && runtime::now() - began < retry_window) {
       co_await runtime::sleep(backoff(failures, 100ms, 1s), {});
     } else if (result.error().status == 500) {
       co_return result;  // which may be about this one object, as when a webhook fails
@@ -91,7 +96,7 @@ Task<Result<kube::Resource>> Admin::discover(std::string api_version, std::strin
 Task<Result<>> Admin::list(kube::Query query, kube::ObjectSink sink) {
   const auto resource = co_await discover(query.api_version, query.kind);
   if (!resource) co_return fail(resource.error());
-  const kube::ListOptions options;
+  const kube::ListOptions options{.page_timeout = 30s};
   const auto listed =
       co_await persist<std::string>([&] { return kube::list(client_, *resource, query, sink, {}, options); });
   co_return listed ? Result<>() : fail("cannot list " + resource->plural, listed.error());
@@ -141,7 +146,7 @@ Task<Result<>> Admin::write_claim(kube::Query record, election::Record read, ele
   const auto resource = co_await discover(record.api_version, record.kind);
   if (!resource) co_return fail(resource.error());
   Json value = election::to_json(claim);
-  value["caBundle"] = base64_encode(ca);
+  value["caBundle"] = ca.size() <= max_claimed_ca ? base64_encode(ca) : "";
   const std::string path = resource->path(record.ns, record.name), group = group_of(record.api_version);
   const bool has_field = read.field_claim || group == group_of(config::Record{}.api_version);
   if (has_field || (group.find('.') != std::string::npos && record.kind != "ClusterDeployment")) {

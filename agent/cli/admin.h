@@ -12,8 +12,11 @@ class Admin {
  public:
   Admin(std::string name, const kube::Access& access, net::Peer peer, Scope& parent);
 
-  // A first, short question, so that a cluster which hangs costs no more than `timeout`.
-  Task<> probe(Duration timeout);
+  // A first, short question, so that a cluster which hangs costs no more than `timeout`. It asks for Leases in `ns`, as
+  // an API server whose etcd hangs still answers discovery.
+  Task<> probe(std::string ns, Duration timeout);
+  WallTime now() const { return runtime::wall_time() + clock_ahead_; }  // by the cluster's clock
+  void give_up(Error why) { failure_ = std::move(why); }
   const std::optional<Error>& failure() const { return failure_; }  // after which nothing more is sent
 
   Task<Result<Json>> call(kube::Call call);
@@ -39,12 +42,13 @@ class Admin {
   std::string name_;
   kube::Client client_;
   std::optional<Error> failure_;
+  Duration clock_ahead_{};
 };
 
 // No answer from an API server, as opposed to a refusal.
 bool is_outage(const Error& error);
 
-// The CA bundle that it gives; empty for the system's roots.
+// The certificates of the CA bundle that it gives; empty for the system's roots.
 Result<std::string> ca_of(const kube::Access& access);
 
 // Runs `work` for 0 to `count` - 1, `width` at a time.

@@ -16,7 +16,8 @@ std::string coloured(const std::string& text, Tone tone) {
   static const bool wanted =
       isatty(STDOUT_FILENO) == 1 && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
   constexpr std::array<const char*, 4> codes{"", "\x1b[32m", "\x1b[33m", "\x1b[31m"};
-  return wanted && tone != Tone::plain ? codes.at(static_cast<std::size_t>(tone)) + text + "\x1b[0m" : text;
+  return wanted && tone != Tone::plain && !text.empty() ? codes.at(static_cast<std::size_t>(tone)) + text + "\x1b[0m"
+                                                        : text;
 }
 
 std::string as_ascii(const Json& value, int indent = -1) {
@@ -55,6 +56,8 @@ void print_json_with_list(const Json& object, const char* key, std::size_t count
     std::puts(("    " + as_ascii(item(index)) + (index + 1 < count ? "," : "")).c_str());
   std::puts("  ]\n}");
 }
+
+Cell count_cell(std::size_t count, Tone if_any) { return {std::to_string(count), count > 0 ? if_any : Tone::plain}; }
 
 Tone tone_of_phase(const std::string& phase) {
   return phase == "Following" ? Tone::good : phase == "Frozen" ? Tone::warning : Tone::bad;

@@ -28,6 +28,7 @@ void print_json(const Json& value);
 void print_json_with_list(const Json& object, const char* key, std::size_t count,
                           const std::function<Json(std::size_t)>& item);
 
+Cell count_cell(std::size_t count, Tone if_any);
 Tone tone_of_phase(const std::string& phase);
 std::string counted(std::size_t count, const std::string& noun);  // "1 worker", "2 workers"
 

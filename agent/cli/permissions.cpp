@@ -83,6 +83,14 @@ std::string Grant::str() const {
          (name.empty() ? "" : " " + name) + (ns.empty() ? "" : " in " + ns);
 }
 
+std::set<std::pair<std::string, std::string>> kinds_needed(const config::Config& config, Side side) {
+  std::set<std::pair<std::string, std::string>> kinds;
+  for (const rules::Permission& permission : permissions_of(config)) {
+    if (permission.side == side && permission.kind != "*") kinds.emplace(permission.api_version, permission.kind);
+  }
+  return kinds;
+}
+
 Task<std::vector<Grant>> grants_needed(const config::Config& config, Side side, kube::Client* server,
                                        std::optional<kube::ServiceAccount> renewing) {
   std::vector<Grant> grants;

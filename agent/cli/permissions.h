@@ -1,6 +1,8 @@
 // What a config needs to be allowed, for `check` to test and `manifests` to print.
 #pragma once
 
+#include <set>
+
 #include "hubtether/config/config.h"
 #include "hubtether/kube/client.h"
 
@@ -15,6 +17,9 @@ struct Grant {
 
   std::string str() const;
 };
+
+// As (apiVersion, kind).
+std::set<std::pair<std::string, std::string>> kinds_needed(const config::Config& config, rules::Side side);
 
 // Asks `server`, if there is one, what each kind is called; otherwise follows the usual way to form a plural.
 // `renewing` is the account that renews its token on that side, if one does.

@@ -111,7 +111,7 @@ class Promotion {
     const WallTime date = election::date_after(newest_, runtime::wall_time());
     const election::Claim claim = election::claim_of(config_.election_settings().hubs[target_], date);
     std::string ca = ca_of(hub.access).value_or("");
-    if (ca.empty()) ca = hubs_[target_].client().credentials().current().tls.ca.value_or("");
+    if (ca.empty()) ca = ca_of(hubs_[target_].client().credentials().access()).value_or("");
     outcome["lastUpdated"] = format_time(date);
     for (const Json& record : *records) {
       const kube::Query place{config_.record.api_version, config_.record.kind, config_.record.ns, "", name_of(record)};

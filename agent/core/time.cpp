@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 
 #include "hubtether/core/text.h"
 
@@ -87,6 +88,12 @@ std::optional<WallTime> parse_time(std::string_view rfc3339) {
   if (!offset || !date.ok() || hour > 23 || minute > 59 || second > 59) return std::nullopt;
   const std::int64_t days = chrono::sys_days(date).time_since_epoch().count();
   return WallTime{days * 86400 + hour * 3600 + minute * 60 + second - *offset, billionths(fraction)};
+}
+
+std::optional<WallTime> parse_http_date(const std::string& text) {
+  std::tm time{};
+  if (strptime(text.c_str(), "%a, %d %b %Y %H:%M:%S GMT", &time) == nullptr) return std::nullopt;
+  return WallTime{timegm(&time)};
 }
 
 std::string format_time(WallTime when, int fraction_digits) {

@@ -276,7 +276,8 @@ Status LeaderSession::status() {
                 .frozen_since = shown.phase == Phase::Frozen ? state.frozen_since : std::nullopt,
                 .state_error = load_error_,
                 .switches = {state.switches.begin(), state.switches.end()},
-                .newest_claim = state.memory.newest_claim()};
+                .newest_claim = state.memory.newest_claim(),
+                .elected = state.memory.followed ? state.memory.followed->hub : ""};
   if (shown.active) status.active = config_.hubs[*shown.active].name;
   for (std::size_t index = 0; index < hubs_.size(); ++index) {
     const kube::Credentials& credentials = hubs_[index].client->credentials();

@@ -15,7 +15,8 @@ hub::Report::Hub hub_report(const HubStatus& status, const election::Hub& settin
   hub::Report::Hub hub{.settings = settings,
                        .verdict = std::string(to_string(verdict)),
                        .sources_readable = status.sources_readable,
-                       .detail = election::can_be_followed(verdict) ? status.sources_error : status.judgement.detail};
+                       .detail = election::can_be_followed(verdict) ? status.sources_error : status.judgement.detail,
+                       .report_error = status.report_error.value_or("")};
   if (const auto& forecast = status.forecast) hub.forecast = {forecast->changes, forecast->rollbacks, forecast->prunes};
   return hub;
 }
@@ -38,6 +39,7 @@ hub::Report report_of(const Status& status, const config::Config& config) {
                      .pin = status.pin ? status.pin->hub : "",
                      .split_brain = status.split_brain,
                      .newest_claim = status.newest_claim,
+                     .elected = status.elected,
                      .version = HUBTETHER_VERSION};
   for (std::size_t hub = 0; hub < status.hubs.size(); ++hub) {
     report.hubs.push_back(hub_report(status.hubs[hub], settings.hubs[hub]));

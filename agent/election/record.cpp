@@ -55,7 +55,8 @@ Json to_json(const Claim& claim) {
 
 // Whole seconds, as Kubernetes' own clients drop fractions when they rewrite a status.
 WallTime date_after(std::optional<WallTime> newest, WallTime now) {
-  return {newest ? std::max(now.seconds, newest->seconds + 1) : now.seconds};
+  const std::int64_t last = parse_time("9999-12-31T23:59:59Z")->seconds;  // that can be written
+  return {newest ? std::clamp(newest->seconds + 1, now.seconds, last) : now.seconds};
 }
 
 Relocation parse_relocation(const std::string& value) {

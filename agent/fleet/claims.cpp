@@ -4,29 +4,28 @@
 
 namespace hubtether::fleet {
 
-std::optional<Followed> followed_by(const Member& member, const election::Settings& settings, WallTime now) {
+std::optional<Followed> followed_by(const Member& member, const election::Settings& settings) {
   std::optional<Followed> followed;
-  for (std::size_t hub = 0; hub < settings.hubs.size(); ++hub) {
-    if (member.follows(settings.hubs[hub].name, now) && member.latest->report.pin.empty()) followed = {hub};
+  for (std::size_t hub = 0; member.latest && hub < settings.hubs.size(); ++hub) {
+    if (settings.hubs[hub].name == member.latest->report.elected) followed = {hub, member.latest->report.newest_claim};
   }
-  const bool is_reported = followed.has_value();
   for (const auto& [hub, record] : member.records) {
     const auto named = record.claim() ? election::named_by(settings, *record.claim()) : std::nullopt;
-    if (!named || (is_reported && *named != followed->hub)) continue;
-    if (!followed || record.claim()->updated > followed->since) followed = {*named, record.claim()->updated};
+    if (named && (!followed || record.claim()->updated > followed->since)) followed = {*named, record.claim()->updated};
   }
   return followed;
 }
 
-std::optional<Followed> hub_for_enrollment(const Roster& roster, const std::string& worker,
-                                           const election::Settings& settings, WallTime now) {
-  if (const auto own = followed_by(roster.member(worker), settings, now)) return own;
-  // Records without a report count only in a fleet that has no reports yet. They may be no workers at all.
-  std::vector<Followed> reporting, others;
+std::optional<Followed> followed_by_most(const Roster& roster, const std::string& newcomer,
+                                         const election::Settings& settings) {
+  // Other records count only while no worker is enrolled. They may be no workers at all.
+  std::vector<Followed> enrolled, others;
   for (const auto& [name, member] : roster.members()) {
-    if (const auto vote = followed_by(member, settings, now)) (member.has_lease ? reporting : others).push_back(*vote);
+    const auto vote = followed_by(member, settings);
+    if (name != newcomer && member.in_fleet) enrolled.push_back(vote.value_or(Followed{}));
+    if (!member.in_fleet && vote) others.push_back(*vote);
   }
-  std::vector<Followed>& votes = reporting.empty() ? others : reporting;
+  std::vector<Followed>& votes = enrolled.empty() ? others : enrolled;
   std::ranges::sort(votes);
   std::optional<Followed> winner;
   std::size_t most = 0;
@@ -46,8 +45,7 @@ election::Claim promotion_claim(const Member& member, const election::Settings& 
                                 WallTime now) {
   const auto on_target = member.records.find(hub);
   const auto present = on_target != member.records.end() ? on_target->second.claim() : std::nullopt;
-  bool stands =
-      present && election::named_by(settings, *present) == hub && member.follows(settings.hubs[hub].name, now);
+  bool stands = present && election::named_by(settings, *present) == hub && member.follows(settings.hubs[hub].name);
   std::optional<WallTime> newest = member.latest ? member.latest->report.newest_claim : std::nullopt;
   for (const auto& [where, record] : member.records) {
     if (!record.claim()) continue;

@@ -8,10 +8,6 @@
 namespace hubtether::fleet {
 namespace {
 
-bool is_current(const hub::ReceivedReport& received, WallTime now) {
-  return now - received.stored <= hub::report_lifetime;
-}
-
 // Hive has a cluster on one hub at a time.
 bool is_elsewhere_by_design(const hub::Report& report, const FleetFile& file, const std::string& name) {
   const hub::Report::Hub* hub = report.find_hub(name);
@@ -24,10 +20,10 @@ election::Hub settings_of(const config::Hub& hub) { return {hub.name, hub.access
 
 }  // namespace
 
-std::string Member::why_silent(WallTime now) const {
+std::string Member::why_silent() const {
   if (!latest) return defect.empty() ? "it has not reported yet; start its agent" : defect;
   if (latest->report.stopped) return "its agent was stopped at " + format_time(latest->stored);
-  return is_current(*latest, now) ? "" : "it has been silent since " + format_time(latest->stored);
+  return is_current ? "" : "it has been silent since " + format_time(latest->stored);
 }
 
 std::string Member::why_cannot_follow(const election::Hub& hub) const {
@@ -44,19 +40,23 @@ std::string Member::why_cannot_follow(const election::Hub& hub) const {
   return "";
 }
 
-bool Member::follows(const std::string& hub, WallTime now) const {
-  return latest && latest->report.active == hub && why_silent(now).empty();
+bool Member::follows(const std::string& hub) const {
+  return latest && latest->report.active == hub && why_silent().empty();
 }
 
-std::vector<std::string> problems_of(const Member& member, const FleetFile& file, WallTime now) {
-  if (std::string silent = member.why_silent(now); !silent.empty()) return {std::move(silent)};
+std::vector<std::string> problems_of(const Member& member, const FleetFile& file) {
+  if (std::string silent = member.why_silent(); !silent.empty()) return {std::move(silent)};
   const hub::Report& report = member.latest->report;
   std::vector<std::string> problems;
   if (report.phase != to_string(election::Phase::Following))
     problems.push_back(report.reason.empty() ? report.phase : report.reason);
   for (const config::Hub& hub : file.common().hubs) {
     if (is_elsewhere_by_design(report, file, hub.name)) continue;
-    if (std::string why = member.why_cannot_follow(settings_of(hub)); !why.empty()) problems.push_back(std::move(why));
+    if (std::string why = member.why_cannot_follow(settings_of(hub)); !why.empty()) {
+      problems.push_back(std::move(why));
+    } else if (const std::string& error = report.find_hub(hub.name)->report_error; !error.empty()) {
+      problems.push_back("it would be silent if only " + hub.name + " were left: " + error);
+    }
   }
   return problems;
 }
@@ -71,7 +71,7 @@ std::vector<std::string> notes_on(const Member& member) {
   return notes;
 }
 
-std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub, WallTime now) {
+std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub) {
   const config::Hub& target = file.common().hubs[hub];
   const auto record = member.records.find(hub);
   if (record == member.records.end() || record->second.read.complete()) {
@@ -79,7 +79,7 @@ std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t
         "{} has no record of it; {}", target.name,
         file.hub_kind() == HubKind::hive ? "Hive moves a cluster with a ClusterRelocate" : "enroll it again");
   }
-  const std::string silent = member.why_silent(now);
+  const std::string silent = member.why_silent();
   return silent.empty() ? member.why_cannot_follow(settings_of(target)) : silent;
 }
 
@@ -88,15 +88,18 @@ std::string Roster::take_lease(const Json& lease, WallTime now) {
   std::string worker = name_of(lease).substr(hub::report_prefix.size());
   if (namespace_of(lease) != file_.namespace_for(worker)) return "";
   Member& member = members_[worker];
-  member.has_lease = true;
+  member.in_fleet = true;
   if (!hub::has_report(lease)) return worker;
   auto received = hub::read_report(lease);
-  // A worker whose clock was set back must not be judged by what it left on a hub that it no longer reaches.
-  const auto rank = [&](const hub::ReceivedReport& each) { return std::pair(is_current(each, now), each.sent); };
   if (!received) {
     member.defect = received.error().message;
-  } else if (!member.latest || rank(*received) >= rank(*member.latest)) {
+    return worker;
+  }
+  // A worker whose clock was set back must not be judged by what it left on a hub that it no longer reaches.
+  const bool is_current = now - received->stored <= hub::report_lifetime;
+  if (!member.latest || std::pair(is_current, received->sent) >= std::pair(member.is_current, member.latest->sent)) {
     member.latest = std::move(*received);
+    member.is_current = is_current;
   }
   return worker;
 }
@@ -106,9 +109,10 @@ void Roster::take_record(std::size_t hub, const Json& record) {
   if (is_terminating(record) || (!namespace_of(record).empty() && namespace_of(record) != file_.namespace_for(worker)))
     return;
   const Json& labels = at(record, "metadata", "labels");
-  members_[worker].records[hub] = {election::read_record(record),
-                                   text_at(labels, marks::enrolled_label) == file_.enrollment_of(worker),
-                                   labels.contains(marks::kubeslice_mirror_label)};
+  const bool enrolled = text_at(labels, marks::enrolled_label) == file_.enrollment_of(worker);
+  Member& member = members_[worker];
+  member.records[hub] = {election::read_record(record), enrolled, labels.contains(marks::kubeslice_mirror_label)};
+  member.in_fleet |= enrolled;
 }
 
 const Member& Roster::member(const std::string& worker) const {

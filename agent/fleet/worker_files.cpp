@@ -47,7 +47,7 @@ std::map<std::string, std::string> files_for(const FleetFile& file, const config
     if (!hubs[index].token.empty()) values["hubSecrets"][name]["token"] = files[token_file(name)] = hubs[index].token;
   }
   files[config_file] = with_heading("The config of " + config.record.name + "'s agent", service);
-  files["values.yaml"] = with_heading("Helm's values for " + config.record.name + ", with credentials", values);
+  files[values_file] = with_heading("Helm's values for " + config.record.name + ", with credentials", values);
   files[kubeconfig_file] = rules::kubeconfig_for(worker, "", "worker");
   return files;
 }

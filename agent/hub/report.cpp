@@ -31,6 +31,7 @@ Json hub_to_json(const Report::Hub& hub) {
           {"verdict", hub.verdict},
           {"sourcesReadable", hub.sources_readable},
           {"detail", text_or_null(hub.detail)},
+          {"reportError", text_or_null(hub.report_error)},
           {"wouldChange", foreseen(&Report::Forecast::changes)},
           {"wouldRollBack", foreseen(&Report::Forecast::rollbacks)},
           {"wouldPrune", foreseen(&Report::Forecast::prunes)}};
@@ -40,7 +41,8 @@ Report::Hub hub_from_json(const Json& json) {
   Report::Hub hub{.settings = {name_at(json, "name"), sentence_at(json, "endpoint"), sentence_at(json, "identity")},
                   .verdict = name_at(json, "verdict"),
                   .sources_readable = is_true(at(json, "sourcesReadable")),
-                  .detail = sentence_at(json, "detail")};
+                  .detail = sentence_at(json, "detail"),
+                  .report_error = sentence_at(json, "reportError")};
   if (at(json, "wouldChange").is_number()) {
     hub.forecast = {count_at(json, "wouldChange"), count_at(json, "wouldRollBack"), count_at(json, "wouldPrune")};
   }
@@ -62,6 +64,7 @@ Report report_from_json(const Json& json) {
                 .credential_expires = parse_time(text_at(json, "credentialExpires")),
                 .renewal_error = sentence_at(json, "renewalError"),
                 .newest_claim = parse_time(text_at(json, "newestClaim")),
+                .elected = name_at(json, "elected"),
                 .version = name_at(json, "version")};
   for (const Json& hub : elements(at(json, "hubs"))) report.hubs.push_back(hub_from_json(hub));
   return report;
@@ -87,7 +90,10 @@ Report Report::essence() const {
   Report report = *this;
   const auto blur = [](std::string& error) { error = error.empty() ? "" : "some error"; };
   blur(report.renewal_error);
-  for (Hub& hub : report.hubs) blur(hub.detail);
+  for (Hub& hub : report.hubs) {
+    blur(hub.detail);
+    blur(hub.report_error);
+  }
   return report;
 }
 
@@ -107,6 +113,7 @@ Json to_json(const Report& report) {
                {"credentialExpires", date_or_null(report.credential_expires)},
                {"renewalError", text_or_null(report.renewal_error)},
                {"newestClaim", date_or_null(report.newest_claim)},
+               {"elected", text_or_null(report.elected)},
                {"version", text_or_null(report.version)}};
   for (const Report::Hub& hub : report.hubs) json["hubs"].push_back(hub_to_json(hub));
   return json;

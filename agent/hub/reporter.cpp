@@ -6,7 +6,7 @@
 namespace hubtether::hub {
 namespace {
 
-constexpr Duration least_spacing = 1s, longest_report_retry = 30s;
+constexpr Duration least_spacing = 1s, longest_report_retry = 10s;
 
 std::string verdict_in(const Report& report, const std::string& name) {
   const Report::Hub* hub = report.find_hub(name);

@@ -132,6 +132,7 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   }
   if (!response) co_return fail(response.error());
   if (call.remarks != nullptr) {
+    call.remarks->date = parse_http_date(response->date);
     for (std::string& header : response->warnings) {
       blank_out(header, request.bearer_token);
       call.remarks->warnings.push_back(warning_text(header));

@@ -6,7 +6,7 @@ namespace hubtether::kube {
 namespace {
 
 constexpr Duration look_every = 1s;  // a token that the operator has replaced shows at the next look
-constexpr Duration longest_retry = 1min;
+constexpr Duration longest_renewal_retry = 10s;
 
 // The new token is tried before it replaces one that works.
 Task<Result<std::string>> fetch_token(Client& client, TokenClaims given, Stop stop) {
@@ -59,7 +59,7 @@ Task<> keep_renewing(std::string cluster, std::shared_ptr<Credentials> credentia
     const std::string error = result ? "" : result.error().message;
     if (!result && error != credentials->renewal_error) log::warn(cluster + ": " + error);
     credentials->renewal_error = error;
-    const Duration retry = backoff(failures, look_every, longest_retry);
+    const Duration retry = backoff(failures, look_every, longest_renewal_retry);
     failures = result ? 0 : failures + 1;
     if (!co_await runtime::sleep(result ? look_every : runtime::jitter(retry / 2, retry), stop)) break;
   }

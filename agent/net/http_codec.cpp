@@ -160,6 +160,7 @@ Response ResponseReader::take() {
   if (const auto seconds = parse_unsigned(message[http::field::retry_after])) {
     response.retry_after = std::chrono::seconds(std::min(*seconds, longest_retry_after));
   }
+  response.date = message[http::field::date];
   for (auto [header, end] = message.equal_range(http::field::warning); header != end; ++header) {
     response.warnings.emplace_back(header->value());
   }

@@ -80,6 +80,14 @@ std::vector<WallTime> certificate_expiries(const std::string& pem) {
   return expiries;
 }
 
+std::string only_certificates(const std::string& pem) {
+  const std::unique_ptr<BIO, decltype(&BIO_free)> out(BIO_new(BIO_s_mem()), BIO_free);
+  for (const auto& certificate : certificates_in(pem)) PEM_write_bio_X509(out.get(), certificate.get());
+  std::string text(BIO_ctrl_pending(out.get()), '\0');
+  BIO_read(out.get(), text.data(), static_cast<int>(text.size()));
+  return text;
+}
+
 bool share_a_certificate(const std::string& pem, const std::string& other) {
   const auto first = certificates_in(pem), second = certificates_in(other);
   return std::ranges::find_first_of(first, second, [](const Certificate& one, const Certificate& two) {

@@ -102,6 +102,9 @@ class Hive(FleetTest, HiveTest):
         wait_for_value("its problems", self.own_problems, [])
         self.assertIn("ClusterRelocate", self.fleet_command("promote", "hub-b", "--yes", "--workers", self.name, expect=1).stdout)
 
+        self.fleet_command("promote", "hub-a", "--yes", "--workers", self.name)
+        self.assertEqual(self.operator.records(self.hub_a)[self.name], record)
+
         self.operator.records(self.hub_a).annotate(self.name, RELOCATE, "move/complete")
         moved = self.install_on(self.hub_b)
         self.worker.wait_for("origin", "hub-b")

@@ -144,6 +144,33 @@ class TheClaim(FleetTest):
         self.start_workers("w3")
         self.assertEqual(self.follows(), {"w1": "hub-a", "w2": "hub-b", "w3": "hub-a"})
 
+    def test_nor_does_it_draw_a_worker_that_is_stopped_or_has_never_reported(self):
+        self.start_workers("canary", "w1")
+        self.fleet_command("promote", "hub-b", "--workers", "canary", "--yes")
+        self.agents["w1"].stop()
+        self.operator.enroll("w1")
+        for hub in self.hubs:
+            self.operator.reports(hub).delete("hubtether-w1")
+        self.operator.enroll("w1")
+        self.launch("w1").wait_for_phase("Following", "hub-a")
+
+    def test_the_old_hubs_claim_does_not_count_while_the_new_one_is_down(self):
+        self.start_workers("w1")
+        self.fleet_command("promote", "hub-a", "--yes")
+        self.hub_a.relay.cut()
+        self.fleet_command("promote", "hub-b", "--yes")
+        self.hub_b.relay.cut()
+        self.hub_a.relay.resume()
+        wait_for_value("hub-a's verdict", lambda: self.operator.rows()["w1"]["hubs"][0]["verdict"], "Superseded")
+        self.assertIn("to follow hub-b", self.operator.enroll("w2").stdout)
+        self.assertEqual(self.claim_on(self.hub_a, "w2"), self.claim_on(self.hub_b, "w1"))
+
+    def test_a_followed_hub_that_has_lost_the_record_may_have_been_rebuilt(self):
+        self.start_workers("w1")
+        self.fleet_command("promote", "hub-a", "--yes")
+        self.operator.records(self.hub_a).delete("w1")
+        self.assertIn("promote another hub before", self.operator.enroll("w1").stderr)
+
 
 class Again(FleetTest):
     def test_a_second_run_changes_nothing_on_a_cluster_and_the_running_agent_goes_on(self):
@@ -176,6 +203,15 @@ class Again(FleetTest):
             self.assertEqual(self.claim_on(self.hub_a, worker), self.claim_on(self.hub_a, "first"), worker)
             self.assertEqual(len(self.enrolled_objects(self.hub_a.cluster, worker)), 6, worker)
         self.assertIn(allowed, range(8, 19))
+
+    def test_no_role_is_made_from_a_guess_while_discovery_fails(self):
+        self.operator.fleet_file["sync"].append(self.scenario.mirror_rule("policies", "policy/v1", "PodDisruptionBudget"))
+        self.operator.fleet_file["sync"].append(self.scenario.mirror_rule("widgets", "absent.test/v1", "Widget"))
+        self.assertIn("hub-a does not serve Widget", self.operator.enroll("w1").stderr)
+        failing = Answer.refusal(503, "ServiceUnavailable")
+        proxy = self.intercept_operator(self.hub_a, lambda request: failing if request.path == "/apis/policy/v1" else None)
+        self.assertIn("hub-a is down", self.operator.enroll("w1").stderr)
+        self.assertEqual({request.method for request in proxy.requests}, {"GET"})
 
     def test_a_hub_that_is_added_later_becomes_a_standby(self):
         added = self.operator.fleet_file["hubs"].pop(0)
@@ -223,8 +259,20 @@ class Mistakes(FleetTest):
         (self.operator.folder / "other").mkdir()
         (self.operator.folder / "other/config.yaml").write_text("cluster: {name: other}\n")
         self.refused("is not w1's config", out="other")
+        (self.operator.folder / "values.yaml").write_text("replicas: 3\n")
+        self.refused("does not hold w1's values", out=".")
         self.worker.relay.cut()
         self.refused("check its context", expect=1)
+
+    def test_a_context_that_leads_to_another_worker_takes_nothing_from_it(self):
+        self.operator.fleet_file["worker"]["namespace"] = self.operator.home_of("any")
+        self.operator.enroll("w1")
+        before = self.enrolled_objects(self.worker.cluster, "w1")
+        self.operator.add_context("w2")
+        result = self.fleet_command("enroll", "w2", "--out", self.operator.folder / "w2", expect=1)
+        self.assertIn(f"already enrolled, as {self.operator.namespace}.w1", result.stderr)
+        self.fleet_command("remove", "w2")
+        self.assertEqual(self.enrolled_objects(self.worker.cluster, "w1"), before)
 
     def test_an_agents_config_is_no_fleet_file(self):
         self.operator.add_context("w1")

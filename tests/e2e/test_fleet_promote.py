@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from fleets import CLAIM, REPORT, FleetTest
 
+from tools.e2e import exclusive
 from tools.lab import wait_for_value, wait_until
 from tools.lab.fault_proxy import Answer
 from tools.lab.programs import hubtether
@@ -154,6 +155,40 @@ class Faults(PromoteTest):
         outcome = self.promote("hub-b", expect=1)
         self.assertEqual(self.followed(outcome), {"w1": True})
         self.assertRegex(outcome["errors"][0], "^hub-a: .*kept the old claim")
+
+    @exclusive
+    def test_an_active_whose_etcd_hangs_counts_as_down(self):
+        self.start_workers("w1")
+        with self.hub_a.cluster.storage_hanging():
+            outcome = self.promote("hub-b")
+        self.assertEqual((self.followed(outcome), outcome["warnings"][0][:13]), ({"w1": True}, "hub-a is down"))
+
+    def test_a_hub_whose_context_is_gone_is_passed_over_only_by_force(self):
+        self.start_workers("w1")
+        del self.operator.contexts["hub-a"]
+        self.assertIn("--context hub-a=CONTEXT", self.fleet_command("promote", "hub-b", "--yes", expect=2).stderr)
+        self.fleet_command("promote", "hub-a", "--yes", "--force", expect=2)
+        self.assertEqual(self.followed(self.promote("hub-b", "--force")), {"w1": True})
+
+    def test_an_enrolled_worker_whose_reports_are_gone_is_not_forgotten(self):
+        self.start_workers("w1")
+        self.operator.enroll("w2")
+        for hub in self.hubs:
+            self.operator.reports(hub).delete("hubtether-w2")
+        self.assertIn("left behind: w2", self.promote("hub-b", expect=1)["errors"][0])
+
+    def test_a_ca_file_of_any_size_works_and_only_its_certificates_are_handed_on(self):
+        ca, key = self.hub_b.cluster.ca_file.read_text(), self.hub_b.cluster.serving.key.read_text()
+        file = self.operator.folder / "bundle.pem"
+        self.operator.fleet_file["hubs"][1]["caFile"] = file.name
+        file.write_text(key + ca)
+        self.start_workers("w1")
+        self.promote("hub-b")
+        self.assertEqual((self.operator.folder / "w1/hub-b/ca.crt").read_text(), ca)
+        self.assertEqual(self.claim_on(self.hub_a, "w1")["caBundle"], self.hub_b.claim()["caBundle"])
+        self.promote("hub-a")
+        file.write_text(ca * (300_000 // len(ca)))
+        self.assertEqual(self.followed(self.promote("hub-b")), {"w1": True})
 
     def add_copies(self, count):
         """Workers with a record and a report, and no agent."""

@@ -1,6 +1,6 @@
 """`fleet remove`: the worker's access goes, and nothing else does."""
 
-from fleets import FleetTest, status_as
+from fleets import RBAC, FleetTest, status_as
 
 from tools.lab import keeps_value, wait_for_value
 from tools.lab.fault_proxy import Answer
@@ -25,7 +25,7 @@ class Remove(FleetTest):
         agent.wait_for_phase("Searching")
         keeps_value("its origin", lambda: self.operator.value("w1", "origin"), "hub-a")
         self.assertEqual(agent.status()["switches"], [])
-        self.assertEqual(list(self.fleet_json("status")["workers"][0].items()), list(self.operator.rows()["w2"].items()))
+        self.assertEqual([row["name"] for row in self.fleet_json("status")["workers"]], ["w2"])
         self.assertEqual([self.enrolled_objects(cluster, "w2") for cluster in self.fleet.clusters], others)
         self.assertIsNotNone(self.hub_a.cluster.objects("v1", "ConfigMap", self.operator.sources_of("w1")).get("origin"))
 
@@ -77,6 +77,14 @@ class Remove(FleetTest):
         self.operator.add_context("w1")
         self.fleet_command("remove", "w1")
         self.assertEqual(self.remains_of("w1"), [])
+
+    def test_a_worker_that_was_set_up_by_hand_is_not_said_to_be_cut_off(self):
+        self.start_workers("w1")
+        for hub in self.hubs:
+            for kind, namespace, name in self.enrolled_objects(hub.cluster, "w1"):
+                objects = hub.cluster.objects(RBAC if "Role" in kind else "v1", kind, namespace)
+                objects.merge(name, metadata={"labels": None})
+        self.assertIn("take its access away by hand", self.fleet_command("remove", "w1").stderr)
 
     def test_a_record_that_someone_else_made_stays(self):
         for hub in self.hubs:

@@ -3,10 +3,12 @@
 import json
 import re
 from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 
-from fleets import REPORT, FleetTest
+from fleets import RBAC, REPORT, FleetTest
 
 from tools.lab import wait_for_value, wait_until
+from tools.lab.fault_proxy import Answer
 
 
 class Rows(FleetTest):
@@ -27,7 +29,7 @@ class Rows(FleetTest):
         self.assertEqual(self.agents["paused"].command("pause").returncode, 0)
         self.assertEqual(self.agents["pinned"].command("pin", "hub-a").returncode, 0)
         self.operator.records(self.hub_b).delete("no-record")
-        rbac = self.hub_b.cluster.objects("rbac.authorization.k8s.io/v1", "Role", self.operator.sources_of("no-sources"))
+        rbac = self.hub_b.cluster.objects(RBAC, "Role", self.operator.sources_of("no-sources"))
         rbac.delete("hubtether-no-sources")
         self.agents["no-sources"].restart()
         self.agents["stopped"].stop()
@@ -54,6 +56,22 @@ class Rows(FleetTest):
         report = self.fleet_json("status", expect=1)
         self.assertRegex(report["warnings"][0], "^hub-a is down")
         self.assertEqual([(row["phase"], row["canFollow"]) for row in report["workers"]], [("Searching", ["hub-b"])] * 2)
+
+    def test_a_worker_whose_reports_do_not_reach_the_standby(self):
+        self.start_workers("w1")
+        roles = self.hub_b.cluster.objects(RBAC, "Role", self.operator.namespace)
+        roles.merge("hubtether-w1", rules=[rule for rule in roles["hubtether-w1"]["rules"] if rule["resources"] != ["leases"]])
+        self.agents["w1"].restart()
+        wait_until("the finding", lambda: "silent if only hub-b were left: 403" in str(self.problems()))
+
+    def test_the_present_time_is_the_hubs_and_not_the_operators(self):
+        self.start_workers("w1")
+        self.agents["w1"].kill()
+        an_hour_on = {"Date": format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)}
+        answer = Answer(200, b'{"kind": "LeaseList"}', headers=an_hour_on)
+        for hub in self.hubs:
+            self.intercept_operator(hub, lambda request: answer if request.query.get("limit") == "1" else None)
+        self.assertTrue(self.operator.rows()["w1"]["silent"])
 
     def test_no_hub_is_a_failure_and_no_worker_is_not(self):
         self.assertIn("no workers yet", self.fleet_command("status").stderr)

@@ -13,7 +13,7 @@ class Fleets : public testing::Test {
   static constexpr WallTime now{1'000'000};
 
   hub::Report following(const std::string& active) const {
-    hub::Report report{.phase = "Following", .active = active};
+    hub::Report report{.phase = "Following", .active = active, .elected = active};
     for (const election::Hub& hub : settings.hubs)
       report.hubs.push_back({hub, hub.name == active ? "Active" : "Standby", true});
     return report;
@@ -30,7 +30,7 @@ class Fleets : public testing::Test {
     roster.take_record(on, {{"metadata", {{"name", worker}, {"namespace", "fleet"}, {"annotations", annotations}}}});
   }
 
-  std::optional<Followed> for_a_new_worker() const { return hub_for_enrollment(roster, "new", settings, now); }
+  std::optional<Followed> for_a_new_worker() const { return followed_by_most(roster, "new", settings); }
   std::int64_t promotion_date(const std::string& worker) const {
     return promotion_claim(roster.member(worker), settings, 1, now).updated.value().seconds;
   }
@@ -45,22 +45,24 @@ class Fleets : public testing::Test {
 };
 
 TEST_F(Fleets, AReportReadsBackWhole) {
-  const hub::Report report{"Frozen",
-                           "a",
-                           "why",
-                           "b",
-                           true,
-                           true,
-                           {{{"a", "https://a.test", "id"}, "Active", true, "detail", hub::Report::Forecast{3, 2, 1}}},
-                           5,
-                           4,
-                           3,
-                           2,
-                           1,
-                           WallTime{7},
-                           "error",
-                           WallTime{8},
-                           "9.9.9"};
+  const hub::Report report{
+      "Frozen",
+      "a",
+      "why",
+      "b",
+      true,
+      true,
+      {{{"a", "https://a.test", "id"}, "Active", true, "detail", hub::Report::Forecast{3, 2, 1}, "unreported"}},
+      5,
+      4,
+      3,
+      2,
+      1,
+      WallTime{7},
+      "error",
+      WallTime{8},
+      "b",
+      "9.9.9"};
   EXPECT_EQ(hub::read_report(hub::report_lease("w", report, now)).value().report, report);
 }
 
@@ -79,8 +81,8 @@ TEST_F(Fleets, TheNewestReportCountsInWhicheverOrderTheHubsAnswer) {
   hear("w1", following("b"));
   hear("w2", following("b"));
   hear("w2", following("a"), WallTime{now.seconds - 9});
-  EXPECT_TRUE(roster.member("w1").follows("b", now));
-  EXPECT_TRUE(roster.member("w2").follows("b", now));
+  EXPECT_TRUE(roster.member("w1").follows("b"));
+  EXPECT_TRUE(roster.member("w2").follows("b"));
 }
 
 TEST_F(Fleets, ALeaseInAnotherNamespaceSpeaksForNoWorker) {
@@ -89,10 +91,10 @@ TEST_F(Fleets, ALeaseInAnotherNamespaceSpeaksForNoWorker) {
 }
 
 TEST_F(Fleets, AWorkerIsSilentOnceItHasMissedTwoReports) {
-  hear("w1", following("a"));
-  EXPECT_THAT(problems_of(roster.member("w1"), file, now + 2 * hub::report_interval), testing::IsEmpty());
-  EXPECT_THAT(problems_of(roster.member("w1"), file, now + 2 * hub::report_interval + 1s),
-              testing::ElementsAre(HasSubstr("silent since")));
+  hear("w1", following("a"), WallTime{now.seconds - 120});
+  hear("w2", following("a"), WallTime{now.seconds - 121});
+  EXPECT_THAT(problems_of(roster.member("w1"), file), testing::IsEmpty());
+  EXPECT_THAT(problems_of(roster.member("w2"), file), testing::ElementsAre(HasSubstr("silent since")));
 }
 
 TEST_F(Fleets, AVerdictOfALaterReleaseIsNotTakenForAGoodOne) {
@@ -100,7 +102,7 @@ TEST_F(Fleets, AVerdictOfALaterReleaseIsNotTakenForAGoodOne) {
   report.hubs[1].verdict = "Draining";
   hear("w1", report);
   store_claim("w1", 1, 0, 100);
-  EXPECT_THAT(obstacle_to(roster.member("w1"), file, 1, now), HasSubstr("Draining"));
+  EXPECT_THAT(obstacle_to(roster.member("w1"), file, 1), HasSubstr("Draining"));
 }
 
 TEST_F(Fleets, ANewWorkerJoinsTheMajorityAtItsUsualDate) {
@@ -120,16 +122,21 @@ TEST_F(Fleets, RecordsWithoutAReportCountOnlyWhereNoneHasOne) {
   EXPECT_EQ(for_a_new_worker(), Followed{1});
 }
 
-TEST_F(Fleets, APinOrAnOldReportDoesNotSayWhatAWorkerFollows) {
-  hub::Report pinned = following("a");
-  pinned.pin = "a";
-  hear("pinned", pinned);
-  hear("silent", following("a"), WallTime{1});
-  for (const char* worker : {"pinned", "silent"}) {
-    store_claim(worker, 0, 0, 100);
-    store_claim(worker, 1, 1, 200);
-    EXPECT_EQ(followed_by(roster.member(worker), settings, now), (Followed{1, WallTime{200}})) << worker;
-  }
+TEST_F(Fleets, AWorkerFollowsWhatItElectedUnlessThereIsAClaimThatItHasNotSeen) {
+  hub::Report report = following("b");
+  report.active = "";
+  report.newest_claim = WallTime{200};
+  hear("w1", report, WallTime{1});
+  store_claim("w1", 0, 0, 100);
+  EXPECT_EQ(followed_by(roster.member("w1"), settings), (Followed{1, WallTime{200}}));
+  store_claim("w1", 0, 0, 300);
+  EXPECT_EQ(followed_by(roster.member("w1"), settings), (Followed{0, WallTime{300}}));
+}
+
+TEST_F(Fleets, TheLastDateThatCanBeWrittenIsNotPassed) {
+  const WallTime last = parse_time("9999-12-31T23:59:59Z").value();
+  store_claim("w1", 0, 0, last.seconds);
+  EXPECT_EQ(promotion_date("w1"), last.seconds);
 }
 
 TEST_F(Fleets, APromotionOutbidsOnlyAWorkersOwnClaims) {

@@ -62,6 +62,16 @@ class ControlPlane:
         """The kernel goes on accepting connections, and nothing answers them."""
         os.kill(self.pid, signal.SIGSTOP)
 
+    @contextmanager
+    def storage_hanging(self) -> Iterator[None]:
+        """etcd stands still, and the API server goes on answering what needs no storage."""
+        etcd = self.pids[-1]
+        os.kill(etcd, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(etcd, signal.SIGCONT)
+
     def kill(self) -> None:
         """Kills the API server. etcd keeps the data."""
         _kill(self._apiserver)

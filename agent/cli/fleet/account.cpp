@@ -25,6 +25,14 @@ Account::Account(Admin& cluster, const config::Config& config, rules::Side side,
       enrollment_(std::move(enrollment)),
       account_(account_for(config, side)) {}
 
+Task<Result<>> Account::check_unclaimed() {
+  const auto present = co_await cluster_.call({.path = kube::service_accounts.path(account_.ns, account_.name)});
+  if (!present) co_return present.error().fault == Fault::not_found ? Result<>() : fail(present.error());
+  const std::string& owner = text_at(*present, "metadata", "labels", marks::enrolled_label);
+  if (owner.empty() || owner == enrollment_) co_return Result<>();
+  co_return fail("its account " + account_.ns + "/" + account_.name + " is already enrolled, as " + owner);
+}
+
 Task<Result<>> Account::create(std::vector<Grant> grants) {
   const std::vector<Json> objects = access_manifests(config_, side_, grants);
   for (Json object : objects) {

@@ -11,6 +11,7 @@ class Account {
  public:
   Account(Admin& cluster, const config::Config& config, rules::Side side, std::string enrollment);
 
+  Task<Result<>> check_unclaimed();                  // by another worker
   Task<Result<>> create(std::vector<Grant> grants);  // with the namespaces that the roles are in
   Task<Result<std::string>> issue_token(Duration lifetime);
 

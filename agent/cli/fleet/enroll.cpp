@@ -1,17 +1,17 @@
 // `fleet enroll`: all that one worker needs on the hubs, on itself and on disk. Every step can be repeated.
 #include <fmt/core.h>
 
-#include <filesystem>
 #include <set>
 
 #include "../output.h"
 #include "../rbac.h"
 #include "account.h"
 #include "hubtether/core/marks.h"
-#include "hubtether/core/yaml.h"
 #include "hubtether/fleet/claims.h"
 #include "hubtether/fleet/worker_files.h"
+#include "hubtether/state/store.h"
 #include "session.h"
+#include "worker_folder.h"
 
 namespace hubtether::cli {
 namespace {
@@ -32,11 +32,9 @@ class Enrollment {
 
   // Nothing is written to a cluster until all that can be checked has been.
   Task<int> run() {
-    if (const auto usable = check_folder().and_then([this] { return read_authorities(); }); !usable)
+    if (const auto usable = claim_folder(folder_, name_).and_then([this] { return read_authorities(); }); !usable)
       co_return complain(misuse, usable.error().message);
-    co_await worker_.probe(kube::patient_timeout);
-    if (worker_.failure()) session_.error(name_ + ": " + worker_.failure()->message + "; check its context");
-    if (worker_.failure() || !co_await session_.read_hubs(FleetSession::Reading::reports_and_records))
+    if (!co_await is_the_right_worker() || !co_await session_.read_hubs(FleetSession::Reading::reports_and_records))
       co_return conclude();
     for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
       if (!co_await is_at_its_endpoint(hub)) co_return std::max(conclude(), misuse);
@@ -46,7 +44,7 @@ class Enrollment {
                                  config_.record.ns, name_));
       co_return conclude();
     }
-    followed_ = hub_for_enrollment(session_.roster, name_, config_.election_settings(), runtime::wall_time());
+    followed_ = co_await choose_hub();
 
     for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await enroll_on(hub);
     if (const auto enrolled = co_await enroll_on_worker(); !enrolled) {
@@ -71,32 +69,49 @@ class Enrollment {
                               {"files", files_}});
   }
 
-  // A slip of --out must not overwrite another worker's credentials, or the fleet file.
-  Result<> check_folder() const {
-    if (auto made = make_private_folder(folder_); !made) return made;
-    const std::string path = folder_ / fleet::config_file;
-    const auto tree = read_file(path).and_then(parse_yaml_tree);
-    const YamlNode* record = tree ? tree->find("cluster") : nullptr;
-    if (record == nullptr || (record->find("name") != nullptr && record->find("name")->value == name_)) return {};
-    return fail(path + " is not " + name_ + "'s config; give another --out");
-  }
-
   Result<> read_authorities() {
     for (std::size_t index = 0; index < config_.hubs.size(); ++index) {
       const config::Hub& hub = config_.hubs[index];
       const auto ca = session_.ca_for_workers(index);
       if (!ca) return fail(hub.name, ca.error());
-      if (net::certificate_expiries(*ca).empty())
+      if (ca->empty())
         return fail("there is no CA certificate to give the worker for " + hub.name +
                     "; set its caFile in the fleet file");
       const kube::Route& admin = session_.hubs[index].client().credentials().route();
       const bool needs_name = hub.access.route.tls_server_name.empty() && admin.endpoint == hub.access.route.endpoint;
-      // The token of an earlier run stays good while its hub is down.
       hubs_.push_back({.ca = *ca,
-                       .token = std::string(trim(read_file(folder_ / fleet::token_file(hub.name)).value_or(""))),
+                       .token = earlier_token(folder_, hub.name),
                        .tls_server_name = needs_name ? admin.tls_server_name : ""});
     }
     return {};
+  }
+
+  Task<bool> is_the_right_worker() {
+    co_await worker_.probe(config_.worker.ns, kube::patient_timeout);
+    Account account(worker_, config_, Side::worker, label_);
+    const auto unclaimed = co_await account.check_unclaimed();
+    if (!unclaimed) session_.error(name_ + ": " + unclaimed.error().message + "; check its context");
+    for (Admin& hub : session_.hubs) {
+      if (hub.client().credentials().route().endpoint == worker_.client().credentials().route().endpoint)
+        session_.warn("the context of " + name_ + " leads to " + hub.name() +
+                      ", so that cluster is both a hub and a worker");
+    }
+    co_return unclaimed.has_value();
+  }
+
+  // A worker that has run before stays where it is, even if it has never reported.
+  Task<std::optional<fleet::Followed>> choose_hub() {
+    const election::Settings settings = config_.election_settings();
+    const fleet::Member& member = session_.roster.member(name_);
+    if (const auto own = followed_by(member, settings)) co_return own;
+    if (!member.records.empty()) {
+      const auto state = co_await state::StateStore(worker_.client(), config_.worker.ns).load({});
+      const auto elected = state ? election::with_present_names(settings, state->memory).followed : std::nullopt;
+      if (elected)
+        co_return fleet::Followed{*config_.find_hub(elected->hub),
+                                  elected->claim ? elected->claim->updated : std::nullopt};
+    }
+    co_return followed_by_most(session_.roster, name_, settings);
   }
 
   // An administrator may reach a hub by another address than its workers do. No credential goes to theirs.
@@ -128,7 +143,8 @@ class Enrollment {
         co_return true;
     }
     const auto project = co_await session_.hubs[hub].get_or_create(manifest("v1", "Namespace", "", config_.record.ns));
-    co_return project&& at(*project, "metadata", "labels").contains(marks::kubeslice_mirror_label);
+    if (!project) co_return false;
+    co_return at(*project, "metadata", "labels").contains(marks::kubeslice_mirror_label);
   }
 
   // Returns what became of the record, for people.
@@ -140,6 +156,12 @@ class Enrollment {
     if (!exists && co_await is_mirrored(hub)) co_return "no record until KubeSlice's mirror copies it";
     if (exists && kind != HubKind::plain && (!records.at(hub).enrolled || records.at(hub).mirrored))
       co_return "its record is left as it is";
+    if (!exists && session_.roster.member(name_).latest && followed_ && followed_->hub == hub) {
+      session_.warn(
+          fmt::format("{0} follows {1}, which had lost its record. If {1} was rebuilt, promote another hub before you "
+                      "install these files, or {0} will follow an empty hub",
+                      name_, config_.hubs[hub].name));
+    }
     if (!exists) {
       Json record = manifest(config_.record.api_version, config_.record.kind, config_.record.ns, name_);
       record["metadata"]["labels"][marks::enrolled_label] = label_;
@@ -172,6 +194,7 @@ class Enrollment {
   Task<Result<>> try_to_enroll_on(std::size_t hub) {
     Admin& admin = session_.hubs[hub];
     Account account(admin, config_, Side::hub, label_);
+    if (auto known = co_await discover_kinds(admin, Side::hub); !known) co_return known;
     const auto grants = co_await grants_for(config_, Side::hub, admin, config_.hubs[hub].renew);
     if (auto created = co_await account.create(grants); !created) co_return created;
     if (enrolled_hubs_.empty()) co_await warn_of_shared(grants, admin);
@@ -194,6 +217,20 @@ class Enrollment {
       co_return session_.warn(name_ + " was not enrolled on " + config_.hubs[hub].name + "; " + remedy);
     const auto enrolled = co_await try_to_enroll_on(hub);
     if (!enrolled) session_.cannot_use(session_.hubs[hub], enrolled.error(), is_outage(enrolled.error()) ? remedy : "");
+  }
+
+  // The client keeps the answers. A role for a guessed name could replace one that works.
+  Task<Result<>> discover_kinds(Admin& cluster, Side side) {
+    std::vector<std::string> unserved;
+    for (const auto& [api_version, kind] : kinds_needed(config_, side)) {
+      const auto known = co_await cluster.discover(api_version, kind);
+      if (!known && known.error().fault != Fault::not_served) co_return fail(known.error());
+      if (!known) unserved.push_back(kind);
+    }
+    if (!unserved.empty())
+      session_.warn(cluster.name() + " does not serve " + join(unserved, ", ") +
+                    "; install the CRDs, and run this command again");
+    co_return Result<>();
   }
 
   Task<std::vector<Grant>> grants_for(const config::Config& config, Side side, Admin& cluster, bool renews) {
@@ -222,6 +259,7 @@ class Enrollment {
 
   Task<Result<>> enroll_on_worker() {
     Account account(worker_, config_, Side::worker, label_);
+    if (auto known = co_await discover_kinds(worker_, Side::worker); !known) co_return known;
     const auto grants = co_await grants_for(config_, Side::worker, worker_, config_.worker.renew);
     if (auto created = co_await account.create(grants); !created) co_return created;
     const auto token = co_await issue_token(account, name_);
@@ -235,24 +273,15 @@ class Enrollment {
     co_return Result<>();
   }
 
-  // The config comes last, so a running agent that reloads it finds the files that it names.
   Result<> write_files() {
-    auto files = files_for(session_.file, config_, hubs_, worker_access_);
-    auto config = files.extract(fleet::config_file);
-    std::vector<std::pair<std::string, std::string>> in_order(files.begin(), files.end());
-    in_order.emplace_back(config.key(), config.mapped());
-    for (const auto& [name, content] : in_order) {
-      const std::filesystem::path path = folder_ / name;
-      if (auto written = make_private_folder(path.parent_path()).and_then([&] { return replace_file(path, content); });
-          !written)
-        return written;
-      files_.push_back(path);
-    }
+    auto written = write_folder(folder_, files_for(session_.file, config_, hubs_, worker_access_));
+    if (!written) return fail(written.error());
+    files_ = std::move(*written);
     tell(fmt::format("{} is enrolled{}. Its files, which hold credentials, are in {}", name_,
                      followed_ ? ", to follow " + config_.hubs[followed_->hub].name : "", folder_.string()));
     tell("  systemd: install them in /etc/hubtether, for the group hubtether to read, and start the service");
     tell(fmt::format("  Helm:    install the chart in the namespace {} with --values {}", config_.worker.ns,
-                     (folder_ / "values.yaml").string()));
+                     (folder_ / fleet::values_file).string()));
     return {};
   }
 

@@ -6,6 +6,7 @@
 #include "../output.h"
 #include "hubtether/fleet/claims.h"
 #include "hubtether/kube/watcher.h"
+#include "moves.h"
 #include "session.h"
 
 namespace hubtether::cli {
@@ -13,15 +14,6 @@ namespace {
 
 constexpr std::size_t concurrent_writes = 8;
 constexpr Duration wait_for_the_unlikely = 5s;  // those that --force took along
-
-struct Move {
-  std::string worker, from, obstacle;
-  std::optional<hub::Report::Forecast> forecast;
-  election::Claim claim;
-  std::optional<MonoTime> claimed_at;  // on the promoted hub
-  std::optional<Duration> followed_after;
-  bool was_there = false;
-};
 
 std::string some_of(const std::vector<std::string>& names) {
   constexpr std::ptrdiff_t most = 20;
@@ -44,15 +36,15 @@ class FleetPromotion final : kube::WatchHandler {
     const bool was_read = co_await session_.read_hubs(FleetSession::Reading::reports_and_records);
     if (was_read && !session_.is_up(target_))
       session_.error(options_.hub + " cannot be promoted while it cannot be read");
-    if (!was_read || !session_.is_up(target_) || !choose_workers()) co_return conclude(false);
-    if (!options_.json()) print_preflight();
-    if (!passes_preflight() || options_.dry_run) co_return conclude(false);
-    if (!options_.yes) {
-      const auto agreed = ask(fmt::format("Promote {} for {}?", options_.hub, counted(moves_.size(), "worker")));
-      if (!agreed.value_or(false))
-        session_.error(agreed ? "nothing was changed" : "no answer, so nothing was changed; give --yes in a script");
-      if (!agreed.value_or(false)) co_return std::max(conclude(false), agreed ? finding : misuse);
+    if (!was_read || !session_.is_up(target_) || !choose_workers()) co_return conclude();
+    if (!options_.json()) print_preflight(moves_);
+    if (!passes_preflight()) co_return conclude();
+    if (options_.dry_run) {
+      if (!options_.json()) print_line("Nothing was changed. Without --dry-run, this would go ahead");
+      co_return conclude();
     }
+    if (const int refusal = options_.yes ? fine : confirm(); refusal != fine) co_return std::max(conclude(), refusal);
+
     Scope watches(session_.scope);
     for (std::size_t hub = 0; hub < session_.hubs.size(); ++hub) {
       if (session_.is_up(hub))
@@ -62,23 +54,30 @@ class FleetPromotion final : kube::WatchHandler {
     co_await wait_for_workers();
     co_await watches.close();
     report_outcome();
-    co_return conclude(true);
+    co_return conclude();
   }
 
  private:
   const fleet::Member& member_of(const Move& move) const { return session_.roster.member(move.worker); }
 
+  int confirm() {
+    const auto agreed = ask(fmt::format("Promote {} for {}?", options_.hub, counted(moves_.size(), "worker")));
+    for (Admin& hub : session_.hubs) hub.client().reset();  // a connection may have died in silence meanwhile
+    if (agreed.value_or(false)) return fine;
+    session_.error(agreed ? "nothing was changed" : "no answer, so nothing was changed; give --yes in a script");
+    return agreed ? finding : misuse;
+  }
+
   bool choose_workers() {
     std::vector<std::string> unknown, unreported;
     for (const std::string& name : wanted_) {
-      if (!session_.roster.member(name).has_lease) unknown.push_back(name);
+      if (!session_.roster.member(name).in_fleet) unknown.push_back(name);
     }
-    const WallTime now = runtime::wall_time();
     for (const auto& [name, member] : session_.roster.members()) {
       if (!wanted_.empty() && !wanted_.contains(name)) continue;
-      if (member.has_lease) {
-        moves_.push_back(plan_move(name, member, now));
-      } else if (session_.file.hub_kind() != fleet::HubKind::plain || followed_by(member, settings_, now)) {
+      if (member.in_fleet) {
+        moves_.push_back(plan_move(name, member));
+      } else if (session_.file.hub_kind() != fleet::HubKind::plain || followed_by(member, settings_)) {
         unreported.push_back(name);
       }
     }
@@ -93,41 +92,28 @@ class FleetPromotion final : kube::WatchHandler {
     return unknown.empty() && !moves_.empty();
   }
 
-  Move plan_move(const std::string& name, const fleet::Member& member, WallTime now) const {
-    Move move{.worker = name, .obstacle = obstacle_to(member, session_.file, target_, now)};
-    move.was_there = member.follows(options_.hub, now);
+  Move plan_move(const std::string& name, const fleet::Member& member) const {
+    Move move{.worker = name, .obstacle = obstacle_to(member, session_.file, target_)};
+    move.was_there = member.follows(options_.hub);
     if (!member.latest) return move;
-    move.from = member.latest->report.active;
-    if (const hub::Report::Hub* hub = member.latest->report.find_hub(options_.hub)) move.forecast = hub->forecast;
+    const hub::Report& report = member.latest->report;
+    move.from = report.active;
+    if (const hub::Report::Hub* hub = report.find_hub(options_.hub)) move.forecast = hub->forecast;
     if (move.was_there) move.forecast = hub::Report::Forecast{};
+    if (!move.obstacle.empty()) return move;
+    if (const std::string& freeze = member.records.at(target_).read.freeze; !freeze.empty()) {
+      move.remark = "it will be Frozen there, by " + freeze;
+    } else if (report.phase == to_string(election::Phase::Frozen)) {
+      move.remark = "it is Frozen: " + report.reason;
+    } else if (!move.forecast) {
+      move.remark = "it has followed no hub since it started; `hubtether diff " + options_.hub + "` on it can tell";
+    }
     return move;
   }
 
-  Cell remark_on(const Move& move) const {
-    if (!move.obstacle.empty()) return {move.obstacle, Tone::bad};
-    const hub::Report& report = member_of(move).latest->report;
-    const std::string& freeze = member_of(move).records.at(target_).read.freeze;
-    if (!freeze.empty()) return {"it will be Frozen there, by " + freeze, Tone::warning};
-    if (report.phase == to_string(election::Phase::Frozen)) return {"it is Frozen: " + report.reason, Tone::warning};
-    return move.was_there ? "it follows " + options_.hub + " already" : "";
-  }
-
-  void print_preflight() const {
-    using Forecast = hub::Report::Forecast;
-    Table table{{"WORKER", "FOLLOWS", "WOULD CHANGE", "ROLLBACKS HELD", "PRUNES HELD", "NOTES"}};
-    for (const Move& move : moves_) {
-      const auto foreseen = [&](auto count, Tone if_any) {
-        if (!move.forecast) return Cell("?");
-        return Cell(std::to_string(*move.forecast.*count), *move.forecast.*count > 0 ? if_any : Tone::plain);
-      };
-      table.push_back({move.worker, move.from.empty() ? "-" : move.from, foreseen(&Forecast::changes, Tone::plain),
-                       foreseen(&Forecast::rollbacks, Tone::warning), foreseen(&Forecast::prunes, Tone::warning),
-                       remark_on(move)});
-    }
-    print_table(table);
-  }
-
   bool passes_preflight() {
+    if (session_.file.hub_kind() == fleet::HubKind::kubeslice)
+      session_.warn("this moves the workers, and does not promote KubeSlice's controller on " + options_.hub);
     std::vector<std::string> stranded;
     for (const Move& move : moves_) {
       if (!move.obstacle.empty()) stranded.push_back(move.worker);
@@ -144,13 +130,15 @@ class FleetPromotion final : kube::WatchHandler {
   Task<> write_claim(std::size_t hub, Move& move) {
     const auto record = member_of(move).records.find(hub);
     const bool is_target = hub == target_;
-    if (record == member_of(move).records.end() || record->second.read.complete() || !(is_target || move.claimed_at))
+    if (record == member_of(move).records.end() || record->second.read.complete() || !(is_target || move.claimed))
       co_return;
+    // Hive would copy a needless claim along with the record, and at the next relocation it would name the wrong hub.
+    const bool is_needless = session_.file.hub_kind() == fleet::HubKind::hive && member_of(move).records.size() == 1;
     Result<> written;
-    if (record->second.claim() != move.claim)
+    if (record->second.claim() != move.claim && !is_needless)
       written = co_await session_.hubs[hub].write_claim(session_.record_of(move.worker), record->second.read,
                                                         move.claim, ca_);
-    if (written && is_target) move.claimed_at = runtime::now();
+    if (written && is_target) move.claimed = true;
     if (!written && is_target) move.obstacle = "its claim was not written: " + written.error().message;
     if (!written) unwritten_[hub].emplace_back(move.worker, written.error());
     if (is_target) note_progress(move);
@@ -158,7 +146,7 @@ class FleetPromotion final : kube::WatchHandler {
   }
 
   Task<> write_claims_on(std::size_t hub) {
-    return in_parallel(moves_.size(), concurrent_writes,
+    return in_parallel(session_.is_up(hub) ? moves_.size() : 0, concurrent_writes,
                        [this, hub](std::size_t move) { return write_claim(hub, moves_[move]); });
   }
 
@@ -168,19 +156,19 @@ class FleetPromotion final : kube::WatchHandler {
     for (Move& move : moves_) move.claim = promotion_claim(member_of(move), settings_, target_, now);
     started_ = runtime::now();
     co_await write_claims_on(target_);
-    for (std::size_t hub = 0; hub < session_.hubs.size(); ++hub) {
-      if (hub != target_ && session_.is_up(hub)) co_await write_claims_on(hub);
-    }
+    const std::size_t others = session_.hubs.size() - 1;
+    co_await in_parallel(others, others,
+                         [this](std::size_t other) { return write_claims_on(other < target_ ? other : other + 1); });
   }
 
   void note_progress(Move& move) {
-    if (!move.claimed_at || move.followed_after || !member_of(move).follows(options_.hub, runtime::wall_time())) return;
+    if (!move.claimed || move.followed_after || !member_of(move).follows(options_.hub)) return;
     move.followed_after = runtime::now() - started_;
     reported_.notify();
   }
 
   void listed(Json lease) override {
-    const std::string worker = session_.roster.take_lease(lease, runtime::wall_time());
+    const std::string worker = session_.roster.take_lease(lease, session_.now());
     const auto move = std::ranges::lower_bound(moves_, worker, {}, &Move::worker);
     if (move != moves_.end() && move->worker == worker) note_progress(*move);
   }
@@ -196,7 +184,7 @@ class FleetPromotion final : kube::WatchHandler {
       Duration patience{};
       for (const Move& move : moves_) {
         followed += move.followed_after ? 1 : 0;
-        if (move.followed_after || !move.claimed_at) continue;
+        if (move.followed_after || !move.claimed) continue;
         patience = std::max(patience, move.obstacle.empty() ? timeout_ : std::min(timeout_, wait_for_the_unlikely));
       }
       if (runtime::now() >= began + patience) break;
@@ -208,39 +196,25 @@ class FleetPromotion final : kube::WatchHandler {
 
   std::string why_behind(const Move& move) const {
     if (!move.obstacle.empty()) return move.obstacle;
-    const std::string obstacle = obstacle_to(member_of(move), session_.file, target_, runtime::wall_time());
+    const std::string obstacle = obstacle_to(member_of(move), session_.file, target_);
     return !obstacle.empty() ? obstacle
                              : fmt::format("no word of it within {}; its last report says: {}",
                                            format_duration(timeout_), member_of(move).latest->report.reason);
   }
 
   void report_outcome() {
-    Table table{{"WORKER", "FOLLOWED", "HELD", "NOTES"}};
     std::vector<std::string> behind;
-    Duration slowest{};
     for (Move& move : moves_) {
       move.obstacle = move.followed_after ? "" : why_behind(move);
       if (!move.followed_after) {
         behind.push_back(move.worker);
-        table.push_back({move.worker, {"no", Tone::bad}, "-", move.obstacle});
         continue;
       }
       const hub::Report& report = member_of(move).latest->report;
-      slowest = std::max(slowest, *move.followed_after);
-      table.push_back(
-          {move.worker,
-           {move.was_there ? "before" : fmt::format("after {:.1f} s", to_seconds(*move.followed_after)), Tone::good},
-           {std::to_string(report.held), report.held > 0 ? Tone::warning : Tone::plain},
-           report.phase == to_string(election::Phase::Following) ? "" : report.phase + ": " + report.reason});
+      move.held = report.held;
+      move.remark = report.phase == to_string(election::Phase::Following) ? "" : report.phase + ": " + report.reason;
     }
-    if (!options_.json()) {
-      print_line();
-      print_table(table);
-      print_line();
-      print_line(fmt::format(
-          "{} of {} followed {}{}", moves_.size() - behind.size(), counted(moves_.size(), "worker"), options_.hub,
-          behind.size() < moves_.size() ? fmt::format(", within {:.1f} s", to_seconds(slowest)) : ""));
-    }
+    if (!options_.json()) print_outcome(moves_, options_.hub);
     report_old_claims();
     if (!behind.empty()) session_.error("did not follow " + options_.hub + ": " + some_of(behind));
   }
@@ -260,22 +234,10 @@ class FleetPromotion final : kube::WatchHandler {
     }
   }
 
-  int conclude(bool promoted) const {
-    using Forecast = hub::Report::Forecast;
-    Json workers = Json::array();
-    for (std::size_t index = 0; options_.json() && index < moves_.size(); ++index) {
-      const Move& move = moves_[index];
-      const auto foreseen = [&](auto count) { return move.forecast ? Json(*move.forecast.*count) : Json(); };
-      workers.push_back({{"name", move.worker},
-                         {"from", move.from.empty() ? Json() : Json(move.from)},
-                         {"wouldChange", foreseen(&Forecast::changes)},
-                         {"wouldRollBack", foreseen(&Forecast::rollbacks)},
-                         {"wouldPrune", foreseen(&Forecast::prunes)},
-                         {"problem", move.obstacle.empty() ? Json() : Json(move.obstacle)},
-                         {"followed", move.followed_after.has_value()},
-                         {"seconds", move.followed_after ? Json(to_seconds(*move.followed_after)) : Json()}});
-    }
-    return session_.conclude({{"hub", options_.hub}, {"promoted", promoted}, {"workers", std::move(workers)}});
+  int conclude() const {
+    return session_.conclude({{"hub", options_.hub},
+                              {"promoted", std::ranges::any_of(moves_, &Move::claimed)},
+                              {"workers", options_.json() ? to_json(moves_) : Json()}});
   }
 
   FleetSession& session_;

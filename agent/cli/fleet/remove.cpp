@@ -25,6 +25,10 @@ class Removal {
       Account account(session_.hubs[hub], config_, rules::Side::hub, label_);
       if (!note(session_.hubs[hub], co_await account.revoke())) co_return conclude();
     }
+    const auto had_account = [&](std::size_t hub) { return removed_[config_.hubs[hub].name] > 0; };
+    if (session_.roster.member(name_).latest && std::ranges::none_of(hubs, had_account))
+      session_.warn("no hub had an enrolled account for " + name_ +
+                    "; if it was set up by hand, take its access away by hand, or it goes on syncing");
     for (const std::size_t hub : hubs) note(session_.hubs[hub], co_await remove_record(hub));
     for (const std::size_t hub : hubs) {
       const Json report =
@@ -37,8 +41,7 @@ class Removal {
  private:
   std::vector<std::size_t> hubs_in_order() {
     const fleet::Member& member = session_.roster.member(name_);
-    const auto followed =
-        followed_by(member, config_.election_settings(), runtime::wall_time()).value_or(fleet::Followed{});
+    const auto followed = followed_by(member, config_.election_settings()).value_or(fleet::Followed{});
     std::vector<std::size_t> hubs;
     for (std::size_t hub = 0; hub < session_.hubs.size(); ++hub) {
       if (session_.is_up(hub)) {
@@ -68,7 +71,7 @@ class Removal {
     const auto access = admin_access(session_.options, name_);
     if (!access) co_return session_.warn("its account on the worker stays: " + access.error().message);
     Admin worker(name_, *access, net::Peer::worker, session_.scope);
-    co_await worker.probe(session_.probe_timeout());
+    co_await worker.probe(config_.worker.ns, session_.probe_timeout());
     if (worker.failure()) co_return session_.warn("its account on the worker stays: " + worker.failure()->message);
     Account account(worker, config_, rules::Side::worker, label_);
     const auto revoked = co_await account.revoke();

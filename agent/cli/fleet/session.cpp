@@ -24,21 +24,25 @@ Result<> check_overrides(const Options& options, const fleet::FleetFile& file) {
 }
 
 // Through a context that leads to the other hub, a promotion would do the opposite of what was asked.
-Result<std::vector<kube::Access>> access_to_hubs(const Options& options, const fleet::FleetFile& file) {
+Result<std::vector<Result<kube::Access>>> access_to_hubs(const Options& options, const fleet::FleetFile& file) {
   const std::vector<config::Hub>& hubs = file.common().hubs;
-  std::vector<kube::Access> all;
+  std::vector<Result<kube::Access>> all;
   for (const config::Hub& hub : hubs) {
     auto access = admin_access(options, hub.name);
-    if (!access) return fail(access.error());
+    if (!access && (!options.force || hub.name == options.hub)) return fail(access.error());
+    if (!access) {  // a hub that is gone for good may have taken its context along
+      all.emplace_back(fail(access.error().message, Fault::network));
+      continue;
+    }
     const Url& server = access->route.endpoint;
     for (std::size_t other = 0; other < hubs.size(); ++other) {
-      const bool is_its_server =
-          server == hubs[other].access.route.endpoint || (other < all.size() && server == all[other].route.endpoint);
+      const bool is_its_server = server == hubs[other].access.route.endpoint ||
+                                 (other < all.size() && all[other] && server == all[other]->route.endpoint);
       if (&hubs[other] == &hub || !is_its_server) continue;
       return fail(fmt::format("the context \"{0}\" leads to {1}, which is {2} and not {3}; give --context {3}=CONTEXT",
                               access->context, server.str(), hubs[other].name, hub.name));
     }
-    all.push_back(std::move(*access));
+    all.push_back(std::move(access));
   }
   return all;
 }
@@ -75,13 +79,21 @@ int run_fleet_command(FleetCommand command, const Options& options) {
 }
 
 FleetSession::FleetSession(const fleet::FleetFile& fleet_file, const Options& given,
-                           const std::vector<kube::Access>& hub_access)
+                           const std::vector<Result<kube::Access>>& hub_access)
     : file(fleet_file), options(given), roster(fleet_file), was_read_(hub_access.size()) {
-  for (const config::Hub& hub : file.common().hubs)
-    hubs.emplace_back(hub.name, hub_access[hubs.size()], net::Peer::hub, scope);
+  for (const config::Hub& hub : file.common().hubs) {
+    const Result<kube::Access>& access = hub_access[hubs.size()];
+    hubs.emplace_back(hub.name, access.value_or(hub.access), net::Peer::hub, scope);
+    if (!access) hubs.back().give_up(access.error());
+  }
 }
 
 Duration FleetSession::probe_timeout() const { return std::max(file.common().election.timeout, shortest_probe); }
+
+WallTime FleetSession::now() const {
+  const auto hub = std::ranges::find(was_read_, true);
+  return hub == was_read_.end() ? runtime::wall_time() : hubs[hub - was_read_.begin()].now();
+}
 
 kube::Query FleetSession::record_of(const std::string& worker) const {
   return {file.common().record.api_version, file.common().record.kind, file.namespace_for(worker), "", worker};
@@ -100,9 +112,9 @@ Result<std::string> FleetSession::ca_for_workers(std::size_t hub) {
 }
 
 Task<> FleetSession::read_hub(std::size_t hub, Reading what) {
-  co_await hubs[hub].probe(probe_timeout());
-  const kube::ObjectSink take_lease = [this](const Json& lease) {
-    roster.take_lease(lease, runtime::wall_time());
+  co_await hubs[hub].probe(file.shared_namespace(), probe_timeout());
+  const kube::ObjectSink take_lease = [this, hub](const Json& lease) {
+    roster.take_lease(lease, hubs[hub].now());
     return Result<>();
   };
   const kube::ObjectSink take_record = [this, hub](const Json& record) {
@@ -140,8 +152,8 @@ void FleetSession::cannot_use(const Admin& cluster, const Error& why, const std:
   error(cluster.name() + ": " + why.message + (is_refusal ? "; its context must be an administrator's" : "") + then);
 }
 
-int FleetSession::conclude(Json result, bool succeeded) const {
-  const bool ok = succeeded && errors_.empty();
+int FleetSession::conclude(Json result) const {
+  const bool ok = errors_.empty();
   result.update(messages());
   result["ok"] = ok;
   if (options.json()) print_json(result);

@@ -12,7 +12,8 @@ namespace hubtether::cli {
 class FleetSession {
  public:
   // `hubs` is parallel to the file's.
-  FleetSession(const fleet::FleetFile& fleet_file, const Options& given, const std::vector<kube::Access>& hub_access);
+  FleetSession(const fleet::FleetFile& fleet_file, const Options& given,
+               const std::vector<Result<kube::Access>>& hub_access);
 
   const fleet::FleetFile& file;
   const Options& options;
@@ -25,6 +26,7 @@ class FleetSession {
   Task<bool> read_hubs(Reading what);
   bool is_up(std::size_t hub) const { return was_read_[hub] && !hubs[hub].failure(); }
   Duration probe_timeout() const;
+  WallTime now() const;  // by the clock of a hub that is up
 
   kube::Query record_of(const std::string& worker) const;
   kube::Query reports() const;
@@ -37,7 +39,7 @@ class FleetSession {
   void cannot_use(const Admin& cluster, const Error& why, const std::string& consequence = "");
 
   // Prints `result` with -o json, and gives the exit status.
-  int conclude(Json result, bool succeeded = true) const;
+  int conclude(Json result) const;
   Json messages() const { return {{"warnings", warnings_}, {"errors", errors_}}; }
 
  private:

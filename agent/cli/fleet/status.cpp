@@ -1,8 +1,6 @@
 // `fleet status`: a row for each worker, from its newest report on any hub.
 #include <fmt/core.h>
 
-#include <cstdio>
-
 #include "../output.h"
 #include "session.h"
 
@@ -48,8 +46,6 @@ std::string roughly(Duration duration) {
                           : fmt::format("{}s", std::max(duration, Duration()) / 1s);
 }
 
-Cell count_cell(std::size_t count, Tone if_any) { return {std::to_string(count), count > 0 ? if_any : Tone::plain}; }
-
 std::vector<Cell> row_cells(const WorkerRow& row, const election::Settings& settings, WallTime now) {
   std::vector<std::string> remarks = row.problems;
   remarks.insert(remarks.end(), row.notes.begin(), row.notes.end());
@@ -75,7 +71,8 @@ std::vector<Cell> row_cells(const WorkerRow& row, const election::Settings& sett
           remark};
 }
 
-void print_rows(const std::vector<WorkerRow>& rows, const FleetSession& session, WallTime now) {
+void print_rows(const std::vector<WorkerRow>& rows, const FleetSession& session) {
+  const WallTime now = session.now();
   const election::Settings settings = session.file.common().election_settings();
   Table table{
       {"WORKER", "PHASE", "ACTIVE", "READY FOR", "OBJECTS", "FAILED", "HELD", "EXPIRES", "VERSION", "SEEN", "NOTES"}};
@@ -98,19 +95,17 @@ void print_rows(const std::vector<WorkerRow>& rows, const FleetSession& session,
 
 Task<int> fleet_status(FleetSession& session) {
   const bool was_read = co_await session.read_hubs(FleetSession::Reading::reports);
-  const WallTime now = runtime::wall_time();
   std::vector<WorkerRow> rows;
   bool ok = was_read && at(session.messages(), "errors").empty();
   for (const auto& [name, member] : session.roster.members()) {
-    rows.push_back(
-        {&name, &member, !member.why_silent(now).empty(), problems_of(member, session.file, now), notes_on(member)});
+    rows.push_back({&name, &member, !member.why_silent().empty(), problems_of(member, session.file), notes_on(member)});
     ok = ok && rows.back().problems.empty();
   }
   if (was_read && rows.empty()) session.warn("the fleet has no workers yet; see `hubtether fleet enroll --help`");
   if (session.options.json()) {
     print_rows_as_json(rows, session, ok);
   } else if (!rows.empty()) {
-    print_rows(rows, session, now);
+    print_rows(rows, session);
   }
   co_return ok ? fine : finding;
 }

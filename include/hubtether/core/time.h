@@ -32,6 +32,7 @@ struct WallTime {
 };
 
 std::optional<WallTime> parse_time(std::string_view rfc3339);
+std::optional<WallTime> parse_http_date(const std::string& text);
 std::string format_time(WallTime when, int fraction_digits = 0);
 
 // Go's syntax, without a sign: 300ms, 1.5h, 1m30s.

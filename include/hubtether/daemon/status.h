@@ -50,7 +50,8 @@ struct Status {
   std::optional<RuleStatus> publish;
   std::size_t leftovers = 0;
   std::vector<state::Switch> switches;
-  std::optional<WallTime> newest_claim;  // only for the report
+  std::optional<WallTime> newest_claim;  // these two are only for the report
+  std::string elected;
 
   // The rest is about this instance, even where the above is the Lease holder's.
   bool leader = false;

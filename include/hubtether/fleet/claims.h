@@ -11,13 +11,13 @@ struct Followed {
   auto operator<=>(const Followed&) const = default;
 };
 
-// By its report, or else by the newest claim on its records.
-std::optional<Followed> followed_by(const Member& member, const election::Settings& settings, WallTime now);
+// The hub that it last reported as elected, unless its records have a claim that it has yet to see.
+std::optional<Followed> followed_by(const Member& member, const election::Settings& settings);
 
-// What that worker follows already, or else what most of the fleet does. While the fleet is split evenly, as when a
-// canary has moved, the older claim stands.
-std::optional<Followed> hub_for_enrollment(const Roster& roster, const std::string& worker,
-                                           const election::Settings& settings, WallTime now);
+// What most of the fleet follows, apart from `newcomer`. While the fleet is split evenly, as when a canary has moved,
+// the older claim stands.
+std::optional<Followed> followed_by_most(const Roster& roster, const std::string& newcomer,
+                                         const election::Settings& settings);
 
 // The claim that moves one worker to `hub`. It outbids only that worker's own claims, as a worker can forge those and
 // must not set the date for the others. A worker that has already moved keeps its claim.

@@ -19,30 +19,32 @@ struct StoredRecord {
 };
 
 struct Member {
-  bool has_lease = false;  // which makes it one of the fleet; a record alone does not
+  bool in_fleet = false;  // it has a Lease, or a record that `enroll` made; any other record is not enough
   std::optional<hub::ReceivedReport> latest;
+  bool is_current = false;                      // as that report was when it was read
   std::string defect;                           // of a report that cannot be read
   std::map<std::size_t, StoredRecord> records;  // by hub
 
   // Each of these is empty if there is nothing wrong, and else completes "worker-1: ...".
-  std::string why_silent(WallTime now) const;
+  std::string why_silent() const;
   std::string why_cannot_follow(const election::Hub& hub) const;  // by its report, which it must have
 
-  bool follows(const std::string& hub, WallTime now) const;
+  bool follows(const std::string& hub) const;
 };
 
 // What `fleet status` exits 1 for, and what it only mentions.
-std::vector<std::string> problems_of(const Member& member, const FleetFile& file, WallTime now);
+std::vector<std::string> problems_of(const Member& member, const FleetFile& file);
 std::vector<std::string> notes_on(const Member& member);
 
 // Why a promotion of that hub would leave the worker behind; empty if it would not.
-std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub, WallTime now);
+std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub);
 
 class Roster {
  public:
   explicit Roster(const FleetFile& file) : file_(file) {}
 
   // Both pass over an object that is not of this fleet. The first returns the worker's name, or an empty one.
+  // `now` is by the clock of the hub that has the Lease.
   std::string take_lease(const Json& lease, WallTime now);
   void take_record(std::size_t hub, const Json& record);
 

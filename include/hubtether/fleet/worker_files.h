@@ -9,6 +9,7 @@
 namespace hubtether::fleet {
 
 inline constexpr const char* config_file = "config.yaml";
+inline constexpr const char* values_file = "values.yaml";
 inline std::string token_file(const std::string& hub) { return hub + "/token"; }
 
 // By path within the worker's folder; most hold credentials. `hubs` is parallel to the config's, and has no token for

@@ -26,6 +26,7 @@ struct Report {
     bool sources_readable = false;
     std::string detail;  // of a bad verdict, or else of the sources that cannot be read
     std::optional<Forecast> forecast;
+    std::string report_error;
     bool operator==(const Hub&) const = default;
   };
 
@@ -35,7 +36,9 @@ struct Report {
   std::size_t objects = 0, pending = 0, failed = 0, held = 0, unhealthy = 0;
   std::optional<WallTime> credential_expires;  // the soonest
   std::string renewal_error;
-  std::optional<WallTime> newest_claim;  // that the worker remembers, so that a promotion can outbid a dead hub
+  // What the worker remembers, which outlasts an outage and a pin. So a promotion can outbid a dead hub.
+  std::optional<WallTime> newest_claim;
+  std::string elected;
   std::string version;
 
   const Hub* find_hub(const std::string& name) const;

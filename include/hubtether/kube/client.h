@@ -32,7 +32,8 @@ inline constexpr Duration patient_timeout = 15s;
 // What a server said besides its answer. It may quote the request, and so a Secret's data.
 struct Remarks {
   std::vector<std::string> warnings;
-  Json status;  // of a refusal
+  Json status;                   // of a refusal
+  std::optional<WallTime> date;  // by its clock, to the second
 };
 
 struct Call {

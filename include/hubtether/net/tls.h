@@ -28,6 +28,9 @@ Result<TlsContext> make_tls_context(const TlsMaterial& material);
 // When each certificate in a bundle expires, in order.
 std::vector<WallTime> certificate_expiries(const std::string& pem);
 
+// Without whatever else the file holds, such as a private key.
+std::string only_certificates(const std::string& pem);
+
 // Whether two bundles have a certificate in common.
 bool share_a_certificate(const std::string& pem, const std::string& other);
 

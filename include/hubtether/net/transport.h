@@ -51,6 +51,7 @@ struct Response {
   std::string body;
   std::optional<Duration> retry_after;
   std::vector<std::string> warnings;  // the values of its Warning headers
+  std::string date;                   // its Date header
 };
 
 // To one cluster. Must outlive its requests.
