@@ -134,9 +134,9 @@ Task<Result<bool>> Admin::remove(Json object) {
   co_return fail("cannot delete " + describe(object), removed.error());
 }
 
-Task<Result<Json>> Admin::patch_claim(std::string path, Json body) {
+Task<Result<Json>> Admin::patch_claim(const std::string& path, const Json& body) {
   return call({.method = "PATCH",
-               .path = std::move(path) + "?fieldManager=hubtether-promote",
+               .path = path + "?fieldManager=hubtether-promote",
                .body = dump(body),
                .content_type = kube::merge_patch});
 }

@@ -37,7 +37,7 @@ class Admin {
  private:
   template <typename T>
   Task<Result<T>> persist(std::function<Task<Result<T>>()> attempt);
-  Task<Result<Json>> patch_claim(std::string path, Json body);
+  Task<Result<Json>> patch_claim(const std::string& path, const Json& body);
 
   std::string name_;
   kube::Client client_;

@@ -60,13 +60,13 @@ void print_hubs(const Json& status) {
                      count_in(hub, "wouldRollBack", Tone::warning),
                      text_at(hub, "detail")});
     const auto warn = [&](const std::string& subject, const std::string& warning) {
-      if (!warning.empty()) table.push_back({"", "", "", "", {"warning: " + subject + warning, Tone::warning}});
+      if (!warning.empty()) table.push_back({"", "", "", "", {subject + warning, Tone::warning}});
     };
-    for (const Json& warning : elements(at(hub, "warnings"))) warn("", text(warning));
+    for (const Json& warning : elements(at(hub, "warnings"))) warn("warning: ", text(warning));
     if (tone == Tone::bad && verdict != "Superseded") continue;  // the verdict says why all else fails
-    if (verdict != "Active") warn("", text_at(hub, "sourcesError"));
-    warn("cannot report: ", text_at(hub, "reportError"));
-    warn("", text_at(hub, "renewalError"));
+    if (verdict != "Active") warn("warning: ", text_at(hub, "sourcesError"));
+    warn("warning: cannot report: ", text_at(hub, "reportError"));
+    warn("warning: ", text_at(hub, "renewalError"));
   }
   print_section(table);
 }

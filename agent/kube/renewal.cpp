@@ -1,5 +1,7 @@
 #include "hubtether/kube/renewal.h"
 
+#include <fmt/core.h>
+
 #include "hubtether/core/log.h"
 
 namespace hubtether::kube {
@@ -57,7 +59,7 @@ Task<> keep_renewing(std::string cluster, std::shared_ptr<Credentials> credentia
       if (result && !stored) result = fail("a restart would lose the renewed token", stored.error());
     }
     const std::string error = result ? "" : result.error().message;
-    if (!result && error != credentials->renewal_error) log::warn(cluster + ": " + error);
+    if (!result && error != credentials->renewal_error) log::warn(fmt::format("{}: {}", cluster, error));
     credentials->renewal_error = error;
     const Duration retry = backoff(failures, look_every, longest_renewal_retry);
     failures = result ? 0 : failures + 1;

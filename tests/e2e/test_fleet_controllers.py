@@ -14,7 +14,11 @@ class KubeSlice(FleetTest, KubeSliceTest):
     def setUp(self):
         super().setUp()
         self.operator.namespace = self.hub_a.namespace
-        self.operator.fleet_file["cluster"] = {"apiVersion": f"{CONTROLLER}/v1alpha1", "kind": "Cluster", "namespace": self.hub_a.namespace}
+        self.operator.fleet_file["cluster"] = {
+            "apiVersion": f"{CONTROLLER}/v1alpha1",
+            "kind": "Cluster",
+            "namespace": self.hub_a.namespace,
+        }
         self.operator.fleet_file["sync"] = self.config["sync"]
 
     def test_a_registered_cluster_syncs_and_fails_over_and_only_its_claim_is_ever_written(self):
@@ -53,7 +57,10 @@ class KubeSlice(FleetTest, KubeSliceTest):
         self.assertEqual([hub.records.get("west") is None for hub in self.hubs], [True, False])
 
     def test_a_token_that_is_published_has_the_stock_workers_rights(self):
-        self.operator.fleet_file |= {"sync": [], "publish": [{"secret": {"namespace": self.worker.namespace, "name": "hub"}}]}
+        self.operator.fleet_file |= {
+            "sync": [],
+            "publish": [{"secret": {"namespace": self.worker.namespace, "name": "hub"}}],
+        }
         self.operator.enroll(CLUSTER)
         token, gateways = self.token_of(CLUSTER, self.hub_a), self.project.gateways.path
         wait_for_value("the answer", lambda: status_as(self.hub_a.cluster, token, "GET", gateways), 200)
@@ -62,7 +69,9 @@ class KubeSlice(FleetTest, KubeSliceTest):
     def test_a_standby_that_forbids_one_of_the_rules_lists_is_a_finding(self):
         self.operator.enroll(CLUSTER)
         roles = self.hub_b.objects(RBAC, "Role")
-        rules = [rule for rule in roles[f"hubtether-{CLUSTER}"]["rules"] if rule["resources"] != ["workerserviceimports"]]
+        rules = [
+            rule for rule in roles[f"hubtether-{CLUSTER}"]["rules"] if rule["resources"] != ["workerserviceimports"]
+        ]
         roles.merge(f"hubtether-{CLUSTER}", rules=rules)
         self.launch(CLUSTER)
         wait_until("the finding", lambda: "workerserviceimports" in str(self.problems()))
@@ -75,7 +84,11 @@ class Hive(FleetTest, HiveTest):
         super().setUp()
         self.name = f"{self.scenario.name}-edge"
         self.operator.namespace = self.name
-        self.operator.fleet_file["cluster"] = {"apiVersion": f"{GROUP}/v1", "kind": "ClusterDeployment", "namespace": "${worker}"}
+        self.operator.fleet_file["cluster"] = {
+            "apiVersion": f"{GROUP}/v1",
+            "kind": "ClusterDeployment",
+            "namespace": "${worker}",
+        }
         self.operator.fleet_file["sync"] = self.config["sync"]
 
     def install_on(self, hub):
@@ -100,7 +113,9 @@ class Hive(FleetTest, HiveTest):
         self.launch(self.name)
         self.worker.wait_for("origin", "hub-a")
         wait_for_value("its problems", self.own_problems, [])
-        self.assertIn("ClusterRelocate", self.fleet_command("promote", "hub-b", "--yes", "--workers", self.name, expect=1).stdout)
+        self.assertIn(
+            "ClusterRelocate", self.fleet_command("promote", "hub-b", "--yes", "--workers", self.name, expect=1).stdout
+        )
 
         self.fleet_command("promote", "hub-a", "--yes", "--workers", self.name)
         self.assertEqual(self.operator.records(self.hub_a)[self.name], record)

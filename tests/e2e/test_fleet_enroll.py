@@ -17,7 +17,9 @@ class Files(FleetTest):
         outputs = [self.operator.enroll("w1"), self.operator.enroll("w1", "-o", "json")]
         folder = self.operator.folder / "w1"
         modes = {str(path.relative_to(folder)): stat.S_IMODE(path.stat().st_mode) for path in folder.rglob("*")}
-        hubs = {f"{hub.name}{file}": 0o600 if file else 0o700 for hub in self.hubs for file in ("", "/token", "/ca.crt")}
+        hubs = {
+            f"{hub.name}{file}": 0o600 if file else 0o700 for hub in self.hubs for file in ("", "/token", "/ca.crt")
+        }
         self.assertEqual(modes, {"config.yaml": 0o600, "values.yaml": 0o600, "worker.kubeconfig": 0o600, **hubs})
         self.assertEqual(stat.S_IMODE(folder.stat().st_mode), 0o700)
         for output in outputs:
@@ -46,7 +48,9 @@ prune:
 sync:
   - name: apps
     bundle:
-""".replace("\n", "\r\n").encode()
+""".replace(
+                "\n", "\r\n"
+            ).encode()
         )
         out = self.operator.folder / "123"
         login = ["--config", self.operator.config_path, "--kubeconfig", self.operator.kubeconfig]
@@ -65,7 +69,10 @@ class Isolation(FleetTest):
         apps = self.operator.apps_of("${worker}")
         up = {"direction": "up", "namespace": apps, "toNamespace": sources}
         self.operator.fleet_file["sync"] += [
-            {"name": "secrets", "mirror": {"apiVersion": "v1", "kind": "Secret", "namespace": sources, "toNamespace": apps}},
+            {
+                "name": "secrets",
+                "mirror": {"apiVersion": "v1", "kind": "Secret", "namespace": sources, "toNamespace": apps},
+            },
             {"name": "apps", "bundle": {"kind": "Secret", "namespace": sources, "namespaces": [apps]}},
             {"name": "up", "mirror": {"apiVersion": "v1", "kind": "LimitRange", **up}},
         ]
@@ -102,8 +109,13 @@ class Isolation(FleetTest):
                     self.assertEqual({name for rule in rules for name in rule["resourceNames"]}, {"w1", "hubtether-w1"})
 
     def test_a_layout_that_shares_sources_is_called_so(self):
-        self.operator.fleet_file["sync"] = [self.scenario.mirror_rule("secrets", "v1", "Secret", labelSelector="for=${worker}")]
-        self.assertRegex(self.operator.enroll("w1").stderr, rf"every worker can reach all secrets in {self.operator.namespace}.*\$\{{worker\}}")
+        self.operator.fleet_file["sync"] = [
+            self.scenario.mirror_rule("secrets", "v1", "Secret", labelSelector="for=${worker}")
+        ]
+        self.assertRegex(
+            self.operator.enroll("w1").stderr,
+            rf"every worker can reach all secrets in {self.operator.namespace}.*\$\{{worker\}}",
+        )
 
     def test_the_rights_of_a_removed_rule_go_when_it_is_enrolled_again(self):
         self.operator.enroll("w1")
@@ -205,11 +217,15 @@ class Again(FleetTest):
         self.assertIn(allowed, range(8, 19))
 
     def test_no_role_is_made_from_a_guess_while_discovery_fails(self):
-        self.operator.fleet_file["sync"].append(self.scenario.mirror_rule("policies", "policy/v1", "PodDisruptionBudget"))
+        self.operator.fleet_file["sync"].append(
+            self.scenario.mirror_rule("policies", "policy/v1", "PodDisruptionBudget")
+        )
         self.operator.fleet_file["sync"].append(self.scenario.mirror_rule("widgets", "absent.test/v1", "Widget"))
         self.assertIn("hub-a does not serve Widget", self.operator.enroll("w1").stderr)
         failing = Answer.refusal(503, "ServiceUnavailable")
-        proxy = self.intercept_operator(self.hub_a, lambda request: failing if request.path == "/apis/policy/v1" else None)
+        proxy = self.intercept_operator(
+            self.hub_a, lambda request: failing if request.path == "/apis/policy/v1" else None
+        )
         self.assertIn("hub-a is down", self.operator.enroll("w1").stderr)
         self.assertEqual({request.method for request in proxy.requests}, {"GET"})
 
@@ -242,7 +258,10 @@ class Mistakes(FleetTest):
     def refused(self, culprit, *arguments, worker="w1", out="w1", expect=2):
         result = self.fleet_command("enroll", worker, "--out", self.operator.folder / out, *arguments, expect=expect)
         self.assertIn(culprit, result.stderr)
-        for cluster, namespace in ((self.hub_a.cluster, self.operator.namespace), (self.worker.cluster, self.operator.home_of("w1"))):
+        for cluster, namespace in (
+            (self.hub_a.cluster, self.operator.namespace),
+            (self.worker.cluster, self.operator.home_of("w1")),
+        ):
             self.assertIsNone(cluster.objects("v1", "Namespace").get(namespace))
 
     def test_each_is_named_before_anything_is_made(self):
@@ -282,7 +301,9 @@ class Mistakes(FleetTest):
         self.refused("cluster.name: has no place in a fleet file")
 
     def test_a_fleet_file_can_be_checked_offline_and_is_no_agents_config(self):
-        self.assertIn("a fleet file", run_hubtether("check", "--offline", "-c", REPOSITORY / "config/fleet.yaml").stdout)
+        self.assertIn(
+            "a fleet file", run_hubtether("check", "--offline", "-c", REPOSITORY / "config/fleet.yaml").stdout
+        )
         self.operator.save()
         result = run_hubtether("run", "--config", self.operator.config_path)
         self.assertEqual(result.returncode, 2)

@@ -53,13 +53,17 @@ class Drill(PromoteTest):
         (agent,) = self.start_workers("w1")
         ahead = {"endpoint": self.hub_a.endpoint, "activeIdentity": "hub-a", "lastUpdated": "2999-01-01T00:00:00Z"}
         self.operator.records(self.hub_a).annotate("w1", CLAIM, json.dumps(ahead))
-        wait_for_value("the claim that it knows", lambda: self.operator.rows()["w1"]["newestClaim"], ahead["lastUpdated"])
+        wait_for_value(
+            "the claim that it knows", lambda: self.operator.rows()["w1"]["newestClaim"], ahead["lastUpdated"]
+        )
         self.hub_a.relay.cut()
         self.assertIn("when it is back, run this command again", self.promote("hub-b")["warnings"][1])
         promoted = self.operator.records(self.hub_b)["w1"]
 
         self.hub_a.relay.resume()
-        wait_until("the split brain to be noted", lambda: "fleet promote hub-b" in str(self.operator.rows()["w1"]["notes"]))
+        wait_until(
+            "the split brain to be noted", lambda: "fleet promote hub-b" in str(self.operator.rows()["w1"]["notes"])
+        )
         self.assertIn("before", self.fleet_command("promote", "hub-b", "--yes").stdout)
         agent.wait_for_verdict("hub-a", "Standby")
         self.assertEqual((self.operator.records(self.hub_b)["w1"], len(agent.status()["switches"])), (promoted, 1))
@@ -82,7 +86,9 @@ class Preflight(PromoteTest):
             wait_for_value("the image", lambda: self.operator.value("w1", "image"), value)
         self.operator.put(self.hub_a, "w1", "recent", "1")
         wait_for_value("the forecast", lambda: self.operator.rows()["w1"]["hubs"][1]["wouldChange"], 3)
-        self.assertRegex(self.fleet_command("promote", "hub-b", "--dry-run", "--yes").stdout, r"(?m)^w1 +hub-a +3 +1 +1$")
+        self.assertRegex(
+            self.fleet_command("promote", "hub-b", "--dry-run", "--yes").stdout, r"(?m)^w1 +hub-a +3 +1 +1$"
+        )
         self.assertEqual(self.claims("w1"), [None, None])
 
     def test_it_refuses_to_leave_a_worker_behind_unless_forced_and_then_names_it(self):
@@ -123,13 +129,17 @@ class Preflight(PromoteTest):
         self.start_workers("w1")
         screen, terminal = os.openpty()
         shown = b""
-        with subprocess.Popen(self.command_line("hub-b", "-y"), env={"TERM": "xterm"}, stdout=terminal, stderr=terminal):
+        with subprocess.Popen(
+            self.command_line("hub-b", "-y"), env={"TERM": "xterm"}, stdout=terminal, stderr=terminal
+        ):
             os.close(terminal)
             with suppress(OSError):  # Linux reports the end of a terminal as EIO.
                 while chunk := os.read(screen, 4096):
                     shown += chunk
         os.close(screen)
-        self.assertRegex(shown.decode(), r"(?s)\rwriting the claim on hub-b: w1\x1b\[K.*\r\x1b\[K.*1 of 1 worker followed")
+        self.assertRegex(
+            shown.decode(), r"(?s)\rwriting the claim on hub-b: w1\x1b\[K.*\r\x1b\[K.*1 of 1 worker followed"
+        )
 
 
 class Faults(PromoteTest):
@@ -151,7 +161,9 @@ class Faults(PromoteTest):
 
     def test_a_claim_that_the_old_hub_refuses_is_a_failure(self):
         self.start_workers("w1")
-        self.intercept_operator(self.hub_a, lambda request: Answer.refusal(403, "Forbidden") if request.method == "PATCH" else None)
+        self.intercept_operator(
+            self.hub_a, lambda request: Answer.refusal(403, "Forbidden") if request.method == "PATCH" else None
+        )
         outcome = self.promote("hub-b", expect=1)
         self.assertEqual(self.followed(outcome), {"w1": True})
         self.assertRegex(outcome["errors"][0], "^hub-a: .*kept the old claim")
@@ -229,6 +241,10 @@ class Faults(PromoteTest):
     def test_a_hub_that_dies_under_the_writes_is_given_up(self):
         self.start_workers("w1")
         self.add_copies(40)
-        proxy = self.intercept_operator(self.hub_a, lambda request: Answer.html(502) if request.method == "PATCH" else None)
-        self.assertRegex(self.promote("hub-b", "--timeout", "0s", expect=1)["warnings"][0], "^hub-a is down.*41 records")
+        proxy = self.intercept_operator(
+            self.hub_a, lambda request: Answer.html(502) if request.method == "PATCH" else None
+        )
+        self.assertRegex(
+            self.promote("hub-b", "--timeout", "0s", expect=1)["warnings"][0], "^hub-a is down.*41 records"
+        )
         self.assertLessEqual(sum(request.method == "PATCH" for request in proxy.requests), 3 * 8)

@@ -27,7 +27,9 @@ class Remove(FleetTest):
         self.assertEqual(agent.status()["switches"], [])
         self.assertEqual([row["name"] for row in self.fleet_json("status")["workers"]], ["w2"])
         self.assertEqual([self.enrolled_objects(cluster, "w2") for cluster in self.fleet.clusters], others)
-        self.assertIsNotNone(self.hub_a.cluster.objects("v1", "ConfigMap", self.operator.sources_of("w1")).get("origin"))
+        self.assertIsNotNone(
+            self.hub_a.cluster.objects("v1", "ConfigMap", self.operator.sources_of("w1")).get("origin")
+        )
 
     def test_all_that_was_enrolled_goes_and_it_can_be_enrolled_again(self):
         (agent,) = self.start_workers("w1")

@@ -44,7 +44,9 @@ class Rows(FleetTest):
         }
 
         def found():
-            return {name: [causes.get(name, "?") in each for each in problems] for name, problems in self.problems().items()}
+            return {
+                name: [causes.get(name, "?") in each for each in problems] for name, problems in self.problems().items()
+            }
 
         wait_for_value("the findings", found, dict.fromkeys(causes, [True]))
         self.assertIn("7 workers, 5 on hub-a; 6 with a problem", self.fleet_command("status", expect=1).stdout)
@@ -55,12 +57,16 @@ class Rows(FleetTest):
         wait_for_value("whom they follow", self.follows, {"w1": None, "w2": None})
         report = self.fleet_json("status", expect=1)
         self.assertRegex(report["warnings"][0], "^hub-a is down")
-        self.assertEqual([(row["phase"], row["canFollow"]) for row in report["workers"]], [("Searching", ["hub-b"])] * 2)
+        self.assertEqual(
+            [(row["phase"], row["canFollow"]) for row in report["workers"]], [("Searching", ["hub-b"])] * 2
+        )
 
     def test_a_worker_whose_reports_do_not_reach_the_standby(self):
         self.start_workers("w1")
         roles = self.hub_b.cluster.objects(RBAC, "Role", self.operator.namespace)
-        roles.merge("hubtether-w1", rules=[rule for rule in roles["hubtether-w1"]["rules"] if rule["resources"] != ["leases"]])
+        roles.merge(
+            "hubtether-w1", rules=[rule for rule in roles["hubtether-w1"]["rules"] if rule["resources"] != ["leases"]]
+        )
         self.agents["w1"].restart()
         wait_until("the finding", lambda: "silent if only hub-b were left: 403" in str(self.problems()))
 
@@ -108,7 +114,9 @@ class WhatWorkersWrite(FleetTest):
         self.assertEqual(set(self.problems()), set(texts))
         self.assertIn("past the limit", self.problems()["huge"][0])
         self.assertLess(len(self.fleet_command("status", expect=1).stdout), 3000)
-        self.assertEqual(self.fleet_json("promote", "hub-b", "--workers", "w1", "--yes")["workers"][0]["followed"], True)
+        self.assertEqual(
+            self.fleet_json("promote", "hub-b", "--workers", "w1", "--yes")["workers"][0]["followed"], True
+        )
 
     def test_a_report_stays_text_and_speaks_only_for_its_own_lease(self):
         text = "\x1b]0;title\x07\r\nw9  Following\x9b31m"
@@ -117,13 +125,18 @@ class WhatWorkersWrite(FleetTest):
         self.store("w2", json.dumps({**forged, "reason": text, "renewalError": text, "splitBrain": True}))
         for arguments in (["status"], ["status", "-o", "json"], ["promote", "hub-b", "--dry-run"]):
             result = self.fleet_command(*arguments, expect=1)
-            self.assertIsNone(re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]|^w9", result.stdout + result.stderr, re.M), arguments)
+            self.assertIsNone(
+                re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]|^w9", result.stdout + result.stderr, re.M), arguments
+            )
         self.assertEqual(self.follows(), {"w1": "hub-a", "w2": text})
 
     def test_silence_is_judged_by_the_hubs_clock_and_not_the_workers(self):
         self.store("slow-clock", json.dumps(self.report), age=timedelta(hours=5), manager="hubtether")
         self.store("silent", json.dumps(self.report), age=timedelta(minutes=3))
-        self.assertEqual({name: problems[0][:24] for name, problems in self.problems().items()}, {"silent": "it has been silent since"})
+        self.assertEqual(
+            {name: problems[0][:24] for name, problems in self.problems().items()},
+            {"silent": "it has been silent since"},
+        )
 
     def test_every_page_of_a_large_fleet_is_read(self):
         for index in range(600):

@@ -53,10 +53,14 @@ class RenewalTest(EndToEndTest):
 
     def refusing(self, site, refused):
         """Tokens in this set are no good. A real server would go on accepting one for 10 s."""
-        return self.intercept(site, lambda request: Answer.refusal(401, "Unauthorized") if bearer(request) in refused else None)
+        return self.intercept(
+            site, lambda request: Answer.refusal(401, "Unauthorized") if bearer(request) in refused else None
+        )
 
     def wait_until_used(self, proxy, token):
-        wait_until("the token to be used", lambda: bearer([r for r in proxy.requests if "/clusters/" in r.path][-1]) == token)
+        wait_until(
+            "the token to be used", lambda: bearer([r for r in proxy.requests if "/clusters/" in r.path][-1]) == token
+        )
 
 
 class Hubs(RenewalTest):
@@ -163,7 +167,9 @@ class Hubs(RenewalTest):
         self.config["publish"] = [secret, {"kubeconfigFile": str(files[1])}]
         self.start_agent()
         renewed = self.renewed(self.hub_a)
-        wait_until("the Secret", lambda: base64.b64decode(self.worker.secrets["hub"]["data"]["token"]).decode() == renewed)
+        wait_until(
+            "the Secret", lambda: base64.b64decode(self.worker.secrets["hub"]["data"]["token"]).decode() == renewed
+        )
         wait_until("the files", lambda: all(file.exists() and renewed in file.read_text() for file in files))
 
 
@@ -200,14 +206,18 @@ class Failures(RenewalTest):
     def test_a_new_token_that_does_not_work_replaces_nothing(self):
         self.renew_on(self.hub_a)
         given = self.hub_a.identity.token
-        self.intercept(self.hub_a, lambda request: None if bearer(request) == given else Answer.refusal(401, "Unauthorized"))
+        self.intercept(
+            self.hub_a, lambda request: None if bearer(request) == given else Answer.refusal(401, "Unauthorized")
+        )
         self.wait_for_error(self.follow_hub_a(), "trying the new token")
         self.assertEqual(self.stored(self.hub_a), {})
 
     def test_one_that_cannot_be_stored_is_used_and_stored_later(self):
         self.renew_on(self.hub_a)
         hub = self.intercept(self.hub_a)
-        worker = self.intercept(self.worker, lambda request: Answer.refusal(403, "Forbidden") if "/secrets" in request.path else None)
+        worker = self.intercept(
+            self.worker, lambda request: Answer.refusal(403, "Forbidden") if "/secrets" in request.path else None
+        )
         agent = self.follow_hub_a()
         self.wait_for_error(agent, "a restart would lose the renewed token")
         worker.heal()
@@ -250,7 +260,9 @@ class TheWorker(RenewalTest):
         self.hub_a.put("origin", "later")
         self.worker.wait_for("origin", "later")
         self.assertEqual(agent.command("holds").returncode, 0)
-        self.assertEqual(agent.metric("hubtether_worker_credential_expiry_timestamp_seconds"), claims_of(renewed)["exp"])
+        self.assertEqual(
+            agent.metric("hubtether_worker_credential_expiry_timestamp_seconds"), claims_of(renewed)["exp"]
+        )
         self.assertEqual(agent.metric("hubtether_worker_credential_renewal_failing"), 0)
 
     def test_without_a_state_directory_it_says_so(self):

@@ -35,7 +35,9 @@ class ReportTest(EndToEndTest):
         return json.loads(lease["metadata"]["annotations"][REPORT]) if lease else {}
 
     def wait_for_report(self, hub, **wanted):
-        wait_for_value(f"the report on {hub.name}", lambda: {key: self.report_on(hub).get(key) for key in wanted}, wanted)
+        wait_for_value(
+            f"the report on {hub.name}", lambda: {key: self.report_on(hub).get(key) for key in wanted}, wanted
+        )
 
 
 class Content(ReportTest):
@@ -106,12 +108,17 @@ class Pace(ReportTest):
         def sent():
             return [request.json()["spec"]["renewTime"] for request in proxy.requests if is_report(request)]
 
-        with repeatedly(lambda count: (self.hub_a.freeze if count % 2 else self.hub_a.thaw)() or self.hub_a.put(f"c{count}", "1"), 0.07):
+        with repeatedly(
+            lambda count: (self.hub_a.freeze if count % 2 else self.hub_a.thaw)() or self.hub_a.put(f"c{count}", "1"),
+            0.07,
+        ):
             wait_until("five reports", lambda: len(sent()) >= 5)
         self.hub_a.thaw()
         self.wait_for_report(self.hub_b, phase="Following", pending=0, objects=len(self.hub_a.config_maps.names()))
         times = [datetime.fromisoformat(each) for each in sent()]
-        self.assertGreater(min(later - earlier for earlier, later in itertools.pairwise(times)), timedelta(seconds=0.98))
+        self.assertGreater(
+            min(later - earlier for earlier, later in itertools.pairwise(times)), timedelta(seconds=0.98)
+        )
         self.hub_a.relay.hang()  # Each poll fails anew.
         self.wait_for_report(self.hub_b, phase="Searching")
 

@@ -103,7 +103,7 @@ class _Drill:
             "which runs from its first claim.",
         )
         timings = {
-            "`fleet enroll`, one worker": self._fleet.enrolments,
+            "`fleet enroll`, one worker": self._fleet.enrollments,
             "`fleet promote`: all have followed, as it reports": self._reported,
             "`fleet promote`: until it exits": self._command,
             "Until every object has the new hub's content": self._synced,

@@ -23,7 +23,7 @@ class EnrolledFleet:
         self.operator = Operator(scenario)
         self.hubs = scenario.hubs
         self.workers = [worker_name(index) for index in range(count)]
-        self.enrolments = Timings()
+        self.enrollments = Timings()
         self.agents: list[Agent] = []
         del self.operator.fleet_file["election"]
         for worker in self.workers:
@@ -86,7 +86,7 @@ class EnrolledFleet:
         operator = self.operator
         start = time.perf_counter()
         operator.enroll(worker)
-        self.enrolments.append(time.perf_counter() - start)
+        self.enrollments.append(time.perf_counter() - start)
         for hub in self.hubs:
             sources = hub.cluster.objects("v1", "ConfigMap", operator.sources_of(worker))
             for name in OBJECTS:

@@ -5,7 +5,7 @@ from tools.lab import Operator, Scenario, free_port, wait_for_value
 from .story import GREETING
 
 WORKERS = ("edge-1", "edge-2")
-NEWCOMER = "edge-3"  # Has a context and sources, and is left for the reader to enrol.
+NEWCOMER = "edge-3"  # Has a context and sources, and is left for the reader to enroll.
 
 
 def start(scenario: Scenario) -> Operator:

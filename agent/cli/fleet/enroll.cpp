@@ -266,7 +266,7 @@ class Enrollment {
     if (!token) co_return fail(token.error());
     const kube::Credentials& admin = worker_.client().credentials();
     worker_access_ = {.endpoint = admin.route().endpoint.str(),
-                      .ca = admin.current().tls.ca.value_or(""),
+                      .ca = ca_of(admin.access()).value_or(""),
                       .token = *token,
                       .tls_server_name = admin.route().tls_server_name};
     tell(name_ + ": account and roles");
