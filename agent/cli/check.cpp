@@ -5,6 +5,7 @@
 
 #include "check_standby.h"
 #include "commands.h"
+#include "hubtether/fleet/fleet_file.h"
 #include "hubtether/hub/record.h"
 #include "hubtether/state/store.h"
 #include "output.h"
@@ -300,7 +301,9 @@ Task<int> check(const config::Config& config, const Options& options) {
   co_return print_steps(co_await checkup.run(), options);
 }
 
-int accept_fleet_file(const Options& options) {
+int check_fleet_file(const Options& options) {
+  if (const auto file = fleet::FleetFile::load(options.config_path); !file)
+    return complain(misuse, file.error().message);
   return print_steps({{"config", "syntax", Tone::good, "a fleet file, for `hubtether fleet`; no agent can run on it"}},
                      options);
 }

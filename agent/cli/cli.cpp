@@ -66,8 +66,8 @@ Task<int> run_with_tokens(Command command, config::Config config, const Invocati
 int run_with_config(Command command, Invocation& invocation, RunDaemon run_daemon) {
   Options& options = invocation.options;
   auto config = config_for(invocation.needs, options);
-  if (!config && fleet::FleetFile::load(options.config_path)) {
-    if (command == check && options.offline) return accept_fleet_file(options);
+  if (!config && fleet::FleetFile::resembles(options.config_path)) {
+    if (command == check && options.offline) return check_fleet_file(options);
     config.error().message += "; this is a fleet file, from which `hubtether fleet enroll` makes a config";
   }
   if (!config) return complain(misuse, config.error().message);

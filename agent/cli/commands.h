@@ -33,7 +33,7 @@ Result<kube::Access> own_access(const Options& options);
 using Command = Task<int> (*)(const config::Config&, const Options&);
 
 Task<int> check(const config::Config& config, const Options& options);
-int accept_fleet_file(const Options& options);  // what `check --offline` says of a valid one
+int check_fleet_file(const Options& options);  // `check --offline`, given one
 Task<int> status(const config::Config& config, const Options& options);
 Task<int> diff(const config::Config& config, const Options& options);
 Task<int> promote(const config::Config& config, const Options& options);

@@ -1,5 +1,7 @@
 #include "hubtether/fleet/fleet_file.h"
 
+#include <algorithm>
+
 #include "hubtether/core/file.h"
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
@@ -38,6 +40,17 @@ Result<FleetFile> FleetFile::parse(std::string path, std::string text) {
 
 Result<FleetFile> FleetFile::load(const std::string& path) {
   return read_file(path).and_then([&](std::string text) { return parse(path, std::move(text)); });
+}
+
+bool FleetFile::resembles(const std::string& path) {
+  const Json document = read_file(path).and_then(parse_yaml).value_or(Json());
+  const auto has_credential = [](const Json& hub) {
+    return hub.contains("tokenFile") || hub.contains("certFile") || hub.contains("kubeconfig");
+  };
+  const Json& record = at(document, "cluster");
+  const auto& hubs = elements(at(document, "hubs"));
+  return record.is_object() && !record.contains("name") && !record.contains("labelSelector") && !hubs.empty() &&
+         std::ranges::none_of(hubs, has_credential);
 }
 
 HubKind FleetFile::hub_kind() const {

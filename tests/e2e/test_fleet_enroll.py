@@ -308,6 +308,11 @@ class Mistakes(FleetTest):
         result = run_hubtether("run", "--config", self.operator.config_path)
         self.assertEqual(result.returncode, 2)
         self.assertIn("hubtether fleet enroll", result.stderr)
+        del self.operator.fleet_file["hubs"][1]["endpoint"]
+        self.operator.save()
+        result = run_hubtether("check", "--offline", "--config", self.operator.config_path)
+        self.assertEqual(result.returncode, 2)
+        self.assertIn("hubs[1].endpoint: is required", result.stderr)
 
 
 class Kubeconfigs(FleetTest):

@@ -15,6 +15,8 @@ class FleetFile {
   // Errors read as those of a config.
   static Result<FleetFile> parse(std::string path, std::string text);
   static Result<FleetFile> load(const std::string& path);
+  // Whether it names no record and no credential, whatever else is wrong with it.
+  static bool resembles(const std::string& path);
 
   // Of any worker. Only what does not depend on its name can be taken from it.
   const config::Config& common() const { return common_; }
