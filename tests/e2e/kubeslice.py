@@ -5,9 +5,9 @@ import functools
 
 import yaml
 
-from tools import REPOSITORY
+from tools import REPOSITORY, lab
 from tools.e2e.case import EndToEndTest
-from tools.lab import allow, custom_resource_definition, wait_for_value
+from tools.lab import allow, custom_resource_definition
 
 CONTROLLER = "controller.kubeslice.io"
 WORKER = "worker.kubeslice.io"
@@ -19,6 +19,10 @@ EXAMPLE = REPOSITORY / "config/kubeslice.yaml"
 SLICE_FINALIZER = f"{CONTROLLER}/hubSpokeSlice-finalizer"
 GATEWAY_FINALIZER = f"{CONTROLLER}/sliceGw-finalizer"
 IMPORT_FINALIZER = f"{CONTROLLER}/hubWorkerServiceImport-finalizer"
+
+# Each agent renders every test's exports and pods, which under the sanitizers can take most of the usual patience.
+wait_for_value = functools.partial(lab.wait_for_value, timeout=60)
+wait_until = functools.partial(lab.wait_until, timeout=60)
 
 ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 TEXT = {"type": "string"}
@@ -204,10 +208,10 @@ class KubeSliceTest(EndToEndTest):
         def synced():
             return self.ceiling(), self.remote_ports(), self.imported()
 
-        wait_for_value("(ceiling, ports, endpoints)", synced, (ceiling, [port], [address]), timeout=60)
+        wait_for_value("(ceiling, ports, endpoints)", synced, (ceiling, [port], [address]))
 
     def start_synced(self):
         agent = self.start_agent()
         self.wait_for_sync()
-        agent.wait_until_settled()
+        agent.wait_until_settled(timeout=60)
         return agent

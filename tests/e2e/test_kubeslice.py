@@ -22,6 +22,8 @@ from kubeslice import (
     field,
     having,
     wait_for_field,
+    wait_for_value,
+    wait_until,
 )
 
 from tools.e2e.case import exclusive
@@ -32,8 +34,6 @@ from tools.lab import (
     keeps_value,
     repeatedly,
     run_hubtether,
-    wait_for_value,
-    wait_until,
 )
 from tools.lab.programs import hubtether
 
