@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import threading
 
 import yaml
 
@@ -155,11 +156,17 @@ class Project:
 class KubeSliceTest(EndToEndTest):
     """The rule is the example config's. Tests share kubeslice-system, so each has a slice named after its scenario."""
 
+    # The rule reads every namespace of the worker, and each test leaves some. Under the sanitizers, many such agents
+    # at once starve each other until their requests time out.
+    runs_first = True
+    turns = threading.Semaphore(4)
+
     @classmethod
     def setUpClass(cls):
         install_definitions(cls.fleet)
 
     def setUp(self):
+        self.enterContext(self.turns)
         super().setUp()
         self.slice = self.scenario.name
         self.project, self.standby = (Project(hub, self.slice, self.worker.namespace) for hub in self.hubs)

@@ -27,7 +27,8 @@ def discover(folder: Path, words: Sequence[str]) -> list[unittest.TestCase]:
 
 
 def run_all(tests: Sequence[unittest.TestCase], jobs: int) -> Iterator[Outcome]:
-    """Yields outcomes as they come. Exclusive tests run last, one at a time."""
+    """Yields outcomes as they come. Those of a class with `runs_first` start first; exclusive ones run last, alone."""
+    tests = sorted(tests, key=lambda test: not hasattr(test, "runs_first"))
     classes = list(dict.fromkeys(type(test) for test in tests))
     for each in classes:
         each.setUpClass()
