@@ -1,7 +1,7 @@
 """Measures $HUBTETHER, or build/hubtether, with its default settings on real API servers, and prints Markdown.
 
 sections:
-  sync    the floor, the first sync, one change, promotion, drift repair and memory
+  sync    the floor, the first sync, one change, promotion, drift repair and memory, for each rule
   large   the same with 10 times the objects, compared with `sync`
   huge    the same with 100 times the objects; runs only when it is named
   idle    memory, processor time and requests while nothing happens
@@ -16,11 +16,11 @@ import argparse
 
 from tools.running import run_as_command
 
-from . import drill, fleet, idle, status, sync
+from . import drill, fleet, idle, sizes, status
 from .report import print_machine
+from .rules import RULES
 
 _DEFAULT_SECTIONS = ["sync", "large", "idle", "fleet", "status"]
-_SCALES = {"large": (10, 3), "huge": (100, 1)}  # How many times the objects, and the most rounds.
 
 
 def parse_options() -> argparse.Namespace:
@@ -28,10 +28,14 @@ def parse_options() -> argparse.Namespace:
         prog="python3 -m tools.bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("sections", metavar="SECTION", nargs="*", help="default: all but huge and drill")
+    known = [rule.name for rule in RULES]
+    parser.add_argument(
+        "--rules", default=",".join(known), metavar="LIST", help="for `sync`, `large` and `huge` (default: %(default)s)"
+    )
     numbers = {
-        "objects": (1000, 2, "ConfigMaps in `sync`; the targets are for the default"),
-        "rounds": (21, 1, "first syncs to time in `sync`"),
-        "samples": (120, 1, "single writes to time; a quarter as many promotions"),
+        "objects": (1000, 2, "sources in `sync`; the targets are for the default"),
+        "rounds": (5, 1, "first syncs to time in `sync`; a tenth as many in `large`"),
+        "samples": (80, 1, "single writes to time; a quarter as many promotions"),
         "seconds": (60, 1, "how long `idle` and `drill` rest; `fleet` rests half as long"),
         "agents": (100, 1, "agents in `fleet` and `drill`"),
         "reports": (5000, 2, "reports on each hub in `status`; the targets are for the default"),
@@ -42,8 +46,12 @@ def parse_options() -> argparse.Namespace:
     for name, (default, _, meaning) in numbers.items():
         parser.add_argument(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} (default: {default})")
     options = parser.parse_args()
-    if unknown := set(options.sections) - {*_DEFAULT_SECTIONS, *_SCALES, "drill"}:
+    if unknown := set(options.sections) - {*_DEFAULT_SECTIONS, "huge", "drill"}:
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
+    chosen = set(options.rules.split(","))
+    if unknown := chosen - set(known):
+        parser.error(f"no such rule: {', '.join(map(repr, sorted(unknown)))}; there are {', '.join(known)}")
+    options.rules = [rule for rule in RULES if rule.name in chosen]
     for name, (_, least, _) in numbers.items():
         if getattr(options, name) < least:
             parser.error(f"--{name} must be at least {least}")
@@ -54,13 +62,8 @@ def main() -> None:
     options = parse_options()
     sections = set(options.sections or _DEFAULT_SECTIONS)
     print_machine()
-    if sections & {"sync", *_SCALES}:
-        base = sync.measure(options.objects, options.rounds, options.samples)
-        sync.print_results(base, sync.base_figures(base))
-        for section, (scale, rounds) in _SCALES.items():
-            if section in sections:
-                scaled = sync.measure(options.objects * scale, min(rounds, options.rounds), options.samples)
-                sync.print_results(scaled, sync.scaling_figures(scaled, base, with_targets=section == "large"))
+    if sections & sizes.SECTIONS:
+        sizes.run(sections, options.rules, options.objects, options.rounds, options.samples)
     if "idle" in sections:
         idle.run(options.seconds)
     if "fleet" in sections:

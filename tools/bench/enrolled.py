@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 from tools.lab import Agent, Fleet, Hub, Json, Operator, Scenario, wait_for_value
 
+from .content import config_map
 from .report import Timings
-from .stage import PATIENCE, config_map
+from .stage import PATIENCE
 
 OBJECTS = ["item-0", "item-1", "item-2"]  # Of each worker. Every one has its hub's name as its value.
 _STARTED_AT_ONCE = 5  # On a small machine, a hundred agents' handshakes would outlast their timeouts.

@@ -36,7 +36,9 @@ class _Fleet:
         self._stage = stage
         self._records = [f"worker-{index}" for index in range(1, count + 1)]
         self._namespaces = [stage.new_namespace() for _ in self._records]
-        self._agents = list(map(stage.new_agent, self._namespaces, self._records))
+        self._agents = [
+            stage.new_agent(record, toNamespace=namespace) for record, namespace in zip(self._records, self._namespaces)
+        ]
         self._one_switched, self._all_switched = Timings(), Timings()
         self._costs: dict[str, list[tuple[float, float]]] = {}  # For one agent: on the Active, and on the standby.
         for hub in stage.scenario.hubs:
@@ -56,7 +58,7 @@ class _Fleet:
         waiting = set(self._namespaces)
         with (
             self._stage.hub_writer(hub) as writer,
-            self._stage.config_maps_in(None).watch(PATIENCE) as events,
+            self._stage.copies_in(None).watch(PATIENCE) as events,
             self.counting("Requests in a switch"),
         ):
             requests = [writer.encode_status(hub.records, record, activeController=claim) for record in self._records]

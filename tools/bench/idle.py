@@ -14,9 +14,7 @@ _OBJECTS = 10
 def run(seconds: float) -> None:
     progress(f"idling for {seconds:g} s")
     with Stage.running(_OBJECTS, audited=True) as stage:
-        agent = stage.new_agent(stage.worker.namespace)
-        agent.start()
-        stage.wait_until_warm(agent)
+        agent = stage.start_agent()
         time.sleep(POLL_INTERVAL)
 
         hub_trails = {hub: hub.audit() for hub in stage.scenario.hubs}

@@ -41,13 +41,22 @@ class Figure:
     unit: str = ""
     at_most: float | None = None
 
+    @property
+    def measured(self) -> str:
+        return f"{number(self.value)} {self.unit}".rstrip()
+
+    @property
+    def target(self) -> str:
+        return "" if self.at_most is None else f"at most {number(self.at_most)} {self.unit}".rstrip()
+
+    @property
+    def missed(self) -> bool:
+        return self.at_most is not None and self.value > self.at_most
+
     def cells(self) -> list[str]:
         """To go under FIGURE_HEADINGS."""
-        measured = f"{number(self.value)} {self.unit}".rstrip()
-        if self.at_most is None:
-            return [measured, "", ""]
-        verdict = "yes" if self.value <= self.at_most else "**no**"
-        return [measured, f"at most {self.at_most:g} {self.unit}".rstrip(), verdict]
+        verdict = "**no**" if self.missed else "yes"
+        return [self.measured, self.target, verdict if self.target else ""]
 
 
 def number(value: float) -> str:
@@ -76,6 +85,19 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 def print_figures(figures: dict[str, Figure]) -> None:
     print_table(["Figure", *FIGURE_HEADINGS], [[name, *figure.cells()] for name, figure in figures.items()])
+
+
+def print_columns(columns: dict[str, dict[str, Figure]]) -> None:
+    """A row for each figure that any column has. The columns share its target."""
+
+    def cell(figure: Figure | None) -> str:
+        if figure is None:
+            return ""
+        return f"**{figure.measured}, missed**" if figure.missed else figure.measured
+
+    targets = {name: figure.target for column in columns.values() for name, figure in column.items()}
+    rows = [[name, *(cell(each.get(name)) for each in columns.values()), target] for name, target in targets.items()]
+    print_table(["Figure", *columns, "Target"], rows)
 
 
 def print_machine() -> None:

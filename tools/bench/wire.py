@@ -37,7 +37,7 @@ class Connection:
                 length = int(header.partition(b":")[2])
         body = self._chunked_body() if length is None else self._answers.read(length)
         if (status := int(first_line.split()[1])) >= 300:
-            raise ApiError("PATCH", status, body)
+            raise ApiError("a write", status, body)
 
     def close(self) -> None:
         self._answers.close()
@@ -67,10 +67,16 @@ class Writer:
 
     def encode_apply(self, objects: Objects, manifest: Json, manager: str = "bench") -> bytes:
         target = f"{objects.path}/{manifest['metadata']['name']}?fieldManager={manager}&force=true"
-        return self._encode(target, "application/apply-patch+yaml", manifest)
+        return self._encode("PATCH", target, "application/apply-patch+yaml", manifest)
+
+    def encode_merge(self, objects: Objects, name: str, **fields: object) -> bytes:
+        return self._encode("PATCH", f"{objects.path}/{name}", "application/merge-patch+json", fields)
 
     def encode_status(self, objects: Objects, name: str, **status: object) -> bytes:
-        return self._encode(f"{objects.path}/{name}/status", "application/merge-patch+json", {"status": status})
+        return self.encode_merge(objects, f"{name}/status", status=status)
+
+    def encode_delete(self, objects: Objects, name: str) -> bytes:
+        return self._encode("DELETE", f"{objects.path}/{name}", "application/json", {})
 
     @contextmanager
     def sending(self, request: bytes) -> Iterator[None]:
@@ -80,18 +86,19 @@ class Writer:
         self._connections[0].receive()
 
     @contextmanager
-    def sending_all(self, requests: Sequence[bytes]) -> Iterator[None]:
-        """Works through the requests on every connection while the block runs."""
+    def sending_all(self, requests: Sequence[bytes | list[bytes]]) -> Iterator[None]:
+        """Works through the requests on every connection while the block runs. Those in one list go in order."""
         waiting = deque(requests)
 
         def drain(connection: Connection) -> None:
             while True:
                 try:
-                    request = waiting.popleft()
+                    taken = waiting.popleft()
                 except IndexError:
                     return
-                connection.send(request)
-                connection.receive()
+                for request in taken if isinstance(taken, list) else [taken]:
+                    connection.send(request)
+                    connection.receive()
 
         with ThreadPoolExecutor(CONNECTIONS) as pool:
             try:
@@ -101,11 +108,11 @@ class Writer:
             finally:
                 waiting.clear()
 
-    def send_all(self, requests: Sequence[bytes]) -> None:
+    def send_all(self, requests: Sequence[bytes | list[bytes]]) -> None:
         with self.sending_all(requests):
             pass
 
-    def _encode(self, target: str, content_type: str, document: Json) -> bytes:
+    def _encode(self, method: str, target: str, content_type: str, document: Json) -> bytes:
         body = json.dumps(document, separators=(",", ":"))
-        head = f"PATCH {target} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {self._token}\r\n"
+        head = f"{method} {target} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {self._token}\r\n"
         return f"{head}Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
