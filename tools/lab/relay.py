@@ -29,8 +29,17 @@ class Relay:
     def open_connections(self) -> int:
         return len(self._server.connections())
 
-    def slow_down(self, round_trip: float, bytes_per_second: float = math.inf) -> None:
-        """Like a distant server: bytes take half a round trip each way, and a new connection a whole one more."""
+    @property
+    def bytes_down(self) -> int:
+        """All that the server has sent so far."""
+        return self._link.down.carried
+
+    def slow_down(self, round_trip: float, bytes_per_second: float = math.inf, *, shared: bool = False) -> None:
+        """Like a distant server: bytes take half a round trip each way, and a new connection a whole one more.
+
+        Each connection has `bytes_per_second` to itself, unless they are `shared`.
+        """
+        self._link.shared = shared
         self._link.round_trip = round_trip
         self._link.bytes_per_second = bytes_per_second
 

@@ -8,9 +8,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .ports import free_port
+
+_TURN = 4096  # The bytes that one connection may send on a shared link before the others get to.
 
 
 class TcpServer:
@@ -72,12 +74,34 @@ def shut_down(connection: socket.socket) -> None:
         connection.shutdown(socket.SHUT_RDWR)
 
 
+class Lane:
+    """One direction of a link, for all of its connections."""
+
+    def __init__(self) -> None:
+        self.carried = 0
+        self._free_at = 0.0
+        self._lock = threading.Lock()
+
+    def count(self, size: int) -> None:
+        with self._lock:
+            self.carried += size
+
+    def reserve(self, seconds: float) -> float:
+        """Takes the lane for that long, as soon as it is free. Returns when that ends."""
+        with self._lock:
+            self._free_at = max(self._free_at, time.monotonic()) + seconds
+            return self._free_at
+
+
 @dataclass
 class Link:
     """How slow a path is. A change applies to open connections too."""
 
     round_trip: float = 0.0
-    bytes_per_second: float = math.inf  # For each connection and direction.
+    bytes_per_second: float = math.inf  # For each direction, and unless `shared` for each connection.
+    shared: bool = False  # Connections take turns, so a small answer does not queue behind a large one.
+    up: Lane = field(default_factory=Lane)
+    down: Lane = field(default_factory=Lane)
 
 
 def splice(
@@ -88,22 +112,22 @@ def splice(
     # The kernel has answered the TCP handshake at once, so the first bytes wait for its round trip.
     connected = time.monotonic() + path.round_trip
 
-    def pump(source: socket.socket, sink: socket.socket) -> None:
+    def pump(source: socket.socket, sink: socket.socket, lane: Lane) -> None:
         with suppress(OSError):
-            for data in _arrivals(source, path, connected):
+            for data in _arrivals(source, path, lane, connected):
                 if may_pass():
                     sink.sendall(data)
         shut_down(sink)
 
     with socket.create_connection(("127.0.0.1", port)) as server:
         server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        answers = threading.Thread(target=pump, args=(server, client), daemon=True)
+        answers = threading.Thread(target=pump, args=(server, client, path.down), daemon=True)
         answers.start()
-        pump(client, server)
+        pump(client, server, path.up)
         answers.join()
 
 
-def _arrivals(source: socket.socket, link: Link, sent: float) -> Iterator[bytes]:
+def _arrivals(source: socket.socket, link: Link, lane: Lane, sent: float) -> Iterator[bytes]:
     """Yields what `source` sends, each piece when it would reach the far end of the link. None leaves before `sent`."""
     in_flight: deque[tuple[float, bytes]] = deque()
     poller = select.poll()
@@ -114,8 +138,12 @@ def _arrivals(source: socket.socket, link: Link, sent: float) -> Iterator[bytes]
             if not (data := in_flight.popleft()[1]):
                 return
             yield data
+        elif link.shared and (sending := sent - time.monotonic()) > 0:
+            time.sleep(sending if milliseconds is None else min(sending, milliseconds / 1000))
         elif poller.poll(milliseconds):
-            if not (data := source.recv(65536)):
+            if not (data := source.recv(_TURN if link.shared else 65536)):
                 poller.unregister(source)
-            sent = max(sent, time.monotonic()) + len(data) / link.bytes_per_second
+            lane.count(len(data))
+            seconds = len(data) / link.bytes_per_second
+            sent = lane.reserve(seconds) if link.shared else max(sent, time.monotonic()) + seconds
             in_flight.append((sent + link.round_trip / 2, data))
