@@ -1,19 +1,22 @@
-"""What is sampled from a running agent while a block of code runs."""
+"""What is sampled from a running agent."""
 
 import threading
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
-from tools.lab import Agent
+from tools.lab import Agent, ControlPlane, wait_until
 from tools.running import in_background
 
+from . import process
 from .report import Figure, Timings
+from .stage import PATIENCE
 
 _INTERVAL = 0.02
 
 
 def probing_health(agent: Agent, timings: Timings) -> AbstractContextManager[None]:
-    """Asks for /healthz, on a new connection each time as the kubelet does."""
+    """Asks for /healthz while the block runs, on a new connection each time as the kubelet does."""
 
     def probe(finished: threading.Event) -> None:
         agent.wait_until_listening()
@@ -30,3 +33,28 @@ def probing_health(agent: Agent, timings: Timings) -> AbstractContextManager[Non
 
 def slowest_health(timings: Timings, at_most: float = 100) -> Figure:
     return Figure(1000 * max(timings), "ms", at_most)
+
+
+@contextmanager
+def counting_connections(agent: Agent, clusters: Sequence[ControlPlane]) -> Iterator[dict[str, int]]:
+    """The most that were seen at once while the block ran, by the cluster's name."""
+    most = {cluster.name: 0 for cluster in clusters}
+
+    def count(finished: threading.Event) -> None:
+        while not finished.wait(_INTERVAL):
+            for cluster in clusters:
+                most[cluster.name] = max(most[cluster.name], process.connections(agent.pid, cluster.port))
+
+    with in_background(count):
+        yield most
+
+
+def wait_until_quiet(agent: Agent) -> None:
+    """Until it has used less than 1% of a core for 2 s."""
+
+    def is_quiet() -> bool:
+        before = process.cpu_seconds(agent.pid)
+        time.sleep(2)
+        return process.cpu_seconds(agent.pid) - before < 0.02
+
+    wait_until("the agent to be quiet", is_quiet, PATIENCE)

@@ -95,7 +95,8 @@ def print_columns(columns: dict[str, dict[str, Figure]]) -> None:
             return ""
         return f"**{figure.measured}, missed**" if figure.missed else figure.measured
 
-    targets = {name: figure.target for column in columns.values() for name, figure in column.items()}
+    fullest_first = sorted(columns.values(), key=len, reverse=True)
+    targets = {name: figure.target for column in fullest_first for name, figure in column.items()}
     rows = [[name, *(cell(each.get(name)) for each in columns.values()), target] for name, target in targets.items()]
     print_table(["Figure", *columns, "Target"], rows)
 

@@ -16,6 +16,7 @@ _HIVE = "hive.openshift.io"
 _HIVE_INTERNAL = "hiveinternal.openshift.io"
 _WORKER = "worker.kubeslice.io"
 _NETWORKING = "networking.kubeslice.io"
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # In pure Python, 10,000 bundles take a minute.
 
 
 class Rule(ABC):
@@ -80,7 +81,7 @@ class Bundle(Rule):
     name = "bundle"
 
     def source(self, name: str, value: str) -> Json:
-        files = {"all.yaml": yaml.safe_dump(self.placed_copy(name, value))}
+        files = {"all.yaml": yaml.dump(self.placed_copy(name, value), Dumper=_DUMPER)}
         return _manifest(self.source_kind, name, {"hubtether.io/bundle": "true"}, data=files)
 
 
@@ -111,6 +112,9 @@ class SyncSets(Rule):
     def records(self, hub: Hub) -> Objects:
         return hub.objects(f"{_HIVE}/v1", "ClusterDeployment")
 
+    def selector_sets(self, hub: Hub) -> Objects:
+        return hub.cluster.objects(f"{_HIVE}/v1", "SelectorSyncSet")
+
     def encode_claim(self, writer: Writer, hub: Hub, claim: Json) -> bytes:
         """A ClusterDeployment has no field for it."""
         annotations = {"hubtether.io/active-controller": json.dumps(claim)}
@@ -123,6 +127,7 @@ class KubeSlice(Rule):
     name = "kubeslice"
     source_kind = (f"{_WORKER}/v1alpha1", "WorkerServiceImport")
     copy_kind = (f"{_NETWORKING}/v1beta1", "ServiceImport")
+    _export_kind = (f"{_NETWORKING}/v1beta1", "ServiceExport")
 
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
@@ -168,6 +173,24 @@ class KubeSlice(Rule):
     def encode_change(self, writer: Writer, copies: Objects, name: str, value: str) -> bytes:
         endpoint = {"name": value, "clusterId": "east", "ip": "10.1.2.3", "port": 80, "dnsName": f"{name}.east"}
         return writer.encode_status(copies, name, endpoints=[endpoint])
+
+    # Exports go the other way: an export on the worker makes a config on the hub.
+
+    def exports(self) -> Objects:
+        return self.scenario.worker.objects(*self._export_kind)
+
+    def export(self, name: str) -> Json:
+        spec = {"slice": self._slice, "selector": {}, "ports": [{"containerPort": 80}]}
+        return _manifest(self._export_kind, name, {}, spec=spec)
+
+    def export_status(self, value: str) -> Json:
+        return {"pods": [{"name": value, "nsmIp": "10.1.1.5", "dnsName": f"{value}.slice.local"}]}
+
+    def export_configs(self, hub: Hub) -> Objects:
+        return hub.objects(f"{RECORD_GROUP}/v1alpha1", "ServiceExportConfig")
+
+    def exported_value(self, config: Json) -> str | None:
+        return next((each["podName"] for each in config["spec"].get("serviceDiscoveryEndpoints", [])), None)
 
 
 def _manifest(kind: tuple[str, str], name: str, labels: dict[str, str], **fields: object) -> Json:

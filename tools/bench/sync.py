@@ -20,7 +20,7 @@ class Results:
     peak_mib: float
 
 
-def measure(stage: Stage, rounds: int, samples: int) -> tuple[Results, Agent]:
+def measure(stage: Stage, rounds: int, samples: int, promotions: int) -> tuple[Results, Agent]:
     """`rounds` first syncs, then `samples` of each single write on the last round's agent, which goes on running."""
     timer = Timer(stage)
     timer.warm_the_worker()
@@ -33,15 +33,15 @@ def measure(stage: Stage, rounds: int, samples: int) -> tuple[Results, Agent]:
             stage.delete_copies()
     progress("single writes and promotions")
     timer.time_single_writes(min(samples, len(stage.names) - 1))
-    timer.time_promotions(max(samples // 4, 1))
+    timer.time_promotions(promotions)
     with probing_health(agent, timer.times.health):  # The probes would slow the samples, so these do not count.
         Timer(stage).time_promotions(2)
         stage.wait_until_warm(agent)
     return Results(len(stage.names), timer.times, process.resident_mib(agent.pid), process.peak_mib(agent.pid)), agent
 
 
-def print_results(results: dict[str, Results], figures: dict[str, dict[str, Figure]]) -> None:
-    """Both are by rule."""
+def print_results(results: dict[str, Results], base: dict[str, Results] | None, *, with_targets: bool) -> None:
+    """Both are by rule. `base` is a smaller run to compare with."""
     print_heading(
         f"{next(iter(results.values())).size:,} sources of one object each",
         "The object is a ConfigMap of 1 KiB, or for `kubeslice` a ServiceImport, which takes an apply and a status "
@@ -55,7 +55,11 @@ def print_results(results: dict[str, Results], figures: dict[str, dict[str, Figu
         for name, timings in _timings(each.times).items()
     ]
     print_table(["Time", "Rule", *TIMING_HEADINGS], rows)
-    print_columns({f"`{rule}`": figures[rule] | _client_load(each.times) for rule, each in results.items()})
+    columns = {}
+    for rule, each in results.items():
+        figures = _scaling_figures(each, base[rule], with_targets=with_targets) if base else _base_figures(each)
+        columns[f"`{rule}`"] = figures | _client_load(each.times)
+    print_columns(columns)
 
 
 def _timings(times: Times) -> dict[str, Timings]:
@@ -76,7 +80,7 @@ def _client_load(times: Times) -> dict[str, Figure]:
     return {"The floor's client was busy": Figure(100 * sum(times.floor_cpu) / sum(times.floor_all), "% of a core")}
 
 
-def base_figures(results: Results) -> dict[str, Figure]:
+def _base_figures(results: Results) -> dict[str, Figure]:
     times = results.times
     all_writes, one_write = times.floor_all.median, times.floor_one.median
     return {
@@ -90,7 +94,7 @@ def base_figures(results: Results) -> dict[str, Figure]:
     }
 
 
-def scaling_figures(results: Results, base: Results, *, with_targets: bool) -> dict[str, Figure]:
+def _scaling_figures(results: Results, base: Results, *, with_targets: bool) -> dict[str, Figure]:
     """/healthz has a target at any size."""
 
     def figure(value: float, unit: str, at_most: float) -> Figure:
