@@ -72,6 +72,7 @@ find_package(CLI11 REQUIRED)
 find_package(tl-expected REQUIRED)
 # Static or header-only, so that one binary runs on Debian and on RHEL.
 find_library(HUBTETHER_YAML_CPP NAMES libyaml-cpp.a yaml-cpp REQUIRED)
+find_library(HUBTETHER_NGHTTP2 NAMES libnghttp2.a nghttp2 REQUIRED)
 
 add_compile_definitions(
   HUBTETHER_VERSION="${PROJECT_VERSION}" SPDLOG_FMT_EXTERNAL JSON_USE_IMPLICIT_CONVERSIONS=0 BOOST_ASIO_NO_DEPRECATED)
@@ -93,7 +94,7 @@ endfunction()
 add_part(core LIBRARIES Boost::headers OpenSSL::Crypto Threads::Threads nlohmann_json::nlohmann_json
                         fmt::fmt-header-only tl::expected "${HUBTETHER_YAML_CPP}" ZLIB::ZLIB)
 add_part(runtime USES core)
-add_part(net USES runtime LIBRARIES OpenSSL::SSL)
+add_part(net USES runtime LIBRARIES OpenSSL::SSL "${HUBTETHER_NGHTTP2}")
 add_part(kube USES net)
 add_part(election USES core)
 add_part(rules USES core)

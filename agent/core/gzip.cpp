@@ -29,26 +29,39 @@ std::string gzip(std::string_view plain) {
   return compressed;
 }
 
-Result<std::string> gunzip(std::string_view compressed, std::size_t limit) {
-  z_stream stream{};
-  if (inflateInit2(&stream, MAX_WBITS + gzip_wrapper) != Z_OK) return fail("there is no memory to gunzip it");
-  const std::unique_ptr<z_stream, int (*)(z_streamp)> closer(&stream, inflateEnd);
+Gunzipper::Gunzipper() : stream_(std::make_unique<z_stream>()) {
+  if (inflateInit2(stream_.get(), MAX_WBITS + gzip_wrapper) != Z_OK) throw std::bad_alloc();
+}
+
+Gunzipper::~Gunzipper() { inflateEnd(stream_.get()); }
+
+Result<> Gunzipper::feed(std::string_view compressed, const std::function<Result<>(std::string_view)>& take) {
+  z_stream& stream = *stream_;
   stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(compressed.data()));  // it is only read
   stream.avail_in = static_cast<uInt>(compressed.size());
-
-  std::string plain;
   std::array<char, std::size_t{16} << 10> piece{};
-  while (plain.size() <= limit) {
+  while (stream.avail_in > 0 || (stream.avail_out == 0 && !finished_)) {
+    if (finished_) inflateReset(&stream);  // gzip files may be joined
     stream.next_out = reinterpret_cast<Bytef*>(piece.data());
     stream.avail_out = piece.size();
     const int status = inflate(&stream, Z_NO_FLUSH);
-    if (status == Z_BUF_ERROR) return fail("the gzip data is cut short");
-    if (status != Z_OK && status != Z_STREAM_END) return fail("it is not gzip data, or is damaged");
-    plain.append(piece.data(), piece.size() - stream.avail_out);
-    if (status == Z_STREAM_END && stream.avail_in == 0) break;
-    if (status == Z_STREAM_END) inflateReset(&stream);  // gzip files may be joined
+    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
+      return fail("it is not gzip data, or is damaged");
+    finished_ = status == Z_STREAM_END;
+    if (auto taken = take({piece.data(), piece.size() - stream.avail_out}); !taken) return taken;
   }
-  return plain;
+  return {};
+}
+
+Result<std::string> gunzip(std::string_view compressed, std::size_t limit) {
+  Gunzipper gunzipper;
+  std::string plain;
+  const Result<> fed = gunzipper.feed(compressed, [&](std::string_view piece) {
+    plain += piece;
+    return plain.size() > limit ? fail("too large") : Result<>();
+  });
+  if (plain.size() > limit || (fed && gunzipper.finished())) return plain;
+  return fed ? fail("the gzip data is cut short") : fail(fed.error());
 }
 
 }  // namespace hubtether

@@ -49,6 +49,12 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end()) refuse(mark.line + 1, "an alias refers to the value that contains it");
+    const std::size_t added = weight_of(found->second);
+    if (added > budget_.alias_bytes_left) {
+      exceed(mark.line + 1, fmt::format("with aliases expanded, it grows by more than {} KiB and {} times its text",
+                                        free_alias_bytes >> 10U, alias_growth));
+    }
+    budget_.alias_bytes_left -= added;
     add(copy(found->second, mark.line + 1), YAML::NullAnchor);
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
@@ -63,15 +69,27 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnMapEnd() override { close(); }
 
  private:
+  // About its size as JSON.
+  static std::size_t weight_of(const YamlNode& node) {
+    std::size_t weight = node.key.size() + node.value.size() + 8;
+    for (const auto& child : node.children) weight += weight_of(child);
+    return weight;
+  }
+
+  [[noreturn]] void exceed(int line, std::string limit) {
+    budget_.exceeded = std::move(limit);
+    refuse(line, budget_.exceeded);
+  }
+
   void count(const YamlNode& node, std::size_t depth, int line) {
     budget_.bytes += node.key.size() + node.value.size();
     if (depth > max_yaml_depth) refuse(line, fmt::format("nested deeper than {} levels", max_yaml_depth));
     if (++budget_.nodes > budget_.max_nodes || budget_.bytes > max_yaml_bytes) {
-      refuse(line, fmt::format("more than {} values or {} MiB, with aliases expanded", budget_.max_nodes,
+      exceed(line, fmt::format("more than {} values or {} MiB, with aliases expanded", budget_.max_nodes,
                                max_yaml_bytes >> 20U));
     }
     if (budget_.nodes - nodes_before_document_ > budget_.max_document_nodes) {
-      refuse(line,
+      exceed(line,
              fmt::format("a document has more than {} values, with aliases expanded", budget_.max_document_nodes));
     }
   }
@@ -160,17 +178,19 @@ std::string as_document_stream(std::string_view text) {
 }
 
 // yaml-cpp holds all of a scalar, or of a collection in brackets, before it reports it. So measure first.
-Result<> check_document_sizes(std::string_view text, std::size_t limit) {
+Result<> admit(std::string_view text, YamlBudget& budget) {
+  budget.alias_bytes_left += alias_growth * text.size();
   std::size_t number = 0, count = 0, bytes = 0;
   for (const std::string_view line : lines_of(text)) {
     ++number;
     if (line.substr(0, line.find_first_of(" \t")) == "---") count = bytes = 0;
     bytes += line.size() + 1;
-    if (bytes > max_yaml_document_bytes) {
-      return fail(fmt::format("{}: a document is larger than {} MiB", number, max_yaml_document_bytes >> 20U));
-    }
     count += std::ranges::count_if(line, [](char c) { return c == ',' || c == '[' || c == '{'; });
-    if (count > limit) return fail(fmt::format("{}: a document has more than {} commas and brackets", number, limit));
+    if (bytes <= max_yaml_document_bytes && count <= budget.max_document_nodes) continue;
+    budget.exceeded = bytes > max_yaml_document_bytes
+                          ? fmt::format("a document is larger than {} MiB", max_yaml_document_bytes >> 20U)
+                          : fmt::format("a document has more than {} commas and brackets", budget.max_document_nodes);
+    return fail(fmt::format("{}: {}", number, budget.exceeded));
   }
   return {};
 }
@@ -214,6 +234,16 @@ Result<> build_trees(std::string text, TreeBuilder& builder) {
   return {};
 }
 
+Result<YamlNode> only_document(std::string_view text, YamlBudget& budget) {
+  if (auto bounded = admit(text, budget); !bounded) return fail(bounded.error());
+  YamlNode root;
+  TreeBuilder builder(budget, TreeBuilder::RepeatedKeys::refused, [&](YamlNode document) {
+    if (root.kind != Kind::null) TreeBuilder::refuse(document.line, "a second document; there may be only one");
+    root = std::move(document);
+  });
+  return build_trees(with_line_feeds(text), builder).map([&] { return std::move(root); });
+}
+
 }  // namespace
 
 const YamlNode* YamlNode::find(std::string_view wanted) const {
@@ -222,25 +252,30 @@ const YamlNode* YamlNode::find(std::string_view wanted) const {
 }
 
 Result<YamlNode> parse_yaml_tree(std::string_view text) {
-  YamlNode root;
   YamlBudget budget;
-  TreeBuilder builder(budget, TreeBuilder::RepeatedKeys::refused, [&](YamlNode document) {
-    if (root.kind != Kind::null) TreeBuilder::refuse(document.line, "a second document; there may be only one");
-    root = std::move(document);
-  });
-  return build_trees(with_line_feeds(text), builder).map([&] { return std::move(root); });
+  return only_document(text, budget);
 }
 
 Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take) {
   std::string stream = as_document_stream(with_line_feeds(text));
-  if (auto bounded = check_document_sizes(stream, budget.max_document_nodes); !bounded) return bounded;
+  if (auto bounded = admit(stream, budget); !bounded) return bounded;
   TreeBuilder builder(budget, TreeBuilder::RepeatedKeys::last_stands, take);
   return build_trees(std::move(stream), builder);
 }
 
 Result<Json> parse_yaml(std::string_view text) {
-  if (auto json = parse_json(text)) return json;
-  const auto tree = parse_yaml_tree(text);
+  YamlBudget budget;
+  return parse_yaml_within(text, budget);
+}
+
+Result<Json> parse_yaml_within(std::string_view text, YamlBudget& budget) {
+  const std::size_t allowed = budget.max_nodes - std::min(budget.nodes, budget.max_nodes) + 1;
+  std::size_t left = allowed;
+  auto json = parse_json_within(text, max_json_depth, left);
+  if (json || left == 0) budget.nodes += allowed - left;
+  if (left == 0) budget.exceeded = fmt::format("more than {} values", budget.max_nodes);
+  if (json || left == 0) return json;
+  const auto tree = only_document(text, budget);
   if (!tree) return fail("line " + tree.error().message);
   return to_value(*tree);
 }

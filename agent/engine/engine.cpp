@@ -11,7 +11,7 @@ Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, 
       scope_(parent),
       planner_(rules, hubs.size(), settings.agent, settings.holds, std::move(memory), gate),
       informers_(worker, hubs, settings.hub_retry, scope_),
-      stores_(informers_, work_),
+      stores_(informers_),
       targets_(informers_, planner_, std::move(kinds), work_),
       dispatcher_(planner_, gate, informers_, settings.concurrency, {callbacks_.read_record, callbacks_.written}, work_,
                   scope_) {
@@ -20,7 +20,7 @@ Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, 
     auto& runners = runners_.emplace_back();
     for (std::size_t rule = 0; rule < rules.size(); ++rule) {
       runners.push_back(rules[rule].each ? streaming_runner({hub, rule}, planner_, informers_, work_)
-                                         : rendering_runner({hub, rule}, planner_, facts, stores_, targets_));
+                                         : rendering_runner({hub, rule}, planner_, facts, stores_, targets_, work_));
     }
   }
   scope_.spawn(run());

@@ -1,266 +1,324 @@
+// Renders a rule part by part, and only the parts that have gone stale.
+//
+// A round renders those that were stale when it began. It gives the event loop back every few milliseconds.
 #include <algorithm>
+#include <deque>
 
-#include "hubtether/engine/rule_runner.h"
-#include "hubtether/plan/report.h"
-#include "hubtether/plan/source_tracker.h"
+#include "facts.h"
+#include "hubtether/core/object.h"
+#include "report_schedule.h"
 
 namespace hubtether::engine {
 namespace {
 
 using Phase = CacheState::Phase;
-using rules::Side;
+using By = rules::Selection::By;
 
-constexpr Duration outcome_spacing = 100ms;  // outcomes change with every write, and a report need not
+constexpr Duration time_slice = 5ms;
 
-// A rendering holds the event loop. Busy inputs would start one on every turn, and polls would time out.
-// The rest is kept short, as an object that waits for others needs several renderings in a row.
-Duration rest_after(Duration rendering) { return std::max(rendering, std::min<Duration>(4 * rendering, 500ms)); }
+struct SourcePart;
 
-// A single named object, such as a mapped Secret or a patch's target, gives content to what a source names. Only a
-// collection can bring a new source, so only collections matter to a prune.
-bool may_hold_sources(const rules::WatchSpec& spec) { return spec.name.empty(); }
+// The sources of one kind.
+struct Family {
+  rules::WatchSpec spec;
+  rules::Inputs::RenderSource render;
+  std::map<std::string, SourcePart> parts;  // by cache_key()
+};
+
+struct SourcePart : Part {
+  Family* family = nullptr;
+  const std::string* key = nullptr;
+};
 
 class RenderingRunner final : public RuleRunner, rules::Inputs {
  public:
-  RenderingRunner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub, Stores& stores, Targets& targets)
+  RenderingRunner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub, Stores& stores, Targets& targets,
+                  Signal& changed)
       : origin_(origin),
         rule_(planner.view().rules[origin.rule]),
         planner_(planner),
         hub_(hub),
-        stores_(stores),
         targets_(targets),
-        tracker_(planner.objects(), origin, rule_) {}
+        tracker_(planner.objects(), origin, rule_),
+        report_schedule_(planner, tracker_),
+        facts_(hub, targets),
+        collections_(stores, origin.hub,
+                     {.stale = [this](Part& part) { mark_stale(part); },
+                      .object_changed = [this](const auto& spec, const auto& key) { note_source(spec, key); },
+                      .unsettled = [this] { unsettle(); },
+                      .had_gap = [this](rules::Side side, Gap gap) { note_gap(side, gap); }},
+                     changed) {}
 
   std::optional<MonoTime> refresh(MonoTime now) override {
-    const bool outcomes_due = !last_.outcomes.empty() && now >= std::max(outcomes_at_, rested_at_);
-    if (outcomes_due) outcomes_at_ = now + outcome_spacing;
-    const bool due =
-        is_urgent(now) || (now >= rested_at_ && inputs_changed(now)) || (outcomes_due && outcomes_changed());
-    if (due) {
-      const MonoTime began = runtime::now();
-      render(now);
-      while (pass_milestones()) render(now);
-      if (result_.whole()) gaps_ = {};  // only now: a milestone may be from before the gap
-      rested_at_ = runtime::now() + rest_after(runtime::now() - began);
+    if (hub_.record.is_null()) {
+      collections_.start_rendering();
+      collections_.pass_milestones();
+      tell_planner({}, false);
+      return std::nullopt;
     }
-    planner_.caches().set_state(origin_, state());
-    // While the runner rests, the planner has not seen what has arrived, so nothing is proven to it.
-    if (inputs_changed(now)) return std::max(rested_at_, now);
-    if (const Sequence wanted = planner_.proof_wanted(origin_.rule); wanted > 0 && result_.whole()) {
-      planner_.caches().set_proven(origin_, proven());
-      if (proven() >= wanted) pruning_until_ = now + plan::Orphan::proof_lasts;
-    }
-
-    // Whatever caused this call may have changed an outcome, so they are looked at once more.
-    if (last_.outcomes.empty() || (outcomes_due && !due)) return last_.again_at;
-    return std::min(last_.again_at.value_or(MonoTime::max()), std::max(outcomes_at_, rested_at_));
+    check_facts();
+    const bool is_current = render_stale(runtime::now() + time_slice);
+    const auto report_at = rule_.report && rounds_ended_ == rounds_begun_ ? refresh_report(now) : std::nullopt;
+    tell_planner(state_for_planner(is_current), is_current);
+    return is_current ? report_at : now;
   }
 
   void followed() override {
-    gaps_ = {true, true};  // what changed while this hub stood by was not seen on the followed hub
-    last_.target_lists.reset();
+    miss_everything();  // what is still to be rendered was not seen on the followed hub
+    has_rendered_ = true;
+    report_schedule_.restart();
   }
 
-  void request_proof(Sequence token) override {
-    for (const auto& [spec, input] : inputs_) {
-      if (may_hold_sources(spec)) input.store->informer()->request_proof(token);
-    }
-  }
+  void request_proof(Sequence token) override { collections_.request_proof(token); }
 
  private:
-  struct Input {
-    std::shared_ptr<Store> store;
-    std::uint64_t revision = 0, gaps = 0;  // as last rendered
-  };
-
-  // What the last rendering depended on, besides its collections.
-  struct Dependencies {
-    std::uint64_t hub_revision = 0, records = 0;
-    std::optional<std::uint64_t> target_lists;
-    std::optional<rules::HubAccess> access;
-    std::vector<std::pair<plan::DesiredObject, rules::Outcome>> outcomes;
-    std::optional<MonoTime> again_at;
-  };
-
   bool is_followed() const { return planner_.objects().followed() == origin_.hub; }
 
-  // What must be rendered before the next write: a switch, news of which kinds are namespaced, and a source that may
-  // have returned while its object is about to be pruned.
-  bool is_urgent(MonoTime now) const {
-    const auto source_changed = [](const auto& input) {
-      return input.first.side == Side::hub && may_hold_sources(input.first) &&
-             input.second.revision != input.second.store->revision();
-    };
-    return is_followed() && (last_.target_lists != targets_.lists() ||
-                             (now < pruning_until_ && std::ranges::any_of(inputs_, source_changed)));
+  void mark_stale(Part& part) {
+    if (part.is_stale) return;
+    part.is_stale = true;
+    if (&part != &report_) stale_.push_back(&part);
   }
 
-  bool inputs_changed(MonoTime now) const {
-    const auto changed = [](const auto& input) { return input.second.revision != input.second.store->revision(); };
-    return last_.hub_revision != hub_.revision || (last_.again_at && now >= *last_.again_at) ||
-           (last_.access && *last_.access != access_of(*hub_.credentials)) || std::ranges::any_of(inputs_, changed);
+  void unsettle() { settled_after_ = rounds_begun_ + 1; }
+
+  void note_gap(rules::Side side, Gap gap) {
+    Gap& known = gaps_.at(static_cast<std::size_t>(side));
+    known = std::max(known, gap);
+    gaps_until_ = rounds_begun_ + 1;
   }
 
-  bool outcomes_changed() const {
-    return std::ranges::any_of(last_.outcomes, [&](const auto& asked) {
-      return plan::outcome_of(planner_.view(), asked.first) != asked.second;
+  void miss_everything() {
+    for (const rules::Side side : {rules::Side::worker, rules::Side::hub}) note_gap(side, Gap::missed);
+  }
+
+  void note_source(const rules::WatchSpec& spec, const std::string& key) {
+    const auto family = families_.find(spec.kind);
+    if (family == families_.end() || family->second.spec != spec) return;
+    auto& [stored_key, part] = *family->second.parts.try_emplace(key).first;
+    if (part.id == 0) part = {{++last_id_}, &family->second, &stored_key};
+    mark_stale(part);
+  }
+
+  void check_facts() {
+    if (records_ != hub_.records) {
+      records_ = hub_.records;
+      miss_everything();
+      for (Part* part : {&root_, &report_}) mark_stale(*part);
+      unsettle();
+    }
+    facts_.check([this](Part& part) {
+      mark_stale(part);
+      if (&part != &report_) unsettle();
     });
   }
 
-  // The last rendering's state, but `watching` only while every collection is.
-  CacheState state() const {
-    CacheState state = result_;
-    for (const auto& [spec, input] : inputs_) {
-      const CacheState of_input = input.store->informer()->state();
-      if (state.error.empty() && !of_input.failing()) state.error = of_input.error;
-      const bool unwatched = may_hold_sources(spec) && !of_input.watching() && !of_input.not_served();
-      if (state.watching() && unwatched) state.phase = Phase::listed;
+  bool has_work() {
+    return !stale_.empty() || rounds_ended_ < std::max({rounds_begun_, settled_after_, gaps_until_}) ||
+           (collections_.state().whole() && collections_.shows_milestones());
+  }
+
+  // False if work is left. It also stops after a round that took several turns, so that the report gets its own.
+  bool render_stale(MonoTime deadline) {
+    for (bool was_interrupted = false; has_work();) {
+      if (was_interrupted) return false;
+      was_interrupted = rounds_ended_ < rounds_begun_;
+      if (!was_interrupted) {
+        ++rounds_begun_;
+        round_.swap(stale_);
+        collections_.start_rendering();
+      }
+      while (!round_.empty()) {
+        if (runtime::now() >= deadline) return false;
+        Part& part = *round_.front();
+        round_.pop_front();
+        &part == &root_ ? render_root() : render_source(static_cast<SourcePart&>(part));
+      }
+      end_round();
     }
+    return true;
+  }
+
+  void end_round() {
+    ++rounds_ended_;
+    has_rendered_ = true;
+    tracker_.withdraw();
+    collections_.close_unread();
+    if (!collections_.state().whole()) return;
+    // Only now: a milestone may be from before the gap.
+    const bool has_caught_up =
+        rounds_ended_ >= std::max(settled_after_, gaps_until_) && !collections_.shows_milestones();
+    if (has_caught_up) gaps_ = {};
+    collections_.pass_milestones();
+  }
+
+  // Nothing, if the part is set aside.
+  std::optional<rules::Rendering> run(Part& part, const std::string& name,
+                                      const std::function<rules::Rendering()>& render) {
+    part.is_stale = false;
+    part.forget_reads();
+    current_ = &part;
+    is_set_aside_ = false;
+    std::optional<rules::Rendering> rendering;
+    try {
+      rendering = render();
+    } catch (const Json::exception& error) {
+      rules::SourceResult unreadable{.opaque = true};
+      unreadable.fail(unexpected_shape(error).message);
+      if (!is_set_aside_) tracker_.pause(part.id, {{name, std::move(unreadable)}}, gaps_);
+    }
+    answers_.clear();
+    part.reads.shrink_to_fit();
+    if (is_set_aside_) rendering.reset();
+    return rendering;
+  }
+
+  void render_root() {
+    auto rendering = run(root_, rule_.name, [this] { return rule_.render(*this); });
+    is_root_set_aside_ = is_set_aside_;
+    if (rendering) tracker_.update(root_.id, std::move(rendering->sources), gaps_);
+  }
+
+  void render_source(SourcePart& part) {
+    part.is_stale = false;
+    if (is_root_set_aside_) return;  // it makes every source stale when it is rendered
+    Family& family = *part.family;
+    const std::string key = *part.key;
+    bool is_listed = false, exists = true;
+    auto rendering = run(part, family.spec.kind + "/" + key.substr(key.find('/') + 1), [&] {
+      const Store* store = collections_.read(part, family.spec, {By::nothing}, false);
+      is_set_aside_ = store == nullptr;
+      if (is_set_aside_) return rules::Rendering();
+      part.forget_reads();  // the rule's own part stands for its sources there
+      const rules::Collection found = store->select({By::name, key});
+      is_listed = found.ready();
+      exists = !found.objects.empty();
+      return exists ? family.render(*this, found.objects.front()) : rules::Rendering();
+    });
+    if (!rendering) return;
+    if (!is_listed) return tracker_.pause(part.id, {}, gaps_);
+    tracker_.update(part.id, std::move(rendering->sources), gaps_);
+    if (!exists) family.parts.erase(key);
+  }
+
+  // Returns when to call it again.
+  std::optional<MonoTime> refresh_report(MonoTime now) {
+    // A standby has nothing to report, and must not keep what it had.
+    if (!is_followed() && report_.is_stale) render_report(now);
+    if (!is_followed()) return std::nullopt;
+    if (!collections_.state().whole() || rounds_ended_ < settled_after_) return std::nullopt;
+    if (report_schedule_.is_due(now, report_.is_stale)) render_report(now);
+    return report_schedule_.next_look();
+  }
+
+  void render_report(MonoTime now) {
+    report_schedule_.rendering();
+    auto rendering = run(report_, rule_.name, [this] { return rule_.report(*this); });
+    if (!rendering) return;
+    report_schedule_.rendered(*rendering, now);
+    tracker_.update(report_.id, std::move(rendering->sources), gaps_);
+    tracker_.withdraw();
+    collections_.close_unread();
+  }
+
+  // While parts are stale, a source may have returned unseen, so nothing is pruned.
+  CacheState state_for_planner(bool is_current) {
+    CacheState state = collections_.state();
+    if (state.whole() && rounds_ended_ < settled_after_) state.phase = Phase::loading;
+    if (state.watching() && !is_current) state.phase = Phase::listed;
     return state;
   }
 
-  // The record is an input too: its labels choose the SelectorSyncSets.
-  Sequence proven() const {
-    Sequence least = hub_.read_at;
-    for (const auto& [spec, input] : inputs_) {
-      if (may_hold_sources(spec)) least = std::min(least, input.store->informer()->proven());
+  void tell_planner(const CacheState& state, bool is_current) {
+    plan::Caches& caches = planner_.caches();
+    caches.set_state(origin_, state);
+    const bool was_whole = std::exchange(is_whole_, state.whole());
+    if (!is_whole_) return caches.set_failures(origin_, {});
+    const bool is_blind = collections_.is_blind();
+    if (!was_whole || tracker_.has_new_failures() ||
+        is_blind != caches.of_hub(origin_.hub)[origin_.rule].failures.blind) {
+      plan::SourceFailures failures = tracker_.failures();
+      failures.blind = is_blind;
+      caches.set_failures(origin_, std::move(failures));
     }
-    return least;
-  }
-
-  void render(MonoTime now) {
-    if (last_.records != hub_.records) gaps_ = {true, true};
-    for (auto& [spec, input] : inputs_) {
-      gaps_.at(static_cast<std::size_t>(spec.side)) |= may_hold_sources(spec) && input.gaps < input.store->gaps();
-      input.revision = input.store->revision();
-      input.gaps = std::max(input.gaps, input.store->gaps());
-    }
-    last_ = {hub_.revision, hub_.records, targets_.lists()};
-    outcomes_at_ = now + outcome_spacing;
-
-    result_ = {};
-    rules::Rendering rendering;
-    try {
-      if (!hub_.record.is_null()) {
-        rendering = rule_.render(*this);
-        result_ = state_of_snapshots();
-      }
-    } catch (const Json::exception& error) {
-      result_ = {Phase::failed, unexpected_shape(error).message};
-    }
-    result_.whole() ? publish(std::move(rendering), now) : planner_.caches().set_failures(origin_, {});
-    snapshots_.clear();
-  }
-
-  CacheState state_of_snapshots() const {
-    bool loading = false;
-    for (const auto& [spec, snapshot] : snapshots_) {
-      CacheState state = inputs_.at(spec).store->informer()->state();
-      // A hub in trouble fails some lists and not others. A rendering from the rest could undo what they had settled.
-      if (spec.side == Side::hub && state.phase == Phase::failed) return state;
-      loading |= state.loading();
-    }
-    return {loading ? Phase::loading : Phase::watching};
-  }
-
-  void publish(rules::Rendering rendering, MonoTime now) {
-    std::erase_if(inputs_, [&](const auto& input) { return !snapshots_.contains(input.first); });
-    if (rendering.again_after) last_.again_at = now + *rendering.again_after;
-    if (rule_.any_kind && is_followed()) targets_.set_desired_kinds(origin_.rule, owned_kinds(rendering));
-
-    plan::SourceFailures failures = tracker_.update(std::move(rendering.sources), gaps_);
-    failures.blind = std::ranges::any_of(snapshots_, [](const auto& read) {
-      return may_hold_sources(read.first) && read.second.state == rules::Collection::State::failed;
-    });
-    planner_.caches().set_failures(origin_, std::move(failures));
-  }
-
-  static plan::Kinds owned_kinds(const rules::Rendering& rendering) {
-    plan::Kinds kinds;
-    for (const auto& [name, source] : rendering.sources) {
-      for (const rules::Desired& desired : source.objects) {
-        if (rules::is_owned(desired.mode)) kinds.emplace(desired.api_version, desired.key.kind);
-      }
-    }
-    return kinds;
-  }
-
-  bool pass_milestones() {
-    if (!result_.whole() && !hub_.record.is_null()) return false;
-    bool any = false;
-    for (const auto& [spec, input] : inputs_) any |= input.store->pass_milestones();
-    return any;
+    // The record is an input too: its labels choose the SelectorSyncSets.
+    if (is_current && planner_.proof_wanted(origin_.rule) > 0)
+      caches.set_proven(origin_, std::min(hub_.read_at, collections_.proven()));
+    if (!is_followed()) return;
+    if (rule_.any_kind && has_rendered_) targets_.set_desired_kinds(origin_.rule, tracker_.owned_kinds());
+    has_rendered_ = false;
+    const std::tuple may_have_forgotten(hub_.revision, targets_.lists(), planner_.objects().believes_deletions());
+    if (confirmed_at_ != may_have_forgotten) tracker_.confirm_deletions();
+    confirmed_at_ = may_have_forgotten;
   }
 
   // rules::Inputs
 
-  const rules::Collection& read(const rules::WatchSpec& spec) override {
-    if (const auto known = snapshots_.find(spec); known != snapshots_.end()) return known->second;
-    Input& input = inputs_[spec];
-    if (!input.store) {
-      const std::shared_ptr<Store> store = stores_.get(spec, origin_.hub);
-      input = {store, store->revision(), std::max<std::uint64_t>(store->gaps(), 1)};  // a first list is no gap
-    }
-    return snapshots_[spec] = input.store->snapshot();
+  const rules::Collection& select(const rules::WatchSpec& spec, const rules::Selection& selection) override {
+    const Store* store = collections_.read(*current_, spec, selection, current_ == &report_);
+    is_set_aside_ |= store == nullptr;
+    if (store == nullptr) return answers_.emplace_back();
+    const auto* source = current_ != &root_ && current_ != &report_ ? static_cast<SourcePart*>(current_) : nullptr;
+    const bool is_its_own = source != nullptr && source->family->spec == spec;
+    return answers_.emplace_back(store->select(selection, is_its_own ? *source->key : std::string_view()));
   }
 
-  rules::Outcome outcome(const rules::Desired& entry) override {
-    if (!is_followed()) return {};
-    plan::DesiredObject desired(entry, origin_.rule, rule_);
-    std::string().swap(desired.body);  // its digest is enough
-    const rules::Outcome outcome = plan::outcome_of(planner_.view(), desired);
-    last_.outcomes.emplace_back(std::move(desired), outcome);
-    return outcome;
+  void for_each(const rules::WatchSpec& sources, RenderSource render) override {
+    Family& family = families_[sources.kind];
+    family.spec = sources;
+    family.render = std::move(render);
+    for (auto& [key, part] : family.parts) mark_stale(part);
+    const Store* store = collections_.read(root_, sources, {By::nothing}, false);
+    is_set_aside_ |= store == nullptr;
+    for (const std::string& key : store != nullptr ? store->keys() : std::vector<std::string>())
+      note_source(sources, key);
+    unsettle();
   }
 
-  const rules::HubAccess& access() override {
-    return last_.access ? *last_.access : last_.access.emplace(access_of(*hub_.credentials));
+  std::vector<rules::SourceStatus> statuses() override { return report_schedule_.statuses(); }
+  Json record(const std::vector<std::string>& fields) override { return facts_.record(*current_, fields); }
+  bool namespaced(const std::string& group, const std::string& kind, bool guess) override {
+    return facts_.namespaced(*current_, group, kind, guess);
   }
-
-  std::optional<bool> namespaced(const std::string& group, const std::string& kind) override {
-    return targets_.namespaced(group, kind);
-  }
-
-  bool owns(const Json& object) override { return planner_.objects().owner().owns(Side::worker, object); }
-  const Json& record() override { return hub_.record; }
-  std::optional<Tenure> tenure() override { return hub_.tenure; }
+  const rules::HubAccess& access() override { return facts_.access(*current_); }
+  std::optional<Tenure> tenure() override { return facts_.tenure(*current_); }
+  bool owns(const Json& object) override { return planner_.objects().owner().owns(rules::Side::worker, object); }
   WallTime now() override { return runtime::wall_time(); }
-  std::any& memo() override { return memo_; }
 
-  plan::Origin origin_;
+  const plan::Origin origin_;
   const rules::Rule& rule_;
   plan::Planner& planner_;
   const HubFacts& hub_;
-  Stores& stores_;
   Targets& targets_;
   plan::SourceTracker tracker_;
+  ReportSchedule report_schedule_;
+  Facts facts_;
+  Dependencies collections_;
 
-  std::map<rules::WatchSpec, Input> inputs_;
-  std::map<rules::WatchSpec, rules::Collection> snapshots_;  // only during a rendering
-  std::any memo_;
-  Dependencies last_;
-  CacheState result_;  // of the last rendering; it was published if this is whole
-  plan::SourceTracker::Gaps gaps_{true, true};
-  MonoTime outcomes_at_, rested_at_, pruning_until_;
+  plan::SourceTracker::PartId last_id_ = 0;
+  Part root_{++last_id_}, report_{++last_id_};
+  std::map<std::string, Family> families_;  // by kind
+  std::deque<Part*> round_, stale_;         // in this round, and for the next
+  std::uint64_t rounds_begun_ = 0, rounds_ended_ = 0;
+  std::uint64_t settled_after_ = 1, gaps_until_ = 1;  // rounds
+  plan::SourceTracker::Gaps gaps_{};
+  std::optional<std::uint64_t> records_;
+  bool is_root_set_aside_ = false;
+  bool is_whole_ = false;      // as the planner was last told
+  bool has_rendered_ = false;  // since the targets were told of the kinds
+  std::tuple<std::uint64_t, std::uint64_t, bool> confirmed_at_;
+
+  // While a part is rendered.
+  Part* current_ = nullptr;
+  bool is_set_aside_ = false;
+  std::deque<rules::Collection> answers_;
 };
 
 }  // namespace
 
-rules::HubAccess access_of(const kube::Credentials& credentials) {
-  const kube::Secrets& secrets = credentials.current();
-  const kube::Route& route = credentials.route();
-  return {.endpoint = route.endpoint.str(),
-          .ca = secrets.tls.ca.value_or(""),
-          .token = secrets.token,
-          .certificate = secrets.tls.certificate,
-          .key = secrets.tls.key,
-          .tls_server_name = route.tls_server_name,
-          .proxy_url = route.proxy ? route.proxy->str_with_login() : ""};
-}
-
 std::unique_ptr<RuleRunner> rendering_runner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub,
-                                             Stores& stores, Targets& targets) {
-  return std::make_unique<RenderingRunner>(origin, planner, hub, stores, targets);
+                                             Stores& stores, Targets& targets, Signal& changed) {
+  return std::make_unique<RenderingRunner>(origin, planner, hub, stores, targets, changed);
 }
 
 }  // namespace hubtether::engine

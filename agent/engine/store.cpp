@@ -2,120 +2,189 @@
 
 #include <algorithm>
 
+#include "hubtether/core/field_path.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/plan/managed_fields.h"
+#include "hubtether/rules/objects.h"
 
 namespace hubtether::engine {
 namespace {
 
+using By = rules::Selection::By;
+
 constexpr std::size_t max_milestones = 8;  // of one object; each costs a rendering
+
+std::string key_of(const Json& object) { return rules::cache_key(namespace_of(object), name_of(object)); }
+
+bool mentions(const Json& value, std::string_view word) {
+  const auto in_member = [&](const auto& each) { return each.first == word || mentions(each.second, word); };
+  return text(value).find(word) != std::string::npos || std::ranges::any_of(members(value), in_member) ||
+         std::ranges::any_of(elements(value), [&](const Json& item) { return mentions(item, word); });
+}
+
+std::size_t hash_of_fields(const Json& object, const std::vector<std::string>& pointers) {
+  std::size_t hash = 0;
+  for (const std::string& pointer : pointers)
+    hash = 31 * hash + std::hash<Json>()(field_at(object, parse_pointer(pointer).value_or(FieldPath())));
+  return hash;
+}
 
 }  // namespace
 
-Store::Store(rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer, Signal& changed)
-    : spec_(std::move(spec)), changed_(changed), informer_(std::move(informer), *this) {
-  last_state_ = informer_->state();
+Topic topic_of(By by, const std::string& value) { return std::hash<std::string>()(value) + static_cast<Topic>(by); }
+
+Store::Store(rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer)
+    : spec_(std::move(spec)), informer_(std::move(informer), *this) {}
+
+std::vector<std::string> Store::keys() const {
+  std::vector<std::string> keys;
+  keys.reserve(shown_.size());
+  for (const auto& [key, version] : shown_) keys.push_back(key);
+  return keys;
 }
 
-rules::Collection Store::snapshot() const {
+rules::Collection Store::select(const rules::Selection& selection, std::string_view except) const {
   using State = rules::Collection::State;
   const CacheState state = informer_->state();
   if (state.loading()) return {};
   if (state.failing()) return {state.not_served() ? State::not_served : State::failed, state.error};
-  std::map<Name, const Version*> shown;
-  for (const auto& [name, version] : objects_) shown.emplace_hint(shown.end(), name, &version);
-  for (const auto& [name, versions] : milestones_) shown[name] = &versions.front();
+
+  std::vector<const Shown::value_type*> found;
+  if (selection.by == By::everything) {
+    for (const auto& each : shown_) found.push_back(&each);
+  } else if (selection.by == By::name) {
+    if (const auto named = shown_.find(selection.value); named != shown_.end()) found.push_back(&*named);
+  } else if (selection.by == By::index) {
+    const Topic topic = topic_of(By::index, selection.value);
+    for (auto each = index_.lower_bound({topic, nullptr}); each != index_.end() && each->first == topic; ++each) {
+      if (each->second->first != except) found.push_back(each->second);
+    }
+    std::ranges::sort(found, {}, &Shown::value_type::first);
+  }
+
   rules::Collection collection{State::ready};
-  for (const auto& [name, version] : shown) {
-    Json& object = collection.objects.emplace_back(reparse(version->text));
-    if (spec_.side == rules::Side::hub) keep_last_edit(object, version->edit);
+  for (const auto* each : found) {
+    const auto& [key, version] = *each;
+    if (selection.where && !selection.where(key.substr(key.find('/') + 1), version.object.summary())) continue;
+    Json& object = collection.objects.emplace_back(version.object.unpack());
+    if (spec_.side == rules::Side::hub) keep_last_edit(object, version.edit);
   }
   return collection;
 }
 
-bool Store::pass_milestones() {
-  if (milestones_.empty()) return false;
-  for (auto& [name, versions] : milestones_) versions.pop_front();
-  std::erase_if(milestones_, [](const auto& each) { return each.second.empty(); });
-  ++revision_;
-  return true;
+void Store::start_rendering() {
+  for (auto& [key, backlog] : waiting_) backlog.is_being_rendered = true;
 }
 
-bool Store::changes_milestone(const std::string& before, const std::string& after) const {
-  if (spec_.milestones.empty()) return false;
-  if (after.find(marks::keep) != std::string::npos) return true;
-  if (before.empty()) return false;
-  const Json old_object = reparse(before), new_object = reparse(after);
-  return std::ranges::any_of(spec_.milestones, [&](const std::string& pointer) {
-    const FieldPath field = parse_pointer(pointer).value_or(FieldPath());
-    return field_at(old_object, field) != field_at(new_object, field);
-  });
+void Store::pass_milestones() {
+  for (auto& [key, backlog] : std::exchange(waiting_, {})) {
+    if (!backlog.is_being_rendered) {
+      waiting_[key] = std::move(backlog);
+      continue;
+    }
+    for (Step& step : backlog.steps) take(key, std::move(step));
+  }
 }
 
-void Store::add_milestone(const Name& name, const Version& version) {
-  std::deque<Version>& versions = milestones_[name];
-  if (versions.size() < max_milestones) return versions.push_back(version);
-  ++gaps_;  // so what leaves a source now is held, and not taken for deleted
+const Store::Version* Store::latest(const std::string& key) const {
+  if (const auto backlog = waiting_.find(key); backlog != waiting_.end() && !backlog->second.steps.empty()) {
+    const auto& version = backlog->second.steps.back().version;
+    return version ? &*version : nullptr;
+  }
+  const auto shown = shown_.find(key);
+  return shown != shown_.end() ? &shown->second : nullptr;
 }
 
-Store::Version Store::version_kept(Json object) const {
-  const LastEdit edit = last_edit_of(object);
-  return {kept_of(std::move(object)), edit};
-}
-
-std::string Store::kept_of(Json object) const {
+Store::Step Store::step_to(const std::string& key, Json object) const {
+  const bool on_hub = spec_.side == rules::Side::hub;
+  const LastEdit edit = on_hub ? last_edit_of(object) : LastEdit();
   plan::trim_managed_fields(object);
-  if (spec_.fields.empty()) return dump(object);
-  Json kept;
-  const auto keep = [&](const std::string& field) {
-    const Json::json_pointer pointer(field);
-    if (object.contains(pointer)) kept[pointer] = object[pointer];
-  };
-  for (const char* field : {"/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"}) keep(field);
-  for (const std::string& field : spec_.fields) keep(field);
-  if (!defect_of(object).empty()) kept[defect_key] = defect_of(object);
-  return dump(kept);
+  object = rules::projection(std::move(object), spec_.fields);
+  std::vector<Topic> indexed;
+  if (spec_.index != nullptr) {
+    for (const std::string& value : spec_.index->values_of(object)) indexed.push_back(topic_of(By::index, value));
+  }
+  const std::size_t fields = hash_of_fields(object, spec_.milestones);
+  const Version* before = latest(key);
+  const bool is_milestone =
+      on_hub && !spec_.milestones.empty() &&
+      ((before != nullptr && before->milestone_fields != fields) || mentions(object, marks::keep));
+  return {Version{{std::move(object), spec_.summary}, edit, fields, std::move(indexed)}, is_milestone};
 }
 
-void Store::list_started(const kube::Resource& /*resource*/) { objects_.clear(); }
+void Store::take(const std::string& key, Step step) {
+  const auto backlog = waiting_.find(key);
+  if (backlog == waiting_.end()) {
+    if (step.is_milestone) waiting_[key];
+    return show(key, std::move(step.version));
+  }
+  std::deque<Step>& steps = backlog->second.steps;
+  if (!steps.empty() && !steps.back().is_milestone) steps.pop_back();
+  if (step.is_milestone && steps.size() + 1 >= max_milestones) {
+    step.is_milestone = false;
+    tell_gap(Gap::missed);  // so what leaves a source now is held, and not taken for deleted
+  }
+  steps.push_back(std::move(step));
+}
+
+void Store::show(const std::string& key, std::optional<Version> version) {
+  std::vector<Topic> topics{topic_of(By::everything), topic_of(By::name, key)};
+  if (const auto old = shown_.find(key); old != shown_.end()) {
+    for (const Topic topic : old->second.indexed) index_.erase({topic, &*old});
+    std::ranges::copy(old->second.indexed, std::back_inserter(topics));
+    shown_.erase(old);
+  }
+  if (version) {
+    const Shown::value_type& now = *shown_.emplace(key, std::move(*version)).first;
+    for (const Topic topic : now.second.indexed) index_.emplace(topic, &now);
+    std::ranges::copy(now.second.indexed, std::back_inserter(topics));
+  }
+  for (Listener* listener : listeners_) listener->object_changed(key, topics);
+}
+
+void Store::tell_gap(Gap gap) {
+  for (Listener* listener : listeners_) listener->had_gap(gap);
+}
+
+void Store::list_started(const kube::Resource& /*resource*/) {
+  for (const auto& [key, version] : shown_) unlisted_.insert(unlisted_.end(), key);
+}
 
 void Store::listed(Json object) {
-  const Name name{namespace_of(object), name_of(object)};
-  objects_[name] = version_kept(std::move(object));
+  const std::string key = key_of(object);
+  unlisted_.erase(key);
+  Step step = step_to(key, std::move(object));
+  step.is_milestone = false;
+  if (const Version* known = latest(key); known == nullptr || known->object != step.version->object)
+    take(key, std::move(step));
 }
 
 void Store::list_finished() {
-  ++gaps_;
-  ++revision_;
+  for (const std::string& key : std::exchange(unlisted_, {})) take(key, {});
+  if (has_listed_) tell_gap(Gap::missed);
+  has_listed_ = true;
 }
 
 void Store::changed(Json object, bool deleted) {
-  const Name name{namespace_of(object), name_of(object)};
-  Version kept = version_kept(std::move(object));
-  Version& known = objects_[name];
-  if (!deleted && kept.text == known.text) return;
-  if (spec_.side == rules::Side::hub && (deleted || changes_milestone(known.text, kept.text)))
-    add_milestone(name, kept);
-  known = std::move(kept);
-  if (deleted) objects_.erase(name);
-  ++revision_;
-  changed_.notify();
+  const std::string key = key_of(object);
+  Step step = step_to(key, std::move(object));
+  if (const Version* known = latest(key); !deleted && known != nullptr && known->object == step.version->object) return;
+  if (!informer_->state().whole()) tell_gap(Gap::replayed);
+  step.is_milestone |= deleted;
+  if (!deleted || spec_.side == rules::Side::hub) take(key, std::move(step));
+  if (deleted) take(key, {});
 }
 
 void Store::state_changed() {
-  const CacheState state = informer_->state();
-  const bool same_snapshot =
-      state.failing() ? state == last_state_ : !last_state_.failing() && state.whole() == last_state_.whole();
-  if (!same_snapshot) ++revision_;
-  last_state_ = state;
-  changed_.notify();
+  for (Listener* listener : listeners_) listener->state_changed();
 }
 
 std::shared_ptr<Store> Stores::get(const rules::WatchSpec& spec, std::size_t hub) {
-  std::erase_if(stores_, [](const auto& each) { return each.second.expired(); });
-  std::weak_ptr<Store>& known = stores_[{&informers_.client(spec.side, hub), spec}];
+  if (spec.side == rules::Side::hub) return std::make_shared<Store>(spec, informers_.get(spec, hub));
+  std::erase_if(of_worker_, [](const auto& each) { return each.second.expired(); });
+  std::weak_ptr<Store>& known = of_worker_[spec];
   if (auto store = known.lock()) return store;
-  auto store = std::make_shared<Store>(spec, informers_.get(spec, hub), changed_);
+  auto store = std::make_shared<Store>(spec, informers_.get(spec, hub));
   known = store;
   return store;
 }

@@ -33,7 +33,7 @@ class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
   }
 
   void changed(Json object, bool deleted) override {
-    take(std::move(object), deleted, Cause::deleted);
+    take(std::move(object), deleted, informer_->state().whole() ? Cause::deleted : Cause::replayed);
     planner_.caches().set_failures(origin_, {errors_});
     changed_.notify();
   }
@@ -44,7 +44,7 @@ class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
     changed_.notify();
   }
 
-  // `cause` is what it means if the source is leaving: `deleted` for a watch, `missing` for a list.
+  // `cause` is what it means if the source is leaving: `missing` for a list.
   void take(Json object, bool deleted, Cause cause) {
     const std::string name = rules::key_of(rule_.each->sources.side, object).str();
     rules::SourceResult result = rule_.each->render(std::move(object));
@@ -58,8 +58,8 @@ class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
                                result.disowns || desired.keep ? Cause::disowned : cause, result.edition.edit.stamp);
       } else {
         desired.edition = result.edition;
-        objects.set_desired(origin_.hub, {std::move(desired), origin_.rule, rule_}, result.uid,
-                            cause == Cause::deleted);
+        objects.set_desired(origin_.hub, {std::move(desired), origin_.rule, rule_},
+                            std::hash<std::string>()(result.uid), cause != Cause::missing);
       }
     }
   }

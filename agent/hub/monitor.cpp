@@ -26,7 +26,7 @@ Task<Reading> HubMonitor::read_any_address() {
     Reading reading = co_await read_record(client_, settings_.record, settings_.timeout, scope_.token());
     const bool suspect = reading.error && (reading.error->fault == Fault::network || reading.error->status >= 500);
     const bool replaced = reading.error && reading.error->fault == Fault::replaced;
-    if (suspect) client_.reset();
+    if (suspect) client_.reset(settings_.timeout);
     const bool again = replaced || (suspect && tried < client_.transport().address_count());
     if (!again || scope_.stopped()) co_return reading;
   }
@@ -61,7 +61,7 @@ Task<> HubMonitor::wait_until(MonoTime next_poll) {
   while (!scope_.stopped() && wanted_after_ < last_started_ && runtime::now() < next_poll) {
     if (watch_overdue_at_ && runtime::now() >= *watch_overdue_at_) {
       watch_overdue_at_.reset();
-      client_.reset();
+      client_.reset(settings_.timeout);
     }
     co_await wake_.wait(scope_.token(), std::min(next_poll, watch_overdue_at_.value_or(next_poll)) - runtime::now());
   }

@@ -102,7 +102,7 @@ Call apply_call(const Resource& resource, const std::string& ns, const Json& obj
 }
 
 Client::Client(std::shared_ptr<Credentials> credentials, net::Peer peer, const net::Dialer& dial)
-    : credentials_(std::move(credentials)), transport_(dial(credentials_->route(), peer)) {}
+    : peer_(peer), credentials_(std::move(credentials)), transport_(dial(credentials_->route(), peer)) {}
 
 Client::Client(const Access& access, net::Peer peer, Scope& parent, const net::Dialer& dial)
     : Client(std::make_shared<Credentials>(access, parent), peer, dial) {}
@@ -122,6 +122,8 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   request.bearer_token = call.token.empty() ? credentials_->current().token : call.token;
   request.accept = std::move(call.accept);
   request.timeout = call.timeout;
+  request.urgent = call.urgent;
+  request.gzip = is_far() && !(request.stream && request.stream->is_watch);
   request.permitted = std::move(call.permitted);
   auto response = co_await transport_->send(request, stop);
   const bool is_refused = response && response->status == 401 && call.token.empty();
@@ -148,7 +150,7 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
         std::max(paused_until_, runtime::now() + runtime::jitter(asked, std::min(asked * 5 / 4, longest_pause)));
   }
   blank_out(response->body, request.bearer_token);
-  const Json status = parse_json(response->body).value_or(Json());
+  const Json status = parse_answer(response->body).value_or(Json());
   if (call.remarks != nullptr) call.remarks->status = status;
   Error error = error_from(response->status, status, call.secret);
   const std::string expired = response->status == 401 ? credentials_->expiry_notice() : "";
@@ -159,7 +161,7 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
 Task<Result<Json>> Client::call(Call call, Stop stop) {
   const auto body = co_await send(std::move(call), {}, stop);
   if (!body) co_return fail(body.error());
-  auto parsed = parse_object(*body);
+  auto parsed = parse_answer(*body);
   if (!parsed) co_return fail("the answer did not come from a Kubernetes API server", parsed.error());
   if (text_at(*parsed, "kind").empty())
     co_return fail("the answer did not come from a Kubernetes API server: it has no kind");
@@ -204,9 +206,9 @@ void Client::recover() {
   recovered_.notify();
 }
 
-void Client::reset() {
+void Client::reset(Duration patience) {
   ++resets_;
-  transport_->drop_connections();
+  transport_->drop_connections(patience);
 }
 
 }  // namespace hubtether::kube

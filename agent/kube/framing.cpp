@@ -9,6 +9,8 @@ namespace hubtether::kube {
 namespace {
 
 constexpr long items_depth = 2;
+constexpr int section_depth = 3;
+constexpr std::size_t max_section_values = max_object_values / 10;  // in an object that has too many
 
 std::size_t plain_length(std::string_view text) {
   return std::ranges::find_if(text, [](char c) { return c == '"' || c == '\\'; }) - text.begin();
@@ -18,30 +20,89 @@ tl::unexpected<Error> too_large(std::size_t limit) {
   return fail("an object is larger than the limit of " + std::to_string(limit >> 20U) + " MiB");
 }
 
+// Follows JSON text byte by byte.
+struct Brackets {
+  // 1 where a map or list opens, and -1 where one closes.
+  int step(char c) {
+    const int change = in_string ? 0 : c == '{' || c == '[' ? 1 : c == '}' || c == ']' ? -1 : 0;
+    in_string = in_string ? escaped || c != '"' : c == '"';
+    escaped = in_string && !escaped && c == '\\';
+    return change;
+  }
+
+  bool in_string = false, escaped = false;
+};
+
 // Each map or list below `max_depth` becomes null.
 std::string without_deep_levels(std::string_view text, int max_depth) {
   std::string kept;
-  bool in_string = false, escaped = false;
+  Brackets brackets;
   for (long depth = 0; const char c : text) {
-    const bool opens = !in_string && (c == '{' || c == '['), closes = !in_string && (c == '}' || c == ']');
-    in_string = in_string ? escaped || c != '"' : c == '"';
-    escaped = in_string && !escaped && c == '\\';
-    if (opens && ++depth == max_depth + 1) kept += "null";
+    const int change = brackets.step(c);
+    if (change > 0 && ++depth == max_depth + 1) kept += "null";
     if (depth <= max_depth) kept += c;
-    if (closes) --depth;
+    if (change < 0) --depth;
   }
   return kept;
 }
 
-}  // namespace
+// Each map or list at `at_depth` that has many values becomes null.
+std::string without_large_values(std::string_view text, int at_depth) {
+  std::string kept;
+  Brackets brackets;
+  std::size_t start = 0, values = 0;
+  for (long depth = 0; const char c : text) {
+    const int change = brackets.step(c);
+    depth += change;
+    if (change > 0 && depth == at_depth) std::tie(start, values) = std::pair(kept.size(), 0);
+    if (depth >= at_depth && (change > 0 || (c == ',' && !brackets.in_string))) ++values;
+    if (values <= max_section_values) kept += c;
+    if (change >= 0 || depth != at_depth - 1) continue;
+    if (values > max_section_values) kept.replace(start, std::string::npos, "null");
+    values = 0;
+  }
+  return kept;
+}
 
-Result<Json> parse_object(std::string_view text, int wrapping) {
-  auto whole = parse_json(text, max_json_depth + wrapping);
-  if (whole) return whole;
-  auto part = parse_json(without_deep_levels(text, max_json_depth + wrapping), max_json_depth + wrapping);
+std::string too_many_values() {
+  return "it has more than the limit of " + std::to_string(max_object_values) + " values";
+}
+
+Result<Json> parse_bounded(std::string_view text, int wrapping, bool& is_too_large) {
+  const int max_depth = max_json_depth + wrapping;
+  const auto parse = [&](std::string_view json) {
+    std::size_t values_left = max_object_values + 1;
+    auto value = parse_json_within(json, max_depth, values_left);
+    is_too_large = values_left == 0;
+    return is_too_large ? fail(too_many_values()) : std::move(value);
+  };
+  auto whole = parse(text);
+  if (whole || is_too_large) return whole;
+  auto part = parse(without_deep_levels(text, max_depth));
+  if (is_too_large) return part;
   if (!part || !part->is_object()) return whole;
   (*part)[defect_key] = "it is nested deeper than the limit of " + std::to_string(max_json_depth) + " levels";
   return part;
+}
+
+}  // namespace
+
+Result<Json> parse_answer(std::string_view text) {
+  bool is_too_large = false;
+  return parse_bounded(text, 0, is_too_large);
+}
+
+Result<Json> parse_object(std::string_view text, int wrapping) {
+  bool is_too_large = false;
+  auto whole = parse_bounded(text, wrapping, is_too_large);
+  // First the sections, such as a spec's resources, so that the rest of the spec says whom they were for.
+  for (int depth = section_depth; is_too_large && depth > 1; --depth) {
+    auto part = parse_bounded(without_large_values(text, depth + wrapping), wrapping, is_too_large);
+    if (!part || !part->is_object()) continue;
+    (*part)[defect_key] = too_many_values();
+    return part;
+  }
+  return whole;
 }
 
 Result<> LineSplitter::feed(std::string_view bytes) {
@@ -99,7 +160,7 @@ Result<> ListSplitter::feed(std::string_view bytes) {
 }
 
 Result<Json> ListSplitter::finish() const {
-  auto list = parse_json(envelope_);
+  auto list = parse_answer(envelope_);
   if (!list || !text_at(*list, "kind").ends_with("List") || !list->contains("items") || !at(*list, "items").empty() ||
       at(*list, "items").is_object() || text_at(*list, "metadata", "resourceVersion").empty()) {
     return fail("the answer is not a whole Kubernetes list");

@@ -7,27 +7,7 @@ namespace {
 
 using Phase = CacheState::Phase;
 
-std::uint64_t hash_of_name(const Json& object) {
-  return std::hash<std::string>()(namespace_of(object) + "/" + name_of(object));
-}
-
-std::uint64_t hash_of_version(const Json& object) {
-  return std::hash<std::string>()(
-      fmt::format("{}/{} {} {}", namespace_of(object), name_of(object), uid_of(object), version_of(object)));
-}
-
 }  // namespace
-
-void Informer::Fingerprint::set(const Json& object) {
-  std::uint64_t& version = versions_[hash_of_name(object)];
-  sum_ -= version;
-  version = hash_of_version(object);
-  sum_ += version;
-}
-
-void Informer::Fingerprint::erase(const Json& object) {
-  if (const auto entry = versions_.extract(hash_of_name(object))) sum_ -= entry.mapped();
-}
 
 Informer::Informer(Client& client, Query query, Duration first_retry, Scope& parent)
     : client_(client), query_(std::move(query)), first_retry_(first_retry), scope_(parent) {
@@ -43,7 +23,7 @@ void Informer::start_watcher() {
 }
 
 void Informer::subscribe(Subscriber& subscriber) {
-  if (resource_) start_watcher();
+  if (resource_ || !version_.empty()) start_watcher();
   subscribers_.push_back(&subscriber);
 }
 
@@ -113,6 +93,16 @@ void Informer::list_finished(const std::string& version) {
   set_phase(Phase::listed);
 }
 
+// To list again is quicker where the link is short, or there is only one object.
+const Fingerprint* Informer::fingerprint() const {
+  return client_.is_far() && query_.name.empty() ? &fingerprint_ : nullptr;
+}
+
+void Informer::caught_up(const Resource& resource) {
+  resource_ = resource;
+  set_phase(Phase::listed);
+}
+
 void Informer::watch_opened() {
   timer_ = runtime::current().start_timer(shortest_useful_watch, [this] {
     unwatched_since_.reset();
@@ -161,7 +151,7 @@ Task<Result<bool>> Informer::catch_up_with_list(Stop stop) {
   const std::string version_before = version_;
   std::uint64_t listed = 0;
   const auto add = [&listed](const Json& object) {
-    listed += hash_of_version(object);
+    listed += Fingerprint::of(object);
     return Result<>();
   };
   const ListOptions names_and_versions{.metadata_only = true};

@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace hubtether::kube {
 namespace {
 
-constexpr int page_size = 500;
-constexpr int max_pages = 2000;
+constexpr int largest_page = 500;
+constexpr int max_objects = 1'000'000;
+// An API server cuts off an answer after a minute.
+constexpr Duration slow_page = 20s, quick_page = 2s;
 constexpr const char* metadata_list =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
@@ -14,6 +18,42 @@ std::string name_selector(const std::string& name) {
   std::string selector = "metadata.name=";
   for (const char c : name) selector += c == ',' || c == '=' || c == '\\' ? std::string{'\\', c} : std::string{c};
   return selector;
+}
+
+// One attempt at one page.
+struct Page {
+  Result<Json> envelope;
+  int objects = 0;  // that arrived whole
+  bool began = false;
+  Duration took{};
+
+  bool was_cut_off() const {
+    return !envelope && began &&
+           (envelope.error().fault == Fault::network || envelope.error().fault == Fault::replaced);
+  }
+};
+
+int next_page_size(int size, const Page& page) {
+  if (page.was_cut_off()) return std::max(std::min(size, page.objects) / 2, 1);
+  if (page.took > slow_page) return std::max(std::min(size, page.envelope ? page.objects : size) / 2, 1);
+  return page.envelope && page.took < quick_page ? std::min(size * 4, largest_page) : size;
+}
+
+Task<Page> read_page(Client& client, Call call, ListOptions options, ObjectSink sink, Stop stop) {
+  Page page;
+  ListSplitter items(net::max_message_size, [&](Json item) {
+    ++page.objects;
+    return sink(std::move(item));
+  });
+  const MonoTime began = runtime::now();
+  net::Stream body{.receive = [&](std::string_view bytes) { return items.feed(bytes); },
+                   .timeout = options.page_timeout,
+                   .opened = [&] { page.began = true; },
+                   .patience = options.urgent ? 0s : options.page_timeout};
+  const auto read = co_await client.stream(std::move(call), std::move(body), stop);
+  page.envelope = read.and_then([&] { return items.finish(); });
+  page.took = runtime::now() - began;
+  co_return page;
 }
 
 }  // namespace
@@ -36,23 +76,37 @@ Result<Json> with_type(Json object, const Resource& resource) {
 
 Task<Result<std::string>> list(Client& client, Resource resource, Query query, ObjectSink sink, Stop stop,
                                ListOptions options) {
+  const std::string list_name = collection_url(resource, query, options.metadata_only ? "metadata" : "");
   std::string next;
-  for (int page = 0; page < max_pages; ++page) {
-    ListSplitter items(net::max_message_size,
-                       [&](Json item) { return with_type(std::move(item), resource).and_then(sink); });
+  int repeats = 0;  // how many objects after `next` have been handed over already
+  for (int asked = 0; asked < max_objects;) {
+    const auto shrunk = client.page_sizes().find(list_name);
+    const int size = shrunk != client.page_sizes().end() ? shrunk->second : largest_page;
+    asked += size;
     const std::string parameters =
-        fmt::format("limit={}{}{}", page_size, next.empty() ? "" : "&continue=", percent_encode(next));
+        fmt::format("limit={}{}{}", size, next.empty() ? "" : "&continue=", percent_encode(next));
     Call call{
         .path = collection_url(resource, query, parameters), .timeout = options.page_timeout, .urgent = options.urgent};
     if (options.metadata_only) call.accept = metadata_list;
-    net::Stream body{[&](std::string_view bytes) { return items.feed(bytes); }, options.page_timeout};
-    const auto read = co_await client.stream(std::move(call), std::move(body), stop);
-    const auto envelope = read.and_then([&] { return items.finish(); });
-    if (!envelope) co_return fail(envelope.error());
-    next = text_at(*envelope, "metadata", "continue");
-    if (next.empty()) co_return version_of(*envelope);
+    int arrived = 0;
+    const auto take = [&](Json item) {
+      return ++arrived <= repeats ? Result<>() : with_type(std::move(item), resource).and_then(sink);
+    };
+    const Page page = co_await read_page(client, std::move(call), options, take, stop);
+    client.page_sizes()[list_name] = next_page_size(size, page);
+    if (client.page_sizes()[list_name] == largest_page) client.page_sizes().erase(list_name);
+
+    // A later page is part of a snapshot, so it can be asked for again.
+    if (page.was_cut_off() && !next.empty() && !options.urgent && (size > 1 || arrived > repeats)) {
+      repeats = std::max(repeats, arrived);
+      continue;
+    }
+    if (!page.envelope) co_return fail(page.envelope.error());
+    repeats -= std::min(repeats, arrived);
+    next = text_at(*page.envelope, "metadata", "continue");
+    if (next.empty()) co_return version_of(*page.envelope);
   }
-  co_return fail(fmt::format("the list has more than {} pages", max_pages));
+  co_return fail(fmt::format("the list has not ended after pages for {} objects", max_objects));
 }
 
 }  // namespace hubtether::kube

@@ -7,6 +7,15 @@ namespace {
 
 constexpr Duration longest_retry = 5s;
 constexpr int max_useless_watches = 3;
+// A server sends the missed changes at once. It shows that there are no more only by ending the watch.
+constexpr std::chrono::seconds catch_up_lifetime = 2s;
+constexpr Duration watch_patience = 5s;
+
+// Whether the version that a watch had reached is still worth resuming from.
+bool is_outage(const Error& error) {
+  return error.status == 0 ? error.fault != Fault::other && error.fault != Fault::not_served
+                           : error.status >= 500 || error.status == 429 || error.status == 401;
+}
 
 class Watcher {
  public:
@@ -23,12 +32,15 @@ class Watcher {
 
  private:
   // discovering -> listing -> watching <-> resuming. Each can lead to backing_off, which leads to discovering.
-  enum class State { discovering, listing, watching, resuming, backing_off };
+  // After an outage, comparing and then watching stand in for listing, and lead to it if they fail to explain the list.
+  enum class State { discovering, comparing, listing, watching, resuming, backing_off };
 
   Task<State> step(State state) {
     switch (state) {
       case State::discovering:
         return discover();
+      case State::comparing:
+        return compare();
       case State::listing:
         return list_all();
       case State::watching:
@@ -43,15 +55,45 @@ class Watcher {
 
   Task<State> discover() {
     attempt_started_ = runtime::now();
-    resets_ = client_.resets();
     const Client::Lookup lookup{.any_spelling = query_.any_spelling};
     auto resource = co_await client_.discover(query_.api_version, query_.kind, stop_, lookup);
     if (!resource) co_return interrupt(resource.error());
     resource_ = std::move(*resource);
-    co_return State::listing;
+    co_return !version_.empty() && !stopped() && handler_.fingerprint() != nullptr ? State::comparing : State::listing;
+  }
+
+  Task<State> compare() {
+    std::uint64_t sum = 0;
+    bool was_restored = false;
+    const auto add = [&](const Json& object) {
+      sum += Fingerprint::of(object);
+      was_restored |= !stopped() && !is_later(version_of(object), version_) && !handler_.fingerprint()->has(object);
+      return Result<>();
+    };
+    const ListOptions names_and_versions{.metadata_only = true};
+    const auto version = co_await list(client_, resource_, query_, add, stop_, names_and_versions);
+    if (!version) co_return interrupt(fail("listing " + resource_.plural, version.error()).value());
+    if (stopped() || was_restored || is_later(version_, *version)) co_return State::listing;
+    resets_ = client_.resets();
+    useless_watches_ = 0;
+    goal_ = {sum, *version};
+    if (sum == handler_.fingerprint()->value()) {
+      version_ = *version;
+      handler_.bookmark(version_);
+    }
+    check_goal();
+    co_return State::watching;
+  }
+
+  void check_goal() {
+    if (!goal_ || goal_->fingerprint != handler_.fingerprint()->value()) return;
+    goal_.reset();
+    handler_.caught_up(resource_);
   }
 
   Task<State> list_all() {
+    version_.clear();
+    goal_.reset();
     handler_.list_started(resource_);
     const auto take = [this](Json object) {
       if (!stopped()) handler_.listed(std::move(object));
@@ -60,7 +102,8 @@ class Watcher {
     const ListOptions whole_objects;
     auto version = co_await list(client_, resource_, query_, take, stop_, whole_objects);
     if (!version) co_return interrupt(fail("listing " + resource_.plural, version.error()).value());
-    if (!may_go_on()) co_return interrupt(replaced());
+    if (stopped()) co_return interrupt(replaced());
+    resets_ = client_.resets();  // a list that was spared has shown that the server is there
     version_ = std::move(*version);
     useless_watches_ = 0;
     handler_.list_finished(version_);
@@ -70,8 +113,11 @@ class Watcher {
   Task<State> watch_once() {
     const MonoTime started = runtime::now();
     const std::string from = version_;
+    changes_ = 0;
     const Result<> ended = co_await stream_events();
     if (!may_go_on()) co_return interrupt(replaced());
+    if (goal_ && !ended && ended.error().status == 0 && is_outage(ended.error())) co_return interrupt(ended.error());
+    if (goal_) co_return ended&& changes_ > 0 ? State::watching : State::listing;
 
     const bool useful = version_ != from || runtime::now() - started > shortest_useful_watch;
     useless_watches_ = useful ? 0 : useless_watches_ + 1;
@@ -100,24 +146,29 @@ class Watcher {
   }
 
   State interrupt(const Error& why) {
+    goal_.reset();
+    if (!is_outage(why)) version_.clear();
     if (why.status == 404) client_.forget(resource_);
     if (!stopped()) handler_.interrupted(why);
     return State::backing_off;
   }
 
   Task<Result<>> stream_events() {
-    const auto lifetime = std::chrono::ceil<std::chrono::seconds>(runtime::jitter(60s, 120s));
+    const auto lifetime =
+        goal_ ? catch_up_lifetime : std::chrono::ceil<std::chrono::seconds>(runtime::jitter(60s, 120s));
     const std::string parameters =
         fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}", lifetime.count(),
                     percent_encode(version_));
     LineSplitter lines(net::max_message_size, [this](Json event) { return dispatch(std::move(event)); });
     Call call{.path = collection_url(resource_, query_, parameters), .permitted = [this] { return may_go_on(); }};
     net::Stream body{.receive = [&](std::string_view bytes) { return lines.feed(bytes); },
-                     .timeout = lifetime + 5s,
+                     .timeout = lifetime + watch_patience,
                      .opened =
                          [this] {
-                           if (!stopped()) handler_.watch_opened();
-                         }};
+                           if (!stopped() && !goal_) handler_.watch_opened();
+                         },
+                     .patience = watch_patience,
+                     .is_watch = true};
     co_return co_await client_.stream(std::move(call), std::move(body), stop_);
   }
 
@@ -131,15 +182,20 @@ class Watcher {
     if (version.empty() || (type != "ADDED" && type != "MODIFIED" && type != "DELETED" && type != "BOOKMARK")) {
       return fail("the server sent a line that is not a watch event");
     }
+    if (goal_ && is_later(version, goal_->version)) return fail("the changes do not lead to the list");
     if (type == "BOOKMARK") {
       handler_.bookmark(version);
     } else if (auto object = with_type(std::move(event["object"]), resource_)) {
       if (!defect_of(event).empty()) (*object)[defect_key] = defect_of(event);
       handler_.changed(std::move(*object), type == "DELETED");
+      ++changes_;
     } else {
       return fail(object.error());
     }
     version_ = version;
+    if (!goal_ || stopped()) return {};
+    check_goal();
+    if (!goal_) handler_.watch_opened();
     return {};
   }
 
@@ -155,6 +211,12 @@ class Watcher {
 
   Resource resource_;
   std::string version_;  // to resume from
+  struct Goal {
+    std::uint64_t fingerprint;
+    std::string version;
+  };
+  std::optional<Goal> goal_;  // the list that the missed changes must lead to
+  std::size_t changes_ = 0;   // in this watch
   std::uint64_t resets_ = 0;
   MonoTime attempt_started_;
   int failures_ = 0, useless_watches_ = 0;

@@ -7,13 +7,17 @@
 
 namespace hubtether::net {
 
-Task<Result<>> Connection::open(std::string server_name, Duration timeout, Stop stop) {
+Task<Result<>> Connection::open(std::string server_name, bool offers_http2, Duration timeout, Stop stop) {
   const std::stop_callback cancel(stop, [this] { abort({"stopped", Fault::stopped}); });
-  socket_.expire_after(timeout);
+  socket_.watchdog().start(timeout);
   auto opened = co_await socket_.connect(hop_.dial);
   if (opened && hop_.proxy) opened = co_await tunnel();
-  if (opened) opened = co_await socket_.handshake(std::move(server_name));
+  if (opened) opened = co_await socket_.handshake(std::move(server_name), offers_http2);
   co_return opened;
+}
+
+void Connection::abort_unless_receiving(Duration patience, Error reason) {
+  phase_ == Phase::receiving ? socket_.watchdog().suspect(patience, std::move(reason)) : abort(std::move(reason));
 }
 
 Task<Result<>> Connection::tunnel() {
@@ -66,7 +70,7 @@ Task<Result<>> Connection::tunnel_by_connect() {
 
 Task<Result<Response>> Connection::exchange(std::string request, const Stream* stream, Duration timeout, Stop stop) {
   const std::stop_callback cancel(stop, [this] { abort({"stopped", Fault::stopped}); });
-  socket_.expire_after(timeout);
+  socket_.watchdog().start(timeout);
   phase_ = Phase::waiting;
   const auto sent = co_await socket_.write(std::move(request));
   if (!sent) co_return fail(sent.error());
@@ -84,9 +88,9 @@ Task<Result<Response>> Connection::exchange(std::string request, const Stream* s
     phase_ = Phase::receiving;
     const bool was_streaming = reader.streaming();
     if (const auto parsed = reader.feed(*bytes); !parsed) co_return fail(parsed.error());
-    if (reader.streaming() && !was_streaming) socket_.expire_after(stream->timeout);
+    if (reader.streaming() && !was_streaming) socket_.watchdog().start(stream->timeout, stream->patience);
   }
-  socket_.expire_never();
+  socket_.watchdog().stop();
   if (reader.leaves_connection_clean()) phase_ = Phase::finished;
   co_return reader.take();
 }

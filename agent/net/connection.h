@@ -11,13 +11,23 @@ class Connection {
   Connection(const TlsContext& context, Hop hop) : socket_(context), hop_(std::move(hop)) {}
 
   // Dials, asks the proxy for a tunnel if the hop has one, and verifies the server.
-  Task<Result<>> open(std::string server_name, Duration timeout, Stop stop);
+  Task<Result<>> open(std::string server_name, bool offers_http2, Duration timeout, Stop stop);
 
   // Sends an encoded request. The timeout runs to the last byte, or to the headers of a stream.
   Task<Result<Response>> exchange(std::string request, const Stream* stream, Duration timeout, Stop stop);
 
   // Whatever is under way fails with the reason.
   void abort(Error reason) { socket_.abort(std::move(reason)); }
+
+  // The same, but an answer that is arriving goes on until it pauses for `patience`.
+  void abort_unless_receiving(Duration patience, Error reason);
+
+  // For HTTP/2, if the server has agreed to it. exchange() must not be called then.
+  Socket& hand_over() {
+    phase_ = Phase::receiving;
+    return socket_;
+  }
+  bool speaks_http2() const { return socket_.speaks_http2(); }
 
   const Hop& hop() const { return hop_; }
 

@@ -8,6 +8,7 @@
 #include <boost/beast/http/write.hpp>
 #include <sstream>
 
+#include "hubtether/core/gzip.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::net {
@@ -62,18 +63,24 @@ struct PiecewiseBody {
 
 }  // namespace
 
-Result<std::string> encode_request(const Url& endpoint, const Request& request) {
+Result<> check_request(const Request& request) {
   if (!is_visible_ascii(request.target)) return fail("the request's path is not encoded");
   if (!is_visible_ascii(request.bearer_token)) {
     return fail("the token holds a space, a line break or a non-ASCII character", Fault::credential);
   }
+  return {};
+}
+
+Result<std::string> encode_request(const Url& endpoint, const Request& request) {
+  if (const auto valid = check_request(request); !valid) return fail(valid.error());
   Message message(http::string_to_verb(request.method), endpoint.prefix + request.target, http_1_1);
   message.body() = {request.body.data(), request.body.size()};
   message.prepare_payload();
   return encode(std::move(message),
                 {{http::field::host, endpoint.authority()},
-                 {http::field::user_agent, "hubtether/" HUBTETHER_VERSION},
+                 {http::field::user_agent, user_agent},
                  {http::field::accept, request.accept},
+                 {http::field::accept_encoding, request.gzip ? "gzip" : ""},
                  {http::field::authorization, request.bearer_token.empty() ? "" : "Bearer " + request.bearer_token},
                  {http::field::content_type, request.content_type}});
 }
@@ -85,11 +92,23 @@ Result<std::string> encode_connect(const Url& proxy, const HostPort& server) {
        {http::field::proxy_authorization, proxy.userinfo.empty() ? "" : "Basic " + base64_encode(proxy.userinfo)}});
 }
 
+std::optional<Duration> parse_retry_after(std::string_view header) {
+  const auto seconds = parse_unsigned(header);
+  return seconds ? std::optional(std::chrono::seconds(std::min(*seconds, longest_retry_after))) : std::nullopt;
+}
+
 struct ResponseReader::State {
   explicit State(const Stream* wanted) : stream(wanted) {
     parser.header_limit(max_head_size);
     parser.body_limit(std::numeric_limits<std::uint64_t>::max());
-    parser.get().body() = [this](std::string_view piece) { accepted = receive(piece); };
+    parser.get().body() = [this](std::string_view piece) { accepted = decode(piece); };
+  }
+
+  Result<> decode(std::string_view piece) {
+    if (!gunzipper && !boost::beast::iequals(parser.get()[http::field::content_encoding], "gzip"))
+      return receive(piece);
+    if (!gunzipper) gunzipper.emplace();
+    return gunzipper->feed(piece, [this](std::string_view plain) { return receive(plain); });
   }
 
   Result<> receive(std::string_view piece) {
@@ -124,6 +143,7 @@ struct ResponseReader::State {
   const Stream* stream;
   bool streaming = false;
   http::response_parser<PiecewiseBody> parser;
+  std::optional<Gunzipper> gunzipper;
   Result<> accepted;  // the outcome of the latest piece
   std::string body, unparsed;
 };
@@ -157,9 +177,7 @@ bool ResponseReader::leaves_connection_clean() const { return state_->parser.kee
 Response ResponseReader::take() {
   const auto& message = state_->parser.get();
   Response response{.status = static_cast<int>(message.result_int()), .body = std::move(state_->body)};
-  if (const auto seconds = parse_unsigned(message[http::field::retry_after])) {
-    response.retry_after = std::chrono::seconds(std::min(*seconds, longest_retry_after));
-  }
+  response.retry_after = parse_retry_after(message[http::field::retry_after]);
   response.date = message[http::field::date];
   for (auto [header, end] = message.equal_range(http::field::warning); header != end; ++header) {
     response.warnings.emplace_back(header->value());

@@ -67,10 +67,6 @@ void Socket::abort(Error reason) {
   static_cast<void>(tcp_.close(ignored));  // NOLINT(bugprone-unused-return-value)
 }
 
-void Socket::expire_after(Duration timeout) {
-  deadline_ = runtime::current().start_timer(timeout, [this] { abort({"no answer in time", Fault::network}); });
-}
-
 Task<Result<>> Socket::connect(HostPort address) {
   peer_ = address.str();
   boost::system::error_code error;
@@ -82,7 +78,7 @@ Task<Result<>> Socket::connect(HostPort address) {
   co_return Result<>();
 }
 
-Task<Result<>> Socket::handshake(std::string server_name) {
+Task<Result<>> Socket::handshake(std::string server_name, bool offers_http2) {
   if (aborted_) co_return fail(peer_, *aborted_);
   if (encrypted()) {
     nest_session();
@@ -93,6 +89,9 @@ Task<Result<>> Socket::handshake(std::string server_name) {
   if (!expect_server(tls_.get(), server_name)) {
     co_return fail(server_name + " cannot be a TLS server name", Fault::certificate);
   }
+  constexpr std::string_view protocols = "\x02h2\x08http/1.1";
+  if (offers_http2)
+    SSL_set_alpn_protos(tls_.get(), reinterpret_cast<const unsigned char*>(protocols.data()), protocols.size());
   const auto shaken = co_await complete(SSL_connect);
   if (const long verdict = SSL_get_verify_result(tls_.get()); verdict != X509_V_OK) {
     co_return fail(fmt::format("{}: its certificate does not verify for {}: {}", peer_, server_name,
@@ -101,6 +100,13 @@ Task<Result<>> Socket::handshake(std::string server_name) {
   }
   if (!shaken) co_return fail(shaken.error());
   co_return Result<>();
+}
+
+bool Socket::speaks_http2() const {
+  const unsigned char* name = nullptr;
+  unsigned int length = 0;
+  SSL_get0_alpn_selected(tls_.get(), &name, &length);
+  return std::string_view(reinterpret_cast<const char*>(name), length) == "h2";
 }
 
 void Socket::nest_session() {
@@ -156,6 +162,7 @@ Task<Result<int>> Socket::complete(std::function<int(SSL*)> call) {
     ERR_clear_error();
     errno = 0;
     const int count = call(tls_.get());
+    if (count > 0) watchdog_.note_progress();
     if (count > 0) co_return count;
     const int kind = SSL_get_error(tls_.get(), count);
     closed_in_order_ = kind == SSL_ERROR_ZERO_RETURN;
@@ -163,6 +170,7 @@ Task<Result<int>> Socket::complete(std::function<int(SSL*)> call) {
     const auto ready = kind == SSL_ERROR_WANT_READ ? asio::socket_base::wait_read : asio::socket_base::wait_write;
     const auto [error] = co_await tcp_.async_wait(ready, no_throw);
     if (error) co_return failure(error.message());
+    watchdog_.note_progress();  // on a slow link, one TLS record takes long
   }
 }
 

@@ -11,10 +11,11 @@
 #include "hubtether/core/url.h"
 #include "hubtether/net/tls.h"
 #include "hubtether/runtime/task.h"
+#include "watchdog.h"
 
 namespace hubtether::net {
 
-// Runs one operation at a time, and must outlive it.
+// Runs one operation at a time, or a read and a write, and must outlive them.
 class Socket {
  public:
   explicit Socket(const TlsContext& context);
@@ -23,12 +24,12 @@ class Socket {
 
   // Closes the socket, so that what is pending, and all that follows, fails with the reason.
   void abort(Error reason);
-  void expire_after(Duration timeout);
-  void expire_never() { deadline_.reset(); }
+  Watchdog& watchdog() { return watchdog_; }  // it aborts the socket
 
   Task<Result<>> connect(HostPort address);
   // A second handshake runs inside the first one's session, which is then an HTTPS proxy's.
-  Task<Result<>> handshake(std::string server_name);
+  Task<Result<>> handshake(std::string server_name, bool offers_http2 = false);
+  bool speaks_http2() const;
   Task<Result<>> write(std::string bytes);
 
   // The bytes are valid until the caller next suspends: all sockets share one buffer.
@@ -53,7 +54,7 @@ class Socket {
   boost::asio::ip::tcp::socket tcp_;
   std::unique_ptr<SSL, decltype(&SSL_free)> tls_;
   SSL* proxy_tls_ = nullptr;  // `tls_` owns it, and runs inside it
-  std::unique_ptr<runtime::Timer> deadline_;
+  Watchdog watchdog_{[this](Error why) { abort(std::move(why)); }};
   std::optional<Error> aborted_;
   bool closed_in_order_ = false;
 };

@@ -14,7 +14,7 @@ bool Dating::update(const DesiredObject* before, const DesiredObject& desired, b
   if (!is_indirect) edited = {edit.touched_since && !watched ? 0 : edit.stamp.version, edit.stamp.seconds};
   edition = desired.edition.id;
   parts = desired.edition.parts;
-  seen_to_change = before != nullptr;
+  seen_to_change = before != nullptr || watched;
   return true;
 }
 

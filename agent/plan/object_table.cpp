@@ -83,14 +83,12 @@ ObjectTable::Changes ObjectTable::take_changes() {
   return std::exchange(changes_, {});
 }
 
-DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, const std::string& source_uid,
-                                    bool watched) {
+DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, std::size_t uid, bool watched) {
   Entry& entry = *entries_.try_emplace(desired.key).first;
   ObjectState& state = entry.second;
   const Sequence now = next_sequence();
   const auto previous = find_desired(state, {hub, desired.rule}, desired.source);
   const bool is_new = previous == state.desired.end();
-  const std::size_t uid = std::hash<std::string>()(source_uid);
   const bool replaced = watched && hub == followed_ && believes_deletions_ &&
                         replaces_source(state, is_new ? nullptr : &*previous, desired, uid);
   state.replaced |= replaced;
@@ -153,7 +151,8 @@ void ObjectTable::remove_desired(Origin origin, const Key& key, const std::strin
   const auto found = find_desired(state, origin, source);
   if (found == state.desired.end()) return;
   const bool was_winner = state.winner(origin.hub) == &*found;
-  note_departure(state, *found, cause == Cause::deleted);
+  const bool was_seen = cause == Cause::deleted || cause == Cause::replayed;
+  note_departure(state, *found, was_seen);
   const DesiredPtr last = std::move(found->object);
   const std::size_t source_uid = found->source_uid;
   state.desired.erase(found);
@@ -164,7 +163,7 @@ void ObjectTable::remove_desired(Origin origin, const Key& key, const std::strin
     if (had_the_last || (state.live && state.live->applied == last->digest)) state.dropped_by.insert(origin.hub);
   }
   for (HubDesired& rival : state.desired) {  // its content now stands because of this deletion
-    if (rival.hub != origin.hub || !was_winner || cause != Cause::deleted) continue;
+    if (rival.hub != origin.hub || !was_winner || !was_seen) continue;
     rival.dating.edited.version = std::max(rival.dating.edited.version, when.version);
     rival.dating.seen_to_change = true;
   }
@@ -197,7 +196,7 @@ void ObjectTable::confirm_deletion(std::size_t hub, const Key& key) {
 
 void ObjectTable::orphan(Entry& entry, Cause cause) {
   if (winner(entry) != nullptr) return;
-  if (cause == Cause::deleted && !believes_deletions_) cause = Cause::missing;
+  if (cause == Cause::replayed || (cause == Cause::deleted && !believes_deletions_)) cause = Cause::missing;
   entry.second.orphan = std::make_unique<Orphan>(cause);
   changes_.new_orphans.at(static_cast<std::size_t>(entry.first.side)) = true;
   mark_dirty(entry);

@@ -118,18 +118,17 @@ std::vector<RuleReport> report(const View& view, MonoTime now, bool stopped) {
   return reports;
 }
 
-rules::Outcome outcome_of(const View& view, const DesiredObject& desired) {
+rules::Outcome outcome_of(const View& view, const Entry& entry, const DesiredObject& desired) {
   using Outcome = rules::Outcome::State;
-  const auto entry = view.objects.entries().find(desired.key);
-  const HubDesired* found = entry != view.objects.entries().end() ? view.objects.winner(*entry) : nullptr;
+  const HubDesired* found = view.objects.winner(entry);
   if (found == nullptr) return {};
   const DesiredObject& winner = *found->object;
-  const auto asked = std::ranges::find_if(entry->second.desired, [&](const HubDesired& each) {
+  const auto asked = std::ranges::find_if(entry.second.desired, [&](const HubDesired& each) {
     return each.hub == found->hub && each.object->digest == desired.digest && each.object->source == desired.source;
   });
-  if (asked == entry->second.desired.end()) return {};
-  if (asked->object->body != winner.body) return {Outcome::failed, rivalry(view, winner)};
-  Verdict verdict = reconcile(view, *entry);
+  if (asked == entry.second.desired.end()) return {};
+  if (&*asked != found && asked->object->body != winner.body) return {Outcome::failed, rivalry(view, winner)};
+  Verdict verdict = reconcile(view, entry);
   if (verdict.state == State::failed) return {Outcome::failed, std::move(verdict.message)};
   return {verdict.state == State::synced ? Outcome::synced : Outcome::pending};
 }

@@ -30,9 +30,9 @@ bool is_of_concern(const Entry& entry) {
   return !state.desired.empty() || state.unwritten || !state.dropped_by.empty() || (state.live && state.live->owned);
 }
 
-// Until an earlier rule has listed its sources, it may turn out to want the object with other content.
+// Until this rule and the earlier ones have shown all their sources, one may turn out to want other content.
 bool is_sure_winner(const View& view, const Key& key, const DesiredObject& desired) {
-  for (std::size_t rule = 0; rule < desired.rule; ++rule) {
+  for (std::size_t rule = 0; rule <= desired.rule; ++rule) {
     if (view.rules[rule].may_own(key) && !view.cache_of(rule).state.whole()) return false;
   }
   return true;

@@ -1,6 +1,7 @@
 #include "hubtether/rules/manifests.h"
 
 #include "hubtether/core/names.h"
+#include "hubtether/rules/kinds.h"
 #include "hubtether/rules/objects.h"
 
 namespace hubtether::rules {
@@ -66,19 +67,23 @@ Json as_manifest(const Json& written) {
   return manifest;
 }
 
-Result<Desired> manifest_entry(const Json& written, std::string source) {
+Result<Desired> manifest_entry(const Json& written, std::string source, const Json& more_labels) {
   if (!written.is_object()) return fail("a valid apiVersion and kind are required, and this is not even a map");
   Result<> valid = check_metadata(at(written, "metadata"));
   if (valid) valid = check_identity(text_at(written, "apiVersion"), key_of(Side::worker, written));
   if (!valid) return fail(valid.error());
-  Desired entry = own(Side::worker, as_manifest(written), std::move(source));
+  Json manifest = as_manifest(written);
+  for (const auto& [key, value] : members(more_labels)) manifest["metadata"]["labels"][key] = value;
+  Desired entry = own(Side::worker, manifest, std::move(source));
   return read_annotations(written, entry).map([&] { return std::move(entry); });
 }
 
+bool is_namespaced(const Key& key, Inputs& inputs) {
+  return inputs.namespaced(key.group, key.kind, !is_known_cluster_scoped(key.group, key.kind));
+}
+
 std::string stored_namespace(const Key& key, const std::string& if_none, Inputs& inputs) {
-  const std::optional<bool> namespaced = inputs.namespaced(key.group, key.kind);
-  if (!namespaced) return key.ns;
-  return !*namespaced ? "" : key.ns.empty() ? if_none : key.ns;
+  return !is_namespaced(key, inputs) ? "" : key.ns.empty() ? if_none : key.ns;
 }
 
 void move_to_namespace(Desired& entry, const std::string& ns) {

@@ -42,6 +42,18 @@ const Json* find(const Collection& collection, const std::string& name, const st
   return found == collection.objects.end() ? nullptr : &*found;
 }
 
+Json projection(Json object, const std::vector<std::string>& fields) {
+  if (fields.empty()) return object;
+  Json kept = {{"apiVersion", at(object, "apiVersion")}, {"kind", at(object, "kind")}};
+  kept["metadata"]["name"] = name_of(object);
+  if (!namespace_of(object).empty()) kept["metadata"]["namespace"] = namespace_of(object);
+  if (!defect_of(object).empty()) kept[defect_key] = defect_of(object);
+  for (const std::string& field : fields) {
+    if (const Json::json_pointer pointer(field); object.contains(pointer)) kept[pointer] = std::move(object[pointer]);
+  }
+  return kept;
+}
+
 Json portable_metadata(const Json& object) {
   Json metadata = {{"name", name_of(object)}};
   if (!namespace_of(object).empty()) metadata["namespace"] = namespace_of(object);
@@ -88,6 +100,24 @@ std::optional<Desired> edit(Side side, const Json& live, const Json& wanted, std
   after.merge_patch(patch);
   desired.guarded_body = dump(guarded(live, Json::diff(live, after)));
   return desired;
+}
+
+void OutcomeSum::add(const Desired& entry, const Outcome& outcome) {
+  const bool failed = outcome.state == Outcome::State::failed && !is_at_rest(entry.mode);
+  if (outcome.state == Outcome::State::synced && !is_at_rest(entry.mode)) return;
+  auto& first = failed ? first_failed_wave_ : first_pending_wave_;
+  first = std::min(first.value_or(entry.wave), entry.wave);
+  if (!failed) return;
+  // An API server may quote the value that it refuses, and more people can read a report than a Secret.
+  const bool secret = entry.key.kind == "Secret" && entry.key.group.empty();
+  failures_.push_back(entry.key.str() + ": " +
+                      (secret ? "it was not written; `hubtether status` says why" : outcome.message));
+}
+
+Outcome OutcomeSum::total() const {
+  // What comes after a failed wave may wait for as long as that fails, and must not hide it.
+  if (first_pending_wave_ && (!first_failed_wave_ || *first_pending_wave_ <= *first_failed_wave_)) return {};
+  return {failures_.empty() ? Outcome::State::synced : Outcome::State::failed, join(failures_, "\n")};
 }
 
 void set_condition(Json& conditions, Json condition, WallTime now) {

@@ -69,7 +69,7 @@ class Bundles : public testing::Test {
     world.put(Side::hub, object);
   }
 
-  SourceResult result() { return bundle("apps", options).render(world).sources.at(options.kind + "/shop"); }
+  SourceResult result() { return world.render(bundle("apps", options)).sources.at(options.kind + "/shop"); }
 
   SourceResult result_of(const std::string& file, const std::string& key = "all.yaml") {
     store({{key, file}});
@@ -236,7 +236,8 @@ TEST_F(Bundles, JsonHasTheSameLimits) {
 
 TEST_F(Bundles, EachDocumentHasALimitOfItsOwn) {
   const auto document_with = [](int aliases) {
-    return manifest("x") + "row: &row [0" + repeated(",0", 999) + "]\nrows: [0" + repeated(",*row", aliases) + "]\n";
+    return manifest("x") + "# " + std::string(120'000, '-') + "\nrow: &row [0" + repeated(",0", 999) + "]\nrows: [0" +
+           repeated(",*row", aliases) + "]\n";
   };
   EXPECT_THAT(result_of(document_with(150) + "---\n" + document_with(150)).error, IsEmpty());
   EXPECT_THAT(result_of(document_with(200)).error, HasSubstr("a document has more than 200000 values"));
@@ -269,7 +270,9 @@ TEST_F(Bundles, AliasesExpandOnlyToTheLimit) {
     const std::string name = "a" + std::to_string(level), below = "*a" + std::to_string(level - 1);
     file.append(name).append(": &").append(name).append(" [").append(below).append(", ").append(below).append("]\n");
   }
-  EXPECT_THAT(result_of(file).error, HasSubstr("or 16 MiB, with aliases expanded"));
+  EXPECT_THAT(result_of(file).error, HasSubstr("grows by more than 256 KiB and 16 times its text"));
+  EXPECT_THAT(result_of("# " + std::string(2 << 20, '-') + "\n" + file).error,
+              HasSubstr("or 16 MiB, with aliases expanded"));
 }
 
 TEST_F(Bundles, WithNamespacesNothingOutsideThemIsApplied) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <set>
 #include <stdexcept>
@@ -25,7 +26,7 @@ class FakeInputs : public Inputs {
   std::map<std::string, bool> namespaced_kinds;          // by kind; the scope of any other is unknown
   std::map<std::string, Collection::State> kind_states;  // by kind; any other is ready
   std::function<Outcome(const Desired&)> the_outcome = [](const Desired&) { return Outcome{Outcome::State::synced}; };
-  std::set<WatchSpec> asked;  // everything that read() was asked for
+  std::set<WatchSpec> asked;  // every collection that was read
 
   // Stores the object under a new resourceVersion.
   void put(Side side, Json object) {
@@ -59,32 +60,67 @@ class FakeInputs : public Inputs {
     put(key.side, std::move(object));
   }
 
-  const Collection& read(const WatchSpec& source) override {
-    asked.insert(source);
-    Collection fresh{.state = Collection::State::ready};
-    if (kind_states.contains(source.kind)) fresh.state = kind_states.at(source.kind);
-    if (fresh.state == Collection::State::failed) fresh.error = "forbidden";
-    for (const auto& [key, object] : stored_) {
-      const bool wanted = source.covers(key) && (source.name.empty() || source.name == key.name) &&
-                          is_selected(object, source.label_selector);
-      if (wanted && fresh.ready()) fresh.objects.push_back(project(object, source.fields));
+  // Renders every part of the rule, and puts the results together.
+  Rendering render(const Rule& rule) {
+    answers_.clear();
+    families_.clear();
+    whole_ = rule.render(*this);
+    for (const auto& [spec, render_source] : families_) {
+      for (const Json& source : read(spec).objects) {
+        current_ = &source;
+        add(render_source(*this, source));
+      }
     }
-    // Left alone where it is equal, so that a rule may hold pointers into an earlier answer.
-    Collection& answer = answers_[source];
-    if (answer.state != fresh.state || answer.objects != fresh.objects) answer = std::move(fresh);
+    current_ = nullptr;
+    if (rule.report) add(rule.report(*this));
+    return whole_;
+  }
+
+  const Collection& select(const WatchSpec& source, const Selection& selection) override {
+    asked.insert(source);
+    Collection& answer = answers_.emplace_back(Collection{.state = Collection::State::ready});
+    if (kind_states.contains(source.kind)) answer.state = kind_states.at(source.kind);
+    if (answer.state == Collection::State::failed) answer.error = "forbidden";
+    for (const auto& [key, object] : stored_) {
+      const bool watched = source.covers(key) && (source.name.empty() || source.name == key.name) &&
+                           is_selected(object, source.label_selector);
+      if (!watched || !answer.ready()) continue;
+      Json seen = projection(object, source.fields);
+      if (is_asked_for(seen, source, selection)) answer.objects.push_back(std::move(seen));
+    }
     return answer;
   }
 
-  const Json& record() override { return the_record; }
-  std::optional<bool> namespaced(const std::string& /*group*/, const std::string& kind) override {
-    return namespaced_kinds.contains(kind) ? std::optional(namespaced_kinds.at(kind)) : std::nullopt;
+  void for_each(const WatchSpec& sources, RenderSource render_source) override {
+    families_.emplace_back(sources, std::move(render_source));
   }
-  Outcome outcome(const Desired& entry) override { return the_tenure ? the_outcome(entry) : Outcome{}; }
+
+  Json record(const std::vector<std::string>& fields) override {
+    std::vector<std::string> all = fields;
+    all.insert(all.end(), {"/metadata/uid", "/metadata/resourceVersion"});
+    return projection(the_record, all);
+  }
+
+  bool namespaced(const std::string& /*group*/, const std::string& kind, bool guess) override {
+    return namespaced_kinds.contains(kind) ? namespaced_kinds.at(kind) : guess;
+  }
+
+  std::vector<SourceStatus> statuses() override {
+    std::vector<SourceStatus> all;
+    for (const auto& [name, source] : whole_.sources) {
+      if (!source.reported) continue;
+      OutcomeSum sum;
+      for (const Desired& entry : source.reported->carriers) sum.add(entry, the_outcome(entry));
+      for (const Desired& entry : source.objects) sum.add(entry, the_outcome(entry));
+      all.push_back({name, source.reported->generation, source.reported->outcome.value_or(sum.total())});
+    }
+    return all;
+  }
+
   bool owns(const Json& object) override { return is_marked(object); }
   const HubAccess& access() override { return the_access; }
   std::optional<Tenure> tenure() override { return the_tenure; }
   WallTime now() override { return the_time; }
-  std::any& memo() override { return memo_; }
 
  private:
   // Knows `key` and `key=value`, joined by commas.
@@ -96,20 +132,27 @@ class FakeInputs : public Inputs {
            });
   }
 
-  static Json project(const Json& object, std::vector<std::string> fields) {
-    if (fields.empty()) return object;
-    fields.insert(fields.end(), {"/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"});
-    fields.push_back((Json::json_pointer() / defect_key).to_string());
-    Json kept;
-    for (const std::string& field : fields) {
-      if (const Json::json_pointer pointer(field); object.contains(pointer)) kept[pointer] = object[pointer];
-    }
-    return kept;
+  bool is_asked_for(const Json& object, const WatchSpec& source, const Selection& selection) const {
+    using By = Selection::By;
+    const bool is_current = current_ != nullptr && key_of(source.side, *current_) == key_of(source.side, object);
+    const bool found =
+        selection.by == By::everything ||
+        (selection.by == By::name && selection.value == cache_key(namespace_of(object), name_of(object))) ||
+        (selection.by == By::index && !is_current &&
+         std::ranges::count(source.index->values_of(object), selection.value) > 0);
+    return found && (!selection.where || selection.where(name_of(object), projection(object, source.summary)));
+  }
+
+  void add(Rendering part) {
+    whole_.sources.merge(part.sources);
+    if (part.again_after) whole_.again_after = part.again_after;
   }
 
   std::map<Key, Json> stored_;
-  std::map<WatchSpec, Collection> answers_;
-  std::any memo_;
+  std::deque<Collection> answers_;
+  std::vector<std::pair<WatchSpec, RenderSource>> families_;
+  const Json* current_ = nullptr;
+  Rendering whole_;
   int version_ = 0;
 };
 

@@ -17,10 +17,10 @@ using testing::Pair;
 // FakeInputs has no set-based selectors. Only the list of pods uses one, and the rule sorts those out again itself.
 class KubeSliceInputs : public FakeInputs {
  public:
-  const Collection& read(const WatchSpec& source) override {
+  const Collection& select(const WatchSpec& source, const Selection& selection) override {
     WatchSpec plain = source;
     if (source.kind == "Pod") plain.label_selector.clear();
-    return FakeInputs::read(plain);
+    return FakeInputs::select(plain, selection);
   }
 };
 
@@ -70,7 +70,7 @@ class KubeSlice : public testing::Test {
 
   Rendering render() {
     world.the_record = hub("Cluster", "west");
-    return rule.render(world);
+    return world.render(rule);
   }
 
   // Plays the engine until the rule wants nothing more, and returns the writes in order.

@@ -158,6 +158,7 @@ TEST_F(Planning, HoldsThatWereTooManyToStoreWaitForAnOrphanThatCannotBeJudgedYet
 class Sources : public Planning {
  protected:
   using SourceState = rules::SourceResult::State;
+  using Gap = SourceTracker::Gap;
 
   void SetUp() override {
     start();
@@ -173,11 +174,13 @@ class Sources : public Planning {
   }
 
   std::vector<std::string> update(SourceTracker::Gaps gaps = {}) {
-    planner->caches().set_failures(on_a, tracker_->update(sources, gaps));
+    sources.contains("Set/*") ? tracker_->pause(1, sources, gaps) : tracker_->update(1, sources, gaps);
+    tracker_->withdraw();
+    planner->caches().set_failures(on_a, tracker_->failures());
     return run(2s);
   }
 
-  static constexpr SourceTracker::Gaps on_worker{true, false}, on_hub{false, true};
+  static constexpr SourceTracker::Gaps on_worker{Gap::missed, Gap::none}, on_hub{Gap::none, Gap::missed};
   rules::SourceResults sources;
 
  private:
@@ -200,6 +203,12 @@ TEST_F(Sources, WhatAFailedSourceAsksToKeepOutlivesIt) {
 TEST_F(Sources, AfterAGapOnTheHubItIsMerelyMissing) {
   sources.erase("Set/b");
   EXPECT_THAT(update(on_hub), IsEmpty());
+  EXPECT_EQ(count(State::held), 1);
+}
+
+TEST_F(Sources, ADeletionFromAnOutageIsHeld) {
+  sources.erase("Set/b");
+  EXPECT_THAT(update({Gap::none, Gap::replayed}), IsEmpty());
   EXPECT_EQ(count(State::held), 1);
 }
 

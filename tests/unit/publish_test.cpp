@@ -51,7 +51,7 @@ class Publish : public testing::Test {
   }
 
   // A new rule each time, as after a crash.
-  Rendering render() { return publish("publish", options).render(world); }
+  Rendering render() { return world.render(publish("publish", options)); }
 
   // Carries out one rendering, and returns the names of the objects written.
   std::vector<std::string> step() {

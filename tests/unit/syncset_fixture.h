@@ -48,7 +48,7 @@ class SyncSetFixture : public testing::Test {
   static Json relocating() { return {{"annotations", {{"hive.openshift.io/relocate", "move/outgoing"}}}}; }
   static Json terminating() { return {{"deletionTimestamp", "2026-01-01T00:00:00Z"}}; }
 
-  Rendering render() { return sync_sets("hive", "project").render(world); }
+  Rendering render() { return world.render(sync_sets("hive", "project")); }
 
   // What is wanted on the worker.
   std::vector<Desired> entries() {

@@ -26,7 +26,8 @@ class Applications : public Planning {
   void put_from(const std::string& source, const std::string& uid, const std::string& value, bool watched = true) {
     rules::Desired desired = entry("x", value);
     desired.source = source;
-    planner->objects().set_desired(0, {std::move(desired), 0, planner->view().rules[0]}, uid, watched);
+    planner->objects().set_desired(0, {std::move(desired), 0, planner->view().rules[0]}, std::hash<std::string>()(uid),
+                                   watched);
   }
 
   // Of the next job, which is then refused.

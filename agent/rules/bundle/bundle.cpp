@@ -5,20 +5,12 @@
 #include "hubtether/core/digest.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/rules/catalog.h"
-#include "hubtether/rules/kinds.h"
 #include "hubtether/rules/manifests.h"
 #include "hubtether/rules/objects.h"
 
 namespace hubtether::rules {
 namespace bundles {
 namespace {
-
-// YAML is slow to parse, so a bundle is read again only when its files change.
-struct Parsed {
-  Digest files;
-  Contents contents;
-};
-using ParsedBySource = std::map<std::string, Parsed>;
 
 // Pods find their accounts and their config in place, and no webhook is asked before its server can be there.
 int wave_of(const Desired& entry) {
@@ -30,7 +22,7 @@ int wave_of(const Desired& entry) {
 Result<std::string> namespace_for(const Key& key, const BundleOptions& options, Inputs& inputs) {
   if (options.namespaces.empty()) return stored_namespace(key, options.to_ns, inputs);
   const std::string allowed = "the rule may write only inside " + join(options.namespaces, ", ");
-  if (!inputs.namespaced(key.group, key.kind).value_or(!is_known_cluster_scoped(key.group, key.kind))) {
+  if (!is_namespaced(key, inputs)) {
     return fail("a " + key.kind + " is in no namespace, and " + allowed);
   }
   const std::string& ns = key.ns.empty() ? options.to_ns : key.ns;
@@ -38,22 +30,22 @@ Result<std::string> namespace_for(const Key& key, const BundleOptions& options, 
   return fail(key.str() + (key.ns.empty() ? " names no namespace, and " : " is outside: ") + allowed);
 }
 
-SourceResult render_bundle(const Json& bundle, const Parsed& parsed, const BundleOptions& options, Inputs& inputs) {
+SourceResult render_bundle(const Json& bundle, Contents contents, const BundleOptions& options, Inputs& inputs) {
+  const std::string files = Digest::of(dump(at(bundle, "data")) + dump(at(bundle, "binaryData"))).hex();
   SourceResult result{.disowns = is_relocating(bundle),
-                      .version = uid_of(bundle) + parsed.files.hex(),
+                      .version = uid_of(bundle) + files,
                       .uid = uid_of(bundle),
-                      .edition = {bundle, parsed.files.hex() + dump(portable_metadata(bundle))}};
-  std::string mistake = defect_of(bundle).empty() ? parsed.contents.mistake : defect_of(bundle);
+                      .edition = {bundle, files + dump(portable_metadata(bundle))}};
+  std::string mistake = defect_of(bundle).empty() ? contents.mistake : defect_of(bundle);
   Desired asked;
   if (const auto read = read_annotations(bundle, asked); !read && mistake.empty()) mistake = read.error().message;
   result.disowns |= asked.keep;
 
   std::map<Key, Desired> entries;
-  for (const auto& [written, where] : parsed.contents.manifests) {
-    const auto ns = namespace_for(written.key, options, inputs);
+  for (auto& [entry, where] : contents.manifests) {
+    const auto ns = namespace_for(entry.key, options, inputs);
     if (!ns && mistake.empty()) mistake = where + ": " + ns.error().message;
     if (!ns) continue;
-    Desired entry = written;
     move_to_namespace(entry, *ns);
     entry.mode = is_relocating(bundle) ? Mode::frozen : Mode::apply;
     entry.wave = wave_of(entry);
@@ -68,12 +60,12 @@ SourceResult render_bundle(const Json& bundle, const Parsed& parsed, const Bundl
   if (!mistake.empty()) {
     result.fail(mistake);
     for (const auto& [key, entry] : entries) result.named.insert(key);
-    for (Key key : parsed.contents.kept) {
+    for (Key key : contents.kept) {
       key.ns = namespace_for(key, options, inputs).value_or(key.ns);
       result.kept.insert(std::move(key));
     }
-    result.mentioned = parsed.contents.mentioned;
-    result.opaque = parsed.contents.opaque || !defect_of(bundle).empty();
+    result.mentioned = contents.mentioned;
+    result.opaque = contents.opaque || !defect_of(bundle).empty();
   } else if (is_terminating(bundle) && !is_relocating(bundle)) {
     result.state = SourceResult::State::terminating;
   } else {
@@ -86,26 +78,20 @@ Rendering render_bundles(Inputs& inputs, const BundleOptions& options) {
   const std::string selector =
       marks::bundle_label + (options.label_selector.empty() ? "" : "," + options.label_selector);
   // Any version of the files may be the one that asks for an object to be kept, before the next drops it.
-  const Collection& all = inputs.read({.api_version = "v1",
-                                       .kind = options.kind,
-                                       .ns = options.ns,
-                                       .label_selector = selector,
-                                       .milestones = {"/data", "/binaryData"}});
-  Rendering rendering;
-  if (!all.ready()) {
-    rendering.sources[all_sources_like(options.kind)].fail("cannot list " + options.kind + "s: " + all.error);
-    return rendering;
-  }
-  if (!inputs.memo().has_value()) inputs.memo() = ParsedBySource();
-  auto& known = std::any_cast<ParsedBySource&>(inputs.memo());
-  for (const Json& bundle : all.objects) {
+  const WatchSpec all{.api_version = "v1",
+                      .kind = options.kind,
+                      .ns = options.ns,
+                      .label_selector = selector,
+                      .milestones = {"/data", "/binaryData"}};
+  inputs.for_each(all, [options](Inputs& of_bundle, const Json& bundle) {
     const std::string source = options.kind + "/" + name_of(bundle);
-    const Digest files = Digest::of(dump(at(bundle, "data")) + dump(at(bundle, "binaryData")));
-    Parsed& parsed = known[source];
-    if (parsed.files != files) parsed = {files, read_files(bundle, source)};
-    rendering.sources[source] = render_bundle(bundle, parsed, options, inputs);
-  }
-  std::erase_if(known, [&](const auto& each) { return !rendering.sources.contains(each.first); });
+    Rendering rendering;
+    rendering.sources[source] = render_bundle(bundle, read_files(bundle, source), options, of_bundle);
+    return rendering;
+  });
+  Rendering rendering;
+  if (const Collection& listed = inputs.read_state(all); !listed.ready())
+    rendering.sources[all_sources_like(options.kind)].fail("cannot list " + options.kind + "s: " + listed.error);
   return rendering;
 }
 

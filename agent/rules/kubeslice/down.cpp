@@ -10,26 +10,9 @@ namespace {
 constexpr const char* slice_finalizer = "controller.kubeslice.io/hubSpokeSlice-finalizer";
 constexpr const char* gateway_finalizer = "controller.kubeslice.io/sliceGw-finalizer";
 constexpr const char* import_finalizer = "controller.kubeslice.io/hubWorkerServiceImport-finalizer";
-constexpr const char* slice_sources = "WorkerSliceConfig/";
 constexpr const char* gateway_label = "kubeslice.io/slice-gw";
 
 const std::string& slice_name(const Tie& tie) { return text_at(tie.original, "spec", "sliceName"); }
-
-// Whether the copy has to wait for its Slice. That is a failure only if no Slice is on its way.
-bool waits_for_slice(Pass& pass, const Tie& tie) {
-  if (tie.live || tie.frozen() || live_slice(pass, slice_name(tie))) return false;
-  const auto is_its_slice = [&](const Desired& entry) {
-    return entry.key.kind == "Slice" && entry.key.name == slice_name(tie);
-  };
-  const SourceResults& sources = pass.out.sources;
-  bool on_its_way = false;
-  for (auto each = sources.lower_bound(slice_sources); each != sources.end() && each->first.starts_with(slice_sources);
-       ++each) {
-    on_its_way |= std::ranges::any_of(each->second.objects, is_its_slice);
-  }
-  if (!on_its_way) pass.result(tie).fail("waiting for the Slice \"" + slice_name(tie) + "\"");
-  return true;
-}
 
 // Slices
 
@@ -38,6 +21,20 @@ Json slice_of(const Json& original) {
   slice["metadata"] = with(slice["metadata"], {{"labels", at(portable(original), "metadata", "labels")}});
   slice["spec"] = Json::object();
   return slice;
+}
+
+constexpr Index by_slice{
+    [](const Json& original) { return std::vector{key_of(Side::worker, slice_of(original)).str()}; }};
+
+WatchSpec slice_configs(const Pass& pass) { return originals(pass, "WorkerSliceConfig", &by_slice); }
+
+// Whether the copy has to wait for its Slice. That is a failure only if no Slice is on its way.
+bool waits_for_slice(Pass& pass, const Tie& tie) {
+  if (tie.live || tie.frozen() || live_slice(pass, slice_name(tie))) return false;
+  const Key slice = key_of(Side::worker, object_named(networking_api, "Slice", system_ns, slice_name(tie)));
+  if (std::ranges::none_of(pass.inputs.read_indexed(slice_configs(pass), slice.str()).objects, is_standing))
+    pass.result(tie).fail("waiting for the Slice \"" + slice_name(tie) + "\"");
+  return true;
 }
 
 Json external_gateway_config(const Json& config) {
@@ -105,6 +102,16 @@ Json slice_report(const Json& status) {
           {"onboardedAppNamespaces", map_list(at(status, "applicationNamespaces"), app_namespace)}};
 }
 
+void render_slice(Pass& pass, const Tie& tie) {
+  if (tie.leaving()) return clean_up(pass, tie, slice_finalizer);
+  want(pass, tie, tie.copy);
+  if (!tie.may_edit()) return;
+  const Json& status = at(*tie.live, "status");
+  const Json& spec = at(tie.original, "spec");
+  pass.edit_copy(tie, "sliceConfig", slice_config(spec, at(status, "sliceConfig")), slice_config(spec, {}));
+  pass.edit_status(Side::hub, tie.original, with(at(tie.original, "status"), slice_report(status)), tie.source);
+}
+
 // Gateways
 
 Json gateway_of(const Json& original, const std::string& cluster) {
@@ -147,6 +154,21 @@ Json gateway_config(const Json& spec, const Json& config) {
                        {"sliceGatewayServerLBIps", at(remote, "loadBalancerIps")}});
 }
 
+constexpr Index by_gateway{[](const Json& secret) {
+  const std::string& name = name_of(secret);
+  return std::vector{text_at(secret, "metadata", "labels", gateway_label), name.substr(0, name.rfind('-'))};
+}};
+
+// Not by label, which a key can lose. The type leaves out Helm's large Secrets.
+WatchSpec worker_secrets() {
+  return {.side = Side::worker,
+          .api_version = "v1",
+          .kind = "Secret",
+          .ns = system_ns,
+          .field_selector = "type=Opaque",
+          .index = &by_gateway};
+}
+
 // The worker's Secrets <gateway>-<rotation count>. One that this rule owns is a key even if it has lost its label.
 std::vector<const Json*> keys_of(Pass& pass, const Collection& secrets, const std::string& gateway) {
   std::vector<const Json*> keys;
@@ -167,9 +189,8 @@ Json key_secret(const std::string& gateway, const std::string& name, const Json&
 }
 
 Result<std::string> current_key_name(Pass& pass, const Tie& tie) {
-  const Collection* rotations =
-      pass.read({Side::hub, controller_api, "VpnKeyRotation", pass.hub_ns, "", "", {"/spec/rotationCount"}});
-  const Json* rotation = rotations ? find(*rotations, slice_name(tie)) : nullptr;
+  const WatchSpec rotations{Side::hub, controller_api, "VpnKeyRotation", pass.hub_ns, "", "", {"/spec/rotationCount"}};
+  const Json* rotation = pass.read_one(rotations, pass.hub_ns, slice_name(tie));
   if (!rotation) return fail("waiting for the VpnKeyRotation \"" + slice_name(tie) + "\" on the hub");
   const std::string count = std::to_string(integer(at(*rotation, "spec", "rotationCount")));
   pass.result(tie).edition.add({*rotation, count});
@@ -192,14 +213,19 @@ Result<> want_keys(Pass& pass, const Tie& tie, const std::vector<const Json*>& k
   if (has_current || tie.frozen()) return {};
   if (!current) return fail(current.error());
 
-  const Collection* issued = pass.read({Side::hub, "v1", "Secret", pass.hub_ns, "", gateway, {"/data"}});
-  const Json* secret = issued ? find(*issued, gateway) : nullptr;
+  const Json* secret =
+      pass.read_one({Side::hub, "v1", "Secret", pass.hub_ns, "", gateway, {"/data"}}, pass.hub_ns, gateway);
   if (!secret) return fail("waiting for the Secret \"" + gateway + "\" on the hub");
   want(pass, tie, key_secret(gateway, *current, at(*secret, "data")), Mode::create_only);
   return {};
 }
 
-void render_gateway(Pass& pass, const Tie& tie, const std::vector<const Json*>& keys) {
+void render_gateway(Pass& pass, const Tie& tie) {
+  const Collection* secrets = pass.read(worker_secrets(), {Selection::By::index, name_of(tie.original)});
+  if (!secrets) return pass.result(tie).fail("the worker's Secrets cannot be read");
+  const std::vector<const Json*> keys = keys_of(pass, *secrets, name_of(tie.original));
+  if (tie.leaving()) return clean_up(pass, tie, gateway_finalizer, keys);
+
   if (const Result<> keyed = want_keys(pass, tie, keys); !keyed) {
     pass.result(tie).fail(keyed.error().message);
     if (!tie.live) return;
@@ -246,70 +272,47 @@ Json import_of(const Json& original) {
   return service;
 }
 
+constexpr Index by_import{
+    [](const Json& original) { return std::vector{key_of(Side::worker, import_of(original)).str()}; }};
+
 // Application namespaces are the data plane's to create. This one is nobody else's, and is never removed.
-void create_vpc_access_namespace(Pass& pass, const Tie& tie, std::set<std::string>& considered) {
+void create_vpc_access_namespace(Pass& pass, const Tie& tie) {
   const std::string& name = namespace_of(tie.copy);
   if (tie.live || tie.frozen() || name != vpc_access_namespace(slice_name(tie))) return;
-  if (!considered.insert(name).second) return;
-  const Collection* namespaces = pass.read(worker_namespaces());
+  const Collection* namespaces = pass.read(worker_namespaces(), {Selection::By::name, cache_key("", name)});
   if (!namespaces || find(*namespaces, name)) return;
   Desired& entry = pass.out.add(create(Side::worker, object_named("v1", "Namespace", "", name), tie.source));
   entry.wave = -1;
   entry.with_companions = true;
 }
 
+void render_import(Pass& pass, const Tie& tie) {
+  if (tie.leaving()) return clean_up(pass, tie, import_finalizer);
+  if (waits_for_slice(pass, tie)) return;
+  create_vpc_access_namespace(pass, tie);
+  want(pass, tie, tie.copy, Mode::replace);  // or adoption would keep aliases that the hub has since dropped
+  if (!tie.may_edit()) return;
+  const Json endpoints = map_list(at(tie.original, "spec", "serviceDiscoveryEndpoints"), import_endpoint);
+  pass.edit_copy(tie, "endpoints", endpoints, endpoints);
+}
+
 }  // namespace
 
 void render_slices(Pass& pass) {
-  for (const Tie& tie : ties(pass, "WorkerSliceConfig", worker_slices(), slice_of)) {
-    if (tie.leaving()) {
-      clean_up(pass, tie, slice_finalizer);
-      continue;
-    }
-    want(pass, tie, tie.copy);
-    if (!tie.may_edit()) continue;
-    const Json& status = at(*tie.live, "status");
-    const Json& spec = at(tie.original, "spec");
-    pass.edit_copy(tie, "sliceConfig", slice_config(spec, at(status, "sliceConfig")), slice_config(spec, {}));
-    pass.edit_status(Side::hub, tie.original, with(at(tie.original, "status"), slice_report(status)), tie.source);
-  }
+  pass.read(slice_outlines(), {Selection::By::nothing});  // now, so that both share one list
+  for_each_tie(pass, slice_configs(pass), {Side::worker, networking_api, "Slice", system_ns}, slice_of, render_slice);
 }
 
 void render_gateways(Pass& pass) {
   const WatchSpec gateways{
       Side::worker, networking_api, "SliceGateway", system_ns, "", "", {"/metadata", "/spec", "/status/config"}};
-  const auto copy_of = [&](const Json& original) { return gateway_of(original, pass.cluster); };
-  for (const Tie& tie : ties(pass, "WorkerSliceGateway", gateways, copy_of)) {
-    // Not by label, which a key can lose. The type leaves out Helm's large Secrets.
-    const Collection* secrets = pass.read({.side = Side::worker,
-                                           .api_version = "v1",
-                                           .kind = "Secret",
-                                           .ns = system_ns,
-                                           .field_selector = "type=Opaque"});
-    if (!secrets) {
-      pass.result(tie).fail("the worker's Secrets cannot be read");
-    } else if (tie.leaving()) {
-      clean_up(pass, tie, gateway_finalizer, keys_of(pass, *secrets, name_of(tie.original)));
-    } else {
-      render_gateway(pass, tie, keys_of(pass, *secrets, name_of(tie.original)));
-    }
-  }
+  const auto copy_of = [cluster = pass.cluster](const Json& original) { return gateway_of(original, cluster); };
+  for_each_tie(pass, originals(pass, "WorkerSliceGateway"), gateways, copy_of, render_gateway);
 }
 
 void render_imports(Pass& pass) {
-  std::set<std::string> vpc_namespaces;
-  for (const Tie& tie : ties(pass, "WorkerServiceImport", {Side::worker, networking_api, "ServiceImport"}, import_of)) {
-    if (tie.leaving()) {
-      clean_up(pass, tie, import_finalizer);
-      continue;
-    }
-    if (waits_for_slice(pass, tie)) continue;
-    create_vpc_access_namespace(pass, tie, vpc_namespaces);
-    want(pass, tie, tie.copy, Mode::replace);  // or adoption would keep aliases that the hub has since dropped
-    if (!tie.may_edit()) continue;
-    const Json endpoints = map_list(at(tie.original, "spec", "serviceDiscoveryEndpoints"), import_endpoint);
-    pass.edit_copy(tie, "endpoints", endpoints, endpoints);
-  }
+  for_each_tie(pass, originals(pass, "WorkerServiceImport", &by_import),
+               {Side::worker, networking_api, "ServiceImport"}, import_of, render_import);
 }
 
 }  // namespace hubtether::rules::kubeslice_rule

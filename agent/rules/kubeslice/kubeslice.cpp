@@ -20,15 +20,32 @@ bool is_zero(const Json& value) {
 }
 
 // Of several originals that want one copy, the first that is not leaving has it.
-void settle_rivals(std::vector<Tie>& all) {
-  std::map<Key, const Tie*> winners;
-  for (const Tie& tie : all) {
-    if (!tie.leaving()) winners.emplace(key_of(Side::worker, tie.copy), &tie);
+bool yields_to_rival(Pass& pass, const WatchSpec& originals, const Tie& tie) {
+  if (originals.index == nullptr) return false;
+  const Collection& rivals = pass.inputs.read_indexed(originals, key_of(Side::worker, tie.copy).str());
+  return std::ranges::any_of(rivals.objects, [&](const Json& rival) {
+    return is_standing(rival) && (tie.leaving() || name_of(rival) < name_of(tie.original));
+  });
+}
+
+// Finds the tie's copy on the worker. False if the original cannot be rendered.
+bool find_copy(Pass& pass, const WatchSpec& copies, Tie& tie) {
+  const Key key = key_of(Side::worker, tie.copy);
+  const Collection* existing = pass.read(copies, {Selection::By::name, cache_key(key.ns, key.name)});
+  SourceResult& result = pass.result(tie);
+  if (!defect_of(tie.original).empty()) {
+    result.fail(defect_of(tie.original));
+  } else if (!existing) {
+    result.fail("the worker's " + copies.kind + " objects cannot be read");
+  } else if (is_dns_subdomain(key.name) && is_dns_label(key.ns)) {
+    tie.live = find(*existing, key.name);
+    tie.owned = tie.live && pass.inputs.owns(*tie.live);
+  } else if (tie.leaving()) {
+    tie.copy = nullptr;
+  } else {
+    result.fail("\"" + key.ns + "/" + key.name + "\" is not a valid name for a " + key.kind);
   }
-  for (Tie& tie : all) {
-    const auto winner = winners.find(key_of(Side::worker, tie.copy));
-    tie.yields = winner != winners.end() && winner->second != &tie;
-  }
+  return result.state != SourceResult::State::failed;
 }
 
 void remove_finalizer(Pass& pass, const Tie& tie, const char* finalizer) {
@@ -72,8 +89,8 @@ std::vector<Permission> permissions_for(const std::string& hub_ns) {
 
 }  // namespace
 
-const Collection* Pass::read(const WatchSpec& source) {
-  const Collection& collection = inputs.read(source);
+const Collection* Pass::read(const WatchSpec& source, const Selection& selection) {
+  const Collection& collection = inputs.select(source, selection);
   if (collection.ready()) return &collection;
   if (collection.state == Collection::State::loading) return nullptr;
   const std::string not_served =
@@ -82,6 +99,21 @@ const Collection* Pass::read(const WatchSpec& source) {
   out.sources[source.kind + "/" + (source.name.empty() ? "*" : source.name)].fail(
       collection.state == Collection::State::failed ? collection.error : not_served);
   return nullptr;
+}
+
+const Json* Pass::read_one(const WatchSpec& source, const std::string& ns, const std::string& name) {
+  const Collection* found = read(source, {Selection::By::name, cache_key(ns, name)});
+  return found ? find(*found, name) : nullptr;
+}
+
+void Pass::for_each(const WatchSpec& sources, std::function<void(Pass&, const Json&)> render) {
+  read(sources, {Selection::By::nothing});
+  inputs.for_each(sources, [of_rule = rule, ns = hub_ns, name = cluster, render = std::move(render)](
+                               Inputs& own, const Json& source) {
+    Pass pass{own, of_rule, ns, name};
+    render(pass, source);
+    return std::move(pass.out);
+  });
 }
 
 SourceResult& Pass::result(const Tie& tie) { return out.sources[tie.source]; }
@@ -106,43 +138,27 @@ void Pass::edit_copy(const Tie& tie, const char* section, Json content, const Js
   (needed ? result(tie).objects : result(tie).edited).push_back(std::move(entry));
 }
 
-std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
-                      const std::function<Json(const Json&)>& copy_of) {
-  const Collection* originals =
-      pass.read({Side::hub, worker_api, hub_kind, pass.hub_ns, "worker-cluster=" + pass.cluster});
-  const Collection* existing = pass.read(copies);
-  if (!originals) return {};
+WatchSpec originals(const Pass& pass, const char* kind, const Index* by_copy) {
+  return {.api_version = worker_api,
+          .kind = kind,
+          .ns = pass.hub_ns,
+          .label_selector = "worker-cluster=" + pass.cluster,
+          .index = by_copy};
+}
 
-  std::map<Key, const Json*> live;
-  if (existing) {
-    for (const Json& object : existing->objects) live[key_of(Side::worker, object)] = &object;
-  }
-
-  std::vector<Tie> all;
-  for (const Json& original : originals->objects) {
-    Tie tie{.original = original, .source = hub_kind + ("/" + name_of(original)), .copy = copy_of(original)};
-    if (tie.copy.is_null()) continue;
-    const Key key = key_of(Side::worker, tie.copy);
-    pass.result(tie).version = version_of(original);
-    pass.result(tie).uid = uid_of(original);
-    pass.result(tie).edition = {original, dump(at(original, "spec")) + dump(portable_metadata(original))};
-    if (!defect_of(original).empty()) {
-      pass.result(tie).fail(defect_of(original));
-    } else if (!existing) {
-      pass.result(tie).fail("the worker's " + copies.kind + " objects cannot be read");
-    } else if (is_dns_subdomain(key.name) && is_dns_label(key.ns)) {
-      if (const auto found = live.find(key); found != live.end()) tie.live = found->second;
-      tie.owned = tie.live && pass.inputs.owns(*tie.live);
-      all.push_back(std::move(tie));
-    } else if (tie.leaving()) {
-      tie.copy = nullptr;
-      all.push_back(std::move(tie));
-    } else {
-      pass.result(tie).fail("\"" + key.ns + "/" + key.name + "\" is not a valid name for a " + key.kind);
-    }
-  }
-  settle_rivals(all);
-  return all;
+void for_each_tie(Pass& pass, const WatchSpec& originals, const WatchSpec& copies,
+                  std::function<Json(const Json&)> copy_of, void (*render)(Pass&, const Tie&)) {
+  pass.read(copies, {Selection::By::nothing});
+  pass.for_each(originals, [originals, copies, copy_of = std::move(copy_of), render](Pass& own, const Json& original) {
+    Tie tie{.original = original, .source = originals.kind + "/" + name_of(original), .copy = copy_of(original)};
+    if (tie.copy.is_null()) return;
+    own.result(tie).version = version_of(original);
+    own.result(tie).uid = uid_of(original);
+    own.result(tie).edition = {original, dump(at(original, "spec")) + dump(portable_metadata(original))};
+    if (!find_copy(own, copies, tie)) return;
+    tie.yields = yields_to_rival(own, originals, tie);
+    render(own, tie);
+  });
 }
 
 Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode) {
@@ -206,15 +222,20 @@ Json with(Json object, const Json& fields) {
   return object;
 }
 
-WatchSpec worker_slices() { return {Side::worker, networking_api, "Slice", system_ns}; }
+WatchSpec slice_outlines() {
+  return {.side = Side::worker,
+          .api_version = networking_api,
+          .kind = "Slice",
+          .ns = system_ns,
+          .fields = {"/metadata/uid", "/metadata/deletionTimestamp", "/status/applicationNamespaces"}};
+}
 
 WatchSpec worker_namespaces() {
   return {Side::worker, "v1", "Namespace", "", "", "", {"/metadata/labels/kubeslice.io~1slice"}};
 }
 
 const Json* live_slice(Pass& pass, const std::string& name) {
-  const Collection* slices = pass.read(worker_slices());
-  const Json* slice = slices ? find(*slices, name) : nullptr;
+  const Json* slice = pass.read_one(slice_outlines(), system_ns, name);
   return slice && !is_terminating(*slice) ? slice : nullptr;
 }
 
@@ -224,17 +245,22 @@ namespace hubtether::rules {
 
 Rule kubeslice(std::string name, const std::string& hub_ns, const KubeSliceOptions& options) {
   using namespace kubeslice_rule;
-  const auto render = [name, hub_ns, options](Inputs& inputs) {
-    Pass pass{.inputs = inputs, .rule = name, .hub_ns = hub_ns, .cluster = name_of(inputs.record())};
+  const auto render = [name, hub_ns](Inputs& inputs) {
+    Pass pass{inputs, name, hub_ns, name_of(inputs.record({}))};
     render_slices(pass);
     render_gateways(pass);
     render_imports(pass);
     render_exports(pass);
+    return std::move(pass.out);
+  };
+  const auto report = [name, hub_ns, options](Inputs& inputs) {
+    Pass pass{inputs, name, hub_ns, name_of(inputs.record({}))};
     render_cluster_status(pass, options.excluded_namespaces);
     return std::move(pass.out);
   };
   return {.name = std::move(name),
           .render = render,
+          .report = report,
           .targets = {{Side::worker, networking_api, "Slice", system_ns},
                       {Side::worker, networking_api, "SliceGateway", system_ns},
                       {Side::worker, "v1", "Secret", system_ns},

@@ -1,4 +1,4 @@
-// What the parts of the kubeslice rule share: one rendering in progress, and the life of a hub object's copy.
+// What the parts of the kubeslice rule share: one part being rendered, and the life of a hub object's copy.
 #pragma once
 
 #include <functional>
@@ -17,7 +17,7 @@ inline constexpr const char* slice_label = "kubeslice.io/slice";
 
 struct Tie;
 
-// One rendering in progress.
+// One part being rendered.
 struct Pass {
   Inputs& inputs;
   std::string rule, hub_ns;
@@ -25,7 +25,11 @@ struct Pass {
   Rendering out;
 
   // Nothing unless it is ready. One that cannot be had is recorded as a failure, so nothing is pruned for want of it.
-  const Collection* read(const WatchSpec& source);
+  const Collection* read(const WatchSpec& source, const Selection& selection = {});
+  const Json* read_one(const WatchSpec& source, const std::string& ns, const std::string& name);  // or null
+
+  // Has each object of the collection rendered in a pass of its own.
+  void for_each(const WatchSpec& sources, std::function<void(Pass&, const Json&)> render);
 
   SourceResult& result(const Tie& tie);
   void edit_status(Side side, const Json& live, Json status, const std::string& source);
@@ -49,10 +53,18 @@ struct Tie {
   bool may_edit() const { return owned && !is_terminating(*live) && !yields && !frozen(); }
 };
 
-// This cluster's objects of `hub_kind`, each with its copy among `copies`. `copy_of` gives null to pass over one.
-// Those that cannot be rendered are left out and recorded as failures.
-std::vector<Tie> ties(Pass& pass, const char* hub_kind, const WatchSpec& copies,
-                      const std::function<Json(const Json&)>& copy_of);
+// This cluster's objects of one kind on the hub. Where several may want one copy, `by_copy` gives its key as text.
+WatchSpec originals(const Pass& pass, const char* kind, const Index* by_copy = nullptr);
+
+// Has each original rendered with its copy among `copies`. `copy_of` gives null to pass over one. One that cannot be
+// rendered is recorded as a failure.
+void for_each_tie(Pass& pass, const WatchSpec& originals, const WatchSpec& copies,
+                  std::function<Json(const Json&)> copy_of, void (*render)(Pass&, const Tie&));
+
+// Whether an original has a claim to its copy.
+inline bool is_standing(const Json& original) {
+  return defect_of(original).empty() && (!is_terminating(original) || is_relocating(original));
+}
 
 // Owns `object` for the tie's source, adopting it if it exists.
 Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode = Mode::apply);
@@ -76,18 +88,20 @@ Json map_list(const Json& list, Convert convert) {
   return converted;
 }
 
-WatchSpec worker_slices();
 WatchSpec worker_namespaces();
 
-// The worker's Slice, unless it is missing, on its way out or unreadable.
+// What other objects need to know of a Slice, which is little: its status changes with every pod.
+WatchSpec slice_outlines();
+
+// The outline of the worker's Slice, unless it is missing, on its way out or unreadable.
 const Json* live_slice(Pass& pass, const std::string& name);
 
 // Services here belong to the slice without being onboarded.
 inline std::string vpc_access_namespace(const std::string& slice) { return slice + "-vpc-access-gw-system"; }
 
 void render_slices(Pass& pass);
-void render_gateways(Pass& pass);  // after the slices
-void render_imports(Pass& pass);   // after the slices
+void render_gateways(Pass& pass);
+void render_imports(Pass& pass);
 void render_exports(Pass& pass);
 void render_cluster_status(Pass& pass, const std::vector<std::string>& excluded_namespaces);
 

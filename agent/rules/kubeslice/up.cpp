@@ -1,11 +1,11 @@
 // What a KubeSlice worker tells its hub: its service exports, and the status of its Cluster.
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
 #include <array>
 
+#include "hubtether/core/field_path.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
+#include "hubtether/core/yaml.h"
 #include "kubeslice.h"
 
 namespace hubtether::rules::kubeslice_rule {
@@ -70,21 +70,32 @@ bool is_admitted(Pass& pass, const Json& service) {
                              [&](const Json& each) { return text(each) == ns; });
 }
 
+void render_export(Pass& pass, const Json& service) {
+  const std::string source = "ServiceExport/" + namespace_of(service) + "/" + name_of(service);
+  if (is_terminating(service) && !is_relocating(service)) {
+    pass.out.sources[source].state = SourceResult::State::terminating;
+    return;
+  }
+  Desired entry = own(Side::hub, export_config(pass, service), source);
+  entry.adopt = true;
+  const auto read = read_annotations(service, entry);
+  if (!read) pass.out.sources[source].error = read.error().message;
+  // One that is not admitted is not sent, and what was sent before stays until the export is deleted.
+  if (!read || !is_admitted(pass, service)) entry.mode = Mode::paused;
+  if (is_relocating(service)) entry.mode = Mode::frozen;
+  pass.out.add(std::move(entry));
+}
+
 // Cluster status. Each report leaves its field as the hub has it when it has nothing to go by.
 
 bool has_network(const Json& status) { return is_true(at(status, "networkPresent")); }
 
+// NSM fills it in some time after it starts.
 Json excluded_prefixes(const Json& nsm_config) {
-  Json prefixes = Json::array();
-  try {
-    const YAML::Node document = YAML::Load(text_at(nsm_config, "data", "excluded_prefixes_output.yaml"));
-    for (const auto& prefix : document["Prefixes"].as<std::vector<std::string>>()) {
-      prefixes.push_back(std::string(trim(prefix)));
-    }
-  } catch (const YAML::Exception&) {
-    return Json::array();  // NSM fills it in some time after it starts
-  }
-  return prefixes;
+  const Json document = parse_yaml(text_at(nsm_config, "data", "excluded_prefixes_output.yaml")).value_or(Json());
+  const Json& prefixes = at(document, "Prefixes");
+  if (!std::ranges::all_of(elements(prefixes), &Json::is_string)) return Json::array();
+  return map_list(prefixes, [](const Json& prefix) { return std::string(trim(text(prefix))); });
 }
 
 void report_cni_subnets(Pass& pass, Json& status) {
@@ -197,7 +208,8 @@ void report_health(Pass& pass, Json& status) {
       if (!installed && component.optional) continue;
       add(component.name, installed && std::ranges::none_of(pods->objects, is_its_and_ill));
     }
-    add("node-ips", !is_blank(at(status, "nodeIPs")) || !is_blank(at(pass.inputs.record(), "spec", "nodeIPs")));
+    add("node-ips",
+        !is_blank(at(status, "nodeIPs")) || !is_blank(at(pass.inputs.record({"/spec/nodeIPs"}), "spec", "nodeIPs")));
     add("cni-subnets", !is_blank(at(status, "cniSubnet")));
   }
   status["clusterHealth"] =
@@ -271,34 +283,18 @@ bool heartbeat_predates(const Inputs::Tenure& tenure, const Json& stored, WallTi
 }  // namespace
 
 void render_exports(Pass& pass) {
-  const Collection* services =
-      pass.read({.side = Side::worker,
+  pass.for_each({.side = Side::worker,
                  .api_version = networking_api,
                  .kind = "ServiceExport",
                  .fields = {"/metadata/deletionTimestamp", "/metadata/annotations", "/spec", "/status/pods",
-                            "/status/ingressGwEnabled", "/status/ingressGwPod"}});
-  if (!services) return;
-  for (const Json& service : services->objects) {
-    const std::string source = "ServiceExport/" + namespace_of(service) + "/" + name_of(service);
-    if (is_terminating(service) && !is_relocating(service)) {
-      pass.out.sources[source].state = SourceResult::State::terminating;
-      continue;
-    }
-    Desired entry = own(Side::hub, export_config(pass, service), source);
-    entry.adopt = true;
-    const auto read = read_annotations(service, entry);
-    if (!read) pass.out.sources[source].error = read.error().message;
-    // One that is not admitted is not sent, and what was sent before stays until the export is deleted.
-    if (!read || !is_admitted(pass, service)) entry.mode = Mode::paused;
-    if (is_relocating(service)) entry.mode = Mode::frozen;
-    pass.out.add(std::move(entry));
-  }
+                            "/status/ingressGwEnabled", "/status/ingressGwPod"}},
+                render_export);
 }
 
 void render_cluster_status(Pass& pass, const std::vector<std::string>& excluded_namespaces) {
   const std::optional<Inputs::Tenure> tenure = pass.inputs.tenure();
   if (!tenure) return;  // a heartbeat that is never sent would count as a difference of the standby for ever
-  const Json& record = pass.inputs.record();
+  const Json record = pass.inputs.record({"/status", to_pointer(FieldPath{"metadata", "annotations", marks::claim})});
   const Json& stored = at(record, "status");
 
   Json status = with(stored, {});

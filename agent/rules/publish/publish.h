@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "hubtether/rules/rule.h"
+#include "hubtether/rules/inputs.h"
 
 namespace hubtether::rules::publish_rule {
 

@@ -1,13 +1,14 @@
 #include <algorithm>
 
+#include "hubtether/core/field_path.h"
 #include "syncsets.h"
 
 namespace hubtether::rules::hive {
 namespace {
 
-Result<bool> meets(const Json& requirement, const Json& labels) {
+Result<bool> meets(const Json& requirement, Labels& labels) {
   const std::string& comparison = text_at(requirement, "operator");
-  const Json& label = member(labels, text_at(requirement, "key"));
+  const Json& label = labels[text_at(requirement, "key")];
   const Json::array_t& values = elements(at(requirement, "values"));
   if (comparison == "Exists" || comparison == "DoesNotExist") {
     if (!values.empty()) return fail(comparison + " takes no values");
@@ -45,7 +46,7 @@ std::optional<std::string_view> take_literal(std::string_view& rest) {
 }
 
 // Reads what follows a "{{" and appends its value. As in Go, "{{- " and " -}}" eat the white space beside them.
-bool take_action(std::string_view& rest, const Json& labels, std::string& output) {
+bool take_action(std::string_view& rest, Labels& labels, std::string& output) {
   if (take(rest, "-")) {
     if (!take_spaces(rest)) return false;
     output.erase(output.find_last_not_of(template_spaces) + 1);
@@ -54,7 +55,7 @@ bool take_action(std::string_view& rest, const Json& labels, std::string& output
   if (!take(rest, "fromCDLabel") || !take_spaces(rest)) return false;
   const auto key = take_literal(rest);
   if (!key) return false;
-  output += text(member(labels, *key));
+  output += text(labels[std::string(*key)]);
   if (take_spaces(rest) && take(rest, "-}}")) {
     take_spaces(rest);
     return true;
@@ -62,7 +63,7 @@ bool take_action(std::string_view& rest, const Json& labels, std::string& output
   return take(rest, "}}");
 }
 
-std::optional<std::string> expanded(std::string_view rest, const Json& labels) {
+std::optional<std::string> expanded(std::string_view rest, Labels& labels) {
   std::string output;
   for (std::size_t open = rest.find("{{"); open != std::string_view::npos; open = rest.find("{{")) {
     output += rest.substr(0, open);
@@ -75,8 +76,15 @@ std::optional<std::string> expanded(std::string_view rest, const Json& labels) {
 
 }  // namespace
 
-Result<bool> selects(const Json& selector, const Json& labels) {
-  bool selected = contains(labels, at(selector, "matchLabels"));
+const Json& Labels::operator[](const std::string& key) {
+  if (!used_.contains(key))
+    used_[key] = at(inputs_.record({to_pointer(FieldPath{"metadata", "labels", key})}), "metadata", "labels", key);
+  return used_[key];
+}
+
+Result<bool> selects(const Json& selector, Labels& labels) {
+  bool selected = std::ranges::all_of(members(at(selector, "matchLabels")),
+                                      [&](const auto& label) { return contains(labels[label.first], label.second); });
   for (const Json& requirement : elements(at(selector, "matchExpressions"))) {
     const Result<bool> met = meets(requirement, labels);
     if (!met) return fail("clusterDeploymentSelector", met.error());
@@ -85,7 +93,7 @@ Result<bool> selects(const Json& selector, const Json& labels) {
   return selected;
 }
 
-Result<> expand_templates(Json& value, const Json& labels, const std::string& where) {
+Result<> expand_templates(Json& value, Labels& labels, const std::string& where) {
   if (value.is_string()) {
     auto output = expanded(text(value), labels);
     if (!output) return fail(where + R"(: the only template supported is {{ fromCDLabel "key" }})");

@@ -56,12 +56,13 @@ bool take_step(Json& object, const Json& step) {
   }
 }
 
-Result<Patch> parse_patch(const std::string& type, const std::string& text) {
+Result<Patch> parse_patch(const std::string& type, const std::string& text, YamlBudget& budget) {
   Patch patch{type.empty() ? "strategic" : type};
   if (patch.type != "strategic" && patch.type != "merge" && patch.type != "json") {
     return fail("patchType must be strategic, merge or json");
   }
-  Result<Json> content = parse_yaml(text);
+  Result<Json> content = parse_yaml_within(text, budget);
+  if (!content && !budget.exceeded.empty()) return fail("the set's patches are too large: " + budget.exceeded);
   if (!content) return fail("the patch is neither JSON nor YAML");  // a parser's words might quote a Secret's data
   if (patch.type == "json" && !content->is_array()) return fail("a json patch must be a list of operations");
   if (patch.type != "json" && !content->is_object()) return fail("a " + patch.type + " patch must be a map");

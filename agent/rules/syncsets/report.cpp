@@ -13,17 +13,33 @@ constexpr std::size_t max_sets_per_kind = 500;
 
 bool is_failure(const Json& entry) { return text_at(entry, "result") == "Failure"; }
 
-// An API server may quote the value that it refuses, and more people can read a ClusterSync than a Secret.
-std::string failure_message(const Desired& entry, const Outcome& outcome) {
-  const bool secret = entry.key.kind == "Secret" && entry.key.group.empty();
-  return entry.key.str() + ": " + (secret ? "it was not written; `hubtether status` says why" : outcome.message);
+// The sets of one kind that apply to the record, by name.
+struct KindReport {
+  std::string kind, status_field;
+  bool listed = false;
+  std::vector<SourceStatus> sets;  // each with its name alone as `source`
+};
+
+std::vector<KindReport> kind_reports(Inputs& inputs, const std::string& hub_ns) {
+  std::vector<KindReport> kinds;
+  kinds.reserve(set_kinds.size());
+  for (const SetKind& each : set_kinds)
+    kinds.push_back({each.kind, each.status_field, inputs.read_state(sets_of(each.kind, hub_ns)).ready()});
+  for (SourceStatus& status : inputs.statuses()) {
+    const std::size_t slash = status.source.find('/');
+    KindReport& kind = *std::ranges::find(kinds, status.source.substr(0, slash), &KindReport::kind);
+    status.source.erase(0, slash + 1);
+    kind.sets.push_back(std::move(status));
+  }
+  return kinds;
 }
 
 // A set's entry in the status: `old`, which may be null, unless there is news.
-Json status_entry(const SetOutcome& set, const Json& old, WallTime now) {
+Json status_entry(const SourceStatus& set, const Json& old, WallTime now) {
   if (set.outcome.state == Outcome::State::pending) return old;
   const bool failed = set.outcome.state == Outcome::State::failed;
-  Json entry = {{"name", set.name}, {"observedGeneration", set.generation}, {"result", failed ? "Failure" : "Success"}};
+  Json entry = {
+      {"name", set.source}, {"observedGeneration", set.generation}, {"result", failed ? "Failure" : "Success"}};
   if (failed) entry["failureMessage"] = shorten(set.outcome.message, max_message_bytes);
   if (contains(old, entry)) return old;
 
@@ -37,17 +53,26 @@ Json::array_t status_entries(const KindReport& kind, const Json& old_entries, Wa
   static const Json none;
   std::map<std::string, const Json*> old;
   for (const Json& entry : elements(old_entries)) old[text_at(entry, "name")] = &entry;
+  const auto old_entry = [&](const SourceStatus& set) -> const Json& {
+    const auto found = old.find(set.source);
+    return found != old.end() ? *found->second : none;
+  };
 
+  // Where there are too many, those that failed come first.
+  std::vector<const SourceStatus*> failed, listed;
+  for (const SourceStatus& set : kind.sets) {
+    const bool pending = set.outcome.state == Outcome::State::pending;
+    if (pending && old_entry(set).is_null()) continue;
+    listed.push_back(&set);
+    if (pending ? is_failure(old_entry(set)) : set.outcome.state == Outcome::State::failed) failed.push_back(&set);
+  }
+  if (listed.size() > max_sets_per_kind) {
+    std::erase_if(listed, [&](const SourceStatus* set) { return std::ranges::binary_search(failed, set); });
+    listed.insert(listed.begin(), failed.begin(), failed.end());
+    listed.resize(max_sets_per_kind);
+  }
   Json::array_t entries;
-  for (const SetOutcome& set : kind.sets) {
-    Json entry = status_entry(set, old.contains(set.name) ? *old[set.name] : none, now);
-    if (!entry.is_null()) entries.push_back(std::move(entry));
-  }
-  if (entries.size() > max_sets_per_kind) {
-    std::ranges::sort(entries, {},
-                      [](const Json& entry) { return std::pair(!is_failure(entry), text_at(entry, "name")); });
-    entries.resize(max_sets_per_kind);
-  }
+  for (const SourceStatus* set : listed) entries.push_back(status_entry(*set, old_entry(*set), now));
   return entries;
 }
 
@@ -96,41 +121,27 @@ Json new_cluster_sync(const Json& record, const std::string& hub_ns) {
 
 }  // namespace
 
-Outcome combined_outcome(const std::vector<const Desired*>& entries, Inputs& inputs) {
-  std::vector<std::string> failures;
-  std::optional<int> first_failed_wave, first_pending_wave;
-  for (const Desired* entry : entries) {
-    const Outcome outcome = is_at_rest(entry->mode) ? Outcome{} : inputs.outcome(*entry);
-    if (outcome.state == Outcome::State::synced) continue;
-    auto& first = outcome.state == Outcome::State::failed ? first_failed_wave : first_pending_wave;
-    first = std::min(first.value_or(entry->wave), entry->wave);
-    if (outcome.state == Outcome::State::failed) failures.push_back(failure_message(*entry, outcome));
-  }
-  // What comes after a failed wave may wait for as long as that fails, and must not hide it.
-  if (first_pending_wave && (!first_failed_wave || *first_pending_wave <= *first_failed_wave)) return {};
-  return {failures.empty() ? Outcome::State::synced : Outcome::State::failed, join(failures, "\n")};
-}
-
-void report(const std::vector<KindReport>& kinds, const std::string& hub_ns, Inputs& inputs, Rendering& rendering) {
+Rendering report(Inputs& inputs, const std::string& hub_ns) {
   const std::string source = "ClusterSync";
-  const std::string name = name_of(inputs.record());
-  const Collection& found =
-      inputs.read({.api_version = cluster_sync_version, .kind = "ClusterSync", .ns = hub_ns, .name = name});
-  if (!found.ready()) {
+  const Json record = inputs.record({});
+  const WatchSpec spec{.api_version = cluster_sync_version, .kind = source, .ns = hub_ns, .name = name_of(record)};
+  Rendering rendering;
+  if (const Collection& found = inputs.read_state(spec); !found.ready()) {
     rendering.sources[source].error = "cannot report results: " + why_unreadable(found);  // it holds no prune back
-    return;
+    return rendering;
   }
-  if (!inputs.tenure()) return;
+  if (!inputs.tenure()) return rendering;
 
-  const Json* live = find(found, name);
+  const Json* live = find(inputs.read(spec), spec.name);
   if (!live) {
-    rendering.add(create(Side::hub, new_cluster_sync(inputs.record(), hub_ns), source));
-    return;
+    rendering.add(create(Side::hub, new_cluster_sync(record, hub_ns), source));
+    return rendering;
   }
   Json wanted = *live;
-  Json status = updated_status(at(*live, "status"), kinds, inputs.now());
+  Json status = updated_status(at(*live, "status"), kind_reports(inputs, hub_ns), inputs.now());
   if (!status.empty() || live->contains("status")) wanted["status"] = std::move(status);
   if (auto update = edit(Side::hub, *live, wanted, source, "status")) rendering.add(std::move(*update));
+  return rendering;
 }
 
 }  // namespace hubtether::rules::hive

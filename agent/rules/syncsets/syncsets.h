@@ -3,17 +3,31 @@
 
 #include <span>
 
-#include "hubtether/rules/rule.h"
+#include "hubtether/core/yaml.h"
+#include "hubtether/rules/inputs.h"
 
 namespace hubtether::rules::hive {
 
 // labels.cpp: what depends on the record's labels.
 
+// Asks for one label at a time, so that a set is rendered again only for those that it uses.
+class Labels {
+ public:
+  explicit Labels(Inputs& inputs) : inputs_(inputs) {}
+
+  const Json& operator[](const std::string& key);  // null if the record lacks it
+  const Json& used() const { return used_; }
+
+ private:
+  Inputs& inputs_;
+  Json used_ = Json::object();
+};
+
 // An error where the selector is malformed. An empty one matches everything.
-Result<bool> selects(const Json& selector, const Json& labels);
+Result<bool> selects(const Json& selector, Labels& labels);
 
 // Fills in `{{ fromCDLabel "key" }}` in every string value. `where` names `value` in an error, which quotes no text.
-Result<> expand_templates(Json& value, const Json& labels, const std::string& where);
+Result<> expand_templates(Json& value, Labels& labels, const std::string& where);
 
 // patch.cpp: patches, as far as they can be worked out without the API server.
 
@@ -22,7 +36,8 @@ struct Patch {
   Json content;
 };
 
-Result<Patch> parse_patch(const std::string& type, const std::string& text);
+// `budget` is for all the patches of one set.
+Result<Patch> parse_patch(const std::string& type, const std::string& text, YamlBudget& budget);
 
 // One step of a JSON patch. False where it fails, or only the API server can tell.
 bool take_step(Json& object, const Json& step);
@@ -83,28 +98,35 @@ struct Set {
 // `sets` are in the order that Hive takes them.
 void place_patches(std::vector<Set>& sets, Inputs& inputs);
 
+// set.cpp
+
+// A misspelt mode counts as Sync, so that it disowns nothing.
+bool prunes(const Json& set);
+
+// Whether a set of this kind and spec is for the record. An error where it cannot be told.
+Result<bool> applies(const std::string& kind, const Json& spec, const std::string& record_name, Labels& labels);
+
+Edition edition_of(const Json& set);
+
+// Nothing, if the set is for other clusters.
+std::optional<Set> read_set(const Json& object, const std::string& record_name, Inputs& inputs);
+
+// syncsets.cpp
+
+struct SetKind {
+  const char* kind;
+  const char* status_field;  // of the ClusterSync
+};
+inline constexpr std::array set_kinds{SetKind{"SyncSet", "syncSets"}, SetKind{"SelectorSyncSet", "selectorSyncSets"}};
+
+WatchSpec sets_of(const std::string& kind, const std::string& hub_ns);
+
 // report.cpp: the hub's ClusterSync.
-
-struct SetOutcome {
-  std::string name;
-  std::int64_t generation = 0;
-  Outcome outcome;
-};
-
-// Of one set's entries together.
-Outcome combined_outcome(const std::vector<const Desired*>& entries, Inputs& inputs);
-
-// The sets of one kind that apply to the record, by name.
-struct KindReport {
-  std::string kind, status_field;
-  bool listed = false;
-  std::vector<SetOutcome> sets;
-};
 
 inline constexpr const char* cluster_sync_version = "hiveinternal.openshift.io/v1alpha1";
 
-// Adds the entry, if one is needed, that brings the ClusterSync up to date.
-void report(const std::vector<KindReport>& kinds, const std::string& hub_ns, Inputs& inputs, Rendering& rendering);
+// The entry, if one is needed, that brings the ClusterSync up to date.
+Rendering report(Inputs& inputs, const std::string& hub_ns);
 
 // Why a collection has no objects.
 inline std::string why_unreadable(const Collection& collection) {

@@ -13,6 +13,9 @@ namespace hubtether {
 using Json = nlohmann::json;
 
 inline constexpr int max_json_depth = 256;
+// In one object from a server. A value takes up to 160 bytes, whatever its text. A dense 1.5 MiB, which is the most
+// that etcd stores, has about 180,000.
+inline constexpr std::size_t max_object_values = 300'000;
 
 // The error gives a position, never the text, which may be a Secret's.
 Result<Json> parse_json(std::string_view text, int max_depth = max_json_depth);

@@ -15,6 +15,10 @@ inline constexpr std::size_t max_yaml_nodes = 100'000;
 inline constexpr std::size_t max_yaml_bytes = std::size_t{16} << 20;
 inline constexpr std::size_t max_yaml_document_bytes = std::size_t{8} << 20;
 
+// Aliases may add this much to a source, and so many times its text. A small source then stays small, however many
+// there are.
+inline constexpr std::size_t free_alias_bytes = std::size_t{256} << 10, alias_growth = 16;
+
 // Aliases and merge keys are already expanded.
 struct YamlNode {
   enum class Kind { null, scalar, list, map };
@@ -36,6 +40,8 @@ struct YamlBudget {
   std::size_t max_nodes = max_yaml_nodes;
   std::size_t max_document_nodes = max_yaml_nodes;  // one document is held whole, so this bounds the memory
   std::size_t nodes = 0, bytes = 0;
+  std::size_t alias_bytes_left = free_alias_bytes;
+  std::string exceeded;  // which limit was passed, if one was; it quotes nothing
 };
 
 // Hands over each document of this UTF-8 text that is not empty. As for kubectl, the last of two equal keys stands. An
@@ -48,6 +54,7 @@ Json plain_yaml_scalar(const std::string& text);
 
 // YAML or JSON text as a value.
 Result<Json> parse_yaml(std::string_view text);
+Result<Json> parse_yaml_within(std::string_view text, YamlBudget& budget);
 
 std::string to_yaml(const Json& value);
 

@@ -35,8 +35,8 @@ class RuleRunner {
 std::unique_ptr<RuleRunner> streaming_runner(plan::Origin origin, plan::Planner& planner, Informers& informers,
                                              Signal& changed);
 
-// For a rule that renders from whole collections. It watches whatever the last rendering read.
+// For a rule that renders in parts. It watches whatever they have read.
 std::unique_ptr<RuleRunner> rendering_runner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub,
-                                             Stores& stores, Targets& targets);
+                                             Stores& stores, Targets& targets, Signal& changed);
 
 }  // namespace hubtether::engine

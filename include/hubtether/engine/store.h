@@ -1,39 +1,69 @@
-// A copy of one collection, kept as text, for the rules that render from whole collections.
+// A copy of one collection, kept as text, for the rules that read more than one object at a time.
 #pragma once
 
 #include <deque>
 
 #include "hubtether/engine/informers.h"
+#include "hubtether/engine/packed_object.h"
+#include "hubtether/plan/source_tracker.h"
 
 namespace hubtether::engine {
 
+using Gap = plan::SourceTracker::Gap;
+
+// A hash that stands for a selection. Two that collide only cause a needless rendering.
+using Topic = std::uint64_t;
+Topic topic_of(rules::Selection::By by, const std::string& value = "");
+
+// It may skip versions of a hub's object, but not its last before a deletion, nor one that changes one of the spec's
+// milestones or has the annotation keep: these can say that objects are to be kept. Such a version is shown until it
+// has been rendered, and the later ones wait.
 class Store final : kube::Informer::Subscriber {
  public:
-  // Notifies `changed` of anything new.
-  Store(rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer, Signal& changed);
-
-  rules::Collection snapshot() const;
-  std::uint64_t revision() const { return revision_; }  // moves whenever a snapshot might
-  std::uint64_t gaps() const { return gaps_; }          // how often changes may have gone unseen, as before a list
-  const kube::Subscription& informer() const { return informer_; }
-
-  // Snapshots may skip versions of a hub's object, but not its last before a deletion, nor one that changes one of the
-  // spec's milestones or has the annotation keep: these can say that objects are to be kept. Each stands in for the
-  // object until this is called. False if there was none.
-  bool pass_milestones();
-
- private:
-  using Name = std::pair<std::string, std::string>;
-
-  struct Version {
-    std::string text;
-    LastEdit edit;  // of the write that last changed `text`
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void object_changed(const std::string& key, const std::vector<Topic>& topics) = 0;
+    virtual void had_gap(Gap gap) = 0;  // a first list is none
+    virtual void state_changed() = 0;   // that of the informer may have
   };
 
-  Version version_kept(Json object) const;
-  std::string kept_of(Json object) const;
-  bool changes_milestone(const std::string& before, const std::string& after) const;
-  void add_milestone(const Name& name, const Version& version);
+  Store(rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer);
+
+  void add_listener(Listener& listener) { listeners_.push_back(&listener); }
+  void remove_listener(Listener& listener) { std::erase(listeners_, &listener); }
+
+  const kube::Subscription& informer() const { return informer_; }
+  std::vector<std::string> keys() const;
+  // An index does not find the object with the key `except`.
+  rules::Collection select(const rules::Selection& selection, std::string_view except = "") const;
+
+  bool shows_milestones() const { return !waiting_.empty(); }
+  void start_rendering();  // of all that is shown now
+  void pass_milestones();  // those that were shown at start_rendering()
+
+ private:
+  struct Version {
+    PackedObject object;
+    LastEdit edit;                 // of the write that last changed `object`
+    std::size_t milestone_fields;  // a hash
+    std::vector<Topic> indexed;
+  };
+  struct Step {
+    std::optional<Version> version;  // nothing once it is deleted
+    bool is_milestone = false;
+  };
+  struct Backlog {
+    std::deque<Step> steps;  // oldest first
+    bool is_being_rendered = false;
+  };
+  using Shown = std::map<std::string, Version>;  // by cache_key()
+
+  Step step_to(const std::string& key, Json object) const;
+  const Version* latest(const std::string& key) const;
+  void take(const std::string& key, Step step);
+  void show(const std::string& key, std::optional<Version> version);
+  void tell_gap(Gap gap);
 
   void list_started(const kube::Resource& resource) override;
   void listed(Json object) override;
@@ -42,25 +72,26 @@ class Store final : kube::Informer::Subscriber {
   void state_changed() override;
 
   const rules::WatchSpec spec_;
-  Signal& changed_;
-  std::map<Name, Version> objects_;
-  std::map<Name, std::deque<Version>> milestones_;  // oldest first
-  CacheState last_state_;
-  std::uint64_t revision_ = 0, gaps_ = 0;
+  std::vector<Listener*> listeners_;
+  Shown shown_;
+  std::set<std::pair<Topic, const Shown::value_type*>> index_;
+  std::map<std::string, Backlog> waiting_;  // for each object that is shown at a milestone
+  std::set<std::string> unlisted_;          // during a list
+  bool has_listed_ = false;
   kube::Subscription informer_;
 };
 
-// One store for each cluster and spec. So the hubs' runners of a rule share its copies of the worker's objects.
+// A rule's runners share their copies of the worker's objects. Each has its own of its hub's, and passes their
+// milestones by itself.
 class Stores {
  public:
-  Stores(Informers& informers, Signal& changed) : informers_(informers), changed_(changed) {}
+  explicit Stores(Informers& informers) : informers_(informers) {}
 
   std::shared_ptr<Store> get(const rules::WatchSpec& spec, std::size_t hub);
 
  private:
   Informers& informers_;
-  Signal& changed_;
-  std::map<std::pair<const kube::Client*, rules::WatchSpec>, std::weak_ptr<Store>> stores_;
+  std::map<rules::WatchSpec, std::weak_ptr<Store>> of_worker_;
 };
 
 }  // namespace hubtether::engine

@@ -42,7 +42,7 @@ struct Call {
   std::string body;
   std::string content_type = "application/json";
   Duration timeout = 30s;
-  bool urgent = false;  // does not wait out a pause that the server asked for
+  bool urgent = false;  // waits neither for a connection, nor out a pause that the server asked for
   bool secret = false;  // the server's error text may quote the body, so it is withheld
   std::function<bool()> permitted;
   std::string accept = "application/json";
@@ -75,23 +75,31 @@ class Client {
   Task<Result<Resource>> discover(std::string api_version, std::string kind, Stop stop);
   void forget(const Resource& resource) { resources_.erase({resource.api_version, resource.kind}); }
 
-  // Every connection is suspect: they are closed, and whatever was watched is listed again.
-  void reset();
+  // Every connection is suspect: they are closed, and whatever was watched is checked against a list. An answer that is
+  // arriving is spared until it pauses for `patience`.
+  void reset(Duration patience = {});
   std::uint64_t resets() const { return resets_; }
   // The server answers again, so nothing need wait any longer for it.
   void recover();
   Signal& recovered() { return recovered_; }
 
   Duration pause_left() const { return std::max(paused_until_ - runtime::now(), Duration{}); }
+  // A hub may be far away, so bytes count for more there than processor time.
+  bool is_far() const { return peer_ == net::Peer::hub; }
+  // By list, where pages have had to shrink.
+  std::map<std::string, int>& page_sizes() { return page_sizes_; }
+
   Credentials& credentials() { return *credentials_; }
   net::Transport& transport() { return *transport_; }
 
  private:
   Task<Result<std::string>> send(Call call, net::Request request, Stop stop);
 
+  net::Peer peer_;
   std::shared_ptr<Credentials> credentials_;
   std::unique_ptr<net::Transport> transport_;
   std::map<std::pair<std::string, std::string>, Resource> resources_;
+  std::map<std::string, int> page_sizes_;
   std::uint64_t resets_ = 0;
   Signal recovered_;
   MonoTime paused_until_;

@@ -11,8 +11,12 @@ namespace hubtether::kube {
 
 using ObjectSink = std::function<Result<>(Json)>;
 
-// An API server accepts objects that nest deeper than the agent reads. Such an object must not fail the answer that it
-// is in, so it loses its deepest levels and is marked with a defect. `wrapping` levels around it do not count.
+// An API server accepts objects that nest deeper than the agent reads. Such an object loses its deepest levels, and is
+// marked with a defect. An answer with more than max_object_values is refused.
+Result<Json> parse_answer(std::string_view text);
+
+// The same for an object in a list or a watch, which must not fail the others: with too many values it loses its
+// largest parts instead. `wrapping` levels around it do not count.
 Result<Json> parse_object(std::string_view text, int wrapping = 0);
 
 // A watch: one JSON object per line.

@@ -2,8 +2,6 @@
 // request proves that they are current.
 #pragma once
 
-#include <unordered_map>
-
 #include "hubtether/core/cache_state.h"
 #include "hubtether/kube/watcher.h"
 
@@ -18,6 +16,7 @@ class Informer final : WatchHandler {
     virtual void list_started(const Resource& resource) = 0;
     virtual void listed(Json object) = 0;
     virtual void list_finished() = 0;  // state() already shows it
+    // While state() is not whole, the change is one that was missed in an outage.
     virtual void changed(Json object, bool deleted) = 0;
     virtual void state_changed() = 0;  // state() or proven() may have
   };
@@ -39,18 +38,6 @@ class Informer final : WatchHandler {
   Sequence proven() const { return proven_; }
 
  private:
-  // Stands for the names and versions of a set of objects, whatever their order.
-  class Fingerprint {
-   public:
-    void set(const Json& object);
-    void erase(const Json& object);
-    std::uint64_t value() const { return sum_; }
-
-   private:
-    std::unordered_map<std::uint64_t, std::uint64_t> versions_;  // hashes, by the hash of the name
-    std::uint64_t sum_ = 0;
-  };
-
   void start_watcher();
   void set_phase(CacheState::Phase phase);
   void expect_watch();
@@ -63,6 +50,8 @@ class Informer final : WatchHandler {
   void list_started(const Resource& resource) override;
   void listed(Json object) override;
   void list_finished(const std::string& version) override;
+  const Fingerprint* fingerprint() const override;
+  void caught_up(const Resource& resource) override;
   void watch_opened() override;
   void changed(Json object, bool deleted) override;
   void bookmark(const std::string& version) override;

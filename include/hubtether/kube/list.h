@@ -1,4 +1,4 @@
-// A consistent list of one collection, page by page.
+// A consistent list of one collection, page by page. Pages shrink while the link is slow.
 #pragma once
 
 #include "hubtether/kube/client.h"
@@ -15,8 +15,8 @@ struct Query {
 };
 
 struct ListOptions {
-  Duration page_timeout = 60s;
-  bool urgent = false;  // as in Call
+  Duration page_timeout = 60s;  // for any pause in a page; for all of it only if it is urgent
+  bool urgent = false;          // as in Call
   bool metadata_only = false;
 };
 

@@ -1,6 +1,7 @@
 // List, then watch; resume when the watch ends; list again when that is not enough.
 #pragma once
 
+#include "hubtether/kube/fingerprint.h"
 #include "hubtether/kube/list.h"
 
 namespace hubtether::kube {
@@ -19,8 +20,13 @@ class WatchHandler {
   // The watch has ended, or did not open. It will be resumed, and no change is lost.
   virtual void watch_closed(const Result<>& /*how*/) {}
 
-  // Changes may be lost from here until the end of the next list.
+  // Changes may be lost from here until the end of the next list, or until caught_up().
   virtual void interrupted(const Error& /*why*/) {}
+
+  // Optional: of all that the handler has been told. After an outage it is then sent only the changes that it missed,
+  // if they lead to what a list of names and versions shows. They do not where the server was restored from a backup.
+  virtual const Fingerprint* fingerprint() const { return nullptr; }
+  virtual void caught_up(const Resource& /*resource*/) {}
 };
 
 // Runs until stopped, and does not touch `handler` after that. `first_retry` spreads a fleet's lists over time.

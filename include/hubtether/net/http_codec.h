@@ -12,6 +12,12 @@
 
 namespace hubtether::net {
 
+inline constexpr const char* user_agent = "hubtether/" HUBTETHER_VERSION;
+
+// Whether its target and token can stand in a header.
+Result<> check_request(const Request& request);
+std::optional<Duration> parse_retry_after(std::string_view header);
+
 Result<std::string> encode_request(const Url& endpoint, const Request& request);
 
 // Asks `proxy` for a tunnel to `server`.

@@ -1,5 +1,5 @@
-// The seam between the agent and a cluster: requests go in, and responses come out. In production it is HTTP/1.1 over
-// TLS on kept-alive connections; in the simulator it leads to an API server in memory.
+// The seam between the agent and a cluster: requests go in, and responses come out. In production it is HTTPS on
+// kept-alive connections; in the simulator it leads to an API server in memory.
 #pragma once
 
 #include <functional>
@@ -31,6 +31,8 @@ struct Stream {
   std::function<Result<>(std::string_view)> receive;  // an error ends the request
   Duration timeout{};                                 // from the headers to the last byte
   std::function<void()> opened;                       // optional: the headers have arrived, and no piece yet
+  Duration patience{};                                // it outlasts its timeout for as long as no pause is longer
+  bool is_watch = false;                              // it is long and mostly quiet, so it may share a connection
 };
 
 struct Request {
@@ -41,6 +43,8 @@ struct Request {
   std::string bearer_token;
   Duration timeout = 30s;  // from dialling to the last byte, or to the headers of a stream
   std::optional<Stream> stream;
+  bool gzip = false;    // the answer may come compressed
+  bool urgent = false;  // it never waits for a connection; any other may, and its timeout starts afterwards
 
   // Asked at the last moment before the first byte leaves. False ends the request with Fault::stopped.
   std::function<bool()> permitted;
@@ -65,14 +69,14 @@ class Transport {
   // Fails with Fault::network when refused, reset or timed out, and with Fault::stopped as soon as it is stopped.
   virtual Task<Result<Response>> send(const Request& request, Stop stop) = 0;
 
-  // Fails the requests in flight with Fault::replaced, and closes the idle connections. The next dial starts at another
-  // address.
-  virtual void drop_connections() = 0;
+  // Fails the requests in flight with Fault::replaced, and closes the idle connections. An answer that is arriving is
+  // spared until it pauses for `patience`. The next dial starts at another address.
+  virtual void drop_connections(Duration patience) = 0;
 
   // The server is back: GETs that are still waiting for a first byte may have gone nowhere, and start again.
   virtual void repeat_unanswered() = 0;
 
-  // Closes connections that have not been used for a while, but for one.
+  // Closes connections that have not been used for a while, but for those that will be needed again.
   virtual void close_spare_connections() = 0;
 
   // How many addresses the latest dial had to choose from.

@@ -83,9 +83,8 @@ class ObjectTable {
   ObjectTable(std::string agent, Gate& gate) : owner_{std::move(agent)}, gate_(gate) {}
 
   // What the hubs desire. `cause` is what the removal means for the object, if no other source wants it.
-  // `watched` says that nothing can have happened to the source unseen since it was last set.
-  DesiredPtr set_desired(std::size_t hub, DesiredObject desired, const std::string& source_uid = "",
-                         bool watched = false);
+  // `source_uid` is a hash. `watched` says that nothing can have happened to the source unseen since it was last set.
+  DesiredPtr set_desired(std::size_t hub, DesiredObject desired, std::size_t source_uid = 0, bool watched = false);
   void remove_desired(Origin origin, const Key& key, const std::string& source, Orphan::Cause cause,
                       WriteStamp when = {WriteStamp::latest});
   // After a list that began at `began`, removes what the list did not set.
@@ -108,6 +107,7 @@ class ObjectTable {
   void forget_deletions();
   // False also disregards new deletions: the hub does not speak for this worker.
   void believe_deletions(bool believe);
+  bool believes_deletions() const { return believes_deletions_; }
 
   std::optional<std::size_t> followed() const { return followed_; }
   const Owner& owner() const { return owner_; }

@@ -16,6 +16,7 @@ class Orphan {
   enum class Cause {
     missing,   // its source is not there, and no watch saw it go
     deleted,   // the followed hub showed its source go
+    replayed,  // the same, but only after an outage. It is held as a missing one is: the record may have been away
     disowned,  // it is to stay, without the agent's marks
   };
   enum class Stage {

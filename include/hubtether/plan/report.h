@@ -27,6 +27,6 @@ struct RuleReport {
 // By rule. It passes over every object. While `stopped`, it also says what each pending object waits for.
 std::vector<RuleReport> report(const View& view, MonoTime now, bool stopped = false);
 
-rules::Outcome outcome_of(const View& view, const DesiredObject& desired);
+rules::Outcome outcome_of(const View& view, const Entry& entry, const DesiredObject& desired);
 
 }  // namespace hubtether::plan

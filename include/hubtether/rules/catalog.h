@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "hubtether/rules/rule.h"
+#include "hubtether/rules/inputs.h"
 
 namespace hubtether::rules {
 

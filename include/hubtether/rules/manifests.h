@@ -1,7 +1,7 @@
 // Manifests are objects that someone wrote for the worker, as kubectl would read them. Bundles and SyncSets hold them.
 #pragma once
 
-#include "hubtether/rules/rule.h"
+#include "hubtether/rules/inputs.h"
 
 namespace hubtether::rules {
 
@@ -15,9 +15,11 @@ Result<> check_identity(const std::string& api_version, const Key& key);
 Json as_manifest(const Json& written);
 
 // An entry that owns the object, with what its annotations ask for.
-Result<Desired> manifest_entry(const Json& written, std::string source);
+Result<Desired> manifest_entry(const Json& written, std::string source, const Json& more_labels = Json());
 
-// The namespace that the worker will store the object in, as far as the scope of its kind is known.
+bool is_namespaced(const Key& key, Inputs& inputs);
+
+// The namespace that the worker will store the object in, as far as the scope of its kind is known or usual.
 std::string stored_namespace(const Key& key, const std::string& if_none, Inputs& inputs);
 
 void move_to_namespace(Desired& entry, const std::string& ns);

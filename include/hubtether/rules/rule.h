@@ -2,7 +2,6 @@
 // The fence, the freeze, ownership, retries and pruning belong to the engine, and hold for every rule alike.
 #pragma once
 
-#include <any>
 #include <functional>
 #include <map>
 #include <memory>
@@ -33,6 +32,11 @@ inline constexpr const char* status_facet = "status";
 
 Key key_of(Side side, const Json& object);
 
+// Lets a rule find the objects of a collection that bear on one source, without reading the others.
+struct Index {
+  std::vector<std::string> (*values_of)(const Json& object);
+};
+
 // The objects of one kind that a list and a watch return.
 struct WatchSpec {
   Side side = Side::hub;
@@ -47,6 +51,8 @@ struct WatchSpec {
   // JSON pointers. A version that changes one of these fields is rendered even if a later one has already arrived.
   std::vector<std::string> milestones;
   bool any_spelling = false;  // `kind` may be in any case, or a plural, as for kubectl
+  const Index* index = nullptr;
+  std::vector<std::string> summary;  // JSON pointers to small fields that are enough to pass over a large object
 
   bool covers(const Key& key) const;  // by side, kind and namespace
   auto operator<=>(const WatchSpec&) const = default;
@@ -117,6 +123,23 @@ struct Desired {
 // another, by layer and then by name, so there the last stands.
 bool outranks(const Desired& one, const Desired& other);
 
+// How the engine is getting on with one entry, or with all of a source's.
+struct Outcome {
+  enum class State { pending, synced, failed };
+
+  State state = State::pending;
+  std::string message;  // when failed
+
+  bool operator==(const Outcome&) const = default;
+};
+
+// A source's request to be among the statuses that its rule's report sees.
+struct Reported {
+  std::int64_t generation = 0;
+  std::optional<Outcome> outcome;  // if it is known without a look at the entries
+  std::vector<Desired> carriers;   // other sources' entries that count as well
+};
+
 // What one source, such as a SyncSet, comes to.
 struct SourceResult {
   enum class State {
@@ -139,6 +162,7 @@ struct SourceResult {
   std::string version;
   std::string uid;
   Edition edition;
+  std::optional<Reported> reported;
 
   void fail(std::string why) {
     state = State::failed;
@@ -150,10 +174,10 @@ struct SourceResult {
 using SourceResults = std::map<std::string, SourceResult>;
 inline std::string all_sources_like(const std::string& name) { return name.substr(0, name.find('/')) + "/*"; }
 
-// Everything that a rule wants while one hub is followed.
+// What one part of a rule wants while one hub is followed. No two parts have entries of the same source.
 struct Rendering {
   SourceResults sources;
-  std::optional<Duration> again_after;  // renders again after this long, even if no input changes
+  std::optional<Duration> again_after;  // a report is rendered again after this long, even if no input changes
 
   Desired& add(Desired entry) {
     std::vector<Desired>& objects = sources[entry.source].objects;
@@ -161,65 +185,7 @@ struct Rendering {
   }
 };
 
-struct Collection {
-  enum class State { loading, ready, not_served, failed };
-  State state = State::loading;
-  std::string error;
-  std::vector<Json> objects;  // when ready; by namespace and name; with apiVersion and kind, without managedFields
-
-  bool ready() const { return state == State::ready; }
-};
-
-// How the engine is getting on with one entry of an earlier rendering.
-struct Outcome {
-  enum class State { pending, synced, failed };
-  State state = State::pending;
-  std::string message;  // when failed
-  bool operator==(const Outcome&) const = default;
-};
-
-// How to reach a hub. Holds credentials.
-struct HubAccess {
-  std::string endpoint, ca, token, certificate, key, tls_server_name, proxy_url;
-  bool operator==(const HubAccess&) const = default;
-};
-
-// The world as one rendering sees it. Whatever a rule asks for is watched from then on, and a change renders it again.
-class Inputs {
- public:
-  virtual ~Inputs() = default;
-
-  // While any collection asked for is loading, the whole rendering is set aside. A collection that failed is the
-  // rule's to handle: it must fail the sources that depend on it, so that nothing is pruned for want of it.
-  virtual const Collection& read(const WatchSpec& source) = 0;
-
-  // The record on this hub; it exists.
-  virtual const Json& record() = 0;
-
-  // Whether a kind is namespaced on the worker. Unknown until the engine watches it; the rule is then rendered again
-  // before any such object is written.
-  virtual std::optional<bool> namespaced(const std::string& group, const std::string& kind) = 0;
-
-  // For the entry with this key and source. Pending on a hub that is not followed.
-  virtual Outcome outcome(const Desired& entry) = 0;
-
-  // Whether a worker object, read with all its metadata, is the agent's.
-  virtual bool owns(const Json& object) = 0;
-
-  virtual const HubAccess& access() = 0;
-
-  // When the agent began to follow this hub, and whether it came from another. Nothing on a standby.
-  struct Tenure {
-    WallTime since;
-    bool after_switch = false;
-  };
-  virtual std::optional<Tenure> tenure() = 0;
-
-  virtual WallTime now() = 0;
-
-  // Lasts from one rendering to the next, for what is costly to work out again. It must not change the result.
-  virtual std::any& memo() = 0;
-};
+class Inputs;
 
 struct Permission {
   Side side = Side::worker;
@@ -234,14 +200,15 @@ struct Rule {
   std::string name;
 
   // Exactly one of these two is set. `each` maps one source to at most one object, whose key never changes, and
-  // returns that even for a source that fails or is terminating. So the engine keeps no copy of the sources, and a
-  // change costs the same however many there are.
+  // returns that even for a source that fails or is terminating. So the engine keeps no copy of the sources.
   struct PerObject {
     WatchSpec sources;
     std::function<SourceResult(Json source)> render;
   };
   std::optional<PerObject> each;
   std::function<Rendering(Inputs&)> render;
+  // Optional, with `render`: what it tells the hub of the worker. It waits for changes to go first, and covers many.
+  std::function<Rendering(Inputs&)> report;
 
   // Where the objects that it owns live: side, apiVersion, kind and namespace.
   std::vector<WatchSpec> targets;

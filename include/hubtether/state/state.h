@@ -5,6 +5,7 @@
 
 #include "hubtether/election/election.h"
 #include "hubtether/plan/places.h"
+#include "hubtether/rules/inputs.h"
 #include "hubtether/state/hold_listing.h"
 
 namespace hubtether::state {

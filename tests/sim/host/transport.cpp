@@ -40,7 +40,7 @@ class Transport final : public net::Transport {
     }
   }
 
-  void drop_connections() override {
+  void drop_connections(Duration /*patience*/) override {
     idle_since_.clear();
     for (const auto& connection : in_use()) abort(*connection);
   }

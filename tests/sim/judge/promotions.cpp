@@ -23,6 +23,16 @@ Serial first_plain(const Version* version) {
   return version->serial;
 }
 
+// When a relocation that brought the record, with the old hub's claim in it, ended; or 0.
+Serial arrival_of(const Version* version, const Claim& claim) {
+  for (; version->previous != nullptr && version->previous->exists; version = version->previous) {
+    const Record record = Record::from_json(version->object);
+    if (record.claim != claim || record.relocation != Relocation::none) break;
+    if (Record::from_json(version->previous->object).relocation == Relocation::incoming) return version->serial;
+  }
+  return 0;
+}
+
 }  // namespace
 
 void Promotions::read(HubId hub, const Version* record) {
@@ -36,7 +46,7 @@ void Promotions::note_promotion(HubId hub, const Version* version) {
   const auto claim = version != nullptr ? Record::from_json(version->object).claim : std::nullopt;
   if (claim) known.claim = claim;
   if (version == nullptr || claim) {
-    known.read = claim && claim->hub == hub ? first_with_claim(version, *claim) : 0;
+    known.read = !claim ? 0 : claim->hub == hub ? first_with_claim(version, *claim) : arrival_of(version, *claim);
   } else if (is_plain(version) && (known.read == 0 || known.read == known.used)) {
     known.read = first_plain(version);
   }

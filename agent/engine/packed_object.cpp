@@ -1,0 +1,71 @@
+#include "hubtether/engine/packed_object.h"
+
+#include <unordered_map>
+
+#include "hubtether/core/gzip.h"
+
+namespace hubtether::engine {
+namespace {
+
+constexpr std::size_t gzipped_from = 4096;  // bytes
+
+// Moves a field, if it is there.
+void move_field(Json& from, Json& to, const Json::json_pointer& field) {
+  if (!from.contains(field)) return;
+  to[field] = std::move(from[field]);
+  from[field.parent_pointer()].erase(field.back());
+}
+
+// Unlike a merge patch, it keeps nulls.
+void put_back(Json& object, Json fields) {
+  for (auto& [name, value] : fields.get_ref<Json::object_t&>()) {
+    if (value.is_object() && object.contains(name)) {
+      put_back(object[name], std::move(value));
+    } else {
+      object[name] = std::move(value);
+    }
+  }
+}
+
+}  // namespace
+
+struct PackedObject::Text : std::enable_shared_from_this<Text> {
+  static std::unordered_map<std::string_view, Text*>& all() {
+    thread_local std::unordered_map<std::string_view, Text*> texts;
+    return texts;
+  }
+
+  static std::shared_ptr<const Text> of(const std::string& bytes) {
+    const auto known = all().find(bytes);
+    return known != all().end() ? known->second->shared_from_this() : std::make_shared<Text>(bytes);
+  }
+
+  explicit Text(std::string text) : bytes(std::move(text)) { all().emplace(bytes, this); }
+  Text(const Text&) = delete;
+  Text& operator=(const Text&) = delete;
+  ~Text() { all().erase(bytes); }
+
+  const std::string bytes;
+};
+
+PackedObject::PackedObject(Json object, const std::vector<std::string>& summary) {
+  Json own = Json::object();
+  for (const char* field : {"uid", "resourceVersion", "generation", "creationTimestamp"}) {
+    if (auto taken = object["metadata"].get_ref<Json::object_t&>().extract(field))
+      own["metadata"][field] = std::move(taken.mapped());
+  }
+  for (const std::string& field : summary) move_field(object, own, Json::json_pointer(field));
+  own_ = dump(own);
+  own_.shrink_to_fit();
+  const std::string rest = dump(object);
+  shared_ = rest.size() < gzipped_from ? Text::of(rest) : Text::of(gzip(rest));
+}
+
+Json PackedObject::unpack() const {
+  const std::string& bytes = shared_->bytes;
+  Json object = bytes.starts_with('{') ? reparse(bytes) : reparse(gunzip(bytes, SIZE_MAX).value());
+  put_back(object, summary());
+  return object;
+}
+
+}  // namespace hubtether::engine

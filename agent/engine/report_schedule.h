@@ -1,0 +1,38 @@
+// When a rule's report to the hub is rendered. It lets changes go first, and covers many of them in one write.
+#pragma once
+
+#include "hubtether/plan/planner.h"
+#include "hubtether/plan/source_tracker.h"
+
+namespace hubtether::engine {
+
+class ReportSchedule {
+ public:
+  // Both must outlive it.
+  ReportSchedule(const plan::Planner& planner, const plan::SourceTracker& tracker)
+      : planner_(planner), tracker_(tracker) {}
+
+  void restart() { rests_until_ = {}; }
+
+  // Call whenever anything may have changed. `is_stale` says that something else than a status has.
+  bool is_due(MonoTime now, bool is_stale);
+  std::optional<MonoTime> next_look() const;
+
+  // Call before the report is rendered, when it asks for the statuses, and with its result.
+  void rendering() {
+    statuses_seen_.reset();
+    again_at_.reset();
+  }
+  std::vector<rules::SourceStatus> statuses();
+  void rendered(const rules::Rendering& report, MonoTime now);
+
+ private:
+  const plan::Planner& planner_;
+  const plan::SourceTracker& tracker_;
+  std::optional<MonoTime> news_at_, again_at_;
+  MonoTime rests_until_;
+  std::optional<std::size_t> statuses_seen_;  // a hash, if the report asked for them
+  std::uint64_t revision_seen_ = 0;           // the planner's, at the last look at them
+};
+
+}  // namespace hubtether::engine
