@@ -115,8 +115,10 @@ add_custom_target(build_facts COMMAND ${write_build_facts} BYPRODUCTS ${build_fa
 add_dependencies(hubtether_cli build_facts)
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  # The files that see every byte from a server.
+  # The files that see every byte from a server, and those that pass over every object.
   set_source_files_properties(agent/core/json.cpp agent/core/json_parse.cpp agent/kube/framing.cpp
+                              agent/plan/object_table.cpp agent/plan/planner.cpp agent/plan/reconcile.cpp
+                              agent/plan/report.cpp agent/plan/forecast.cpp agent/plan/rollback_guard.cpp
                               PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 

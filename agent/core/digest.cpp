@@ -14,7 +14,9 @@ constexpr std::string_view hex_digits = "0123456789abcdef";
 
 Digest Digest::of(std::string_view data) {
   std::array<unsigned char, EVP_MAX_MD_SIZE> whole{};
-  if (EVP_Digest(data.data(), data.size(), whole.data(), nullptr, EVP_sha256(), nullptr) != 1) {
+  static const EVP_MD* const sha256 =
+      EVP_MD_fetch(nullptr, "SHA256", nullptr);  // the lookup costs more than a short text
+  if (EVP_Digest(data.data(), data.size(), whole.data(), nullptr, sha256, nullptr) != 1) {
     throw std::runtime_error("OpenSSL has no SHA-256");
   }
   Digest digest;

@@ -2,7 +2,9 @@
 
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <memory>
 
 namespace hubtether {
@@ -13,9 +15,11 @@ constexpr int gzip_wrapper = 16;
 }  // namespace
 
 std::string gzip(std::string_view plain) {
-  constexpr int memory_level = 8;
+  // zlib clears its tables first, and the full-sized ones take longer than a short text does.
+  const int window_bits = std::clamp(static_cast<int>(std::bit_width(plain.size())), 9, MAX_WBITS);
+  const int memory_level = window_bits - 7;
   z_stream stream{};
-  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + gzip_wrapper, memory_level, Z_DEFAULT_STRATEGY) !=
+  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, window_bits + gzip_wrapper, memory_level, Z_DEFAULT_STRATEGY) !=
       Z_OK)
     throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_streamp)> closer(&stream, deflateEnd);

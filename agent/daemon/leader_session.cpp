@@ -103,6 +103,7 @@ void LeaderSession::start_engine() {
   engine::Engine::Callbacks callbacks{
       .read_record = [this](std::size_t hub, Sequence after) { monitors_[hub].read_after(after); },
       .planned = [this] { on_planned(); },
+      .rendered = [this] { ++counters_.renderings; },
       .written = [this](const std::string& method) { ++counters_.writes[verb_of(method)]; }};
   rules_.push_back(plan::leftovers_rule(rules_, state.places, state.kinds, {config_.worker.ns}));
   plan::Planner::Memory memory{std::exchange(state.ledger, {}), plan::JobRuns(state.job_runs),

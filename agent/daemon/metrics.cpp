@@ -139,6 +139,8 @@ void add_counters(Exposition& out, const Counters& counters) {
   out.single("log_lines_dropped_total", "Log lines that standard error had no room for.", log::dropped_lines());
   out.family("hub_probes_total", "Reads of the record.");
   for (const auto& [key, count] : counters.probes) out.sample(count, {{"hub", key.first}, {"result", key.second}});
+  out.family("renderings_total", "Sources and reports rendered by the rules other than mirror, for all hubs.");
+  out.sample(counters.renderings);
   out.family("writes_total", "Successful writes of the sync rules.");
   for (const auto& [verb, count] : counters.writes) out.sample(count, {{"verb", verb}});
   out.family("relocations_completed_total", "Relocations seen to complete.");

@@ -99,8 +99,8 @@ Task<> Progress::review() {
     if (!co_await runtime::sleep(spacing, scope_.token())) break;
     const MonoTime started = runtime::now();
     refresh();
-    // At a fixed pace, reviews would make a first sync quadratic.
-    spacing = std::clamp<Duration>(100 * (runtime::now() - started), report_spacing, longest_report_spacing);
+    // At a fixed pace, reviews would make a first sync quadratic, and one change cost more among many objects.
+    spacing = std::clamp<Duration>(1000 * (runtime::now() - started), report_spacing, longest_report_spacing);
   }
 }
 

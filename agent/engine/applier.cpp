@@ -40,8 +40,10 @@ Task<Result<>> edit(ObjectApi& api) {
   const plan::DesiredObject& desired = *api.job().desired;
   Json patch = reparse(desired.body);
   patch["metadata"]["resourceVersion"] = desired.version;
-  return api.write(Conditional{api.patch_call(kube::merge_patch, patch, desired.subresource),
-                               api.patch_call(kube::json_patch, reparse(desired.guarded_body), desired.subresource)});
+  Conditional calls{api.patch_call(kube::merge_patch, patch, desired.subresource),
+                    api.patch_call(kube::json_patch, Json::array(), desired.subresource)};
+  calls.on_fields.body = desired.guarded_body;
+  return api.write(std::move(calls));
 }
 
 Task<Result<>> step(ObjectApi& api) {

@@ -149,8 +149,10 @@ Task<Result<>> read_and_apply(ObjectApi& api, bool name_version) {
 
 Task<Result<>> apply_object(ObjectApi& api) {
   const plan::Job& job = api.job();
-  if (!job.read_first && !job.live) co_return co_await create_object(api);
-  if (!job.read_first) {
+  if (!job.read_first && !job.live) {
+    const auto created = co_await create_object(api);
+    if (created || created.error().status != 409) co_return created;
+  } else if (!job.read_first) {
     ManifestWriter writer = writer_of_new(api);
     const auto written = co_await writer.write("uid", job.live->uid);
     if (written || writer.refusal().fields().empty()) co_return written;

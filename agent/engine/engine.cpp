@@ -20,7 +20,8 @@ Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, 
     auto& runners = runners_.emplace_back();
     for (std::size_t rule = 0; rule < rules.size(); ++rule) {
       runners.push_back(rules[rule].each ? streaming_runner({hub, rule}, planner_, informers_, work_)
-                                         : rendering_runner({hub, rule}, planner_, facts, stores_, targets_, work_));
+                                         : rendering_runner({hub, rule}, planner_, facts, stores_, targets_, work_,
+                                                            callbacks_.rendered));
     }
   }
   scope_.spawn(run());
@@ -83,6 +84,7 @@ void Engine::follow(std::size_t hub, const std::string& name, std::optional<rule
     ++hubs_[*before].revision;
   }
   hubs_[hub].tenure = tenure;
+  ++hubs_[hub].revision;
   dispatcher_.leave_hub();
   targets_.leave_hub();
   planner_.follow(hub, name, record_name, runtime::now(), promoted);

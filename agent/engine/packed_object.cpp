@@ -7,7 +7,7 @@
 namespace hubtether::engine {
 namespace {
 
-constexpr std::size_t gzipped_from = 4096;  // bytes
+constexpr std::size_t gzipped_from = 512;  // bytes
 
 // Moves a field, if it is there.
 void move_field(Json& from, Json& to, const Json::json_pointer& field) {
@@ -50,7 +50,8 @@ struct PackedObject::Text : std::enable_shared_from_this<Text> {
 
 PackedObject::PackedObject(Json object, const std::vector<std::string>& summary) {
   Json own = Json::object();
-  for (const char* field : {"uid", "resourceVersion", "generation", "creationTimestamp"}) {
+  object["metadata"].erase("creationTimestamp");
+  for (const char* field : {"uid", "resourceVersion", "generation"}) {
     if (auto taken = object["metadata"].get_ref<Json::object_t&>().extract(field))
       own["metadata"][field] = std::move(taken.mapped());
   }

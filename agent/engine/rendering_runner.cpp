@@ -33,12 +33,13 @@ struct SourcePart : Part {
 class RenderingRunner final : public RuleRunner, rules::Inputs {
  public:
   RenderingRunner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub, Stores& stores, Targets& targets,
-                  Signal& changed)
+                  Signal& changed, std::function<void()> rendered)
       : origin_(origin),
         rule_(planner.view().rules[origin.rule]),
         planner_(planner),
         hub_(hub),
         targets_(targets),
+        rendered_(std::move(rendered)),
         tracker_(planner.objects(), origin, rule_),
         report_schedule_(planner, tracker_),
         facts_(hub, targets),
@@ -157,6 +158,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
                                       const std::function<rules::Rendering()>& render) {
     part.is_stale = false;
     part.forget_reads();
+    rendered_();
     current_ = &part;
     is_set_aside_ = false;
     std::optional<rules::Rendering> rendering;
@@ -290,6 +292,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   plan::Planner& planner_;
   const HubFacts& hub_;
   Targets& targets_;
+  const std::function<void()> rendered_;
   plan::SourceTracker tracker_;
   ReportSchedule report_schedule_;
   Facts facts_;
@@ -317,8 +320,9 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
 }  // namespace
 
 std::unique_ptr<RuleRunner> rendering_runner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub,
-                                             Stores& stores, Targets& targets, Signal& changed) {
-  return std::make_unique<RenderingRunner>(origin, planner, hub, stores, targets, changed);
+                                             Stores& stores, Targets& targets, Signal& changed,
+                                             std::function<void()> rendered) {
+  return std::make_unique<RenderingRunner>(origin, planner, hub, stores, targets, changed, std::move(rendered));
 }
 
 }  // namespace hubtether::engine

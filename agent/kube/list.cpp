@@ -8,6 +8,7 @@ namespace hubtether::kube {
 namespace {
 
 constexpr int largest_page = 500;
+constexpr int max_stalls = 4;  // attempts in a row that bring no object
 constexpr int max_objects = 1'000'000;
 // An API server cuts off an answer after a minute.
 constexpr Duration slow_page = 20s, quick_page = 2s;
@@ -27,14 +28,13 @@ struct Page {
   bool began = false;
   Duration took{};
 
-  bool was_cut_off() const {
-    return !envelope && began &&
-           (envelope.error().fault == Fault::network || envelope.error().fault == Fault::replaced);
+  bool lost_connection() const {
+    return !envelope && (envelope.error().fault == Fault::network || envelope.error().fault == Fault::replaced);
   }
 };
 
 int next_page_size(int size, const Page& page) {
-  if (page.was_cut_off()) return std::max(std::min(size, page.objects) / 2, 1);
+  if (page.lost_connection() && page.began) return std::max(std::min(size, page.objects) / 2, 1);
   if (page.took > slow_page) return std::max(std::min(size, page.envelope ? page.objects : size) / 2, 1);
   return page.envelope && page.took < quick_page ? std::min(size * 4, largest_page) : size;
 }
@@ -79,7 +79,7 @@ Task<Result<std::string>> list(Client& client, Resource resource, Query query, O
   const std::string list_name = collection_url(resource, query, options.metadata_only ? "metadata" : "");
   std::string next;
   int repeats = 0;  // how many objects after `next` have been handed over already
-  for (int asked = 0; asked < max_objects;) {
+  for (int asked = 0, stalls = 0; asked < max_objects;) {
     const auto shrunk = client.page_sizes().find(list_name);
     const int size = shrunk != client.page_sizes().end() ? shrunk->second : largest_page;
     asked += size;
@@ -97,7 +97,8 @@ Task<Result<std::string>> list(Client& client, Resource resource, Query query, O
     if (client.page_sizes()[list_name] == largest_page) client.page_sizes().erase(list_name);
 
     // A later page is part of a snapshot, so it can be asked for again.
-    if (page.was_cut_off() && !next.empty() && !options.urgent && (size > 1 || arrived > repeats)) {
+    stalls = page.envelope || arrived > repeats ? 0 : stalls + 1;
+    if (page.lost_connection() && !next.empty() && !options.urgent && stalls < max_stalls) {
       repeats = std::max(repeats, arrived);
       continue;
     }

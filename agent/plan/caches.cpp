@@ -13,6 +13,8 @@ Change between(const CacheState& before, const CacheState& after) {
   return before.whole() && after.whole() ? Change::orphans : Change::everything;
 }
 
+Change within(Side side, Change change) { return side == Side::hub ? std::min(change, Change::hub_objects) : change; }
+
 void raise(Change& change, Change to) { change = std::max(change, to); }
 
 }  // namespace
@@ -38,13 +40,13 @@ void Caches::set_proven(Origin origin, Sequence proven) {
 
 void Caches::set_target(const rules::WatchSpec& spec, const TargetCache& cache) {
   const auto [known, is_new] = targets_.try_emplace(spec, cache);
-  note_for_all(is_new ? Change::reports : between(known->second.state, cache.state));
+  note_for_all(is_new ? Change::reports : within(spec.side, between(known->second.state, cache.state)));
   known->second = cache;
 }
 
 void Caches::drop_target(const rules::WatchSpec& spec) {
   targets_.erase(spec);
-  note_for_all(Change::everything);
+  note_for_all(within(spec.side, Change::everything));
 }
 
 void Caches::note_for_all(Change change) {

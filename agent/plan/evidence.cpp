@@ -14,7 +14,11 @@ std::size_t longest_lineage(const ObjectTable& table) {
 
 }  // namespace
 
-ObjectId key_id(const Key& key) { return object_id(key.str() + " " + key.facet); }
+ObjectId key_id(const Entry& entry) {
+  const auto& [key, state] = entry;
+  if (state.key_id == 0) state.key_id = object_id(key.str() + " " + key.facet);
+  return state.key_id;
+}
 
 Evidence::Evidence(std::size_t hubs, Traces traces) : hubs_(hubs), traces_(std::move(traces)) {
   for (const auto& [key, trace] : traces_) {
@@ -24,21 +28,21 @@ Evidence::Evidence(std::size_t hubs, Traces traces) : hubs_(hubs), traces_(std::
   storing();
 }
 
-const Trace* Evidence::find(const Key& key) const {
-  const auto found = traces_.empty() ? traces_.end() : traces_.find(key_id(key));
+const Trace* Evidence::find(const Entry& entry) const {
+  const auto found = traces_.empty() ? traces_.end() : traces_.find(key_id(entry));
   return found == traces_.end() ? nullptr : &found->second;
 }
 
-Trace& Evidence::edit(const Key& key) {
+Trace& Evidence::edit(const Entry& entry) {
   changes_.progressed = true;
-  Trace& trace = traces_[key_id(key)];
+  Trace& trace = traces_[key_id(entry)];
   trace.changed = ++changes_made_;
   return trace;
 }
 
 // This is not worth a write: it goes out with the next.
-void Evidence::erase(const Key& key) {
-  if (!traces_.empty()) traces_.erase(key_id(key));
+void Evidence::erase(const Entry& entry) {
+  if (!traces_.empty()) traces_.erase(key_id(entry));
 }
 
 bool Evidence::is_inherited(ObjectId key) const {
@@ -46,8 +50,8 @@ bool Evidence::is_inherited(ObjectId key) const {
   return found != traces_.end() && found->second.inherited;
 }
 
-bool Evidence::was_going_at_switch(const Key& key) const {
-  const Trace* trace = find(key);
+bool Evidence::was_going_at_switch(const Entry& entry) const {
+  const Trace* trace = find(entry);
   return trace != nullptr && trace->inherited && trace->going != 0;
 }
 
@@ -65,7 +69,7 @@ bool Evidence::is_in_lineage(const Entry& entry, const DesiredObject& desired) c
   if (live != nullptr && live->details().replaced.contains(content)) return true;
   const bool has_lost_marks = live != nullptr && live->applied == Digest{} && !state.caught_up;
   if (has_lost_marks && state.unwritten && state.unwritten->contains(content)) return true;
-  const Trace* trace = find(entry.first);
+  const Trace* trace = find(entry);
   if (trace == nullptr) return false;
   // A status is written first and its trace stored later. So after a crash, one that differs from its trace is newer.
   const bool moved_on = desired.mode == Mode::edit && !trace->confirmed && trace->current == content;
@@ -75,14 +79,14 @@ bool Evidence::is_in_lineage(const Entry& entry, const DesiredObject& desired) c
 bool Evidence::is_older(const Entry& entry, std::size_t hub) const {
   const HubDesired* winner = entry.second.winner(hub);
   if (winner == nullptr || !is_in_lineage(entry, *winner->object)) return false;
-  const Trace* trace = find(entry.first);
+  const Trace* trace = find(entry);
   return !is_ahead(entry, hub) && (trace == nullptr || trace->revert != winner->object->content());
 }
 
 // Whether that hub was seen to have what the worker has, a deletion included, and to move on.
 bool Evidence::is_ahead(const Entry& entry, std::size_t hub) const {
   const ObjectState& state = entry.second;
-  const Trace* trace = find(entry.first);
+  const Trace* trace = find(entry);
   const bool deleted = state.standing() == nullptr && (trace == nullptr || trace->current == ContentId{});
   return (deleted ? state.dropped_by : state.left_by).contains(hub);
 }
@@ -108,7 +112,7 @@ Lineage Evidence::lineage_for(const ObjectTable& table, const Entry& entry, bool
   const ContentId content = table.winner(entry)->object->content();
   Lineage lineage = state.live && state.live->owned ? state.live->details().replaced : Lineage();
   if (live_content(state) == content) return lineage;
-  if (const Trace* trace = find(entry.first)) lineage.add(trace->older);
+  if (const Trace* trace = find(entry)) lineage.add(trace->older);
   if (!inherited) lineage.add(live_content(state));
   if (state.unwritten) lineage.add(*state.unwritten);
   lineage.remove(content);
@@ -124,7 +128,7 @@ void Evidence::note_object(const ObjectTable& table, Entry& entry, bool inherite
   const HubDesired* winner = table.winner(entry);
   const bool is_current =
       winner != nullptr && state.standing() != nullptr && state.live->applied == winner->object->digest;
-  if (const Trace* trace = live_content(state) != ContentId{} ? find(entry.first) : nullptr) {
+  if (const Trace* trace = live_content(state) != ContentId{} ? find(entry) : nullptr) {
     // An object that has been written since has it all. A deletion's trace comes before the prune, though.
     // And the worker's watch may have yet to show a prune that left before the switch.
     const bool may_be_gone =
@@ -132,19 +136,19 @@ void Evidence::note_object(const ObjectTable& table, Entry& entry, bool inherite
     const bool is_spent =
         !may_be_gone && trace->current != live_content(state) && (is_current || trace->current != ContentId{});
     changes_.progressed |= is_spent && trace->revert != ContentId{};
-    if (is_spent) erase(entry.first);
+    if (is_spent) erase(entry);
   }
   if (is_current) note_current(table, entry);
   if (winner != nullptr) return;
 
-  if (const Trace* trace = state.last_deleted == ContentId{} ? find(entry.first) : nullptr) {
+  if (const Trace* trace = state.last_deleted == ContentId{} ? find(entry) : nullptr) {
     if (!trace->older.empty()) state.last_deleted = trace->older.ids().back();  // from before a restart
   }
   const bool stays = state.orphan && state.orphan->cause() == Orphan::Cause::disowned;
   const bool is_going = state.live && state.orphan && state.orphan->stage() == Orphan::Stage::proven;
   // The hub that deleted an inherited object is a standby now, and the followed one may yet show a late event.
   if (have_standbys_dropped(table, state) && (!inherited || state.dropped_by.contains(*table.followed()))) {
-    if (hubs_ > 1) erase(entry.first);
+    if (hubs_ > 1) erase(entry);
   } else if (!stays && (is_going || (!inherited && !state.live && state.unwritten))) {
     note_deleted(table, entry, inherited);
   }
@@ -159,7 +163,7 @@ void Evidence::note_current(const ObjectTable& table, Entry& entry) {
   if (!unwritten || hubs_ == 1) return;
   for (const ContentId& id : unwritten->ids()) {
     if (id == content || state.live->details().replaced.contains(id)) continue;
-    Trace& trace = edit(entry.first);
+    Trace& trace = edit(entry);
     trace.current = content;
     trace.older.add(id);
     trace.older.shorten(longest_lineage(table), standby_contents(table, state));
@@ -170,7 +174,7 @@ void Evidence::note_current(const ObjectTable& table, Entry& entry) {
 // An inherited content is not older, as no hub that had it deleted it. Those that it replaced still are.
 void Evidence::note_deleted(const ObjectTable& table, Entry& entry, bool inherited) {
   const ObjectState& state = entry.second;
-  const Trace* known = find(entry.first);
+  const Trace* known = find(entry);
   Lineage older = state.live ? state.live->details().replaced : Lineage();
   if (known != nullptr) older.add(known->older);
   if (!inherited) older.add(live_content(state));
@@ -181,7 +185,7 @@ void Evidence::note_deleted(const ObjectTable& table, Entry& entry, bool inherit
   const auto is_known = [&](const ContentId& id) { return known != nullptr && known->older.contains(id); };
   if (std::ranges::all_of(older.ids(), is_known) && (known == nullptr || known->current == ContentId{})) return;
 
-  Trace& trace = edit(entry.first);
+  Trace& trace = edit(entry);
   trace = {.older = std::move(older), .changed = trace.changed, .going = state.live ? object_id(state.live->uid) : 0};
   size_at_most_ += trace.stored_size();
   changes_.decided |= state.live.has_value();  // the prune takes the annotation along
@@ -191,9 +195,9 @@ void Evidence::note_edit(const ObjectTable& table, Entry& entry) {
   ObjectState& state = entry.second;
   const HubDesired* winner = table.winner(entry);
   if (hubs_ == 1) return;
-  if (winner == nullptr && have_standbys_dropped(table, state)) return erase(entry.first);
+  if (winner == nullptr && have_standbys_dropped(table, state)) return erase(entry);
   const ContentId content = winner != nullptr ? winner->object->content() : ContentId{};
-  const auto known = traces_.find(key_id(entry.first));
+  const auto known = traces_.find(key_id(entry));
   if (known == traces_.end() ? winner == nullptr : known->second.current == content) {
     if (known == traces_.end()) return;
     changes_.progressed |= known->second.inherited;
@@ -205,7 +209,7 @@ void Evidence::note_edit(const ObjectTable& table, Entry& entry) {
   const std::vector<ContentId> standbys = standby_contents(table, state);
   is_urgent_ |= known != traces_.end() && known->second.changed > changes_stored_ &&
                 known->second.current != ContentId{} && std::ranges::count(standbys, known->second.current) > 0;
-  Trace& trace = edit(entry.first);
+  Trace& trace = edit(entry);
   // Whether a patch has been replaced cannot be told from its target, so that is stored first.
   changes_.decided |= trace.current != ContentId{} && entry.first.facet != rules::status_facet;
   if (!trace.inherited) trace.older.add(trace.current);
@@ -223,9 +227,8 @@ void Evidence::note_reverts(const ObjectTable& table, const Entry& entry) {
   for (std::size_t hub = 0; hub < hubs_; ++hub) {
     const HubDesired* winner = hub != table.followed() ? state.winner(hub) : nullptr;
     if (winner == nullptr || !is_in_lineage(entry, *winner->object) || !is_ahead(entry, hub)) continue;
-    if (const Trace* known = find(entry.first); known != nullptr && known->revert == winner->object->content())
-      continue;
-    Trace& trace = edit(entry.first);
+    if (const Trace* known = find(entry); known != nullptr && known->revert == winner->object->content()) continue;
+    Trace& trace = edit(entry);
     if (state.standing() != nullptr) trace.current = live_content(state);
     trace.revert = winner->object->content();
     size_at_most_ += trace.stored_size();
@@ -240,8 +243,8 @@ void Evidence::keep_within_bound(const ObjectTable& table) {
   if (size_at_most_ <= max_traces_size) return;
 
   std::set<ObjectId> wanted;
-  for (const auto& [key, state] : table.entries()) {
-    if (!state.desired.empty() && !state.live) wanted.insert(key_id(key));
+  for (const Entry& entry : table.entries()) {
+    if (!entry.second.desired.empty() && !entry.second.live) wanted.insert(key_id(entry));
   }
   std::vector<std::tuple<bool, std::uint64_t, ObjectId>> order;
   for (const auto& [key, trace] : traces_) order.emplace_back(wanted.contains(key), trace.changed, key);

@@ -219,7 +219,8 @@ void ObjectTable::set_live(Entry& entry, const Json& object, const DesiredObject
   }
   const bool wanted = state.live && winner(entry) != nullptr;
   LiveObject live = summarise(entry.first.side, object, owner_, wanted ? &*state.live : nullptr);
-  if (!state.live && live.owned && live.applied != state.achieved) state.left_by = {};  // they left another content
+  const bool is_newly_ours = live.owned && (!state.live || !state.live->owned);
+  if (is_newly_ours && live.applied != state.achieved) state.left_by = {};  // they left another content
 
   const auto marked_as =
       std::ranges::find(state.desired, live.applied, [](const HubDesired& each) { return each.object->digest; });

@@ -8,6 +8,8 @@ namespace {
 
 // A review passes over every object, so reviews are spaced by the size of the table too.
 constexpr Duration review_spacing = 100ms, review_spacing_per_object = 10us;
+// A switch changes every object. So many steps take a few milliseconds, and then the event loop gets its turn.
+constexpr std::size_t steps_per_turn = 10'000;
 constexpr Duration attempts_linger = 10s;
 constexpr Duration unwatched_recheck = 5s;
 
@@ -93,7 +95,11 @@ std::optional<MonoTime> Planner::advance(MonoTime now) {
     if (const auto found = objects_.entries().find(*key); found != objects_.entries().end())
       objects_.mark_dirty(*found);
   }
-  take_changes(now);
+  const bool was_unfinished = !batch_.empty();
+  if (!was_unfinished) start_batch(now);
+  if (!work_off(now, steps_per_turn)) return now;
+  if (was_unfinished) start_batch(now);  // of what has changed meanwhile
+  if (!work_off(now, steps_per_turn)) return now;
   if (!objects_.followed()) return queue_.next_due();
   const Duration rest = std::ssize(objects_.entries()) * review_spacing_per_object;
   if (review_at_) review_at_ = std::max(*review_at_, reviewed_at_ + rest);
@@ -102,22 +108,47 @@ std::optional<MonoTime> Planner::advance(MonoTime now) {
     reviewed_at_ = now;
     review_at_ = pruner_.review(now);
     if (const auto again = guard_.review(pruner_.activity() == Activity::following, now)) review_by(*again);
-    take_changes(now);
+    start_batch(now);
+    if (!work_off(now, steps_per_turn)) return now;
   }
   const auto next = queue_.next_due();
   return next && review_at_ ? std::min(next, review_at_) : next ? next : review_at_;
 }
 
 void Planner::take_changes(MonoTime now) {
+  work_off(now, SIZE_MAX);
+  start_batch(now);
+  work_off(now, SIZE_MAX);
+}
+
+// False if some of the batch is left. The guard hears of every object before any of them is reconciled.
+bool Planner::work_off(MonoTime now, std::size_t steps) {
+  for (; steps > 0 && batch_done_ < 2 * batch_.size(); --steps, ++batch_done_) {
+    if (batch_done_ >= batch_.size()) {
+      requeue(*batch_[batch_done_ - batch_.size()], now);
+    } else if (guard_.note(*batch_[batch_done_], now)) {
+      review_by(std::max(now, reviewed_at_ + review_spacing));
+    }
+  }
+  if (batch_done_ < 2 * batch_.size()) return false;
+  if (!batch_.empty()) ++revision_;
+  std::vector<Entry*>().swap(batch_);
+  batch_done_ = 0;
+  return true;
+}
+
+void Planner::start_batch(MonoTime now) {
   const Caches::Change change = caches_.take_change(objects_.followed());
-  if (change == Caches::Change::everything) {
-    for (Entry& entry : objects_.entries()) objects_.mark_dirty(entry);
+  if (change >= Caches::Change::hub_objects) {
+    auto& entries = objects_.entries();
+    const Key first{change == Caches::Change::everything ? Side::worker : Side::hub};
+    for (auto entry = entries.lower_bound(first); entry != entries.end(); ++entry) objects_.mark_dirty(*entry);
   }
   const bool has_holds = !holds_.empty() || holds_.ledger().hold_all || !guard_.is_idle();
   if (change >= Caches::Change::orphans && (pruner_.has_orphans() || has_holds)) review_now(now);
 
-  const ObjectTable::Changes changes = objects_.take_changes();
-  if (change != Caches::Change::nothing || !changes.dirty.empty()) ++revision_;
+  ObjectTable::Changes changes = objects_.take_changes();
+  if (change != Caches::Change::nothing) ++revision_;
   for (const Side side : {Side::worker, Side::hub}) {
     if (changes.new_orphans.at(static_cast<std::size_t>(side))) pruner_.saw_deletion(side, now);
   }
@@ -125,10 +156,7 @@ void Planner::take_changes(MonoTime now) {
     for (const std::string& uid : changes.wanted_again) holds_.cancel(object_id(uid));
     for (const std::string& uid : changes.gone) holds_.forget(object_id(uid));
   }
-  for (Entry* entry : changes.dirty) {
-    if (guard_.note(*entry, now)) review_by(std::max(now, reviewed_at_ + review_spacing));
-  }
-  for (Entry* entry : changes.dirty) requeue(*entry, now);
+  batch_ = std::move(changes.dirty);
 }
 
 // Files the object where its verdict puts it. May erase it.
@@ -179,7 +207,7 @@ void Planner::note_run(const ObjectState& state, const DesiredObject& desired) {
 
 void Planner::erase_if_unused(Entry& entry, MonoTime now) {
   const ObjectState& state = entry.second;
-  if (!state.desired.empty() || state.live) return;
+  if (!state.desired.empty() || state.live || state.dirty) return;
   // An object that is to be disowned may yet be listed, and would then be taken for merely missing.
   if (state.orphan && state.orphan->cause() == Orphan::Cause::disowned) {
     const auto* target = caches_.target_of(entry.first);
@@ -193,6 +221,7 @@ void Planner::erase_if_unused(Entry& entry, MonoTime now) {
 }
 
 std::optional<Job> Planner::next_job(const std::function<bool(Lane)>& has_room) {
+  if (!batch_.empty()) return std::nullopt;
   while (const Entry* entry = queue_.start_next(has_room)) {
     if (const Verdict verdict = reconcile(view_, *entry); verdict.action) {
       Job job = job_for(view_, *entry, *verdict.action, {*objects_.followed(), *verdict.rule});

@@ -132,7 +132,9 @@ void guard_against_rollback(const View& view, const Entry& entry, Verdict& verdi
 
 bool must_read_first(const Job& job, const ObjectState& state, const Caches::Target* target) {
   if (job.failures > 0 || job.key.side == Side::hub) return true;
-  if (!job.live) return target == nullptr || !target->second.exhaustive;
+  // Most objects that no watch shows are not there, and a create fails harmlessly on one that is.
+  if (!job.live)
+    return (target == nullptr || !target->second.exhaustive) && (job.has_run || job.desired->mode == Mode::create_only);
   if (!is_plain(*job.desired)) return true;
   // Drift is certain only in what was once stored just as it was sent.
   if (job.live->owned && job.live->applied == job.desired->digest) return !job.repairs || state.content != Digest{};

@@ -81,14 +81,14 @@ void RollbackGuard::date_switch(WriteStamp promoted) {
 void RollbackGuard::inherit(Entry& entry) {
   if (hold_ == 0s || entry.first.side != Side::worker) return;
   entry.second.caught_up = false;
-  if (inherited_) changes_.decided |= inherited_->insert(key_id(entry.first)).second;
+  if (inherited_) changes_.decided |= inherited_->insert(key_id(entry)).second;
 }
 
 bool RollbackGuard::is_inherited(const Entry& entry) const {
   if (entry.second.caught_up || !is_of_concern(entry)) return false;
   if (!inherited_) return true;
   if (inherited_->empty() && evidence_.traces().empty()) return false;
-  const ObjectId key = key_id(entry.first);
+  const ObjectId key = key_id(entry);
   return inherited_->contains(key) || evidence_.is_inherited(key);
 }
 
@@ -112,7 +112,7 @@ bool RollbackGuard::note(Entry& entry, MonoTime now) {
   if (hold_ == 0s || !objects_.followed() || !is_of_concern(entry)) return false;
 
   const HubDesired* winner = objects_.winner(entry);
-  if (!state.live && evidence_.was_going_at_switch(entry.first)) state.caught_up = false;
+  if (!state.live && evidence_.was_going_at_switch(entry)) state.caught_up = false;
   // The hubs can agree at a switch only because the watch is behind, and then its late events lead back.
   if (winner != nullptr && state.caught_up && winner->dating.seen_to_change && !is_after_promotion(winner->dating) &&
       evidence_.is_older(entry, *objects_.followed())) {
@@ -152,7 +152,7 @@ bool RollbackGuard::note(Entry& entry, MonoTime now) {
     changes_.decided = true;
   }
   if (state.caught_up && inherited_ && !inherited_->empty())
-    changes_.progressed |= inherited_->erase(key_id(entry.first)) > 0;
+    changes_.progressed |= inherited_->erase(key_id(entry)) > 0;
   return !is_idle() && (was_inherited || (winner != nullptr && winner->object->with_companions));
 }
 
@@ -245,7 +245,7 @@ std::optional<MonoTime> RollbackGuard::review(bool following, MonoTime now) {
 void RollbackGuard::list_inherited() {
   std::set<ObjectId> inherited;
   for (const Entry& entry : objects_.entries()) {
-    if (entry.second.live && entry.second.live->owned && is_inherited(entry)) inherited.insert(key_id(entry.first));
+    if (entry.second.live && entry.second.live->owned && is_inherited(entry)) inherited.insert(key_id(entry));
   }
   changes_.progressed |= inherited != inherited_;
   inherited_ = std::move(inherited);

@@ -90,15 +90,17 @@ Desired create(Side side, const Json& object, std::string source) {
 std::optional<Desired> edit(Side side, const Json& live, const Json& wanted, std::string source,
                             const std::string& subresource) {
   Json patch = merge_diff(live, wanted);
-  if (!subresource.empty()) patch = patch.contains("status") ? Json{{"status", patch["status"]}} : Json::object();
+  if (!subresource.empty())
+    std::erase_if(patch.get_ref<Json::object_t&>(), [](const auto& field) { return field.first != "status"; });
   if (patch.empty()) return std::nullopt;
   Desired desired = entry(side, live, patch, Mode::edit, std::move(source));
   desired.key.facet = subresource.empty() ? "edit" : subresource;
   desired.subresource = subresource;
   desired.version = version_of(live);
   Json after = live;
-  after.merge_patch(patch);
-  desired.guarded_body = dump(guarded(live, Json::diff(live, after)));
+  after.merge_patch(std::exchange(patch, nullptr));
+  const Json steps = Json::diff(live, std::exchange(after, nullptr));
+  desired.guarded_body = dump_steps(guarded(live, steps));
   return desired;
 }
 

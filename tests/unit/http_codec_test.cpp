@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "hubtether/core/gzip.h"
+
 namespace hubtether::net {
 namespace {
 
@@ -53,6 +55,25 @@ TEST(HttpRequests, AreRefusedIfTheyCouldAddAHeaderOrOverflowOne) {
   EXPECT_FALSE(encode_request(endpoint(), {.target = "/a\r\nX: y"}));
   EXPECT_EQ(encode_request(endpoint(), {.target = "/", .bearer_token = "t\nX:y"}).error().fault, Fault::credential);
   EXPECT_FALSE(encode_request(endpoint(), {.target = "/", .bearer_token = std::string(70'000, 't')}));
+}
+
+std::string gzipped_answer(const std::string& plain) {
+  const std::string body = gzip(plain);
+  return "HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: " + std::to_string(body.size()) + "\r\n\r\n" +
+         body;
+}
+
+TEST(HttpResponses, AreGunzippedHoweverTheyAreCut) {
+  const std::string plain(std::size_t{64} << 10, 'x');
+  for (const std::size_t size : {1, 7, 100'000}) {
+    ResponseReader reader;
+    ASSERT_TRUE(feed_in_pieces(reader, gzipped_answer(plain), size));
+    EXPECT_EQ(reader.take().body, plain);
+  }
+}
+
+TEST(HttpResponses, AreLimitedByTheirGunzippedSize) {
+  EXPECT_THAT(refusal_of(gzipped_answer(std::string(max_message_size + 1, 'x'))), HasSubstr("limit of 16 MiB"));
 }
 
 TEST(HttpRequests, AskAProxyForATunnel) {

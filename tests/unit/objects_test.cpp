@@ -25,6 +25,25 @@ TEST(DeepObjects, LoseOnlyTheirDeepestLevelsAndAreMarked) {
   EXPECT_FALSE(kube::parse_object(nested(10'000).substr(0, 5'000)));
 }
 
+std::string with_empty_maps(std::size_t count) {
+  std::string maps;
+  for (std::size_t i = 0; i < count; ++i) maps += "{},";
+  return R"({"kind":"Thing","metadata":{"name":"x"},"spec":{"for":[{"name":"a,[{"}],"many":[)" + maps + "0]}}";
+}
+
+TEST(CrowdedObjects, AreRefusedAsAnAnswer) {
+  EXPECT_TRUE(kube::parse_answer(with_empty_maps(max_object_values - 20)));
+  EXPECT_THAT(kube::parse_answer(with_empty_maps(max_object_values)).error().message,
+              testing::HasSubstr("300000 values"));
+}
+
+TEST(CrowdedObjects, LoseOnlyTheirLargestPartsInAListAndAreMarked) {
+  const Json object = kube::parse_object(with_empty_maps(max_object_values)).value();
+  EXPECT_THAT(defect_of(object), testing::HasSubstr("300000 values"));
+  EXPECT_EQ(name_of(object), "x");
+  EXPECT_EQ(at(object, "spec"), R"({"for": [{"name": "a,[{"}], "many": null})"_json);
+}
+
 TEST(DeepObjects, AreNeitherMirroredNorPruned) {
   const SourceResult result = mirror("rule", {"v1", "Thing"}).each->render(kube::parse_object(nested(260)).value());
   EXPECT_EQ(result.state, SourceResult::State::failed);

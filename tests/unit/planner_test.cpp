@@ -255,5 +255,18 @@ TEST(TheGate, PassesOnlyWhatALaterReadHasCovered) {
   EXPECT_EQ(gate.admit(token, now), Gate::Answer::shut);
 }
 
+TEST_F(Planning, ALargeBatchTakesSeveralTurnsAndHandsOutNoJobMeanwhile) {
+  start();
+  for (int i = 0; i < 6000; ++i) put(on_a, std::to_string(i));
+  EXPECT_EQ(planner->advance(now), now);
+  EXPECT_FALSE(planner->idle());
+  EXPECT_FALSE(planner->next_job());
+  remove("5999");
+  planner->advance(now);
+  std::size_t jobs = 0;
+  while (planner->next_job()) ++jobs;
+  EXPECT_EQ(jobs, 5999U);
+}
+
 }  // namespace
 }  // namespace hubtether::plan

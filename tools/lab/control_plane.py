@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -71,6 +72,18 @@ class ControlPlane:
             yield
         finally:
             os.kill(etcd, signal.SIGCONT)
+
+    def back_up(self) -> None:
+        with self.storage_hanging():
+            shutil.copytree(self.folder / "etcd", self.folder / "backup")
+
+    def restore(self) -> None:
+        """Goes back to back_up(), resourceVersions included."""
+        self.close()
+        shutil.rmtree(self.folder / "etcd")
+        (self.folder / "backup").rename(self.folder / "etcd")
+        self.launch()
+        self.wait_ready()
 
     def kill(self) -> None:
         """Kills the API server. etcd keeps the data."""

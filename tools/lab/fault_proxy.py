@@ -136,7 +136,8 @@ class FaultProxy:
             upstream.request(request.method, target, request.body or None, dict(request.headers.items()))
             response = upstream.getresponse()
             if "watch" not in request.query or response.status != 200:
-                _send(client, Answer(response.status, response.read(), response.headers.get_content_type()))
+                encoding = {name: value for name, value in response.getheaders() if name == "Content-Encoding"}
+                _send(client, Answer(response.status, response.read(), response.headers.get_content_type(), encoding))
                 return
             client.sendall(_head(200, {"Content-Type": "application/json", "Transfer-Encoding": "chunked"}))
             with socket.fromfd(upstream.sock.fileno(), socket.AF_INET, socket.SOCK_STREAM) as handle:

@@ -85,10 +85,9 @@ Json updated_status(Json status, const std::vector<KindReport>& kinds, WallTime 
       troubles.push_back(kind.kind + "s cannot be listed");
       continue;
     }
-    const Json::array_t entries = status_entries(kind, at(status, kind.status_field), now);
-    status[kind.status_field] = entries;
-    if (entries.empty()) status.erase(kind.status_field);
-    for (const Json& entry : entries) {
+    status[kind.status_field] = status_entries(kind, at(status, kind.status_field), now);
+    if (status[kind.status_field].empty()) status.erase(kind.status_field);
+    for (const Json& entry : elements(at(status, kind.status_field))) {
       if (is_failure(entry)) troubles.push_back(kind.kind + " " + text_at(entry, "name") + " failed");
     }
     pending = pending || std::ranges::any_of(
@@ -138,8 +137,8 @@ Rendering report(Inputs& inputs, const std::string& hub_ns) {
     return rendering;
   }
   Json wanted = *live;
-  Json status = updated_status(at(*live, "status"), kind_reports(inputs, hub_ns), inputs.now());
-  if (!status.empty() || live->contains("status")) wanted["status"] = std::move(status);
+  wanted["status"] = updated_status(std::move(wanted["status"]), kind_reports(inputs, hub_ns), inputs.now());
+  if (wanted["status"].empty() && !live->contains("status")) wanted.erase("status");
   if (auto update = edit(Side::hub, *live, wanted, source, "status")) rendering.add(std::move(*update));
   return rendering;
 }

@@ -67,6 +67,7 @@ struct Status {
 struct Counters {
   std::uint64_t switches = 0;
   double switch_seconds = 0;
+  std::uint64_t renderings = 0;
   std::map<std::string, std::uint64_t> writes;                          // by verb
   std::map<std::pair<std::string, std::string>, std::uint64_t> probes;  // by hub and result
   std::map<std::string, std::uint64_t> relocations_completed;

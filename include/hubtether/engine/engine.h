@@ -23,6 +23,7 @@ class Engine {
     std::function<void(std::size_t hub, Sequence after)> read_record = [](std::size_t, Sequence) {};
     // Called before any write that the latest planning led to, so that new holds and kinds can shut the gate.
     std::function<void()> planned = [] {};
+    std::function<void()> rendered = [] {};
     std::function<void(const std::string& method)> written = [](const std::string&) {};
   };
 

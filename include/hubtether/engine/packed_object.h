@@ -1,5 +1,5 @@
-// An object at rest. A tree takes ten times the memory of its text, so it is kept as text: gzipped if it is large, and
-// only once where hubs have the same.
+// An object at rest. A tree takes ten times the memory of its text, so it is kept as text: gzipped unless it is small,
+// and only once where hubs have the same.
 #pragma once
 
 #include <memory>

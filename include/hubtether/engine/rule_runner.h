@@ -37,6 +37,7 @@ std::unique_ptr<RuleRunner> streaming_runner(plan::Origin origin, plan::Planner&
 
 // For a rule that renders in parts. It watches whatever they have read.
 std::unique_ptr<RuleRunner> rendering_runner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub,
-                                             Stores& stores, Targets& targets, Signal& changed);
+                                             Stores& stores, Targets& targets, Signal& changed,
+                                             std::function<void()> rendered);
 
 }  // namespace hubtether::engine

@@ -41,7 +41,7 @@ class Caches {
  public:
   using Target = std::pair<const rules::WatchSpec, TargetCache>;
   // What has to be looked at again.
-  enum class Change { nothing, reports, orphans, everything };
+  enum class Change { nothing, reports, orphans, hub_objects, everything };
 
   Caches(std::size_t hubs, std::size_t rules) : rules_(hubs, std::vector<RuleCache>(rules)), changes_(hubs) {}
 

@@ -26,7 +26,7 @@ struct Trace {
 };
 using Traces = std::map<ObjectId, Trace>;  // by key_id()
 
-ObjectId key_id(const Key& key);
+ObjectId key_id(const Entry& entry);
 
 class Evidence {
  public:
@@ -48,7 +48,7 @@ class Evidence {
   void note_reverts(const ObjectTable& table, const Entry& entry);
 
   bool is_inherited(ObjectId key) const;
-  bool was_going_at_switch(const Key& key) const;  // its prune may have been on its way
+  bool was_going_at_switch(const Entry& entry) const;  // its prune may have been on its way
   void switched();
   void keep_within_bound(const ObjectTable& table);
 
@@ -59,9 +59,9 @@ class Evidence {
   Holds::Changes take_changes() { return std::exchange(changes_, {}); }
 
  private:
-  const Trace* find(const Key& key) const;
-  Trace& edit(const Key& key);
-  void erase(const Key& key);
+  const Trace* find(const Entry& entry) const;
+  Trace& edit(const Entry& entry);
+  void erase(const Entry& entry);
   bool is_in_lineage(const Entry& entry, const DesiredObject& desired) const;
   bool is_ahead(const Entry& entry, std::size_t hub) const;
   std::vector<ContentId> standby_contents(const ObjectTable& table, const ObjectState& state) const;

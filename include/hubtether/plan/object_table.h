@@ -43,12 +43,13 @@ class HubSet {
 struct ObjectState {
   std::vector<HubDesired> desired;
   std::optional<LiveObject> live;
-  Digest verified;       // the desired digest that `live` is known to meet
-  Digest achieved;       // the last that was ever met; writing it again is a repair
-  Digest content;        // of `live`, where it meets `verified` only in canonical form
-  Sequence seen = 0;     // when `live` was last shown
-  Sequence changed = 0;  // when `live` last changed
-  Sequence removed = 0;  // when an entry of the followed hub last left `desired`
+  Digest verified;                   // the desired digest that `live` is known to meet
+  Digest achieved;                   // the last that was ever met; writing it again is a repair
+  Digest content;                    // of `live`, where it meets `verified` only in canonical form
+  Sequence seen = 0;                 // when `live` was last shown
+  Sequence changed = 0;              // when `live` last changed
+  Sequence removed = 0;              // when an entry of the followed hub last left `desired`
+  mutable std::uint64_t key_id = 0;  // a digest of its key, once that has been needed
   bool dirty = false;
   bool replaced = false;   // a watch showed its source deleted and created again, and `live` has yet to follow
   bool caught_up = false;  // since the latest switch it has been seen with content of the followed hub's

@@ -59,12 +59,14 @@ class Planner {
   HoldList list_holds(MonoTime now) const;
   Duration longest_timer_step() const { return timer_step(std::max(pruner_.hold(), guard_.hold())); }
   Activity activity() const { return pruner_.activity(); }
-  bool idle() const { return queue_.idle() && !objects_.has_changes(); }
+  bool idle() const { return queue_.idle() && batch_.empty() && !objects_.has_changes(); }
   std::uint64_t revision() const { return revision_; }  // moves whenever a report might
 
  private:
   std::vector<HeldObject> decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now);
   void take_changes(MonoTime now);
+  void start_batch(MonoTime now);
+  bool work_off(MonoTime now, std::size_t steps);
   void requeue(Entry& entry, MonoTime now);
   void note_run(const ObjectState& state, const DesiredObject& desired);
   void erase_if_unused(Entry& entry, MonoTime now);
@@ -85,6 +87,8 @@ class Planner {
   WorkQueue queue_;
   Pruner pruner_;
 
+  std::vector<Entry*> batch_;   // changed objects; no job is handed out until each has had its two steps
+  std::size_t batch_done_ = 0;  // steps
   std::uint64_t tenure_ = 0, revision_ = 1;
   std::optional<MonoTime> review_at_;
   MonoTime reviewed_at_;

@@ -14,7 +14,8 @@ struct Collection {
 
   State state = State::loading;
   std::string error;
-  std::vector<Json> objects;  // when ready; by namespace and name; with apiVersion and kind, without managedFields
+  std::vector<Json> objects;  // when ready; by namespace and name; with apiVersion and kind, without managedFields or
+                              // creationTimestamp
 
   bool ready() const { return state == State::ready; }
 };
