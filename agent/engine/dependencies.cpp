@@ -20,11 +20,15 @@ void Readers::add(Part& part, Topic topic) {
   if (readers_.insert({topic, &part}).second) part.reads.emplace_back(this, topic);
 }
 
-void Readers::visit(Topic topic, const Visit& each) const {
+std::set<Readers::Reader>::const_iterator Readers::first_of(Topic topic) const {
   Part before_all;
-  for (auto reader = readers_.lower_bound({topic, &before_all}); reader != readers_.end() && reader->topic == topic;
-       ++reader)
-    each(*reader->part);
+  return readers_.lower_bound({topic, &before_all});
+}
+
+bool Readers::has(Topic topic) const { return first_of(topic) != readers_.end() && first_of(topic)->topic == topic; }
+
+void Readers::visit(Topic topic, const Visit& each) const {
+  for (auto reader = first_of(topic); reader != readers_.end() && reader->topic == topic; ++reader) each(*reader->part);
 }
 
 void Readers::visit_all(const Visit& each) const {

@@ -24,6 +24,7 @@ class Readers {
   void add(Part& part, Topic topic);
   void remove(Part& part, Topic topic) { readers_.erase({topic, &part}); }
   bool empty() const { return readers_.empty(); }
+  bool has(Topic topic) const;
   void visit(Topic topic, const Visit& each) const;
   void visit_all(const Visit& each) const;
 
@@ -37,6 +38,8 @@ class Readers {
       return topic != other.topic ? topic < other.topic : part->id < other.part->id;
     }
   };
+
+  std::set<Reader>::const_iterator first_of(Topic topic) const;
 
   std::set<Reader> readers_;
 };

@@ -61,12 +61,12 @@ void Facts::check(const Readers::Visit& stale) {
   }
   if (checked_ == std::pair(hub_.revision, targets_.lists())) return;
   checked_ = {hub_.revision, targets_.lists()};
-  // A fact that has changed is forgotten, until a part asks for it again.
+  // A fact that has changed or has no reader is forgotten, until a part asks for it again.
   std::erase_if(facts_, [&](const auto& each) {
     const auto& [topic, fact] = each;
-    const bool is_current = fact.now() == fact.known;
-    if (!is_current) readers_.visit(topic, stale);
-    return !is_current;
+    if (readers_.has(topic) && fact.now() == fact.known) return false;
+    readers_.visit(topic, stale);
+    return true;
   });
 }
 

@@ -13,6 +13,7 @@ namespace {
 
 using Phase = CacheState::Phase;
 using By = rules::Selection::By;
+using Gaps = plan::SourceTracker::Gaps;
 
 constexpr Duration time_slice = 5ms;
 
@@ -91,6 +92,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
 
   void miss_everything() {
     for (const rules::Side side : {rules::Side::worker, rules::Side::hub}) note_gap(side, Gap::missed);
+    tracker_.forget_deletions();
   }
 
   void note_source(const rules::WatchSpec& spec, const std::string& key) {
@@ -140,16 +142,17 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     return true;
   }
 
+  bool is_settled() { return collections_.state().whole() && rounds_ended_ >= settled_after_; }
+
   void end_round() {
     ++rounds_ended_;
     has_rendered_ = true;
     tracker_.withdraw();
     collections_.close_unread();
-    if (!collections_.state().whole()) return;
-    // Only now: a milestone may be from before the gap.
-    const bool has_caught_up =
-        rounds_ended_ >= std::max(settled_after_, gaps_until_) && !collections_.shows_milestones();
-    if (has_caught_up) gaps_ = {};
+    if (!is_settled()) return;  // a part may have been set aside at a milestone
+    // A milestone may be from before the gap, so that ends only with a round that had none.
+    if (gaps_ != Gaps{} && collections_.shows_milestones()) gaps_until_ = rounds_begun_ + 1;
+    if (rounds_ended_ >= gaps_until_) gaps_ = {};
     collections_.pass_milestones();
   }
 
@@ -208,7 +211,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     // A standby has nothing to report, and must not keep what it had.
     if (!is_followed() && report_.is_stale) render_report(now);
     if (!is_followed()) return std::nullopt;
-    if (!collections_.state().whole() || rounds_ended_ < settled_after_) return std::nullopt;
+    if (!is_settled()) return std::nullopt;
     if (report_schedule_.is_due(now, report_.is_stale)) render_report(now);
     return report_schedule_.next_look();
   }
@@ -216,8 +219,8 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   void render_report(MonoTime now) {
     report_schedule_.rendering();
     auto rendering = run(report_, rule_.name, [this] { return rule_.report(*this); });
+    report_schedule_.rendered(rendering ? &*rendering : nullptr, now);
     if (!rendering) return;
-    report_schedule_.rendered(*rendering, now);
     tracker_.update(report_.id, std::move(rendering->sources), gaps_);
     tracker_.withdraw();
     collections_.close_unread();
@@ -304,7 +307,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   std::deque<Part*> round_, stale_;         // in this round, and for the next
   std::uint64_t rounds_begun_ = 0, rounds_ended_ = 0;
   std::uint64_t settled_after_ = 1, gaps_until_ = 1;  // rounds
-  plan::SourceTracker::Gaps gaps_{};
+  Gaps gaps_{};
   std::optional<std::uint64_t> records_;
   bool is_root_set_aside_ = false;
   bool is_whole_ = false;      // as the planner was last told

@@ -31,7 +31,9 @@ bool ReportSchedule::is_due(MonoTime now, bool is_stale) {
   if (!is_stale && revision_seen_ == planner_.revision() && planner_.idle()) return false;
   revision_seen_ = planner_.revision();
   rests_until_ = now + std::min(static_cast<int>(tracker_.size()) * rest_per_source, longest_rest);
-  return is_stale || statuses_seen_ != hash_of_statuses(tracker_.statuses(planner_.view()));
+  looked_at_ = tracker_.statuses(planner_.view());
+  if (!is_stale && statuses_seen_ == hash_of_statuses(*looked_at_)) looked_at_.reset();
+  return looked_at_.has_value();
 }
 
 std::optional<MonoTime> ReportSchedule::next_look() const {
@@ -39,14 +41,17 @@ std::optional<MonoTime> ReportSchedule::next_look() const {
 }
 
 std::vector<rules::SourceStatus> ReportSchedule::statuses() {
-  std::vector<rules::SourceStatus> statuses = tracker_.statuses(planner_.view());
+  std::vector<rules::SourceStatus> statuses = looked_at_ ? std::move(*looked_at_) : tracker_.statuses(planner_.view());
   statuses_seen_ = hash_of_statuses(statuses);
   return statuses;
 }
 
-void ReportSchedule::rendered(const rules::Rendering& report, MonoTime now) {
-  again_at_ = report.again_after ? std::optional(now + *report.again_after) : std::nullopt;
-  const bool writes = std::ranges::any_of(report.sources, [](const auto& source) {
+void ReportSchedule::rendered(const rules::Rendering* report, MonoTime now) {
+  looked_at_.reset();
+  again_at_.reset();
+  if (report == nullptr) return;
+  if (report->again_after) again_at_ = now + *report->again_after;
+  const bool writes = std::ranges::any_of(report->sources, [](const auto& source) {
     return std::ranges::count(source.second.objects, rules::Mode::edit, &rules::Desired::mode) > 0;
   });
   if (writes) rests_until_ = std::max(rests_until_, now) + rest_after_write;

@@ -19,20 +19,18 @@ class ReportSchedule {
   std::optional<MonoTime> next_look() const;
 
   // Call before the report is rendered, when it asks for the statuses, and with its result.
-  void rendering() {
-    statuses_seen_.reset();
-    again_at_.reset();
-  }
+  void rendering() { statuses_seen_.reset(); }
   std::vector<rules::SourceStatus> statuses();
-  void rendered(const rules::Rendering& report, MonoTime now);
+  void rendered(const rules::Rendering* report, MonoTime now);  // null if it was set aside
 
  private:
   const plan::Planner& planner_;
   const plan::SourceTracker& tracker_;
   std::optional<MonoTime> news_at_, again_at_;
   MonoTime rests_until_;
-  std::optional<std::size_t> statuses_seen_;  // a hash, if the report asked for them
-  std::uint64_t revision_seen_ = 0;           // the planner's, at the last look at them
+  std::optional<std::vector<rules::SourceStatus>> looked_at_;  // from is_due() until rendered()
+  std::optional<std::size_t> statuses_seen_;                   // a hash, if the report asked for them
+  std::uint64_t revision_seen_ = 0;                            // the planner's, at the last look at them
 };
 
 }  // namespace hubtether::engine

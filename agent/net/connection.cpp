@@ -17,6 +17,9 @@ Task<Result<>> Connection::open(std::string server_name, bool offers_http2, Dura
 }
 
 void Connection::abort_unless_receiving(Duration patience, Error reason) {
+  // A full queue drops packets, so a list arrives in bursts. And unlike a watch, it loses much by starting again.
+  constexpr int list_allowance = 3;
+  if (carries_list_) patience *= list_allowance;
   phase_ == Phase::receiving ? socket_.watchdog().suspect(patience, std::move(reason)) : abort(std::move(reason));
 }
 
@@ -72,6 +75,7 @@ Task<Result<Response>> Connection::exchange(std::string request, const Stream* s
   const std::stop_callback cancel(stop, [this] { abort({"stopped", Fault::stopped}); });
   socket_.watchdog().start(timeout);
   phase_ = Phase::waiting;
+  carries_list_ = stream != nullptr && !stream->is_watch;
   const auto sent = co_await socket_.write(std::move(request));
   if (!sent) co_return fail(sent.error());
 

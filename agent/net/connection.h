@@ -19,7 +19,7 @@ class Connection {
   // Whatever is under way fails with the reason.
   void abort(Error reason) { socket_.abort(std::move(reason)); }
 
-  // The same, but an answer that is arriving goes on until it pauses for `patience`.
+  // The same, but an answer that is arriving goes on until it pauses for `patience`; a list, for longer.
   void abort_unless_receiving(Duration patience, Error reason);
 
   // For HTTP/2, if the server has agreed to it. exchange() must not be called then.
@@ -50,6 +50,7 @@ class Connection {
   Socket socket_;
   const Hop hop_;
   Phase phase_ = Phase::waiting;
+  bool carries_list_ = false;
 };
 
 }  // namespace hubtether::net

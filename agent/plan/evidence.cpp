@@ -183,10 +183,13 @@ void Evidence::note_deleted(const ObjectTable& table, Entry& entry, bool inherit
   older.drop_passed(standbys, {}, recent_contents);
   older.shorten(longest_lineage(table), standbys);
   const auto is_known = [&](const ContentId& id) { return known != nullptr && known->older.contains(id); };
-  if (std::ranges::all_of(older.ids(), is_known) && (known == nullptr || known->current == ContentId{})) return;
+  const ObjectId going = state.live ? object_id(state.live->uid) : 0;
+  // A create that was on its way can land after its source was deleted. The trace must then come to name the object.
+  const bool is_as_known = known == nullptr || (known->current == ContentId{} && (going == 0 || known->going == going));
+  if (std::ranges::all_of(older.ids(), is_known) && is_as_known) return;
 
   Trace& trace = edit(entry);
-  trace = {.older = std::move(older), .changed = trace.changed, .going = state.live ? object_id(state.live->uid) : 0};
+  trace = {.older = std::move(older), .changed = trace.changed, .going = going};
   size_at_most_ += trace.stored_size();
   changes_.decided |= state.live.has_value();  // the prune takes the annotation along
 }

@@ -32,13 +32,14 @@ void Planner::follow(std::size_t hub, const std::string& hub_name, const std::st
   const auto from = objects_.followed();
   objects_.follow(hub, record_name);
   if (const std::string& before = holds_.ledger().hub; !before.empty() && before != hub_name)
-    guard_.switched(from, promoted, pruner_.activity() == Activity::pinned, now);
+    guard_.switched(from, promoted, was_pinned_, now);
   holds_.follow(hub_name);
   reviewed_at_ = {};
 }
 
 void Planner::set_activity(Activity activity, MonoTime now) {
   if (activity == pruner_.activity()) return;
+  if (activity != Activity::stopped) was_pinned_ = activity == Activity::pinned;
   pruner_.set_activity(activity, now);
   if (activity != Activity::following) guard_.stop_timers(now);
   if (pruner_.has_orphans() || !guard_.is_idle()) review_now(now);

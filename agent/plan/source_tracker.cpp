@@ -148,6 +148,12 @@ void SourceTracker::withdraw() {
   }
 }
 
+void SourceTracker::forget_deletions() {
+  for (Withdrawal& each : withdrawals_) {
+    if (each.cause != Cause::disowned) each.cause = Cause::missing;
+  }
+}
+
 void SourceTracker::confirm_deletions() {
   for (const auto& [id, keys] : finalizing_) {
     for (const Key& key : keys) objects_.confirm_deletion(origin_.hub, key);

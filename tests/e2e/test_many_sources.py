@@ -1,5 +1,7 @@
 """What a change costs must not grow with the number of sources, nor the connections with the number of watches."""
 
+import threading
+
 from bundles import BundleTest, config_map
 from hive import CLUSTER, GROUP, READ, HiveTest, patch_of
 from kubeslice import KubeSliceTest
@@ -38,6 +40,17 @@ class Bundles(BundleTest):
         self.put_bundle(config_map("item-0", "2"), name="item-0")
         self.worker.wait_for("item-0", "2")
         self.assertEqual(renderings_at_rest(self.agent) - before, 1)
+
+    def test_an_edit_during_an_outage_does_not_hold_later_deletions(self):
+        self.config["prune"] = {"hold": "10m"}
+        self.ship(config_map("x"))
+        self.hub_a.relay.cut()
+        self.agent.wait_for_verdict("hub-a", "Unreachable")
+        self.put_bundle(config_map("x", "2"), config_map("revision"))
+        self.hub_a.relay.resume()
+        self.worker.wait_for("x", "2")
+        self.ship()
+        self.worker.wait_for("x", None)
 
     def test_the_standby_learns_the_scope_of_a_kind_too(self):
         self.ship(self.gauge_definition() | {"spec": {**self.gauge_definition()["spec"], "scope": "Cluster"}})
@@ -84,6 +97,25 @@ class Sets(HiveTest):
             self.hive.put(f"item-{index}", self.config_map(f"item-{index}"))
         wait_for_value("the reported sets", lambda: len(self.hive.results()), SOURCES + 1)
         self.assertLess(len(trail.writes()), SOURCES / 2)
+
+    def test_a_mode_that_changed_while_the_other_kind_was_being_listed_is_not_lost(self):
+        self.hive.put("base", self.config_map("x"))
+        proxy = self.intercept(self.hub_a)
+        agent = self.start_agent()
+        self.worker.wait_for("x", "1")
+        listed = threading.Event()
+        self.addCleanup(listed.set)
+        proxy.intercept = lambda request: listed.wait() and None if request.lists("selectorsyncsets") else None
+        agent.stop()
+        proxy.requests.clear()
+        agent.start()
+        wait_until("the watch", lambda: any(each.watches("syncsets") for each in proxy.requests))
+        self.hive.put("base", self.config_map("x"), resourceApplyMode="Upsert")
+        self.hive.sets.delete("base")
+        self.worker.keeps("x", "1", 1)
+        listed.set()
+        agent.wait_until_settled()
+        self.worker.keeps("x", "1", 3)
 
 
 class NamedObjects(HiveTest):

@@ -182,8 +182,6 @@ class Sources : public Planning {
 
   static constexpr SourceTracker::Gaps on_worker{Gap::missed, Gap::none}, on_hub{Gap::none, Gap::missed};
   rules::SourceResults sources;
-
- private:
   std::optional<SourceTracker> tracker_;
 };
 
@@ -209,6 +207,14 @@ TEST_F(Sources, AfterAGapOnTheHubItIsMerelyMissing) {
 TEST_F(Sources, ADeletionFromAnOutageIsHeld) {
   sources.erase("Set/b");
   EXPECT_THAT(update({Gap::none, Gap::replayed}), IsEmpty());
+  EXPECT_EQ(count(State::held), 1);
+}
+
+TEST_F(Sources, ADeletionThatIsStillToBeWithdrawnAtASwitchIsHeld) {
+  sources.erase("Set/b");
+  tracker_->update(1, sources, {});
+  tracker_->forget_deletions();
+  EXPECT_THAT(update(), IsEmpty());
   EXPECT_EQ(count(State::held), 1);
 }
 

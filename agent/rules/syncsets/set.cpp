@@ -127,8 +127,7 @@ class SetReader {
 
   Result<> read_patch(const Json& item) {
     const std::string& api_version = text_at(item, "apiVersion");
-    const Key key{Side::worker, group_of(api_version), text_at(item, "kind"), text_at(item, "namespace"),
-                  text_at(item, "name")};
+    const Key key = target_of_patch(item);
     if (auto valid = check_identity(api_version, key); !valid) return valid;
     const auto differs = [&](const SetPatch& other) { return other.target == key && other.api_version != api_version; };
     if (std::ranges::any_of(set_.patches, differs)) return fail("all patches of one object must use one apiVersion");
@@ -173,6 +172,11 @@ class SetReader {
 bool prunes(const Json& set) {
   const std::string& mode = text_at(set, "spec", "resourceApplyMode");
   return !mode.empty() && mode != "Upsert" && !asks_to_be_kept(set);
+}
+
+Key target_of_patch(const Json& patch) {
+  return {Side::worker, group_of(text_at(patch, "apiVersion")), text_at(patch, "kind"), text_at(patch, "namespace"),
+          text_at(patch, "name")};
 }
 
 Edition edition_of(const Json& set) { return {set, std::to_string(integer(at(set, "metadata", "generation")))}; }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "hubtether/rules/catalog.h"
+#include "hubtether/rules/kinds.h"
 #include "hubtether/rules/manifests.h"
 #include "hubtether/rules/objects.h"
 
@@ -15,28 +16,41 @@ namespace {
 
 constexpr const char* set_version = "hive.openshift.io/v1";
 
-// Sets bear on one another only where one patches an object that another lists or patches. The index goes by the
-// object's name alone, as a patch may spell the kind and the namespace otherwise.
-std::string patching(const std::string& name) { return "patch " + name; }
-std::string listing(const std::string& name) { return "list " + name; }
-constexpr const char* any_name = "{{";  // of an object whose name is a template
+// Sets bear on one another only where one patches an object that another lists or patches. The index leaves out the
+// kind, which a patch may spell otherwise, and the namespace wherever that may turn out not to count.
+std::string anywhere(const std::string& name) { return "*/" + name; }
 
-std::vector<std::string> names_in(const Json& set) {
+std::string place_of(const Key& key) {
+  if (!is_built_in(key.group) || is_known_cluster_scoped(key.group, key.kind)) return anywhere(key.name);
+  return (key.ns.empty() ? "default" : key.ns) + "/" + key.name;
+}
+
+std::string patching(const std::string& place) { return "patch " + place; }
+std::string listing(const std::string& place) { return "list " + place; }
+constexpr const char* template_start = "{{";  // also the place of an object that a template names
+
+std::vector<std::string> places_in(const Json& set) {
   std::vector<std::string> values;
   for (const Json& resource : elements(at(set, "spec", "resources"))) {
     std::ignore = for_each_manifest(resource, [&](const Json& manifest) {
-      const std::string& name = name_of(manifest);
-      values.push_back(listing(name.find(any_name) == std::string::npos ? name : any_name));
+      const Key key = key_of(Side::worker, manifest);
+      values.push_back(listing(key.str().find(template_start) == std::string::npos ? place_of(key) : template_start));
       return Result<>();
     });
   }
-  for (const Json& mapping : elements(at(set, "spec", "secretMappings")))
-    values.push_back(listing(text_at(mapping, "targetRef", "name")));
-  for (const Json& patch : elements(at(set, "spec", "patches"))) values.push_back(patching(text_at(patch, "name")));
+  for (const Json& mapping : elements(at(set, "spec", "secretMappings"))) {
+    const Json& target = at(mapping, "targetRef");
+    values.push_back(
+        listing(place_of({Side::worker, "", "Secret", text_at(target, "namespace"), text_at(target, "name")})));
+  }
+  for (const Json& patch : elements(at(set, "spec", "patches"))) {
+    const Key target = target_of_patch(patch);
+    values.insert(values.end(), {patching(place_of(target)), patching(anywhere(target.name))});
+  }
   return values;
 }
 
-constexpr Index by_object_name{names_in};
+constexpr Index by_place{places_in};
 
 bool is_in_force(const Json& object, const Set& set) {
   return !is_terminating(object) || set.relocating || !set.mistake.empty();
@@ -92,17 +106,21 @@ class SetRenderer {
 
   // In Hive's order, and with only those of their patches that concern `own`.
   std::vector<Set> neighbours_of(const Set& own, Inputs& inputs) const {
-    std::set<std::string> names, patched;
-    for (const auto& [key, entry] : own.objects) names.insert(key.name);
-    for (const SetPatch& patch : own.patches) patched.insert(patch.target.name);
-    names.insert(patched.begin(), patched.end());
-
+    std::set<std::string> patched;  // names
     std::map<std::string, std::optional<Set>> seen;
-    for (const std::string& name : names) {
-      if (read_neighbours(patching(name), inputs, seen)) patched.insert(name);
+    for (const auto& [key, entry] : own.objects) {
+      if (!read_neighbours(patching(place_of(key)), inputs, seen)) continue;
+      patched.insert(key.name);
+      read_neighbours(listing(place_of(key)), inputs, seen);
     }
-    for (const std::string& name : patched) read_neighbours(listing(name), inputs, seen);
-    if (!patched.empty()) read_neighbours(listing(any_name), inputs, seen);
+    for (const SetPatch& patch : own.patches) {
+      const Key& target = patch.target;
+      patched.insert(target.name);
+      for (const std::string& value : {patching(target.ns.empty() ? anywhere(target.name) : place_of(target)),
+                                       listing(place_of(target)), listing(anywhere(target.name))})
+        read_neighbours(value, inputs, seen);
+    }
+    if (!patched.empty()) read_neighbours(listing(template_start), inputs, seen);
 
     std::vector<Set> sets;
     for (auto& [source, set] : seen) {
@@ -161,7 +179,7 @@ WatchSpec sets_of(const std::string& kind, const std::string& hub_ns) {
                  "/metadata/annotations/hive.openshift.io~1relocate", "/metadata/annotations/hubtether.io~1keep",
                  "/metadata/annotations/hubtether.io~1ignore", "/metadata/annotations/hubtether.io~1recreate", "/spec"},
       .milestones = {"/spec/resourceApplyMode"},
-      .index = &by_object_name,
+      .index = &by_place,
       .summary = {"/spec/clusterDeploymentRefs", "/spec/clusterDeploymentSelector"}};
 }
 

@@ -24,6 +24,7 @@ class SourceTracker {
   void pause(PartId part, rules::SourceResults failures, Gaps gaps);
   // Call after the updates that belong together, so that an object which moves between them is never without a source.
   void withdraw();
+  void forget_deletions();  // what waits for withdraw() is merely missing
 
   // Tells the table again which objects a source waits to see deleted. It forgets that at a switch.
   void confirm_deletions();
