@@ -6,6 +6,7 @@
 
 #include "facts.h"
 #include "hubtether/core/object.h"
+#include "hubtether/runtime/breather.h"
 #include "report_schedule.h"
 
 namespace hubtether::engine {
@@ -59,7 +60,8 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
       return std::nullopt;
     }
     check_facts();
-    const bool is_current = render_stale(runtime::now() + time_slice);
+    const runtime::LongStep step;
+    const bool is_current = runtime::is_taking_breather() ? !has_work() : render_stale(runtime::now() + time_slice);
     const auto report_at = rule_.report && rounds_ended_ == rounds_begun_ ? refresh_report(now) : std::nullopt;
     tell_planner(state_for_planner(is_current), is_current);
     return is_current ? report_at : now;

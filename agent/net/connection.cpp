@@ -4,8 +4,24 @@
 
 #include "hubtether/net/http_codec.h"
 #include "hubtether/net/socks.h"
+#include "hubtether/runtime/breather.h"
 
 namespace hubtether::net {
+namespace {
+
+// In small pieces, as a few KiB of gzip can hold many large objects.
+Task<Result<>> feed_gently(ResponseReader& reader, std::string bytes, const Socket& socket) {
+  constexpr std::size_t piece = 4096;
+  for (std::size_t at = 0; at < bytes.size(); at += piece) {
+    while (runtime::is_taking_breather()) co_await runtime::yield();
+    if (socket.aborted()) co_return Result<>();  // the next read says why
+    const runtime::LongStep step;
+    if (auto fed = reader.feed(std::string_view(bytes).substr(at, piece)); !fed) co_return fed;
+  }
+  co_return Result<>();
+}
+
+}  // namespace
 
 Task<Result<>> Connection::open(std::string server_name, bool offers_http2, Duration timeout, Stop stop) {
   const std::stop_callback cancel(stop, [this] { abort({"stopped", Fault::stopped}); });
@@ -91,7 +107,10 @@ Task<Result<Response>> Connection::exchange(std::string request, const Stream* s
     }
     phase_ = Phase::receiving;
     const bool was_streaming = reader.streaming();
-    if (const auto parsed = reader.feed(*bytes); !parsed) co_return fail(parsed.error());
+    Result<> parsed;
+    if (stream == nullptr) parsed = reader.feed(*bytes);
+    if (stream != nullptr) parsed = co_await feed_gently(reader, std::string(*bytes), socket_);
+    if (!parsed) co_return fail(parsed.error());
     if (reader.streaming() && !was_streaming) socket_.watchdog().start(stream->timeout, stream->patience);
   }
   socket_.watchdog().stop();

@@ -4,6 +4,7 @@
 
 #include "hubtether/core/text.h"
 #include "hubtether/net/http_codec.h"
+#include "hubtether/runtime/breather.h"
 
 namespace hubtether::net {
 namespace {
@@ -165,6 +166,8 @@ Task<Result<>> Http2Session::receive(Exchange& exchange, const Stream& stream, D
   Watchdog watchdog([this](Error why) { socket_.abort(std::move(why)); });
   watchdog.start(timeout);
   for (bool streaming = false; !stop.stop_requested(); co_await exchange.moved.wait(stop)) {
+    while (runtime::is_taking_breather()) co_await runtime::yield();
+    if (stop.stop_requested()) break;
     std::string& body = exchange.response.body;
     if (!streaming && exchange.has_headers && exchange.response.status == 200) {
       streaming = true;
@@ -173,6 +176,7 @@ Task<Result<>> Http2Session::receive(Exchange& exchange, const Stream& stream, D
     }
     if (streaming && !body.empty()) {
       watchdog.note_progress();
+      const runtime::LongStep step;
       if (auto taken = stream.receive(std::exchange(body, {})); !taken) co_return taken;
     }
     if (body.size() > max_message_size) co_return fail("the answer is too large for an error");

@@ -9,7 +9,7 @@ namespace hubtether::net {
 namespace {
 
 // Of max_connections. Requests have what is left, which is at least four.
-constexpr std::size_t urgent_connections = 2, max_lone_watches = 8, max_sessions = 18;
+constexpr std::size_t urgent_connections = 2, max_lone_watches = 8, max_sessions = 16;
 // Where a proxy speaks only HTTP/1.1, each watch needs a connection, beyond max_connections. This many to each of
 // three clusters leave room under the usual limit of 1,024 descriptors.
 constexpr std::size_t max_http1_watches = 256;

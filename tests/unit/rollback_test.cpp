@@ -324,6 +324,18 @@ TEST_F(Rollbacks, AfterAPinOnlyWhatChangedSinceIsNews) {
   EXPECT_THAT(run(2s), ElementsAre("write y"));
 }
 
+TEST_F(Rollbacks, APinThatEndsInASearchIsStillAPin) {
+  promote_b();
+  planner->set_activity(Activity::pinned, now);
+  put_on_b("x", "v1");
+  run();
+  planner->set_activity(Activity::stopped, now);
+  planner->follow(0, "a", "w", now, WriteStamp());
+  planner->set_activity(Activity::following, now);
+  EXPECT_THAT(run(2s), IsEmpty());
+  EXPECT_EQ(count(State::held), 1);
+}
+
 TEST_F(Rollbacks, ARevertThatWasSeenBeforeABriefSwitchIsObeyedAfterIt) {
   delete_on_a("x");
   const WriteStamp promoted_again{++writes_on_a, WriteStamp::latest};
