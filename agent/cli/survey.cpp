@@ -26,7 +26,7 @@ bool Survey::has_every_list() {
     const auto is_loading = [](const plan::RuleCache& cache) { return cache.state.loading(); };
     if (std::ranges::any_of(view().caches.of_hub(hub), is_loading)) return false;
   }
-  return is_loaded(view(), plan::Lists::whole_or_failing);
+  return is_loaded(view(), plan::Lists::whole_or_failing) && !engine_->planner().is_amid_batch();
 }
 
 Task<Result<>> Survey::run() {

@@ -117,7 +117,7 @@ class Watcher {
     const Result<> ended = co_await stream_events();
     if (!may_go_on()) co_return interrupt(replaced());
     if (goal_ && !ended && ended.error().status == 0 && is_outage(ended.error())) co_return interrupt(ended.error());
-    if (goal_) co_return ended&& changes_ > 0 ? State::watching : State::listing;
+    if (goal_) co_return ended.has_value() && changes_ > 0 ? State::watching : State::listing;
 
     const bool useful = version_ != from || runtime::now() - started > shortest_useful_watch;
     useless_watches_ = useful ? 0 : useless_watches_ + 1;

@@ -59,6 +59,7 @@ class Planner {
   HoldList list_holds(MonoTime now) const;
   Duration longest_timer_step() const { return timer_step(std::max(pruner_.hold(), guard_.hold())); }
   Activity activity() const { return pruner_.activity(); }
+  bool is_amid_batch() const { return !batch_.empty(); }  // some objects have yet to be judged
   bool idle() const { return queue_.idle() && batch_.empty() && !objects_.has_changes(); }
   std::uint64_t revision() const { return revision_; }  // moves whenever a report might
 
