@@ -10,7 +10,7 @@ constexpr Topic credentials_topic = 0;
 
 }  // namespace
 
-const Json& Facts::ask(Part& part, const std::string& name, std::function<Json()> now) {
+const Json& Facts::ask(Part& part, const std::string& name, const std::function<Json()>& now) {
   const Topic topic = std::hash<std::string>()(name);
   readers_.add(part, topic);
   Fact& fact = facts_[topic];

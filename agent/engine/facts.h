@@ -26,7 +26,7 @@ class Facts {
     Json known;
   };
 
-  const Json& ask(Part& part, const std::string& name, std::function<Json()> now);
+  const Json& ask(Part& part, const std::string& name, const std::function<Json()>& now);
   const Json& record_field(Part& part, const std::string& pointer);
 
   const HubFacts& hub_;

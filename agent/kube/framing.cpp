@@ -108,11 +108,14 @@ Result<Json> parse_object(std::string_view text, int wrapping) {
 Result<> LineSplitter::feed(std::string_view bytes) {
   while (true) {
     const auto end = bytes.find('\n');
-    line_ += bytes.substr(0, end);
-    if (line_.size() > limit_) return too_large(limit_);
+    const std::string_view piece = bytes.substr(0, end);
+    if (line_.size() + piece.size() > limit_) return too_large(limit_);
+    if (auto made = room_.make(line_, piece.size()); !made) return fail("an event", made.error());
+    line_ += piece;
     if (end == std::string_view::npos) return {};
     bytes.remove_prefix(end + 1);
     const std::string line = std::exchange(line_, {});
+    room_.release();
     if (trim(line).empty()) continue;
     if (auto taken = parse_object(line, 1).and_then(sink_); !taken) return taken;
   }
@@ -142,6 +145,12 @@ bool ListSplitter::step(char c) {
 }
 
 Result<> ListSplitter::feed(std::string_view bytes) {
+  const auto room_for = [&](const std::string& text) {
+    return std::min(bytes.size(), limit_ - std::min(text.size(), limit_));
+  };
+  Result<> made = item_room_.make(item_, room_for(item_));
+  if (made) made = envelope_room_.make(envelope_, room_for(envelope_));
+  if (!made) return fail("an object", made.error());
   while (!bytes.empty()) {
     // Most of a list is text inside an item, and only a quote or a backslash there needs a look.
     if (in_items_ && depth_ > items_depth && in_string_ && !escaped_) {

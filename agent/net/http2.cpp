@@ -12,6 +12,7 @@ namespace {
 constexpr std::uint32_t max_streams = 100;  // what an API server allows by default
 // Data is handed on as it is read, so a wide window costs no memory. The default would slow a long link down.
 constexpr std::int32_t window = 16 << 20;
+constexpr std::size_t max_error_size = std::size_t{64} << 10;
 constexpr Duration wait_for_renewal = 100ms;
 
 std::string_view as_text(const std::uint8_t* bytes, std::size_t size) {
@@ -179,7 +180,7 @@ Task<Result<>> Http2Session::receive(Exchange& exchange, const Stream& stream, D
       const runtime::LongStep step;
       if (auto taken = stream.receive(std::exchange(body, {})); !taken) co_return taken;
     }
-    if (body.size() > max_message_size) co_return fail("the answer is too large for an error");
+    if (body.size() > max_error_size) co_return fail("the answer is too large for an error");
     if (exchange.closed == NGHTTP2_NO_ERROR && exchange.has_headers) co_return Result<>();
     if (exchange.closed) co_return fail(socket_.peer() + ": the server reset the watch", Fault::network);
     if (failure_) co_return fail(*failure_);

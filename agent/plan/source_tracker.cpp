@@ -119,7 +119,8 @@ void SourceTracker::count_kinds(const std::vector<Tracked>& entries, int each) {
   for (const Tracked& tracked : entries) {
     if (!rules::is_owned(tracked.object->mode)) continue;
     const Kinds::value_type kind{tracked.object->api_version, tracked.object->key.kind};
-    if ((kinds_[kind] += each) == 0) kinds_.erase(kind);
+    kinds_[kind] += each;
+    if (kinds_[kind] == 0) kinds_.erase(kind);
   }
 }
 

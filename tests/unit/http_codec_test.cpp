@@ -72,6 +72,16 @@ TEST(HttpResponses, AreGunzippedHoweverTheyAreCut) {
   }
 }
 
+TEST(HttpResponses, AreLargeOnlyOneAtATime) {
+  const std::string large = "HTTP/1.1 200 OK\r\n\r\n" + std::string(std::size_t{5} << 20, 'x');
+  {
+    ResponseReader first;
+    ASSERT_TRUE(feed_in_pieces(first, large, 16'000));
+    EXPECT_THAT(refusal_of(large), HasSubstr("limit of 4 MiB"));
+  }
+  EXPECT_EQ(refusal_of(large), "");
+}
+
 TEST(HttpResponses, AreLimitedByTheirGunzippedSize) {
   EXPECT_THAT(refusal_of(gzipped_answer(std::string(max_message_size + 1, 'x'))), HasSubstr("limit of 16 MiB"));
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "hubtether/core/json.h"
+#include "hubtether/net/message_room.h"
 
 namespace hubtether::kube {
 
@@ -28,6 +29,7 @@ class LineSplitter {
  private:
   std::size_t limit_;
   ObjectSink sink_;
+  net::MessageRoom room_;
   std::string line_;
 };
 
@@ -45,6 +47,7 @@ class ListSplitter {
 
   std::size_t limit_;
   ObjectSink sink_;
+  net::MessageRoom item_room_, envelope_room_;
   std::string envelope_, item_, last_string_;
   long depth_ = 0;
   bool in_string_ = false, escaped_ = false, in_items_ = false;

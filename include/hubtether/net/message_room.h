@@ -1,0 +1,43 @@
+// Room for a message that is being collected. Any number of connections may be collecting one, so the limit on each
+// does not bound the memory. Hardly any real object is large, so only one message at a time may be.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <string>
+
+#include "hubtether/core/result.h"
+
+namespace hubtether::net {
+
+class MessageRoom {
+ public:
+  static constexpr std::size_t large = std::size_t{4} << 20;
+
+  MessageRoom() = default;
+  MessageRoom(const MessageRoom&) = delete;
+  MessageRoom& operator=(const MessageRoom&) = delete;
+  ~MessageRoom() { release(); }
+
+  // Call before `more` bytes are appended.
+  Result<> make(std::string& message, std::size_t more) {
+    const std::size_t size = message.size() + more;
+    if (size > large && holder != this) {
+      if (holder != nullptr) return fail("it is larger than the limit of 4 MiB that holds while another such is read");
+      holder = this;
+    }
+    // A string that grows by itself may take twice what it needs.
+    if (size > large / 32) message.reserve(std::max(std::bit_ceil(size), large / 8));
+    return {};
+  }
+
+  // The message's memory has been freed.
+  void release() {
+    if (holder == this) holder = nullptr;
+  }
+
+ private:
+  static inline thread_local const MessageRoom* holder = nullptr;
+};
+
+}  // namespace hubtether::net
