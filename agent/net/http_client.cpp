@@ -8,9 +8,9 @@
 namespace hubtether::net {
 namespace {
 
-// Of max_connections. Requests have what is left, which is at least four.
+// Of pool_size. Requests have what is left, which is at least four.
 constexpr std::size_t urgent_connections = 2, max_lone_watches = 8, max_sessions = 16;
-// Where a proxy speaks only HTTP/1.1, each watch needs a connection, beyond max_connections. This many to each of
+// Where a proxy speaks only HTTP/1.1, each watch needs a connection, beyond pool_size. This many to each of
 // three clusters leave room under the usual limit of 1,024 descriptors.
 constexpr std::size_t max_http1_watches = 256;
 
@@ -83,8 +83,8 @@ class HttpClient final : public Transport {
 
  private:
   Task<bool> wait_for_room(Stop stop) {
-    return for_connection_.wait_until(
-        [this] { return in_use_ + pool_.sessions() + urgent_connections < max_connections; }, std::move(stop));
+    return for_connection_.wait_until([this] { return in_use_ + pool_.sessions() + urgent_connections < pool_size; },
+                                      std::move(stop));
   }
 
   Task<Result<Response>> send_in_turn(const Request& request, Stop stop) {
@@ -116,8 +116,8 @@ class HttpClient final : public Transport {
       co_return fail("stopped", Fault::stopped);
     if (auto open = pool_.session_with_room(); open || lacks_http2_) co_return open;
     if (pool_.sessions() >= max_sessions) {
-      co_return fail(fmt::format("there are more watches than {} connections to {} can carry", max_connections,
-                                 endpoint_.server.str()));
+      co_return fail(
+          fmt::format("there are more watches than {} connections to {} can carry", pool_size, endpoint_.server.str()));
     }
     const Counted opening(opening_, [this] { for_session_.wake(); });
     if (!co_await wait_for_room(stop)) co_return fail("stopped", Fault::stopped);

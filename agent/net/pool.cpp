@@ -67,7 +67,7 @@ Task<Result<Pool::Slot>> Pool::dial(bool offers_http2, MonoTime deadline, Stop s
 void Pool::make_room() {
   pool_.remove_if(has_ended);
   const auto spare = std::ranges::find_if(pool_, [](const Pooled& each) { return each.idle() && !each.reserved; });
-  if (pool_.size() >= max_connections && spare != pool_.end()) pool_.erase(spare);
+  if (pool_.size() >= pool_size && spare != pool_.end()) pool_.erase(spare);
 }
 
 // Polls will now go this way, and would no longer notice that the previous hop has died.

@@ -8,7 +8,7 @@
 namespace hubtether::net {
 
 // With one for the worker's report and one for renewing a token, a cluster gets 32.
-inline constexpr std::size_t max_connections = 30;
+inline constexpr std::size_t pool_size = 30;
 
 struct Pooled {
   bool idle() const { return idle_since.has_value(); }
