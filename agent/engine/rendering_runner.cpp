@@ -16,7 +16,7 @@ using Phase = CacheState::Phase;
 using By = rules::Selection::By;
 using Gaps = plan::SourceTracker::Gaps;
 
-constexpr Duration time_slice = 5ms, longest_giving_way = 5s;
+constexpr Duration time_slice = 5ms;
 
 struct SourcePart;
 
@@ -60,7 +60,6 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
       return std::nullopt;
     }
     check_facts();
-    if (gives_way(now)) return now + 10 * time_slice;
     const runtime::LongStep step;
     const bool is_current = runtime::is_taking_breather() ? !has_work() : render_stale(runtime::now() + time_slice);
     const auto report_at = rule_.report && rounds_ended_ == rounds_begun_ ? refresh_report(now) : std::nullopt;
@@ -124,14 +123,6 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
            (collections_.state().whole() && collections_.shows_milestones());
   }
 
-  // A standby's long first rendering lets the followed hub's objects go first, for a while.
-  bool gives_way(MonoTime now) const {
-    const auto followed = planner_.objects().followed();
-    if (is_whole_ || rounds_ended_ == rounds_begun_ || now >= round_began_at_ + longest_giving_way) return false;
-    if (!followed || is_followed() || planner_.activity() == plan::Activity::stopped) return false;
-    return !planner_.idle() || !is_loaded(planner_.view(), plan::Lists::whole_or_failing);
-  }
-
   // False if work is left. It also stops after a round that took several turns, so that the report gets its own.
   bool render_stale(MonoTime deadline) {
     for (bool was_interrupted = false; has_work();) {
@@ -139,7 +130,6 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
       was_interrupted = rounds_ended_ < rounds_begun_;
       if (!was_interrupted) {
         ++rounds_begun_;
-        round_began_at_ = runtime::now();
         round_.swap(stale_);
         collections_.start_rendering();
       }
@@ -317,7 +307,6 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   Part root_{++last_id_}, report_{++last_id_};
   std::map<std::string, Family> families_;  // by kind
   std::deque<Part*> round_, stale_;         // in this round, and for the next
-  MonoTime round_began_at_;
   std::uint64_t rounds_begun_ = 0, rounds_ended_ = 0;
   std::uint64_t settled_after_ = 1, gaps_until_ = 1;  // rounds
   Gaps gaps_{};
