@@ -136,7 +136,9 @@ class KubeSlice(KubeSliceTest):
         self.fail_over()
         wait_for_value("the held key", lambda: held(self.agent).get(f"{self.gateway}-1"), "create")
         self.assertEqual(held(self.agent)[self.gateway], "change")
-        keeps_value("the gateway", lambda: (self.remote_ports(), self.keys.get(f"{self.gateway}-1")), ([30001], None), 1)
+        keeps_value(
+            "the gateway", lambda: (self.remote_ports(), self.keys.get(f"{self.gateway}-1")), ([30001], None), 1
+        )
 
         self.standby.rotations.apply(self.slice, spec={"rotationCount": 2})
         self.wait_for_sync(port=30009)

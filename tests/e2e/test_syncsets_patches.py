@@ -87,7 +87,7 @@ class Patches(HiveTest):
         def state():
             stored = self.deployments["theirs"]
             containers = stored["spec"]["template"]["spec"]["containers"]
-            return "default" in stored["metadata"]["annotations"], [each["name"] for each in containers]
+            return "default" in stored["metadata"].get("annotations", {}), [each["name"] for each in containers]
 
         self.deployments.create("theirs", metadata={"annotations": {"default": "true"}}, spec=self.theirs["spec"])
         del self.theirs["spec"]["template"]["spec"]["containers"][1]
