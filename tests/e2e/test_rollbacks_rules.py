@@ -5,7 +5,7 @@ from hive import HiveTest, patch_of
 from kubeslice import KubeSliceTest, encoded, field, wait_for_field
 from lagging import held, wait_for_holds
 
-from tools.lab import RELOCATE, keeps_value, wait_for_value
+from tools.lab import RELOCATE, keeps_value, wait_for_value, wait_until
 
 AN_HOUR = {"hold": "1h"}
 
@@ -130,7 +130,9 @@ class KubeSlice(KubeSliceTest):
         self.project.issue_key(2, "two")
         wait_for_field(self.keys, f"{self.gateway}-2", "data", value=encoded("two"))
         self.agent.wait_until_settled()
+        trail = self.hub_b.audit()
         self.keys.delete(f"{self.gateway}-1")  # As the stock worker does, once it has rolled the pods over.
+        wait_until("the agent to miss the key", lambda: any(each.resource == "secrets" for each in trail.requests()))
         wait_for_value("the standby's rollbacks", lambda: self.agent.hub("hub-b")["wouldRollBack"], 1)
         self.standby.put_gateway(port=30009)  # Never seen, so by itself it would be applied.
         self.fail_over()
