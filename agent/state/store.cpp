@@ -47,10 +47,18 @@ Task<> StateStore::watch_for_deletion(std::function<void()> deleted, Stop stop) 
   return kube::watch(worker_, {"v1", "ConfigMap", ns_, "", name}, *this, kube::local_retry, std::move(stop));
 }
 
-void StateStore::changed(Json object, bool deleted) {
-  if (!deleted || is_later(version_, version_of(object))) return;
+void StateStore::note_deletion(const std::string& version) {
+  if (is_later(version_, version)) return;
   version_.clear();
   deleted_();
+}
+
+void StateStore::list_finished(const std::string& version) {
+  if (!is_listed_ && exists()) note_deletion(version);
+}
+
+void StateStore::changed(Json object, bool deleted) {
+  if (deleted) note_deletion(version_of(object));
 }
 
 Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Duration timeout, Stop stop) {

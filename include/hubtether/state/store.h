@@ -22,13 +22,18 @@ class StateStore final : kube::WatchHandler {
   Task<> watch_for_deletion(std::function<void()> deleted, Stop stop);
 
  private:
-  void listed(Json /*object*/) override {}
+  void note_deletion(const std::string& version);
+
+  void list_started(const kube::Resource& /*resource*/) override { is_listed_ = false; }
+  void listed(Json /*object*/) override { is_listed_ = true; }
+  void list_finished(const std::string& version) override;
   void changed(Json object, bool deleted) override;
 
   std::function<void()> deleted_;
   kube::Client& worker_;
   std::string ns_;
   std::string version_;  // empty while there is none
+  bool is_listed_ = false;
 };
 
 }  // namespace hubtether::state
