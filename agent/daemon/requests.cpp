@@ -52,6 +52,7 @@ void Requests::take(const Json& object, bool predates_watch) {
       stored_.try_emplace(uid, Stored{.predates_watch = predates_watch, .arrival = ++arrivals_}).first->second;
   stored.name = name_of(object);
   stored.uid = uid;
+  stored.version = version_of(object);
   stored.request = {text_at(object, "metadata", "labels", state::request_label), text_at(object, "data", "hub"),
                     text_at(object, "data", "for"), text_at(object, "data", "holds")};
   stored.created = parse_time(text_at(object, "metadata", "creationTimestamp")).value_or(runtime::wall_time());
@@ -129,7 +130,8 @@ Task<Result<>> Requests::write(const Stored& stored) {
     call.body = dump({{"preconditions", {{"uid", stored.uid}}}});
   }
   const auto written = co_await worker_.call(std::move(call), scope_.token());
-  if (written && stored_.contains(stored.uid)) {
+  // What the watch has shown meanwhile may be later than the answer.
+  if (written && stored_.contains(stored.uid) && stored_.at(stored.uid).version == stored.version) {
     if (stored.status.is_null()) take(*written, false);
     if (!stored.status.is_null()) stored_.erase(stored.uid);
   }

@@ -75,9 +75,11 @@ bool TokenKeeper::has(const std::string& hub, const kube::Renewal& renewal) cons
 
 // A token that is stored where the agent cannot read it is as good as lost.
 Task<Result<>> TokenKeeper::store(std::string hub, kube::Renewal renewal, Stop stop) {
+  const std::uint64_t seen_before = versions_seen_;
   const auto stored = co_await state::store_hub_token(worker_, ns_, hub, renewal, stop);
   if (!stored || stop.stop_requested()) co_return stored;
-  in_secret_[hub] = std::move(renewal);
+  // What the watch has shown meanwhile may be later than the answer.
+  if (versions_seen_ == seen_before) in_secret_[hub] = std::move(renewal);
   co_return read_.value_or(Result<>());
 }
 
@@ -95,6 +97,7 @@ void TokenKeeper::offer_stored() {
 }
 
 void TokenKeeper::take(const Json& secret) {
+  ++versions_seen_;
   in_secret_ = state::tokens_in(secret);
   offer_stored();
 }

@@ -182,6 +182,16 @@ class AsConfigMaps(RequestTest):
                 self.assertEqual(self.outcome(name), invalid(reason))
         self.stays_on(self.hub_a)
 
+    def test_an_outcome_that_is_removed_before_its_write_is_answered_comes_back(self):
+        proxy = self.intercept(self.worker)
+        self.follow_hub_a()
+        with proxy.late_answers(lambda request: request.path.endswith("/drill")):
+            self.request("drill", "resume")
+            first = self.status_of("drill")
+            self.stored.annotate("drill", STATUS, None)
+            keeps_value("the annotations", lambda: self.stored["drill"]["metadata"].get("annotations"), None, 0.5)
+        self.assertEqual(self.status_of("drill"), first)
+
     def test_an_executed_one_never_runs_again(self):
         agent = self.follow_hub_a()
         self.request("drill", "pin", {"hub": "hub-b"})

@@ -226,6 +226,15 @@ class Failures(RenewalTest):
         self.secrets.delete(SECRET)
         self.assertEqual((self.renewed(self.hub_a), sum(map(asks_for_a_token, hub.requests))), (renewed, 1))
 
+    def test_a_secret_that_is_deleted_before_its_write_is_answered_is_written_again(self):
+        self.renew_on(self.hub_a)
+        with self.intercept(self.worker).late_answers(lambda request: request.path.endswith(f"/{SECRET}")):
+            self.follow_hub_a()
+            renewed = self.renewed(self.hub_a)
+            self.secrets.delete(SECRET)
+            keeps_value("the Secret", lambda: self.secrets.get(SECRET), None, 0.5)
+        self.assertEqual(self.renewed(self.hub_a), renewed)
+
     def test_a_spoilt_secret_is_mended(self):
         self.renew_on(self.hub_a)
         self.secrets.apply(SECRET, stringData={"hub-a": '{"token": 7', "notes": "kept"})

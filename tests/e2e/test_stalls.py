@@ -97,3 +97,36 @@ class Stalls(EndToEndTest):
         self.worker.home_config_maps.delete("hubtether-state")
         again = wait_until("the state", lambda: self.worker.home_config_maps.get("hubtether-state"))
         self.assertEqual(again["data"], before)
+
+    def test_state_that_is_deleted_before_its_write_is_answered_is_stored_again(self):
+        proxy = self.intercept(self.worker)
+        self.follow_hub_a()
+        stored = self.worker.home_config_maps
+        with proxy.late_answers(lambda request: request.path.endswith("/hubtether-state")):
+            stored.create("break", metadata={"labels": {"hubtether.io/request": "pause"}})
+            wait_until(
+                "the pause to be stored", lambda: "pausedUntil" in stored["hubtether-state"]["data"]["state.json"]
+            )
+            stored.delete("hubtether-state")
+            keeps_value("the state", lambda: stored.get("hubtether-state"), None, 0.5)
+        self.assertIn(
+            "pausedUntil", wait_until("the state", lambda: stored.get("hubtether-state"))["data"]["state.json"]
+        )
+
+    def test_state_that_is_deleted_unseen_is_stored_again(self):
+        proxy = self.intercept(self.worker)
+        self.follow_hub_a()
+        stored = self.worker.home_config_maps
+
+        def is_about_the_state(request):
+            return "hubtether-state" in request.query.get("fieldSelector", "")
+
+        proxy.intercept = lambda request: Answer.refusal(503, "Unavailable") if is_about_the_state(request) else None
+        proxy.end_watches("configmaps")
+        wait_until(
+            "a refused list", lambda: sum(r.lists("configmaps") for r in proxy.requests if is_about_the_state(r)) > 1
+        )
+        before = stored["hubtether-state"]["data"]
+        stored.delete("hubtether-state")
+        proxy.heal()
+        self.assertEqual(wait_until("the state", lambda: stored.get("hubtether-state"))["data"], before)

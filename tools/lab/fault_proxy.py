@@ -104,6 +104,12 @@ class FaultProxy:
     @contextmanager
     def late_watches(self, chosen: Callable[[Request], bool]) -> Iterator[None]:
         """The chosen watches, new ones too, stay open. Their events arrive only when the block ends."""
+        with self.late_answers(lambda request: "watch" in request.query and chosen(request)):
+            yield
+
+    @contextmanager
+    def late_answers(self, chosen: Callable[[Request], bool]) -> Iterator[None]:
+        """The chosen requests are carried out at once. Their answers arrive only when the block ends."""
         over = threading.Event()
         self._late.append((chosen, over))
         try:
@@ -137,6 +143,7 @@ class FaultProxy:
             response = upstream.getresponse()
             if "watch" not in request.query or response.status != 200:
                 encoding = {name: value for name, value in response.getheaders() if name == "Content-Encoding"}
+                self._wait_while_late(request)
                 _send(client, Answer(response.status, response.read(), response.headers.get_content_type(), encoding))
                 return
             client.sendall(_head(200, {"Content-Type": "application/json", "Transfer-Encoding": "chunked"}))
@@ -150,9 +157,9 @@ class FaultProxy:
                 del self._watches[handle]
             client.sendall(b"0\r\n\r\n")
 
-    def _wait_while_late(self, watch: Request) -> None:
+    def _wait_while_late(self, request: Request) -> None:
         for chosen, over in self._late:
-            if chosen(watch):
+            if chosen(request):
                 over.wait()
 
 

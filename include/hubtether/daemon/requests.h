@@ -29,7 +29,7 @@ class Requests final : kube::WatchHandler {
 
  private:
   struct Stored {
-    std::string name, uid;
+    std::string name, uid, version;
     Request request;
     Json status;  // null until it is shown
     WallTime created;

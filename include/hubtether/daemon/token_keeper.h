@@ -42,6 +42,7 @@ class TokenKeeper final : kube::WatchHandler {
   bool leading_ = false;
   std::optional<kube::Renewal> in_file_;
   state::HubTokens in_secret_;
+  std::uint64_t versions_seen_ = 0;  // of the Secret
   Json listed_;
   std::optional<Result<>> read_;  // how the latest list of the Secret ended
   Signal was_read_;
