@@ -123,6 +123,8 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release")
 endif()
 
 add_executable(hubtether agent/main.cpp)
+# Of a template that many files instantiate, the linker keeps the first copy. JSON's must be those that are built for speed.
+target_link_libraries(hubtether PRIVATE "$<FILTER:$<TARGET_OBJECTS:hubtether_core>,INCLUDE,/json[^/]*$>")
 target_link_libraries(hubtether PRIVATE hubtether_cli hubtether_daemon)
 
 if(HUBTETHER_TESTS)

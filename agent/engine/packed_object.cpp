@@ -1,13 +1,20 @@
 #include "hubtether/engine/packed_object.h"
 
-#include <unordered_map>
+#include <map>
 
+#include "hubtether/core/digest.h"
 #include "hubtether/core/gzip.h"
 
 namespace hubtether::engine {
 namespace {
 
 constexpr std::size_t gzipped_from = 512;  // bytes
+
+std::string packed(const std::string& plain) {
+  std::string bytes = plain.size() < gzipped_from ? plain : gzip(plain);
+  bytes.shrink_to_fit();
+  return bytes;
+}
 
 // Moves a field, if it is there.
 void move_field(Json& from, Json& to, const Json::json_pointer& field) {
@@ -30,21 +37,25 @@ void put_back(Json& object, Json fields) {
 }  // namespace
 
 struct PackedObject::Text : std::enable_shared_from_this<Text> {
-  static std::unordered_map<std::string_view, Text*>& all() {
-    thread_local std::unordered_map<std::string_view, Text*> texts;
+  static std::map<Digest, Text*>& all() {
+    thread_local std::map<Digest, Text*> texts;
     return texts;
   }
 
-  static std::shared_ptr<const Text> of(const std::string& bytes) {
-    const auto known = all().find(bytes);
-    return known != all().end() ? known->second->shared_from_this() : std::make_shared<Text>(bytes);
+  static std::shared_ptr<const Text> of(const std::string& plain) {
+    const Digest digest = Digest::of(plain);
+    const auto known = all().find(digest);
+    return known != all().end() ? known->second->shared_from_this() : std::make_shared<Text>(digest, plain);
   }
 
-  explicit Text(std::string text) : bytes(std::move(text)) { all().emplace(bytes, this); }
+  Text(Digest of_plain, const std::string& plain) : digest(of_plain), bytes(packed(plain)) {
+    all().emplace(digest, this);
+  }
   Text(const Text&) = delete;
   Text& operator=(const Text&) = delete;
-  ~Text() { all().erase(bytes); }
+  ~Text() { all().erase(digest); }
 
+  const Digest digest;
   const std::string bytes;
 };
 
@@ -58,8 +69,7 @@ PackedObject::PackedObject(Json object, const std::vector<std::string>& summary)
   for (const std::string& field : summary) move_field(object, own, Json::json_pointer(field));
   own_ = dump(own);
   own_.shrink_to_fit();
-  const std::string rest = dump(object);
-  shared_ = rest.size() < gzipped_from ? Text::of(rest) : Text::of(gzip(rest));
+  shared_ = Text::of(dump(object));
 }
 
 Json PackedObject::unpack() const {
