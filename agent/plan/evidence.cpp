@@ -12,6 +12,8 @@ std::size_t longest_lineage(const ObjectTable& table) {
   return std::min(Evidence::recent_contents + share, Lineage::longest);
 }
 
+std::size_t weight_of(const Trace& trace) { return trace.is_bare() ? 0 : trace.stored_size(); }
+
 }  // namespace
 
 ObjectId key_id(const Entry& entry) {
@@ -23,7 +25,7 @@ ObjectId key_id(const Entry& entry) {
 Evidence::Evidence(std::size_t hubs, Traces traces) : hubs_(hubs), traces_(std::move(traces)) {
   for (const auto& [key, trace] : traces_) {
     changes_made_ = std::max(changes_made_, trace.changed);
-    size_at_most_ += trace.stored_size();
+    size_at_most_ += weight_of(trace);
   }
   storing();
 }
@@ -167,7 +169,7 @@ void Evidence::note_current(const ObjectTable& table, Entry& entry) {
     trace.current = content;
     trace.older.add(id);
     trace.older.shorten(longest_lineage(table), standby_contents(table, state));
-    size_at_most_ += trace.stored_size();
+    size_at_most_ += weight_of(trace);
   }
 }
 
@@ -190,7 +192,7 @@ void Evidence::note_deleted(const ObjectTable& table, Entry& entry, bool inherit
 
   Trace& trace = edit(entry);
   trace = {.older = std::move(older), .changed = trace.changed, .going = going};
-  size_at_most_ += trace.stored_size();
+  size_at_most_ += weight_of(trace);
   changes_.decided |= state.live.has_value();  // the prune takes the annotation along
 }
 
@@ -221,7 +223,7 @@ void Evidence::note_edit(const ObjectTable& table, Entry& entry) {
   trace = {.older = std::move(trace.older), .current = content, .confirmed = true, .changed = trace.changed};
   trace.older.drop_passed(standbys, content, 0);
   trace.older.shorten(longest_lineage(table), standbys);
-  size_at_most_ += trace.stored_size();
+  size_at_most_ += weight_of(trace);
   state.left_by = {};
 }
 
@@ -234,23 +236,27 @@ void Evidence::note_reverts(const ObjectTable& table, const Entry& entry) {
     Trace& trace = edit(entry);
     if (state.standing() != nullptr) trace.current = live_content(state);
     trace.revert = winner->object->content();
-    size_at_most_ += trace.stored_size();
+    size_at_most_ += weight_of(trace);
   }
 }
 
-// The oldest traces go first, but those of objects that some hub still wants go last.
+// The oldest traces go first, but those of objects that some hub still wants go last. A bare one of those stays.
 void Evidence::keep_within_bound(const ObjectTable& table) {
-  if (size_at_most_ <= max_traces_size) return;
+  const bool has_strays = traces_.size() > table.entries().size() + max_traces_size / Trace().stored_size();
+  if (size_at_most_ <= max_traces_size && !has_strays) return;
   size_at_most_ = 0;
-  for (const auto& [key, trace] : traces_) size_at_most_ += trace.stored_size();
-  if (size_at_most_ <= max_traces_size) return;
+  for (const auto& [key, trace] : traces_) size_at_most_ += weight_of(trace);
+  if (size_at_most_ <= max_traces_size && !has_strays) return;
 
   std::set<ObjectId> wanted;
   for (const Entry& entry : table.entries()) {
     if (!entry.second.desired.empty() && !entry.second.live) wanted.insert(key_id(entry));
   }
+  std::erase_if(traces_, [&](const auto& each) { return each.second.is_bare() && !wanted.contains(each.first); });
   std::vector<std::tuple<bool, std::uint64_t, ObjectId>> order;
-  for (const auto& [key, trace] : traces_) order.emplace_back(wanted.contains(key), trace.changed, key);
+  for (const auto& [key, trace] : traces_) {
+    if (!trace.is_bare()) order.emplace_back(wanted.contains(key), trace.changed, key);
+  }
   std::ranges::sort(order);
   for (const auto& [is_wanted, changed, key] : order) {
     if (size_at_most_ <= max_traces_size * 15 / 16) break;  // so that this pass is rare

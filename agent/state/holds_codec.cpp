@@ -44,8 +44,8 @@ std::map<plan::ObjectId, plan::Hold> holds_in(const Json& json) {
   return holds;
 }
 
-std::string content_text(const plan::ContentId& id) {
-  return std::string(id == plan::ContentId{} ? no_content : std::string_view(id.data(), id.size()));
+std::string_view content_text(const plan::ContentId& id) {
+  return id == plan::ContentId{} ? no_content : std::string_view(id.data(), id.size());
 }
 
 plan::Lineage lineage_of(std::string_view text) {
@@ -60,8 +60,8 @@ plan::ContentId content_of(std::string_view text) {
 
 // The key's id, `i` if it is inherited or else `-`, the current content, the revert, and the older contents.
 std::string trace_text(plan::ObjectId key, const plan::Trace& trace) {
-  return id_text(key) + (trace.inherited ? "i" : "-") + content_text(trace.current) + content_text(trace.revert) +
-         trace.older.text();
+  return fmt::format("{}{}{}{}{}", id_text(key), trace.inherited ? 'i' : '-', content_text(trace.current),
+                     content_text(trace.revert), trace.older.text());
 }
 
 void add_trace(plan::Traces& traces, std::string_view text) {
@@ -77,17 +77,18 @@ void add_trace(plan::Traces& traces, std::string_view text) {
                           .changed = position};
 }
 
-// Oldest first, and without the oldest that do not fit.
+// The bare ones and then the others, each oldest first. What does not fit is left out at the front.
 Json encode_traces(const plan::Traces& traces, std::size_t room) {
-  std::vector<const plan::Traces::value_type*> order;
-  for (const auto& trace : traces) order.push_back(&trace);
-  std::ranges::sort(order, std::greater(),
-                    [](const auto* each) { return std::pair(each->second.changed, each->first); });
+  std::vector<std::tuple<bool, std::uint64_t, plan::ObjectId, const plan::Trace*>> order;
+  order.reserve(traces.size());
+  for (const auto& [key, trace] : traces) order.emplace_back(!trace.is_bare(), trace.changed, key, &trace);
+  std::ranges::sort(order, std::greater());
+  room = std::min(room, plan::Evidence::max_traces_size);
   Json::array_t texts;
-  for (const auto* each : order) {
-    if (each->second.stored_size() > room) break;
-    room -= each->second.stored_size();
-    texts.emplace_back(trace_text(each->first, each->second));
+  for (const auto& [holds_something, changed, key, trace] : order) {
+    if (trace->stored_size() > room) break;
+    room -= trace->stored_size();
+    texts.emplace_back(trace_text(key, *trace));
   }
   std::ranges::reverse(texts);
   return texts;

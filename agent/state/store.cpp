@@ -7,6 +7,7 @@ namespace {
 
 constexpr const char* state_key = "state.json";
 constexpr const char* listing_key = "holds.json.gz";
+constexpr const char* only_metadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 constexpr std::size_t max_data_size = (std::size_t{1} << 20) - 1024;
 
 Json config_map_of(State state) {
@@ -69,7 +70,8 @@ Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Du
                                              .path = kube::config_maps.path(ns_, exists ? name : ""),
                                              .body = dump(object),
                                              .timeout = timeout,
-                                             .permitted = std::move(permitted)},
+                                             .permitted = std::move(permitted),
+                                             .accept = only_metadata},
                                             stop);
   if (!stored && stored.error().fault == Fault::not_found) version_.clear();
   if (!stored) co_return fail(fmt::format("cannot store the state in ConfigMap {}/{}", ns_, name), stored.error());

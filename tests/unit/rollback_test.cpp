@@ -72,6 +72,14 @@ class Rollbacks : public Planning {
     remove(name);
     ASSERT_THAT(run(2s), ElementsAre("prune " + name));
   }
+  Job start_prune() {
+    for (const MonoTime end = now + 3s; now < end; now += 100ms) {
+      planner->advance(now);
+      for (const std::size_t rule : proving_rules) prove(rule);
+      if (auto job = planner->next_job()) return *job;
+    }
+    throw std::logic_error("no prune fell due");
+  }
   // Leaves a gap in the hub's count, for late events to fall into.
   std::vector<std::string> promote_b() {
     promoted_at = writes_on_b += 100;
@@ -177,6 +185,28 @@ TEST_F(Rollbacks, PastTheBoundTheDeletionsThatAStandbyHasMissedAreKept) {
   EXPECT_THAT(promote_b(), IsEmpty());
 }
 
+TEST_F(Rollbacks, StatusesThatNeverChangedTakeNoRoomFromOneThatHas) {
+  const auto status = [&](int number, const char* value, Mode mode) {
+    rules::Desired desired = entry(std::to_string(number), value);
+    desired.key.facet = rules::status_facet;
+    desired.mode = mode;
+    desired.intent = Digest::of(value);
+    return desired;
+  };
+  constexpr int statuses = 8000;
+  for (int number = 0; number < statuses; ++number) {
+    for (const Origin hub : {on_a, on_b}) put(hub, status(number, "old", Mode::edited));
+  }
+  run();
+  for (const int number : {0, statuses - 1}) {
+    put(on_a, status(number, "new", Mode::edited));
+    put(on_b, status(number, "old", Mode::edit));
+  }
+  run();
+  EXPECT_THAT(promote_b(), IsEmpty());
+  EXPECT_EQ(count(State::held), 2);
+}
+
 TEST_F(Rollbacks, AStandbyStuckFurtherBackThanTheBoundIsStillHeld) {
   change("x", "first");
   for (std::size_t version = 1; version < Lineage::longest + 1500; ++version) {
@@ -216,19 +246,54 @@ TEST_F(Rollbacks, EvidenceOutlastsThePruneOfAnInheritedObject) {
 TEST_F(Rollbacks, APruneThatLandsAfterTheSwitchIsNotUndone) {
   const Json before = stored["x"];
   remove("x");
-  std::optional<Job> prune;
-  for (int round = 0; round < 30 && !prune; ++round, now += 100ms) {
-    planner->advance(now);
-    for (const std::size_t rule : proving_rules) prove(rule);
-    prune = planner->next_job();
-  }
-  ASSERT_TRUE(prune);
+  const Job prune = start_prune();
   promote_b();
-  planner->finish(prune.value_or(Job()), {.wrote = true}, now);
+  planner->finish(prune, {.wrote = true}, now);
   run();
   planner->objects().remove_live(Side::worker, before);
   EXPECT_THAT(run(2s), IsEmpty());
   EXPECT_EQ(count(State::held), 1);
+}
+
+TEST_F(Rollbacks, NorIsOneOfAnObjectThatWasCreatedAfterItsSourceWent) {
+  both("y", "1");
+  const Json created = stored["y"];
+  planner->objects().remove_live(Side::worker, created);
+  remove("y");
+  run();
+  planner->objects().set_live(Side::worker, created);
+  const Job prune = start_prune();
+  promote_b();
+  planner->finish(prune, {.wrote = true}, now);
+  run();
+  planner->objects().remove_live(Side::worker, created);
+  EXPECT_THAT(run(2s), IsEmpty());
+  EXPECT_EQ(count(State::held), 1);
+}
+
+TEST_F(Rollbacks, AStandbyIsNotAheadOfAnObjectThatWasAdopted) {
+  put_on_b("x", "v1");
+  planner->objects().remove_live(Side::worker, stored["x"]);
+  Json foreign = reparse(entry("x").body);
+  foreign["metadata"]["uid"] = "x";
+  store("x", foreign);
+  planner->objects().set_live(Side::worker, stored["x"]);
+  put_on_a("x", "v1");
+  rules::Desired adopting = entry("x", "v2");
+  adopting.adopt = true;
+  put(on_a, std::move(adopting));
+  ASSERT_THAT(run(), ElementsAre("write x"));
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, EndWhenAWatchShowsTheSourceReturn) {
+  change("x", "v1");
+  ASSERT_THAT(promote_b(), IsEmpty());
+  rules::Desired again = entry("x", "v0");
+  again.edition.edit.stamp.version = promoted_at + 1;
+  planner->objects().remove_desired(on_b, again.key, "", Cause::deleted);
+  planner->objects().set_desired(on_b.hub, {std::move(again), 0, planner->view().rules[0]}, 0, /*watched=*/true);
+  EXPECT_THAT(run(), ElementsAre("write x"));
 }
 
 TEST_F(Rollbacks, ALateCreationDoesNotUndoADeletion) {

@@ -66,6 +66,18 @@ TEST(StoredState, GivesTheRollbackGuardTheRoomThatIsLeft) {
   EXPECT_FALSE(guard.traces.contains(0));
 }
 
+TEST(StoredState, LeavesOutTheTracesThatHoldNothingFirst) {
+  State state;
+  state.guard.traces[0] = {.older = plan::Lineage("AAAAAAAA")};
+  for (plan::ObjectId id = 1; id <= 10'000; ++id)
+    state.guard.traces[id] = {.current = plan::Lineage("BBBBBBBB").ids().front(), .changed = id};
+  EXPECT_LE(encode(state).size(), plan::Evidence::max_traces_size);
+  const plan::Traces traces = decode(encode(state))->guard.traces;
+  EXPECT_TRUE(traces.contains(0));
+  EXPECT_FALSE(traces.contains(1));
+  EXPECT_TRUE(traces.contains(10'000));
+}
+
 TEST(StoredListing, CountsTheNamesThatDoNotFit) {
   HoldListing listing;
   auto& objects = listing.holds[{"config", "prune", "missing", "why", 90s, true}];

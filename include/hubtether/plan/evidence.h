@@ -23,6 +23,8 @@ struct Trace {
   ObjectId going = 0;         // not stored: the object, by uid, that was about to be pruned
 
   std::size_t stored_size() const { return 8 * older.size() + 40; }
+  // It holds nothing back, and only knows which content the next change will replace. Every status and patch has one.
+  bool is_bare() const { return older.empty() && revert == ContentId{}; }
 };
 using Traces = std::map<ObjectId, Trace>;  // by key_id()
 
@@ -32,7 +34,7 @@ class Evidence {
  public:
   static constexpr std::size_t recent_contents = 32;           // an object keeps these, wherever the standbys are
   static constexpr std::size_t shared_contents = 1U << 20U;    // what all objects together may keep beyond those
-  static constexpr std::size_t max_traces_size = 256U << 10U;  // as stored
+  static constexpr std::size_t max_traces_size = 256U << 10U;  // as stored; in memory, bare ones come on top
 
   Evidence(std::size_t hubs, Traces traces);
 
@@ -73,7 +75,7 @@ class Evidence {
   Traces traces_;
   std::uint64_t changes_made_ = 0, changes_stored_ = 0;
   bool is_urgent_ = false;
-  std::size_t size_at_most_ = 0;  // of the traces
+  std::size_t size_at_most_ = 0;  // of the traces that are not bare
   Holds::Changes changes_;
 };
 
