@@ -30,7 +30,7 @@ Json Facts::record(Part& part, const std::vector<std::string>& fields) {
     record["metadata"][field] = text_at(hub_.record, "metadata", field);
   for (const std::string& pointer : fields) {
     if (const Json& value = record_field(part, pointer); !value.is_null()) {
-      Json* place = &record;
+      Json* place = &record;  // not set_field(), which takes a label's key of digits for an index
       for (const std::string& step : parse_pointer(pointer).value_or(FieldPath())) place = &(*place)[step];
       *place = value;
     }

@@ -20,19 +20,6 @@ tl::unexpected<Error> too_large(std::size_t limit) {
   return fail("an object is larger than the limit of " + std::to_string(limit >> 20U) + " MiB");
 }
 
-// Follows JSON text byte by byte.
-struct Brackets {
-  // 1 where a map or list opens, and -1 where one closes.
-  int step(char c) {
-    const int change = in_string ? 0 : c == '{' || c == '[' ? 1 : c == '}' || c == ']' ? -1 : 0;
-    in_string = in_string ? escaped || c != '"' : c == '"';
-    escaped = in_string && !escaped && c == '\\';
-    return change;
-  }
-
-  bool in_string = false, escaped = false;
-};
-
 // Each map or list below `max_depth` becomes null.
 std::string without_deep_levels(std::string_view text, int max_depth) {
   std::string kept;
@@ -87,6 +74,13 @@ Result<Json> parse_bounded(std::string_view text, int wrapping, bool& is_too_lar
 
 }  // namespace
 
+int Brackets::step(char c) {
+  const int change = in_string ? 0 : c == '{' || c == '[' ? 1 : c == '}' || c == ']' ? -1 : 0;
+  in_string = in_string ? escaped || c != '"' : c == '"';
+  escaped = in_string && !escaped && c == '\\';
+  return change;
+}
+
 Result<Json> parse_answer(std::string_view text) {
   bool is_too_large = false;
   return parse_bounded(text, 0, is_too_large);
@@ -123,18 +117,13 @@ Result<> LineSplitter::feed(std::string_view bytes) {
 
 bool ListSplitter::step(char c) {
   const bool was_in_item = in_items_ && depth_ > items_depth;
-  if (in_string_) {
-    in_string_ = escaped_ || c != '"';
-    escaped_ = !escaped_ && c == '\\';
-    if (in_string_ && depth_ == 1) last_string_ += c;
-  } else if (c == '"') {
-    in_string_ = true;
-    last_string_.clear();
-  } else if (c == '{' || c == '[') {
-    if (++depth_ == items_depth) in_items_ = c == '[' && last_string_ == "items";
-  } else if (c == '}' || c == ']') {
-    if (--depth_ < items_depth) in_items_ = false;
-  }
+  const bool was_in_string = brackets_.in_string;
+  const int change = brackets_.step(c);
+  depth_ += change;
+  if (brackets_.in_string && !was_in_string) last_string_.clear();
+  if (brackets_.in_string && was_in_string && depth_ == 1) last_string_ += c;
+  if (change > 0 && depth_ == items_depth) in_items_ = c == '[' && last_string_ == "items";
+  if (change < 0 && depth_ < items_depth) in_items_ = false;
   const bool in_item = was_in_item || (in_items_ && depth_ > items_depth);
   if (in_item) {
     item_ += c;
@@ -153,7 +142,7 @@ Result<> ListSplitter::feed(std::string_view bytes) {
   if (!made) return fail("an object", made.error());
   while (!bytes.empty()) {
     // Most of a list is text inside an item, and only a quote or a backslash there needs a look.
-    if (in_items_ && depth_ > items_depth && in_string_ && !escaped_) {
+    if (in_items_ && depth_ > items_depth && brackets_.in_string && !brackets_.escaped) {
       const std::size_t plain = plain_length(bytes.substr(0, bytes.size() - 1));
       item_ += bytes.substr(0, plain);
       bytes.remove_prefix(plain);

@@ -39,12 +39,10 @@ int next_page_size(int size, const Page& page) {
   return page.envelope && page.took < quick_page ? std::min(size * 4, largest_page) : size;
 }
 
-Task<Page> read_page(Client& client, Call call, ListOptions options, ObjectSink sink, Stop stop) {
+Task<Page> read_page(Client& client, Call call, ListOptions options, int skip, ObjectSink sink, Stop stop) {
   Page page;
-  ListSplitter items(net::max_message_size, [&](Json item) {
-    ++page.objects;
-    return sink(std::move(item));
-  });
+  ListSplitter items(net::max_message_size,
+                     [&](Json item) { return ++page.objects <= skip ? Result<>() : sink(std::move(item)); });
   const MonoTime began = runtime::now();
   net::Stream body{.receive = [&](std::string_view bytes) { return items.feed(bytes); },
                    .timeout = options.page_timeout,
@@ -88,22 +86,19 @@ Task<Result<std::string>> list(Client& client, Resource resource, Query query, O
     Call call{
         .path = collection_url(resource, query, parameters), .timeout = options.page_timeout, .urgent = options.urgent};
     if (options.metadata_only) call.accept = metadata_list;
-    int arrived = 0;
-    const auto take = [&](Json item) {
-      return ++arrived <= repeats ? Result<>() : with_type(std::move(item), resource).and_then(sink);
-    };
-    const Page page = co_await read_page(client, std::move(call), options, take, stop);
+    const auto take = [&](Json item) { return with_type(std::move(item), resource).and_then(sink); };
+    const Page page = co_await read_page(client, std::move(call), options, repeats, take, stop);
     client.page_sizes()[list_name] = next_page_size(size, page);
     if (client.page_sizes()[list_name] == largest_page) client.page_sizes().erase(list_name);
 
     // A later page is part of a snapshot, so it can be asked for again.
-    stalls = page.envelope || arrived > repeats ? 0 : stalls + 1;
+    stalls = page.envelope || page.objects > repeats ? 0 : stalls + 1;
     if (page.lost_connection() && !next.empty() && !options.urgent && stalls < max_stalls) {
-      repeats = std::max(repeats, arrived);
+      repeats = std::max(repeats, page.objects);
       continue;
     }
     if (!page.envelope) co_return fail(page.envelope.error());
-    repeats -= std::min(repeats, arrived);
+    repeats -= std::min(repeats, page.objects);
     next = text_at(*page.envelope, "metadata", "continue");
     if (next.empty()) co_return version_of(*page.envelope);
   }

@@ -43,7 +43,7 @@ class Placement {
     return inputs_.read({.side = Side::worker,
                          .api_version = api_version,
                          .kind = key.kind,
-                         .ns = key.ns.empty() ? "default" : key.ns,
+                         .ns = or_default(key.ns),
                          .name = key.name,
                          .any_spelling = true});
   }

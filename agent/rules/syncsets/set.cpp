@@ -16,8 +16,6 @@ constexpr int secrets_wave = 1;
 
 std::string indexed(const char* list, std::size_t index) { return list + ("[" + std::to_string(index) + "]"); }
 
-std::string or_default(const std::string& ns) { return ns.empty() ? "default" : ns; }
-
 // Turns a set's spec into a Set.
 class SetReader {
  public:

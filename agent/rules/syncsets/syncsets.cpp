@@ -22,7 +22,7 @@ std::string anywhere(const std::string& name) { return "*/" + name; }
 
 std::string place_of(const Key& key) {
   if (!is_built_in(key.group) || is_known_cluster_scoped(key.group, key.kind)) return anywhere(key.name);
-  return (key.ns.empty() ? "default" : key.ns) + "/" + key.name;
+  return or_default(key.ns) + "/" + key.name;
 }
 
 std::string patching(const std::string& place) { return "patch " + place; }

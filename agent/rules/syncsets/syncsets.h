@@ -106,6 +106,8 @@ bool prunes(const Json& set);
 // Whether a set of this kind and spec is for the record. An error where it cannot be told.
 Result<bool> applies(const std::string& kind, const Json& spec, const std::string& record_name, Labels& labels);
 
+inline std::string or_default(const std::string& ns) { return ns.empty() ? "default" : ns; }
+
 Key target_of_patch(const Json& patch);  // as written
 Edition edition_of(const Json& set);
 

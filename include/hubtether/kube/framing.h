@@ -20,6 +20,13 @@ Result<Json> parse_answer(std::string_view text);
 // largest parts instead. `wrapping` levels around it do not count.
 Result<Json> parse_object(std::string_view text, int wrapping = 0);
 
+// Follows JSON text byte by byte.
+struct Brackets {
+  int step(char c);  // 1 where a map or list opens, and -1 where one closes
+
+  bool in_string = false, escaped = false;
+};
+
 // A watch: one JSON object per line.
 class LineSplitter {
  public:
@@ -50,7 +57,8 @@ class ListSplitter {
   net::MessageRoom item_room_, envelope_room_;
   std::string envelope_, item_, last_string_;
   long depth_ = 0;
-  bool in_string_ = false, escaped_ = false, in_items_ = false;
+  Brackets brackets_;
+  bool in_items_ = false;
 };
 
 }  // namespace hubtether::kube

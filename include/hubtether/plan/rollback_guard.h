@@ -54,7 +54,6 @@ class RollbackGuard {
   const Holds& holds() const { return holds_; }
   Duration hold() const { return hold_; }
   bool is_idle() const { return holds_.empty() && inherited_ && inherited_->empty(); }
-  bool has_compared() const { return inherited_.has_value(); }
   bool is_dated() const { return promoted_.has_value(); }
   GuardMemory memory() const { return {promoted_, inherited_, holds_.ledger(), evidence_.traces()}; }
   void storing() { evidence_.storing(); }  // memory() is on its way to the store

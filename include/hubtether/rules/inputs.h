@@ -59,9 +59,6 @@ class Inputs {
 
   const Collection& read(const WatchSpec& spec) { return select(spec, {}); }
   const Collection& read_state(const WatchSpec& spec) { return select(spec, {Selection::By::nothing}); }
-  const Collection& read_one(const WatchSpec& spec, const std::string& ns, const std::string& name) {
-    return select(spec, {Selection::By::name, cache_key(ns, name)});
-  }
   // Those for which the spec's index gives `value`, other than the source that is being rendered.
   const Collection& read_indexed(const WatchSpec& spec, const std::string& value) {
     return select(spec, {Selection::By::index, value});
@@ -90,8 +87,6 @@ class Inputs {
   struct Tenure {
     WallTime since;
     bool after_switch = false;
-
-    bool operator==(const Tenure&) const = default;
   };
   virtual std::optional<Tenure> tenure() = 0;
 
