@@ -35,6 +35,13 @@ Serial arrival_of(const Version* version, const Claim& claim) {
 
 }  // namespace
 
+Promotions::Promotions(World& world, PromotionDates& dates) : world_(world), dates_(dates), started_(world.now()) {
+  if (!dates_.elected) return;
+  dates_.elected->left = dates_.elected->promoted;
+  Serial& earliest = dates_.hubs.at(dates_.elected->hub).earliest;
+  earliest = std::min(earliest, dates_.elected->promoted);
+}
+
 void Promotions::read(HubId hub, const Version* record) {
   note_cause(hub, record);
   note_promotion(hub, record);
@@ -92,13 +99,16 @@ void Promotions::shown(const ShownStatus& status) {
   latest_ = found != dates_.latest.end() ? std::optional(found->second) : std::nullopt;
 }
 
-void Promotions::commit(HubId active) {
+void Promotions::commit(HubId active, bool pinned) {
   if (switched_at_ && latest_) dates_.latest[{active, switched_at_->seconds}] = *latest_;
   causes_.at(active).reset();
   PromotionDates::OfHub& followed = dates_.hubs.at(active);
   followed.used = std::max(followed.used, followed.read);
   PromotionDates::OfHub& standby = dates_.hubs.at(other(active));
-  standby.earliest = standby.read > standby.used ? standby.read : world_.store(other(active)).revision();
+  if (!pinned) dates_.elected = {active, followed.earliest, world_.store(active).revision()};
+  const bool is_elected = dates_.elected && dates_.elected->hub == other(active);
+  const Serial unpromoted = is_elected ? dates_.elected->left : world_.store(other(active)).revision();
+  standby.earliest = standby.read > standby.used ? standby.read : unpromoted;
 }
 
 }  // namespace hubtether::sim

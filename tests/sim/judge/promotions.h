@@ -16,21 +16,28 @@ struct PromotionDates {
     Serial used = 0;             // one under which the hub has been followed, so it dates no later switch
     Serial earliest = 0;
   };
+  // The hub that a pin returns to. Its changes during the pin are after its promotion. So are all since that promotion,
+  // to an agent that has restarted meanwhile.
+  struct Elected {
+    HubId hub;
+    Serial promoted, left;
+  };
   std::array<OfHub, 2> hubs;
+  std::optional<Elected> elected;
   std::map<std::pair<HubId, std::int64_t>, Serial> latest;  // by the switch's hub and second
 };
 
 // Keeps the dates up to date with what one agent hears, since it last read the stored state.
 class Promotions {
  public:
-  Promotions(World& world, PromotionDates& dates) : world_(world), dates_(dates), started_(world.now()) {}
+  Promotions(World& world, PromotionDates& dates);
 
   // `record` is null if it is gone. Call `shown` before a read that is news, so that their order is known.
   bool is_news(HubId hub, const Version* record) const { return last_read_.at(hub) != record; }
   void read(HubId hub, const Version* record);
   void listed(HubId hub, const Answer& answer);
   void shown(const ShownStatus& status);
-  void commit(HubId active);  // the agent has nothing left to store
+  void commit(HubId active, bool pinned);  // the agent has nothing left to store
 
   // No change up to this one is after the hub's promotion.
   Serial earliest(HubId hub) const { return dates_.hubs.at(hub).earliest; }

@@ -192,7 +192,7 @@ void Shadow::settle() {
   }
   if (!status_.active) return;
   hold_timers_.commit(*status_.active);
-  tenure_->promotions().commit(*status_.active);
+  tenure_->promotions().commit(*status_.active, status_.pinned());
   check_blindness_is_shown(*status_.active);
   check_no_revert_is_held();
 }
