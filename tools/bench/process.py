@@ -40,10 +40,12 @@ def connections(pid: int, port: int) -> int:
     """The number of established IPv4 connections from the process to that port."""
     own = set(descriptors(pid))
     rows = (line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:])
-    return sum(
-        remote.endswith(f":{port:04X}") and state == _ESTABLISHED and f"socket:[{rest[5]}]" in own
+    sockets = {  # A set, as the kernel repeats rows if the table changes while it is read.
+        f"socket:[{rest[5]}]"
         for _slot, _local, remote, state, *rest in rows
-    )
+        if remote.endswith(f":{port:04X}") and state == _ESTABLISHED
+    }
+    return len(sockets & own)
 
 
 def _status_mib(pid: int, field: str) -> float:
