@@ -79,7 +79,9 @@ void Lease::interrupted(const Error& why) {
 }
 
 Task<> Lease::reread(Stop stop) {
+  const std::string before = version_of(stored_);
   auto lease = co_await worker_.call({.path = leases.path(ns_, name), .timeout = timeout_, .urgent = true}, stop);
+  if (version_of(stored_) != before) co_return;  // what the watch has shown meanwhile may be later
   if (lease || lease.error().fault == Fault::not_found) take(lease.value_or(Json()));
 }
 

@@ -210,7 +210,6 @@ void ObjectTable::set_live(Side side, const Json& object) {
 
 void ObjectTable::set_live(Entry& entry, const Json& object, const DesiredObject* meets) {
   ObjectState& state = entry.second;
-  state.seen = next_sequence();
   if (state.live) {
     // Two watches and the agent's own requests all report on one object, in no fixed order.
     if (is_later(state.live->version, version_of(object))) return;
@@ -287,10 +286,10 @@ Sequence ObjectTable::begin_list(const rules::WatchSpec& target) {
 
 void ObjectTable::end_list(const rules::WatchSpec& target, bool exhaustive, Sequence began) {
   for (Entry& entry : entries_) {
-    const ObjectState& state = entry.second;
-    if (state.live && state.seen < began && (exhaustive || state.live->owned) && target.covers(entry.first)) {
-      clear_live(entry);
-    }
+    ObjectState& state = entry.second;
+    if (state.seen >= began || !entry.first.facet.empty() || !target.covers(entry.first)) continue;
+    if (!state.live) state.changed = next_sequence();  // a creation that is answered only now may have been undone
+    if (state.live && (exhaustive || state.live->owned)) clear_live(entry);
   }
 }
 

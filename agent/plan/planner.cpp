@@ -275,7 +275,7 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
     holds_.forget(id);
     guard_.disowned(entry, job.live->uid);
     state.orphan.reset();
-    if (same_object) state.live->owned = false;
+    if (same_object && !is_later(state.live->version, version_of(result.object))) state.live->owned = false;
   }
 }
 

@@ -85,7 +85,7 @@ Json encode_traces(const plan::Traces& traces, std::size_t room) {
   std::ranges::sort(order, std::greater());
   room = std::min(room, plan::Evidence::max_traces_size);
   Json::array_t texts;
-  for (const auto& [holds_something, changed, key, trace] : order) {
+  for (const auto& [has_history, changed, key, trace] : order) {
     if (trace->stored_size() > room) break;
     room -= trace->stored_size();
     texts.emplace_back(trace_text(key, *trace));

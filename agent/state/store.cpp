@@ -55,7 +55,9 @@ void StateStore::note_deletion(const std::string& version) {
 }
 
 void StateStore::list_finished(const std::string& version) {
-  if (!is_listed_ && exists()) note_deletion(version);
+  if (is_listed_) return;
+  absent_at_ = version;
+  if (exists()) note_deletion(version);
 }
 
 void StateStore::changed(Json object, bool deleted) {
@@ -65,6 +67,7 @@ void StateStore::changed(Json object, bool deleted) {
 Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Duration timeout, Stop stop) {
   Json object = config_map_of(std::move(state));
   const bool exists = this->exists();
+  absent_at_.clear();
   if (exists) object["metadata"]["resourceVersion"] = version_;
   const auto stored = co_await worker_.call({.method = exists ? "PUT" : "POST",
                                              .path = kube::config_maps.path(ns_, exists ? name : ""),
@@ -76,6 +79,7 @@ Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Du
   if (!stored && stored.error().fault == Fault::not_found) version_.clear();
   if (!stored) co_return fail(fmt::format("cannot store the state in ConfigMap {}/{}", ns_, name), stored.error());
   version_ = version_of(*stored);
+  if (!absent_at_.empty()) note_deletion(absent_at_);
   co_return Result<>();
 }
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import signal
+import time
 
 from tools.e2e import EndToEndTest
 from tools.lab import keeps_value, wait_for_value, wait_until
@@ -68,6 +69,26 @@ class Lease(EndToEndTest):
         self.hub_a.put("origin", "changed")
         self.worker.wait_for("origin", "changed")
         self.assertTrue(leads(reserve))
+
+    def test_a_release_counts_although_an_older_read_arrives_after_it(self):
+        def let_another_be_first(request):
+            if request.method == "POST" and request.path.endswith("/leases"):
+                self.worker.leases.apply("hubtether", spec={"holderIdentity": "another"})
+
+        def reads_the_lease(request):
+            return request.method == "GET" and request.path.endswith("/leases/hubtether")
+
+        def holder():
+            return self.worker.leases["hubtether"]["spec"]["holderIdentity"]
+
+        proxy = self.intercept(self.worker, let_another_be_first)
+        with proxy.late_answers(reads_the_lease):
+            agent = self.start_agent()
+            wait_until("the read", lambda: any(map(reads_the_lease, proxy.requests)))
+            keeps_value("the holder", holder, "another", 0.3)
+            self.worker.leases.merge("hubtether", spec={"holderIdentity": ""})
+            time.sleep(0.3)  # For the watch to be first.
+        wait_until("the takeover, sooner than the Lease would run out", lambda: leads(agent), 12)
 
     def test_a_paused_holder_writes_nothing_when_it_wakes(self):
         holder = self.follow_hub_a()

@@ -113,9 +113,8 @@ class Stalls(EndToEndTest):
             "pausedUntil", wait_until("the state", lambda: stored.get("hubtether-state"))["data"]["state.json"]
         )
 
-    def test_state_that_is_deleted_unseen_is_stored_again(self):
-        proxy = self.intercept(self.worker)
-        self.follow_hub_a()
+    def delete_the_state_unseen(self, proxy):
+        """Returns its data, once the agent has listed again."""
         stored = self.worker.home_config_maps
 
         def is_about_the_state(request):
@@ -128,5 +127,26 @@ class Stalls(EndToEndTest):
         )
         before = stored["hubtether-state"]["data"]
         stored.delete("hubtether-state")
+        seen = len(proxy.requests)
         proxy.heal()
+        wait_until(
+            "a watch", lambda: any(r.watches("configmaps") for r in proxy.requests[seen:] if is_about_the_state(r))
+        )
+        return before
+
+    def test_state_that_is_deleted_unseen_is_stored_again(self):
+        proxy = self.intercept(self.worker)
+        self.follow_hub_a()
+        before = self.delete_the_state_unseen(proxy)
+        again = wait_until("the state", lambda: self.worker.home_config_maps.get("hubtether-state"))
+        self.assertEqual(again["data"], before)
+
+    def test_state_that_is_deleted_unseen_before_its_write_is_answered_is_stored_again(self):
+        proxy = self.intercept(self.worker)
+        self.follow_hub_a()
+        stored = self.worker.home_config_maps
+        with proxy.late_answers(lambda request: request.method == "POST" and request.path.endswith("/configmaps")):
+            stored.delete("hubtether-state")
+            wait_until("the state", lambda: stored.get("hubtether-state"))
+            before = self.delete_the_state_unseen(proxy)
         self.assertEqual(wait_until("the state", lambda: stored.get("hubtether-state"))["data"], before)

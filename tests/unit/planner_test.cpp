@@ -129,6 +129,65 @@ TEST_F(Planning, ADisowningOutlastsASwitch) {
   EXPECT_THAT(run(5s), ElementsAre("disown 0"));
 }
 
+class LateAnswers : public Planning {
+ protected:
+  void SetUp() override {
+    start();
+    fill(1);
+  }
+
+  Job start_job() {
+    planner->advance(now);
+    return planner->next_job().value_or(Job());
+  }
+
+  // A creation that the worker has stored, and whose object has been deleted since.
+  Job start_creation() {
+    store("0", stored["0"]);
+    planner->objects().remove_live(Side::worker, stored["0"]);
+    store("0", stored["0"]);
+    return start_job();
+  }
+
+  const rules::WatchSpec& target() const { return planner->view().rules[0].targets[0]; }
+};
+
+TEST_F(LateAnswers, ReviveNothingThatAListHasLeftOut) {
+  const Job job = start_creation();
+  planner->objects().end_list(target(), true, planner->objects().begin_list(target()));
+  planner->finish(job, {.object = stored["0"], .wrote = true}, now);
+  EXPECT_THAT(run(), ElementsAre("write 0"));
+}
+
+TEST_F(LateAnswers, DoNotStandInForAListThatIsUnderWay) {
+  const Job job = start_creation();
+  const Sequence began = planner->objects().begin_list(target());
+  planner->finish(job, {.object = stored["0"], .wrote = true}, now);
+  planner->objects().end_list(target(), true, began);
+  EXPECT_THAT(run(), ElementsAre("write 0"));
+}
+
+TEST_F(LateAnswers, DoNotDisownWhatHasItsMarksAgain) {
+  put(on_a, "stays");
+  run();
+  const Json with_marks = stored["0"];
+  remove("0", Cause::disowned);
+  Job job;
+  for (const MonoTime end = now + 3s; job.key.name.empty() && now < end; now += 100ms) {
+    for (const std::size_t rule : proving_rules) prove(rule);
+    job = start_job();
+  }
+  ASSERT_EQ(job.action, Action::disown);
+  stored["0"].merge_patch(unmarking(Side::worker));
+  store("0", stored["0"]);
+  const Json answer = stored["0"];
+  store("0", with_marks);
+  planner->objects().set_live(Side::worker, stored["0"]);
+  planner->finish(job, {.object = answer, .wrote = true}, now);
+  run();
+  EXPECT_EQ(count(State::held), 1);
+}
+
 TEST_F(Planning, TheFirstRuleWinsAndTheOtherFails) {
   start();
   put(second_rule_on_a, "x", "second");

@@ -66,7 +66,7 @@ TEST(StoredState, GivesTheRollbackGuardTheRoomThatIsLeft) {
   EXPECT_FALSE(guard.traces.contains(0));
 }
 
-TEST(StoredState, LeavesOutTheTracesThatHoldNothingFirst) {
+TEST(StoredState, LeavesOutBareTracesFirst) {
   State state;
   state.guard.traces[0] = {.older = plan::Lineage("AAAAAAAA")};
   for (plan::ObjectId id = 1; id <= 10'000; ++id)

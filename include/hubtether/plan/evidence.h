@@ -23,7 +23,7 @@ struct Trace {
   ObjectId going = 0;         // not stored: the object, by uid, that was about to be pruned
 
   std::size_t stored_size() const { return 8 * older.size() + 40; }
-  // It holds nothing back, and only knows which content the next change will replace. Every status and patch has one.
+  // It only knows which content the next change will replace. Every status and patch has at least that.
   bool is_bare() const { return older.empty() && revert == ContentId{}; }
 };
 using Traces = std::map<ObjectId, Trace>;  // by key_id()

@@ -46,7 +46,7 @@ struct ObjectState {
   Digest verified;                   // the desired digest that `live` is known to meet
   Digest achieved;                   // the last that was ever met; writing it again is a repair
   Digest content;                    // of `live`, where it meets `verified` only in canonical form
-  Sequence seen = 0;                 // when `live` was last shown
+  Sequence seen = 0;                 // when a list or a watch last showed it
   Sequence changed = 0;              // when `live` last changed
   Sequence removed = 0;              // when an entry of the followed hub last left `desired`
   mutable std::uint64_t key_id = 0;  // a digest of its key, once that has been needed

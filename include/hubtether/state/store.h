@@ -34,6 +34,7 @@ class StateStore final : kube::WatchHandler {
   std::string ns_;
   std::string version_;  // empty while there is none
   bool is_listed_ = false;
+  std::string absent_at_;  // the version of a list that lacked it, since the latest save began
 };
 
 }  // namespace hubtether::state
