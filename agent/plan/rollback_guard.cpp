@@ -167,6 +167,11 @@ void RollbackGuard::note_edit(Entry& entry, bool is_held) {
   }
   if (!winner->object->is_guarded() || !view_.cache_of(winner->object->rule).state.whole()) return;
   if (is_held && holds_.find(hold_id(*winner))->holds()) return;
+  // The worker may only seem to have this older content, because its watch has yet to show the last write.
+  if (winner->object->mode == Mode::edited && is_inherited(entry) && !is_after_promotion(winner->dating) &&
+      evidence_.is_older(entry, *objects_.followed())) {
+    return;
+  }
   entry.second.caught_up = true;
   evidence_.note_edit(objects_, entry);
 }

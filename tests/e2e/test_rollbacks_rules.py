@@ -126,6 +126,18 @@ class KubeSlice(KubeSliceTest):
         self.assertEqual(self.agent.command("approve", "--rule", self.config["sync"][0]["name"]).returncode, 0)
         self.wait_for_sync(1000, 30001, "10.1.2.5")
 
+    def test_a_status_is_held_though_the_agents_watch_shows_it_only_after_the_switch(self):
+        self.agent.stop()
+        proxy = self.intercept(self.worker)
+        self.agent = self.start_synced()
+        wait_for_value("what a switch would change", lambda: self.agent.hub("hub-b")["wouldChange"], 0)
+        with proxy.late_watches(lambda request: request.watches("serviceimports")):
+            self.project.put_import(address="10.1.2.4")
+            wait_for_value("the import", self.imported, ["10.1.2.4"])
+            self.fail_over()
+        wait_for_holds(self.agent, db="change")
+        self.assertEqual(self.imported(), ["10.1.2.4"])
+
     def test_a_gateway_is_held_with_its_key(self):
         self.project.issue_key(2, "two")
         wait_for_field(self.keys, f"{self.gateway}-2", "data", value=encoded("two"))
@@ -150,6 +162,7 @@ class KubeSlice(KubeSliceTest):
     def test_a_key_is_held_with_its_gateway(self):
         self.project.put_gateway(port=30002)
         self.wait_for_sync(port=30002)
+        wait_for_value("the standby's rollbacks", lambda: self.agent.hub("hub-b")["wouldRollBack"], 1)
         self.standby.issue_key(7, "never seen")
         self.fail_over()
         wait_for_value("the held key", lambda: held(self.agent).get(f"{self.gateway}-7"), "create")

@@ -102,7 +102,7 @@ class Stalls(EndToEndTest):
         proxy = self.intercept(self.worker)
         self.follow_hub_a()
         stored = self.worker.home_config_maps
-        with proxy.late_answers(lambda request: request.path.endswith("/hubtether-state")):
+        with proxy.late_answers(lambda request: b"pausedUntil" in request.body):
             stored.create("break", metadata={"labels": {"hubtether.io/request": "pause"}})
             wait_until(
                 "the pause to be stored", lambda: "pausedUntil" in stored["hubtether-state"]["data"]["state.json"]

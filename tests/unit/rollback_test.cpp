@@ -72,6 +72,14 @@ class Rollbacks : public Planning {
     remove(name);
     ASSERT_THAT(run(2s), ElementsAre("prune " + name));
   }
+  // `edited` says that the agent's copy of the worker's object has that status.
+  rules::Desired status(int number, const char* value, Mode mode) const {
+    rules::Desired desired = entry(std::to_string(number), value);
+    desired.key.facet = rules::status_facet;
+    desired.mode = mode;
+    desired.intent = Digest::of(value);
+    return desired;
+  }
   Job start_prune() {
     for (const MonoTime end = now + 3s; now < end; now += 100ms) {
       planner->advance(now);
@@ -186,13 +194,6 @@ TEST_F(Rollbacks, PastTheBoundTheDeletionsThatAStandbyHasMissedAreKept) {
 }
 
 TEST_F(Rollbacks, StatusesThatNeverChangedTakeNoRoomFromOneThatHas) {
-  const auto status = [&](int number, const char* value, Mode mode) {
-    rules::Desired desired = entry(std::to_string(number), value);
-    desired.key.facet = rules::status_facet;
-    desired.mode = mode;
-    desired.intent = Digest::of(value);
-    return desired;
-  };
   constexpr int statuses = 8000;
   for (int number = 0; number < statuses; ++number) {
     for (const Origin hub : {on_a, on_b}) put(hub, status(number, "old", Mode::edited));
@@ -205,6 +206,17 @@ TEST_F(Rollbacks, StatusesThatNeverChangedTakeNoRoomFromOneThatHas) {
   run();
   EXPECT_THAT(promote_b(), IsEmpty());
   EXPECT_EQ(count(State::held), 2);
+}
+
+TEST_F(Rollbacks, AStatusIsHeldThoughTheWorkersWatchShowsItOnlyAfterTheSwitch) {
+  for (const Origin hub : {on_a, on_b}) put(hub, status(0, "old", Mode::edited));
+  run();
+  put(on_a, status(0, "new", Mode::edit));
+  ASSERT_THAT(run(), ElementsAre("write 0"));
+  promote_b();
+  put(on_b, status(0, "old", Mode::edit));
+  EXPECT_THAT(run(2s), IsEmpty());
+  EXPECT_EQ(count(State::held), 1);
 }
 
 TEST_F(Rollbacks, AStandbyStuckFurtherBackThanTheBoundIsStillHeld) {
