@@ -123,7 +123,7 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release")
 endif()
 
 add_executable(hubtether agent/main.cpp)
-# Of a template that many files instantiate, the linker keeps the first copy. JSON's must be those that are built for speed.
+# The linker keeps the first copy of a template. JSON's must come from the files that are built for speed.
 target_link_libraries(hubtether PRIVATE "$<FILTER:$<TARGET_OBJECTS:hubtether_core>,INCLUDE,/json[^/]*$>")
 target_link_libraries(hubtether PRIVATE hubtether_cli hubtether_daemon)
 
