@@ -136,11 +136,6 @@ class LateAnswers : public Planning {
     fill(1);
   }
 
-  Job start_job() {
-    planner->advance(now);
-    return planner->next_job().value_or(Job());
-  }
-
   // A creation that the worker has stored, and whose object has been deleted since.
   Job start_creation() {
     store("0", stored["0"]);
@@ -172,11 +167,7 @@ TEST_F(LateAnswers, DoNotDisownWhatHasItsMarksAgain) {
   run();
   const Json with_marks = stored["0"];
   remove("0", Cause::disowned);
-  Job job;
-  for (const MonoTime end = now + 3s; job.key.name.empty() && now < end; now += 100ms) {
-    for (const std::size_t rule : proving_rules) prove(rule);
-    job = start_job();
-  }
+  const Job job = start_job();
   ASSERT_EQ(job.action, Action::disown);
   stored["0"].merge_patch(unmarking(Side::worker));
   store("0", stored["0"]);
@@ -184,7 +175,7 @@ TEST_F(LateAnswers, DoNotDisownWhatHasItsMarksAgain) {
   store("0", with_marks);
   planner->objects().set_live(Side::worker, stored["0"]);
   planner->finish(job, {.object = answer, .wrote = true}, now);
-  run();
+  run(1s);
   EXPECT_EQ(count(State::held), 1);
 }
 

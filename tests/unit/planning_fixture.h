@@ -85,6 +85,16 @@ class Planning : public testing::Test {
     return done;
   }
 
+  // Lets time pass until there is a job, and leaves it unfinished.
+  Job start_job() {
+    for (const MonoTime end = now + 3s; now < end; now += 100ms) {
+      planner->advance(now);
+      for (const std::size_t rule : proving_rules) prove(rule);
+      if (auto job = planner->next_job()) return *job;
+    }
+    throw std::logic_error("no job fell due");
+  }
+
   std::size_t count(State state, std::size_t rule = 0) const { return report(planner->view(), now)[rule].count(state); }
 
   std::vector<std::size_t> proving_rules{0, 1};  // whose hub answers a request for proof at once

@@ -80,14 +80,6 @@ class Rollbacks : public Planning {
     desired.intent = Digest::of(value);
     return desired;
   }
-  Job start_prune() {
-    for (const MonoTime end = now + 3s; now < end; now += 100ms) {
-      planner->advance(now);
-      for (const std::size_t rule : proving_rules) prove(rule);
-      if (auto job = planner->next_job()) return *job;
-    }
-    throw std::logic_error("no prune fell due");
-  }
   // Leaves a gap in the hub's count, for late events to fall into.
   std::vector<std::string> promote_b() {
     promoted_at = writes_on_b += 100;
@@ -258,7 +250,7 @@ TEST_F(Rollbacks, EvidenceOutlastsThePruneOfAnInheritedObject) {
 TEST_F(Rollbacks, APruneThatLandsAfterTheSwitchIsNotUndone) {
   const Json before = stored["x"];
   remove("x");
-  const Job prune = start_prune();
+  const Job prune = start_job();
   promote_b();
   planner->finish(prune, {.wrote = true}, now);
   run();
@@ -274,7 +266,7 @@ TEST_F(Rollbacks, NorIsOneOfAnObjectThatWasCreatedAfterItsSourceWent) {
   remove("y");
   run();
   planner->objects().set_live(Side::worker, created);
-  const Job prune = start_prune();
+  const Job prune = start_job();
   promote_b();
   planner->finish(prune, {.wrote = true}, now);
   run();
