@@ -229,7 +229,7 @@ class Checkup {
   }
 
   Task<> check_standbys(std::optional<std::size_t> active) {
-    std::vector<Survey::Hub> hubs;  // the Active first
+    std::vector<DryRun::Hub> hubs;  // the Active first
     for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
       const std::string& name = config_.hubs[hub].name;
       if (records_[hub].is_null() || !is_sound(name)) continue;
@@ -243,10 +243,10 @@ class Checkup {
     const std::size_t first_standby = active && !hubs.empty() && hubs.front().client == &hubs_[*active] ? 1 : 0;
     if (first_standby == hubs.size() || config_.sync.empty() || !worker_ || !is_sound("worker")) co_return;
 
-    Survey survey(config_, hubs, *worker_, scope_);
-    const auto surveyed = co_await survey.run();
+    DryRun dry_run(config_, hubs, *worker_, scope_);
+    const auto surveyed = co_await dry_run.run();
     for (std::size_t hub = first_standby; hub < hubs.size(); ++hub) {
-      steps_.push_back(surveyed ? check_content(survey.view(), hub, hubs[hub].name)
+      steps_.push_back(surveyed ? check_content(dry_run.view(), hub, hubs[hub].name)
                                 : Step{hubs[hub].name, "content", Tone::bad, surveyed.error().message,
                                        "run `hubtether check` again"});
     }

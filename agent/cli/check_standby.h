@@ -2,7 +2,7 @@
 #pragma once
 
 #include "check_step.h"
-#include "survey.h"
+#include "dry_run.h"
 
 namespace hubtether::cli {
 

@@ -1,8 +1,8 @@
 // `diff`: what following a hub would create, change and prune, and which of that would take the worker back.
 #include "commands.h"
+#include "dry_run.h"
 #include "hubtether/engine/applier.h"
 #include "output.h"
-#include "survey.h"
 
 namespace hubtether::cli {
 namespace {
@@ -61,14 +61,14 @@ Task<int> diff(const config::Config& config, const Options& options) {
   Scope scope;
   kube::Client hub(config.hubs[*config.find_hub(options.hub)].access, net::Peer::hub, scope);
   kube::Client worker(*config.worker.access, net::Peer::worker, scope);
-  Survey survey(config, {{options.hub, &hub}}, worker, scope);
-  const auto surveyed = co_await survey.run();
+  DryRun dry_run(config, {{options.hub, &hub}}, worker, scope);
+  const auto surveyed = co_await dry_run.run();
   Comparison comparison;
   if (surveyed) {
-    comparison.errors = survey.rule_errors();
-    std::ranges::move(survey.object_errors(), std::back_inserter(comparison.errors));
-    for (const plan::Difference& difference : plan::differences_under(survey.view(), 0))
-      co_await describe(worker, survey.view(), difference, comparison);
+    comparison.errors = dry_run.rule_errors();
+    std::ranges::move(dry_run.object_errors(), std::back_inserter(comparison.errors));
+    for (const plan::Difference& difference : plan::differences_under(dry_run.view(), 0))
+      co_await describe(worker, dry_run.view(), difference, comparison);
   }
   co_await scope.close();
   if (!surveyed) co_return complain(finding, surveyed.error().message);

@@ -4,10 +4,10 @@
 #include <cstdio>
 
 #include "commands.h"
+#include "dry_run.h"
 #include "hubtether/core/yaml.h"
 #include "hubtether/plan/rebuild.h"
 #include "output.h"
-#include "survey.h"
 
 namespace hubtether::cli {
 namespace {
@@ -102,14 +102,14 @@ Task<int> rescue(const config::Config& config, const Options& options) {
   Scope scope;
   kube::Client hub(config.hubs[*config.find_hub(options.hub)].access, net::Peer::hub, scope);
   kube::Client worker(*config.worker.access, net::Peer::worker, scope);
-  Survey survey(config, {{options.hub, &hub}}, worker, scope);
-  const auto surveyed = co_await survey.run();
+  DryRun dry_run(config, {{options.hub, &hub}}, worker, scope);
+  const auto surveyed = co_await dry_run.run();
   int status = surveyed ? fine : complain(finding, surveyed.error().message);
   if (surveyed) {
-    Rescue rescuing(survey.view(), worker, options);
+    Rescue rescuing(dry_run.view(), worker, options);
     status = co_await rescuing.run();
-    for (const std::string& error : survey.rule_errors()) status = complain(finding, error);
-    for (const std::string& error : survey.object_errors()) complain(fine, error);
+    for (const std::string& error : dry_run.rule_errors()) status = complain(finding, error);
+    for (const std::string& error : dry_run.object_errors()) complain(fine, error);
   }
   co_await scope.close();
   co_return status;

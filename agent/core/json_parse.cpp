@@ -14,12 +14,12 @@ using boost::json::error_code;
 using Piece = boost::json::string_view;
 
 // The handler that boost::json::basic_parser calls. A key, string or number may come in several pieces.
-class TreeBuilder {
+class JsonBuilder {
  public:
   static constexpr std::size_t max_object_size = SIZE_MAX, max_array_size = SIZE_MAX;
   static constexpr std::size_t max_key_size = SIZE_MAX, max_string_size = SIZE_MAX;
 
-  TreeBuilder(Json& root, std::size_t& values_left) : slot_(&root), values_left_(values_left) {}
+  JsonBuilder(Json& root, std::size_t& values_left) : slot_(&root), values_left_(values_left) {}
 
   bool on_object_begin(error_code& /*error*/) { return open(Json::value_t::object); }
   bool on_array_begin(error_code& /*error*/) { return open(Json::value_t::array); }
@@ -98,7 +98,7 @@ Result<Json> parse_json_within(std::string_view text, std::size_t max_depth, std
   Json root;
   boost::json::parse_options options;
   options.max_depth = max_depth;
-  boost::json::basic_parser<TreeBuilder> parser(options, root, values_left);
+  boost::json::basic_parser<JsonBuilder> parser(options, root, values_left);
   error_code error;
   const std::size_t used = parser.write_some(/*more=*/false, text.data(), text.size(), error);
   if (values_left == 0) return fail("too many JSON values");

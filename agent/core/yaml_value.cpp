@@ -51,15 +51,14 @@ bool must_be_text(const YamlNode& node, const YamlNode& parent) {
 }
 
 Json value_within(const YamlNode& node, const YamlNode& parent) {
-  using Kind = YamlNode::Kind;
-  if (node.kind == Kind::null) return nullptr;
-  if (node.kind == Kind::scalar) {
+  if (node.kind == YamlNode::Kind::null) return nullptr;
+  if (node.kind == YamlNode::Kind::scalar) {
     const bool is_letter = is_one_of(node.value, {"y", "Y", "n", "N"}) && must_be_text(node, parent);
     return node.quoted || is_letter ? Json(node.value) : plain_yaml_scalar(node.value);
   }
-  Json value = node.kind == Kind::map ? Json::object() : Json::array();
+  Json value = node.kind == YamlNode::Kind::map ? Json::object() : Json::array();
   for (const auto& child : node.children) {
-    (node.kind == Kind::map ? value[child.key] : value.emplace_back()) = value_within(child, node);
+    (node.kind == YamlNode::Kind::map ? value[child.key] : value.emplace_back()) = value_within(child, node);
   }
   return value;
 }

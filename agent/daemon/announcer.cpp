@@ -7,10 +7,10 @@
 namespace hubtether::daemon {
 namespace {
 
-bool is_trouble(election::Verdict verdict) {
-  using election::Verdict;
-  return verdict != Verdict::Active && verdict != Verdict::Standby && verdict != Verdict::NoClaim &&
-         verdict != Verdict::Relocated;
+bool is_trouble(election::HubVerdict verdict) {
+  using election::HubVerdict;
+  return verdict != HubVerdict::Active && verdict != HubVerdict::Standby && verdict != HubVerdict::NoClaim &&
+         verdict != HubVerdict::Relocated;
 }
 
 }  // namespace

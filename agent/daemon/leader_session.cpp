@@ -194,7 +194,7 @@ void LeaderSession::apply_decision() {
   plan::Planner& planner = engine_->planner();
   if (decision.recheck) monitors_[*decision.recheck].read_after(gate_.next_sequence());
   if (const auto& serving = keeper_.state().serving; decision.active)
-    engine_->follow(*decision.active, serving->hub, serving->tenure, elector_.promoted());
+    engine_->follow(*decision.active, serving->hub, serving->term, elector_.promoted());
   if (decision.active && !planner.view().guard.is_dated() && !dating_) {
     dating_.emplace(scope_);
     dating_->spawn(date_switch(*decision.active, dating_->token()));

@@ -86,7 +86,7 @@ void add_hubs(Exposition& out, const std::vector<HubStatus>& hubs) {
   out.family("hub_verdict", "1 for each hub's current verdict.");
   for (const HubStatus& hub : hubs) {
     for (int index = 0; index < election::verdict_count; ++index) {
-      const auto verdict = static_cast<election::Verdict>(index);
+      const auto verdict = static_cast<election::HubVerdict>(index);
       out.sample(verdict == hub.judgement.verdict, {{"hub", hub.name}, {"verdict", std::string(to_string(verdict))}});
     }
   }

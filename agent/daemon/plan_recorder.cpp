@@ -54,7 +54,7 @@ PlanRecorder::PlanRecorder(engine::Engine& engine, StateKeeper& keeper)
       loaded_(std::exchange(keeper.state().listing, {})),
       stored_listing_(digest_without_timers(loaded_)) {
   // A first state is stored with the first decision.
-  if (keeper.state().serving && places_in_use(planner_.view()) != keeper.state().places) keeper.store_before_writing();
+  if (keeper.state().serving && scope_in_use(planner_.view()) != keeper.state().places) keeper.store_before_writing();
 }
 
 void PlanRecorder::planned() {
@@ -95,7 +95,7 @@ void PlanRecorder::fill(state::State& state) {
   state.ledger = view.holds.ledger();
   state.guard = view.guard.memory();
   planner_.storing_guard();
-  state.places = places_in_use(view);
+  state.places = scope_in_use(view);
   has_leftovers_ |= !loaded_.holds.empty();
   state.listing = listing();
   stored_listing_ = digest_without_timers(state.listing);

@@ -10,19 +10,20 @@ constexpr Duration behind_the_switch = 100ms;  // whose writes go first
 constexpr Duration shortest_write_timeout = 3s;
 constexpr Duration sign_off_timeout = 300ms;  // a handover of the Lease waits for it
 
-hub::Report::Hub hub_report(const HubStatus& status, const election::Hub& settings) {
-  const election::Verdict verdict = status.judgement.verdict;
-  hub::Report::Hub hub{.settings = settings,
-                       .verdict = std::string(to_string(verdict)),
-                       .sources_readable = status.sources_readable,
-                       .detail = election::can_be_followed(verdict) ? status.sources_error : status.judgement.detail,
-                       .report_error = status.report_error.value_or("")};
+hub::WorkerReport::Hub hub_report(const HubStatus& status, const election::Hub& settings) {
+  const election::HubVerdict verdict = status.judgement.verdict;
+  hub::WorkerReport::Hub hub{
+      .settings = settings,
+      .verdict = std::string(to_string(verdict)),
+      .sources_readable = status.sources_readable,
+      .detail = election::can_be_followed(verdict) ? status.sources_error : status.judgement.detail,
+      .report_error = status.report_error.value_or("")};
   if (const auto& forecast = status.forecast) hub.forecast = {forecast->changes, forecast->rollbacks, forecast->prunes};
   return hub;
 }
 
 // The short-lived token of a pod or a plugin would hide the date that matters.
-void add_credential(hub::Report& report, const std::string& cluster, const CredentialStatus& credential,
+void add_credential(hub::WorkerReport& report, const std::string& cluster, const CredentialStatus& credential,
                     bool is_renewed_by_agent) {
   if (credential.renews && !is_renewed_by_agent && credential.renewal_error.empty()) return;
   if (credential.expires && (!report.credential_expires || *credential.expires < *report.credential_expires))
@@ -31,16 +32,16 @@ void add_credential(hub::Report& report, const std::string& cluster, const Crede
     report.renewal_error = cluster + ": " + credential.renewal_error;
 }
 
-hub::Report report_of(const Status& status, const config::Config& config) {
+hub::WorkerReport report_of(const Status& status, const config::Config& config) {
   const election::Settings settings = config.election_settings();
-  hub::Report report{.phase = std::string(to_string(status.phase)),
-                     .active = status.active.value_or(""),
-                     .reason = status.reason,
-                     .pin = status.pin ? status.pin->hub : "",
-                     .split_brain = status.split_brain,
-                     .newest_claim = status.newest_claim,
-                     .elected = status.elected,
-                     .version = HUBTETHER_VERSION};
+  hub::WorkerReport report{.phase = std::string(to_string(status.phase)),
+                           .active = status.active.value_or(""),
+                           .reason = status.reason,
+                           .pin = status.pin ? status.pin->hub : "",
+                           .split_brain = status.split_brain,
+                           .newest_claim = status.newest_claim,
+                           .elected = status.elected,
+                           .version = HUBTETHER_VERSION};
   for (std::size_t hub = 0; hub < status.hubs.size(); ++hub) {
     report.hubs.push_back(hub_report(status.hubs[hub], settings.hubs[hub]));
     add_credential(report, status.hubs[hub].name, status.hubs[hub].credential, config.hubs[hub].renew);
@@ -76,7 +77,7 @@ Task<> Reports::follow_status() {
   co_await runtime::sleep(look_spacing, scope_.token());
   while (!scope_.stopped() && !signed_off_at_) {
     const MonoTime began = runtime::now();
-    const hub::Report report = report_of(status_(), config_);
+    const hub::WorkerReport report = report_of(status_(), config_);
     for (hub::Reporter& reporter : reporters_) reporter.set(report);
     // After a change, the status passes over every object. At a fixed pace that would slow a large first sync.
     const Duration spacing = std::clamp<Duration>(50 * (runtime::now() - began), look_spacing, longest_look_spacing);
@@ -87,7 +88,7 @@ Task<> Reports::follow_status() {
 void Reports::sign_off() {
   if (signed_off_at_) return;
   signed_off_at_ = runtime::now();
-  hub::Report report = report_of(status_(), config_);
+  hub::WorkerReport report = report_of(status_(), config_);
   report.stopped = true;
   for (hub::Reporter& reporter : reporters_) reporter.set(report);
 }

@@ -52,7 +52,7 @@ Json hub_json(const HubStatus& hub) {
 HubStatus hub_in(const Json& json) {
   HubStatus hub{
       .name = text_at(json, "name"),
-      .judgement = {election::parse_verdict(text_at(json, "verdict")).value_or(election::Verdict::Unreachable),
+      .judgement = {election::parse_verdict(text_at(json, "verdict")).value_or(election::HubVerdict::Unreachable),
                     text_at(json, "detail")},
       .credential = {time_in(at(json, "credentialExpires")), is_true(at(json, "credentialRenews")),
                      text_at(json, "renewalError")},

@@ -222,17 +222,17 @@ class Round {
     const std::string& detail = observations_[hub].detail;
     switch (answer(hub)) {
       case Answer::none_yet:
-        return {Verdict::Unreachable, "no answer yet"};
+        return {HubVerdict::Unreachable, "no answer yet"};
       case Answer::unreachable:
-        return {Verdict::Unreachable, detail + "; check the hub and the route to it"};
+        return {HubVerdict::Unreachable, detail + "; check the hub and the route to it"};
       case Answer::bad_certificate:
-        return {Verdict::CertVerificationFailed, detail + "; check this hub's CA bundle and server name"};
+        return {HubVerdict::CertVerificationFailed, detail + "; check this hub's CA bundle and server name"};
       case Answer::unauthorized:
-        return {Verdict::Unauthorized, detail + "; check this hub's credential and its role"};
+        return {HubVerdict::Unauthorized, detail + "; check this hub's credential and its role"};
       case Answer::ambiguous:
-        return {Verdict::NoRecord, detail + "; make cluster.labelSelector match exactly one"};
+        return {HubVerdict::NoRecord, detail + "; make cluster.labelSelector match exactly one"};
       case Answer::gone:
-        return {Verdict::NoRecord, detail + (seen(hub).complete ? "; it was relocated" : "; check `cluster`")};
+        return {HubVerdict::NoRecord, detail + (seen(hub).complete ? "; it was relocated" : "; check `cluster`")};
       case Answer::record:
         break;
     }
@@ -242,23 +242,23 @@ class Round {
   Judgement judge_record(Index hub) const {
     const auto own = claim(hub);
     if (hub == decision_.active) {
-      return {Verdict::Active, own ? "its claim is " + own->str() : "it has the record and no claim"};
+      return {HubVerdict::Active, own ? "its claim is " + own->str() : "it has the record and no claim"};
     }
-    if (record(hub).complete()) return {Verdict::Relocated, "its record has " + record(hub).freeze};
-    if (!own) return {Verdict::NoClaim, "it has the record and no claim; promote it to make it Active"};
+    if (record(hub).complete()) return {HubVerdict::Relocated, "its record has " + record(hub).freeze};
+    if (!own) return {HubVerdict::NoClaim, "it has the record and no claim; promote it to make it Active"};
     if (is_candidate(hub)) {
-      if (decision_.starting) return {Verdict::Standby, "it names itself; waiting for the other hubs"};
-      if (decision_.pinned) return {Verdict::Superseded, "it names itself, but another hub is pinned"};
-      return {Verdict::Superseded, fmt::format("its claim, {}, loses to that of {}; promote it again to use it",
-                                               own->str(), memory_.followed->hub)};
+      if (decision_.starting) return {HubVerdict::Standby, "it names itself; waiting for the other hubs"};
+      if (decision_.pinned) return {HubVerdict::Superseded, "it names itself, but another hub is pinned"};
+      return {HubVerdict::Superseded, fmt::format("its claim, {}, loses to that of {}; promote it again to use it",
+                                                  own->str(), memory_.followed->hub)};
     }
     if (same_endpoint(own->endpoint, settings_.hubs[hub].endpoint)) {
-      return {Verdict::IdentityMismatch,
+      return {HubVerdict::IdentityMismatch,
               fmt::format("its claim has its own endpoint, but the identity \"{}\" and not \"{}\"; correct `identity` "
                           "or the hub's --ha-identity",
                           own->identity, settings_.hubs[hub].identity)};
     }
-    return {Verdict::Standby, "its claim names " + whom(*own)};
+    return {HubVerdict::Standby, "its claim names " + whom(*own)};
   }
 
   const Settings& settings_;

@@ -35,10 +35,10 @@ void Readers::visit_all(const Visit& each) const {
   for (const Reader& reader : readers_) each(*reader.part);
 }
 
-class Dependencies::Input final : Store::Listener {
+class Dependencies::Input final : SourceCache::Listener {
  public:
   Input(Dependencies& owner, const rules::WatchSpec& spec)
-      : store(owner.stores_.get(spec, owner.hub_)), owner_(owner), spec_(spec), was_usable_(is_usable()) {
+      : store(owner.source_caches_.get(spec, owner.hub_)), owner_(owner), spec_(spec), was_usable_(is_usable()) {
     if (was_usable_) refusal_ = refusal();
     store->add_listener(*this);
   }
@@ -58,7 +58,7 @@ class Dependencies::Input final : Store::Listener {
   // collection can bring a new source, so only collections matter to a prune.
   bool may_hold_sources() const { return !only_for_report && spec_.name.empty(); }
 
-  const std::shared_ptr<Store> store;
+  const std::shared_ptr<SourceCache> store;
   Readers readers;
   bool only_for_report = true;
 
@@ -94,13 +94,13 @@ class Dependencies::Input final : Store::Listener {
   std::optional<CacheState> refusal_;  // as its readers last saw it
 };
 
-Dependencies::Dependencies(Stores& stores, std::size_t hub, Callbacks callbacks, Signal& changed)
-    : stores_(stores), hub_(hub), callbacks_(std::move(callbacks)), changed_(changed) {}
+Dependencies::Dependencies(SourceCaches& source_caches, std::size_t hub, Callbacks callbacks, Signal& changed)
+    : source_caches_(source_caches), hub_(hub), callbacks_(std::move(callbacks)), changed_(changed) {}
 
 Dependencies::~Dependencies() = default;
 
-const Store* Dependencies::read(Part& part, const rules::WatchSpec& spec, const rules::Selection& selection,
-                                bool for_report) {
+const SourceCache* Dependencies::read(Part& part, const rules::WatchSpec& spec, const rules::Selection& selection,
+                                      bool for_report) {
   auto& [key, input] = *inputs_.try_emplace(spec).first;
   if (!input || (input->only_for_report && !for_report)) state_.reset();
   if (!input) input = std::make_unique<Input>(*this, key);

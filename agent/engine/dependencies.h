@@ -1,7 +1,7 @@
 // Which part of a rule has read what. It watches the collections that are read, and says which parts have gone stale.
 #pragma once
 
-#include "hubtether/engine/store.h"
+#include "hubtether/engine/source_cache.h"
 
 namespace hubtether::engine {
 
@@ -55,12 +55,12 @@ class Dependencies {
   };
 
   // Notifies `changed` of anything new.
-  Dependencies(Stores& stores, std::size_t hub, Callbacks callbacks, Signal& changed);
+  Dependencies(SourceCaches& source_caches, std::size_t hub, Callbacks callbacks, Signal& changed);
   ~Dependencies();
 
   // The collection, which `part` depends on from now. Null while it cannot be used: the part goes stale once it can.
   // What only the report reads has no say in the rule's state.
-  const Store* read(Part& part, const rules::WatchSpec& spec, const rules::Selection& selection, bool for_report);
+  const SourceCache* read(Part& part, const rules::WatchSpec& spec, const rules::Selection& selection, bool for_report);
   void close_unread();
 
   // Of the collections together: `watching` only while each that may hold a source is.
@@ -76,7 +76,7 @@ class Dependencies {
  private:
   class Input;
 
-  Stores& stores_;
+  SourceCaches& source_caches_;
   const std::size_t hub_;
   const Callbacks callbacks_;
   Signal& changed_;

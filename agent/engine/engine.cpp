@@ -11,7 +11,7 @@ Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, 
       scope_(parent),
       planner_(rules, hubs.size(), settings.agent, settings.holds, std::move(memory), gate),
       informers_(worker, hubs, settings.hub_retry, scope_),
-      stores_(informers_),
+      source_caches_(informers_),
       targets_(informers_, planner_, std::move(kinds), work_),
       dispatcher_(planner_, gate, informers_, settings.concurrency, {callbacks_.read_record, callbacks_.written}, work_,
                   scope_) {
@@ -20,8 +20,8 @@ Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, 
     auto& runners = runners_.emplace_back();
     for (std::size_t rule = 0; rule < rules.size(); ++rule) {
       runners.push_back(rules[rule].each ? streaming_runner({hub, rule}, planner_, informers_, work_)
-                                         : rendering_runner({hub, rule}, planner_, facts, stores_, targets_, work_,
-                                                            callbacks_.rendered));
+                                         : rendering_runner({hub, rule}, planner_, facts, source_caches_, targets_,
+                                                            work_, callbacks_.rendered));
     }
   }
   scope_.spawn(run());
@@ -74,16 +74,16 @@ void Engine::set_record(std::size_t hub, Json record, Sequence read_at) {
   ++facts.revision;
 }
 
-void Engine::follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Tenure> tenure,
+void Engine::follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Term> term,
                     std::optional<WriteStamp> promoted) {
   const std::string& record_name = name_of(hubs_[hub].record);
   const auto before = planner_.objects().followed();
   if (before == hub && planner_.objects().owner().worker == record_name) return;
   if (before) {
-    hubs_[*before].tenure.reset();
+    hubs_[*before].term.reset();
     ++hubs_[*before].revision;
   }
-  hubs_[hub].tenure = tenure;
+  hubs_[hub].term = term;
   ++hubs_[hub].revision;
   dispatcher_.leave_hub();
   targets_.leave_hub();

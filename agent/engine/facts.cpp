@@ -43,10 +43,10 @@ bool Facts::namespaced(Part& part, const std::string& group, const std::string& 
                      [this, group, kind, guess] { return targets_.namespaced(group, kind).value_or(guess); }));
 }
 
-std::optional<rules::Inputs::Tenure> Facts::tenure(Part& part) {
-  ask(part, "tenure",
-      [this] { return hub_.tenure ? Json{format_time(hub_.tenure->since), hub_.tenure->after_switch} : Json(); });
-  return hub_.tenure;
+std::optional<rules::Inputs::Term> Facts::term(Part& part) {
+  ask(part, "term",
+      [this] { return hub_.term ? Json{format_time(hub_.term->since), hub_.term->after_switch} : Json(); });
+  return hub_.term;
 }
 
 const rules::HubAccess& Facts::access(Part& part) {

@@ -1,4 +1,4 @@
-// What a rule's parts have read besides collections: the record, the scopes of kinds, the tenure and the credentials.
+// What a rule's parts have read besides collections: the record, the scopes of kinds, the term and the credentials.
 #pragma once
 
 #include "dependencies.h"
@@ -14,7 +14,7 @@ class Facts {
   // Each answers as in rules::Inputs, and `part` depends on the answer from now.
   Json record(Part& part, const std::vector<std::string>& fields);
   bool namespaced(Part& part, const std::string& group, const std::string& kind, bool guess);
-  std::optional<rules::Inputs::Tenure> tenure(Part& part);
+  std::optional<rules::Inputs::Term> term(Part& part);
   const rules::HubAccess& access(Part& part);
 
   // Visits the parts that would now get another answer.

@@ -34,8 +34,8 @@ struct SourcePart : Part {
 
 class RenderingRunner final : public RuleRunner, rules::Inputs {
  public:
-  RenderingRunner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub, Stores& stores, Targets& targets,
-                  Signal& changed, std::function<void()> rendered)
+  RenderingRunner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub, SourceCaches& source_caches,
+                  Targets& targets, Signal& changed, std::function<void()> rendered)
       : origin_(origin),
         rule_(planner.view().rules[origin.rule]),
         planner_(planner),
@@ -45,7 +45,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
         tracker_(planner.objects(), origin, rule_),
         report_schedule_(planner, tracker_),
         facts_(hub, targets),
-        collections_(stores, origin.hub,
+        collections_(source_caches, origin.hub,
                      {.stale = [this](Part& part) { mark_stale(part); },
                       .object_changed = [this](const auto& spec, const auto& key) { note_source(spec, key); },
                       .unsettled = [this] { unsettle(); },
@@ -193,7 +193,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     const std::string key = *part.key;
     bool is_listed = false, exists = true;
     auto rendering = run(part, family.spec.kind + "/" + key.substr(key.find('/') + 1), [&] {
-      const Store* store = collections_.read(part, family.spec, {By::nothing}, false);
+      const SourceCache* store = collections_.read(part, family.spec, {By::nothing}, false);
       is_set_aside_ = store == nullptr;
       if (is_set_aside_) return rules::Rendering();
       part.forget_reads();  // the rule's own part stands for its sources there
@@ -262,7 +262,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   // rules::Inputs
 
   const rules::Collection& select(const rules::WatchSpec& spec, const rules::Selection& selection) override {
-    const Store* store = collections_.read(*current_, spec, selection, current_ == &report_);
+    const SourceCache* store = collections_.read(*current_, spec, selection, current_ == &report_);
     is_set_aside_ |= store == nullptr;
     if (store == nullptr) return answers_.emplace_back();
     const auto* source = current_ != &root_ && current_ != &report_ ? static_cast<SourcePart*>(current_) : nullptr;
@@ -275,7 +275,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     family.spec = sources;
     family.render = std::move(render);
     for (auto& [key, part] : family.parts) mark_stale(part);
-    const Store* store = collections_.read(root_, sources, {By::nothing}, false);
+    const SourceCache* store = collections_.read(root_, sources, {By::nothing}, false);
     is_set_aside_ |= store == nullptr;
     for (const std::string& key : store != nullptr ? store->keys() : std::vector<std::string>())
       note_source(sources, key);
@@ -288,7 +288,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     return facts_.namespaced(*current_, group, kind, guess);
   }
   const rules::HubAccess& access() override { return facts_.access(*current_); }
-  std::optional<Tenure> tenure() override { return facts_.tenure(*current_); }
+  std::optional<Term> term() override { return facts_.term(*current_); }
   bool owns(const Json& object) override { return planner_.objects().owner().owns(rules::Side::worker, object); }
   WallTime now() override { return runtime::wall_time(); }
 
@@ -325,9 +325,9 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
 }  // namespace
 
 std::unique_ptr<RuleRunner> rendering_runner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub,
-                                             Stores& stores, Targets& targets, Signal& changed,
+                                             SourceCaches& source_caches, Targets& targets, Signal& changed,
                                              std::function<void()> rendered) {
-  return std::make_unique<RenderingRunner>(origin, planner, hub, stores, targets, changed, std::move(rendered));
+  return std::make_unique<RenderingRunner>(origin, planner, hub, source_caches, targets, changed, std::move(rendered));
 }
 
 }  // namespace hubtether::engine

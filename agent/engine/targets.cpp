@@ -160,7 +160,7 @@ void Targets::drop_unused_kinds(MonoTime now) {
     const rules::WatchSpec target{Side::worker, kind.first, kind.second};
     const auto uses_it = [&](const plan::Entry& entry) {
       const plan::ObjectState& object = entry.second;
-      return entry.first.facet.empty() && target.covers(entry.first) &&
+      return entry.first.subresource.empty() && target.covers(entry.first) &&
              (!object.desired.empty() || !object.live || object.live->owned);
     };
     const CacheState state = state_of(kind);

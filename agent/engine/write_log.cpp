@@ -42,7 +42,7 @@ void WriteLog::note_warning(const std::string& line, MonoTime now) {
 void WriteLog::note(const plan::Job& job, const plan::JobResult& result, MonoTime now) {
   if (result.recreated || (result.outcome && result.wrote)) {
     const bool deletes = result.recreated || !job.desired;
-    const bool is_report = job.key.side == rules::Side::hub && job.key.facet == "status";  // such as a heartbeat
+    const bool is_report = job.key.side == rules::Side::hub && job.key.subresource == "status";  // such as a heartbeat
     log::write(deletes || (!is_report && writes_.take(now)) ? log::Level::info : log::Level::debug,
                write_line(job, result));
   }

@@ -9,11 +9,11 @@ namespace hubtether::fleet {
 namespace {
 
 // Hive has a cluster on one hub at a time.
-bool is_elsewhere_by_design(const hub::Report& report, const FleetFile& file, const std::string& name) {
-  const hub::Report::Hub* hub = report.find_hub(name);
+bool is_elsewhere_by_design(const hub::WorkerReport& report, const FleetFile& file, const std::string& name) {
+  const hub::WorkerReport::Hub* hub = report.find_hub(name);
   const auto verdict = hub != nullptr ? election::parse_verdict(hub->verdict) : std::nullopt;
   return file.hub_kind() == HubKind::hive &&
-         (verdict == election::Verdict::NoRecord || verdict == election::Verdict::Relocated);
+         (verdict == election::HubVerdict::NoRecord || verdict == election::HubVerdict::Relocated);
 }
 
 election::Hub settings_of(const config::Hub& hub) { return {hub.name, hub.access.route.endpoint.str(), hub.identity}; }
@@ -27,9 +27,9 @@ std::string Member::why_silent() const {
 }
 
 std::string Member::why_cannot_follow(const election::Hub& hub) const {
-  const hub::Report& report = latest->report;
+  const hub::WorkerReport& report = latest->report;
   const std::string cannot = "it cannot follow " + hub.name + ": ";
-  const hub::Report::Hub* seen = report.find_hub(hub.name);
+  const hub::WorkerReport::Hub* seen = report.find_hub(hub.name);
   if (seen == nullptr) return cannot + "its config lacks that hub; enroll it again";
   const auto verdict = election::parse_verdict(seen->verdict);
   if (!verdict || !election::can_be_followed(*verdict)) return cannot + seen->verdict + ": " + seen->detail;
@@ -46,7 +46,7 @@ bool Member::follows(const std::string& hub) const {
 
 std::vector<std::string> problems_of(const Member& member, const FleetFile& file) {
   if (std::string silent = member.why_silent(); !silent.empty()) return {std::move(silent)};
-  const hub::Report& report = member.latest->report;
+  const hub::WorkerReport& report = member.latest->report;
   std::vector<std::string> problems;
   if (report.phase != to_string(election::Phase::Following))
     problems.push_back(report.reason.empty() ? report.phase : report.reason);
@@ -64,7 +64,7 @@ std::vector<std::string> problems_of(const Member& member, const FleetFile& file
 std::vector<std::string> notes_on(const Member& member) {
   std::vector<std::string> notes;
   if (!member.latest) return notes;
-  const hub::Report& report = member.latest->report;
+  const hub::WorkerReport& report = member.latest->report;
   if (report.split_brain)
     notes.push_back("several hubs name themselves; run `hubtether fleet promote " + report.active + "`");
   if (!report.renewal_error.empty()) notes.push_back(report.renewal_error);

@@ -23,7 +23,7 @@ std::size_t count_at(const Json& json, const char* key) {
   return static_cast<std::size_t>(std::clamp<std::int64_t>(integer(at(json, key)), 0, INT32_MAX));
 }
 
-Json hub_to_json(const Report::Hub& hub) {
+Json hub_to_json(const WorkerReport::Hub& hub) {
   const auto foreseen = [&](auto count) { return hub.forecast ? Json(*hub.forecast.*count) : Json(); };
   return {{"name", hub.settings.name},
           {"endpoint", hub.settings.endpoint},
@@ -32,40 +32,41 @@ Json hub_to_json(const Report::Hub& hub) {
           {"sourcesReadable", hub.sources_readable},
           {"detail", text_or_null(hub.detail)},
           {"reportError", text_or_null(hub.report_error)},
-          {"wouldChange", foreseen(&Report::Forecast::changes)},
-          {"wouldRollBack", foreseen(&Report::Forecast::rollbacks)},
-          {"wouldPrune", foreseen(&Report::Forecast::prunes)}};
+          {"wouldChange", foreseen(&WorkerReport::Forecast::changes)},
+          {"wouldRollBack", foreseen(&WorkerReport::Forecast::rollbacks)},
+          {"wouldPrune", foreseen(&WorkerReport::Forecast::prunes)}};
 }
 
-Report::Hub hub_from_json(const Json& json) {
-  Report::Hub hub{.settings = {name_at(json, "name"), sentence_at(json, "endpoint"), sentence_at(json, "identity")},
-                  .verdict = name_at(json, "verdict"),
-                  .sources_readable = is_true(at(json, "sourcesReadable")),
-                  .detail = sentence_at(json, "detail"),
-                  .report_error = sentence_at(json, "reportError")};
+WorkerReport::Hub hub_from_json(const Json& json) {
+  WorkerReport::Hub hub{
+      .settings = {name_at(json, "name"), sentence_at(json, "endpoint"), sentence_at(json, "identity")},
+      .verdict = name_at(json, "verdict"),
+      .sources_readable = is_true(at(json, "sourcesReadable")),
+      .detail = sentence_at(json, "detail"),
+      .report_error = sentence_at(json, "reportError")};
   if (at(json, "wouldChange").is_number()) {
     hub.forecast = {count_at(json, "wouldChange"), count_at(json, "wouldRollBack"), count_at(json, "wouldPrune")};
   }
   return hub;
 }
 
-Report report_from_json(const Json& json) {
-  Report report{.phase = name_at(json, "phase"),
-                .active = name_at(json, "active"),
-                .reason = sentence_at(json, "reason"),
-                .pin = name_at(json, "pin"),
-                .stopped = is_true(at(json, "stopped")),
-                .split_brain = is_true(at(json, "splitBrain")),
-                .objects = count_at(json, "objects"),
-                .pending = count_at(json, "pending"),
-                .failed = count_at(json, "failed"),
-                .held = count_at(json, "held"),
-                .unhealthy = count_at(json, "unhealthy"),
-                .credential_expires = parse_time(text_at(json, "credentialExpires")),
-                .renewal_error = sentence_at(json, "renewalError"),
-                .newest_claim = parse_time(text_at(json, "newestClaim")),
-                .elected = name_at(json, "elected"),
-                .version = name_at(json, "version")};
+WorkerReport report_from_json(const Json& json) {
+  WorkerReport report{.phase = name_at(json, "phase"),
+                      .active = name_at(json, "active"),
+                      .reason = sentence_at(json, "reason"),
+                      .pin = name_at(json, "pin"),
+                      .stopped = is_true(at(json, "stopped")),
+                      .split_brain = is_true(at(json, "splitBrain")),
+                      .objects = count_at(json, "objects"),
+                      .pending = count_at(json, "pending"),
+                      .failed = count_at(json, "failed"),
+                      .held = count_at(json, "held"),
+                      .unhealthy = count_at(json, "unhealthy"),
+                      .credential_expires = parse_time(text_at(json, "credentialExpires")),
+                      .renewal_error = sentence_at(json, "renewalError"),
+                      .newest_claim = parse_time(text_at(json, "newestClaim")),
+                      .elected = name_at(json, "elected"),
+                      .version = name_at(json, "version")};
   for (const Json& hub : elements(at(json, "hubs"))) report.hubs.push_back(hub_from_json(hub));
   return report;
 }
@@ -81,13 +82,13 @@ std::optional<WallTime> stored_at(const Json& lease) {
 
 }  // namespace
 
-const Report::Hub* Report::find_hub(const std::string& name) const {
+const WorkerReport::Hub* WorkerReport::find_hub(const std::string& name) const {
   const auto found = std::ranges::find_if(hubs, [&](const Hub& hub) { return hub.settings.name == name; });
   return found == hubs.end() ? nullptr : &*found;
 }
 
-Report Report::essence() const {
-  Report report = *this;
+WorkerReport WorkerReport::essence() const {
+  WorkerReport report = *this;
   const auto blur = [](std::string& error) { error = error.empty() ? "" : "some error"; };
   blur(report.renewal_error);
   for (Hub& hub : report.hubs) {
@@ -97,7 +98,7 @@ Report Report::essence() const {
   return report;
 }
 
-Json to_json(const Report& report) {
+Json to_json(const WorkerReport& report) {
   Json json = {{"phase", text_or_null(report.phase)},
                {"active", text_or_null(report.active)},
                {"reason", text_or_null(report.reason)},
@@ -115,11 +116,11 @@ Json to_json(const Report& report) {
                {"newestClaim", date_or_null(report.newest_claim)},
                {"elected", text_or_null(report.elected)},
                {"version", text_or_null(report.version)}};
-  for (const Report::Hub& hub : report.hubs) json["hubs"].push_back(hub_to_json(hub));
+  for (const WorkerReport::Hub& hub : report.hubs) json["hubs"].push_back(hub_to_json(hub));
   return json;
 }
 
-Json report_lease(const std::string& worker, const Report& report, WallTime now) {
+Json report_lease(const std::string& worker, const WorkerReport& report, WallTime now) {
   return {{"apiVersion", "coordination.k8s.io/v1"},
           {"kind", "Lease"},
           {"metadata", {{"name", report_name(worker)}, {"annotations", {{marks::report, dump(to_json(report))}}}}},

@@ -8,8 +8,8 @@ namespace {
 
 constexpr Duration least_spacing = 1s, longest_report_retry = 10s;
 
-std::string verdict_in(const Report& report, const std::string& name) {
-  const Report::Hub* hub = report.find_hub(name);
+std::string verdict_in(const WorkerReport& report, const std::string& name) {
+  const WorkerReport::Hub* hub = report.find_hub(name);
   return hub == nullptr ? "" : hub->verdict;
 }
 
@@ -21,7 +21,7 @@ Reporter::Reporter(Settings settings, std::shared_ptr<kube::Credentials> credent
   scope_.spawn(run());
 }
 
-void Reporter::set(const Report& report) {
+void Reporter::set(const WorkerReport& report) {
   const bool is_news = !report_ || report.essence() != report_->essence();
   hub_changed_ |= report_ && verdict_in(report, settings_.hub) != verdict_in(*report_, settings_.hub);
   report_ = report;

@@ -164,9 +164,9 @@ void Credentials::prefer(const std::string& accepted) {
   choose_token();
 }
 
-void Credentials::use(Secrets secrets) {
-  if (secrets == current_) return;
-  current_ = std::move(secrets);
+void Credentials::use(Secrets latest) {
+  if (latest == current_) return;
+  current_ = std::move(latest);
   const auto chain = net::certificate_expiries(current_.tls.certificate);
   const auto roots = net::certificate_expiries(current_.tls.ca.value_or(""));
   credential_expiry_ = current_.expires ? current_.expires

@@ -104,12 +104,12 @@ Result<> LineSplitter::feed(std::string_view bytes) {
     const auto end = bytes.find('\n');
     const std::string_view piece = bytes.substr(0, end);
     if (line_.size() + piece.size() > limit_) return too_large(limit_);
-    if (auto made = room_.make(line_, piece.size()); !made) return fail("an event", made.error());
+    if (auto made = budget_.make(line_, piece.size()); !made) return fail("an event", made.error());
     line_ += piece;
     if (end == std::string_view::npos) return {};
     bytes.remove_prefix(end + 1);
     const std::string line = std::exchange(line_, {});
-    room_.release();
+    budget_.release();
     if (trim(line).empty()) continue;
     if (auto taken = parse_object(line, 1).and_then(sink_); !taken) return taken;
   }

@@ -77,14 +77,14 @@ Result<pid_t> spawn_writing_to(const Descriptor& output, std::vector<std::string
 Result<Secrets> read_exec_credential(const std::string& output) {
   const Json answer = parse_json(output).value_or(Json());
   const Json& status = at(answer, "status");
-  Secrets secrets{
+  Secrets given{
       .tls = {.certificate = text_at(status, "clientCertificateData"), .key = text_at(status, "clientKeyData")},
       .token = std::string(trim(text_at(status, "token"))),
       .expires = parse_time(text_at(status, "expirationTimestamp"))};
-  if (secrets.token.empty() && secrets.tls.certificate.empty()) {
+  if (given.token.empty() && given.tls.certificate.empty()) {
     return fail("printed no ExecCredential with a token or a certificate");
   }
-  return secrets;
+  return given;
 }
 
 }  // namespace
@@ -118,9 +118,9 @@ Task<Result<Secrets>> run_plugin(ExecPlugin plugin, Route route, std::string ca,
     co_return failed(fmt::format("ended with status {}; run it by hand to see why",
                                  WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)));
   }
-  auto secrets = read_exec_credential(*output);
-  if (!secrets) co_return failed(secrets.error().message);
-  co_return secrets;
+  auto given = read_exec_credential(*output);
+  if (!given) co_return failed(given.error().message);
+  co_return given;
 }
 
 }  // namespace hubtether::kube

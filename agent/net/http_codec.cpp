@@ -10,7 +10,7 @@
 
 #include "hubtether/core/gzip.h"
 #include "hubtether/core/text.h"
-#include "hubtether/net/message_room.h"
+#include "hubtether/net/memory_budget.h"
 
 namespace hubtether::net {
 namespace {
@@ -117,7 +117,7 @@ struct ResponseReader::State {
     if (body.size() + piece.size() > max_message_size) {
       return fail(fmt::format("the answer is larger than the limit of {} MiB", max_message_size >> 20U));
     }
-    if (auto made = room.make(body, piece.size()); !made) return fail("the answer", made.error());
+    if (auto made = budget.make(body, piece.size()); !made) return fail("the answer", made.error());
     body += piece;
     return {};
   }
@@ -147,7 +147,7 @@ struct ResponseReader::State {
   http::response_parser<PiecewiseBody> parser;
   std::optional<Gunzipper> gunzipper;
   Result<> accepted;  // the outcome of the latest piece
-  MessageRoom room;
+  MemoryBudget budget;
   std::string body, unparsed;
 };
 

@@ -18,7 +18,7 @@ std::size_t weight_of(const Trace& trace) { return trace.is_bare() ? 0 : trace.s
 
 ObjectId key_id(const Entry& entry) {
   const auto& [key, state] = entry;
-  if (state.key_id == 0) state.key_id = object_id(key.str() + " " + key.facet);
+  if (state.key_id == 0) state.key_id = object_id(key.str() + " " + key.subresource);
   return state.key_id;
 }
 
@@ -216,7 +216,7 @@ void Evidence::note_edit(const ObjectTable& table, Entry& entry) {
                 known->second.current != ContentId{} && std::ranges::count(standbys, known->second.current) > 0;
   Trace& trace = edit(entry);
   // Whether a patch has been replaced cannot be told from its target, so that is stored first.
-  changes_.decided |= trace.current != ContentId{} && entry.first.facet != rules::status_facet;
+  changes_.decided |= trace.current != ContentId{} && entry.first.subresource != rules::status_subresource;
   if (!trace.inherited) trace.older.add(trace.current);
   state.note_passed(trace.current);
   trace.older.remove(content);

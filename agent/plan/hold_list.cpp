@@ -7,20 +7,19 @@
 namespace hubtether::plan {
 namespace {
 
-using Reason = Hold::Reason;
-
 std::string word_for(const Hold* hold) {
   constexpr std::array words{"rollback", "missing", "mass", "cascading", "approved", "disowned"};
   return hold == nullptr ? std::string(leftover_reason) : words.at(static_cast<std::size_t>(hold->reason));
 }
 
-const char* action_of(const Entry& entry, const Verdict& verdict) {
+const char* action_of(const Entry& entry, const ObjectVerdict& verdict) {
   if (verdict.is_orphan) return "prune";
-  return entry.second.live || (!entry.first.facet.empty() && entry.first.facet != "create") ? "change" : "create";
+  return entry.second.live || (!entry.first.subresource.empty() && entry.first.subresource != "create") ? "change"
+                                                                                                        : "create";
 }
 
-HoldTerms terms_of(const View& view, const Entry& entry, const Verdict& verdict, Duration prune_hold, bool following,
-                   MonoTime now) {
+HoldTerms terms_of(const View& view, const Entry& entry, const ObjectVerdict& verdict, Duration prune_hold,
+                   bool following, MonoTime now) {
   const rules::Rule& rule = view.rules[*verdict.rule];
   const Hold* hold = verdict.hold;
   HoldTerms terms{rule.takes_leftovers ? entry.second.live->rule : rule.name, action_of(entry, verdict), word_for(hold),
@@ -30,7 +29,7 @@ HoldTerms terms_of(const View& view, const Entry& entry, const Verdict& verdict,
   if (!verdict.is_orphan) terms.cannot_disown = why_not_disowned(entry, *view.objects.winner(entry)->object);
   if (hold != nullptr && hold->is_timed()) {
     const Duration waited = hold->waited + (now - hold->counting_since.value_or(now));
-    const Duration length = hold->reason == Reason::rollback ? view.guard.hold() : prune_hold;
+    const Duration length = hold->reason == Hold::Reason::rollback ? view.guard.hold() : prune_hold;
     terms.left = std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(length - waited, 0s));
     terms.counting = hold->counting_since.has_value();
   }
@@ -40,7 +39,7 @@ HoldTerms terms_of(const View& view, const Entry& entry, const Verdict& verdict,
 }  // namespace
 
 std::string why_not_disowned(const Entry& entry, const DesiredObject& desired) {
-  if (!entry.first.facet.empty()) return "only a change to it is held, and the object itself stays as it is";
+  if (!entry.first.subresource.empty()) return "only a change to it is held, and the object itself stays as it is";
   if (!entry.second.live) return "it does not exist here; delete its source on the hub";
   if (desired.adopt) return "its rule would adopt it again; delete its source on the hub first";
   return "";
@@ -49,7 +48,7 @@ std::string why_not_disowned(const Entry& entry, const DesiredObject& desired) {
 HoldList list_holds(const View& view, Duration prune_hold, bool following, MonoTime now) {
   HoldList list;
   for (const Entry& entry : view.objects.entries()) {
-    const Verdict verdict = reconcile(view, entry);
+    const ObjectVerdict verdict = reconcile(view, entry);
     if (verdict.hold == nullptr && verdict.state != State::held) continue;
     const HeldObject object{verdict.hold_id, shorten(entry.first.str(), 700)};
     std::vector<HeldObject>& batch = list[terms_of(view, entry, verdict, prune_hold, following, now)];

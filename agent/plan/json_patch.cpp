@@ -111,7 +111,7 @@ bool JsonPatch::shows_effect_of(std::size_t index) const {
 }
 
 bool JsonPatch::shows_effect() const {
-  bool any = false;
+  bool found = false;
   for (std::size_t index = 0; index < elements(steps_).size(); ++index) {
     if (at(steps_[index], "op") == "test") continue;
     const FieldPath path = path_in(steps_[index]);
@@ -120,9 +120,9 @@ bool JsonPatch::shows_effect() const {
     };
     const bool stands = std::none_of(steps_.begin() + std::ptrdiff_t(index) + 1, steps_.end(), overwrites);
     if (stands && !shows_effect_of(index)) return false;
-    any = true;
+    found = true;
   }
-  return any;
+  return found;
 }
 
 std::optional<Json> JsonPatch::without_repeats(Json after) const {

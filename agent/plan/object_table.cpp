@@ -287,7 +287,7 @@ Sequence ObjectTable::begin_list(const rules::WatchSpec& target) {
 void ObjectTable::end_list(const rules::WatchSpec& target, bool exhaustive, Sequence began) {
   for (Entry& entry : entries_) {
     ObjectState& state = entry.second;
-    if (state.seen >= began || !entry.first.facet.empty() || !target.covers(entry.first)) continue;
+    if (state.seen >= began || !entry.first.subresource.empty() || !target.covers(entry.first)) continue;
     if (!state.live) state.changed = next_sequence();  // a creation that is answered only now may have been undone
     if (state.live && (exhaustive || state.live->owned)) clear_live(entry);
   }

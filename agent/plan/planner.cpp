@@ -28,7 +28,7 @@ Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::s
 void Planner::follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now,
                      std::optional<WriteStamp> promoted) {
   take_changes(now);  // an object to be disowned gets its hold while it is still the old hub's
-  ++tenure_;
+  ++term_;
   const auto from = objects_.followed();
   objects_.follow(hub, record_name);
   if (const std::string& before = holds_.ledger().hub; !before.empty() && before != hub_name)
@@ -54,9 +54,9 @@ std::set<ObjectId> Planner::approve_prunes(MonoTime now) {
 
 std::vector<HeldObject> Planner::decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now) {
   take_changes(now);
-  std::vector<std::pair<Entry*, Verdict>> chosen;
+  std::vector<std::pair<Entry*, ObjectVerdict>> chosen;
   for (Entry& entry : objects_.entries()) {
-    Verdict verdict = reconcile(view_, entry);
+    ObjectVerdict verdict = reconcile(view_, entry);
     // An approval that has yet to be carried out can be repeated, or turned into a disowning, but not the reverse.
     const bool is_open = verdict.state == State::held ||
                          (verdict.hold != nullptr &&
@@ -177,7 +177,7 @@ void Planner::requeue(Entry& entry, MonoTime now) {
   if (attempts != nullptr && attempts->done && attempts->done->until && *attempts->done->until <= now) {
     attempts->done.reset();
   }
-  const Verdict verdict = reconcile(view_, entry);
+  const ObjectVerdict verdict = reconcile(view_, entry);
   if (verdict.state == State::synced) state.replaced = false;
   if (!verdict.is_orphan && pruner_.has_orphans() && rules::is_cascading(entry.first)) {
     review_by(std::max(now, reviewed_at_ + review_spacing));  // it may have been holding what is inside it
@@ -224,9 +224,9 @@ void Planner::erase_if_unused(Entry& entry, MonoTime now) {
 std::optional<Job> Planner::next_job(const std::function<bool(Lane)>& has_room) {
   if (!batch_.empty()) return std::nullopt;
   while (const Entry* entry = queue_.start_next(has_room)) {
-    if (const Verdict verdict = reconcile(view_, *entry); verdict.action) {
+    if (const ObjectVerdict verdict = reconcile(view_, *entry); verdict.action) {
       Job job = job_for(view_, *entry, *verdict.action, {*objects_.followed(), *verdict.rule});
-      job.tenure = tenure_;
+      job.term = term_;
       if (job.action == Action::write) job.replaced = guard_.lineage_for(*entry);
       return job;
     }
@@ -238,7 +238,7 @@ std::optional<Job> Planner::next_job(const std::function<bool(Lane)>& has_room) 
 // A write goes ahead with the content that it was fenced for, or a busy source would never get through. But an
 // object is deleted in order to be created again only for the content that is wanted now.
 bool Planner::still_wanted(const Job& job, bool deletes) const {
-  if (job.tenure != tenure_) return false;
+  if (job.term != term_) return false;
   const Entry& entry = *objects_.entries().find(job.key);
   if (job.desired) {
     const HubDesired* winner = objects_.winner(entry);
@@ -255,10 +255,10 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   ObjectState& state = entry.second;
   queue_.done(entry);
   objects_.mark_dirty(entry);
-  if (job.tenure != tenure_ && job.key.side == Side::hub) return;  // it is about another hub
+  if (job.term != term_ && job.key.side == Side::hub) return;  // it is about another hub
 
   note_object(entry, job, result);
-  if (job.tenure != tenure_ && job.fence.hub != objects_.followed()) guard_.inherit(entry);
+  if (job.term != term_ && job.fence.hub != objects_.followed()) guard_.inherit(entry);
   // The Job may have come and gone before this, and a newer content may be desired already.
   if (result.outcome && result.created && job.desired->once) runs_.add(*job.desired);
   if (!result.outcome) return state.ensure_attempts().fail(result.outcome.error(), now);
@@ -283,7 +283,7 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
 void Planner::note_object(Entry& entry, const Job& job, const JobResult& result) {
   const ObjectState& state = entry.second;
   const bool watch_spoke = state.changed > job.fence.received;
-  if (job.key.facet.empty() && !result.object.is_null() && (state.live || !watch_spoke)) {
+  if (job.key.subresource.empty() && !result.object.is_null() && (state.live || !watch_spoke)) {
     const bool meets =
         result.outcome && job.action == Action::write && (result.wrote || job.desired->mode != Mode::create_only);
     objects_.set_live(entry, result.object, meets ? job.desired.get() : nullptr);

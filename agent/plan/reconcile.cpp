@@ -23,7 +23,7 @@ bool writes_to(const rules::Rule& rule, const rules::WatchSpec& target) {
   return (rule.any_kind && target.side == Side::worker) || std::ranges::count(rule.targets, target) > 0;
 }
 
-Verdict terminating(std::size_t rule, const LiveObject& live) {
+ObjectVerdict terminating(std::size_t rule, const LiveObject& live) {
   const std::string& finalizers = live.details().finalizers;
   if (finalizers.empty()) return {rule, State::pending};
   return {rule, State::failed, std::nullopt, "its deletion waits for the finalizer " + finalizers};
@@ -39,7 +39,7 @@ const char* explain(const Hold& hold, const Key& key) {
   return "its source is missing; it is deleted after prune.hold, unless the source returns";
 }
 
-Verdict reconcile_orphan(const View& view, const Entry& entry) {
+ObjectVerdict reconcile_orphan(const View& view, const Entry& entry) {
   const ObjectState& state = entry.second;
   const auto rule = rule_of(view, entry);
   if (!rule || state.live->keep) return {};
@@ -47,7 +47,7 @@ Verdict reconcile_orphan(const View& view, const Entry& entry) {
 
   auto obstacle = prune_obstacle(view, entry, *rule);
   if (!obstacle && !is_watched(view, entry.first)) obstacle = "not pruned while a watch is closed";
-  Verdict verdict{.rule = rule, .state = State::pending, .message = obstacle.value_or(""), .is_orphan = true};
+  ObjectVerdict verdict{.rule = rule, .state = State::pending, .message = obstacle.value_or(""), .is_orphan = true};
   verdict.hold_id = prune_hold_id(view.rules[*rule], *state.live);
   const Hold* hold = view.holds.find(verdict.hold_id);
   const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
@@ -66,13 +66,13 @@ Verdict reconcile_orphan(const View& view, const Entry& entry) {
   return verdict;
 }
 
-Verdict reconcile_owned(const View& view, const Entry& entry, const DesiredObject& desired) {
+ObjectVerdict reconcile_owned(const View& view, const Entry& entry, const DesiredObject& desired) {
   const ObjectState& state = entry.second;
   const auto& live = state.live;
   const auto rest = [&](State result, std::string message = "") {
-    return Verdict{desired.rule, result, std::nullopt, std::move(message)};
+    return ObjectVerdict{desired.rule, result, std::nullopt, std::move(message)};
   };
-  const auto act = [&](Action action) { return Verdict{desired.rule, State::pending, action}; };
+  const auto act = [&](Action action) { return ObjectVerdict{desired.rule, State::pending, action}; };
 
   if (desired.mode == Mode::paused && !live) return {};
   if (rules::is_at_rest(desired.mode)) return rest(State::synced);
@@ -95,7 +95,7 @@ Verdict reconcile_owned(const View& view, const Entry& entry, const DesiredObjec
 }
 
 // A create, an edit or a patch.
-Verdict reconcile_unowned(const ObjectState& state, const DesiredObject& desired) {
+ObjectVerdict reconcile_unowned(const ObjectState& state, const DesiredObject& desired) {
   if (desired.mode == Mode::edited) return {};
   const Attempts::Done* done = state.attempts && state.attempts->done ? &*state.attempts->done : nullptr;
   if (done != nullptr && done->covers(desired)) return {desired.rule};
@@ -113,7 +113,7 @@ bool waits_for_companions(const View& view, const DesiredObject& desired) {
   });
 }
 
-void guard_against_rollback(const View& view, const Entry& entry, Verdict& verdict) {
+void guard_against_rollback(const View& view, const Entry& entry, ObjectVerdict& verdict) {
   const RollbackGuard::Finding finding = view.guard.find(entry);
   const bool is_disowned =
       finding.hold != nullptr && finding.hold->reason == Hold::Reason::disowned && entry.second.standing() != nullptr;
@@ -125,8 +125,9 @@ void guard_against_rollback(const View& view, const Entry& entry, Verdict& verdi
   verdict.state = State::held;
   verdict.action.reset();
   verdict.message = finding.by_companion ? "it belongs with an object for which the hub has older content"
-                    : entry.second.live || !entry.first.facet.empty() ? "the hub has older content for it"
-                                                                      : "it was deleted, and the hub has missed that";
+                    : entry.second.live || !entry.first.subresource.empty()
+                        ? "the hub has older content for it"
+                        : "it was deleted, and the hub has missed that";
   verdict.message += "; the hub's stands after rollback.hold, or once its source changes";
 }
 
@@ -149,10 +150,10 @@ std::string_view to_string(State state) {
   return names.at(static_cast<std::size_t>(state));
 }
 
-Verdict reconcile(const View& view, const Entry& entry) {
+ObjectVerdict reconcile(const View& view, const Entry& entry) {
   if (!view.objects.followed()) return {};
   const ObjectState& state = entry.second;
-  Verdict verdict;
+  ObjectVerdict verdict;
   if (const HubDesired* winner = view.objects.winner(entry)) {
     const DesiredObject& desired = *winner->object;
     verdict = rules::is_owned(desired.mode) ? reconcile_owned(view, entry, desired) : reconcile_unowned(state, desired);

@@ -50,7 +50,7 @@ struct Notices {
 const char* waiting_for(const Entry& entry, const HubDesired* winner) {
   const auto& live = entry.second.live;
   if (winner == nullptr) return "it waits to be pruned";
-  if (!entry.first.facet.empty()) return "it waits to be patched, if it needs that";
+  if (!entry.first.subresource.empty()) return "it waits to be patched, if it needs that";
   if (!live) return "it waits to be created";
   if (!live->owned) return "it waits to be adopted";
   return live->applied == winner->object->digest ? "it waits to be repaired, if it has drifted"
@@ -60,7 +60,7 @@ const char* waiting_for(const Entry& entry, const HubDesired* winner) {
 void report_object(const View& view, const Entry& entry, MonoTime now, bool stopped, std::vector<RuleReport>& reports,
                    std::vector<Notices>& notices) {
   const ObjectState& state = entry.second;
-  Verdict verdict = reconcile(view, entry);
+  ObjectVerdict verdict = reconcile(view, entry);
   if (!verdict.rule) return;
   if (state.attempts && state.attempts->fighting(now)) {
     ++reports[*verdict.rule].fights;
@@ -128,7 +128,7 @@ rules::Outcome outcome_of(const View& view, const Entry& entry, const DesiredObj
   });
   if (asked == entry.second.desired.end()) return {};
   if (&*asked != found && asked->object->body != winner.body) return {Outcome::failed, rivalry(view, winner)};
-  Verdict verdict = reconcile(view, entry);
+  ObjectVerdict verdict = reconcile(view, entry);
   if (verdict.state == State::failed) return {Outcome::failed, std::move(verdict.message)};
   return {verdict.state == State::synced ? Outcome::synced : Outcome::pending};
 }

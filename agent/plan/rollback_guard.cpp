@@ -20,8 +20,8 @@ constexpr Duration urgent_store_spacing = 1s;
 ObjectId hold_id(const HubDesired& winner) {
   const DesiredObject& desired = *winner.object;
   if (desired.with_companions) return object_id(fmt::format("{} {}", desired.source, winner.dating.edition));
-  return object_id(
-      fmt::format("{} {} {} {}", desired.key.str(), desired.key.facet, desired.digest.hex(), winner.dating.edition));
+  return object_id(fmt::format("{} {} {} {}", desired.key.str(), desired.key.subresource, desired.digest.hex(),
+                               winner.dating.edition));
 }
 
 bool is_of_concern(const Entry& entry) {
@@ -138,7 +138,7 @@ bool RollbackGuard::note(Entry& entry, MonoTime now) {
     state.orphan->forget_deletion();
   }
 
-  if (entry.first.facet.empty()) {
+  if (entry.first.subresource.empty()) {
     evidence_.note_object(objects_, entry, is_inherited(entry));
   } else {
     note_edit(entry, is_held);
@@ -207,7 +207,7 @@ RollbackGuard::Finding RollbackGuard::find(const Entry& entry) const {
 }
 
 Lineage RollbackGuard::lineage_for(const Entry& entry) const {
-  if (hold_ == 0s || entry.first.side != Side::worker || !entry.first.facet.empty()) return {};
+  if (hold_ == 0s || entry.first.side != Side::worker || !entry.first.subresource.empty()) return {};
   return evidence_.lineage_for(objects_, entry, is_inherited(entry));
 }
 

@@ -83,7 +83,7 @@ Desired own(Side side, const Json& object, std::string source) {
 
 Desired create(Side side, const Json& object, std::string source) {
   Desired desired = entry(side, object, object, Mode::create, std::move(source));
-  desired.key.facet = "create";
+  desired.key.subresource = "create";
   return desired;
 }
 
@@ -94,7 +94,7 @@ std::optional<Desired> edit(Side side, const Json& live, const Json& wanted, std
     std::erase_if(patch.get_ref<Json::object_t&>(), [](const auto& field) { return field.first != "status"; });
   if (patch.empty()) return std::nullopt;
   Desired desired = entry(side, live, patch, Mode::edit, std::move(source));
-  desired.key.facet = subresource.empty() ? "edit" : subresource;
+  desired.key.subresource = subresource.empty() ? "edit" : subresource;
   desired.subresource = subresource;
   desired.version = version_of(live);
   Json after = live;

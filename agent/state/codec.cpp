@@ -81,8 +81,8 @@ std::string encode(const State& state) {
                {"kinds", Json::array()}};
   if (const auto& serving = state.serving) {
     json["serving"] = {{"hub", serving->hub},
-                       {"since", format_time(serving->tenure.since)},
-                       {"afterSwitch", serving->tenure.after_switch}};
+                       {"since", format_time(serving->term.since)},
+                       {"afterSwitch", serving->term.after_switch}};
   }
   if (state.pin) json["pin"] = {{"hub", state.pin->hub}, {"until", format_time(state.pin->until, 3)}};
   if (state.paused_until) json["pausedUntil"] = format_time(*state.paused_until, 3);

@@ -136,7 +136,7 @@ TEST(Notes, CarryTheWholeStatusToTheOtherInstances) {
                       .frozen_since = WallTime{8},
                       .state_error = "corrupt",
                       .hubs = {{"a",
-                                {election::Verdict::Active, "detail"},
+                                {election::HubVerdict::Active, "detail"},
                                 {"warning"},
                                 0.5,
                                 plan::Forecast{9, 4, 3},

@@ -21,7 +21,7 @@ class FakeInputs : public Inputs {
  public:
   Json the_record;
   HubAccess the_access;
-  std::optional<Tenure> the_tenure = Tenure{};
+  std::optional<Term> the_tenure = Term{};
   WallTime the_time{1'800'000'000};
   std::map<std::string, bool> namespaced_kinds;          // by kind; the scope of any other is unknown
   std::map<std::string, Collection::State> kind_states;  // by kind; any other is ready
@@ -50,7 +50,7 @@ class FakeInputs : public Inputs {
   // Carries out one `create` or `edit` entry as an API server would.
   void write(const Desired& entry) {
     Key key = entry.key;
-    key.facet.clear();
+    key.subresource.clear();
     Json object = stored_.contains(key) ? stored_.at(key) : Json();
     const bool valid = entry.mode == Mode::create ? object.is_null()
                                                   : entry.mode == Mode::edit &&
@@ -119,7 +119,7 @@ class FakeInputs : public Inputs {
 
   bool owns(const Json& object) override { return is_marked(object); }
   const HubAccess& access() override { return the_access; }
-  std::optional<Tenure> tenure() override { return the_tenure; }
+  std::optional<Term> term() override { return the_tenure; }
   WallTime now() override { return the_time; }
 
  private:

@@ -12,14 +12,14 @@ class Fleets : public testing::Test {
  protected:
   static constexpr WallTime now{1'000'000};
 
-  hub::Report following(const std::string& active) const {
-    hub::Report report{.phase = "Following", .active = active, .elected = active};
+  hub::WorkerReport following(const std::string& active) const {
+    hub::WorkerReport report{.phase = "Following", .active = active, .elected = active};
     for (const election::Hub& hub : settings.hubs)
       report.hubs.push_back({hub, hub.name == active ? "Active" : "Standby", true});
     return report;
   }
 
-  void hear(const std::string& worker, const hub::Report& report, WallTime sent = now, const char* ns = "fleet") {
+  void hear(const std::string& worker, const hub::WorkerReport& report, WallTime sent = now, const char* ns = "fleet") {
     Json lease = hub::report_lease(worker, report, sent);
     lease["metadata"]["namespace"] = ns;
     roster.take_lease(lease, now);
@@ -45,14 +45,14 @@ class Fleets : public testing::Test {
 };
 
 TEST_F(Fleets, AReportReadsBackWhole) {
-  const hub::Report report{
+  const hub::WorkerReport report{
       "Frozen",
       "a",
       "why",
       "b",
       true,
       true,
-      {{{"a", "https://a.test", "id"}, "Active", true, "detail", hub::Report::Forecast{3, 2, 1}, "unreported"}},
+      {{{"a", "https://a.test", "id"}, "Active", true, "detail", hub::WorkerReport::Forecast{3, 2, 1}, "unreported"}},
       5,
       4,
       3,
@@ -67,10 +67,10 @@ TEST_F(Fleets, AReportReadsBackWhole) {
 }
 
 TEST_F(Fleets, TheWordingOfAnErrorIsNoNewsButItsPresenceIs) {
-  hub::Report report = following("a");
-  const hub::Report well = report.essence();
+  hub::WorkerReport report = following("a");
+  const hub::WorkerReport well = report.essence();
   report.hubs[1].detail = "timed out";
-  const hub::Report failing = report.essence();
+  const hub::WorkerReport failing = report.essence();
   report.hubs[1].detail = "connection refused";
   EXPECT_NE(well, failing);
   EXPECT_EQ(report.essence(), failing);
@@ -98,7 +98,7 @@ TEST_F(Fleets, AWorkerIsSilentOnceItHasMissedTwoReports) {
 }
 
 TEST_F(Fleets, AVerdictOfALaterReleaseIsNotTakenForAGoodOne) {
-  hub::Report report = following("a");
+  hub::WorkerReport report = following("a");
   report.hubs[1].verdict = "Draining";
   hear("w1", report);
   store_claim("w1", 1, 0, 100);
@@ -123,7 +123,7 @@ TEST_F(Fleets, RecordsWithoutAReportCountOnlyWhereNoneHasOne) {
 }
 
 TEST_F(Fleets, AWorkerFollowsWhatItElectedUnlessThereIsAClaimThatItHasNotSeen) {
-  hub::Report report = following("b");
+  hub::WorkerReport report = following("b");
   report.active = "";
   report.newest_claim = WallTime{200};
   hear("w1", report, WallTime{1});
@@ -140,7 +140,7 @@ TEST_F(Fleets, TheLastDateThatCanBeWrittenIsNotPassed) {
 }
 
 TEST_F(Fleets, APromotionOutbidsOnlyAWorkersOwnClaims) {
-  hub::Report remembering = following("a");
+  hub::WorkerReport remembering = following("a");
   remembering.newest_claim = now + 1h;
   hear("remembers", remembering);
   store_claim("ahead", 0, 0, now.seconds + 5);

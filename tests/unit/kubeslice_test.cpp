@@ -29,7 +29,7 @@ class KubeSlice : public testing::Test {
   static constexpr const char* slice_finalizer = "controller.kubeslice.io/hubSpokeSlice-finalizer";
 
   KubeSlice() {
-    world.the_tenure = Inputs::Tenure{.since = world.the_time};
+    world.the_tenure = Inputs::Term{.since = world.the_time};
     add(Side::hub, "controller.kubeslice.io/v1alpha1", "Cluster", "project", "west", "{}");
   }
 
@@ -141,7 +141,7 @@ class KubeSlice : public testing::Test {
       if (!taken.insert(entry.key).second || is_at_rest(entry.mode)) continue;
       if (!is_owned(entry.mode)) {
         world.write(entry);
-        return entry.key.facet + " " + entry.key.kind + " " + entry.key.name;
+        return entry.key.subresource + " " + entry.key.kind + " " + entry.key.name;
       }
       EXPECT_TRUE(rule.may_own(entry.key) && entry.adopt) << entry.key.str();
       Json object = world.get(entry.key.side, entry.key.kind, entry.key.name, entry.key.ns);

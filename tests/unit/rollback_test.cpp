@@ -75,7 +75,7 @@ class Rollbacks : public Planning {
   // `edited` says that the agent's copy of the worker's object has that status.
   rules::Desired status(int number, const char* value, Mode mode) const {
     rules::Desired desired = entry(std::to_string(number), value);
-    desired.key.facet = rules::status_facet;
+    desired.key.subresource = rules::status_subresource;
     desired.mode = mode;
     desired.intent = Digest::of(value);
     return desired;

@@ -127,7 +127,7 @@ TEST_F(Applications, AChangeOfAnIgnoredFieldIsNoReasonToWrite) {
 TEST_F(Applications, APatchThatIsOnlyCheckedAgainIsNotPending) {
   const auto put_patch = [&](const char* value, const char* target_version) {
     rules::Desired patch = entry("theirs", value);
-    patch.key.facet = "patch";
+    patch.key.subresource = "patch";
     patch.mode = Mode::patch;
     patch.version = target_version;
     put(on_a, patch);

@@ -7,7 +7,7 @@
 namespace hubtether::cli {
 namespace {
 
-using ReportedForecast = hub::Report::Forecast;
+using ReportedForecast = hub::WorkerReport::Forecast;
 
 Cell notes_of(const Move& move) {
   return move.obstacle.empty() ? Cell(move.remark, Tone::warning) : Cell(move.obstacle, Tone::bad);

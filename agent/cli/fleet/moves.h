@@ -9,7 +9,7 @@ struct Move {
   std::string worker, from;
   std::string obstacle;  // why it would be left behind, or was
   std::string remark;
-  std::optional<hub::Report::Forecast> forecast;
+  std::optional<hub::WorkerReport::Forecast> forecast;
   bool was_there = false;
 
   election::Claim claim;

@@ -96,10 +96,10 @@ class FleetPromotion final : kube::WatchHandler {
     Move move{.worker = name, .obstacle = obstacle_to(member, session_.file, target_)};
     move.was_there = member.follows(options_.hub);
     if (!member.latest) return move;
-    const hub::Report& report = member.latest->report;
+    const hub::WorkerReport& report = member.latest->report;
     move.from = report.active;
-    if (const hub::Report::Hub* hub = report.find_hub(options_.hub)) move.forecast = hub->forecast;
-    if (move.was_there) move.forecast = hub::Report::Forecast{};
+    if (const hub::WorkerReport::Hub* hub = report.find_hub(options_.hub)) move.forecast = hub->forecast;
+    if (move.was_there) move.forecast = hub::WorkerReport::Forecast{};
     if (!move.obstacle.empty()) return move;
     if (const std::string& freeze = member.records.at(target_).read.freeze; !freeze.empty()) {
       move.remark = "it will be Frozen there, by " + freeze;
@@ -210,7 +210,7 @@ class FleetPromotion final : kube::WatchHandler {
         behind.push_back(move.worker);
         continue;
       }
-      const hub::Report& report = member_of(move).latest->report;
+      const hub::WorkerReport& report = member_of(move).latest->report;
       move.held = report.held;
       move.remark = report.phase == to_string(election::Phase::Following) ? "" : report.phase + ": " + report.reason;
     }

@@ -16,7 +16,7 @@ struct WorkerRow {
 
 Json row_json(const WorkerRow& row, const election::Settings& settings) {
   const auto& latest = row.member->latest;
-  Json json = hub::to_json(latest ? latest->report : hub::Report());
+  Json json = hub::to_json(latest ? latest->report : hub::WorkerReport());
   json.update({{"name", *row.name},
                {"silent", row.silent},
                {"reportedAt", latest ? Json(format_time(latest->stored)) : Json()},
@@ -52,7 +52,7 @@ std::vector<Cell> row_cells(const WorkerRow& row, const election::Settings& sett
   const Cell remark{join(remarks, "; "), row.problems.empty() ? Tone::warning : Tone::bad};
   if (!row.member->latest) return {*row.name, {"Silent", Tone::bad}, "-", "-", "-", "-", "-", "-", "-", "-", remark};
 
-  const hub::Report& report = row.member->latest->report;
+  const hub::WorkerReport& report = row.member->latest->report;
   std::vector<std::string> standbys;
   for (const election::Hub& hub : settings.hubs) {
     if (!row.silent && hub.name != report.active && row.member->why_cannot_follow(hub).empty())

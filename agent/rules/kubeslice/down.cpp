@@ -12,7 +12,7 @@ constexpr const char* gateway_finalizer = "controller.kubeslice.io/sliceGw-final
 constexpr const char* import_finalizer = "controller.kubeslice.io/hubWorkerServiceImport-finalizer";
 constexpr const char* gateway_label = "kubeslice.io/slice-gw";
 
-const std::string& slice_name(const Tie& tie) { return text_at(tie.original, "spec", "sliceName"); }
+const std::string& slice_name(const Binding& binding) { return text_at(binding.original, "spec", "sliceName"); }
 
 // Slices
 
@@ -26,14 +26,14 @@ Json slice_of(const Json& original) {
 constexpr Index by_slice{
     [](const Json& original) { return std::vector{key_of(Side::worker, slice_of(original)).str()}; }};
 
-WatchSpec slice_configs(const Pass& pass) { return originals(pass, "WorkerSliceConfig", &by_slice); }
+WatchSpec slice_configs(const RenderContext& context) { return originals(context, "WorkerSliceConfig", &by_slice); }
 
 // Whether the copy has to wait for its Slice. That is a failure only if no Slice is on its way.
-bool waits_for_slice(Pass& pass, const Tie& tie) {
-  if (tie.live || tie.frozen() || live_slice(pass, slice_name(tie))) return false;
-  const Key slice = key_of(Side::worker, object_named(networking_api, "Slice", system_ns, slice_name(tie)));
-  if (std::ranges::none_of(pass.inputs.read_indexed(slice_configs(pass), slice.str()).objects, is_standing))
-    pass.result(tie).fail("waiting for the Slice \"" + slice_name(tie) + "\"");
+bool waits_for_slice(RenderContext& context, const Binding& binding) {
+  if (binding.live || binding.frozen() || live_slice(context, slice_name(binding))) return false;
+  const Key slice = key_of(Side::worker, object_named(networking_api, "Slice", system_ns, slice_name(binding)));
+  if (std::ranges::none_of(context.inputs.read_indexed(slice_configs(context), slice.str()).objects, is_standing))
+    context.result(binding).fail("waiting for the Slice \"" + slice_name(binding) + "\"");
   return true;
 }
 
@@ -102,14 +102,15 @@ Json slice_report(const Json& status) {
           {"onboardedAppNamespaces", map_list(at(status, "applicationNamespaces"), app_namespace)}};
 }
 
-void render_slice(Pass& pass, const Tie& tie) {
-  if (tie.leaving()) return clean_up(pass, tie, slice_finalizer);
-  want(pass, tie, tie.copy);
-  if (!tie.may_edit()) return;
-  const Json& status = at(*tie.live, "status");
-  const Json& spec = at(tie.original, "spec");
-  pass.edit_copy(tie, "sliceConfig", slice_config(spec, at(status, "sliceConfig")), slice_config(spec, {}));
-  pass.edit_status(Side::hub, tie.original, with(at(tie.original, "status"), slice_report(status)), tie.source);
+void render_slice(RenderContext& context, const Binding& binding) {
+  if (binding.leaving()) return clean_up(context, binding, slice_finalizer);
+  want(context, binding, binding.copy);
+  if (!binding.may_edit()) return;
+  const Json& status = at(*binding.live, "status");
+  const Json& spec = at(binding.original, "spec");
+  context.edit_copy(binding, "sliceConfig", slice_config(spec, at(status, "sliceConfig")), slice_config(spec, {}));
+  context.edit_status(Side::hub, binding.original, with(at(binding.original, "status"), slice_report(status)),
+                      binding.source);
 }
 
 // Gateways
@@ -123,9 +124,9 @@ Json gateway_of(const Json& original, const std::string& cluster) {
   return gateway;
 }
 
-Json gateway_owners(Pass& pass, const Tie& tie) {
-  const Json* slice = live_slice(pass, slice_name(tie));
-  if (!slice) return tie.live ? at(*tie.live, "metadata", "ownerReferences") : Json();
+Json gateway_owners(RenderContext& context, const Binding& binding) {
+  const Json* slice = live_slice(context, slice_name(binding));
+  if (!slice) return binding.live ? at(*binding.live, "metadata", "ownerReferences") : Json();
   const Json owner = {{"apiVersion", networking_api}, {"kind", "Slice"},
                       {"name", name_of(*slice)},      {"uid", text_at(*slice, "metadata", "uid")},
                       {"controller", true},           {"blockOwnerDeletion", true}};
@@ -170,13 +171,14 @@ WatchSpec worker_secrets() {
 }
 
 // The worker's Secrets <gateway>-<rotation count>. One that this rule owns is a key even if it has lost its label.
-std::vector<const Json*> keys_of(Pass& pass, const Collection& secrets, const std::string& gateway) {
+std::vector<const Json*> keys_of(RenderContext& context, const Collection& secrets, const std::string& gateway) {
   std::vector<const Json*> keys;
   for (const Json& secret : secrets.objects) {
     if (!name_of(secret).starts_with(gateway + "-")) continue;
     const bool labelled = text_at(secret, "metadata", "labels", gateway_label) == gateway;
     const bool numbered = parse_unsigned(name_of(secret).substr(gateway.size() + 1)).has_value();
-    const bool ours = pass.inputs.owns(secret) && text_at(secret, "metadata", "annotations", marks::rule) == pass.rule;
+    const bool ours =
+        context.inputs.owns(secret) && text_at(secret, "metadata", "annotations", marks::rule) == context.rule;
     if (labelled || (numbered && ours)) keys.push_back(&secret);
   }
   return keys;
@@ -188,56 +190,58 @@ Json key_secret(const std::string& gateway, const std::string& name, const Json&
   return with(std::move(secret), {{"data", data}});
 }
 
-Result<std::string> current_key_name(Pass& pass, const Tie& tie) {
-  const WatchSpec rotations{Side::hub, controller_api, "VpnKeyRotation", pass.hub_ns, "", "", {"/spec/rotationCount"}};
-  const Json* rotation = pass.read_one(rotations, pass.hub_ns, slice_name(tie));
-  if (!rotation) return fail("waiting for the VpnKeyRotation \"" + slice_name(tie) + "\" on the hub");
+Result<std::string> current_key_name(RenderContext& context, const Binding& binding) {
+  const WatchSpec rotations{Side::hub, controller_api,         "VpnKeyRotation", context.hub_ns, "",
+                            "",        {"/spec/rotationCount"}};
+  const Json* rotation = context.read_one(rotations, context.hub_ns, slice_name(binding));
+  if (!rotation) return fail("waiting for the VpnKeyRotation \"" + slice_name(binding) + "\" on the hub");
   const std::string count = std::to_string(integer(at(*rotation, "spec", "rotationCount")));
-  pass.result(tie).edition.add({*rotation, count});
-  return name_of(tie.original) + "-" + count;
+  context.result(binding).edition.add({*rotation, count});
+  return name_of(binding.original) + "-" + count;
 }
 
 // A key is copied once and then kept as it is: the hub has only its newest, while gateway pods may run on any.
 // The stock worker deletes an old one when it has rolled the pods over.
-Result<> want_keys(Pass& pass, const Tie& tie, const std::vector<const Json*>& keys) {
-  const std::string& gateway = name_of(tie.original);
-  const Result<std::string> current = current_key_name(pass, tie);
+Result<> want_keys(RenderContext& context, const Binding& binding, const std::vector<const Json*>& keys) {
+  const std::string& gateway = name_of(binding.original);
+  const Result<std::string> current = current_key_name(context, binding);
   bool has_current = false;
   for (const Json* key : keys) {
     const bool is_current = current && name_of(*key) == *current;
     Json body = is_current ? key_secret(gateway, *current, at(*key, "data")) : unchanged(*key);
     body["metadata"]["labels"][gateway_label] = gateway;
-    want(pass, tie, body);
+    want(context, binding, body);
     has_current = has_current || is_current;
   }
-  if (has_current || tie.frozen()) return {};
+  if (has_current || binding.frozen()) return {};
   if (!current) return fail(current.error());
 
   const Json* secret =
-      pass.read_one({Side::hub, "v1", "Secret", pass.hub_ns, "", gateway, {"/data"}}, pass.hub_ns, gateway);
+      context.read_one({Side::hub, "v1", "Secret", context.hub_ns, "", gateway, {"/data"}}, context.hub_ns, gateway);
   if (!secret) return fail("waiting for the Secret \"" + gateway + "\" on the hub");
-  want(pass, tie, key_secret(gateway, *current, at(*secret, "data")), Mode::create_only);
+  want(context, binding, key_secret(gateway, *current, at(*secret, "data")), Mode::create_only);
   return {};
 }
 
-void render_gateway(Pass& pass, const Tie& tie) {
-  const Collection* secrets = pass.read(worker_secrets(), {Selection::By::index, name_of(tie.original)});
-  if (!secrets) return pass.result(tie).fail("the worker's Secrets cannot be read");
-  const std::vector<const Json*> keys = keys_of(pass, *secrets, name_of(tie.original));
-  if (tie.leaving()) return clean_up(pass, tie, gateway_finalizer, keys);
+void render_gateway(RenderContext& context, const Binding& binding) {
+  const Collection* secrets = context.read(worker_secrets(), {Selection::By::index, name_of(binding.original)});
+  if (!secrets) return context.result(binding).fail("the worker's Secrets cannot be read");
+  const std::vector<const Json*> keys = keys_of(context, *secrets, name_of(binding.original));
+  if (binding.leaving()) return clean_up(context, binding, gateway_finalizer, keys);
 
-  if (const Result<> keyed = want_keys(pass, tie, keys); !keyed) {
-    pass.result(tie).fail(keyed.error().message);
-    if (!tie.live) return;
+  if (const Result<> keyed = want_keys(context, binding, keys); !keyed) {
+    context.result(binding).fail(keyed.error().message);
+    if (!binding.live) return;
   }
-  if (waits_for_slice(pass, tie)) return;
+  if (waits_for_slice(context, binding)) return;
 
-  Json gateway = tie.copy;
-  gateway["metadata"] = with(gateway["metadata"], {{"ownerReferences", gateway_owners(pass, tie)}});
-  want(pass, tie, gateway).wave = 1;  // after its key
-  if (!tie.may_edit()) return;
-  const Json& spec = at(tie.original, "spec");
-  pass.edit_copy(tie, "config", gateway_config(spec, at(*tie.live, "status", "config")), gateway_config(spec, {}));
+  Json gateway = binding.copy;
+  gateway["metadata"] = with(gateway["metadata"], {{"ownerReferences", gateway_owners(context, binding)}});
+  want(context, binding, gateway).wave = 1;  // after its key
+  if (!binding.may_edit()) return;
+  const Json& spec = at(binding.original, "spec");
+  context.edit_copy(binding, "config", gateway_config(spec, at(*binding.live, "status", "config")),
+                    gateway_config(spec, {}));
 }
 
 // Service imports
@@ -276,43 +280,44 @@ constexpr Index by_import{
     [](const Json& original) { return std::vector{key_of(Side::worker, import_of(original)).str()}; }};
 
 // Application namespaces are the data plane's to create. This one is nobody else's, and is never removed.
-void create_vpc_access_namespace(Pass& pass, const Tie& tie) {
-  const std::string& name = namespace_of(tie.copy);
-  if (tie.live || tie.frozen() || name != vpc_access_namespace(slice_name(tie))) return;
-  const Collection* namespaces = pass.read(worker_namespaces(), {Selection::By::name, cache_key("", name)});
+void create_vpc_access_namespace(RenderContext& context, const Binding& binding) {
+  const std::string& name = namespace_of(binding.copy);
+  if (binding.live || binding.frozen() || name != vpc_access_namespace(slice_name(binding))) return;
+  const Collection* namespaces = context.read(worker_namespaces(), {Selection::By::name, cache_key("", name)});
   if (!namespaces || find(*namespaces, name)) return;
-  Desired& entry = pass.out.add(create(Side::worker, object_named("v1", "Namespace", "", name), tie.source));
+  Desired& entry = context.out.add(create(Side::worker, object_named("v1", "Namespace", "", name), binding.source));
   entry.wave = -1;
   entry.with_companions = true;
 }
 
-void render_import(Pass& pass, const Tie& tie) {
-  if (tie.leaving()) return clean_up(pass, tie, import_finalizer);
-  if (waits_for_slice(pass, tie)) return;
-  create_vpc_access_namespace(pass, tie);
-  want(pass, tie, tie.copy, Mode::replace);  // or adoption would keep aliases that the hub has since dropped
-  if (!tie.may_edit()) return;
-  const Json endpoints = map_list(at(tie.original, "spec", "serviceDiscoveryEndpoints"), import_endpoint);
-  pass.edit_copy(tie, "endpoints", endpoints, endpoints);
+void render_import(RenderContext& context, const Binding& binding) {
+  if (binding.leaving()) return clean_up(context, binding, import_finalizer);
+  if (waits_for_slice(context, binding)) return;
+  create_vpc_access_namespace(context, binding);
+  want(context, binding, binding.copy, Mode::replace);  // or adoption would keep aliases that the hub has since dropped
+  if (!binding.may_edit()) return;
+  const Json endpoints = map_list(at(binding.original, "spec", "serviceDiscoveryEndpoints"), import_endpoint);
+  context.edit_copy(binding, "endpoints", endpoints, endpoints);
 }
 
 }  // namespace
 
-void render_slices(Pass& pass) {
-  pass.read(slice_outlines(), {Selection::By::nothing});  // now, so that both share one list
-  for_each_tie(pass, slice_configs(pass), {Side::worker, networking_api, "Slice", system_ns}, slice_of, render_slice);
+void render_slices(RenderContext& context) {
+  context.read(slice_outlines(), {Selection::By::nothing});  // now, so that both share one list
+  for_each_binding(context, slice_configs(context), {Side::worker, networking_api, "Slice", system_ns}, slice_of,
+                   render_slice);
 }
 
-void render_gateways(Pass& pass) {
+void render_gateways(RenderContext& context) {
   const WatchSpec gateways{
       Side::worker, networking_api, "SliceGateway", system_ns, "", "", {"/metadata", "/spec", "/status/config"}};
-  const auto copy_of = [cluster = pass.cluster](const Json& original) { return gateway_of(original, cluster); };
-  for_each_tie(pass, originals(pass, "WorkerSliceGateway"), gateways, copy_of, render_gateway);
+  const auto copy_of = [cluster = context.cluster](const Json& original) { return gateway_of(original, cluster); };
+  for_each_binding(context, originals(context, "WorkerSliceGateway"), gateways, copy_of, render_gateway);
 }
 
-void render_imports(Pass& pass) {
-  for_each_tie(pass, originals(pass, "WorkerServiceImport", &by_import),
-               {Side::worker, networking_api, "ServiceImport"}, import_of, render_import);
+void render_imports(RenderContext& context) {
+  for_each_binding(context, originals(context, "WorkerServiceImport", &by_import),
+                   {Side::worker, networking_api, "ServiceImport"}, import_of, render_import);
 }
 
 }  // namespace hubtether::rules::kubeslice_rule

@@ -20,39 +20,39 @@ bool is_zero(const Json& value) {
 }
 
 // Of several originals that want one copy, the first that is not leaving has it.
-bool yields_to_rival(Pass& pass, const WatchSpec& originals, const Tie& tie) {
+bool yields_to_rival(RenderContext& context, const WatchSpec& originals, const Binding& binding) {
   if (originals.index == nullptr) return false;
-  const Collection& rivals = pass.inputs.read_indexed(originals, key_of(Side::worker, tie.copy).str());
+  const Collection& rivals = context.inputs.read_indexed(originals, key_of(Side::worker, binding.copy).str());
   return std::ranges::any_of(rivals.objects, [&](const Json& rival) {
-    return is_standing(rival) && (tie.leaving() || name_of(rival) < name_of(tie.original));
+    return is_standing(rival) && (binding.leaving() || name_of(rival) < name_of(binding.original));
   });
 }
 
-// Finds the tie's copy on the worker. False if the original cannot be rendered.
-bool find_copy(Pass& pass, const WatchSpec& copies, Tie& tie) {
-  const Key key = key_of(Side::worker, tie.copy);
-  const Collection* existing = pass.read(copies, {Selection::By::name, cache_key(key.ns, key.name)});
-  SourceResult& result = pass.result(tie);
-  if (!defect_of(tie.original).empty()) {
-    result.fail(defect_of(tie.original));
+// Finds the binding's copy on the worker. False if the original cannot be rendered.
+bool find_copy(RenderContext& context, const WatchSpec& copies, Binding& binding) {
+  const Key key = key_of(Side::worker, binding.copy);
+  const Collection* existing = context.read(copies, {Selection::By::name, cache_key(key.ns, key.name)});
+  SourceResult& result = context.result(binding);
+  if (!defect_of(binding.original).empty()) {
+    result.fail(defect_of(binding.original));
   } else if (!existing) {
     result.fail("the worker's " + copies.kind + " objects cannot be read");
   } else if (is_dns_subdomain(key.name) && is_dns_label(key.ns)) {
-    tie.live = find(*existing, key.name);
-    tie.owned = tie.live && pass.inputs.owns(*tie.live);
-  } else if (tie.leaving()) {
-    tie.copy = nullptr;
+    binding.live = find(*existing, key.name);
+    binding.owned = binding.live && context.inputs.owns(*binding.live);
+  } else if (binding.leaving()) {
+    binding.copy = nullptr;
   } else {
     result.fail("\"" + key.ns + "/" + key.name + "\" is not a valid name for a " + key.kind);
   }
   return result.state != SourceResult::State::failed;
 }
 
-void remove_finalizer(Pass& pass, const Tie& tie, const char* finalizer) {
-  Json released = tie.original;
+void remove_finalizer(RenderContext& context, const Binding& binding, const char* finalizer) {
+  Json released = binding.original;
   Json& finalizers = released["metadata"]["finalizers"];
   std::erase_if(finalizers.get_ref<Json::array_t&>(), [&](const Json& name) { return text(name) == finalizer; });
-  if (auto entry = edit(Side::hub, tie.original, released, tie.source)) pass.out.add(std::move(*entry));
+  if (auto entry = edit(Side::hub, binding.original, released, binding.source)) context.out.add(std::move(*entry));
 }
 
 std::vector<Permission> permissions_for(const std::string& hub_ns) {
@@ -89,7 +89,7 @@ std::vector<Permission> permissions_for(const std::string& hub_ns) {
 
 }  // namespace
 
-const Collection* Pass::read(const WatchSpec& source, const Selection& selection) {
+const Collection* RenderContext::read(const WatchSpec& source, const Selection& selection) {
   const Collection& collection = inputs.select(source, selection);
   if (collection.ready()) return &collection;
   if (collection.state == Collection::State::loading) return nullptr;
@@ -101,87 +101,90 @@ const Collection* Pass::read(const WatchSpec& source, const Selection& selection
   return nullptr;
 }
 
-const Json* Pass::read_one(const WatchSpec& source, const std::string& ns, const std::string& name) {
+const Json* RenderContext::read_one(const WatchSpec& source, const std::string& ns, const std::string& name) {
   const Collection* found = read(source, {Selection::By::name, cache_key(ns, name)});
   return found ? find(*found, name) : nullptr;
 }
 
-void Pass::for_each(const WatchSpec& sources, std::function<void(Pass&, const Json&)> render) {
+void RenderContext::for_each(const WatchSpec& sources, std::function<void(RenderContext&, const Json&)> render) {
   read(sources, {Selection::By::nothing});
   inputs.for_each(sources, [of_rule = rule, ns = hub_ns, name = cluster, render = std::move(render)](
                                Inputs& own, const Json& source) {
-    Pass pass{own, of_rule, ns, name};
-    render(pass, source);
-    return std::move(pass.out);
+    RenderContext context{own, of_rule, ns, name};
+    render(context, source);
+    return std::move(context.out);
   });
 }
 
-SourceResult& Pass::result(const Tie& tie) { return out.sources[tie.source]; }
+SourceResult& RenderContext::result(const Binding& binding) { return out.sources[binding.source]; }
 
-void Pass::edit_status(Side side, const Json& live, Json status, const std::string& source) {
+void RenderContext::edit_status(Side side, const Json& live, Json status, const std::string& source) {
   if (status.empty() && is_blank(at(live, "status"))) return;
   Json wanted = live;
   wanted["status"] = std::move(status);
   if (auto entry = edit(side, live, wanted, source, "status")) out.add(std::move(*entry));
 }
 
-void Pass::edit_copy(const Tie& tie, const char* section, Json content, const Json& intent) {
-  Json wanted = *tie.live;
+void RenderContext::edit_copy(const Binding& binding, const char* section, Json content, const Json& intent) {
+  Json wanted = *binding.live;
   const Json status = with(at(wanted, "status"), {{section, std::move(content)}});
   if (!status.empty() || !is_blank(at(wanted, "status"))) wanted["status"] = status;
-  const auto needed = edit(Side::worker, *tie.live, wanted, tie.source, status_facet);
+  const auto needed = edit(Side::worker, *binding.live, wanted, binding.source, status_subresource);
   Desired entry =
-      needed.value_or(Desired{.key = key_of(Side::worker, wanted), .mode = Mode::edited, .source = tie.source});
-  entry.key.facet = status_facet;
+      needed.value_or(Desired{.key = key_of(Side::worker, wanted), .mode = Mode::edited, .source = binding.source});
+  entry.key.subresource = status_subresource;
   entry.intent = Digest::of(uid_of(wanted) + dump(intent));  // a copy that is made again has no status to lose
   entry.with_companions = true;
-  (needed ? result(tie).objects : result(tie).edited).push_back(std::move(entry));
+  (needed ? result(binding).objects : result(binding).edited).push_back(std::move(entry));
 }
 
-WatchSpec originals(const Pass& pass, const char* kind, const Index* by_copy) {
+WatchSpec originals(const RenderContext& context, const char* kind, const Index* by_copy) {
   return {.api_version = worker_api,
           .kind = kind,
-          .ns = pass.hub_ns,
-          .label_selector = "worker-cluster=" + pass.cluster,
+          .ns = context.hub_ns,
+          .label_selector = "worker-cluster=" + context.cluster,
           .index = by_copy};
 }
 
-void for_each_tie(Pass& pass, const WatchSpec& originals, const WatchSpec& copies,
-                  std::function<Json(const Json&)> copy_of, void (*render)(Pass&, const Tie&)) {
-  pass.read(copies, {Selection::By::nothing});
-  pass.for_each(originals, [originals, copies, copy_of = std::move(copy_of), render](Pass& own, const Json& original) {
-    Tie tie{.original = original, .source = originals.kind + "/" + name_of(original), .copy = copy_of(original)};
-    if (tie.copy.is_null()) return;
-    own.result(tie).version = version_of(original);
-    own.result(tie).uid = uid_of(original);
-    own.result(tie).edition = {original, dump(at(original, "spec")) + dump(portable_metadata(original))};
-    if (!find_copy(own, copies, tie)) return;
-    tie.yields = yields_to_rival(own, originals, tie);
-    render(own, tie);
-  });
+void for_each_binding(RenderContext& context, const WatchSpec& originals, const WatchSpec& copies,
+                      std::function<Json(const Json&)> copy_of, void (*render)(RenderContext&, const Binding&)) {
+  context.read(copies, {Selection::By::nothing});
+  context.for_each(
+      originals, [originals, copies, copy_of = std::move(copy_of), render](RenderContext& own, const Json& original) {
+        Binding binding{
+            .original = original, .source = originals.kind + "/" + name_of(original), .copy = copy_of(original)};
+        if (binding.copy.is_null()) return;
+        own.result(binding).version = version_of(original);
+        own.result(binding).uid = uid_of(original);
+        own.result(binding).edition = {original, dump(at(original, "spec")) + dump(portable_metadata(original))};
+        if (!find_copy(own, copies, binding)) return;
+        binding.yields = yields_to_rival(own, originals, binding);
+        render(own, binding);
+      });
 }
 
-Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode) {
-  Desired& entry = pass.out.add(own(Side::worker, object, tie.source));
+Desired& want(RenderContext& context, const Binding& binding, const Json& object, Mode mode) {
+  Desired& entry = context.out.add(own(Side::worker, object, binding.source));
   entry.adopt = true;
   entry.with_companions = true;
-  const auto read = read_annotations(tie.original, entry);
-  if (!read) pass.result(tie).error = read.error().message;
-  entry.mode = tie.frozen() ? Mode::frozen : read ? mode : Mode::paused;
+  const auto read = read_annotations(binding.original, entry);
+  if (!read) context.result(binding).error = read.error().message;
+  entry.mode = binding.frozen() ? Mode::frozen : read ? mode : Mode::paused;
   return entry;
 }
 
-void clean_up(Pass& pass, const Tie& tie, const char* finalizer, std::vector<const Json*> belongings) {
-  const bool owed = std::ranges::any_of(elements(at(tie.original, "metadata", "finalizers")),
+void clean_up(RenderContext& context, const Binding& binding, const char* finalizer,
+              std::vector<const Json*> belongings) {
+  const bool owed = std::ranges::any_of(elements(at(binding.original, "metadata", "finalizers")),
                                         [&](const Json& name) { return text(name) == finalizer; });
-  SourceResult& result = pass.result(tie);
+  SourceResult& result = context.result(binding);
   result.state = owed ? SourceResult::State::finalizing : SourceResult::State::terminating;
   if (!owed) return;
-  if (!tie.yields && !tie.copy.is_null()) {
-    if (tie.live) {
-      belongings.push_back(tie.live);
+  if (!binding.yields && !binding.copy.is_null()) {
+    if (binding.live) {
+      belongings.push_back(binding.live);
     } else {
-      result.named.insert(key_of(Side::worker, tie.copy));  // it may have been written a moment ago
+      result.named.insert(key_of(Side::worker, binding.copy));  // it may have been written a moment ago
     }
   }
 
@@ -190,13 +193,13 @@ void clean_up(Pass& pass, const Tie& tie, const char* finalizer, std::vector<con
   for (const Json* object : belongings) {
     if (at(*object, "metadata", "annotations").contains(marks::keep)) continue;
     done = done && is_terminating(*object);
-    if (pass.inputs.owns(*object)) {
+    if (context.inputs.owns(*object)) {
       result.named.insert(key_of(Side::worker, *object));
     } else if (!is_terminating(*object)) {
-      want(pass, tie, unchanged(*object));  // the engine deletes only what it owns
+      want(context, binding, unchanged(*object));  // the engine deletes only what it owns
     }
   }
-  if (done) remove_finalizer(pass, tie, finalizer);
+  if (done) remove_finalizer(context, binding, finalizer);
 }
 
 Json unchanged(const Json& live) {
@@ -234,8 +237,8 @@ WatchSpec worker_namespaces() {
   return {Side::worker, "v1", "Namespace", "", "", "", {"/metadata/labels/kubeslice.io~1slice"}};
 }
 
-const Json* live_slice(Pass& pass, const std::string& name) {
-  const Json* slice = pass.read_one(slice_outlines(), system_ns, name);
+const Json* live_slice(RenderContext& context, const std::string& name) {
+  const Json* slice = context.read_one(slice_outlines(), system_ns, name);
   return slice && !is_terminating(*slice) ? slice : nullptr;
 }
 
@@ -246,17 +249,17 @@ namespace hubtether::rules {
 Rule kubeslice(std::string name, const std::string& hub_ns, const KubeSliceOptions& options) {
   using namespace kubeslice_rule;
   const auto render = [name, hub_ns](Inputs& inputs) {
-    Pass pass{inputs, name, hub_ns, name_of(inputs.record({}))};
-    render_slices(pass);
-    render_gateways(pass);
-    render_imports(pass);
-    render_exports(pass);
-    return std::move(pass.out);
+    RenderContext context{inputs, name, hub_ns, name_of(inputs.record({}))};
+    render_slices(context);
+    render_gateways(context);
+    render_imports(context);
+    render_exports(context);
+    return std::move(context.out);
   };
   const auto report = [name, hub_ns, options](Inputs& inputs) {
-    Pass pass{inputs, name, hub_ns, name_of(inputs.record({}))};
-    render_cluster_status(pass, options.excluded_namespaces);
-    return std::move(pass.out);
+    RenderContext context{inputs, name, hub_ns, name_of(inputs.record({}))};
+    render_cluster_status(context, options.excluded_namespaces);
+    return std::move(context.out);
   };
   return {.name = std::move(name),
           .render = render,

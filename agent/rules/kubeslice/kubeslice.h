@@ -15,10 +15,10 @@ inline constexpr const char* networking_api = "networking.kubeslice.io/v1beta1";
 inline constexpr const char* system_ns = "kubeslice-system";
 inline constexpr const char* slice_label = "kubeslice.io/slice";
 
-struct Tie;
+struct Binding;
 
 // One part being rendered.
-struct Pass {
+struct RenderContext {
   Inputs& inputs;
   std::string rule, hub_ns;
   std::string cluster;
@@ -28,17 +28,17 @@ struct Pass {
   const Collection* read(const WatchSpec& source, const Selection& selection = {});
   const Json* read_one(const WatchSpec& source, const std::string& ns, const std::string& name);  // or null
 
-  // Has each object of the collection rendered in a pass of its own.
-  void for_each(const WatchSpec& sources, std::function<void(Pass&, const Json&)> render);
+  // Has each object of the collection rendered in a context of its own.
+  void for_each(const WatchSpec& sources, std::function<void(RenderContext&, const Json&)> render);
 
-  SourceResult& result(const Tie& tie);
+  SourceResult& result(const Binding& binding);
   void edit_status(Side side, const Json& live, Json status, const std::string& source);
   // Sets one section of the copy's status. `intent` is that section as the hub alone would have it.
-  void edit_copy(const Tie& tie, const char* section, Json content, const Json& intent);
+  void edit_copy(const Binding& binding, const char* section, Json content, const Json& intent);
 };
 
 // A hub object and the worker object that is made from it.
-struct Tie {
+struct Binding {
   const Json& original;
   std::string source;
   Json copy;                   // as it should be, without status; null if the original names no possible object
@@ -54,23 +54,24 @@ struct Tie {
 };
 
 // This cluster's objects of one kind on the hub. Where several may want one copy, `by_copy` gives its key as text.
-WatchSpec originals(const Pass& pass, const char* kind, const Index* by_copy = nullptr);
+WatchSpec originals(const RenderContext& context, const char* kind, const Index* by_copy = nullptr);
 
 // Has each original rendered with its copy among `copies`. `copy_of` gives null to pass over one. One that cannot be
 // rendered is recorded as a failure.
-void for_each_tie(Pass& pass, const WatchSpec& originals, const WatchSpec& copies,
-                  std::function<Json(const Json&)> copy_of, void (*render)(Pass&, const Tie&));
+void for_each_binding(RenderContext& context, const WatchSpec& originals, const WatchSpec& copies,
+                      std::function<Json(const Json&)> copy_of, void (*render)(RenderContext&, const Binding&));
 
 // Whether an original has a claim to its copy.
 inline bool is_standing(const Json& original) {
   return defect_of(original).empty() && (!is_terminating(original) || is_relocating(original));
 }
 
-// Owns `object` for the tie's source, adopting it if it exists.
-Desired& want(Pass& pass, const Tie& tie, const Json& object, Mode mode = Mode::apply);
+// Owns `object` for the binding's source, adopting it if it exists.
+Desired& want(RenderContext& context, const Binding& binding, const Json& object, Mode mode = Mode::apply);
 
 // For an original that is leaving: deletes its copy and `belongings`, then removes the stock worker's finalizer.
-void clean_up(Pass& pass, const Tie& tie, const char* finalizer, std::vector<const Json*> belongings = {});
+void clean_up(RenderContext& context, const Binding& binding, const char* finalizer,
+              std::vector<const Json*> belongings = {});
 
 // A body that takes or keeps an object as it is. It has the uid, so it cannot bring back one that was just deleted.
 Json unchanged(const Json& live);
@@ -94,15 +95,15 @@ WatchSpec worker_namespaces();
 WatchSpec slice_outlines();
 
 // The outline of the worker's Slice, unless it is missing, on its way out or unreadable.
-const Json* live_slice(Pass& pass, const std::string& name);
+const Json* live_slice(RenderContext& context, const std::string& name);
 
 // Services here belong to the slice without being onboarded.
 inline std::string vpc_access_namespace(const std::string& slice) { return slice + "-vpc-access-gw-system"; }
 
-void render_slices(Pass& pass);
-void render_gateways(Pass& pass);
-void render_imports(Pass& pass);
-void render_exports(Pass& pass);
-void render_cluster_status(Pass& pass, const std::vector<std::string>& excluded_namespaces);
+void render_slices(RenderContext& context);
+void render_gateways(RenderContext& context);
+void render_imports(RenderContext& context);
+void render_exports(RenderContext& context);
+void render_cluster_status(RenderContext& context, const std::vector<std::string>& excluded_namespaces);
 
 }  // namespace hubtether::rules::kubeslice_rule

@@ -46,23 +46,23 @@ Json export_endpoints(const Json& service, const std::string& cluster) {
   });
 }
 
-Json export_config(const Pass& pass, const Json& service) {
+Json export_config(const RenderContext& context, const Json& service) {
   const Json& spec = at(service, "spec");
   const Json required = {
-      {"serviceName", name_of(service)}, {"sourceCluster", pass.cluster}, {"sliceName", text_at(spec, "slice")}};
-  Json config = object_named(controller_api, "ServiceExportConfig", pass.hub_ns,
-                             name_of(service) + "-" + namespace_of(service) + "-" + pass.cluster);
+      {"serviceName", name_of(service)}, {"sourceCluster", context.cluster}, {"sliceName", text_at(spec, "slice")}};
+  Json config = object_named(controller_api, "ServiceExportConfig", context.hub_ns,
+                             name_of(service) + "-" + namespace_of(service) + "-" + context.cluster);
   config["spec"] = with(required, {{"serviceNamespace", namespace_of(service)},
                                    {"aliases", at(spec, "aliases")},
                                    {"serviceDiscoveryPorts", map_list(at(spec, "ports"), export_port)},
-                                   {"serviceDiscoveryEndpoints", export_endpoints(service, pass.cluster)}});
+                                   {"serviceDiscoveryEndpoints", export_endpoints(service, context.cluster)}});
   return config;
 }
 
 // Only a slice's own namespaces may export to it. An export's status is no evidence: it outlasts a change of
 // `spec.slice`, and the namespace's leaving.
-bool is_admitted(Pass& pass, const Json& service) {
-  const Json* slice = live_slice(pass, text_at(service, "spec", "slice"));
+bool is_admitted(RenderContext& context, const Json& service) {
+  const Json* slice = live_slice(context, text_at(service, "spec", "slice"));
   if (!slice) return false;
   const std::string& ns = namespace_of(service);
   return ns == vpc_access_namespace(name_of(*slice)) ||
@@ -70,20 +70,20 @@ bool is_admitted(Pass& pass, const Json& service) {
                              [&](const Json& each) { return text(each) == ns; });
 }
 
-void render_export(Pass& pass, const Json& service) {
+void render_export(RenderContext& context, const Json& service) {
   const std::string source = "ServiceExport/" + namespace_of(service) + "/" + name_of(service);
   if (is_terminating(service) && !is_relocating(service)) {
-    pass.out.sources[source].state = SourceResult::State::terminating;
+    context.out.sources[source].state = SourceResult::State::terminating;
     return;
   }
-  Desired entry = own(Side::hub, export_config(pass, service), source);
+  Desired entry = own(Side::hub, export_config(context, service), source);
   entry.adopt = true;
   const auto read = read_annotations(service, entry);
-  if (!read) pass.out.sources[source].error = read.error().message;
+  if (!read) context.out.sources[source].error = read.error().message;
   // One that is not admitted is not sent, and what was sent before stays until the export is deleted.
-  if (!read || !is_admitted(pass, service)) entry.mode = Mode::paused;
+  if (!read || !is_admitted(context, service)) entry.mode = Mode::paused;
   if (is_relocating(service)) entry.mode = Mode::frozen;
-  pass.out.add(std::move(entry));
+  context.out.add(std::move(entry));
 }
 
 // Cluster status. Each report leaves its field as the hub has it when it has nothing to go by.
@@ -98,12 +98,12 @@ Json excluded_prefixes(const Json& nsm_config) {
   return map_list(prefixes, [](const Json& prefix) { return std::string(trim(text(prefix))); });
 }
 
-void report_cni_subnets(Pass& pass, Json& status) {
+void report_cni_subnets(RenderContext& context, Json& status) {
   if (!has_network(status)) {
     status.erase("cniSubnet");
     return;
   }
-  const Collection* configs = pass.read({Side::worker, "v1", "ConfigMap", system_ns, "", "nsm-config", {"/data"}});
+  const Collection* configs = context.read({Side::worker, "v1", "ConfigMap", system_ns, "", "nsm-config", {"/data"}});
   const Json* config = configs ? find(*configs, "nsm-config") : nullptr;
   if (!config) return;
   if (Json prefixes = excluded_prefixes(*config); !prefixes.empty()) status["cniSubnet"] = std::move(prefixes);
@@ -119,9 +119,9 @@ Json node_addresses(const Collection& nodes, std::string_view type) {
   return found;
 }
 
-void report_node_ips(Pass& pass, Json& status) {
+void report_node_ips(RenderContext& context, Json& status) {
   const char* selector = has_network(status) ? "kubeslice.io/node-type=gateway" : "";
-  const Collection* nodes = pass.read({Side::worker, "v1", "Node", "", selector, "", {"/status/addresses"}});
+  const Collection* nodes = context.read({Side::worker, "v1", "Node", "", selector, "", {"/status/addresses"}});
   if (!nodes) return;
   Json addresses = node_addresses(*nodes, "ExternalIP");
   if (addresses.empty()) addresses = node_addresses(*nodes, "InternalIP");
@@ -131,8 +131,8 @@ void report_node_ips(Pass& pass, Json& status) {
 }
 
 // Entries keep their places and new ones go last, as with the stock worker.
-void report_namespaces(Pass& pass, const std::vector<std::string>& excluded, Json& status) {
-  const Collection* namespaces = pass.read(worker_namespaces());
+void report_namespaces(RenderContext& context, const std::vector<std::string>& excluded, Json& status) {
+  const Collection* namespaces = context.read(worker_namespaces());
   if (!namespaces) return;
   std::map<std::string, Json> unlisted;
   for (const Json& ns : namespaces->objects) {
@@ -191,7 +191,7 @@ bool is_healthy(const Json& pod) {
 }
 
 // Without a slice network there are no components, and so nothing can be wrong.
-void report_health(Pass& pass, Json& status) {
+void report_health(RenderContext& context, Json& status) {
   Json statuses = Json::array();
   bool all_healthy = true;
   const auto add = [&](const char* name, bool healthy) {
@@ -199,7 +199,7 @@ void report_health(Pass& pass, Json& status) {
     all_healthy = all_healthy && healthy;
   };
   if (has_network(status)) {
-    const Collection* pods = pass.read(component_pods());
+    const Collection* pods = context.read(component_pods());
     if (!pods) return;
     for (const Component& component : components) {
       const auto is_its = [&](const Json& pod) { return component.runs_in(pod); };
@@ -209,7 +209,7 @@ void report_health(Pass& pass, Json& status) {
       add(component.name, installed && std::ranges::none_of(pods->objects, is_its_and_ill));
     }
     add("node-ips",
-        !is_blank(at(status, "nodeIPs")) || !is_blank(at(pass.inputs.record({"/spec/nodeIPs"}), "spec", "nodeIPs")));
+        !is_blank(at(status, "nodeIPs")) || !is_blank(at(context.inputs.record({"/spec/nodeIPs"}), "spec", "nodeIPs")));
     add("cni-subnets", !is_blank(at(status, "cniSubnet")));
   }
   status["clusterHealth"] =
@@ -218,14 +218,14 @@ void report_health(Pass& pass, Json& status) {
 }
 
 // Whether NSM is installed decides which nodes, subnets and components count.
-void report_network(Pass& pass, Json& status) {
+void report_network(RenderContext& context, Json& status) {
   const Collection* managers =
-      pass.read({Side::worker, "apps/v1", "DaemonSet", system_ns, "app=nsmgr", "", {"/metadata/labels/app"}});
+      context.read({Side::worker, "apps/v1", "DaemonSet", system_ns, "app=nsmgr", "", {"/metadata/labels/app"}});
   if (!managers) return;
   status["networkPresent"] = !managers->objects.empty();
-  report_cni_subnets(pass, status);
-  report_node_ips(pass, status);
-  report_health(pass, status);
+  report_cni_subnets(context, status);
+  report_node_ips(context, status);
+  report_health(context, status);
   status["registrationStatus"] = has_network(status) && is_blank(at(status, "cniSubnet")) ? "Pending" : "Registered";
 }
 
@@ -234,24 +234,24 @@ std::optional<WallTime> last_heartbeat(const Json& status) {
 }
 
 // The next heartbeat is reckoned from the one on the hub, so seeing our own write causes no other.
-void report_heartbeat(Pass& pass, const Json& stored, bool early, Json& status) {
-  const WallTime now = pass.inputs.now();
+void report_heartbeat(RenderContext& context, const Json& stored, bool early, Json& status) {
+  const WallTime now = context.inputs.now();
   const std::optional<WallTime> last = last_heartbeat(stored);
   const Duration age = last ? now - *last : heartbeat_interval;
   // One from far in the future would otherwise silence the heartbeat until then.
   const bool beat = early || std::chrono::abs(age) >= heartbeat_interval ||
                     at(status, "clusterHealth") != at(stored, "clusterHealth");
   if (beat) status["clusterHealth"] = with(at(status, "clusterHealth"), {{"lastUpdated", format_time(now)}});
-  pass.out.again_after = beat ? heartbeat_interval : heartbeat_interval - age;
+  context.out.again_after = beat ? heartbeat_interval : heartbeat_interval - age;
 }
 
 // A hub that can be written to is connected, so these never say otherwise.
-void report_conditions(const Json& record, const Inputs::Tenure& tenure, Json& status) {
+void report_conditions(const Json& record, const Inputs::Term& term, Json& status) {
   const auto set = [&](const char* type, const char* state, const char* reason, const char* message) {
     set_condition(status["conditions"], {{"type", type}, {"status", state}, {"reason", reason}, {"message", message}},
-                  tenure.since);
+                  term.since);
   };
-  if (tenure.after_switch) {
+  if (term.after_switch) {
     set("ControllerConnected", "True", "ReconnectedAfterFailover", "The worker has switched to this hub");
   } else {
     set("ControllerConnected", "True", "Connected", "The worker follows this hub");
@@ -275,37 +275,38 @@ Json without_erased(Json status, const Json& stored) {
 }
 
 // A clock that was set back could not write a later heartbeat, however often it tried.
-bool heartbeat_predates(const Inputs::Tenure& tenure, const Json& stored, WallTime now) {
+bool heartbeat_predates(const Inputs::Term& term, const Json& stored, WallTime now) {
   const std::optional<WallTime> last = last_heartbeat(stored);
-  return last && last->seconds < tenure.since.seconds && tenure.since <= now;
+  return last && last->seconds < term.since.seconds && term.since <= now;
 }
 
 }  // namespace
 
-void render_exports(Pass& pass) {
-  pass.for_each({.side = Side::worker,
-                 .api_version = networking_api,
-                 .kind = "ServiceExport",
-                 .fields = {"/metadata/deletionTimestamp", "/metadata/annotations", "/spec", "/status/pods",
-                            "/status/ingressGwEnabled", "/status/ingressGwPod"}},
-                render_export);
+void render_exports(RenderContext& context) {
+  context.for_each({.side = Side::worker,
+                    .api_version = networking_api,
+                    .kind = "ServiceExport",
+                    .fields = {"/metadata/deletionTimestamp", "/metadata/annotations", "/spec", "/status/pods",
+                               "/status/ingressGwEnabled", "/status/ingressGwPod"}},
+                   render_export);
 }
 
-void render_cluster_status(Pass& pass, const std::vector<std::string>& excluded_namespaces) {
-  const std::optional<Inputs::Tenure> tenure = pass.inputs.tenure();
-  if (!tenure) return;  // a heartbeat that is never sent would count as a difference of the standby for ever
-  const Json record = pass.inputs.record({"/status", to_pointer(FieldPath{"metadata", "annotations", marks::claim})});
+void render_cluster_status(RenderContext& context, const std::vector<std::string>& excluded_namespaces) {
+  const std::optional<Inputs::Term> term = context.inputs.term();
+  if (!term) return;  // a heartbeat that is never sent would count as a difference of the standby for ever
+  const Json record =
+      context.inputs.record({"/status", to_pointer(FieldPath{"metadata", "annotations", marks::claim})});
   const Json& stored = at(record, "status");
 
   Json status = with(stored, {});
-  report_network(pass, status);
-  report_namespaces(pass, excluded_namespaces, status);
-  report_conditions(record, *tenure, status);
+  report_network(context, status);
+  report_namespaces(context, excluded_namespaces, status);
+  report_conditions(record, *term, status);
   // Erased fields go out only with another change. The first heartbeat on this hub is brought forward for them.
   const bool erased = without_erased(status, stored) != status;
-  report_heartbeat(pass, stored, erased && heartbeat_predates(*tenure, stored, pass.inputs.now()), status);
+  report_heartbeat(context, stored, erased && heartbeat_predates(*term, stored, context.inputs.now()), status);
   if (without_erased(status, stored) == stored) return;
-  pass.edit_status(Side::hub, record, std::move(status), "Cluster/" + pass.cluster);
+  context.edit_status(Side::hub, record, std::move(status), "Cluster/" + context.cluster);
 }
 
 }  // namespace hubtether::rules::kubeslice_rule

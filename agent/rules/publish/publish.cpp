@@ -54,8 +54,8 @@ bool left_readers_elsewhere(const Json& secret, Inputs& inputs) {
   if (const std::string certificate = decoded(secret, "tls.crt"); !certificate.empty()) {
     return certificate != hub.certificate;
   }
-  const auto tenure = inputs.tenure();
-  return tenure && tenure->after_switch;
+  const auto term = inputs.term();
+  return term && term->after_switch;
 }
 
 // The token for every workload, as far as the hub decides it. `carried` are the workloads' tokens.

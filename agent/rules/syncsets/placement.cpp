@@ -148,7 +148,7 @@ class Placement {
                   .source = set.source(),
                   .wave = patches_wave,
                   .version = version_of(live)};
-    entry.key.facet = "patch by " + set.source();
+    entry.key.subresource = "patch by " + set.source();
     Desired& slot = set.objects[entry.key];
     slot = std::move(entry);
   }

@@ -129,7 +129,7 @@ Rendering report(Inputs& inputs, const std::string& hub_ns) {
     rendering.sources[source].error = "cannot report results: " + why_unreadable(found);  // it holds no prune back
     return rendering;
   }
-  if (!inputs.tenure()) return rendering;
+  if (!inputs.term()) return rendering;
 
   const Json* live = find(inputs.read(spec), spec.name);
   if (!live) {

@@ -67,7 +67,7 @@ struct Memory {
 };
 
 enum class Phase { Following, Frozen, Searching };
-enum class Verdict {
+enum class HubVerdict {
   Active,
   Standby,
   IdentityMismatch,
@@ -82,13 +82,13 @@ enum class Verdict {
 inline constexpr int phase_count = 3;
 inline constexpr int verdict_count = 10;
 std::string_view to_string(Phase phase);
-std::string_view to_string(Verdict verdict);
-std::optional<Verdict> parse_verdict(std::string_view name);
+std::string_view to_string(HubVerdict verdict);
+std::optional<HubVerdict> parse_verdict(std::string_view name);
 // Whether a new claim on a hub with this verdict would move the worker there.
-bool can_be_followed(Verdict verdict);
+bool can_be_followed(HubVerdict verdict);
 
 struct Judgement {
-  Verdict verdict = Verdict::Unreachable;
+  HubVerdict verdict = HubVerdict::Unreachable;
   std::string detail;
 };
 

@@ -34,7 +34,7 @@ class Engine {
   // The answer to a read that started at `read_at`; null when the record is gone.
   void set_record(std::size_t hub, Json record, Sequence read_at);
   const Json& record(std::size_t hub) const { return hubs_[hub].record; }
-  void follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Tenure> tenure,
+  void follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Term> term,
               std::optional<WriteStamp> promoted);
   void gate_moved();
 
@@ -54,7 +54,7 @@ class Engine {
   Signal work_;  // there may be something to render or to write
   plan::Planner planner_;
   Informers informers_;
-  Stores stores_;
+  SourceCaches source_caches_;
   Targets targets_;
   std::deque<HubFacts> hubs_;
   std::vector<std::vector<std::unique_ptr<RuleRunner>>> runners_;  // by hub, then rule

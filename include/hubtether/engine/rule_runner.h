@@ -2,7 +2,7 @@
 // what keeps a standby warm.
 #pragma once
 
-#include "hubtether/engine/store.h"
+#include "hubtether/engine/source_cache.h"
 #include "hubtether/engine/targets.h"
 
 namespace hubtether::engine {
@@ -11,7 +11,7 @@ namespace hubtether::engine {
 struct HubFacts {
   const kube::Credentials* credentials = nullptr;
   Json record;  // null while there is none
-  std::optional<rules::Inputs::Tenure> tenure;
+  std::optional<rules::Inputs::Term> term;
   std::uint64_t revision = 0;  // moves when either of those does
   std::uint64_t records = 0;   // moves when the record goes, comes or is replaced
   Sequence read_at = 0;        // when the latest read of the record started
@@ -37,7 +37,7 @@ std::unique_ptr<RuleRunner> streaming_runner(plan::Origin origin, plan::Planner&
 
 // For a rule that renders in parts. It watches whatever they have read.
 std::unique_ptr<RuleRunner> rendering_runner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub,
-                                             Stores& stores, Targets& targets, Signal& changed,
+                                             SourceCaches& source_caches, Targets& targets, Signal& changed,
                                              std::function<void()> rendered);
 
 }  // namespace hubtether::engine

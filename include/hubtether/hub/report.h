@@ -15,7 +15,7 @@ inline constexpr Duration report_interval = 1min;
 inline constexpr Duration report_lifetime = 2min;  // after which the worker counts as silent
 
 // Phases and verdicts are text, as the reader may be of an earlier release.
-struct Report {
+struct WorkerReport {
   struct Forecast {
     std::size_t changes = 0, rollbacks = 0, prunes = 0;
     bool operator==(const Forecast&) const = default;
@@ -43,17 +43,17 @@ struct Report {
 
   const Hub* find_hub(const std::string& name) const;
   // Without the wording of errors, which can differ from one poll to the next and is not worth a write.
-  Report essence() const;
-  bool operator==(const Report&) const = default;
+  WorkerReport essence() const;
+  bool operator==(const WorkerReport&) const = default;
 };
 
-Json to_json(const Report& report);
+Json to_json(const WorkerReport& report);
 
 inline std::string report_name(const std::string& worker) { return std::string(report_prefix) + worker; }
-Json report_lease(const std::string& worker, const Report& report, WallTime now);
+Json report_lease(const std::string& worker, const WorkerReport& report, WallTime now);
 
 struct ReceivedReport {
-  Report report;
+  WorkerReport report;
   WallTime sent;    // by the worker's clock
   WallTime stored;  // by the hub's
 };

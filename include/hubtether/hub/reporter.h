@@ -18,7 +18,7 @@ class Reporter {
   Reporter(Settings settings, std::shared_ptr<kube::Credentials> credentials, const net::Dialer& dial, Scope& parent);
 
   // A report that says `stopped` is written at once, and is the last.
-  void set(const Report& report);
+  void set(const WorkerReport& report);
   bool has_ended() const { return ended_; }
 
   const std::string& error() const { return error_; }  // of the latest write
@@ -31,7 +31,7 @@ class Reporter {
   Settings settings_;
   kube::Client client_;
   Scope scope_;
-  std::optional<Report> report_;
+  std::optional<WorkerReport> report_;
   bool unwritten_ = false, hub_changed_ = false, ended_ = false;
   std::string error_;
   Signal wake_;

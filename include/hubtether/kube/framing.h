@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "hubtether/core/json.h"
-#include "hubtether/net/message_room.h"
+#include "hubtether/net/memory_budget.h"
 
 namespace hubtether::kube {
 
@@ -36,7 +36,7 @@ class LineSplitter {
  private:
   std::size_t limit_;
   ObjectSink sink_;
-  net::MessageRoom room_;
+  net::MemoryBudget budget_;
   std::string line_;
 };
 
@@ -54,7 +54,7 @@ class ListSplitter {
 
   std::size_t limit_;
   ObjectSink sink_;
-  net::MessageRoom item_room_, envelope_room_;
+  net::MemoryBudget item_room_, envelope_room_;
   std::string envelope_, item_, last_string_;
   long depth_ = 0;
   Brackets brackets_;

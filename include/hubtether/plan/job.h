@@ -17,7 +17,7 @@ struct Job {
   Key key;
   Action action = Action::write;
   FenceToken fence;
-  std::uint64_t tenure = 0;  // counts the planner's switches
+  std::uint64_t term = 0;  // counts the planner's switches
   std::size_t rule = 0;
   std::string api_version;
   DesiredPtr desired;              // write, remark

@@ -91,7 +91,7 @@ class Planner {
   std::vector<Entry*> batch_;   // changed objects; no job is handed out until each has had its two steps
   std::size_t batch_done_ = 0;  // steps
   bool was_pinned_ = false;     // when it last followed a hub; a pin may end in a search
-  std::uint64_t tenure_ = 0, revision_ = 1;
+  std::uint64_t term_ = 0, revision_ = 1;
   std::optional<MonoTime> review_at_;
   MonoTime reviewed_at_;
 };

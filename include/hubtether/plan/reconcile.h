@@ -26,7 +26,7 @@ enum class State { synced, pending, failed, held, unhealthy };
 inline constexpr std::array all_states{State::synced, State::pending, State::failed, State::held};
 std::string_view to_string(State state);
 
-struct Verdict {
+struct ObjectVerdict {
   std::optional<std::size_t> rule;  // nothing if the object is no concern of any rule
   State state = State::synced;
   std::optional<Action> action;
@@ -36,7 +36,7 @@ struct Verdict {
   ObjectId hold_id = 0;
 };
 
-Verdict reconcile(const View& view, const Entry& entry);
+ObjectVerdict reconcile(const View& view, const Entry& entry);
 
 // The job that makes the object what `hub` desires.
 Job job_for(const View& view, const Entry& entry, Action action, Origin origin);

@@ -84,11 +84,11 @@ class Inputs {
   virtual const HubAccess& access() = 0;
 
   // When the agent began to follow this hub, and whether it came from another. Nothing on a standby.
-  struct Tenure {
+  struct Term {
     WallTime since;
     bool after_switch = false;
   };
-  virtual std::optional<Tenure> tenure() = 0;
+  virtual std::optional<Term> term() = 0;
 
   virtual WallTime now() = 0;
 };

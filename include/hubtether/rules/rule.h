@@ -22,13 +22,13 @@ enum class Side { worker, hub };
 struct Key {
   Side side = Side::worker;
   std::string group, kind, ns, name;
-  std::string facet;  // empty for the object itself; otherwise names one edit or patch of it
+  std::string subresource;  // empty for the object itself; otherwise names one edit or patch of it
 
   std::string str() const;  // "Deployment.apps shop/web"
   auto operator<=>(const Key&) const = default;
 };
 
-inline constexpr const char* status_facet = "status";
+inline constexpr const char* status_subresource = "status";
 
 Key key_of(Side side, const Json& object);
 

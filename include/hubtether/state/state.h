@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "hubtether/election/election.h"
-#include "hubtether/plan/places.h"
+#include "hubtether/plan/inventory_scope.h"
 #include "hubtether/rules/inputs.h"
 #include "hubtether/state/hold_listing.h"
 
@@ -30,7 +30,7 @@ struct State {
 
   struct Serving {
     std::string hub;
-    rules::Inputs::Tenure tenure;
+    rules::Inputs::Term term;
   };
 
   election::Memory memory;
@@ -42,7 +42,7 @@ struct State {
   plan::Ledger ledger;
   plan::Kinds kinds;
   std::vector<plan::ObjectId> job_runs;  // as plan::JobRuns has them
-  plan::Places places;
+  plan::InventoryScope places;
   plan::GuardMemory guard;
   HoldListing listing;  // stored under a key of its own
 };

@@ -6,20 +6,20 @@
 
 namespace hubtether::plan {
 
-struct Place {
+struct Location {
   std::string api_version, kind;  // both "*" for a rule of any kind
   std::string ns;                 // empty for all
 
-  auto operator<=>(const Place&) const = default;
+  auto operator<=>(const Location&) const = default;
 };
-using Places = std::set<Place>;
+using InventoryScope = std::set<Location>;
 
 // The rule that takes the agent's objects which no other rule can own. It wants nothing, and watches the stored places
 // that `rules` no longer cover.
-rules::Rule leftovers_rule(const std::vector<rules::Rule>& rules, Places stored, const Kinds& kinds,
+rules::Rule leftovers_rule(const std::vector<rules::Rule>& rules, InventoryScope stored, const Kinds& kinds,
                            const Owner& owner);
 
 // Those of the rules, less the former ones that have turned out to be empty or out of reach.
-Places places_in_use(const View& view);
+InventoryScope scope_in_use(const View& view);
 
 }  // namespace hubtether::plan

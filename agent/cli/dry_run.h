@@ -8,7 +8,7 @@
 
 namespace hubtether::cli {
 
-class Survey {
+class DryRun {
  public:
   struct Hub {
     std::string name;
@@ -16,7 +16,7 @@ class Survey {
   };
 
   // It follows the first hub, as after a switch if the agent follows another. All that it is given must outlive it.
-  Survey(const config::Config& config, std::vector<Hub> hubs, kube::Client& worker, Scope& parent);
+  DryRun(const config::Config& config, std::vector<Hub> hubs, kube::Client& worker, Scope& parent);
 
   // Returns once every list has ended. The rest may be used only after a success.
   Task<Result<>> run();

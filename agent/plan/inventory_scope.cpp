@@ -1,4 +1,4 @@
-#include "hubtether/plan/places.h"
+#include "hubtether/plan/inventory_scope.h"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* any = "*";
 
-void add_places_of(const rules::Rule& rule, Places& places) {
+void add_places_of(const rules::Rule& rule, InventoryScope& places) {
   for (const rules::WatchSpec& target : rule.targets) {
     if (target.side == Side::worker) places.insert({target.api_version, target.kind, target.ns});
   }
@@ -17,8 +17,8 @@ void add_places_of(const rules::Rule& rule, Places& places) {
   for (const std::string& ns : rule.namespaces) places.insert({any, any, ns});
 }
 
-bool is_covered(const Place& place, const Places& present, const Kinds& kinds) {
-  return std::ranges::any_of(present, [&](const Place& other) {
+bool is_covered(const Location& place, const InventoryScope& present, const Kinds& kinds) {
+  return std::ranges::any_of(present, [&](const Location& other) {
     const bool same_kind = other.kind == place.kind && group_of(other.api_version) == group_of(place.api_version);
     const bool among_any = other.kind == any && kinds.contains({place.api_version, place.kind});
     return (same_kind || among_any) && (other.ns.empty() || other.ns == place.ns);
@@ -37,14 +37,14 @@ bool may_have_leftovers(const View& view, std::size_t rule, const rules::WatchSp
 
 }  // namespace
 
-rules::Rule leftovers_rule(const std::vector<rules::Rule>& rules, Places stored, const Kinds& kinds,
+rules::Rule leftovers_rule(const std::vector<rules::Rule>& rules, InventoryScope stored, const Kinds& kinds,
                            const Owner& owner) {
-  Places present;
+  InventoryScope present;
   for (const rules::Rule& rule : rules) add_places_of(rule, present);
   // A state from before places were stored still knows the kinds.
   if (stored.empty() && std::ranges::none_of(rules, &rules::Rule::any_kind)) stored.insert({any, any, ""});
-  Places former;
-  for (const Place& place : stored) {
+  InventoryScope former;
+  for (const Location& place : stored) {
     if (place.kind != any) {
       former.insert(place);
       continue;
@@ -56,15 +56,15 @@ rules::Rule leftovers_rule(const std::vector<rules::Rule>& rules, Places stored,
                    .render = [](rules::Inputs&) { return rules::Rendering(); },
                    .syncs_objects = false,
                    .takes_leftovers = true};
-  for (const Place& place : former) {
+  for (const Location& place : former) {
     if (is_covered(place, present, kinds)) continue;
     rule.targets.push_back({Side::worker, place.api_version, place.kind, place.ns, owner.selector(Side::worker)});
   }
   return rule;
 }
 
-Places places_in_use(const View& view) {
-  Places places;
+InventoryScope scope_in_use(const View& view) {
+  InventoryScope places;
   for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
     if (!view.rules[rule].takes_leftovers) {
       add_places_of(view.rules[rule], places);

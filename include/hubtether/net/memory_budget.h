@@ -10,14 +10,14 @@
 
 namespace hubtether::net {
 
-class MessageRoom {
+class MemoryBudget {
  public:
   static constexpr std::size_t large = std::size_t{4} << 20;
 
-  MessageRoom() = default;
-  MessageRoom(const MessageRoom&) = delete;
-  MessageRoom& operator=(const MessageRoom&) = delete;
-  ~MessageRoom() { release(); }
+  MemoryBudget() = default;
+  MemoryBudget(const MemoryBudget&) = delete;
+  MemoryBudget& operator=(const MemoryBudget&) = delete;
+  ~MemoryBudget() { release(); }
 
   // Call before `more` bytes are appended.
   Result<> make(std::string& message, std::size_t more) {
@@ -37,7 +37,7 @@ class MessageRoom {
   }
 
  private:
-  static inline thread_local const MessageRoom* holder = nullptr;
+  static inline thread_local const MemoryBudget* holder = nullptr;
 };
 
 }  // namespace hubtether::net

@@ -1,4 +1,4 @@
-#include "survey.h"
+#include "dry_run.h"
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@ constexpr Duration listing_timeout = 2min;
 
 }  // namespace
 
-Survey::Survey(const config::Config& config, std::vector<Hub> hubs, kube::Client& worker, Scope& parent)
+DryRun::DryRun(const config::Config& config, std::vector<Hub> hubs, kube::Client& worker, Scope& parent)
     : config_(config),
       rules_(config.build_rules()),
       hubs_(std::move(hubs)),
@@ -21,7 +21,7 @@ Survey::Survey(const config::Config& config, std::vector<Hub> hubs, kube::Client
       scope_(parent),
       shut_(hubs_.size()) {}
 
-bool Survey::has_every_list() {
+bool DryRun::has_every_list() {
   for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
     const auto is_loading = [](const plan::RuleCache& cache) { return cache.state.loading(); };
     if (std::ranges::any_of(view().caches.of_hub(hub), is_loading)) return false;
@@ -29,7 +29,7 @@ bool Survey::has_every_list() {
   return is_loaded(view(), plan::Lists::whole_or_failing) && !engine_->planner().is_amid_batch();
 }
 
-Task<Result<>> Survey::run() {
+Task<Result<>> DryRun::run() {
   std::vector<Json> records;
   std::vector<kube::Client*> clients;
   for (const Hub& hub : hubs_) {
@@ -58,7 +58,7 @@ Task<Result<>> Survey::run() {
   co_return Result<>();
 }
 
-std::vector<std::string> Survey::rule_errors() {
+std::vector<std::string> DryRun::rule_errors() {
   std::vector<std::string> errors;
   const auto reports = plan::report(view(), runtime::now());
   for (std::size_t rule = 0; rule < config_.sync.size(); ++rule) {
@@ -67,7 +67,7 @@ std::vector<std::string> Survey::rule_errors() {
   return errors;
 }
 
-std::vector<std::string> Survey::object_errors() {
+std::vector<std::string> DryRun::object_errors() {
   std::vector<std::string> errors;
   const auto reports = plan::report(view(), runtime::now());
   for (std::size_t rule = 0; rule < config_.sync.size(); ++rule) {

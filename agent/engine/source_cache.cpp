@@ -1,4 +1,4 @@
-#include "hubtether/engine/store.h"
+#include "hubtether/engine/source_cache.h"
 
 #include <algorithm>
 
@@ -33,17 +33,17 @@ std::size_t hash_of_fields(const Json& object, const std::vector<std::string>& p
 
 Topic topic_of(By by, const std::string& value) { return std::hash<std::string>()(value) + static_cast<Topic>(by); }
 
-Store::Store(rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer)
+SourceCache::SourceCache(rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer)
     : spec_(std::move(spec)), informer_(std::move(informer), *this) {}
 
-std::vector<std::string> Store::keys() const {
+std::vector<std::string> SourceCache::keys() const {
   std::vector<std::string> keys;
   keys.reserve(shown_.size());
   for (const auto& [key, version] : shown_) keys.push_back(key);
   return keys;
 }
 
-rules::Collection Store::select(const rules::Selection& selection, std::string_view except) const {
+rules::Collection SourceCache::select(const rules::Selection& selection, std::string_view except) const {
   using State = rules::Collection::State;
   const CacheState state = informer_->state();
   if (state.loading()) return {};
@@ -72,11 +72,11 @@ rules::Collection Store::select(const rules::Selection& selection, std::string_v
   return collection;
 }
 
-void Store::start_rendering() {
+void SourceCache::start_rendering() {
   for (auto& [key, backlog] : waiting_) backlog.is_being_rendered = true;
 }
 
-void Store::pass_milestones() {
+void SourceCache::pass_milestones() {
   for (auto& [key, backlog] : std::exchange(waiting_, {})) {
     if (!backlog.is_being_rendered) {
       waiting_[key] = std::move(backlog);
@@ -86,7 +86,7 @@ void Store::pass_milestones() {
   }
 }
 
-const Store::Version* Store::latest(const std::string& key) const {
+const SourceCache::Version* SourceCache::latest(const std::string& key) const {
   if (const auto backlog = waiting_.find(key); backlog != waiting_.end() && !backlog->second.steps.empty()) {
     const auto& version = backlog->second.steps.back().version;
     return version ? &*version : nullptr;
@@ -95,7 +95,7 @@ const Store::Version* Store::latest(const std::string& key) const {
   return shown != shown_.end() ? &shown->second : nullptr;
 }
 
-Store::Step Store::step_to(const std::string& key, Json object) const {
+SourceCache::Step SourceCache::step_to(const std::string& key, Json object) const {
   const bool on_hub = spec_.side == rules::Side::hub;
   const LastEdit edit = on_hub ? last_edit_of(object) : LastEdit();
   plan::trim_managed_fields(object);
@@ -112,7 +112,7 @@ Store::Step Store::step_to(const std::string& key, Json object) const {
   return {Version{{std::move(object), spec_.summary}, edit, fields, std::move(indexed)}, is_milestone};
 }
 
-void Store::take(const std::string& key, Step step) {
+void SourceCache::take(const std::string& key, Step step) {
   const auto backlog = waiting_.find(key);
   if (backlog == waiting_.end()) {
     if (step.is_milestone) waiting_[key];
@@ -127,7 +127,7 @@ void Store::take(const std::string& key, Step step) {
   steps.push_back(std::move(step));
 }
 
-void Store::show(const std::string& key, std::optional<Version> version) {
+void SourceCache::show(const std::string& key, std::optional<Version> version) {
   std::vector<Topic> topics{topic_of(By::everything), topic_of(By::name, key)};
   if (const auto old = shown_.find(key); old != shown_.end()) {
     for (const Topic topic : old->second.indexed) index_.erase({topic, &*old});
@@ -142,15 +142,15 @@ void Store::show(const std::string& key, std::optional<Version> version) {
   for (Listener* listener : listeners_) listener->object_changed(key, topics);
 }
 
-void Store::tell_gap(Gap gap) {
+void SourceCache::tell_gap(Gap gap) {
   for (Listener* listener : listeners_) listener->had_gap(gap);
 }
 
-void Store::list_started(const kube::Resource& /*resource*/) {
+void SourceCache::list_started(const kube::Resource& /*resource*/) {
   for (const auto& [key, version] : shown_) unlisted_.insert(unlisted_.end(), key);
 }
 
-void Store::listed(Json object) {
+void SourceCache::listed(Json object) {
   const std::string key = key_of(object);
   unlisted_.erase(key);
   Step step = step_to(key, std::move(object));
@@ -159,13 +159,13 @@ void Store::listed(Json object) {
     take(key, std::move(step));
 }
 
-void Store::list_finished() {
+void SourceCache::list_finished() {
   for (const std::string& key : std::exchange(unlisted_, {})) take(key, {});
   if (has_listed_) tell_gap(Gap::missed);
   has_listed_ = true;
 }
 
-void Store::changed(Json object, bool deleted) {
+void SourceCache::changed(Json object, bool deleted) {
   const std::string key = key_of(object);
   Step step = step_to(key, std::move(object));
   if (const Version* known = latest(key); !deleted && known != nullptr && known->object == step.version->object) return;
@@ -175,16 +175,16 @@ void Store::changed(Json object, bool deleted) {
   if (deleted) take(key, {});
 }
 
-void Store::state_changed() {
+void SourceCache::state_changed() {
   for (Listener* listener : listeners_) listener->state_changed();
 }
 
-std::shared_ptr<Store> Stores::get(const rules::WatchSpec& spec, std::size_t hub) {
-  if (spec.side == rules::Side::hub) return std::make_shared<Store>(spec, informers_.get(spec, hub));
+std::shared_ptr<SourceCache> SourceCaches::get(const rules::WatchSpec& spec, std::size_t hub) {
+  if (spec.side == rules::Side::hub) return std::make_shared<SourceCache>(spec, informers_.get(spec, hub));
   std::erase_if(of_worker_, [](const auto& each) { return each.second.expired(); });
-  std::weak_ptr<Store>& known = of_worker_[spec];
+  std::weak_ptr<SourceCache>& known = of_worker_[spec];
   if (auto store = known.lock()) return store;
-  auto store = std::make_shared<Store>(spec, informers_.get(spec, hub));
+  auto store = std::make_shared<SourceCache>(spec, informers_.get(spec, hub));
   known = store;
   return store;
 }

@@ -18,7 +18,7 @@ Topic topic_of(rules::Selection::By by, const std::string& value = "");
 // It may skip versions of a hub's object, but not its last before a deletion, nor one that changes one of the spec's
 // milestones or has the annotation keep: these can say that objects are to be kept. Such a version is shown until it
 // has been rendered, and the later ones wait.
-class Store final : kube::Informer::Subscriber {
+class SourceCache final : kube::Informer::Subscriber {
  public:
   class Listener {
    public:
@@ -28,7 +28,7 @@ class Store final : kube::Informer::Subscriber {
     virtual void state_changed() = 0;   // that of the informer may have
   };
 
-  Store(rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer);
+  SourceCache(rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer);
 
   void add_listener(Listener& listener) { listeners_.push_back(&listener); }
   void remove_listener(Listener& listener) { std::erase(listeners_, &listener); }
@@ -83,15 +83,15 @@ class Store final : kube::Informer::Subscriber {
 
 // A rule's runners share their copies of the worker's objects. Each has its own of its hub's, and passes their
 // milestones by itself.
-class Stores {
+class SourceCaches {
  public:
-  explicit Stores(Informers& informers) : informers_(informers) {}
+  explicit SourceCaches(Informers& informers) : informers_(informers) {}
 
-  std::shared_ptr<Store> get(const rules::WatchSpec& spec, std::size_t hub);
+  std::shared_ptr<SourceCache> get(const rules::WatchSpec& spec, std::size_t hub);
 
  private:
   Informers& informers_;
-  std::map<rules::WatchSpec, std::weak_ptr<Store>> of_worker_;
+  std::map<rules::WatchSpec, std::weak_ptr<SourceCache>> of_worker_;
 };
 
 }  // namespace hubtether::engine
