@@ -7,6 +7,10 @@ foreach(source IN LISTS agent_sources)
     list(APPEND planted_sources ${source})
   endif()
 endforeach()
+if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS) # The linter links nothing.
+  set_source_files_properties(${planted_sources} DIRECTORY . ${PROJECT_SOURCE_DIR}
+                              PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 add_library(planted_agent OBJECT ${planted_sources})
 target_compile_definitions(planted_agent PRIVATE HUBTETHER_PLANTED_FAULTS)
 target_link_libraries(planted_agent PUBLIC hubtether_daemon)
