@@ -38,12 +38,6 @@ config::Config config_for(const Setup& setup, const Settings& settings) {
   return config;
 }
 
-bool awaits_approval(const daemon::RuleStatus& rule) {
-  return std::ranges::any_of(rule.report.problems, [](const plan::Problem& problem) {
-    return problem.state == plan::State::held && problem.message.find("approve") != std::string::npos;
-  });
-}
-
 bool has_error(const daemon::RuleStatus& rule) { return !rule.report.error.empty(); }
 
 std::map<Key, Rule> held_rollbacks(const daemon::Status& status) {
@@ -69,7 +63,6 @@ ShownStatus simplify(const daemon::Status& status) {
     shown.switches.emplace_back(hub_called(change.from), hub_called(change.to));
     shown.switched_at = change.at;
   }
-  shown.awaits_approval = std::ranges::any_of(status.rules, awaits_approval);
   shown.rule_has_error = std::ranges::any_of(status.rules, has_error);
   shown.paused = status.paused;
   shown.held_rollbacks = held_rollbacks(status);

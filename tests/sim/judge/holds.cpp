@@ -25,18 +25,22 @@ void HoldTimers::count_until_now() {
   }
 }
 
-// An approval covers every object. One that still has its source loses it again in commit().
-void HoldTimers::hear_requests(const std::vector<const Version*>& requests, bool more_follow) {
+void HoldTimers::hear_requests(const std::vector<const Version*>& requests) {
   for (const Version* version : requests) {
     const Request request = Request::from_json(version->object);
-    approval_pending_ |= request.type == "approve-prune" && !request.answered;
+    unanswered_[version->born] = request.answered ? std::vector<Hold>() : request.holds;
   }
-  if (more_follow || !approval_pending_) return;
-  approval_pending_ = false;
-  for (const HubId hub : both_hubs) {
-    for (Key key = 0; key < world_.setup.keys(); ++key) {
-      auto& approved = absences_[{hub, key}].approved;
-      approved = approved.value_or(world_.now());
+  note_approvals();
+}
+
+// The agent may carry a request out at any time until it has answered.
+void HoldTimers::note_approvals() {
+  for (const auto& [request, holds] : unanswered_) {
+    for (const Hold& hold : holds) {
+      for (const HubId hub : both_hubs) {
+        auto& approved = absences_[{hub, hold.key}].approved;
+        approved = approved.value_or(world_.now());
+      }
     }
   }
 }
@@ -50,6 +54,7 @@ void HoldTimers::commit(HubId active) {
     return hub != active || (caches_.wants(sources, key) && caches_.watches_sources(sources) &&
                              caches_.watches_copies(world_.setup.copy_server(key, hub)));
   });
+  note_approvals();
 }
 
 }  // namespace hubtether::sim

@@ -28,19 +28,21 @@ class HoldTimers {
   void count_until_now();
 
   // A page of the requests, or one event.
-  void hear_requests(const std::vector<const Version*>& requests, bool more_follow);
+  void hear_requests(const std::vector<const Version*>& requests);
 
   // The agent has stored that it follows this hub, and which of its sources are there.
   void commit(HubId active);
 
  private:
+  void note_approvals();
+
   World& world_;
   Absences& absences_;
   TimeFollowed& followed_;
   const Caches& caches_;
   std::array<bool, 2> following_{}, downward_run_{}, upward_run_{};  // by hub
   MonoTime counted_until_;
-  bool approval_pending_ = false;
+  std::map<Serial, std::vector<Hold>> unanswered_;  // by the birth of the request
 };
 
 }  // namespace hubtether::sim

@@ -66,7 +66,7 @@ void Shadow::answered(Exchange& exchange, const Answer& answer) {
     election_->answered(exchange, answer);
     if (call.verb == Verb::get && answer.ok()) note_record(exchange.server, *answer.objects.front());
   } else if (exchange.topic == Topic::requests && call.verb == Verb::list && answer.ok()) {
-    hold_timers_.hear_requests(answer.objects, answer.has_more_pages);
+    hold_timers_.hear_requests(answer.objects);
   } else if (exchange.topic == Topic::copies && call.writes() && answer.ok()) {
     applies_->succeeded(exchange, *answer.objects.front());
     if (call.verb == Verb::remove) prunes_->succeeded(*answer.objects.front());
@@ -77,7 +77,7 @@ void Shadow::notified(const Exchange& exchange, const Version& change) {
   caches_.notified(exchange, change);
   if (exchange.server != worker && is_feed(exchange.topic)) tenure_->heard(exchange.server, {&change}, true);
   if (exchange.topic == Topic::record && election_) election_->watched(exchange.server, change);
-  if (exchange.topic == Topic::requests) hold_timers_.hear_requests({&change}, false);
+  if (exchange.topic == Topic::requests) hold_timers_.hear_requests({&change});
 }
 
 void Shadow::ended(const Exchange& exchange, bool called_off) {

@@ -9,7 +9,7 @@ struct ShownStatus {
   bool leader = false;  // if not, the rest is empty
   std::optional<HubId> active, pin;
   bool frozen = false, paused = false;
-  bool awaits_approval = false, rule_has_error = false;
+  bool rule_has_error = false;
   std::vector<std::pair<HubId, HubId>> switches;
   std::optional<WallTime> switched_at;  // last
   std::map<Key, Rule> held_rollbacks;

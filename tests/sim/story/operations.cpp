@@ -17,6 +17,13 @@ bool is_unanswered(const Stage& stage, std::initializer_list<std::string_view> t
   });
 }
 
+void approve_if(Stage& stage, const std::function<bool(const Hold&)>& is_chosen) {
+  if (is_unanswered(stage, {"approve"})) return;
+  Request request{"approve"};
+  std::ranges::copy_if(stage.world.holds(), std::back_inserter(request.holds), is_chosen);
+  if (!request.holds.empty()) submit(stage, request);
+}
+
 bool may_change_pin(const Stage& stage) { return !is_unanswered(stage, {"pin", "unpin"}); }
 
 }  // namespace
@@ -59,7 +66,11 @@ void reload(Stage& stage) {
 }
 
 void approve(Stage& stage) {
-  if (!is_unanswered(stage, {"approve-prune"})) submit(stage, {"approve-prune"});
+  approve_if(stage, [&](const Hold& hold) { return hold.prunes && !stage.random.one_in(4); });
+}
+
+void approve_untimed(Stage& stage) {
+  approve_if(stage, [](const Hold& hold) { return hold.prunes && !hold.timed; });
 }
 
 void pin(Stage& stage) {

@@ -59,6 +59,7 @@ void terminate(Stage& stage);
 void stall(Stage& stage);
 void reload(Stage& stage);
 void approve(Stage& stage);
+void approve_untimed(Stage& stage);
 void pin(Stage& stage);
 void unpin(Stage& stage);
 void pause_worker(Stage& stage);

@@ -74,7 +74,7 @@ void Story::heal() {
 std::string Story::inspect() {
   Node* leader = stage_.fleet.leader();
   const ShownStatus status = leader != nullptr ? leader->instance->status() : ShownStatus{};
-  if (status.awaits_approval) approve(stage_);
+  approve_untimed(stage_);
   if (status.pin) unpin(stage_);
   if (status.pin || !status.follows(stage_.active)) return sentence("no agent follows ", server_name(stage_.active));
   return judge_.difference_from(stage_.active);

@@ -1,5 +1,6 @@
 #include "world/objects.h"
 
+#include "hubtether/core/gzip.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::sim {
@@ -8,6 +9,7 @@ namespace {
 constexpr const char* relocate_annotation = "hive.openshift.io/relocate";
 constexpr const char* pause_annotation = "hive.openshift.io/syncset-pause";
 constexpr const char* request_label = "hubtether.io/request";
+constexpr std::size_t id_digits = 16, max_listing_size = 1 << 20;
 constexpr std::array<std::string_view, 4> relocation_values{"", "move/outgoing", "move/incoming", "move/complete"};
 
 const Json& labels_of(const Json& object) { return at(object, "metadata", "labels"); }
@@ -161,11 +163,29 @@ Copy Copy::from_json(const Json& object) {
           .rule = rule_called(text_at(annotations, "hubtether.io/rule"))};
 }
 
+std::vector<Hold> Hold::listed_in(const Json& state) {
+  const std::string packed = base64_decode(text_at(state, "binaryData", "holds.json.gz")).value_or("");
+  const Json listing = parse_json(gunzip(packed, max_listing_size).value_or("")).value_or(Json());
+  std::vector<Hold> holds;
+  for (const Json& batch : elements(at(listing, "batches"))) {
+    for (const Json& object : elements(at(batch, "objects"))) {
+      const std::string& row = text(object);  // the id, and then "ConfigMap NAMESPACE/NAME"
+      holds.push_back({row.substr(0, id_digits), key_of({.name = row.substr(row.find('/') + 1)}),
+                       text_at(batch, "action") == "prune", batch.contains("secondsLeft")});
+    }
+  }
+  return holds;
+}
+
 Query Request::query() { return {{&config_maps, agent_namespace}, request_label}; }
 
 Request Request::from_json(const Json& object) {
   Request request{text_at(labels_of(object), request_label), text_at(object, "data", "hub"),
                   parse_duration(text_at(object, "data", "for")).value_or(0s)};
+  for (const Json& shown : elements(at(object, "shown"))) {
+    request.holds.push_back(
+        {.key = static_cast<Key>(integer(at(shown, "key"))), .prunes = text_at(shown, "action") == "prune"});
+  }
   const Json status = parse_json(text_at(annotations_of(object), "hubtether.io/status")).value_or(Json());
   for (const Json& condition : elements(at(status, "conditions"))) {
     request.answered = true;
@@ -179,6 +199,10 @@ Json Request::to_json(const Address& /*address*/) const {
   object["metadata"]["labels"][request_label] = type;
   if (type == "pin") object["data"] = {{"hub", hub}, {"for", format_duration(duration)}};
   if (type == "pause") object["data"]["for"] = format_duration(duration);
+  for (const Hold& hold : holds) {
+    object["data"]["holds"] = text_at(object, "data", "holds") + hold.id;
+    object["shown"].push_back({{"key", hold.key}, {"action", hold.prunes ? "prune" : "write"}});  // for the judge
+  }
   return object;
 }
 

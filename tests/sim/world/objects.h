@@ -101,10 +101,21 @@ struct Copy {
   static Copy from_json(const Json& object);
 };
 
-// What `hubtether pin`, `unpin`, `pause`, `resume` and `approve-prune` store, and the agent's answer on it.
+// A row of `hubtether holds`.
+struct Hold {
+  std::string id;
+  Key key = 0;
+  bool prunes = false;  // otherwise it would change or create the object
+  bool timed = false;
+
+  static std::vector<Hold> listed_in(const Json& state);
+};
+
+// What `hubtether pin`, `unpin`, `pause`, `resume` and `approve` store, and the agent's answer on it.
 struct Request {
   std::string type, hub;
   Duration duration{};
+  std::vector<Hold> holds;
   bool answered = false, executed = false;
 
   static Query query();

@@ -69,6 +69,12 @@ struct World {
     return store(worker).list(Request::query(), store(worker).revision());
   }
 
+  // As the stored state lists them.
+  std::vector<Hold> holds() const {
+    const Version* state = store(worker).find({&config_maps, agent_namespace, state_name});
+    return state != nullptr ? Hold::listed_in(state->object) : std::vector<Hold>();
+  }
+
   // The agent that the Lease names, or someone_else.
   Writer lease_holder() const { return lease_holder_; }
 
