@@ -91,10 +91,12 @@ Hub read_hub(const Field& field, const FleetWorker& fleet) {
 }
 
 std::vector<Hub> read_hubs(const Field& list, const FleetWorker& fleet) {
+  constexpr std::size_t max_hubs = 32;  // the object table has one bit for each
   std::vector<Hub> hubs;
   for (const Field& field : list.required().items()) {
     field.only({"name", "endpoint", "identity", "caFile", "tokenFile", "certFile", "keyFile", "kubeconfig", "context",
                 "addresses", "tlsServerName", "proxyURL", "renew"});
+    if (hubs.size() == max_hubs) field.refuse("there may be at most " + std::to_string(max_hubs) + " hubs");
     Hub hub = read_hub(field, fleet);
     for (const Hub& other : hubs) {
       if (hub.name == other.name) field["name"].refuse("two hubs are called " + hub.name);

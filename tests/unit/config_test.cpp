@@ -72,6 +72,17 @@ TEST(ConfigFile, TakesRelativePathsFromItsOwnFolder) {
   EXPECT_EQ(login.token.file, "/t");
 }
 
+TEST(ConfigFile, TakesAtMost32Hubs) {
+  std::string text = record_section + "hubs:\n";
+  const auto add_hub = [&](const std::string& name) {
+    text += "  - {name: " + name + ", endpoint: 'https://" + name + ".test', caFile: c, tokenFile: t}\n";
+  };
+  for (int i = 0; i < 32; ++i) add_hub("h" + std::to_string(i));
+  EXPECT_EQ(parsed(text).value().hubs.size(), 32);
+  add_hub("extra");
+  EXPECT_THAT(parsed(text).error().message, testing::HasSubstr(":35: hubs[32]: there may be at most 32 hubs"));
+}
+
 TEST(ConfigFile, NamesTheLineTheKeyAndTheCause) {
   const std::string base = record_section + hub_section;
   const std::vector<std::pair<std::string, std::string>> mistakes{
