@@ -177,7 +177,7 @@ Config read_config(const Field& root, const FleetWorker& fleet) {
 std::string only_section(std::string_view text, const std::string& key) {
   std::string section;
   bool inside = false;
-  for (const std::string_view line : lines_of(without_bom(text))) {
+  for (const std::string_view line : lines_of(text)) {
     const bool continues = trim(line).empty() || line.starts_with(' ') || line.starts_with('#');
     if (!continues) inside = line.starts_with(key + ":");
     section.append(inside ? line : "").append("\n");

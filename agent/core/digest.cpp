@@ -3,14 +3,10 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <boost/algorithm/hex.hpp>
 #include <stdexcept>
 
 namespace hubtether {
-namespace {
-
-constexpr std::string_view hex_digits = "0123456789abcdef";
-
-}  // namespace
 
 Digest Digest::of(std::string_view data) {
   std::array<unsigned char, EVP_MAX_MD_SIZE> whole{};
@@ -26,16 +22,17 @@ Digest Digest::of(std::string_view data) {
 
 Digest Digest::from_hex(std::string_view hex) {
   Digest digest;
-  if (hex.size() != 2 * digest.bytes.size() || hex.find_first_not_of(hex_digits) != std::string_view::npos) return {};
-  for (std::size_t i = 0; i < digest.bytes.size(); ++i) {
-    digest.bytes[i] = static_cast<std::uint8_t>(hex_digits.find(hex[2 * i]) * 16 + hex_digits.find(hex[2 * i + 1]));
+  try {
+    if (hex.size() == 2 * digest.bytes.size()) boost::algorithm::unhex(hex, digest.bytes.begin());
+  } catch (const boost::algorithm::hex_decode_error&) {
+    return {};
   }
   return digest;
 }
 
 std::string Digest::hex() const {
   std::string text;
-  for (const std::uint8_t byte : bytes) text += {hex_digits[byte / 16], hex_digits[byte % 16]};
+  boost::algorithm::hex_lower(bytes, std::back_inserter(text));
   return text;
 }
 

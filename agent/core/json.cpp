@@ -1,6 +1,10 @@
 #include "hubtether/core/json.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "hubtether/core/text.h"
 
 namespace hubtether {
 
@@ -18,18 +22,15 @@ std::string dump_for_yaml(const Json& value) {
   const std::string plain = dump(value);
   std::string safe;
   safe.reserve(plain.size());
-  for (std::size_t i = 0; i < plain.size();) {
-    const auto lead = static_cast<unsigned char>(plain[i]);
-    if (lead < 0x7F || lead >= 0xF0 || (lead >= 0x80 && lead < 0xC0)) {
-      safe += plain[i++];
-      continue;
-    }
-    const std::string character = plain.substr(i, lead == 0x7F ? 1 : lead < 0xE0 ? 2 : 3);
-    const bool troublesome = character < "\u00A0" || character == "\u2028" || character == "\u2029" ||
-                             character == "\uFEFF" || character >= "\uFFFE";
-    const std::string escaped = troublesome ? Json(character).dump(-1, ' ', true) : "";
-    safe += troublesome ? escaped.substr(1, escaped.size() - 2) : character;
-    i += character.size();
+  for (std::string_view rest = plain; !rest.empty();) {
+    const auto ascii = std::ranges::find_if(rest, [](unsigned char c) { return c >= 0x7F; }) - rest.begin();
+    safe += rest.substr(0, ascii);
+    const Character next = first_character(rest.substr(ascii));
+    const std::uint32_t code = next.code.value_or(0);
+    const bool troublesome = (code >= 0x7F && code < 0xA0) || code == 0x2028 || code == 0x2029 || code == 0xFEFF ||
+                             code == 0xFFFE || code == 0xFFFF;
+    safe += troublesome ? fmt::format("\\u{:04x}", code) : next.bytes;
+    rest.remove_prefix(ascii + next.bytes.size());
   }
   return safe;
 }

@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "hubtether/core/json.h"
-#include "hubtether/core/text.h"
 
 namespace hubtether {
 namespace {
@@ -94,7 +93,6 @@ class JsonBuilder {
 
 // Depth is limited because copying, comparing and printing a value all recurse.
 Result<Json> parse_json_within(std::string_view text, std::size_t max_depth, std::size_t& values_left) {
-  text = without_bom(text);
   Json root;
   boost::json::parse_options options;
   options.max_depth = max_depth;

@@ -1,9 +1,15 @@
 #include "hubtether/core/text.h"
 
-#include <fmt/core.h>
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <boost/endian/arithmetic.hpp>
+#include <boost/locale/encoding_utf.hpp>
 #include <charconv>
 #include <cstdlib>
 #include <numeric>
@@ -13,25 +19,26 @@
 namespace hubtether {
 namespace {
 
-constexpr std::string_view whitespace = " \t\r\n";
+namespace utf = boost::locale::utf;
 
-bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
+bool is_whitespace(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 
-// The length of the harmless UTF-8 character at the start of `text`, or 0.
-std::size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-  const std::size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  char32_t code = lead & (0x7FU >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if (!continues_character(c)) return 0;
-    code = code << 6U | (static_cast<unsigned char>(c) & 0x3FU);
-  }
-  const char32_t least = length == 4 ? 0x10000 : length == 3 ? 0x800 : 0xA0;
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+bool is_harmless(char32_t code) {
+  const bool is_control = code < 0x20 || (code >= 0x7F && code < 0xA0);
   const bool rearranges_line = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  return code < least || code > 0x10FFFF || surrogate || rearranges_line ? 0 : length;
+  return !is_control && !rearranges_line;
+}
+
+template <typename Unit>
+Result<std::string> from_utf16(std::string_view bytes) {
+  const auto* units = reinterpret_cast<const Unit*>(bytes.data());
+  const char* const broken = "this starts as UTF-16, but is not UTF-16 to its end";
+  if (bytes.size() % 2 != 0) return fail(broken);
+  try {
+    return boost::locale::conv::utf_to_utf<char>(units + 1, units + bytes.size() / 2, boost::locale::conv::stop);
+  } catch (const boost::locale::conv::conversion_error&) {
+    return fail(broken);
+  }
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -49,33 +56,32 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(whitespace), text.size()));
-  return text.substr(0, text.find_last_not_of(whitespace) + 1);
+Result<std::string> decode_text(std::string file) {
+  if (file.starts_with("\xFF\xFE")) return from_utf16<boost::endian::little_uint16_t>(file);
+  if (file.starts_with("\xFE\xFF")) return from_utf16<boost::endian::big_uint16_t>(file);
+  if (file.starts_with("\uFEFF")) file.erase(0, 3);
+  return file;
 }
 
-std::string_view without_bom(std::string_view text) { return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0); }
-
-std::string lowercase(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
+Character first_character(std::string_view text) {
+  const char* next = text.data();
+  const utf::code_point code = utf::utf_traits<char>::decode(next, text.data() + text.size());
+  if (!utf::is_valid_codepoint(code)) return {text.substr(0, 1), std::nullopt};
+  return {{text.data(), next}, code};
 }
+
+std::string_view trim(std::string_view text) { return boost::trim_copy_if(text, is_whitespace); }
+
+std::string lowercase(std::string_view text) { return absl::AsciiStrToLower({text.data(), text.size()}); }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
-  for (auto end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
-    parts.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  parts.push_back(text);
+  boost::split(parts, text, [=](char c) { return c == separator; });
   return parts;
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string joined;
-  for (const auto& part : parts) joined.append(&part == parts.data() ? "" : separator).append(part);
-  return joined;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::optional<unsigned long long> parse_unsigned(std::string_view digits) {
@@ -88,10 +94,13 @@ std::optional<unsigned long long> parse_unsigned(std::string_view digits) {
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {
-    const std::size_t length = printable_length(text);
-    if (length == 0) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    safe += text.substr(0, length);
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+    const auto [bytes, code] = first_character(text);
+    if (code && is_harmless(*code)) {
+      safe += bytes;
+    } else {
+      for (const char byte : bytes) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+    }
+    text.remove_prefix(bytes.size());
   }
   return safe;
 }
@@ -100,7 +109,7 @@ std::string shorten(std::string_view text, std::size_t limit) {
   constexpr std::string_view ellipsis = "...";
   if (text.size() <= limit) return std::string(text);
   std::size_t kept = limit - std::min(limit, ellipsis.size());
-  while (kept > 0 && continues_character(text[kept])) --kept;
+  while (kept > 0 && utf::utf_traits<char>::is_trail(text[kept])) --kept;
   return std::string(text.substr(0, kept)).append(ellipsis.substr(0, limit));
 }
 
@@ -113,7 +122,7 @@ std::string base64_encode(std::string_view bytes) {
 
 std::optional<std::string> base64_decode(std::string_view text) {
   std::string compact(text);
-  std::erase_if(compact, [](char c) { return whitespace.find(c) != std::string_view::npos; });
+  std::erase_if(compact, is_whitespace);
   const std::size_t padding = compact.size() - std::min(compact.find('='), compact.size());
   if (padding > 2 || (padding > 0 && compact.back() != '=')) return std::nullopt;
   std::string bytes(compact.size(), '\0');

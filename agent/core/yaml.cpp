@@ -1,5 +1,6 @@
 #include "hubtether/core/yaml.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 #include <yaml-cpp/emitterstyle.h>
 #include <yaml-cpp/eventhandler.h>
@@ -163,18 +164,11 @@ class TreeBuilder final : public YAML::EventHandler {
   std::size_t nodes_before_document_ = 0;
 };
 
-// Files that were joined may each bring a byte order mark. The last "---" shows a quote that was left open, which
-// yaml-cpp would close at the end of the text.
-std::string as_document_stream(std::string_view text) {
-  if (text.ends_with('\n')) text.remove_suffix(1);
-  std::string stream;
-  stream.reserve(text.size() + 4);
-  for (std::string_view line : lines_of(text)) {
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    stream.append(without_bom(line)).push_back('\n');
-  }
-  stream += "---";
-  return stream;
+// YAML takes any of the three line ends, and a byte order mark where files were joined. yaml-cpp does not.
+std::string with_plain_lines(std::string_view text) {
+  return absl::StrReplaceAll(
+      {text.data(), text.size()},
+      {{"\r\n\uFEFF", "\n"}, {"\r\uFEFF", "\n"}, {"\n\uFEFF", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 // yaml-cpp holds all of a scalar, or of a collection in brackets, before it reports it. So measure first.
@@ -195,19 +189,13 @@ Result<> admit(std::string_view text, YamlBudget& budget) {
   return {};
 }
 
-// A carriage return alone ends a line in YAML, but not for yaml-cpp. UTF-16, which has NULs, is left as it is.
-std::string with_line_feeds(std::string_view text) {
-  std::string normal(text);
-  if (normal.find_first_of(std::string_view("\n\0", 2)) == std::string::npos) std::ranges::replace(normal, '\r', '\n');
-  return normal;
-}
-
 // The parser's own words never mention the causes that cannot be seen in an editor.
 const char* hint_for(std::string_view text, std::size_t line) {
   std::string_view before, there;
   std::size_t count = 0;
   for (const std::string_view each : lines_of(text)) {
-    before = std::exchange(there, each);
+    before = there;
+    there = each;
     if (++count > line) break;
   }
   if (count <= line) return "";
@@ -241,7 +229,7 @@ Result<YamlNode> only_document(std::string_view text, YamlBudget& budget) {
     if (root.kind != Kind::null) TreeBuilder::refuse(document.line, "a second document; there may be only one");
     root = std::move(document);
   });
-  return build_trees(with_line_feeds(text), builder).map([&] { return std::move(root); });
+  return build_trees(with_plain_lines(text), builder).map([&] { return std::move(root); });
 }
 
 }  // namespace
@@ -257,7 +245,9 @@ Result<YamlNode> parse_yaml_tree(std::string_view text) {
 }
 
 Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take) {
-  std::string stream = as_document_stream(with_line_feeds(text));
+  std::string stream = with_plain_lines(text);
+  // This exposes a quote that was left open, which yaml-cpp would close at the end of the text.
+  stream += stream.ends_with('\n') ? "---" : "\n---";
   if (auto bounded = admit(stream, budget); !bounded) return bounded;
   TreeBuilder builder(budget, TreeBuilder::RepeatedKeys::last_stands, take);
   return build_trees(std::move(stream), builder);

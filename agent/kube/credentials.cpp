@@ -36,8 +36,8 @@ Result<> Credentials::read_files() {
     stamps_[material->file] = stamp_of(material->file);
     auto content = read_file(material->file);
     if (!content) return fail(content.error().message, fault);
-    if (trim(without_bom(*content)).empty()) return fail(material->file + " is empty", fault);
-    material->content = without_bom(*content);
+    if (trim(*content).empty()) return fail(material->file + " is empty", fault);
+    material->content = std::move(*content);
   }
 
   token_file_ = login.token.file;

@@ -7,15 +7,12 @@
 #include <algorithm>
 #include <ctime>
 
-#include "hubtether/core/text.h"
-
 namespace hubtether::net {
 namespace {
 
 using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
 
 auto reader_of(std::string_view pem) {
-  pem = without_bom(pem);
   return std::unique_ptr<BIO, decltype(&BIO_free)>(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
 }
 

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "hubtether/core/digest.h"
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/time.h"
@@ -18,20 +19,31 @@ TEST(Durations, FollowGo) {
   EXPECT_EQ(parse_duration("1m30s"), 90s);
   EXPECT_EQ(parse_duration("1.5h"), 90min);
   EXPECT_EQ(parse_duration(".5us"), 500ns);
+  EXPECT_EQ(parse_duration("2µs"), 2us);
   EXPECT_EQ(parse_duration("0"), 0s);
-  for (const char* bad : {"", "5", "s", ".s", "-1s", "1d", "1 s", "1s2", "99999999999999999999h", "876000h876000h"}) {
+  for (const char* bad :
+       {"", "5", "s", ".s", "-1s", "inf", "1d", "1 s", "1s2", "99999999999999999999h", "876000h876000h"}) {
     EXPECT_FALSE(parse_duration(bad)) << bad;
   }
   EXPECT_EQ(format_duration(3690s), "1h1m30s");
   EXPECT_EQ(format_duration(300ms), "300ms");
+  EXPECT_EQ(format_duration(1549ms), "1.5s");
+  EXPECT_EQ(format_duration(119'600ms), "2m");
+  EXPECT_EQ(format_duration(0s), "0s");
 }
 
 TEST(Instants, AreReadAsRfc3339) {
   EXPECT_EQ(parse_time("1970-01-01T01:00:00.25+01:00"), (WallTime{0, 250'000'000}));
   for (const char* bad : {"", "2026-02-30T00:00:00Z", "2026-01-01T24:00:00Z", "2026-01-01T00:00:00", "2026-01-01",
-                          "2026-01-01T00:00:00.Z", "2026-01-01T00:00:00+24:00", "2026-01-01T00:00:00Zx"}) {
+                          "2026-01-01T00:00:00.Z", "2026-01-01T00:00:00+24:00", "2026-01-01T00:00:00Zx",
+                          "infinite-future", "99999-01-01T00:00:00Z", "2026-1-1T00:00:00Z", "2026-01-01T00:00:60Z",
+                          "2026-01-01T00:00:00+01", " 2026-01-01T00:00:00Z"}) {
     EXPECT_FALSE(parse_time(bad)) << bad;
   }
+  EXPECT_EQ(format_time({-1, 999'999'999}), "1969-12-31T23:59:59Z");
+  EXPECT_EQ(format_time({0, 1'999}, 6), "1970-01-01T00:00:00.000001Z");
+  EXPECT_EQ(parse_http_date("Thu, 01 Jan 1970 00:01:00 GMT"), WallTime{60});
+  EXPECT_FALSE(parse_http_date("infinite-future"));
 }
 
 TEST(Instants, SurviveBeingWrittenInAnyYear) {
@@ -78,6 +90,26 @@ TEST(Text, IsMadeHarmlessForALine) {
   EXPECT_EQ(shorten("ééééé", 8), "éé...");
 }
 
+TEST(Text, IsDecodedByItsByteOrderMark) {
+  using namespace std::string_literals;
+  for (const auto& file : {"é\n"s, "\uFEFFé\n"s, "\xFF\xFE\xE9\0\n\0"s, "\xFE\xFF\0\xE9\0\n"s}) {
+    EXPECT_EQ(decode_text(file).value(), "é\n");
+  }
+}
+
+TEST(Text, IsTrimmedAndSplit) {
+  EXPECT_EQ(trim(" \ta b\r\n"), "a b");
+  EXPECT_EQ(trim(" "), "");
+  EXPECT_THAT(split(",a,,", ','), testing::ElementsAre("", "a", "", ""));
+  EXPECT_THAT(split("", ','), testing::ElementsAre(""));
+}
+
+TEST(Digests, AreReadBackFromHexOrAreNone) {
+  EXPECT_EQ(Digest::of("").hex(), "e3b0c44298fc1c149afbf4c8996fb924");
+  EXPECT_EQ(Digest::from_hex(Digest::of("").hex()), Digest::of(""));
+  for (const char* bad : {"", "e3b0", "e3b0c44298fc1c149afbf4c8996fb92x"}) EXPECT_EQ(Digest::from_hex(bad), Digest{});
+}
+
 TEST(Text, Base64RoundTripsAndRefusesJunk) {
   std::string bytes;
   for (int i = 0; i < 70; ++i, bytes += static_cast<char>(i * 37))
@@ -107,8 +139,7 @@ TEST(JsonText, KeepsEveryDigitAndCharacter) {
   for (const char* text :
        {"[0, -0, -0.0, 1.0, 0.1, 1e2, 2.2250738585072011e-308, 0.30000000000000004, 1.7976931348623157e308]",
         "[9223372036854775807, -9223372036854775808, 18446744073709551615, 18446744073709551616]",
-        R"({"a\u0000\n": "\ud83d\ude00 é \"", "twice": [1], "twice": {"": [[], {}, null, true]}})",
-        "\xEF\xBB\xBF 12.5 \n"}) {
+        R"({"a\u0000\n": "\ud83d\ude00 é \"", "twice": [1], "twice": {"": [[], {}, null, true]}})", " 12.5 \n"}) {
     EXPECT_EQ(dump(parse_json(text).value()), dump(Json::parse(text)));
   }
   for (const char* bad : {"", "{} {}", "[1,]", "01", "1e999", R"("\ud83d")", "\"\xFF\"", "// note\n1"}) {

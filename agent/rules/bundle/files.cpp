@@ -4,7 +4,6 @@
 
 #include "hubtether/core/gzip.h"
 #include "hubtether/core/text.h"
-#include "hubtether/core/utf16.h"
 #include "hubtether/core/yaml.h"
 #include "hubtether/rules/manifests.h"
 #include "hubtether/rules/objects.h"
@@ -22,15 +21,11 @@ constexpr std::size_t max_mentioned = 20'000;
 
 // The number of the first line that is not UTF-8 text. Such bytes would be replaced, in silence, when written as JSON.
 std::optional<std::size_t> first_bad_line(std::string_view file) {
-  std::size_t line = 0;
-  try {
-    for (const std::string_view each : lines_of(file)) {
-      ++line;
-      if (each.find('\0') != std::string_view::npos) return line;
-      if (std::ranges::any_of(each, [](char byte) { return (byte & 0x80) != 0; })) std::ignore = Json(each).dump();
-    }
-  } catch (const Json::exception&) {
-    return line;
+  for (std::size_t line = 1; !file.empty();) {
+    const auto [bytes, code] = first_character(file);
+    if (code.value_or(0) == 0) return line;
+    if (code == U'\n') ++line;
+    file.remove_prefix(bytes.size());
   }
   return std::nullopt;
 }
@@ -60,7 +55,7 @@ class FileReader {
   explicit FileReader(const std::string& source) : source_(source) {}
 
   void read(const std::string& key, const std::string& stored, bool encoded) {
-    const Result<std::string> file = unpack(key, stored, encoded).and_then(decode_utf16);
+    const Result<std::string> file = unpack(key, stored, encoded).and_then(decode_text);
     if (!file) {
       contents_.opaque = true;
       return note(key + ": " + file.error().message);

@@ -29,7 +29,7 @@ FileStamp stamp_of(const std::string& path);
 
 inline constexpr std::size_t max_file_size = std::size_t{1} << 20;
 
-// Regular files only: a pipe could block the event loop.
+// Its text, as decode_text() gives it. Regular files only: a pipe could block the event loop.
 Result<std::string> read_file(const std::string& path, std::size_t limit = max_file_size);
 
 // Readers see the old content or the new, whole. The mode is 0600.

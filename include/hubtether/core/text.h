@@ -6,10 +6,20 @@
 #include <string_view>
 #include <vector>
 
+#include "hubtether/core/result.h"
+
 namespace hubtether {
 
+// A file's bytes as UTF-8, without a byte order mark. As for kubectl, only that mark selects UTF-16.
+Result<std::string> decode_text(std::string file);
+
+struct Character {
+  std::string_view bytes;
+  std::optional<char32_t> code;  // none for a byte that is not UTF-8
+};
+Character first_character(std::string_view text);
+
 std::string_view trim(std::string_view text);
-std::string_view without_bom(std::string_view text);
 std::string lowercase(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 // One at a time, for text that may have millions.

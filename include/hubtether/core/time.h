@@ -35,9 +35,9 @@ std::optional<WallTime> parse_time(std::string_view rfc3339);
 std::optional<WallTime> parse_http_date(const std::string& text);
 std::string format_time(WallTime when, int fraction_digits = 0);
 
-// Go's syntax, without a sign: 300ms, 1.5h, 1m30s.
+// Go's syntax, from 0 to 100 years: 300ms, 1.5h, 1m30s.
 std::optional<Duration> parse_duration(std::string_view text);
-std::string format_duration(Duration duration);
+std::string format_duration(Duration duration);  // rounded, for people
 
 inline double to_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
