@@ -1,4 +1,4 @@
-// The stock KubeSlice worker's variables are spelt out as a config file, so that one reader checks both.
+// Turns the stock KubeSlice worker's environment variables into a config document, so one reader checks both.
 #include <array>
 #include <cstdlib>
 
@@ -42,7 +42,7 @@ void add_scheme(Json& hub) {
   if (!endpoint.empty() && endpoint.find("://") == std::string::npos) hub["endpoint"] = "https://" + endpoint;
 }
 
-// The stock worker tells an empty EXCLUDED_NS from a missing one, and minds no entry that is not a namespace's name.
+// For the stock worker an empty EXCLUDED_NS differs from an unset one, and invalid names in it are ignored.
 Json kubeslice_options() {
   Json options = Json::object();
   const char* excluded = std::getenv("EXCLUDED_NS");
@@ -54,7 +54,7 @@ Json kubeslice_options() {
   return options;
 }
 
-// Not through the document, as `worker.kubeconfig` is one file.
+// Set directly, since $KUBECONFIG may list several files and `worker.kubeconfig` takes one.
 Config with_kubeconfig_list(Config config) {
   const std::string list = environment("KUBECONFIG");
   if (list.empty()) return config;

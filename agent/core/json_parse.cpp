@@ -113,7 +113,7 @@ Result<Json> parse_json(std::string_view text, int max_depth) {
   return parse_json_within(text, max_depth, unlimited);
 }
 
-// A rule may have put one value that was read inside another.
+// A rule may have nested one parsed value inside another, which doubles the depth.
 Json reparse(std::string_view dumped) { return parse_json(dumped, 2 * max_json_depth).value_or(Json()); }
 
 }  // namespace hubtether

@@ -19,7 +19,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto longest_flush = 500ms;
-constexpr auto longest_pause = 50ms;  // a reader that makes no room for this long is not waited for
+constexpr auto longest_pause = 50ms;  // stop waiting for a reader that reads nothing for this long
 constexpr auto no_timeout = -1ms;
 
 bool is_regular_file(int descriptor) {

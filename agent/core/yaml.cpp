@@ -171,7 +171,7 @@ std::string with_plain_lines(std::string_view text) {
       {{"\r\n\uFEFF", "\n"}, {"\r\uFEFF", "\n"}, {"\n\uFEFF", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}});
 }
 
-// yaml-cpp holds all of a scalar, or of a collection in brackets, before it reports it. So measure first.
+// yaml-cpp buffers a whole scalar or flow collection before it reports it, so check the sizes first.
 Result<> admit(std::string_view text, YamlBudget& budget) {
   budget.alias_bytes_left += alias_growth * text.size();
   std::size_t number = 0, count = 0, bytes = 0;
@@ -189,7 +189,7 @@ Result<> admit(std::string_view text, YamlBudget& budget) {
   return {};
 }
 
-// The parser's own words never mention the causes that cannot be seen in an editor.
+// The parser's messages do not name the causes that are invisible in an editor.
 const char* hint_for(std::string_view text, std::size_t line) {
   std::string_view before, there;
   std::size_t count = 0;

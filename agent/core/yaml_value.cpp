@@ -43,7 +43,7 @@ std::optional<Json> yaml_number(std::string digits) {
                                                                     : Json(real);
 }
 
-// Most tools write the letters y and n without quotes. Where only text can stand, they are not taken for booleans.
+// Most tools write y and n without quotes. In a field that can only be a string, they are not booleans.
 bool must_be_text(const YamlNode& node, const YamlNode& parent) {
   return is_one_of(node.key, {"name", "namespace", "key"}) ||
          is_one_of(parent.key, {"labels", "annotations", "matchLabels", "data", "stringData", "args", "command"}) ||

@@ -11,7 +11,7 @@
 namespace hubtether::daemon {
 namespace {
 
-// The port and the log are the process's.
+// Ignores `listen` and `log`, which the process applies without the agent.
 bool differ_for_agent(config::Config before, const config::Config& after) {
   std::tie(before.listen, before.log_level, before.log_format) =
       std::tie(after.listen, after.log_level, after.log_format);

@@ -7,7 +7,7 @@ namespace hubtether::daemon {
 namespace {
 
 constexpr std::size_t max_queued_events = 16, max_posts_at_once = 4;
-constexpr Duration event_spacing = 200ms;  // which also keeps an Event from competing with the switch that it reports
+constexpr Duration event_spacing = 200ms;  // also lets a switch's own writes go first
 
 Json logged_event(const std::string& ns, std::string_view type, const char* reason, const std::string& message) {
   log::write(type == "Normal" ? log::Level::info : log::Level::warn, message);

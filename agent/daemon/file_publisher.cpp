@@ -27,7 +27,7 @@ Result<> write_kubeconfig(const std::string& path, const rules::HubAccess& hub) 
   if (hub.token.empty()) return write_if_different(path, rules::kubeconfig_for(hub));
   const std::string token_path = fmt::format("{}.{:.8}.token", path, Digest::of(hub.endpoint).hex());
   if (auto written = write_if_different(token_path, hub.token); !written) return written;
-  // By a relative name, which holds wherever the folder is mounted.
+  // A relative path works wherever the folder is mounted.
   return write_if_different(path, rules::kubeconfig_for(hub, token_path.substr(token_path.rfind('/') + 1)));
 }
 
@@ -61,7 +61,7 @@ Task<> publish_files(FilePublication publication, std::function<Status()> status
       if (!result && error != last_error) log::error(fmt::format("publishing {}: {}", followed->name, error));
       last_error = error;
     }
-    co_await status_changed.wait(stop, 1s);  // a rotated token shows at the next look
+    co_await status_changed.wait(stop, 1s);  // polls for a rotated token
   }
 }
 

@@ -26,7 +26,7 @@ std::vector<hub::Reading> HubRegistry::readings_for(const config::Config& config
   for (const config::Hub& hub : config.hubs) {
     election::Observation& seen =
         readings.emplace_back(std::move(readings_[hub.access.route.endpoint.str()])).observation;
-    seen.started = seen.finished = 0;  // before all that the new session will see
+    seen.started = seen.finished = 0;  // older than any reading of the new session
     if (seen.answer == Answer::none_yet && asked_at_ && now - *asked_at_ >= config.election.timeout) {
       seen = {.answer = Answer::unreachable, .detail = "no answer since the config changed"};
     }

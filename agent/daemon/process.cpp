@@ -144,7 +144,7 @@ class Process {
       if (watchdog > 0s) notify_systemd("WATCHDOG=1");
       if (summary_stale_ && !environment("NOTIFY_SOCKET").empty()) tell_systemd_status();
       summary_stale_ = false;
-      // A file is read only once it has stayed the same for a round, as half a config can be a valid one.
+      // Reload only after the file is unchanged for one poll: a half-written config can be valid.
       const auto stamps = stamps_of(path_, config_);
       if (stamps != loaded_stamps_ && stamps == seen_stamps) reload(false);
       seen_stamps = stamps;

@@ -9,7 +9,7 @@ constexpr const char* other_relocations = "(other)";
 // Hive sets this failure while a move is under way, so it says nothing about what came after.
 constexpr std::string_view move_failed = "MoveFailed";
 
-// Any other failure, such as NoConnection, is of a ClusterRelocate that matches and has not got as far as its mark.
+// Any other failure, such as NoConnection, comes from a matching ClusterRelocate that has not set the annotation yet.
 const char* abort_reason(const std::string& failure) {
   if (failure == "MultipleMatchingRelocates") return "multiple_matches";
   return failure.empty() || failure == move_failed ? "no_match" : "new_match";

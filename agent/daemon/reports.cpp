@@ -6,7 +6,7 @@ namespace hubtether::daemon {
 namespace {
 
 constexpr Duration look_spacing = 1s, longest_look_spacing = 10s;
-constexpr Duration behind_the_switch = 100ms;  // whose writes go first
+constexpr Duration behind_the_switch = 100ms;  // lets a switch's own writes go first
 constexpr Duration shortest_write_timeout = 3s;
 constexpr Duration sign_off_timeout = 300ms;  // a handover of the Lease waits for it
 
@@ -22,7 +22,7 @@ hub::WorkerReport::Hub hub_report(const HubStatus& status, const election::Hub& 
   return hub;
 }
 
-// The short-lived token of a pod or a plugin would hide the date that matters.
+// Short-lived tokens of pods and plugins are left out, as they would always be the first to expire.
 void add_credential(hub::WorkerReport& report, const std::string& cluster, const CredentialStatus& credential,
                     bool is_renewed_by_agent) {
   if (credential.renews && !is_renewed_by_agent && credential.renewal_error.empty()) return;
@@ -79,7 +79,7 @@ Task<> Reports::follow_status() {
     const MonoTime began = runtime::now();
     const hub::WorkerReport report = report_of(status_(), config_);
     for (hub::Reporter& reporter : reporters_) reporter.set(report);
-    // After a change, the status passes over every object. At a fixed pace that would slow a large first sync.
+    // Building the status visits every object, so report less often when that is slow, as in a large first sync.
     const Duration spacing = std::clamp<Duration>(50 * (runtime::now() - began), look_spacing, longest_look_spacing);
     if (co_await changed_.wait(scope_.token(), spacing)) co_await runtime::sleep(behind_the_switch, scope_.token());
   }

@@ -10,7 +10,7 @@ namespace hubtether::daemon {
 namespace {
 
 constexpr Duration kept_for_audit = 24h;
-constexpr std::size_t max_outcomes = 200;  // beyond this, the annotation alone keeps a request final
+constexpr std::size_t max_outcomes = 200;  // beyond this, only its annotation marks a request as done
 
 Json status_of(const RequestOutcome& outcome) {
   Json conditions;
@@ -114,7 +114,7 @@ bool Requests::is_unreported(const Stored& stored) const {
   return stored.status.is_null() && outcomes_.contains(stored.uid) && callbacks_.state_stored();
 }
 
-// Shows the outcome on a request that lacks it, and removes one that has shown it for a day.
+// Annotates a request with its outcome, or deletes one that has had the annotation for a day.
 Task<Result<>> Requests::write(const Stored& stored) {
   kube::Call call{.path = kube::config_maps.path(ns_, stored.name),
                   .timeout = kube::patient_timeout,

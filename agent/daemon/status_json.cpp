@@ -111,7 +111,7 @@ RuleStatus rule_in(const Json& json) {
   return rule;
 }
 
-// What holds for every instance alike.
+// The fields that are the same on every instance.
 Json shared_json(const Status& status) {
   Json json = {{"phase", to_string(status.phase)},
                {"active", or_null(status.active)},

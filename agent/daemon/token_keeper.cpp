@@ -73,7 +73,7 @@ bool TokenKeeper::has(const std::string& hub, const kube::Renewal& renewal) cons
   return read_ && *read_ && in_secret_.contains(hub) && in_secret_.at(hub) == renewal;
 }
 
-// A token that is stored where the agent cannot read it is as good as lost.
+// Also fails if the Secret cannot be read, since a restart would then lose the token.
 Task<Result<>> TokenKeeper::store(std::string hub, kube::Renewal renewal, Stop stop) {
   const std::uint64_t seen_before = versions_seen_;
   const auto stored = co_await state::store_hub_token(worker_, ns_, hub, renewal, stop);

@@ -7,9 +7,9 @@
 namespace hubtether::kube {
 namespace {
 
-// A certificate and its key are not always replaced in one step, so the old ones serve this long.
+// A certificate and its key may be replaced one after the other, so the old pair is used for this long.
 constexpr Duration swap_grace = 2s;
-// Two writes within the file system's clock tick leave one stamp.
+// Two writes within one tick of the file system's clock have the same timestamp.
 constexpr Duration reread_every = 30s;
 
 }  // namespace
@@ -24,7 +24,7 @@ Result<> Credentials::read_files() {
     for (const std::string& path : access_.kubeconfigs()) stamps_[path] = stamp_of(path);
     auto context = read_kubeconfig(access_);
     if (!context) return fail(context.error().message, Fault::credential);
-    // A credential meant for another server must not go to this one. The config's reload takes it from here.
+    // Never send this server a credential that is meant for another. The config reload will pick up the change.
     if (context->route.endpoint != access_.route.endpoint) {
       return fail(access_.kubeconfig + " now names another server", Fault::credential);
     }
@@ -89,7 +89,7 @@ Task<> Credentials::renew(std::shared_ptr<Credentials> /*kept_alive*/) {
     renew_at_ = now + backoff(plugin_failures_++, 500ms, 5s);
     co_return;
   }
-  // A token that looks expired may only show a wrong clock here, so the server gets to judge it.
+  // The local clock may be wrong, so a token that looks expired is still sent.
   const Duration life = issued->expires ? std::max<Duration>(*issued->expires - runtime::wall_time(), 1s) : 24h * 365;
   plugin_failures_ = 0;
   issued_at_ = now;

@@ -89,7 +89,7 @@ Result<Json> parse_answer(std::string_view text) {
 Result<Json> parse_object(std::string_view text, int wrapping) {
   bool is_too_large = false;
   auto whole = parse_bounded(text, wrapping, is_too_large);
-  // First the sections, such as a spec's resources, so that the rest of the spec says whom they were for.
+  // Drop nested sections first, such as spec.resources, so that the rest of the spec still names its clusters.
   for (int depth = section_depth; is_too_large && depth > 1; --depth) {
     auto part = parse_bounded(without_large_values(text, depth + wrapping), wrapping, is_too_large);
     if (!part || !part->is_object()) continue;

@@ -93,7 +93,7 @@ void Informer::list_finished(const std::string& version) {
   set_phase(Phase::listed);
 }
 
-// To list again is quicker where the link is short, or there is only one object.
+// A relist is quicker than catching up if the server is near, or if there is only one object.
 const Fingerprint* Informer::fingerprint() const {
   return client_.is_far() && query_.name.empty() ? &fingerprint_ : nullptr;
 }
@@ -133,7 +133,7 @@ void Informer::watch_closed(const Result<>& how) {
 void Informer::interrupted(const Error& why) {
   resource_.reset();
   failure_ = why.message;
-  // That the kind is not served is an answer too: it has no objects. The watcher's next attempt starts after now.
+  // A kind that is not served has no objects, which is a proof too. The watcher's next attempt starts after now.
   if (why.fault == Fault::not_served) proven_ = std::max(proven_, listing_for_);
   listing_for_ = requested_;
   if (is_routine(why) && CacheState{phase_}.whole()) return set_phase(Phase::loading);
@@ -146,7 +146,7 @@ void Informer::request_proof(Sequence token) {
   moved_.notify();
 }
 
-// False if the watch does not bring what a list of names and versions shows. Leaves `this` alone once stopped.
+// False if the watch does not catch up with a metadata-only list. Does not touch `this` once stopped.
 Task<Result<bool>> Informer::catch_up_with_list(Stop stop) {
   const std::string version_before = version_;
   std::uint64_t listed = 0;

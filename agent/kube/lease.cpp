@@ -10,7 +10,7 @@ namespace {
 
 constexpr Duration shortest_timeout = 3s, longest_timeout = LeaseClock::write_window - LeaseClock::renew_every;
 
-// Two processes on one host, or one process after a restart, must not pass for each other.
+// Differs between two processes on one host, and after a restart.
 std::string own_identity() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
@@ -110,8 +110,8 @@ Task<Result<>> Lease::write(bool releasing, Duration timeout, Stop stop) {
                                         .timeout = timeout,
                                         .urgent = true},
                                        stop);
-  if (written && name_of(*written) != name) written = fail("the answer is not the Lease");
-  // A dead connection must be given up while there is time to try another, but a slow server must be waited for.
+  if (written && name_of(*written) != name) written = fail("the server answered with an object that is not the Lease");
+  // The timeout follows the latency: short enough to retry after a dead connection, long enough for a slow server.
   const bool timed_out = !written && runtime::now() - sent >= timeout;
   if (written || timed_out) timeout_ = std::clamp(4 * (runtime::now() - sent), shortest_timeout, longest_timeout);
   if (written) {
@@ -161,7 +161,7 @@ Task<> Lease::keep(Stop stop) {
 }
 
 void Lease::renew_soon() {
-  renew_at_ = std::min(renew_at_, runtime::now() + 100ms);  // behind the writes of the switch that it reports
+  renew_at_ = std::min(renew_at_, runtime::now() + 100ms);  // lets a switch's own writes go first
   wake_.notify();
 }
 

@@ -7,7 +7,7 @@
 namespace hubtether::kube {
 namespace {
 
-constexpr Duration look_every = 1s;  // a token that the operator has replaced shows at the next look
+constexpr Duration look_every = 1s;  // how soon a token that the operator replaced is noticed
 constexpr Duration longest_renewal_retry = 10s;
 
 // The new token is tried before it replaces one that works.

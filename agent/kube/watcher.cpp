@@ -7,7 +7,7 @@ namespace {
 
 constexpr Duration longest_retry = 5s;
 constexpr int max_useless_watches = 3;
-// A server sends the missed changes at once. It shows that there are no more only by ending the watch.
+// The server replays missed events at once, but only the end of the watch shows that there are no more.
 constexpr std::chrono::seconds catch_up_lifetime = 2s;
 constexpr Duration watch_patience = 5s;
 
@@ -31,8 +31,9 @@ class Watcher {
   }
 
  private:
-  // discovering -> listing -> watching <-> resuming. Each can lead to backing_off, which leads to discovering.
-  // After an outage, comparing and then watching stand in for listing, and lead to it if they fail to explain the list.
+  // discovering -> listing -> watching <-> resuming. Each can lead to backing_off, which leads to discovering. After an
+  // outage, comparing fetches a metadata-only list and the watch resumes. If the missed events do not add up to that
+  // list, listing follows.
   enum class State { discovering, comparing, listing, watching, resuming, backing_off };
 
   Task<State> step(State state) {
@@ -103,7 +104,7 @@ class Watcher {
     auto version = co_await list(client_, resource_, query_, take, stop_, whole_objects);
     if (!version) co_return interrupt(fail("listing " + resource_.plural, version.error()).value());
     if (stopped()) co_return interrupt(replaced());
-    resets_ = client_.resets();  // a list that was spared has shown that the server is there
+    resets_ = client_.resets();  // the list succeeded, so earlier resets do not matter
     version_ = std::move(*version);
     useless_watches_ = 0;
     handler_.list_finished(version_);
@@ -182,7 +183,7 @@ class Watcher {
     if (version.empty() || (type != "ADDED" && type != "MODIFIED" && type != "DELETED" && type != "BOOKMARK")) {
       return fail("the server sent a line that is not a watch event");
     }
-    if (goal_ && is_later(version, goal_->version)) return fail("the changes do not lead to the list");
+    if (goal_ && is_later(version, goal_->version)) return fail("the missed events do not match the list");
     if (type == "BOOKMARK") {
       handler_.bookmark(version);
     } else if (auto object = with_type(std::move(event["object"]), resource_)) {
@@ -215,7 +216,7 @@ class Watcher {
     std::uint64_t fingerprint;
     std::string version;
   };
-  std::optional<Goal> goal_;  // the list that the missed changes must lead to
+  std::optional<Goal> goal_;  // the list that the missed events must add up to
   std::size_t changes_ = 0;   // in this watch
   std::uint64_t resets_ = 0;
   MonoTime attempt_started_;

@@ -33,7 +33,7 @@ Task<Result<>> Connection::open(std::string server_name, bool offers_http2, Dura
 }
 
 void Connection::abort_unless_receiving(Duration patience, Error reason) {
-  // A full queue drops packets, so a list arrives in bursts. And unlike a watch, it loses much by starting again.
+  // On a congested link a list arrives in bursts. Unlike a watch, it is costly to restart, so it may pause longer.
   constexpr int list_allowance = 3;
   if (carries_list_) patience *= list_allowance;
   phase_ == Phase::receiving ? socket_.watchdog().suspect(patience, std::move(reason)) : abort(std::move(reason));
@@ -97,7 +97,7 @@ Task<Result<Response>> Connection::exchange(std::string request, const Stream* s
 
   ResponseReader reader(stream);
   while (!reader.done()) {
-    // A long list is always ready to be read, and must not keep the loop to itself.
+    // A long list always has data ready, and would starve the other tasks.
     if (phase_ == Phase::receiving) co_await runtime::yield();
     const auto bytes = co_await socket_.read();
     if (!bytes) {

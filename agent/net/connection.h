@@ -19,7 +19,7 @@ class Connection {
   // Whatever is under way fails with the reason.
   void abort(Error reason) { socket_.abort(std::move(reason)); }
 
-  // The same, but an answer that is arriving goes on until it pauses for `patience`; a list, for longer.
+  // The same, but a response that is arriving continues until it stalls for `patience` (longer for a list).
   void abort_unless_receiving(Duration patience, Error reason);
 
   // For HTTP/2, if the server has agreed to it. exchange() must not be called then.

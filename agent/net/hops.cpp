@@ -8,7 +8,7 @@ namespace hubtether::net {
 
 Task<Result<std::vector<Hop>>> Hops::find(Duration timeout, Stop stop) {
   const auto servers = route_.addresses.empty() ? std::vector{route_.endpoint.server} : route_.addresses;
-  // With several names, lookups that hang leave half of the time for dialling the others.
+  // With several names, each lookup has a shorter timeout, so one that hangs leaves time to dial the others.
   const Duration share = servers.size() == 1 ? timeout : timeout / (2 * std::ssize(servers));
   std::vector<Hop> hops;
   Error error{"the name has no address", Fault::network};

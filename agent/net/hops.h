@@ -1,4 +1,4 @@
-// The ways to one cluster, and the order in which to try them.
+// The addresses and proxies that lead to one cluster, and the order in which to try them.
 #pragma once
 
 #include "hubtether/net/resolver.h"
@@ -13,7 +13,7 @@ struct Hop {
   bool operator==(const Hop&) const = default;
 };
 
-// Stays with the hop that works, so that a poll vouches for the address that the watches use.
+// Sticks to the hop that works, so that polls check the same address that the watches use.
 class Hops {
  public:
   Hops(Route route, Peer peer) : route_(std::move(route)), peer_(peer) {}

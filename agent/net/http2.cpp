@@ -163,7 +163,7 @@ std::int32_t Http2Session::submit(const Url& endpoint, const Request& request) {
 }
 
 Task<Result<>> Http2Session::receive(Exchange& exchange, const Stream& stream, Duration timeout, Stop stop) {
-  // A server ends every watch in time, so where one does not, the connection is dead for all of them.
+  // The server ends every watch at its timeout. If one does not end, the whole connection is dead.
   Watchdog watchdog([this](Error why) { socket_.abort(std::move(why)); });
   watchdog.start(timeout);
   for (bool streaming = false; !stop.stop_requested(); co_await exchange.moved.wait(stop)) {
@@ -178,9 +178,10 @@ Task<Result<>> Http2Session::receive(Exchange& exchange, const Stream& stream, D
     if (streaming && !body.empty()) {
       watchdog.note_progress();
       const runtime::LongStep step;
-      if (auto taken = stream.receive(std::exchange(body, {})); !taken) co_return taken;
+      const std::string piece = std::exchange(body, {});
+      if (auto taken = stream.receive(piece); !taken) co_return taken;
     }
-    if (body.size() > max_error_size) co_return fail("the answer is too large for an error");
+    if (body.size() > max_error_size) co_return fail("the server's error response is too large");
     if (exchange.closed == NGHTTP2_NO_ERROR && exchange.has_headers) co_return Result<>();
     if (exchange.closed) co_return fail(socket_.peer() + ": the server reset the watch", Fault::network);
     if (failure_) co_return fail(*failure_);

@@ -8,13 +8,13 @@
 namespace hubtether::net {
 namespace {
 
-// Of pool_size. Requests have what is left, which is at least four.
+// Shares of pool_size. The rest, at least four connections, is for ordinary requests.
 constexpr std::size_t urgent_connections = 2, max_lone_watches = 8, max_sessions = 16;
-// Where a proxy speaks only HTTP/1.1, each watch needs a connection, beyond pool_size. This many to each of
-// three clusters leave room under the usual limit of 1,024 descriptors.
+// Behind a proxy that speaks only HTTP/1.1, each watch needs its own connection, on top of pool_size. With three
+// clusters, this limit stays under the usual 1,024 file descriptors.
 constexpr std::size_t max_http1_watches = 256;
 
-// Counts itself for as long as it lives.
+// Increments a counter for as long as it lives.
 class Counted {
  public:
   explicit Counted(std::size_t& count, std::function<void()> ended = nullptr)
@@ -110,7 +110,7 @@ class HttpClient final : public Transport {
     co_return co_await send_alone(request, stop);
   }
 
-  // One with room for a watch; null if the server has no HTTP/2. One is opened at a time.
+  // A session with a free stream; null if the server has no HTTP/2. Only one is opened at a time.
   Task<Result<std::shared_ptr<Http2Session>>> find_session(Stop stop) {
     if (!co_await for_session_.wait_until([this] { return opening_ == 0; }, stop))
       co_return fail("stopped", Fault::stopped);

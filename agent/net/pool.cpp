@@ -57,7 +57,7 @@ Task<Result<Pool::Slot>> Pool::dial(bool offers_http2, MonoTime deadline, Stop s
       co_return slot;
     }
     pool_.erase(slot);
-    // A wrong certificate says more than another address being down.
+    // A certificate error is more useful to report than another address being down.
     if (!error || error->fault == Fault::network) error = opened.error();
     if (stop.stop_requested()) break;
   }
@@ -70,14 +70,14 @@ void Pool::make_room() {
   if (pool_.size() >= pool_size && spare != pool_.end()) pool_.erase(spare);
 }
 
-// Polls will now go this way, and would no longer notice that the previous hop has died.
+// Polls now use this hop, so they would not notice if connections through the previous one died.
 void Pool::move_to(const Hop& hop) {
   const std::optional<Hop> previous = hops_.current();
   hops_.settle_on(hop);
   if (previous != hop) drop_if([&](const Pooled& each) { return each.connection->hop() == previous; });
 }
 
-// A hub's record keeps a connection to itself, so that the fence never waits for a handshake or a descriptor.
+// One connection is reserved for urgent requests, so the fence never waits for a handshake or a descriptor.
 void Pool::give_back(Slot slot, bool urgent) {
   if (!slot->connection->reusable()) {
     pool_.erase(slot);
@@ -103,7 +103,7 @@ void Pool::drop_connections(Duration patience) {
   drop_if(any_connection, patience);
 }
 
-// Besides the reserved one, a connection that has written stays: reports and statuses come again.
+// Keeps the reserved connection, and one that was used to write: reports and statuses are sent regularly.
 void Pool::close_spare_connections() {
   const MonoTime now = runtime::now();
   const bool has_reserve = std::ranges::any_of(pool_, &Pooled::reserved);

@@ -7,13 +7,13 @@
 
 namespace hubtether::net {
 
-// With one for the worker's report and one for renewing a token, a cluster gets 32.
+// Reports and token renewal use one more each, so a cluster gets at most 32 connections.
 inline constexpr std::size_t pool_size = 30;
 
 struct Pooled {
   bool idle() const { return idle_since.has_value(); }
 
-  // Starting its work again on another connection would do no harm.
+  // Its request can safely be repeated on another connection.
   bool repeatable() const { return !idle() && !writes && connection->unanswered(); }
 
   std::shared_ptr<Connection> connection;

@@ -174,7 +174,7 @@ Task<Result<int>> Socket::complete(std::function<int(SSL*)> call) {
   }
 }
 
-// After an abort, its reason says more than what the closed socket reports.
+// After an abort, report its reason and not the closed socket's error.
 tl::unexpected<Error> Socket::failure(const std::string& what, Fault fault) const {
   return fail(peer_, aborted_.value_or(Error{what, fault}));
 }

@@ -1,4 +1,4 @@
-// A TCP socket that speaks TLS once it has shaken hands, with one deadline over whatever it is doing.
+// A TCP socket with optional TLS, and one deadline for whatever it is doing.
 //
 // OpenSSL works on the socket itself, and holds no buffer while it waits. Asio's TLS stream was measured at 61 KiB more
 // resident memory for each quiet watch: 0.8 MiB with 11 connections and 3.2 MiB with 51.

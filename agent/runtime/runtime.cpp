@@ -16,7 +16,7 @@ class SystemTimer final : public Timer {
  public:
   SystemTimer(asio::io_context& loop, Duration delay, std::function<void()> expired)
       : timer_(loop, delay), expired_(std::make_shared<std::function<void()>>(std::move(expired))) {
-    // Asio cannot cancel a timer that has already fired, so the callback's lifetime decides.
+    // Asio cannot cancel a timer that has already fired, so the callback runs only if it still exists.
     timer_.async_wait([weak = std::weak_ptr(expired_)](const boost::system::error_code&) {
       if (const auto callback = weak.lock()) (*callback)();
     });
@@ -31,7 +31,7 @@ class SystemRuntime final : public Runtime {
  public:
   asio::io_context& loop() override { return loop_; }
 
-  // This clock runs on while the machine is suspended, so a Lease cannot outlive a sleep.
+  // This clock counts while the machine is suspended, so the Lease expires during a suspend.
   MonoTime now() override {
     timespec time{};
     clock_gettime(CLOCK_BOOTTIME, &time);

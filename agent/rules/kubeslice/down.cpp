@@ -49,7 +49,7 @@ Json external_gateway_config(const Json& config) {
 }
 
 Json slice_config(const Json& spec, Json config) {
-  // What a running slice is built on never changes once it is set.
+  // These fields of a slice are immutable once set.
   if (is_blank(config)) {
     config = {{"sliceId", ""},
               {"sliceDisplayName", text_at(spec, "sliceName")},
@@ -160,7 +160,7 @@ constexpr Index by_gateway{[](const Json& secret) {
   return std::vector{text_at(secret, "metadata", "labels", gateway_label), name.substr(0, name.rfind('-'))};
 }};
 
-// Not by label, which a key can lose. The type leaves out Helm's large Secrets.
+// Selected by type, which leaves out Helm's large Secrets. A label could have been removed from a key.
 WatchSpec worker_secrets() {
   return {.side = Side::worker,
           .api_version = "v1",
@@ -279,7 +279,7 @@ Json import_of(const Json& original) {
 constexpr Index by_import{
     [](const Json& original) { return std::vector{key_of(Side::worker, import_of(original)).str()}; }};
 
-// Application namespaces are the data plane's to create. This one is nobody else's, and is never removed.
+// The data plane creates application namespaces. Nothing else creates this one, and it is never deleted.
 void create_vpc_access_namespace(RenderContext& context, const Binding& binding) {
   const std::string& name = namespace_of(binding.copy);
   if (binding.live || binding.frozen() || name != vpc_access_namespace(slice_name(binding))) return;

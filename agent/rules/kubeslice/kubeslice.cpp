@@ -1,4 +1,4 @@
-// The kubeslice rule: its permissions, and what holds alike for slices, gateways and service imports.
+// The kubeslice rule: its permissions, and the code that slices, gateways and service imports share.
 #include "kubeslice.h"
 
 #include <fmt/core.h>
@@ -19,7 +19,7 @@ bool is_zero(const Json& value) {
   return !value.is_object() && value.empty();
 }
 
-// Of several originals that want one copy, the first that is not leaving has it.
+// If several hub objects map to one worker object, the first by name that is not being deleted wins.
 bool yields_to_rival(RenderContext& context, const WatchSpec& originals, const Binding& binding) {
   if (originals.index == nullptr) return false;
   const Collection& rivals = context.inputs.read_indexed(originals, key_of(Side::worker, binding.copy).str());
@@ -133,7 +133,7 @@ void RenderContext::edit_copy(const Binding& binding, const char* section, Json 
   Desired entry =
       needed.value_or(Desired{.key = key_of(Side::worker, wanted), .mode = Mode::edited, .source = binding.source});
   entry.key.subresource = status_subresource;
-  entry.intent = Digest::of(uid_of(wanted) + dump(intent));  // a copy that is made again has no status to lose
+  entry.intent = Digest::of(uid_of(wanted) + dump(intent));  // a recreated copy has no status to protect
   entry.with_companions = true;
   (needed ? result(binding).objects : result(binding).edited).push_back(std::move(entry));
 }
@@ -188,7 +188,7 @@ void clean_up(RenderContext& context, const Binding& binding, const char* finali
     }
   }
 
-  // An object whose deletion has begun is the data plane's to finish; the stock worker does not wait for it either.
+  // The data plane finishes deleting a terminating object. Like the stock worker, do not wait for it.
   bool done = true;
   for (const Json* object : belongings) {
     if (at(*object, "metadata", "annotations").contains(marks::keep)) continue;

@@ -24,11 +24,11 @@ struct RenderContext {
   std::string cluster;
   Rendering out;
 
-  // Nothing unless it is ready. One that cannot be had is recorded as a failure, so nothing is pruned for want of it.
+  // Null until the cache has synced. A collection that cannot be read is recorded as a failure, which blocks prunes.
   const Collection* read(const WatchSpec& source, const Selection& selection = {});
   const Json* read_one(const WatchSpec& source, const std::string& ns, const std::string& name);  // or null
 
-  // Has each object of the collection rendered in a context of its own.
+  // Renders each object of the collection in its own context.
   void for_each(const WatchSpec& sources, std::function<void(RenderContext&, const Json&)> render);
 
   SourceResult& result(const Binding& binding);
@@ -44,24 +44,24 @@ struct Binding {
   Json copy;                   // as it should be, without status; null if the original names no possible object
   const Json* live = nullptr;  // as it is
   bool owned = false;          // `live` is the agent's
-  bool yields = false;         // another original has the better right to this copy
+  bool yields = false;         // another hub object maps to this copy, and wins
 
   bool frozen() const { return is_relocating(original); }
   bool leaving() const { return is_terminating(original) && !frozen(); }
 
-  // Status follows ownership, so that two sources never take turns at it.
+  // Only the owner writes the status, so two sources never fight over it.
   bool may_edit() const { return owned && !is_terminating(*live) && !yields && !frozen(); }
 };
 
 // This cluster's objects of one kind on the hub. Where several may want one copy, `by_copy` gives its key as text.
 WatchSpec originals(const RenderContext& context, const char* kind, const Index* by_copy = nullptr);
 
-// Has each original rendered with its copy among `copies`. `copy_of` gives null to pass over one. One that cannot be
+// Renders each hub object together with its copy from `copies`. `copy_of` returns null to skip one. One that cannot be
 // rendered is recorded as a failure.
 void for_each_binding(RenderContext& context, const WatchSpec& originals, const WatchSpec& copies,
                       std::function<Json(const Json&)> copy_of, void (*render)(RenderContext&, const Binding&));
 
-// Whether an original has a claim to its copy.
+// Whether a hub object still wants its copy to exist.
 inline bool is_standing(const Json& original) {
   return defect_of(original).empty() && (!is_terminating(original) || is_relocating(original));
 }
@@ -91,7 +91,7 @@ Json map_list(const Json& list, Convert convert) {
 
 WatchSpec worker_namespaces();
 
-// What other objects need to know of a Slice, which is little: its status changes with every pod.
+// The few fields of a Slice that other objects depend on. Its full status changes with every pod.
 WatchSpec slice_outlines();
 
 // The outline of the worker's Slice, unless it is missing, on its way out or unreadable.

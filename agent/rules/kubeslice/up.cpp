@@ -59,8 +59,8 @@ Json export_config(const RenderContext& context, const Json& service) {
   return config;
 }
 
-// Only a slice's own namespaces may export to it. An export's status is no evidence: it outlasts a change of
-// `spec.slice`, and the namespace's leaving.
+// Only a slice's own namespaces may export to it. The export's status cannot be trusted for this: it stays after
+// `spec.slice` changes or the namespace leaves the slice.
 bool is_admitted(RenderContext& context, const Json& service) {
   const Json* slice = live_slice(context, text_at(service, "spec", "slice"));
   if (!slice) return false;
@@ -80,13 +80,13 @@ void render_export(RenderContext& context, const Json& service) {
   entry.adopt = true;
   const auto read = read_annotations(service, entry);
   if (!read) context.out.sources[source].error = read.error().message;
-  // One that is not admitted is not sent, and what was sent before stays until the export is deleted.
+  // An export that is not allowed is not sent. What was sent before stays until the export is deleted.
   if (!read || !is_admitted(context, service)) entry.mode = Mode::paused;
   if (is_relocating(service)) entry.mode = Mode::frozen;
   context.out.add(std::move(entry));
 }
 
-// Cluster status. Each report leaves its field as the hub has it when it has nothing to go by.
+// Cluster status. Each of these leaves its field unchanged when its input is not available.
 
 bool has_network(const Json& status) { return is_true(at(status, "networkPresent")); }
 
@@ -233,7 +233,7 @@ std::optional<WallTime> last_heartbeat(const Json& status) {
   return parse_time(text_at(status, "clusterHealth", "lastUpdated"));
 }
 
-// The next heartbeat is reckoned from the one on the hub, so seeing our own write causes no other.
+// The next heartbeat is timed from the one stored on the hub, so the agent's own write does not trigger another.
 void report_heartbeat(RenderContext& context, const Json& stored, bool early, Json& status) {
   const WallTime now = context.inputs.now();
   const std::optional<WallTime> last = last_heartbeat(stored);
@@ -263,8 +263,8 @@ void report_conditions(const Json& record, const Inputs::Term& term, Json& statu
   }
 }
 
-// An older schema drops fields that it does not know. An older stock worker erases them, and does so at each change of
-// the Cluster, so a write just to put them back would never be the last.
+// An older CRD prunes these fields, and an older stock worker erases them at each change of the Cluster. Writing only
+// to restore them would loop for ever.
 Json without_erased(Json status, const Json& stored) {
   if (!stored.contains("networkPresent")) status.erase("networkPresent");
   const auto is_ours = [](const Json& condition) { return text_at(condition, "type") == "ControllerConnected"; };
@@ -274,7 +274,7 @@ Json without_erased(Json status, const Json& stored) {
   return status;
 }
 
-// A clock that was set back could not write a later heartbeat, however often it tried.
+// False after the clock was set back: no write could then give a later heartbeat.
 bool heartbeat_predates(const Inputs::Term& term, const Json& stored, WallTime now) {
   const std::optional<WallTime> last = last_heartbeat(stored);
   return last && last->seconds < term.since.seconds && term.since <= now;
@@ -293,7 +293,7 @@ void render_exports(RenderContext& context) {
 
 void render_cluster_status(RenderContext& context, const std::vector<std::string>& excluded_namespaces) {
   const std::optional<Inputs::Term> term = context.inputs.term();
-  if (!term) return;  // a heartbeat that is never sent would count as a difference of the standby for ever
+  if (!term) return;  // a standby gets no heartbeat, so one would always show as a difference
   const Json record =
       context.inputs.record({"/status", to_pointer(FieldPath{"metadata", "annotations", marks::claim})});
   const Json& stored = at(record, "status");
@@ -302,7 +302,7 @@ void render_cluster_status(RenderContext& context, const std::vector<std::string
   report_network(context, status);
   report_namespaces(context, excluded_namespaces, status);
   report_conditions(record, *term, status);
-  // Erased fields go out only with another change. The first heartbeat on this hub is brought forward for them.
+  // Erased fields are restored only along with another change, so the first heartbeat on this hub is sent early.
   const bool erased = without_erased(status, stored) != status;
   report_heartbeat(context, stored, erased && heartbeat_predates(*term, stored, context.inputs.now()), status);
   if (without_erased(status, stored) == stored) return;

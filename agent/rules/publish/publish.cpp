@@ -17,7 +17,7 @@ namespace {
 
 using namespace publish_rule;
 
-// On the Secret. The hub is noted beside the data, so that damage to the data is not taken for a change of hub.
+// Annotations on the Secret. The hub is recorded here, so that an edit of the data does not look like a switch.
 constexpr const char* published_hub = "hubtether.io/published-hub";
 constexpr const char* restart_token = "hubtether.io/restart-token";  // "<resourceVersion before the change> <endpoint>"
 constexpr const char* credential_token = "hubtether.io/credential-token";  // "<resourceVersion before the change>"
@@ -42,14 +42,14 @@ std::string decoded(const Json& secret, const char* key) {
   return base64_decode(text_at(secret, "data", key)).value_or("");
 }
 
-// Whether a Secret that the agent has not annotated, or a missing one, left its readers on some other hub.
+// For a Secret that is missing or lacks the agent's annotations: whether its readers still use another hub.
 bool left_readers_elsewhere(const Json& secret, Inputs& inputs) {
   const HubAccess& hub = inputs.access();
   for (const char* key : {"controllerEndpoint", "endpoint"}) {  // the second is the KubeSlice chart's
     const std::string endpoint = decoded(secret, key);
     if (!endpoint.empty()) return !same_endpoint(trim(endpoint), hub.endpoint);
   }
-  // Hubs may share a CA, but one hub's credential is useless on another.
+  // Hubs may share a CA, but never a credential, so compare that.
   if (const std::string token = decoded(secret, "token"); !token.empty()) return trim(token) != hub.token;
   if (const std::string certificate = decoded(secret, "tls.crt"); !certificate.empty()) {
     return certificate != hub.certificate;
@@ -58,7 +58,7 @@ bool left_readers_elsewhere(const Json& secret, Inputs& inputs) {
   return term && term->after_switch;
 }
 
-// The token for every workload, as far as the hub decides it. `carried` are the workloads' tokens.
+// The restart token for all workloads, which changes when the hub does. `carried` are their current tokens.
 std::string token_for_hub(const Json& secret, const std::vector<std::string>& carried, const std::string& fresh,
                           Inputs& inputs) {
   const HubAccess& hub = inputs.access();
@@ -66,7 +66,7 @@ std::string token_for_hub(const Json& secret, const std::vector<std::string>& ca
   if (notes.contains(published_hub)) {
     return same_endpoint(text_at(notes, published_hub), hub.endpoint) ? text_at(notes, restart_token) : fresh;
   }
-  // The Secret was deleted or replaced, or is new to the agent. Its workloads know where they were last sent.
+  // The Secret was deleted or replaced, or is new to the agent. The workloads' tokens name the hub that they use.
   const auto current = std::ranges::find_if(carried, [&](const auto& token) { return is_token_for(token, hub); });
   if (current != carried.end()) return *current;
   return !carried.empty() || left_readers_elsewhere(secret, inputs) ? fresh : "";
@@ -158,7 +158,7 @@ class Publication {
                                             .fields = {"/metadata/resourceVersion", "/spec/template"}});
     const Json* live = find(found, workload.name);
     if (live) return &readers_.try_emplace(key, Reader{*live, *live}).first->second;
-    // Said at once, so that a misspelt name does not wait for a failover to be found.
+    // Reported now, so that a misspelt name is found before a failover.
     rendering_.sources[key.str()].fail(found.ready() ? "it does not exist, so it cannot be restarted"
                                                      : "cannot read it: " + found.error);
     return nullptr;

@@ -16,7 +16,7 @@ inline void set_or_erase(Json& map, const char* key, const std::string& value) {
 // What kubeconfig_for() was given; nothing for any other text.
 std::optional<HubAccess> access_in(const std::string& kubeconfig);
 
-// Which of the programs that started with one access stop working, sooner or later, under another for the same hub.
+// Which running readers would stop working, now or later, if the same hub's credential or CA changed like this.
 enum class Breaks { none, copies, all };
 Breaks what_breaks(const HubAccess& before, const HubAccess& after);
 

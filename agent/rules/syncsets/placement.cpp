@@ -1,4 +1,4 @@
-// Gives every patch a place: in the object that some set applies, or else in an entry of its own.
+// Folds each patch into the object that some set applies, or else makes it an entry of its own.
 #include <algorithm>
 
 #include "hubtether/core/names.h"
@@ -78,7 +78,7 @@ class Placement {
     for (const PatchGroup& group : groups) {
       Set& set = *group.set;
       if (set.relocating || !set.mistake.empty()) {
-        // Applied without these patches, it would lose them.
+        // Applying the object now would drop this set's patches from it.
         if (carrier != nullptr && !is_at_rest(carrier->mode)) carrier->mode = Mode::paused;
       } else if (carrier != nullptr && (is_at_rest(carrier->mode) || fold(group, manifest, *carrier))) {
         if (carrier->source != set.source()) {
@@ -95,7 +95,7 @@ class Placement {
       if (!is_at_rest(carrier->mode)) add_removals(*group, *carrier);
     }
     for (Desired* listing : listings) {
-      if (listing->body == manifest) listing->body = carrier->body;  // sets that agreed still do
+      if (listing->body == manifest) listing->body = carrier->body;  // identical listings stay identical
     }
   }
 
@@ -112,7 +112,7 @@ class Placement {
     return true;
   }
 
-  // An apply leaves what others have set, so what folded patches remove of that is sent as well.
+  // Server-side apply keeps other managers' fields, so a folded patch's removals are also sent as a patch.
   void add_removals(const PatchGroup& group, const Desired& carrier) {
     PatchGroup removals{group.set, group.api_version};
     const Json body = reparse(carrier.body);
@@ -131,7 +131,7 @@ class Placement {
   void add_entry(const Key& key, const PatchGroup& group, std::span<const Patch> remaining) {
     Set& set = *group.set;
     const Collection& found = read(key, group.api_version);
-    // Without the target there is no telling which fields a later patch has taken.
+    // Without the target, it is unknown which fields a later patch overrides.
     if (found.state == Collection::State::failed) {
       if (set.setback.empty()) set.setback = key.str() + " cannot be read: " + found.error;
       return;
@@ -154,7 +154,7 @@ class Placement {
   }
 
   Inputs& inputs_;
-  std::map<Key, std::vector<Desired*>> listed_;  // in the order of the sets, so the last stands
+  std::map<Key, std::vector<Desired*>> listed_;  // in the order of the sets; the last wins
   std::map<Key, std::vector<PatchGroup>> patched_;
 };
 

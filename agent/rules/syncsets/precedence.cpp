@@ -1,4 +1,4 @@
-// Where patches of one object set the same field, the last stands.
+// Where patches of one object set the same field, the last wins.
 #include <algorithm>
 
 #include "hubtether/core/digest.h"
@@ -8,7 +8,7 @@
 namespace hubtether::rules::hive {
 namespace {
 
-// For a patch that may have run already, so that its removals find nothing.
+// Applies a patch and skips the steps that fail: it may have been applied already, so a removal may find nothing.
 void impose(Json& object, const Patch& patch) {
   if (patch.type != "json") object = patched(object, {patch}).value_or(object);
   for (const Json& step : elements(patch.content)) take_step(object, step);

@@ -34,7 +34,7 @@ std::vector<KindReport> kind_reports(Inputs& inputs, const std::string& hub_ns) 
   return kinds;
 }
 
-// A set's entry in the status: `old`, which may be null, unless there is news.
+// A set's entry in the status. It stays `old`, which may be null, unless the result has changed.
 Json status_entry(const SourceStatus& set, const Json& old, WallTime now) {
   if (set.outcome.state == Outcome::State::pending) return old;
   const bool failed = set.outcome.state == Outcome::State::failed;
@@ -126,7 +126,7 @@ Rendering report(Inputs& inputs, const std::string& hub_ns) {
   const WatchSpec spec{.api_version = cluster_sync_version, .kind = source, .ns = hub_ns, .name = name_of(record)};
   Rendering rendering;
   if (const Collection& found = inputs.read_state(spec); !found.ready()) {
-    rendering.sources[source].error = "cannot report results: " + why_unreadable(found);  // it holds no prune back
+    rendering.sources[source].error = "cannot report results: " + why_unreadable(found);  // this blocks no prune
     return rendering;
   }
   if (!inputs.term()) return rendering;

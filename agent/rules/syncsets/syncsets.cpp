@@ -16,8 +16,8 @@ namespace {
 
 constexpr const char* set_version = "hive.openshift.io/v1";
 
-// Sets bear on one another only where one patches an object that another lists or patches. The index leaves out the
-// kind, which a patch may spell otherwise, and the namespace wherever that may turn out not to count.
+// Sets affect each other only where one patches an object that another lists or patches. The index omits the kind,
+// which a patch may spell differently, and the namespace if the kind may be cluster-scoped.
 std::string anywhere(const std::string& name) { return "*/" + name; }
 
 std::string place_of(const Key& key) {
@@ -56,7 +56,7 @@ bool is_in_force(const Json& object, const Set& set) {
   return !is_terminating(object) || set.relocating || !set.mistake.empty();
 }
 
-// Renders one set, with an eye on those that bear on it.
+// Renders one set, together with the patches of the sets that affect it.
 class SetRenderer {
  public:
   SetRenderer(const std::string& hub_ns, std::string record_name) : record_name_(std::move(record_name)) {
@@ -70,7 +70,7 @@ class SetRenderer {
     result.edition = edition_of(object);
     std::optional<Set> set = read_set(object, record_name_, inputs);
     if (!set) {
-      result.error = defect_of(object);  // it can hide no object of this cluster's, so it holds no prune back
+      result.error = defect_of(object);  // it is not for this cluster, so it blocks no prune
       return rendering;
     }
     result.version = set->version;

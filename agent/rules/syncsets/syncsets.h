@@ -50,8 +50,8 @@ Patch removals_of(const Patch& patch, const std::string& kind);
 
 // precedence.cpp
 
-// An item of the body of a Mode::patch entry. Where a later patch sets the same field, this one sets it likewise or
-// leaves it, so that the two do not take turns. `live` is null if the target is not there.
+// An item of the body of a Mode::patch entry. Where a later patch sets the same field, this one sets the same value or
+// skips the field, so that the two do not fight. `live` is null if the target does not exist.
 Json patch_to_send(const Patch& patch, const Json& live, std::span<const Patch> later);
 
 // strategic.cpp
@@ -75,7 +75,7 @@ struct SetPatch {
 struct Set {
   std::string kind, name;
   std::int64_t generation = 0;
-  std::string version;  // of all that decides which objects it has
+  std::string version;  // changes whenever its list of objects may have
   Edition edition;
   bool relocating = false;
   bool prunes = false;
@@ -88,7 +88,7 @@ struct Set {
   std::vector<const Desired*> carriers;  // other sets' objects that its patches were folded into
 
   std::string mistake;  // in the set itself: none of it is used
-  std::string setback;  // something that it reads is missing: the rest of it goes ahead
+  std::string setback;  // an input is missing; the rest of the set is applied
 
   std::string source() const { return kind + "/" + name; }
   int layer() const { return kind == "SyncSet" ? 1 : 2; }  // Hive takes SelectorSyncSets last

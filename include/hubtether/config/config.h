@@ -93,16 +93,16 @@ inline constexpr const char* publish_rule = "(publish)";  // no sync rule can ha
 Result<Config> load(const std::string& path);
 Result<Config> parse(const std::string& path, std::string_view text);
 
-// A fleet file is a config without `cluster.name` and without credentials. This gives one worker's, which lacks them
-// too.
+// A fleet file is a config without `cluster.name` and without credentials. This gives the config of one worker, still
+// without credentials.
 Result<Config> parse_fleet(const std::string& path, std::string_view text, const std::string& worker);
 
 // In a namespace or a selector, this stands for `cluster.name`.
 inline constexpr std::string_view worker_variable = "${worker}";
 std::string with_worker(std::string text, const std::string& worker);
 
-// Only `listen` and `worker`, which say how to reach a running agent, from a file that may be bad anywhere else. What
-// cannot be read keeps its default, and a `worker` that cannot be read has a mistake.
+// Reads only `listen` and `worker`, which locate a running agent, from a file that may be invalid elsewhere. An
+// unreadable value keeps its default; an unreadable `worker` has `mistake` set.
 Config salvage(const std::string& path);
 
 // The configuration that the stock KubeSlice worker's environment variables describe.

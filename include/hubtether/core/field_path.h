@@ -1,4 +1,4 @@
-// Places in a JSON value. No function here throws on a missing field or a wrong type.
+// Paths into a JSON value. No function here throws on a missing field or a wrong type.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +19,7 @@ using FieldSteps = std::span<const std::string>;
 std::optional<FieldPath> parse_pointer(std::string_view pointer);
 std::string to_pointer(FieldSteps path);
 
-// Of a step of a JSON patch. Empty if it has none.
+// The path of a JSON patch operation. Empty if it has none.
 inline FieldPath path_in(const Json& step, const char* field = "path") {
   return parse_pointer(text_at(step, field)).value_or(FieldPath());
 }
@@ -34,7 +34,7 @@ Json* find_field(Json& value, FieldSteps path);
 // The value there, or null.
 const Json& field_at(const Json& value, FieldSteps path);
 
-// Makes the maps on the way, but lengthens no list. False if that leaves no place for it.
+// Creates missing maps, but never extends a list. False if the path cannot be reached that way.
 bool set_field(Json& value, FieldSteps path, Json content);
 
 // An item of a list becomes null, so that the others keep their indexes.

@@ -1,15 +1,15 @@
-// Others may write to an object faster than its version can be learnt. A JSON patch still gets through, safely, if it
-// tests only the fields that it changes.
+// A busy object can change faster than its resourceVersion can be read, so an update would always conflict. A JSON
+// patch that tests only the fields that it changes is safe, and does not conflict.
 #pragma once
 
 #include "hubtether/core/field_path.h"
 
 namespace hubtether {
 
-// What a step at this path depends on: the outermost list on the way, as its items may move, or the first missing map.
+// The path that a step must test: the outermost list above it, whose items may move, or the first missing map.
 FieldPath footprint(const Json& live, FieldPath path);
 
-// `steps`, on the condition that the object is the same one, and that their footprints are as in `live`.
+// `steps`, with tests that the object is the same one and that their footprints are as in `live`.
 Json guarded(const Json& live, const Json& steps);
 
 // The steps from one version of an object to another, without its status and the server's own bookkeeping.

@@ -13,14 +13,14 @@ namespace hubtether {
 using Json = nlohmann::json;
 
 inline constexpr int max_json_depth = 256;
-// In one object from a server. A value takes up to 160 bytes, whatever its text. A dense 1.5 MiB, which is the most
-// that etcd stores, has about 180,000.
+// The most values in one object from a server. Each takes up to 160 bytes of memory. A dense object of 1.5 MiB, the
+// most that etcd stores, has about 180,000.
 inline constexpr std::size_t max_object_values = 300'000;
 
 // The error gives a position, never the text, which may be a Secret's.
 Result<Json> parse_json(std::string_view text, int max_depth = max_json_depth);
 
-// Takes the values that it builds from `values_left`, and fails when that reaches 0.
+// Counts each value against `values_left`, and fails when that reaches 0.
 Result<Json> parse_json_within(std::string_view text, std::size_t max_depth, std::size_t& values_left);
 
 // For text that dump() made.

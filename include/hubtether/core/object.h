@@ -20,7 +20,7 @@ inline Json without_bookkeeping(Json object) {
   return object;
 }
 
-// Without that, and without the status.
+// Without that metadata, and without the status.
 inline Json content_of(Json object) {
   object.erase("status");
   return without_bookkeeping(std::move(object));

@@ -22,7 +22,7 @@ Character first_character(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
-// One at a time, for text that may have millions.
+// A lazy view, since a text may have millions of lines.
 inline auto lines_of(std::string_view text) {
   return text | std::views::split('\n') |
          std::views::transform([](auto line) { return std::string_view(line.begin(), line.end()); });

@@ -18,7 +18,7 @@ struct MonoClock {
 };
 using MonoTime = std::chrono::time_point<MonoClock>;
 
-// A position in the order of this process's events. Two events never share one, as they might a MonoTime.
+// A counter that orders this process's events. Unlike a MonoTime, it is never equal for two of them.
 using Sequence = std::uint64_t;
 
 // Calendar time, over the whole range and precision of RFC 3339.

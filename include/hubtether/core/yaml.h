@@ -15,8 +15,8 @@ inline constexpr std::size_t max_yaml_nodes = 100'000;
 inline constexpr std::size_t max_yaml_bytes = std::size_t{16} << 20;
 inline constexpr std::size_t max_yaml_document_bytes = std::size_t{8} << 20;
 
-// Aliases may add this much to a source, and so many times its text. A small source then stays small, however many
-// there are.
+// Aliases may add this many bytes to a source, plus this multiple of its size. So many small sources cannot expand into
+// a lot of memory.
 inline constexpr std::size_t free_alias_bytes = std::size_t{256} << 10, alias_growth = 16;
 
 // Aliases and merge keys are already expanded.
@@ -35,7 +35,7 @@ struct YamlNode {
 // The one document in `text`. An error starts with its line, as in "3: ...".
 Result<YamlNode> parse_yaml_tree(std::string_view text);
 
-// What the files of one source have come to so far, with aliases expanded.
+// How much the files of one source have used so far, with aliases expanded.
 struct YamlBudget {
   std::size_t max_nodes = max_yaml_nodes;
   std::size_t max_document_nodes = max_yaml_nodes;  // one document is held whole, so this bounds the memory

@@ -1,5 +1,5 @@
-// Tells of the election's decisions, in the log and in Events. A decision is shown only once it is stored, so that what
-// an operator has seen outlasts a crash.
+// Logs the election's decisions and emits Events for them. A decision is announced only after it is stored, so a crash
+// cannot undo what an operator has seen.
 #pragma once
 
 #include "hubtether/daemon/events.h"

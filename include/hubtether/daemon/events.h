@@ -17,7 +17,7 @@ class Events {
   // Each logs the message too.
   void normal(const char* reason, const std::string& message) { add("Normal", reason, message); }
   void warning(const char* reason, const std::string& message) { add("Warning", reason, message); }
-  // For what an operator did: it passes the queue, as a restart may be their next step.
+  // For an operator's action. It skips the queue, since the operator may restart the agent next.
   void at_once(bool is_normal, const std::string& reason, const std::string& message);
 
  private:

@@ -1,4 +1,4 @@
-// What is noted about one hub for people, and plays no part in a decision: read times, warnings, relocations.
+// Diagnostics for one hub: read times, warnings, relocations. No decision depends on them.
 #pragma once
 
 #include "hubtether/core/digest.h"

@@ -1,4 +1,4 @@
-// What an instance keeps of each hub from one config to the next: its one set of credentials, and its latest answer.
+// What survives a config reload for each hub: its credentials and its latest reading.
 #pragma once
 
 #include "hubtether/config/config.h"

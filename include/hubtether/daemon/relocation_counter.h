@@ -5,7 +5,7 @@
 
 namespace hubtether::daemon {
 
-// Hive aborts a move by clearing the annotation. Only its next write shows why, and there may be none.
+// Hive aborts a move by clearing the annotation. The reason comes with its next write, if there is one.
 class RelocationCounter {
  public:
   static constexpr Duration wait_for_reason = 5s;

@@ -1,4 +1,4 @@
-// Holds the state in memory and keeps it stored. While a decision is not stored, it keeps the gate shut.
+// Holds the state in memory and stores it. Sync writes are blocked until each decision has been stored.
 #pragma once
 
 #include "hubtether/plan/gate.h"
@@ -16,7 +16,7 @@ class StateKeeper {
 
   StateKeeper(kube::Client& worker, std::string ns, plan::Gate& gate, Callbacks callbacks, Scope& parent);
 
-  // One attempt. From its success on, the state is kept stored.
+  // Tries once. After a success, changes to the state are stored in the background.
   Task<Result<>> load(Stop stop);
   state::State& state() { return state_; }
 

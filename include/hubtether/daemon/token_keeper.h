@@ -16,7 +16,7 @@ class TokenKeeper final : kube::WatchHandler {
   void configure(const config::Config& config, const HubRegistry::CredentialsByName& hubs);
   void set_leading(bool leading);
 
-  // Until the Secret has been read, or has failed to be. The tokens in the files may have expired long ago.
+  // Waits for the first read of the Secret, or its failure. The tokens in the files may have expired long ago.
   Task<> wait_for_stored(Stop stop);
 
  private:

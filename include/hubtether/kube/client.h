@@ -29,7 +29,7 @@ inline const Resource leases{"coordination.k8s.io/v1", "Lease", "leases"};
 // For the agent's own small objects. Leaves room to open a connection over a very slow link.
 inline constexpr Duration patient_timeout = 15s;
 
-// What a server said besides its answer. It may quote the request, and so a Secret's data.
+// Details of a response besides its body. They may quote the request, and so a Secret's data.
 struct Remarks {
   std::vector<std::string> warnings;
   Json status;                   // of a refusal
@@ -75,18 +75,18 @@ class Client {
   Task<Result<Resource>> discover(std::string api_version, std::string kind, Stop stop);
   void forget(const Resource& resource) { resources_.erase({resource.api_version, resource.kind}); }
 
-  // Every connection is suspect: they are closed, and whatever was watched is checked against a list. An answer that is
-  // arriving is spared until it pauses for `patience`.
+  // Closes every connection, and has each watch checked against a list. A response that is arriving continues until it
+  // stalls for `patience`.
   void reset(Duration patience = {});
   std::uint64_t resets() const { return resets_; }
-  // The server answers again, so nothing need wait any longer for it.
+  // The server is reachable again: ends the backoffs.
   void recover();
   Signal& recovered() { return recovered_; }
 
   Duration pause_left() const { return std::max(paused_until_ - runtime::now(), Duration{}); }
-  // A hub may be far away, so bytes count for more there than processor time.
+  // A hub may be behind a slow link, so saving bytes matters more there than saving CPU.
   bool is_far() const { return peer_ == net::Peer::hub; }
-  // By list, where pages have had to shrink.
+  // The page size of each list that has had to use smaller pages.
   std::map<std::string, int>& page_sizes() { return page_sizes_; }
 
   Credentials& credentials() { return *credentials_; }

@@ -43,14 +43,14 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
   void set_renewal(std::optional<Renewal> renewal);
   const std::optional<Renewal>& known_renewal() const { return renewal_; }
   const Renewal* renewal() const;  // if it is in use
-  // After a 401 to one of the two, the other is worth a try; empty if it is not. If it is accepted, it stays in use.
+  // After a 401, the other of the given and the renewed token, or empty. If it is accepted, it stays in use.
   std::string other_token(const std::string& refused) const;
   void prefer(const std::string& accepted);
   std::string renewal_error;  // kept by whoever renews
 
   bool has_plugin() const { return plugin_.has_value(); }
   std::optional<WallTime> credential_expiry() const { return credential_expiry_; }
-  // Says so, and what to do, if the credential has expired by this machine's clock. Otherwise empty.
+  // A message with the remedy, if the credential has expired by the local clock. Otherwise empty.
   std::string expiry_notice() const;
   std::optional<WallTime> ca_expiry() const { return ca_expiry_; }  // of the certificate that lasts longest
 

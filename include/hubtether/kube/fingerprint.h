@@ -1,4 +1,4 @@
-// Stands for the names and versions of a set of objects, whatever their order.
+// A hash of the names and resourceVersions of a set of objects, independent of their order.
 #pragma once
 
 #include <unordered_map>
@@ -9,7 +9,7 @@ namespace hubtether::kube {
 
 class Fingerprint {
  public:
-  // Of a set with just this object. That of several is the sum of theirs.
+  // The fingerprint of one object. That of a set is the sum of these.
   static std::uint64_t of(const Json& object) {
     return std::hash<std::string>()(path_of(object) + " " + uid_of(object) + " " + version_of(object));
   }

@@ -1,4 +1,4 @@
-// One list and watch of a collection, shared by all who need it. It knows how far their copies can be trusted, and on
+// One list and watch of a collection, shared by all subscribers. It reports whether their caches are synced, and on
 // request proves that they are current.
 #pragma once
 
@@ -18,10 +18,10 @@ class Informer final : WatchHandler {
     virtual void list_finished() = 0;  // state() already shows it
     // While state() is not whole, the change is one that was missed in an outage.
     virtual void changed(Json object, bool deleted) = 0;
-    virtual void state_changed() = 0;  // state() or proven() may have
+    virtual void state_changed() = 0;  // state() or proven() may have changed
   };
 
-  // A watch that has not been open for this long is an error. One that stays this long behind a list is replaced.
+  // A watch that is down for this long is an error. One that lags a list for this long is restarted.
   static constexpr Duration patience = 10s;
 
   Informer(Client& client, Query query, Duration first_retry, Scope& parent);

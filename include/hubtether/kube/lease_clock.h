@@ -1,4 +1,4 @@
-// Who may write, by the Lease. Pure, and it compares no two machines' clocks: each side measures its own waiting.
+// Decides from the Lease who may write. Pure. Each instance times its own waits, so clock skew does not matter.
 #pragma once
 
 #include <string>

@@ -15,7 +15,7 @@ struct Query {
 };
 
 struct ListOptions {
-  Duration page_timeout = 60s;  // for any pause in a page; for all of it only if it is urgent
+  Duration page_timeout = 60s;  // the longest stall; if urgent, the limit for the whole page
   bool urgent = false;          // as in Call
   bool metadata_only = false;
 };

@@ -1,4 +1,4 @@
-// A ServiceAccount's token: what it says of itself, and when a renewed one stands in for it. Pure.
+// A ServiceAccount token's claims, and when a renewed token is used in its place. Pure.
 #pragma once
 
 #include <optional>
@@ -45,8 +45,8 @@ struct Renewal {
 
 enum class RenewalUse { never, as_fallback, first };
 
-// A token that the operator gave later comes first. The renewal still serves if that one is refused or has expired, as
-// on a machine whose file is older than that of the machine which renewed.
+// A token that the operator supplied after the renewal is preferred. The renewed one is still used if that token is
+// refused or has expired, as on a node whose token file is older than that of the node that renewed.
 RenewalUse use_of(const Renewal& renewal, const std::string& given, const std::string& endpoint, WallTime now);
 
 }  // namespace hubtether::kube

@@ -23,8 +23,8 @@ class WatchHandler {
   // Changes may be lost from here until the end of the next list, or until caught_up().
   virtual void interrupted(const Error& /*why*/) {}
 
-  // Optional: of all that the handler has been told. After an outage it is then sent only the changes that it missed,
-  // if they lead to what a list of names and versions shows. They do not where the server was restored from a backup.
+  // Optional: the fingerprint of the handler's objects. With it, the handler gets only the missed events after an
+  // outage, if they add up to a metadata-only list. If not, as after a restore of etcd, it gets a full list.
   virtual const Fingerprint* fingerprint() const { return nullptr; }
   virtual void caught_up(const Resource& /*resource*/) {}
 };
@@ -32,12 +32,12 @@ class WatchHandler {
 // Runs until stopped, and does not touch `handler` after that. `first_retry` spreads a fleet's lists over time.
 Task<> watch(Client& client, Query query, WatchHandler& handler, Duration first_retry, Stop stop);
 
-// Whether an interruption only means "list again", and says nothing against the server.
+// Whether an interruption only means "list again", and is not a failure of the server.
 bool is_routine(const Error& interruption);
 
-inline constexpr Duration local_retry = 50ms;  // toward the worker, which serves no fleet
+inline constexpr Duration local_retry = 50ms;  // for the worker's API server, which has only this agent to serve
 
-// A watch that ends sooner than this, with no event, was no use.
+// A watch that ends sooner than this, with no event, counts as failed.
 inline constexpr Duration shortest_useful_watch = 1s;
 
 }  // namespace hubtether::kube

@@ -1,5 +1,5 @@
-// Room for a message that is being collected. Any number of connections may be collecting one, so the limit on each
-// does not bound the memory. Hardly any real object is large, so only one message at a time may be.
+// Limits the memory of messages that are still arriving. A limit for each would not do, since any number of connections
+// may be receiving one. Large objects are rare, so only one large message is buffered at a time.
 #pragma once
 
 #include <algorithm>

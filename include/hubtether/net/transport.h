@@ -31,7 +31,7 @@ struct Stream {
   std::function<Result<>(std::string_view)> receive;  // an error ends the request
   Duration timeout{};                                 // from the headers to the last byte
   std::function<void()> opened;                       // optional: the headers have arrived, and no piece yet
-  Duration patience{};                                // it outlasts its timeout for as long as no pause is longer
+  Duration patience{};                                // after the timeout, it fails once it stalls for this long
   bool is_watch = false;                              // it is long and mostly quiet, so it may share a connection
 };
 
@@ -69,11 +69,11 @@ class Transport {
   // Fails with Fault::network when refused, reset or timed out, and with Fault::stopped as soon as it is stopped.
   virtual Task<Result<Response>> send(const Request& request, Stop stop) = 0;
 
-  // Fails the requests in flight with Fault::replaced, and closes the idle connections. An answer that is arriving is
-  // spared until it pauses for `patience`. The next dial starts at another address.
+  // Fails the requests in flight with Fault::replaced, and closes the idle connections. A response that is arriving
+  // continues until it stalls for `patience`. The next dial starts at another address.
   virtual void drop_connections(Duration patience) = 0;
 
-  // The server is back: GETs that are still waiting for a first byte may have gone nowhere, and start again.
+  // Call when the server is reachable again: GETs that have had no response yet are sent again.
   virtual void repeat_unanswered() = 0;
 
   // Closes connections that have not been used for a while, but for those that will be needed again.

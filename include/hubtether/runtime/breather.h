@@ -1,5 +1,5 @@
-// Some steps cannot be split, such as parsing one large object. A probe or a poll takes several turns of the loop, and
-// would wait for one such step in each. So after a long step, all work of that kind sits out a few turns.
+// Some steps block the event loop, such as parsing a large object. A probe or a poll needs several turns of the loop,
+// and could wait behind one such step in each. So after a long step, the next one waits a few turns.
 #pragma once
 
 #include "hubtether/runtime/task.h"
@@ -18,7 +18,7 @@ class LongStep {
   const MonoTime began_ = now();
 };
 
-// No such step should start while this is true.
+// While this is true, no long step should start.
 bool is_taking_breather();
 
 }  // namespace hubtether::runtime

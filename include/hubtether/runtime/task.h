@@ -35,8 +35,8 @@ class Signal {
   std::vector<std::weak_ptr<Waiter>> waiters_;
 };
 
-// Owns tasks. Stopping a scope stops those nested in it, and close() waits for their tasks too.
-// A nested scope may be destroyed at any time; its tasks must then leave their owner alone.
+// Owns tasks. Stopping a scope stops those nested in it, and close() waits for their tasks too. A nested scope may be
+// destroyed at any time; its tasks must then not touch their owner.
 class Scope {
  public:
   Scope();
