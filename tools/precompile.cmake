@@ -1,5 +1,10 @@
-# Precompiles the libraries' headers that nearly every file includes, which halves the time of a build. ./dev passes
-# this as CMAKE_PROJECT_INCLUDE, so it serves the released source too. Lint goes without.
+# Makes builds quick, with ccache and a precompiled header. ./dev passes this as CMAKE_PROJECT_INCLUDE, so it serves the
+# released source too.
+
+# With these, a checkout in another folder finds what this one has compiled.
+set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_PCH_EXTSUM=1
+                                CCACHE_SLOPPINESS=pch_defines,time_macros ccache)
+set(precompiled_header ${CMAKE_CURRENT_LIST_DIR}/precompiled.h)
 
 function(precompile_headers_in directory)
   get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
@@ -20,8 +25,10 @@ function(precompile_headers_in directory)
       target_precompile_headers(${target} REUSE_FROM ${owner})
     else()
       set_property(GLOBAL PROPERTY precompiled_${flags} ${target})
-      target_precompile_headers(${target} PRIVATE <utility> <boost/asio/awaitable.hpp> <fmt/format.h>
-                                <nlohmann/json.hpp> <tl/expected.hpp> <chrono> <set> <stop_token>)
+      target_precompile_headers(${target} PRIVATE ${precompiled_header})
+      # The precompiled file has the checkout's path in it. ccache hashes this one in its place.
+      get_target_property(folder ${target} BINARY_DIR)
+      file(WRITE ${folder}/CMakeFiles/${target}.dir/cmake_pch.hxx.pch.sum "precompiled.h")
     endif()
     foreach(source IN LISTS sources)
       get_source_file_property(own_options ${source} TARGET_DIRECTORY ${target} COMPILE_OPTIONS)
@@ -39,5 +46,8 @@ endfunction()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_compile_options("SHELL:-Xclang -fno-pch-timestamp") # for ccache
+  # CMake's own flags name a header by a path that ccache cannot make relative. -include is still needed: through it
+  # ccache sees the libraries' text, and so notices their upgrade.
+  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE> -include ${precompiled_header})
   cmake_language(DEFER CALL precompile_headers_in ${PROJECT_SOURCE_DIR})
 endif()
