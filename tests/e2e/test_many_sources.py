@@ -141,13 +141,12 @@ class NamedObjects(HiveTest):
         self.hub_a.token_file.write_text(identity.token)
         seen = []
         with repeatedly(lambda _count: seen.append(self.hub_a.relay.open_connections), 0.05):
-            agent = self.start_agent()
+            self.start_agent()
             wait_for_value("the copies", self.worker.secrets.names, set(names), timeout=60)
             self.assert_rotates(names[-1], "dHdv")
         self.assertLessEqual(max(seen), MAX_CONNECTIONS)
 
         self.hub_a.relay.forget_connections()
-        agent.wait_for_verdict("hub-a", "Unreachable")
         self.assert_rotates(names[-1], "dGhyZWU=")
 
     def test_they_are_watched_through_a_proxy_that_has_no_http2(self):

@@ -30,6 +30,7 @@ class RenewalTest(EndToEndTest):
     def setUp(self):
         super().setUp()
         self.secrets = self.worker.cluster.objects("v1", "Secret", self.worker.home)
+        self.config["election"]["timeout"] = "20s"  # So that only a refusal fails a poll, and never a busy machine.
 
     def renew_on(self, *hubs, allowed=True):
         for hub in hubs:
@@ -56,6 +57,10 @@ class RenewalTest(EndToEndTest):
         return self.intercept(
             site, lambda request: Answer.refusal(401, "Unauthorized") if bearer(request) in refused else None
         )
+
+    def failed_polls(self, agent, hub):
+        """Since the agent's start. Each would have cost the hub its verdict, however briefly."""
+        return agent.metric("hubtether_hub_probes_total", hub=hub.name, result="failure")
 
     def wait_until_used(self, proxy, token):
         wait_until(
@@ -84,7 +89,7 @@ class Hubs(RenewalTest):
         self.worker.wait_for("origin", "hub-b")
         self.assertEqual([self.stored(hub)["token"] for hub in self.hubs], tokens)
         self.assertNotIn("eyJ", agent.log() + json.dumps(agent.status()))
-        self.assertNotIn("Unauthorized", agent.log())
+        self.assertEqual(self.failed_polls(agent, self.hub_b), 0)
 
     def test_it_is_renewed_again_at_half_its_lifetime_and_during_a_freeze(self):
         self.renew_on(self.hub_b)
@@ -127,7 +132,7 @@ class Hubs(RenewalTest):
         renewed = self.renewed(self.hub_a)
         refused.add(renewed)
         self.renewed(self.hub_a, other_than=renewed)
-        self.assertNotIn("Searching", agent.log())
+        self.assertEqual(self.failed_polls(agent, self.hub_a), 0)
 
     def test_another_instance_takes_over_although_its_own_file_is_no_good(self):
         self.renew_on(self.hub_a)
@@ -142,7 +147,7 @@ class Hubs(RenewalTest):
         holder.stop()
         self.hub_a.put("origin", "later")
         self.worker.wait_for("origin", "later")
-        self.assertNotIn("Unauthorized", second.log())
+        self.assertEqual(self.failed_polls(second, self.hub_a), 0)
 
     def test_a_reload_keeps_it_under_a_new_name_and_drops_it_without_renew(self):
         self.renew_on(self.hub_b)
