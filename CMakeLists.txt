@@ -105,10 +105,14 @@ add_part(net USES runtime LIBRARIES OpenSSL::SSL "${HUBTETHER_NGHTTP2}")
 add_part(kube USES net)
 add_part(election USES core)
 add_part(rules USES core)
-add_part(plan USES rules)
-add_part(engine USES kube plan)
+add_part(apply USES rules)
+add_part(table USES apply)
+add_part(holds USES table)
+add_part(plan USES holds)
+add_part(report USES plan)
+add_part(engine USES kube report)
 add_part(hub USES kube election)
-add_part(state USES kube plan election)
+add_part(state USES kube holds election)
 add_part(config USES kube rules election)
 add_part(daemon USES engine hub state config)
 add_part(fleet USES hub config)
@@ -124,8 +128,8 @@ add_dependencies(hubtether_cli build_facts)
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
   # The files that see every byte from a server, and those that pass over every object.
   set_source_files_properties(agent/core/json.cpp agent/core/json_parse.cpp agent/kube/framing.cpp
-                              agent/plan/object_table.cpp agent/plan/planner.cpp agent/plan/reconcile.cpp
-                              agent/plan/report.cpp agent/plan/forecast.cpp agent/plan/rollback_guard.cpp
+                              agent/table/object_table.cpp agent/plan/planner.cpp agent/plan/reconcile.cpp
+                              agent/report/report.cpp agent/report/forecast.cpp agent/holds/rollback_guard.cpp
                               PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 

@@ -13,7 +13,7 @@ bool is_mirrored(const Json& record) {
   return at(record, "metadata", "labels").contains(marks::kubeslice_mirror_label);
 }
 
-bool is_owned_on_worker(const plan::HubDesired* winner) {
+bool is_owned_on_worker(const table::HubDesired* winner) {
   return winner != nullptr && winner->object->key.side == rules::Side::worker && rules::is_owned(winner->object->mode);
 }
 
@@ -26,12 +26,12 @@ struct Gap {
 // The survey follows hub 0. That is the Active, or `hub` itself if there is none.
 Gap gap_of(const plan::View& view, std::size_t hub) {
   Gap gap;
-  for (const plan::Difference& difference : plan::differences_under(view, hub)) {
+  for (const report::Difference& difference : report::differences_under(view, hub)) {
     gap.older += difference.is_rollback ? 1 : 0;
     gap.lost += hub == 0 && difference.action == plan::Action::prune ? 1 : 0;
   }
-  for (const plan::Entry& entry : view.objects.entries()) {
-    const plan::HubDesired *active = entry.second.winner(0), *standby = entry.second.winner(hub);
+  for (const table::Entry& entry : view.objects.entries()) {
+    const table::HubDesired *active = entry.second.winner(0), *standby = entry.second.winner(hub);
     if (!is_owned_on_worker(active) && !is_owned_on_worker(standby)) continue;
     if (standby == nullptr) {
       ++(entry.second.live && entry.second.live->owned ? gap.lost : gap.unsynced);

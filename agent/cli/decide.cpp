@@ -47,7 +47,7 @@ Task<> confirm(kube::Client& worker, HoldRow row, Tally& tally) {
 // Follows the holds for as long as they keep going. Returns those that have ended.
 Task<Result<std::vector<HoldRow>>> await_holds(kube::Client& worker, const std::string& ns, std::string hub,
                                                std::vector<HoldRow> asked, Tally& tally) {
-  std::set<plan::ObjectId> ids;
+  std::set<holds::ObjectId> ids;
   for (const HoldRow& row : asked) ids.insert(row.object.id);
   std::vector<HoldRow> left = asked;
   for (MonoTime moved_at = runtime::now();; co_await runtime::sleep(look_spacing, {})) {
@@ -60,7 +60,7 @@ Task<Result<std::vector<HoldRow>>> await_holds(kube::Client& worker, const std::
     if (table->rows.size() < left.size()) moved_at = runtime::now();
     left = std::move(table->rows);
     const bool under_way =
-        std::ranges::any_of(left, [](const HoldRow& row) { return row.terms.why == plan::being_carried_out; });
+        std::ranges::any_of(left, [](const HoldRow& row) { return row.terms.why == holds::being_carried_out; });
     if (left.empty() || runtime::now() - moved_at > (under_way ? longest_stall : longest_obstacle)) break;
   }
   for (const HoldRow& row : left) {
@@ -76,7 +76,7 @@ Task<Result<std::vector<HoldRow>>> await_holds(kube::Client& worker, const std::
 // Deleting a Namespace deletes what is held inside it, so that is approved and shown with it.
 void add_contents(std::vector<HoldRow>& chosen, const std::vector<HoldRow>& all) {
   std::set<std::string> namespaces;
-  std::set<plan::ObjectId> ids;
+  std::set<holds::ObjectId> ids;
   for (const HoldRow& row : chosen) {
     ids.insert(row.object.id);
     if (row.terms.action != "prune" || !rules::is_cascading(row.key())) continue;
@@ -100,7 +100,7 @@ Task<Result<Tally>> decide(kube::Client& worker, const std::string& ns, const Op
 
   Tally tally;
   std::vector<HoldRow> asked;
-  std::set<plan::ObjectId> ids;
+  std::set<holds::ObjectId> ids;
   for (HoldRow& row : *chosen) {
     const std::string obstacle = type == "disown"                 ? row.terms.cannot_disown
                                  : row.terms.reason == "disowned" ? "it is being disowned"

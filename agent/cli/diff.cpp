@@ -18,7 +18,7 @@ struct Comparison {
   std::vector<std::string> errors;
 };
 
-Task<> describe(kube::Client& worker, const plan::View& view, plan::Difference difference, Comparison& comparison) {
+Task<> describe(kube::Client& worker, const plan::View& view, report::Difference difference, Comparison& comparison) {
   const plan::Job job = plan::job_for(view, *difference.entry, difference.action, {0, difference.rule});
   Row row{job.desired ? "create" : "prune", view.rules[job.rule].name, job.key.str(), difference.is_rollback};
   if (job.desired && (job.live || job.read_first || !rules::is_owned(job.desired->mode))) {
@@ -67,7 +67,7 @@ Task<int> diff(const config::Config& config, const Options& options) {
   if (surveyed) {
     comparison.errors = dry_run.rule_errors();
     std::ranges::move(dry_run.object_errors(), std::back_inserter(comparison.errors));
-    for (const plan::Difference& difference : plan::differences_under(dry_run.view(), 0))
+    for (const report::Difference& difference : report::differences_under(dry_run.view(), 0))
       co_await describe(worker, dry_run.view(), difference, comparison);
   }
   co_await scope.close();

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "hubtether/hub/record.h"
-#include "hubtether/plan/report.h"
+#include "hubtether/report/report.h"
 #include "hubtether/state/store.h"
 
 namespace hubtether::cli {
@@ -23,10 +23,10 @@ DryRun::DryRun(const config::Config& config, std::vector<Hub> hubs, kube::Client
 
 bool DryRun::has_every_list() {
   for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
-    const auto is_loading = [](const plan::RuleCache& cache) { return cache.state.loading(); };
+    const auto is_loading = [](const table::RuleCache& cache) { return cache.state.loading(); };
     if (std::ranges::any_of(view().caches.of_hub(hub), is_loading)) return false;
   }
-  return is_loaded(view(), plan::Lists::whole_or_failing) && !engine_->planner().is_amid_batch();
+  return is_loaded(view(), table::Lists::whole_or_failing) && !engine_->planner().is_amid_batch();
 }
 
 Task<Result<>> DryRun::run() {
@@ -48,7 +48,7 @@ Task<Result<>> DryRun::run() {
     if (has_every_list()) listed_.notify();
   }};
   const engine::Engine::Settings settings{config_.worker.ns, {.rollback_hold = config_.rollback_hold}};
-  plan::Planner::Memory memory{std::move(state.ledger), plan::JobRuns(state.job_runs), std::move(state.guard)};
+  plan::Planner::Memory memory{std::move(state.ledger), holds::JobRuns(state.job_runs), std::move(state.guard)};
   engine_.emplace(rules_, settings, clients, worker_, shut_, std::move(memory), state.kinds, callbacks, scope_);
   for (std::size_t hub = 0; hub < hubs_.size(); ++hub) engine_->set_record(hub, std::move(records[hub]), 0);
   engine_->follow(0, hubs_.front().name, std::nullopt, std::nullopt);
@@ -60,7 +60,7 @@ Task<Result<>> DryRun::run() {
 
 std::vector<std::string> DryRun::rule_errors() {
   std::vector<std::string> errors;
-  const auto reports = plan::report(view(), runtime::now());
+  const auto reports = report::report(view(), runtime::now());
   for (std::size_t rule = 0; rule < config_.sync.size(); ++rule) {
     if (!reports[rule].error.empty()) errors.push_back("rule " + rules_[rule].name + ": " + reports[rule].error);
   }
@@ -69,9 +69,9 @@ std::vector<std::string> DryRun::rule_errors() {
 
 std::vector<std::string> DryRun::object_errors() {
   std::vector<std::string> errors;
-  const auto reports = plan::report(view(), runtime::now());
+  const auto reports = report::report(view(), runtime::now());
   for (std::size_t rule = 0; rule < config_.sync.size(); ++rule) {
-    for (const plan::Problem& problem : reports[rule].problems) {
+    for (const report::Problem& problem : reports[rule].problems) {
       if (problem.state == plan::State::failed) errors.push_back(problem.object + ": " + problem.message);
     }
   }

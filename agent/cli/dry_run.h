@@ -4,7 +4,7 @@
 
 #include "hubtether/config/config.h"
 #include "hubtether/engine/engine.h"
-#include "hubtether/plan/forecast.h"
+#include "hubtether/report/forecast.h"
 
 namespace hubtether::cli {
 

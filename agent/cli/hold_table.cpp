@@ -48,7 +48,7 @@ bool is_named(const HoldRow& row, const std::string& reference, const std::strin
          (ns.empty() || key.ns.empty() || ns == key.ns);
 }
 
-std::string time_left(const plan::HoldTerms& terms) {
+std::string time_left(const holds::HoldTerms& terms) {
   if (!terms.left) return "-";
   return format_duration(*terms.left) + (terms.counting ? "" : " (stopped)");
 }
@@ -77,10 +77,10 @@ Task<Result<HoldTable>> read_holds(kube::Client& worker, std::string ns) {
     table.unlisted = std::ranges::count_if(state->ledger.holds, [](const auto& each) { return each.second.holds(); });
   const Duration passed = std::clamp<Duration>(runtime::wall_time() - listing.at, 0s, listing.timers_current_for);
   for (const auto& [stored_terms, objects] : listing.holds) {
-    plan::HoldTerms terms = stored_terms;
+    holds::HoldTerms terms = stored_terms;
     if (terms.left && terms.counting)
       *terms.left -= std::min(*terms.left, std::chrono::floor<std::chrono::seconds>(passed));
-    for (const plan::HeldObject& object : objects) table.rows.push_back({terms, object});
+    for (const holds::HeldObject& object : objects) table.rows.push_back({terms, object});
   }
   const auto identity = [](const HoldRow& row) { return std::tie(row.terms.rule, row.object.name, row.object.id); };
   std::ranges::sort(table.rows, {}, identity);
@@ -90,7 +90,7 @@ Task<Result<HoldTable>> read_holds(kube::Client& worker, std::string ns) {
 }
 
 Result<std::vector<HoldRow>> choose_holds(const std::vector<HoldRow>& rows, const Options& options) {
-  std::set<plan::ObjectId> ids;
+  std::set<holds::ObjectId> ids;
   const auto is_in_scope = [&](const HoldRow& row) { return options.rule.empty() || row.terms.rule == options.rule; };
   for (const std::string& reference : options.objects) {
     std::set<std::string> names;

@@ -7,8 +7,8 @@
 namespace hubtether::cli {
 
 struct HoldRow {
-  plan::HoldTerms terms;  // with the time that is left now
-  plan::HeldObject object;
+  holds::HoldTerms terms;  // with the time that is left now
+  holds::HeldObject object;
 
   rules::Key key() const;
   bool is_decided() const { return terms.reason == "approved" || terms.reason == "disowned"; }

@@ -5,8 +5,8 @@
 
 #include "commands.h"
 #include "dry_run.h"
+#include "hubtether/apply/rebuild.h"
 #include "hubtether/core/yaml.h"
-#include "hubtether/plan/rebuild.h"
 #include "output.h"
 
 namespace hubtether::cli {
@@ -18,10 +18,10 @@ class Rescue {
       : view_(view), worker_(worker), options_(options) {}
 
   Task<int> run() {
-    for (const plan::Difference& difference : plan::differences_under(view_, 0)) {
+    for (const report::Difference& difference : report::differences_under(view_, 0)) {
       if (difference.action == plan::Action::prune || difference.is_rollback) co_await take(difference);
     }
-    for (const plan::Entry& entry : view_.objects.entries()) {
+    for (const table::Entry& entry : view_.objects.entries()) {
       if (const auto rule = lacking_rule_of_kept(entry)) co_await take({&entry, plan::Action::prune, *rule});
     }
     if (!has_found_any_) complain(fine, options_.hub + " lacks nothing, and has nothing older");
@@ -30,7 +30,7 @@ class Rescue {
 
  private:
   // An object that is marked to be kept would not be pruned, but the hub may lack it all the same.
-  std::optional<std::size_t> lacking_rule_of_kept(const plan::Entry& entry) const {
+  std::optional<std::size_t> lacking_rule_of_kept(const table::Entry& entry) const {
     const auto rule = entry.first.side == rules::Side::worker ? rule_of(view_, entry) : std::nullopt;
     const bool lacks = rule && entry.second.live->keep && entry.second.winner(0) == nullptr;
     return lacks && view_.rules[*rule].each && view_.cache_of(*rule).state.whole() ? rule : std::nullopt;
@@ -40,11 +40,11 @@ class Rescue {
     complain(fine, "cannot rebuild the source of " + key.str() + ": " + why);
   }
 
-  Task<> take(plan::Difference difference) {
+  Task<> take(report::Difference difference) {
     has_found_any_ = true;
     const auto& [key, state] = *difference.entry;
     const rules::Rule& rule = view_.rules[difference.rule];
-    const plan::HubDesired* older = state.winner(0);
+    const table::HubDesired* older = state.winner(0);
     if (!rule.each) {
       const std::string source = older != nullptr ? older->object->source + " is older" : "no source has it";
       co_return cannot_rebuild(
@@ -69,7 +69,7 @@ class Rescue {
   }
 
   Task<> print_source(const rules::Key& key, const rules::Rule& rule, std::string ns,
-                      const plan::DesiredObject* older) {
+                      const apply::DesiredObject* older) {
     const auto resource = co_await worker_.discover(rule.each->sources.api_version, key.kind, {});
     Result<Json> live = resource.map([](const kube::Resource&) { return Json(); });
     if (resource) live = co_await worker_.get(resource->path(key.ns, key.name), {});
@@ -77,7 +77,7 @@ class Rescue {
       status_ = complain(finding, "cannot read " + key.str() + ": " + live.error().message);
       co_return;
     }
-    const auto [manifest, before, is_exact] = plan::rebuild_source(*live, rule, ns, older);
+    const auto [manifest, before, is_exact] = apply::rebuild_source(*live, rule, ns, older);
     if (!is_exact) complain(fine, key.str() + " is printed as it is now, with changes that were made on the worker");
     // kubectl removes only what it has applied itself.
     if (!before.is_null())

@@ -7,7 +7,7 @@ namespace hubtether::daemon {
 namespace {
 
 using election::Phase;
-using plan::Activity;
+using holds::Activity;
 
 // With the last write of the state, well under the five seconds in which a supervisor expects an answer to SIGTERM.
 constexpr Duration drain_timeout = 1500ms;
@@ -105,8 +105,8 @@ void LeaderSession::start_engine() {
       .planned = [this] { on_planned(); },
       .rendered = [this] { ++counters_.renderings; },
       .written = [this](const std::string& method) { ++counters_.writes[verb_of(method)]; }};
-  rules_.push_back(plan::leftovers_rule(rules_, state.places, state.kinds, {config_.worker.ns}));
-  plan::Planner::Memory memory{std::exchange(state.ledger, {}), plan::JobRuns(state.job_runs),
+  rules_.push_back(table::leftovers_rule(rules_, state.places, state.kinds, {config_.worker.ns}));
+  plan::Planner::Memory memory{std::exchange(state.ledger, {}), holds::JobRuns(state.job_runs),
                                std::exchange(state.guard, {})};
   engine_.emplace(rules_, settings, hubs, worker_, gate_, std::move(memory), state.kinds, std::move(callbacks), scope_);
   recorder_.emplace(*engine_, keeper_);
@@ -227,7 +227,8 @@ void LeaderSession::on_planned() {
   plan::Planner& planner = engine_->planner();
   recorder_->planned();
   progress_->planned();
-  if (!gate_.is_open(runtime::now()) || !planner.idle() || !is_loaded(planner.view(), plan::Lists::whole_or_not_served))
+  if (!gate_.is_open(runtime::now()) || !planner.idle() ||
+      !is_loaded(planner.view(), table::Lists::whole_or_not_served))
     return;
   if (const auto took = progress_->switch_finished()) counters_.switch_seconds = to_seconds(*took);
   if (progress_->pass_finished()) changed_();
@@ -287,18 +288,20 @@ Status LeaderSession::status() {
     hub.credential = status_of(credentials, config_.hubs[index].renew);
     if (!progress_) continue;
     hub.forecast = progress_->forecast(index);
-    const auto unreadable = plan::why_unreadable(engine_->planner().view(), index);
+    const auto unreadable = report::why_unreadable(engine_->planner().view(), index);
     hub.sources_readable = !unreadable;
     hub.sources_error = unreadable.value_or("");
   }
-  if (progress_) {
-    status.rules = progress_->rule_statuses();
-    status.leftovers = status.rules.back().report.count(plan::State::held);
-    status.rules.pop_back();
-  }
-  if (status.rules.size() > config_.sync.size()) {
-    status.publish = std::move(status.rules.back());
-    status.rules.pop_back();
+  if (!progress_) return status;
+  std::vector<RuleStatus> statuses = progress_->rule_statuses();
+  for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
+    if (rules_[rule].takes_leftovers) {
+      status.leftovers = statuses[rule].report.count(plan::State::held);
+    } else if (rules_[rule].syncs_objects) {
+      status.rules.push_back(std::move(statuses[rule]));
+    } else {
+      status.publish = std::move(statuses[rule]);
+    }
   }
   return status;
 }

@@ -93,11 +93,11 @@ void add_hubs(Exposition& out, const std::vector<HubStatus>& hubs) {
   out.each("hub_probe_duration_seconds", "How long the latest read of the record took.", hubs, "hub",
            &HubStatus::probe_seconds);
   out.each("standby_changes", "Objects that would change if this hub took over now.", hubs, "hub",
-           foreseen(&plan::Forecast::changes));
+           foreseen(&report::Forecast::changes));
   out.each("standby_rollbacks", "Of those, the objects for which this hub has older content.", hubs, "hub",
-           foreseen(&plan::Forecast::rollbacks));
+           foreseen(&report::Forecast::rollbacks));
   out.each("standby_prunes", "Of those, the objects for which this hub has no source.", hubs, "hub",
-           foreseen(&plan::Forecast::prunes));
+           foreseen(&report::Forecast::prunes));
   out.each("credential_expiry_timestamp_seconds", "When the hub's token or client certificate expires.", hubs, "hub",
            [](const HubStatus& hub) { return hub.credential.expires; });
   out.each("credential_renews", "Whether that credential is replaced without an operator.", hubs, "hub",

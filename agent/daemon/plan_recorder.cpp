@@ -4,23 +4,25 @@
 
 #include <algorithm>
 
+#include "hubtether/report/hold_list.h"
+
 namespace hubtether::daemon {
 namespace {
 
 Digest digest_without_timers(const state::HoldListing& listing) {
   if (listing.empty()) return {};
   std::uint64_t sum = listing.unlisted;
-  for (const std::string& warning : listing.warnings) sum += plan::object_id(warning);
+  for (const std::string& warning : listing.warnings) sum += holds::object_id(warning);
   for (const auto& [terms, objects] : listing.holds) {
-    const std::uint64_t of_terms = plan::object_id(fmt::format("{} {} {}", terms.reason, terms.why, terms.counting));
-    for (const plan::HeldObject& object : objects) sum += (of_terms | 1U) * object.id;
+    const std::uint64_t of_terms = holds::object_id(fmt::format("{} {} {}", terms.reason, terms.why, terms.counting));
+    for (const holds::HeldObject& object : objects) sum += (of_terms | 1U) * object.id;
   }
   return Digest::of(std::to_string(sum));
 }
 
 std::vector<std::string> unlisted_places(const plan::View& view) {
   std::vector<std::string> warnings;
-  for (const rules::WatchSpec& place : view.rules.back().targets) {
+  for (const rules::WatchSpec& place : view.rules[*view.leftovers()].targets) {
     const auto cache = view.caches.targets().find(place);
     // The worker is listed only once there is a hub to follow.
     const bool is_out_of_reach = cache == view.caches.targets().end()
@@ -35,10 +37,10 @@ std::vector<std::string> unlisted_places(const plan::View& view) {
   return warnings;
 }
 
-std::size_t count_unlisted(const plan::HoldList& list, const plan::View& view) {
-  std::set<plan::ObjectId> listed;
+std::size_t count_unlisted(const holds::HoldList& list, const plan::View& view) {
+  std::set<holds::ObjectId> listed;
   for (const auto& [terms, objects] : list) {
-    for (const plan::HeldObject& object : objects) listed.insert(object.id);
+    for (const holds::HeldObject& object : objects) listed.insert(object.id);
   }
   const auto is_unlisted = [&](const auto& each) { return each.second.holds() && !listed.contains(each.first); };
   return std::ranges::count_if(view.holds.ledger().holds, is_unlisted) +
@@ -59,7 +61,7 @@ PlanRecorder::PlanRecorder(engine::Engine& engine, StateKeeper& keeper)
 
 void PlanRecorder::planned() {
   state::State& state = keeper_.state();
-  const plan::Holds::Changes holds = planner_.take_hold_changes();
+  const holds::Holds::Changes holds = planner_.take_hold_changes();
   if (holds.decided || engine_.kinds() != state.kinds) {
     state.kinds = engine_.kinds();
     keeper_.store_before_writing();
@@ -79,8 +81,8 @@ state::HoldListing PlanRecorder::listing() {
                              .at = runtime::wall_time(),
                              .timers_current_for = planner_.longest_timer_step() + 1s};
   if (has_leftovers_ || !view.holds.empty() || !view.guard.holds().empty())
-    listing.holds = planner_.list_holds(runtime::now());
-  plan::add_unseen(listing.holds, loaded_.holds, view);
+    listing.holds = report::list_holds(planner_, runtime::now());
+  report::add_unseen(listing.holds, loaded_.holds, view);
   if (!has_seen_all) listing.unlisted = count_unlisted(listing.holds, view);
   return listing;
 }

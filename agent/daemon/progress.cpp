@@ -12,15 +12,15 @@ namespace {
 constexpr Duration report_spacing = 500ms;
 constexpr Duration longest_report_spacing = 5s;
 
-std::string example(const plan::RuleReport& report, plan::State state, std::string_view starting = "") {
-  const auto found = std::ranges::find_if(report.problems, [&](const plan::Problem& problem) {
+std::string example(const report::RuleReport& report, plan::State state, std::string_view starting = "") {
+  const auto found = std::ranges::find_if(report.problems, [&](const report::Problem& problem) {
     return problem.state == state && problem.message.starts_with(starting);
   });
   return found == report.problems.end() ? "" : "; " + found->object + ": " + found->message;
 }
 
-std::string held_example(const plan::RuleReport& report, bool rollback) {
-  const auto found = std::ranges::find_if(report.problems, [&](const plan::Problem& problem) {
+std::string held_example(const report::RuleReport& report, bool rollback) {
+  const auto found = std::ranges::find_if(report.problems, [&](const report::Problem& problem) {
     return problem.state == plan::State::held && problem.is_rollback == rollback;
   });
   return found == report.problems.end() ? "" : "; " + found->object + ": " + found->message;
@@ -46,7 +46,7 @@ void Progress::planned() {
 }
 
 bool Progress::in_sync(std::size_t rule) const {
-  const plan::RuleReport& report = reports_[rule];
+  const report::RuleReport& report = reports_[rule];
   return following_ && report.listed && report.error.empty() &&
          report.count(plan::State::pending) + report.count(plan::State::failed) == 0;
 }
@@ -63,16 +63,16 @@ void Progress::refresh() {
   if (planner_.revision() != revision_ || fading) {
     revision_ = planner_.revision();
     const auto before = std::exchange(
-        reports_, plan::report(planner_.view(), runtime::now(), planner_.activity() == plan::Activity::stopped));
+        reports_, report::report(planner_.view(), runtime::now(), planner_.activity() == holds::Activity::stopped));
     for (std::size_t rule = 0; rule < rules_.size(); ++rule) announce(rule, before[rule]);
-    reviewed_(reports_.back().count(plan::State::held) > 0);
+    reviewed_(reports_[*planner_.view().leftovers()].count(plan::State::held) > 0);
   }
   set_following(following_);
 }
 
-void Progress::announce(std::size_t rule, const plan::RuleReport& before) {
+void Progress::announce(std::size_t rule, const report::RuleReport& before) {
   using plan::State;
-  const plan::RuleReport& now = reports_[rule];
+  const report::RuleReport& now = reports_[rule];
   const std::string prefix = "rule " + rules_[rule].name + ": ";
   if (const std::size_t prunes = now.count(State::held) - now.rollbacks;
       prunes > before.count(State::held) - before.rollbacks) {
@@ -104,11 +104,11 @@ Task<> Progress::review() {
   }
 }
 
-std::optional<plan::Forecast> Progress::forecast(std::size_t hub) {
+std::optional<report::Forecast> Progress::forecast(std::size_t hub) {
   auto& [revision, counts] = changes_[hub];
   if (revision != planner_.revision()) {
     revision = planner_.revision();
-    counts = hub == planner_.view().objects.followed() ? std::nullopt : plan::forecast(planner_.view(), hub);
+    counts = hub == planner_.view().objects.followed() ? std::nullopt : report::forecast(planner_.view(), hub);
   }
   return counts;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hubtether/report/hold_list.h"
 #include "hubtether/state/request.h"
 
 namespace hubtether::daemon {
@@ -67,7 +68,7 @@ RequestOutcome resume(const RequestContext& context) {
 // Counts holds, and names the first few.
 class Roll {
  public:
-  void add(const plan::HeldObject& object) {
+  void add(const holds::HeldObject& object) {
     if (count_++ < max_names) names_.push_back(shorten(object.name, 80));
   }
   std::size_t count() const { return count_; }
@@ -86,14 +87,14 @@ RequestOutcome approve_prunes(const Request& request, const RequestContext& cont
   if (last_hold_at && context.now - *last_hold_at < request.age) {
     return refused("Expired", "more objects have been held since it was made; look at them, and ask again");
   }
-  const std::set<plan::ObjectId> approved = planner.approve_prunes(context.now);
+  const std::set<holds::ObjectId> approved = planner.approve_prunes(context.now);
   Roll going, waiting;
   std::string why;
-  for (const auto& [terms, objects] : planner.list_holds(context.now)) {
-    for (const plan::HeldObject& object : objects) {
+  for (const auto& [terms, objects] : report::list_holds(planner, context.now)) {
+    for (const holds::HeldObject& object : objects) {
       if (!approved.contains(object.id)) continue;
-      (terms.why == plan::being_carried_out ? going : waiting).add(object);
-      if (terms.why != plan::being_carried_out) why = terms.why;
+      (terms.why == holds::being_carried_out ? going : waiting).add(object);
+      if (terms.why != holds::being_carried_out) why = terms.why;
     }
   }
   const std::size_t unseen =
@@ -111,15 +112,16 @@ std::optional<RequestOutcome> decide_on_holds(const Request& request, const Requ
   if (!listed || listed->empty()) return invalid("BadHolds", "`holds` must have the ids of holds, run together");
   const election::Decision& decision = context.elector.decision();
   plan::Planner& planner = context.planner;
-  if (decision.starting || (decision.active && !is_loaded(planner.view(), plan::Lists::whole_or_failing)))
+  if (decision.starting || (decision.active && !is_loaded(planner.view(), table::Lists::whole_or_failing)))
     return std::nullopt;
   if (!planner.view().objects.followed())
     return refused("Searching", "it needs a hub, and there is none: " + decision.reason);
 
   const bool approves = request.type == "approve";
-  const std::set<plan::ObjectId> ids(listed->begin(), listed->end());
+  const std::set<holds::ObjectId> ids(listed->begin(), listed->end());
   Roll decided;
-  for (const plan::HeldObject& object : approves ? planner.approve(ids, context.now) : planner.disown(ids, context.now))
+  for (const holds::HeldObject& object :
+       approves ? planner.approve(ids, context.now) : planner.disown(ids, context.now))
     decided.add(object);
   if (decided.count() == 0)
     return refused("NothingHeld", "none of them is held any more, or can be seen on the hub and the worker");

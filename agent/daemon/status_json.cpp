@@ -37,9 +37,9 @@ Json hub_json(const HubStatus& hub) {
                {"detail", hub.judgement.detail},
                {"warnings", hub.warnings},
                {"probeSeconds", or_null(hub.probe_seconds)},
-               {"wouldChange", foreseen(&plan::Forecast::changes)},
-               {"wouldRollBack", foreseen(&plan::Forecast::rollbacks)},
-               {"wouldPrune", foreseen(&plan::Forecast::prunes)},
+               {"wouldChange", foreseen(&report::Forecast::changes)},
+               {"wouldRollBack", foreseen(&report::Forecast::rollbacks)},
+               {"wouldPrune", foreseen(&report::Forecast::prunes)},
                {"sourcesReadable", hub.sources_readable},
                {"sourcesError", or_null(hub.sources_error)},
                {"reportError", or_null(hub.report_error.value_or(""))},
@@ -70,7 +70,7 @@ HubStatus hub_in(const Json& json) {
 }
 
 Json rule_json(const RuleStatus& rule) {
-  const plan::RuleReport& report = rule.report;
+  const report::RuleReport& report = rule.report;
   Json json = {{"name", rule.name},
                {"fights", report.fights},
                {"unhealthy", report.unhealthy},
@@ -85,7 +85,7 @@ Json rule_json(const RuleStatus& rule) {
     objects += report.count(state);
   }
   json["objects"] = objects;
-  for (const plan::Problem& problem : report.problems) {
+  for (const report::Problem& problem : report.problems) {
     json["problems"].push_back(
         {{"object", problem.object}, {"state", to_string(problem.state)}, {"message", problem.message}});
   }

@@ -1,7 +1,7 @@
 #include "hubtether/engine/applier.h"
 
+#include "hubtether/apply/changed_fields.h"
 #include "hubtether/core/marks.h"
-#include "hubtether/plan/changed_fields.h"
 #include "writes.h"
 
 namespace hubtether::engine {
@@ -21,11 +21,11 @@ Task<Result<>> delete_if(ObjectApi& api, const char* field, std::string value) {
 // The watch may not have shown yet that an operator removed the marks, to keep the object. So it is deleted only as
 // last seen, or after a read. The second try names no version, as a busy object's would never be current.
 Task<Result<>> prune(ObjectApi& api) {
-  const plan::LiveObject& seen = *api.job().live;
+  const apply::LiveObject& seen = *api.job().live;
   const auto deleted = co_await delete_if(api, "resourceVersion", seen.version);
   if (deleted || deleted.error().status != 409) co_return deleted;
   if (const auto found = co_await api.read(); !found || api.result().absent) co_return found;
-  const plan::LiveObject live = plan::summarise(api.job().key.side, api.object(), api.assignment().owner);
+  const apply::LiveObject live = apply::summarise(api.job().key.side, api.object(), api.assignment().owner);
   if (live.uid != seen.uid || !live.owned || live.keep || live.rule != seen.rule) co_return Result<>();
   api.result().object = nullptr;
   co_return co_await delete_if(api, "uid", live.uid);
@@ -37,7 +37,7 @@ Task<Result<>> change_marks(ObjectApi& api, Json patch) {
 }
 
 Task<Result<>> edit(ObjectApi& api) {
-  const plan::DesiredObject& desired = *api.job().desired;
+  const apply::DesiredObject& desired = *api.job().desired;
   Json patch = reparse(desired.body);
   patch["metadata"]["resourceVersion"] = desired.version;
   Conditional calls{api.patch_call(kube::merge_patch, patch, desired.subresource),
@@ -49,7 +49,7 @@ Task<Result<>> edit(ObjectApi& api) {
 Task<Result<>> step(ObjectApi& api) {
   const plan::Job& job = api.job();
   if (job.action == Action::prune) return prune(api);
-  if (job.action == Action::disown) return change_marks(api, plan::unmarking(job.key.side));
+  if (job.action == Action::disown) return change_marks(api, apply::unmarking(job.key.side));
   if (job.action == Action::remark) {
     return change_marks(api,
                         {{"metadata", {{"annotations", {{marks::keep, job.desired->keep ? Json("true") : Json()}}}}}});
@@ -81,9 +81,9 @@ Task<Result<Preview>> preview(kube::Client& client, Assignment assignment, Stop 
   if (!found && found.error().fault != Fault::not_served) co_return fail(found.error());
   if (api.object().is_null()) co_return Preview();
 
-  const plan::DesiredObject& desired = *api.job().desired;
+  const apply::DesiredObject& desired = *api.job().desired;
   Result<std::vector<std::string>> fields;
-  if (desired.mode == Mode::edit) fields = plan::fields_set_by(reparse(desired.body));
+  if (desired.mode == Mode::edit) fields = apply::fields_set_by(reparse(desired.body));
   if (desired.mode == Mode::patch) fields = co_await preview_patches(api);
   if (desired.mode == Mode::apply || desired.mode == Mode::replace) fields = co_await preview_apply(api);
   co_return fields.map([](const std::vector<std::string>& names) { return Preview{true, names}; });

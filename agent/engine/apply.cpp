@@ -1,8 +1,8 @@
 // Makes one object what is desired: creates it, updates it, or where that is allowed deletes it and creates it again.
+#include "hubtether/apply/changed_fields.h"
+#include "hubtether/apply/intent.h"
+#include "hubtether/apply/managed_fields.h"
 #include "hubtether/core/marks.h"
-#include "hubtether/plan/changed_fields.h"
-#include "hubtether/plan/intent.h"
-#include "hubtether/plan/managed_fields.h"
 #include "hubtether/rules/kinds.h"
 #include "manifest_writer.h"
 #include "writes.h"
@@ -21,12 +21,12 @@ ManifestWriter writer_of(ObjectApi& api, Json body) {
   // An object that has this content already keeps its lineage, or a dry run would show a difference.
   const Json& marks_now = at(api.object(), "metadata", "annotations");
   const bool is_same = at(marks_now, marks::digest) == job.desired->digest.hex();
-  plan::Lineage replaced = is_same ? plan::Lineage(text_at(marks_now, marks::replaced)) : job.replaced;
+  apply::Lineage replaced = is_same ? apply::Lineage(text_at(marks_now, marks::replaced)) : job.replaced;
   return {api, marked(std::move(body), *job.desired, assignment.rule_name, assignment.owner, std::move(replaced))};
 }
 
 ManifestWriter writer_of_new(ObjectApi& api) {
-  return writer_of(api, plan::intent_for(*api.job().desired, Json()).body);
+  return writer_of(api, apply::intent_for(*api.job().desired, Json()).body);
 }
 
 Task<Result<>> create_object(ObjectApi& api) {
@@ -39,8 +39,8 @@ Task<Result<>> create_object(ObjectApi& api) {
 // Apply removes a dropped field only if no other manager holds it, and an adopted object has such managers.
 Task<Result<>> take_sole_ownership(ObjectApi& api, bool name_version) {
   const plan::Job& job = api.job();
-  const auto managers =
-      plan::sole_ownership(api.object(), job.key.side == rules::Side::hub || job.desired->mode == rules::Mode::replace);
+  const auto managers = apply::sole_ownership(
+      api.object(), job.key.side == rules::Side::hub || job.desired->mode == rules::Mode::replace);
   if (!managers) co_return Result<>();
   const char* condition = name_version ? "resourceVersion" : "uid";
   const Json patch = {
@@ -49,8 +49,8 @@ Task<Result<>> take_sole_ownership(ObjectApi& api, bool name_version) {
 }
 
 // A patch that clears the way for an apply whose merge was refused, if the server would take one.
-Task<std::optional<Conditional>> way_clearing(ObjectApi& api, const plan::Refusal& refusal) {
-  Json steps = refusal.replacements(plan::whole_intent_for(*api.job().desired, api.object()), api.object());
+Task<std::optional<Conditional>> way_clearing(ObjectApi& api, const apply::Refusal& refusal) {
+  Json steps = refusal.replacements(apply::whole_intent_for(*api.job().desired, api.object()), api.object());
   if (steps.empty()) co_return std::nullopt;
   Conditional call = api.conditional_call(std::move(steps));
   const auto after = co_await api.dry_run(call);
@@ -59,14 +59,14 @@ Task<std::optional<Conditional>> way_clearing(ObjectApi& api, const plan::Refusa
 }
 
 // If the source has not changed, or the fault is in the metadata, what is in the way was put there on the worker.
-bool is_local_clash(const ObjectApi& api, const plan::Refusal& refusal) {
+bool is_local_clash(const ObjectApi& api, const apply::Refusal& refusal) {
   const auto in_metadata = [](const std::string& field) { return field.starts_with("metadata."); };
   const bool is_repair = at(api.object(), "metadata", "annotations", marks::digest) == api.job().desired->digest.hex();
   return !refusal.says_immutable() && (is_repair || std::ranges::all_of(refusal.fields(), in_metadata));
 }
 
 // For an update that failed validation. If the same content is valid as a new object, an immutable field has changed.
-Task<Result<>> check_recreation(ObjectApi& api, plan::Refusal refusal, Error refused) {
+Task<Result<>> check_recreation(ObjectApi& api, apply::Refusal refusal, Error refused) {
   const plan::Job& job = api.job();
   ManifestWriter as_new = writer_of_new(api);
   const auto valid = co_await as_new.check_as_new();
@@ -90,7 +90,7 @@ Task<Result<>> check_recreation(ObjectApi& api, plan::Refusal refusal, Error ref
   co_return fail(std::move(refused));
 }
 
-Task<Result<>> recreate_object(ObjectApi& api, plan::Refusal refusal, Error refused) {
+Task<Result<>> recreate_object(ObjectApi& api, apply::Refusal refusal, Error refused) {
   const auto allowed = co_await check_recreation(api, std::move(refusal), std::move(refused));
   if (!allowed) co_return allowed;
   const Json preconditions = {{"uid", uid_of(api.object())}};
@@ -101,7 +101,7 @@ Task<Result<>> recreate_object(ObjectApi& api, plan::Refusal refusal, Error refu
 
 Task<Result<>> update_object(ObjectApi& api, bool name_version) {
   for (bool cleared = false;; cleared = true) {
-    plan::Intent intent = plan::intent_for(*api.job().desired, api.object());
+    apply::Intent intent = apply::intent_for(*api.job().desired, api.object());
     ManifestWriter writer = writer_of(api, std::move(intent.body));
     const char* condition = intent.follows_live && name_version ? "resourceVersion" : "uid";
     const auto written = co_await writer.write(condition, text_at(api.object(), "metadata", condition));
@@ -116,8 +116,8 @@ Task<Result<>> update_object(ObjectApi& api, bool name_version) {
 
 // A dry run tells a canonical form from drift.
 Task<Result<bool>> is_already_right(ObjectApi& api) {
-  if (plan::satisfies(api.object(), *api.job().desired)) co_return true;
-  ManifestWriter writer = writer_of(api, plan::intent_for(*api.job().desired, api.object()).body);
+  if (apply::satisfies(api.object(), *api.job().desired)) co_return true;
+  ManifestWriter writer = writer_of(api, apply::intent_for(*api.job().desired, api.object()).body);
   const auto after = co_await writer.dry_run();
   if (!after && !writer.refusal().fields().empty()) co_return false;
   if (!after) co_return fail(after.error());
@@ -132,8 +132,8 @@ Task<Result<>> read_and_apply(ObjectApi& api, bool name_version) {
   if (api.result().absent) co_return co_await create_object(api);
 
   const plan::Job& job = api.job();
-  const plan::LiveObject live =
-      plan::summarise(job.key.side, api.object(), api.assignment().owner, job.live ? &*job.live : nullptr);
+  const apply::LiveObject live =
+      apply::summarise(job.key.side, api.object(), api.assignment().owner, job.live ? &*job.live : nullptr);
   if (job.desired->mode == rules::Mode::create_only) co_return Result<>();
   if (!live.may_take(*job.desired)) co_return fail(std::string(plan::not_ours));
   if (live.terminating) co_return fail("its deletion waits for the finalizer " + live.details().finalizers);
@@ -166,9 +166,9 @@ Task<Result<>> apply_object(ObjectApi& api) {
 }
 
 Task<Result<std::vector<std::string>>> preview_apply(ObjectApi& api) {
-  ManifestWriter writer = writer_of(api, plan::intent_for(*api.job().desired, api.object()).body);
+  ManifestWriter writer = writer_of(api, apply::intent_for(*api.job().desired, api.object()).body);
   const auto after = co_await writer.dry_run();
-  if (after) co_return plan::fields_changed(api.object(), *after);
+  if (after) co_return apply::fields_changed(api.object(), *after);
   std::vector<std::string> fields = writer.refusal().fields();
   if (fields.empty()) co_return fail(after.error());
   if (co_await way_clearing(api, writer.refusal())) co_return fields;

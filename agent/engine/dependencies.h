@@ -9,7 +9,7 @@ class Readers;
 
 // One unit of rendering: a rule itself, one of its sources, or its report.
 struct Part {
-  plan::SourceTracker::PartId id = 0;
+  table::SourceTracker::PartId id = 0;
   bool is_stale = false;
   std::vector<std::pair<Readers*, Topic>> reads;
 

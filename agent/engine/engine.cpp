@@ -5,7 +5,7 @@
 namespace hubtether::engine {
 
 Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, const std::vector<kube::Client*>& hubs,
-               kube::Client& worker, plan::Gate& gate, plan::Planner::Memory memory, plan::Kinds kinds,
+               kube::Client& worker, plan::Gate& gate, plan::Planner::Memory memory, table::Kinds kinds,
                Callbacks callbacks, Scope& parent)
     : callbacks_(std::move(callbacks)),
       scope_(parent),

@@ -1,8 +1,8 @@
 #include "manifest_writer.h"
 
+#include "hubtether/apply/managed_fields.h"
 #include "hubtether/core/guarded_patch.h"
 #include "hubtether/core/text.h"
-#include "hubtether/plan/managed_fields.h"
 
 namespace hubtether::engine {
 namespace {
@@ -13,20 +13,20 @@ constexpr int max_amendments = 10;  // each deals with all the faults of one kin
 
 // After a refusal. True if the manifest has changed, and is worth another try.
 Task<bool> ManifestWriter::amend() {
-  refusal_ = plan::Refusal(api_.remarks().status);
+  refusal_ = apply::Refusal(api_.remarks().status);
   if (!refusal_.is_of_schema()) co_return refusal_.drop_nulls(manifest_);
 
   // An apply names one unknown field, in prose. A create warns of them all, whether or not the object exists.
   std::ignore = co_await check_as_new();
   Json whole = with_repeats(manifest_);
-  const std::vector<std::string> unknown = plan::drop_unknown_fields(whole, api_.remarks().warnings);
+  const std::vector<std::string> unknown = apply::drop_unknown_fields(whole, api_.remarks().warnings);
   if (!unknown.empty()) {
     unknown_fields_.insert(unknown_fields_.end(), unknown.begin(), unknown.end());
     manifest_ = std::move(whole);
     repeats_.clear();
     co_return true;
   }
-  if (plan::Refusal(api_.remarks().status).names_duplicate()) co_return false;
+  if (apply::Refusal(api_.remarks().status).names_duplicate()) co_return false;
   const auto repeats = refusal_.drop_repeats(manifest_);
   repeats_.insert(repeats_.end(), repeats.begin(), repeats.end());
   co_return !repeats.empty();
@@ -57,8 +57,8 @@ Conditional ManifestWriter::patch_to(Json object) const {
   const Json& live = api_.object();
   const auto is_foreign = [&](const Json& step) {
     const FieldPath place = footprint(live, path_in(step));
-    return find_field(manifest_, place) == nullptr && !plan::our_part(live, place) &&
-           !plan::is_inside_atomic(live, place);
+    return find_field(manifest_, place) == nullptr && !apply::our_part(live, place) &&
+           !apply::is_inside_atomic(live, place);
   };
   const bool others_wrote = version_of(object) != version_of(live);
   Json steps = content_steps(live, with_repeats(std::move(object)));
@@ -96,7 +96,7 @@ Task<Result<>> ManifestWriter::write(const char* field, std::string value) {
     if (!applied) co_return fail(applied.error());
     if (repeats_.empty()) written = co_await apply();
     if (!repeats_.empty()) written = co_await write_with_repeats(std::move(*applied));
-    refusal_ = plan::Refusal(api_.remarks().status);
+    refusal_ = apply::Refusal(api_.remarks().status);
   }
   if (!written) co_return written;
 
@@ -105,7 +105,7 @@ Task<Result<>> ManifestWriter::write(const char* field, std::string value) {
                                      ", which this cluster does not know");
   }
   // An apply that takes a map's last key leaves null. The next one, with nothing to take, leaves the empty map.
-  if (!repeats_.empty() || !plan::has_nulled_map(api_.object(), manifest_)) co_return written;
+  if (!repeats_.empty() || !apply::has_nulled_map(api_.object(), manifest_)) co_return written;
   value = text_at(api_.object(), "metadata", field);
   co_return co_await apply();
 }

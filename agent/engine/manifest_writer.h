@@ -2,7 +2,7 @@
 // that it would not refuse kubectl's create.
 #pragma once
 
-#include "hubtether/plan/refusal.h"
+#include "hubtether/apply/refusal.h"
 #include "object_api.h"
 
 namespace hubtether::engine {
@@ -21,7 +21,7 @@ class ManifestWriter {
   Task<Result<>> check_as_new();
 
   // Why the latest write or dry run failed.
-  const plan::Refusal& refusal() const { return refusal_; }
+  const apply::Refusal& refusal() const { return refusal_; }
 
  private:
   Task<bool> amend();
@@ -32,9 +32,9 @@ class ManifestWriter {
 
   ObjectApi& api_;
   Json manifest_;
-  std::vector<plan::Refusal::Repeating> repeats_;  // lists that `manifest_` now has without their repeated keys
-  std::vector<std::string> unknown_fields_;        // that it now lacks
-  plan::Refusal refusal_{Json()};
+  std::vector<apply::Refusal::Repeating> repeats_;  // lists that `manifest_` now has without their repeated keys
+  std::vector<std::string> unknown_fields_;         // that it now lacks
+  apply::Refusal refusal_{Json()};
 };
 
 }  // namespace hubtether::engine

@@ -52,7 +52,7 @@ Conditional ObjectApi::conditional_call(Json steps) const {
 }
 
 bool ObjectApi::has_content_of(const Json& other) const {
-  return plan::content_digest(object(), *job().desired) == plan::content_digest(other, *job().desired);
+  return apply::content_digest(object(), *job().desired) == apply::content_digest(other, *job().desired);
 }
 
 bool ObjectApi::holds_secrets() const { return resource_.kind == "Secret" || (job().desired && job().desired->secret); }

@@ -1,12 +1,12 @@
 // Sends a SyncSet's patches of one object, each only if its effect is not there.
-#include "hubtether/plan/changed_fields.h"
-#include "hubtether/plan/json_patch.h"
+#include "hubtether/apply/changed_fields.h"
+#include "hubtether/apply/json_patch.h"
 #include "writes.h"
 
 namespace hubtether::engine {
 namespace {
 
-using Effect = plan::JsonPatch::Effect;
+using Effect = apply::JsonPatch::Effect;
 
 // A request that would change the object, and what the object would then be.
 struct Change {
@@ -19,13 +19,13 @@ using MaybeChange = Result<std::optional<Change>>;
 Task<MaybeChange> try_out(ObjectApi& api, kube::Call call) {
   auto after = co_await api.dry_run(call);
   if (!after) co_return fail(after.error());
-  std::optional<Json> steps = plan::keep_patch_marks(api.object(), *after);
+  std::optional<Json> steps = apply::keep_patch_marks(api.object(), *after);
   if (api.has_content_of(*after)) co_return std::nullopt;
   co_return Change{std::move(call), std::move(*after), std::move(steps)};
 }
 
 Task<MaybeChange> json_change(ObjectApi& api, const Json& steps, const std::string& id) {
-  const plan::JsonPatch patch(steps, id, api.object());
+  const apply::JsonPatch patch(steps, id, api.object());
   const Effect effect = patch.recorded_effect();
   if (effect == Effect::partly_there) {
     co_return fail(
@@ -63,7 +63,7 @@ Task<MaybeChange> change_by(ObjectApi& api, const Json& patch) {
 Task<Result<>> patch_object(ObjectApi& api) {
   if (const auto found = co_await api.read(); !found) co_return found;
   if (api.result().absent) co_return fail("the object to patch does not exist");
-  if (plan::content_digest(api.object(), *api.job().desired) == api.job().patched) co_return Result<>();
+  if (apply::content_digest(api.object(), *api.job().desired) == api.job().patched) co_return Result<>();
   for (const Json& patch : reparse(api.job().desired->body)) {
     auto change = co_await change_by(api, patch);
     if (!change) co_return fail(change.error());
@@ -80,7 +80,7 @@ Task<Result<std::vector<std::string>>> preview_patches(ObjectApi& api) {
   for (const Json& patch : reparse(api.job().desired->body)) {
     const auto change = co_await change_by(api, patch);
     if (!change) co_return fail(change.error());
-    if (*change) std::ranges::move(plan::fields_changed(api.object(), (*change)->after), std::back_inserter(fields));
+    if (*change) std::ranges::move(apply::fields_changed(api.object(), (*change)->after), std::back_inserter(fields));
   }
   co_return fields;
 }

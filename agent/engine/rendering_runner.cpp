@@ -14,7 +14,7 @@ namespace {
 
 using Phase = CacheState::Phase;
 using By = rules::Selection::By;
-using Gaps = plan::SourceTracker::Gaps;
+using Gaps = table::SourceTracker::Gaps;
 
 constexpr Duration time_slice = 5ms;
 
@@ -34,7 +34,7 @@ struct SourcePart : Part {
 
 class RenderingRunner final : public RuleRunner, rules::Inputs {
  public:
-  RenderingRunner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub, SourceCaches& source_caches,
+  RenderingRunner(table::Origin origin, plan::Planner& planner, const HubFacts& hub, SourceCaches& source_caches,
                   Targets& targets, Signal& changed, std::function<void()> rendered)
       : origin_(origin),
         rule_(planner.view().rules[origin.rule]),
@@ -237,14 +237,14 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   }
 
   void tell_planner(const CacheState& state, bool is_current) {
-    plan::Caches& caches = planner_.caches();
+    table::Caches& caches = planner_.caches();
     caches.set_state(origin_, state);
     const bool was_whole = std::exchange(is_whole_, state.whole());
     if (!is_whole_) return caches.set_failures(origin_, {});
     const bool is_blind = collections_.is_blind();
     if (!was_whole || tracker_.has_new_failures() ||
         is_blind != caches.of_hub(origin_.hub)[origin_.rule].failures.blind) {
-      plan::SourceFailures failures = tracker_.failures();
+      table::SourceFailures failures = tracker_.failures();
       failures.blind = is_blind;
       caches.set_failures(origin_, std::move(failures));
     }
@@ -292,18 +292,18 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   bool owns(const Json& object) override { return planner_.objects().owner().owns(rules::Side::worker, object); }
   WallTime now() override { return runtime::wall_time(); }
 
-  const plan::Origin origin_;
+  const table::Origin origin_;
   const rules::Rule& rule_;
   plan::Planner& planner_;
   const HubFacts& hub_;
   Targets& targets_;
   const std::function<void()> rendered_;
-  plan::SourceTracker tracker_;
+  table::SourceTracker tracker_;
   ReportSchedule report_schedule_;
   Facts facts_;
   Dependencies collections_;
 
-  plan::SourceTracker::PartId last_id_ = 0;
+  table::SourceTracker::PartId last_id_ = 0;
   Part root_{++last_id_}, report_{++last_id_};
   std::map<std::string, Family> families_;  // by kind
   std::deque<Part*> round_, stale_;         // in this round, and for the next
@@ -324,7 +324,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
 
 }  // namespace
 
-std::unique_ptr<RuleRunner> rendering_runner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub,
+std::unique_ptr<RuleRunner> rendering_runner(table::Origin origin, plan::Planner& planner, const HubFacts& hub,
                                              SourceCaches& source_caches, Targets& targets, Signal& changed,
                                              std::function<void()> rendered) {
   return std::make_unique<RenderingRunner>(origin, planner, hub, source_caches, targets, changed, std::move(rendered));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "hubtether/report/report.h"
+
 namespace hubtether::engine {
 namespace {
 
@@ -31,7 +33,7 @@ bool ReportSchedule::is_due(MonoTime now, bool is_stale) {
   if (!is_stale && revision_seen_ == planner_.revision() && planner_.idle()) return false;
   revision_seen_ = planner_.revision();
   rests_until_ = now + std::min(static_cast<int>(tracker_.size()) * rest_per_source, longest_rest);
-  looked_at_ = tracker_.statuses(planner_.view());
+  looked_at_ = current_statuses();
   if (!is_stale && statuses_seen_ == hash_of_statuses(*looked_at_)) looked_at_.reset();
   return looked_at_.has_value();
 }
@@ -40,8 +42,12 @@ std::optional<MonoTime> ReportSchedule::next_look() const {
   return news_at_ ? std::max(*news_at_ + head_start, rests_until_) : again_at_;
 }
 
+std::vector<rules::SourceStatus> ReportSchedule::current_statuses() const {
+  return tracker_.statuses(std::bind_front(report::outcome_of, std::cref(planner_.view())));
+}
+
 std::vector<rules::SourceStatus> ReportSchedule::statuses() {
-  std::vector<rules::SourceStatus> statuses = looked_at_ ? std::move(*looked_at_) : tracker_.statuses(planner_.view());
+  std::vector<rules::SourceStatus> statuses = looked_at_ ? std::move(*looked_at_) : current_statuses();
   statuses_seen_ = hash_of_statuses(statuses);
   return statuses;
 }

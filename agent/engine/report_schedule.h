@@ -2,14 +2,14 @@
 #pragma once
 
 #include "hubtether/plan/planner.h"
-#include "hubtether/plan/source_tracker.h"
+#include "hubtether/table/source_tracker.h"
 
 namespace hubtether::engine {
 
 class ReportSchedule {
  public:
   // Both must outlive it.
-  ReportSchedule(const plan::Planner& planner, const plan::SourceTracker& tracker)
+  ReportSchedule(const plan::Planner& planner, const table::SourceTracker& tracker)
       : planner_(planner), tracker_(tracker) {}
 
   void restart() { rests_until_ = {}; }
@@ -24,8 +24,10 @@ class ReportSchedule {
   void rendered(const rules::Rendering* report, MonoTime now);  // null if it was set aside
 
  private:
+  std::vector<rules::SourceStatus> current_statuses() const;
+
   const plan::Planner& planner_;
-  const plan::SourceTracker& tracker_;
+  const table::SourceTracker& tracker_;
   std::optional<MonoTime> news_at_, again_at_;
   MonoTime rests_until_;
   std::optional<std::vector<rules::SourceStatus>> looked_at_;  // from is_due() until rendered()

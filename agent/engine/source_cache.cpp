@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "hubtether/apply/managed_fields.h"
 #include "hubtether/core/field_path.h"
 #include "hubtether/core/marks.h"
-#include "hubtether/plan/managed_fields.h"
 #include "hubtether/rules/objects.h"
 
 namespace hubtether::engine {
@@ -98,7 +98,7 @@ const SourceCache::Version* SourceCache::latest(const std::string& key) const {
 SourceCache::Step SourceCache::step_to(const std::string& key, Json object) const {
   const bool on_hub = spec_.side == rules::Side::hub;
   const LastEdit edit = on_hub ? last_edit_of(object) : LastEdit();
-  plan::trim_managed_fields(object);
+  apply::trim_managed_fields(object);
   object = rules::projection(std::move(object), spec_.fields);
   std::vector<Topic> indexed;
   if (spec_.index != nullptr) {

@@ -4,12 +4,12 @@
 namespace hubtether::engine {
 namespace {
 
-using Cause = plan::Orphan::Cause;
+using Cause = table::Orphan::Cause;
 using SourceState = rules::SourceResult::State;
 
 class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
  public:
-  StreamingRunner(plan::Origin origin, plan::Planner& planner, Informers& informers, Signal& changed)
+  StreamingRunner(table::Origin origin, plan::Planner& planner, Informers& informers, Signal& changed)
       : origin_(origin),
         rule_(planner.view().rules[origin.rule]),
         planner_(planner),
@@ -52,7 +52,7 @@ class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
     errors_.erase(name);
     if (!leaving && !result.error.empty()) errors_[name] = result.error;
     for (rules::Desired& desired : result.objects) {
-      plan::ObjectTable& objects = planner_.objects();
+      table::ObjectTable& objects = planner_.objects();
       if (leaving) {
         objects.remove_desired(origin_, desired.key, desired.source,
                                result.disowns || desired.keep ? Cause::disowned : cause, result.edition.edit.stamp);
@@ -64,7 +64,7 @@ class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
     }
   }
 
-  plan::Origin origin_;
+  table::Origin origin_;
   const rules::Rule& rule_;
   plan::Planner& planner_;
   Signal& changed_;
@@ -75,7 +75,7 @@ class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
 
 }  // namespace
 
-std::unique_ptr<RuleRunner> streaming_runner(plan::Origin origin, plan::Planner& planner, Informers& informers,
+std::unique_ptr<RuleRunner> streaming_runner(table::Origin origin, plan::Planner& planner, Informers& informers,
                                              Signal& changed) {
   return std::make_unique<StreamingRunner>(origin, planner, informers, changed);
 }

@@ -20,7 +20,7 @@ std::set<std::string> places_of(const std::vector<rules::Rule>& rules) {
   return places.empty() ? std::set<std::string>{""} : places;
 }
 
-bool differ_only_in_version(const plan::Kinds::value_type& one, const plan::Kinds::value_type& other) {
+bool differ_only_in_version(const table::Kinds::value_type& one, const table::Kinds::value_type& other) {
   return one.second == other.second && group_of(one.first) == group_of(other.first);
 }
 
@@ -41,7 +41,7 @@ class Targets::Watch final : kube::Informer::Subscriber {
   CacheState state() const { return informer_->state(); }
 
  private:
-  plan::ObjectTable& objects() const { return targets_.planner_.objects(); }
+  table::ObjectTable& objects() const { return targets_.planner_.objects(); }
 
   void list_started(const kube::Resource& resource) override {
     if (spec_.side == Side::worker) {
@@ -74,7 +74,7 @@ class Targets::Watch final : kube::Informer::Subscriber {
   kube::Subscription informer_;
 };
 
-Targets::Targets(Informers& informers, plan::Planner& planner, plan::Kinds kinds, Signal& changed)
+Targets::Targets(Informers& informers, plan::Planner& planner, table::Kinds kinds, Signal& changed)
     : informers_(informers),
       planner_(planner),
       changed_(changed),
@@ -85,7 +85,7 @@ Targets::~Targets() = default;
 
 void Targets::open(const rules::WatchSpec& spec) {
   if (watches_.contains(spec)) return;
-  const plan::ObjectTable& objects = planner_.objects();
+  const table::ObjectTable& objects = planner_.objects();
   rules::WatchSpec watched = spec;
   if (!is_exhaustive(spec)) watched.label_selector = objects.owner().selector(spec.side);
   watches_[spec] = std::make_unique<Watch>(*this, spec, informers_.get(watched, *objects.followed()));
@@ -115,7 +115,7 @@ void Targets::open_kinds() {
       if (std::ranges::none_of(kinds_, may_serve) && !is_out_of_reach(kind)) kinds_.insert(kind);
     }
   }
-  for (const Kind& kind : plan::Kinds(kinds_)) {
+  for (const Kind& kind : table::Kinds(kinds_)) {
     for (const rules::WatchSpec& spec : specs_of(kind)) open(spec);
     const auto serves = [&](const Kind& other) {
       return differ_only_in_version(other, kind) && state_of(other).whole();
@@ -153,13 +153,13 @@ void Targets::drop(const Kind& kind) {
 }
 
 void Targets::drop_unused_kinds(MonoTime now) {
-  if (now - kinds_checked_at_ < unused_kind_check || !is_loaded(planner_.view(), plan::Lists::whole_or_not_served))
+  if (now - kinds_checked_at_ < unused_kind_check || !is_loaded(planner_.view(), table::Lists::whole_or_not_served))
     return;
   kinds_checked_at_ = now;
-  for (const Kind& kind : plan::Kinds(kinds_)) {
+  for (const Kind& kind : table::Kinds(kinds_)) {
     const rules::WatchSpec target{Side::worker, kind.first, kind.second};
-    const auto uses_it = [&](const plan::Entry& entry) {
-      const plan::ObjectState& object = entry.second;
+    const auto uses_it = [&](const table::Entry& entry) {
+      const table::ObjectState& object = entry.second;
       return entry.first.subresource.empty() && target.covers(entry.first) &&
              (!object.desired.empty() || !object.live || object.live->owned);
     };

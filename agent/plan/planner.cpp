@@ -17,13 +17,14 @@ constexpr Duration unwatched_recheck = 5s;
 
 Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::string agent, const Settings& settings,
                  Memory memory, Gate& gate)
-    : objects_(std::move(agent), gate),
+    : objects_(std::move(agent), gate.sequencer()),
       caches_(hubs, rules.size()),
       holds_(std::move(memory.ledger)),
       runs_(std::move(memory.runs)),
-      view_{rules, objects_, caches_, holds_, runs_, guard_},
-      guard_(settings.rollback_hold, hubs, std::move(memory.guard), view_, objects_),
-      pruner_(settings.prune, view_, objects_, holds_, queue_) {}
+      view_{{rules, objects_, caches_}, holds_, runs_, guard_},
+      guard_(settings.rollback_hold, hubs, std::move(memory.guard), view_, runs_, objects_),
+      pruner_(settings.prune, view_, objects_, holds_,
+              [this](const Entry& entry) { return queue_.is_running(entry); }) {}
 
 void Planner::follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now,
                      std::optional<WriteStamp> promoted) {
@@ -37,11 +38,11 @@ void Planner::follow(std::size_t hub, const std::string& hub_name, const std::st
   reviewed_at_ = {};
 }
 
-void Planner::set_activity(Activity activity, MonoTime now) {
+void Planner::set_activity(holds::Activity activity, MonoTime now) {
   if (activity == pruner_.activity()) return;
-  if (activity != Activity::stopped) was_pinned_ = activity == Activity::pinned;
+  if (activity != holds::Activity::stopped) was_pinned_ = activity == holds::Activity::pinned;
   pruner_.set_activity(activity, now);
-  if (activity != Activity::following) guard_.stop_timers(now);
+  if (activity != holds::Activity::following) guard_.stop_timers(now);
   if (pruner_.has_orphans() || !guard_.is_idle()) review_now(now);
   ++revision_;
 }
@@ -52,7 +53,7 @@ std::set<ObjectId> Planner::approve_prunes(MonoTime now) {
   return holds_.approve_all();
 }
 
-std::vector<HeldObject> Planner::decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now) {
+std::vector<holds::HeldObject> Planner::decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now) {
   take_changes(now);
   std::vector<std::pair<Entry*, ObjectVerdict>> chosen;
   for (Entry& entry : objects_.entries()) {
@@ -63,13 +64,13 @@ std::vector<HeldObject> Planner::decide(const std::set<ObjectId>& ids, Hold::Rea
                           (verdict.hold->reason != Hold::Reason::disowned || decision == Hold::Reason::disowned));
     if (is_open && ids.contains(verdict.hold_id)) chosen.emplace_back(&entry, std::move(verdict));
   }
-  std::vector<HeldObject> decided;
+  std::vector<holds::HeldObject> decided;
   for (const auto& [entry, verdict] : chosen) {
     if (decision == Hold::Reason::approved) {
       (verdict.is_orphan ? holds_ : guard_.holds()).approve(verdict.hold_id);
     } else if (verdict.is_orphan) {
       holds_.disown(verdict.hold_id);
-    } else if (why_not_disowned(*entry, *objects_.winner(*entry)->object).empty()) {
+    } else if (holds::why_not_disowned(*entry, *objects_.winner(*entry)->object).empty()) {
       guard_.disown(*entry, verdict.hold_id);
     } else {
       continue;
@@ -81,14 +82,10 @@ std::vector<HeldObject> Planner::decide(const std::set<ObjectId>& ids, Hold::Rea
   return decided;
 }
 
-Holds::Changes Planner::take_hold_changes() {
-  Holds::Changes changes = holds_.take_changes();
+holds::Holds::Changes Planner::take_hold_changes() {
+  holds::Holds::Changes changes = holds_.take_changes();
   changes |= guard_.take_changes();
   return changes;
-}
-
-HoldList Planner::list_holds(MonoTime now) const {
-  return plan::list_holds(view_, pruner_.hold(), pruner_.activity() != Activity::stopped, now);
 }
 
 std::optional<MonoTime> Planner::advance(MonoTime now) {
@@ -108,7 +105,9 @@ std::optional<MonoTime> Planner::advance(MonoTime now) {
     ++revision_;
     reviewed_at_ = now;
     review_at_ = pruner_.review(now);
-    if (const auto again = guard_.review(pruner_.activity() == Activity::following, now)) review_by(*again);
+    const auto is_pending = [this](const Entry& entry) { return reconcile(view_, entry).hold != nullptr; };
+    if (const auto again = guard_.review(pruner_.activity() == holds::Activity::following, is_pending, now))
+      review_by(*again);
     start_batch(now);
     if (!work_off(now, steps_per_turn)) return now;
   }
@@ -139,23 +138,23 @@ bool Planner::work_off(MonoTime now, std::size_t steps) {
 }
 
 void Planner::start_batch(MonoTime now) {
-  const Caches::Change change = caches_.take_change(objects_.followed());
-  if (change >= Caches::Change::hub_objects) {
+  const table::Caches::Change change = caches_.take_change(objects_.followed());
+  if (change >= table::Caches::Change::hub_objects) {
     auto& entries = objects_.entries();
-    const Key first{change == Caches::Change::everything ? Side::worker : Side::hub};
+    const Key first{change == table::Caches::Change::everything ? Side::worker : Side::hub};
     for (auto entry = entries.lower_bound(first); entry != entries.end(); ++entry) objects_.mark_dirty(*entry);
   }
   const bool has_holds = !holds_.empty() || holds_.ledger().hold_all || !guard_.is_idle();
-  if (change >= Caches::Change::orphans && (pruner_.has_orphans() || has_holds)) review_now(now);
+  if (change >= table::Caches::Change::orphans && (pruner_.has_orphans() || has_holds)) review_now(now);
 
-  ObjectTable::Changes changes = objects_.take_changes();
-  if (change != Caches::Change::nothing) ++revision_;
+  table::ObjectTable::Changes changes = objects_.take_changes();
+  if (change != table::Caches::Change::nothing) ++revision_;
   for (const Side side : {Side::worker, Side::hub}) {
     if (changes.new_orphans.at(static_cast<std::size_t>(side))) pruner_.saw_deletion(side, now);
   }
   if (!holds_.empty()) {
-    for (const std::string& uid : changes.wanted_again) holds_.cancel(object_id(uid));
-    for (const std::string& uid : changes.gone) holds_.forget(object_id(uid));
+    for (const std::string& uid : changes.wanted_again) holds_.cancel(holds::object_id(uid));
+    for (const std::string& uid : changes.gone) holds_.forget(holds::object_id(uid));
   }
   batch_ = std::move(changes.dirty);
 }
@@ -165,15 +164,16 @@ void Planner::requeue(Entry& entry, MonoTime now) {
   ObjectState& state = entry.second;
   const HubDesired* winner = objects_.winner(entry);
   if (winner != nullptr && state.live && !holds_.empty()) {
-    holds_.cancel(object_id(state.live->uid));
-    holds_.cancel(prune_hold_id(view_.rules.back(), *state.live));  // it may have been a leftover
+    holds_.cancel(holds::object_id(state.live->uid));
+    if (const auto rule = view_.leftovers()) holds_.cancel(holds::prune_hold_id(view_.rules[*rule], *state.live));
   }
   const bool to_disown = state.orphan && state.orphan->cause() == Orphan::Cause::disowned;
-  if (to_disown && state.live && state.live->owned && !state.live->keep) holds_.disown(object_id(state.live->uid));
+  if (to_disown && state.live && state.live->owned && !state.live->keep)
+    holds_.disown(holds::object_id(state.live->uid));
   if (winner != nullptr && winner->object->once) note_run(state, *winner->object);
   if (queue_.is_running(entry)) return;
 
-  Attempts* const attempts = state.attempts.get();
+  table::Attempts* const attempts = state.attempts.get();
   if (attempts != nullptr && attempts->done && attempts->done->until && *attempts->done->until <= now) {
     attempts->done.reset();
   }
@@ -203,7 +203,7 @@ void Planner::requeue(Entry& entry, MonoTime now) {
 void Planner::note_run(const ObjectState& state, const DesiredObject& desired) {
   if (state.achieved != desired.digest && (!state.live || state.live->applied != desired.digest)) return;
   runs_.add(desired);
-  if (is_loaded(view_, Lists::whole_or_not_served)) runs_.forget_oldest(objects_);
+  if (is_loaded(view_, table::Lists::whole_or_not_served)) runs_.forget_oldest(objects_);
 }
 
 void Planner::erase_if_unused(Entry& entry, MonoTime now) {
@@ -266,7 +266,7 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   if (job.action == Action::write) note_write(entry, job, result, now);
   if (job.desired || !result.wrote) return;
 
-  const ObjectId id = prune_hold_id(view_.rules[job.rule], *job.live);
+  const ObjectId id = holds::prune_hold_id(view_.rules[job.rule], *job.live);
   const bool same_object = state.live && state.live->uid == job.live->uid;
   if (job.action == Action::prune) {
     pruner_.pruned(job.rule, id, now);
@@ -305,11 +305,11 @@ void Planner::note_write(Entry& entry, const Job& job, const JobResult& result, 
   if (repair || !watched) state.ensure_attempts().note_write(repair, now);
   if (watched) return;
 
-  Attempts::Done& done =
-      state.attempts->done.emplace(Attempts::Done{.digest = desired.digest, .version = desired.version});
+  table::Attempts::Done& done =
+      state.attempts->done.emplace(table::Attempts::Done{.digest = desired.digest, .version = desired.version});
   done.version_after = version_of(result.object);
   if (desired.mode == Mode::patch) {
-    done.content = content_digest(result.object, desired);
+    done.content = apply::content_digest(result.object, desired);
   } else if (desired.mode != Mode::edit) {
     done.until = now + unwatched_recheck;
     queue_.requeue_at(entry.first, *done.until);

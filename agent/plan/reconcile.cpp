@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hubtether/plan/intent.h"
+#include "hubtether/apply/intent.h"
 #include "hubtether/rules/kinds.h"
 
 namespace hubtether::plan {
@@ -12,15 +12,11 @@ namespace {
 bool may_write(const View& view, const Entry& entry, const DesiredObject& desired) {
   for (std::size_t rule = 0; rule < desired.rule; ++rule) {
     if (!rules::is_owned(desired.mode) || !view.rules[rule].may_own(entry.first)) continue;
-    const RuleCache& earlier = view.cache_of(rule);
+    const table::RuleCache& earlier = view.cache_of(rule);
     const bool partial = !earlier.state.whole() || earlier.failures.incomplete;
     if (earlier.state.loading() || (partial && rule_of(view, entry) == rule)) return false;
   }
   return view.cache_of(desired.rule).state.whole();
-}
-
-bool writes_to(const rules::Rule& rule, const rules::WatchSpec& target) {
-  return (rule.any_kind && target.side == Side::worker) || std::ranges::count(rule.targets, target) > 0;
 }
 
 ObjectVerdict terminating(std::size_t rule, const LiveObject& live) {
@@ -48,7 +44,7 @@ ObjectVerdict reconcile_orphan(const View& view, const Entry& entry) {
   auto obstacle = prune_obstacle(view, entry, *rule);
   if (!obstacle && !is_watched(view, entry.first)) obstacle = "not pruned while a watch is closed";
   ObjectVerdict verdict{.rule = rule, .state = State::pending, .message = obstacle.value_or(""), .is_orphan = true};
-  verdict.hold_id = prune_hold_id(view.rules[*rule], *state.live);
+  verdict.hold_id = holds::prune_hold_id(view.rules[*rule], *state.live);
   const Hold* hold = view.holds.find(verdict.hold_id);
   const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
   verdict.hold = hold;
@@ -97,7 +93,7 @@ ObjectVerdict reconcile_owned(const View& view, const Entry& entry, const Desire
 // A create, an edit or a patch.
 ObjectVerdict reconcile_unowned(const ObjectState& state, const DesiredObject& desired) {
   if (desired.mode == Mode::edited) return {};
-  const Attempts::Done* done = state.attempts && state.attempts->done ? &*state.attempts->done : nullptr;
+  const table::Attempts::Done* done = state.attempts && state.attempts->done ? &*state.attempts->done : nullptr;
   if (done != nullptr && done->covers(desired)) return {desired.rule};
   // A patch is checked again at each change of its target. On a busy target it would be pending for ever.
   const bool rechecks = desired.mode == Mode::patch && done != nullptr && done->digest == desired.digest;
@@ -114,7 +110,7 @@ bool waits_for_companions(const View& view, const DesiredObject& desired) {
 }
 
 void guard_against_rollback(const View& view, const Entry& entry, ObjectVerdict& verdict) {
-  const RollbackGuard::Finding finding = view.guard.find(entry);
+  const holds::RollbackGuard::Finding finding = view.guard.find(entry);
   const bool is_disowned =
       finding.hold != nullptr && finding.hold->reason == Hold::Reason::disowned && entry.second.standing() != nullptr;
   if (finding.hold == nullptr || (verdict.action != Action::write && !is_disowned)) return;
@@ -131,12 +127,12 @@ void guard_against_rollback(const View& view, const Entry& entry, ObjectVerdict&
   verdict.message += "; the hub's stands after rollback.hold, or once its source changes";
 }
 
-bool must_read_first(const Job& job, const ObjectState& state, const Caches::Target* target) {
+bool must_read_first(const Job& job, const ObjectState& state, const table::Caches::Target* target) {
   if (job.failures > 0 || job.key.side == Side::hub) return true;
   // Most objects that no watch shows are not there, and a create fails harmlessly on one that is.
   if (!job.live)
     return (target == nullptr || !target->second.exhaustive) && (job.has_run || job.desired->mode == Mode::create_only);
-  if (!is_plain(*job.desired)) return true;
+  if (!apply::is_plain(*job.desired)) return true;
   // Drift is certain only in what was once stored just as it was sent.
   if (job.live->owned && job.live->applied == job.desired->digest) return !job.repairs || state.content != Digest{};
   return !job.live->owned || job.live->shared || job.desired->mode == Mode::replace;
@@ -171,7 +167,7 @@ ObjectVerdict reconcile(const View& view, const Entry& entry) {
   return verdict;
 }
 
-Job job_for(const View& view, const Entry& entry, Action action, Origin origin) {
+Job job_for(const View& view, const Entry& entry, Action action, table::Origin origin) {
   const auto& [key, state] = entry;
   const auto* target = view.caches.target_of(key);
   Job job{.key = key,
@@ -198,77 +194,6 @@ Job job_for(const View& view, const Entry& entry, Action action, Origin origin) 
   if (job.repairs && state.live && state.attempts) job.rival = state.attempts->rival;
   job.read_first = must_read_first(job, state, target);
   return job;
-}
-
-std::optional<std::size_t> rule_of(const View& view, const Entry& entry) {
-  const auto& live = entry.second.live;
-  if (!live || !live->owned) return std::nullopt;
-  const bool unmarked_copy = entry.first.side == Side::hub && live->rule.empty();
-  for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
-    if ((unmarked_copy || view.rules[rule].name == live->rule) && view.rules[rule].may_own(entry.first)) return rule;
-  }
-  const bool is_leftover = entry.first.side == Side::worker && !view.rules.empty() && view.rules.back().takes_leftovers;
-  return is_leftover ? std::optional(view.rules.size() - 1) : std::nullopt;
-}
-
-ObjectId prune_hold_id(const rules::Rule& rule, const LiveObject& live) {
-  return object_id(rule.takes_leftovers ? "leftover " + live.uid : live.uid);
-}
-
-std::optional<std::string> prune_obstacle(const View& view, const Entry& entry, std::size_t rule) {
-  const auto because = [&](std::size_t other, const char* what) {
-    return "not pruned while rule " + view.rules[other].name + what;
-  };
-  for (std::size_t other = 0; other < view.rules.size(); ++other) {
-    if (!view.rules[other].may_own(entry.first)) continue;
-    const RuleCache& cache = view.cache_of(other);
-    if (cache.state.loading()) return "";
-    if (cache.state.failing() || cache.failures.blind) return because(other, " cannot list its sources");
-    if (cache.failures.opaque) return because(other, " has a source that cannot be read");
-    if (cache.failures.named.contains(entry.first) || cache.failures.mentioned.contains(entry.first.name)) {
-      return because(other, " has a failing source that names it");
-    }
-  }
-  const auto* target = view.caches.target_of(entry.first);
-  if (target == nullptr || !target->second.state.whole()) return "";
-  // The brake compares with all of the rule's objects, whatever their kind.
-  for (const auto& [spec, cache] : view.caches.targets()) {
-    if (cache.state.loading() && writes_to(view.rules[rule], spec)) return "";
-  }
-  const bool missing = !entry.second.orphan || entry.second.orphan->cause() == Orphan::Cause::missing;
-  if (missing && view.cache_of(rule).failures.incomplete) return because(rule, " has a failing source");
-  return std::nullopt;
-}
-
-bool is_watched(const View& view, const Key& key) {
-  for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
-    if (view.rules[rule].may_own(key) && !view.cache_of(rule).state.watching()) return false;
-  }
-  const auto* target = view.caches.target_of(key);
-  return target != nullptr && target->second.state.watching();
-}
-
-bool is_loaded(const View& view, Lists lists) {
-  if (!view.objects.followed()) return false;
-  const auto& targets = view.caches.targets();
-  for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
-    const CacheState& state = view.cache_of(rule).state;
-    if (state.loading() || (lists == Lists::whole_or_not_served && state.failing() && !state.not_served()))
-      return false;
-    // A rule's targets are opened only after its own list, so for a moment they are not even loading.
-    const auto is_open = [&](const rules::WatchSpec& target) { return targets.contains(target); };
-    if (!std::ranges::all_of(view.rules[rule].targets, is_open)) return false;
-  }
-  return std::ranges::none_of(targets, [](const auto& target) { return target.second.state.loading(); });
-}
-
-bool has_seen_every_object(const View& view, Lists lists) {
-  const auto is_former = [&](const rules::WatchSpec& spec) {
-    return view.rules.back().takes_leftovers && std::ranges::count(view.rules.back().targets, spec) > 0;
-  };
-  return is_loaded(view, lists) && std::ranges::all_of(view.caches.targets(), [&](const auto& target) {
-           return target.second.state.whole() || target.second.state.not_served() || is_former(target.first);
-         });
 }
 
 }  // namespace hubtether::plan

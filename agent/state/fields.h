@@ -33,17 +33,17 @@ inline WallTime time_in(const Json& object, const char* key) {
   return *instant;
 }
 
-inline std::vector<plan::ObjectId> ids_in(const Json& object, const char* key) {
+inline std::vector<holds::ObjectId> ids_in(const Json& object, const char* key) {
   auto ids = parse_ids(string_in(object, key));
   if (!ids) throw Malformed{};
   return std::move(*ids);
 }
 
 // holds_codec.cpp
-Json encode_ledger(const plan::Ledger& ledger);
-plan::Ledger decode_ledger(const Json& json);
+Json encode_ledger(const holds::Ledger& ledger);
+holds::Ledger decode_ledger(const Json& json);
 // Null if there is nothing to remember. What does not fit into `room` bytes is left out.
-Json encode_guard(const plan::GuardMemory& guard, std::size_t room);
-plan::GuardMemory decode_guard(const Json& json);
+Json encode_guard(const holds::GuardMemory& guard, std::size_t room);
+holds::GuardMemory decode_guard(const Json& json);
 
 }  // namespace hubtether::state

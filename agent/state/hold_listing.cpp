@@ -19,7 +19,7 @@ Json to_json(const HoldListing& listing) {
                                             {"cannotDisown", terms.cannot_disown},
                                             {"apiVersion", terms.api_version}});
     if (terms.left) batch["secondsLeft"] = terms.left->count();
-    for (const plan::HeldObject& object : objects) batch["objects"].push_back(id_text(object.id) + object.name);
+    for (const holds::HeldObject& object : objects) batch["objects"].push_back(id_text(object.id) + object.name);
   }
   return {{"batches", std::move(batches)},
           {"unlisted", listing.unlisted},
@@ -35,14 +35,14 @@ HoldListing from_json(const Json& json) {
       .timers_current_for = std::min<std::int64_t>(count_in(json, "timersCurrentForMs"), 24h * 365 / 1ms) * 1ms};
   for (const Json& warning : list_in(json, "warnings")) listing.warnings.push_back(text(warning));
   for (const Json& batch : list_in(json, "batches")) {
-    plan::HoldTerms terms{string_in(batch, "rule"),
-                          string_in(batch, "action"),
-                          string_in(batch, "reason"),
-                          string_in(batch, "why"),
-                          std::nullopt,
-                          flag_in(batch, "counting"),
-                          string_in(batch, "cannotDisown"),
-                          string_in(batch, "apiVersion")};
+    holds::HoldTerms terms{string_in(batch, "rule"),
+                           string_in(batch, "action"),
+                           string_in(batch, "reason"),
+                           string_in(batch, "why"),
+                           std::nullopt,
+                           flag_in(batch, "counting"),
+                           string_in(batch, "cannotDisown"),
+                           string_in(batch, "apiVersion")};
     if (batch.contains("secondsLeft"))
       terms.left = std::min<std::int64_t>(count_in(batch, "secondsLeft"), 24h * 365 * 100 / 1s) * 1s;
     for (const Json& object : list_in(batch, "objects")) {

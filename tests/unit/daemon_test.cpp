@@ -139,7 +139,7 @@ TEST(Notes, CarryTheWholeStatusToTheOtherInstances) {
                                 {election::HubVerdict::Active, "detail"},
                                 {"warning"},
                                 0.5,
-                                plan::Forecast{9, 4, 3},
+                                report::Forecast{9, 4, 3},
                                 {WallTime{10}, true, "not renewed"},
                                 WallTime{11},
                                 WallTime{12},

@@ -1,8 +1,8 @@
-#include "hubtether/plan/health.h"
+#include "hubtether/apply/health.h"
 
 #include <gmock/gmock.h>
 
-namespace hubtether::plan {
+namespace hubtether::apply {
 namespace {
 
 TEST(Health, FollowsTheConventionsOfEachKind) {
@@ -52,4 +52,4 @@ TEST(Health, FollowsTheConventionsOfEachKind) {
 }
 
 }  // namespace
-}  // namespace hubtether::plan
+}  // namespace hubtether::apply

@@ -211,7 +211,7 @@ TEST_F(Planning, RepeatedRepairsSlowDownAndAreReportedAsAFight) {
     repairs += run().size();
   }
   EXPECT_THAT(repairs, testing::AllOf(testing::Gt(5), testing::Lt(15)));
-  EXPECT_EQ(report(planner->view(), now)[0].fights, 1);
+  EXPECT_EQ(report::report(planner->view(), now)[0].fights, 1);
   run(26s);  // the last repair, and the wait that shows that no other is needed
   EXPECT_EQ(count(State::synced), 1);
 }
@@ -225,7 +225,7 @@ TEST_F(Planning, AFightDoesNotDelayASwitch) {
     store("0", stored["0"]);
     planner->objects().set_live(Side::worker, stored["0"]);
   } while (!run().empty() && now < MonoTime{} + 2h);
-  ASSERT_EQ(report(planner->view(), now)[0].fights, 1);
+  ASSERT_EQ(report::report(planner->view(), now)[0].fights, 1);
   planner->follow(1, "b", "w", now);
   planner->advance(now);
   EXPECT_TRUE(planner->next_job());

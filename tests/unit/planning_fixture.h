@@ -3,14 +3,19 @@
 
 #include <gmock/gmock.h>
 
-#include "hubtether/plan/forecast.h"
 #include "hubtether/plan/planner.h"
-#include "hubtether/plan/report.h"
+#include "hubtether/report/forecast.h"
+#include "hubtether/report/report.h"
 #include "hubtether/rules/catalog.h"
 #include "hubtether/rules/objects.h"
+#include "hubtether/table/source_tracker.h"
 
 namespace hubtether::plan {
 
+using namespace apply;
+using namespace holds;
+using report::Difference, report::differences_under, report::forecast, report::RuleReport;
+using table::Caches, table::Origin, table::SourceFailures, table::SourceTracker, table::Lists, table::ObjectTable;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
@@ -95,7 +100,9 @@ class Planning : public testing::Test {
     throw std::logic_error("no job fell due");
   }
 
-  std::size_t count(State state, std::size_t rule = 0) const { return report(planner->view(), now)[rule].count(state); }
+  std::size_t count(State state, std::size_t rule = 0) const {
+    return report::report(planner->view(), now)[rule].count(state);
+  }
 
   std::vector<std::size_t> proving_rules{0, 1};  // whose hub answers a request for proof at once
   Gate gate{2};

@@ -1,5 +1,5 @@
 // Nothing is pruned without proof, and only what a watch showed on the followed hub counts as a deletion.
-#include "hubtether/plan/source_tracker.h"
+#include "hubtether/table/source_tracker.h"
 #include "planning_fixture.h"
 
 namespace hubtether::plan {

@@ -14,7 +14,7 @@ TEST(StoredState, Version1OpensWhole) {
   const State state = decode(dump(state_v1())).value();
   EXPECT_EQ(state.memory.followed->claim->updated, parse_time("2026-07-29T10:00:00Z"));
   EXPECT_EQ(state.ledger.holds.at(1).waited, 1min);
-  EXPECT_EQ(state.ledger.holds.at(2).reason, plan::Hold::Reason::mass);
+  EXPECT_EQ(state.ledger.holds.at(2).reason, holds::Hold::Reason::mass);
   EXPECT_EQ(Json::parse(encode(state)), state_v1());
 }
 
@@ -38,7 +38,7 @@ TEST(StoredState, KeepsThePauseThePlacesAndTheRollbackGuard) {
                  "holds": [{"reason": "older", "waitedMs": 1500, "objects": "0000000000000009"}],
                  "traces": ["00000000000000ffi----------------AAAAAAAABBBBBBBB", "0000000000000001-CCCCCCCCDDDDDDDD"]}})"_json);
   const State state = decode(dump(stored)).value();
-  EXPECT_EQ(state.guard.ledger.holds.at(9).reason, plan::Hold::Reason::rollback);
+  EXPECT_EQ(state.guard.ledger.holds.at(9).reason, holds::Hold::Reason::rollback);
   EXPECT_EQ(state.guard.traces.at(0xff).older.text(), "AAAAAAAABBBBBBBB");
   EXPECT_EQ(Json::parse(encode(state)), stored);
   const Json fields = stored.flatten();
@@ -52,15 +52,15 @@ TEST(StoredState, KeepsThePauseThePlacesAndTheRollbackGuard) {
 
 TEST(StoredState, GivesTheRollbackGuardTheRoomThatIsLeft) {
   State state;
-  for (plan::ObjectId id = 0; id < State::max_inherited; ++id) {
+  for (holds::ObjectId id = 0; id < State::max_inherited; ++id) {
     state.guard.inherited->insert(id);
-    state.guard.ledger.holds[id] = {plan::Hold::Reason::rollback};
-    state.guard.traces[id] = {.older = plan::Lineage("AAAAAAAA"), .changed = id};
+    state.guard.ledger.holds[id] = {holds::Hold::Reason::rollback};
+    state.guard.traces[id] = {.older = apply::Lineage("AAAAAAAA"), .changed = id};
   }
   EXPECT_EQ(decode(encode(state))->guard.ledger.holds.size(), State::max_inherited);
-  for (plan::ObjectId id = 0; id < State::max_disowned; ++id) state.ledger.holds[id] = {plan::Hold::Reason::disowned};
+  for (holds::ObjectId id = 0; id < State::max_disowned; ++id) state.ledger.holds[id] = {holds::Hold::Reason::disowned};
   EXPECT_LE(encode(state).size(), State::max_size);
-  const plan::GuardMemory guard = decode(encode(state))->guard;
+  const holds::GuardMemory guard = decode(encode(state))->guard;
   EXPECT_FALSE(guard.inherited) << "so every hold is found again";
   EXPECT_TRUE(guard.traces.contains(State::max_inherited - 1));
   EXPECT_FALSE(guard.traces.contains(0));
@@ -68,11 +68,11 @@ TEST(StoredState, GivesTheRollbackGuardTheRoomThatIsLeft) {
 
 TEST(StoredState, LeavesOutBareTracesFirst) {
   State state;
-  state.guard.traces[0] = {.older = plan::Lineage("AAAAAAAA")};
-  for (plan::ObjectId id = 1; id <= 10'000; ++id)
-    state.guard.traces[id] = {.current = plan::Lineage("BBBBBBBB").ids().front(), .changed = id};
-  EXPECT_LE(encode(state).size(), plan::Evidence::max_traces_size);
-  const plan::Traces traces = decode(encode(state))->guard.traces;
+  state.guard.traces[0] = {.older = apply::Lineage("AAAAAAAA")};
+  for (holds::ObjectId id = 1; id <= 10'000; ++id)
+    state.guard.traces[id] = {.current = apply::Lineage("BBBBBBBB").ids().front(), .changed = id};
+  EXPECT_LE(encode(state).size(), holds::Evidence::max_traces_size);
+  const holds::Traces traces = decode(encode(state))->guard.traces;
   EXPECT_TRUE(traces.contains(0));
   EXPECT_FALSE(traces.contains(1));
   EXPECT_TRUE(traces.contains(10'000));
@@ -82,7 +82,7 @@ TEST(StoredListing, CountsTheNamesThatDoNotFit) {
   HoldListing listing;
   auto& objects = listing.holds[{"config", "prune", "missing", "why", 90s, true}];
   for (int number = 0; number < 30'000; ++number)
-    objects.push_back({plan::object_id(std::to_string(number)), "ConfigMap apps/item-" + std::to_string(number)});
+    objects.push_back({holds::object_id(std::to_string(number)), "ConfigMap apps/item-" + std::to_string(number)});
   EXPECT_EQ(decode_listing(encode(listing, 550'000)).holds, listing.holds);
   const std::string cut = encode(listing, 100'000);
   EXPECT_LE(cut.size(), 100'000);
@@ -108,7 +108,7 @@ TEST(StoredState, WithAnyFieldOfTheWrongTypeIsRefused) {
 
 TEST(StoredState, HoldsEverythingWhenTheHoldsDoNotFit) {
   State state;
-  for (plan::ObjectId id = 0; id < State::max_holds; ++id) state.ledger.holds[id] = {};
+  for (holds::ObjectId id = 0; id < State::max_holds; ++id) state.ledger.holds[id] = {};
   EXPECT_LT(encode(state).size(), 600'000);
   EXPECT_EQ(decode(encode(state))->ledger.holds.size(), State::max_holds);
   state.ledger.holds[State::max_holds] = {};
@@ -118,14 +118,14 @@ TEST(StoredState, HoldsEverythingWhenTheHoldsDoNotFit) {
 TEST(StoredState, KeepsTheObjectsToBeDisownedWhenTheHoldsDoNotFit) {
   for (const std::size_t disowned : {std::size_t{5}, State::max_disowned}) {
     State state;
-    for (plan::ObjectId id = 0; id < State::max_holds + disowned; ++id) {
-      state.ledger.holds[id] = {id < State::max_holds ? plan::Hold::Reason::mass : plan::Hold::Reason::disowned};
+    for (holds::ObjectId id = 0; id < State::max_holds + disowned; ++id) {
+      state.ledger.holds[id] = {id < State::max_holds ? holds::Hold::Reason::mass : holds::Hold::Reason::disowned};
     }
     EXPECT_LT(encode(state).size(), 850'000);
-    const plan::Ledger stored = decode(encode(state))->ledger;
+    const holds::Ledger stored = decode(encode(state))->ledger;
     EXPECT_TRUE(stored.hold_all);
     EXPECT_EQ(stored.holds.size(), disowned);
-    EXPECT_EQ(stored.holds.at(State::max_holds).reason, plan::Hold::Reason::disowned);
+    EXPECT_EQ(stored.holds.at(State::max_holds).reason, holds::Hold::Reason::disowned);
   }
 }
 
@@ -133,14 +133,14 @@ TEST(StoredState, KeepsTheObjectsToBeDisownedWhenTheHoldsDoNotFit) {
 TEST(StoredMarks, AreThoseOfVersion1) {
   const Json object =
       R"({"apiVersion":"v1","data":{"k":"v"},"kind":"ConfigMap","metadata":{"name":"x","namespace":"apps"}})"_json;
-  const plan::DesiredObject desired(rules::own(rules::Side::worker, object, ""), 0, {"config"});
-  const Json metadata = plan::marked(object, desired, "config", {"hubtether"})["metadata"];
+  const apply::DesiredObject desired(rules::own(rules::Side::worker, object, ""), 0, {"config"});
+  const Json metadata = apply::marked(object, desired, "config", {"hubtether"})["metadata"];
   EXPECT_EQ(metadata["labels"], R"({"hubtether.io/agent": "hubtether"})"_json);
   EXPECT_EQ(metadata["annotations"], R"({"hubtether.io/digest": "e52887f68b9eaa47be3d58c6c49985ab",
                                          "hubtether.io/object": "ConfigMap apps/x",
                                          "hubtether.io/rule": "config"})"_json);
-  EXPECT_EQ(plan::object_id("abc"), 0xba7816bf8f01cfeaU);
-  const plan::ContentId content = desired.content();
+  EXPECT_EQ(holds::object_id("abc"), 0xba7816bf8f01cfeaU);
+  const apply::ContentId content = desired.content();
   EXPECT_EQ(std::string(content.begin(), content.end()), "5SiH9oue");
 }
 

@@ -17,7 +17,7 @@ class WriteLogging : public testing::Test {
   std::map<log::Level, int> lines;
   WriteLog write_log;
   const MonoTime start = MonoTime{} + 1h;
-  const plan::Job apply{.desired = std::make_shared<plan::DesiredObject>(rules::Desired(), 0, rules::Rule())};
+  const plan::Job apply{.desired = std::make_shared<apply::DesiredObject>(rules::Desired(), 0, rules::Rule())};
 };
 
 TEST_F(WriteLogging, ABurstIsCutShortAndThenSummedUp) {

@@ -24,11 +24,11 @@ class Progress {
   bool synced() const { return synced_; }
 
   std::vector<RuleStatus> rule_statuses();
-  std::optional<plan::Forecast> forecast(std::size_t hub);
+  std::optional<report::Forecast> forecast(std::size_t hub);
 
  private:
   void refresh();
-  void announce(std::size_t rule, const plan::RuleReport& before);
+  void announce(std::size_t rule, const report::RuleReport& before);
   bool in_sync(std::size_t rule) const;
   Task<> review();
 
@@ -43,10 +43,10 @@ class Progress {
 
   // A report passes over every object, so it is made again only after a change.
   std::uint64_t revision_ = 0;
-  std::vector<plan::RuleReport> reports_;
+  std::vector<report::RuleReport> reports_;
   struct Changes {
     std::uint64_t revision = 0;
-    std::optional<plan::Forecast> forecast;
+    std::optional<report::Forecast> forecast;
   };
   std::vector<Changes> changes_;  // by hub
   std::vector<std::optional<WallTime>> last_sync_;

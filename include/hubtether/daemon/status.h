@@ -3,8 +3,8 @@
 
 #include "hubtether/election/election.h"
 #include "hubtether/kube/credentials.h"
-#include "hubtether/plan/forecast.h"
-#include "hubtether/plan/report.h"
+#include "hubtether/report/forecast.h"
+#include "hubtether/report/report.h"
 #include "hubtether/state/state.h"
 
 namespace hubtether::daemon {
@@ -22,7 +22,7 @@ struct HubStatus {
   election::Judgement judgement;
   std::vector<std::string> warnings;
   std::optional<double> probe_seconds;
-  std::optional<plan::Forecast> forecast;
+  std::optional<report::Forecast> forecast;
   CredentialStatus credential;
   std::optional<WallTime> ca_expires, credential_rejected;
   bool sources_readable = false;
@@ -32,7 +32,7 @@ struct HubStatus {
 
 struct RuleStatus {
   std::string name;
-  plan::RuleReport report;
+  report::RuleReport report;
   std::optional<WallTime> last_sync;
 };
 

@@ -9,7 +9,7 @@ namespace hubtether::engine {
 struct Assignment {
   plan::Job job;
   std::string rule_name;
-  plan::Owner owner;
+  apply::Owner owner;
   std::function<bool(bool deletes)> permitted;      // the gate; asked before each write leaves
   std::function<void(const std::string&)> written;  // told the method of each write that succeeds
 };

@@ -28,7 +28,7 @@ class Engine {
   };
 
   Engine(const std::vector<rules::Rule>& rules, const Settings& settings, const std::vector<kube::Client*>& hubs,
-         kube::Client& worker, plan::Gate& gate, plan::Planner::Memory memory, plan::Kinds kinds, Callbacks callbacks,
+         kube::Client& worker, plan::Gate& gate, plan::Planner::Memory memory, table::Kinds kinds, Callbacks callbacks,
          Scope& parent);
 
   // The answer to a read that started at `read_at`; null when the record is gone.
@@ -42,7 +42,7 @@ class Engine {
   Task<> drain(Duration timeout);
 
   plan::Planner& planner() { return planner_; }
-  const plan::Kinds& kinds() const { return targets_.kinds(); }
+  const table::Kinds& kinds() const { return targets_.kinds(); }
 
  private:
   Task<> run();

@@ -32,11 +32,11 @@ class RuleRunner {
 };
 
 // For a rule that maps one object at a time. It notifies `changed` of anything new.
-std::unique_ptr<RuleRunner> streaming_runner(plan::Origin origin, plan::Planner& planner, Informers& informers,
+std::unique_ptr<RuleRunner> streaming_runner(table::Origin origin, plan::Planner& planner, Informers& informers,
                                              Signal& changed);
 
 // For a rule that renders in parts. It watches whatever they have read.
-std::unique_ptr<RuleRunner> rendering_runner(plan::Origin origin, plan::Planner& planner, const HubFacts& hub,
+std::unique_ptr<RuleRunner> rendering_runner(table::Origin origin, plan::Planner& planner, const HubFacts& hub,
                                              SourceCaches& source_caches, Targets& targets, Signal& changed,
                                              std::function<void()> rendered);
 

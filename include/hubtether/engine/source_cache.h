@@ -5,11 +5,11 @@
 
 #include "hubtether/engine/informers.h"
 #include "hubtether/engine/packed_object.h"
-#include "hubtether/plan/source_tracker.h"
+#include "hubtether/table/source_tracker.h"
 
 namespace hubtether::engine {
 
-using Gap = plan::SourceTracker::Gap;
+using Gap = table::SourceTracker::Gap;
 
 // A hash that stands for a selection. Two that collide only cause a needless rendering.
 using Topic = std::uint64_t;

@@ -9,23 +9,23 @@ namespace hubtether::engine {
 class Targets {
  public:
   // Notifies `changed` of anything new. All that it is given must outlive it.
-  Targets(Informers& informers, plan::Planner& planner, plan::Kinds kinds, Signal& changed);
+  Targets(Informers& informers, plan::Planner& planner, table::Kinds kinds, Signal& changed);
   ~Targets();
 
   // The kinds that a rule of any kind owns under the followed hub.
-  void set_desired_kinds(std::size_t rule, plan::Kinds kinds) { desired_kinds_[rule] = std::move(kinds); }
+  void set_desired_kinds(std::size_t rule, table::Kinds kinds) { desired_kinds_[rule] = std::move(kinds); }
   // Opens the watches that are needed now, and closes those that are not. The planner must follow a hub.
   void update(MonoTime now);
   void leave_hub();
 
-  const plan::Kinds& kinds() const { return kinds_; }
+  const table::Kinds& kinds() const { return kinds_; }
   // Whether a kind is namespaced on the worker; unknown until it is watched.
   std::optional<bool> namespaced(const std::string& group, const std::string& kind) const;
   std::uint64_t lists() const { return lists_; }  // that have finished, or shown a new kind's scope
 
  private:
   class Watch;
-  using Kind = plan::Kinds::value_type;
+  using Kind = table::Kinds::value_type;
 
   void open(const rules::WatchSpec& spec);
   std::vector<rules::WatchSpec> specs_of(const Kind& kind) const;
@@ -42,8 +42,8 @@ class Targets {
   std::map<std::pair<std::string, std::string>, bool> namespaced_;  // by group and kind
 
   std::set<std::string> places_;  // the namespaces in which rules of any kind may write; just "" for all
-  plan::Kinds kinds_;
-  std::map<std::size_t, plan::Kinds> desired_kinds_;  // by rule
+  table::Kinds kinds_;
+  std::map<std::size_t, table::Kinds> desired_kinds_;  // by rule
   MonoTime kinds_checked_at_ = runtime::now();
 };
 

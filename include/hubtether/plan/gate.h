@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "hubtether/core/time.h"
+#include "hubtether/table/sequencer.h"
 
 namespace hubtether::plan {
 
@@ -23,7 +23,8 @@ class Gate {
 
   explicit Gate(std::size_t hubs) : reads_(hubs) {}
 
-  Sequence next_sequence() { return ++now_; }
+  table::Sequencer& sequencer() { return sequencer_; }
+  Sequence next_sequence() { return sequencer_.next(); }
 
   void set_lease(MonoTime write_until) { lease_until_ = write_until; }
   void set_following(std::optional<std::size_t> hub) { following_ = hub; }  // nothing when Frozen or Searching
@@ -48,7 +49,7 @@ class Gate {
     Sequence covers = 0, changed = 0;
   };
 
-  Sequence now_ = 0;
+  table::Sequencer sequencer_;
   MonoTime lease_until_;
   std::optional<std::size_t> following_;
   bool stored_ = false;

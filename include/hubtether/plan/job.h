@@ -2,9 +2,13 @@
 #pragma once
 
 #include "hubtether/plan/gate.h"
-#include "hubtether/plan/ownership.h"
+#include "hubtether/table/object_table.h"
 
 namespace hubtether::plan {
+
+using apply::DesiredObject, apply::DesiredPtr, apply::LiveObject;
+using rules::Key, rules::Mode, rules::Side;
+using table::Entry, table::HubDesired, table::ObjectState, table::Orphan;
 
 enum class Action {
   write,
@@ -28,7 +32,7 @@ struct Job {
   bool may_recreate = false;       // if an immutable field has changed
   bool has_run = false;            // a Job with this content was created before, and must not be again
   std::string rival;               // repairs: who changed the object
-  Lineage replaced;                // write: goes on the object
+  apply::Lineage replaced;         // write: goes on the object
   Digest patched;                  // patch: the object's content after it was last patched
 };
 

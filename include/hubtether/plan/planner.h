@@ -2,22 +2,22 @@
 // pruner review the orphans. Pure: time is an argument.
 #pragma once
 
-#include "hubtether/plan/hold_list.h"
-#include "hubtether/plan/pruner.h"
+#include "hubtether/plan/reconcile.h"
+#include "hubtether/plan/work_queue.h"
 
 namespace hubtether::plan {
 
 class Planner {
  public:
   struct Settings {
-    Pruner::Settings prune;
+    holds::Pruner::Settings prune;
     Duration rollback_hold = 10min;
   };
   // What an earlier planner left.
   struct Memory {
-    Ledger ledger;
-    JobRuns runs = JobRuns();
-    GuardMemory guard;
+    holds::Ledger ledger;
+    holds::JobRuns runs = holds::JobRuns();
+    holds::GuardMemory guard;
   };
 
   // `rules` and `gate` must outlive it.
@@ -27,26 +27,26 @@ class Planner {
   Planner& operator=(const Planner&) = delete;
 
   // The inputs. Call advance() after changing them.
-  ObjectTable& objects() { return objects_; }
-  Caches& caches() { return caches_; }
+  table::ObjectTable& objects() { return objects_; }
+  table::Caches& caches() { return caches_; }
   // `promoted` matters only at a switch. If it is not known then, call date_switch() as soon as it is.
   void follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now,
               std::optional<WriteStamp> promoted = std::nullopt);
   void date_switch(WriteStamp promoted) { guard_.date_switch(promoted); }
-  void set_activity(Activity activity, MonoTime now);
+  void set_activity(holds::Activity activity, MonoTime now);
   std::set<ObjectId> approve_prunes(MonoTime now);
   // Each passes over an id that no longer stands for a hold, and returns the objects that it has decided on.
-  std::vector<HeldObject> approve(const std::set<ObjectId>& ids, MonoTime now) {
+  std::vector<holds::HeldObject> approve(const std::set<ObjectId>& ids, MonoTime now) {
     return decide(ids, Hold::Reason::approved, now);
   }
-  std::vector<HeldObject> disown(const std::set<ObjectId>& ids, MonoTime now) {
+  std::vector<holds::HeldObject> disown(const std::set<ObjectId>& ids, MonoTime now) {
     return decide(ids, Hold::Reason::disowned, now);
   }
 
   // Does what is due. Returns when to call it next, even if no input changes.
   std::optional<MonoTime> advance(MonoTime now);
   Sequence proof_wanted(std::size_t rule) const { return pruner_.proof_wanted(rule); }
-  Holds::Changes take_hold_changes();
+  holds::Holds::Changes take_hold_changes();
   void storing_guard() { guard_.storing(); }
   bool take_new_runs() { return runs_.take_change(); }  // they must be stored before the next write
 
@@ -56,15 +56,15 @@ class Planner {
   void finish(const Job& job, const JobResult& result, MonoTime now);
 
   const View& view() const { return view_; }
-  HoldList list_holds(MonoTime now) const;
-  Duration longest_timer_step() const { return timer_step(std::max(pruner_.hold(), guard_.hold())); }
-  Activity activity() const { return pruner_.activity(); }
+  Duration prune_hold() const { return pruner_.hold(); }
+  Duration longest_timer_step() const { return holds::timer_step(std::max(pruner_.hold(), guard_.hold())); }
+  holds::Activity activity() const { return pruner_.activity(); }
   bool is_amid_batch() const { return !batch_.empty(); }  // some objects have yet to be judged
   bool idle() const { return queue_.idle() && batch_.empty() && !objects_.has_changes(); }
   std::uint64_t revision() const { return revision_; }  // moves whenever a report might
 
  private:
-  std::vector<HeldObject> decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now);
+  std::vector<holds::HeldObject> decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now);
   void take_changes(MonoTime now);
   void start_batch(MonoTime now);
   bool work_off(MonoTime now, std::size_t steps);
@@ -79,14 +79,14 @@ class Planner {
   }
   void review_by(MonoTime when) { review_at_ = std::min(review_at_.value_or(when), when); }
 
-  ObjectTable objects_;
-  Caches caches_;
-  Holds holds_;
-  JobRuns runs_;
+  table::ObjectTable objects_;
+  table::Caches caches_;
+  holds::Holds holds_;
+  holds::JobRuns runs_;
   const View view_;
-  RollbackGuard guard_;
+  holds::RollbackGuard guard_;
   WorkQueue queue_;
-  Pruner pruner_;
+  holds::Pruner pruner_;
 
   std::vector<Entry*> batch_;   // changed objects; no job is handed out until each has had its two steps
   std::size_t batch_done_ = 0;  // steps

@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "hubtether/plan/object_table.h"
+#include "hubtether/plan/job.h"
 
 namespace hubtether::plan {
 

@@ -1,12 +1,12 @@
 // The holds by name, stored beside the state for the commands to read. The agent decides nothing by it.
 #pragma once
 
-#include "hubtether/plan/hold_list.h"
+#include "hubtether/holds/held_objects.h"
 
 namespace hubtether::state {
 
 struct HoldListing {
-  plan::HoldList holds;
+  holds::HoldList holds;
   std::size_t unlisted = 0;           // held, but without room for a name here, or not yet seen by name
   std::vector<std::string> warnings;  // about places where leftovers cannot be looked for
   WallTime at;                        // when the timers were read

@@ -4,9 +4,10 @@
 #include <deque>
 
 #include "hubtether/election/election.h"
-#include "hubtether/plan/inventory_scope.h"
+#include "hubtether/holds/rollback_guard.h"
 #include "hubtether/rules/inputs.h"
 #include "hubtether/state/hold_listing.h"
+#include "hubtether/table/inventory_scope.h"
 
 namespace hubtether::state {
 
@@ -39,22 +40,22 @@ struct State {
   std::optional<WallTime> paused_until, frozen_since;
   std::deque<Switch> switches;           // oldest first
   std::map<std::string, Json> requests;  // the outcome of each finished request, by uid
-  plan::Ledger ledger;
-  plan::Kinds kinds;
-  std::vector<plan::ObjectId> job_runs;  // as plan::JobRuns has them
-  plan::InventoryScope places;
-  plan::GuardMemory guard;
+  holds::Ledger ledger;
+  table::Kinds kinds;
+  std::vector<holds::ObjectId> job_runs;  // as holds::JobRuns has them
+  table::InventoryScope places;
+  holds::GuardMemory guard;
   HoldListing listing;  // stored under a key of its own
 };
 
 // Ids are stored in hex, and run together.
 inline constexpr std::size_t id_digits = 16;
-std::string id_text(plan::ObjectId id);
-std::optional<std::vector<plan::ObjectId>> parse_ids(std::string_view joined);
+std::string id_text(holds::ObjectId id);
+std::optional<std::vector<holds::ObjectId>> parse_ids(std::string_view joined);
 template <typename Ids>
 std::string join_ids(const Ids& ids) {
   std::string joined;
-  for (const plan::ObjectId id : ids) joined += id_text(id);
+  for (const holds::ObjectId id : ids) joined += id_text(id);
   return joined;
 }
 

@@ -1,0 +1,32 @@
+#include "hubtether/apply/changed_fields.h"
+
+#include "hubtether/core/marks.h"
+#include "hubtether/core/object.h"
+
+namespace hubtether::apply {
+namespace {
+
+void collect_fields(const Json& patch, const std::string& path, std::vector<std::string>& fields) {
+  for (const auto& [name, value] : members(patch)) {
+    const std::string field = path.empty() ? name : std::string(path).append(".").append(name);
+    if (value.is_object() && !value.empty()) {
+      collect_fields(value, field, fields);
+    } else if (!name.starts_with(marks::prefix)) {
+      fields.push_back(field);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> fields_set_by(const Json& patch) {
+  std::vector<std::string> fields;
+  collect_fields(patch, "", fields);
+  return fields;
+}
+
+std::vector<std::string> fields_changed(Json before, Json after) {
+  return fields_set_by(merge_diff(without_bookkeeping(std::move(before)), without_bookkeeping(std::move(after))));
+}
+
+}  // namespace hubtether::apply

@@ -1,0 +1,98 @@
+#include "hubtether/apply/health.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "hubtether/core/text.h"
+
+namespace hubtether::apply {
+namespace {
+
+constexpr const char* unobserved = "its controller has not seen its latest change";
+
+// The condition in words, if the object has it with that status.
+std::string condition(const Json& object, const char* type, const char* status) {
+  for (const Json& each : elements(at(object, "status", "conditions"))) {
+    if (text_at(each, "type") != type || text_at(each, "status") != status) continue;
+    std::string words = fmt::format("{} is {}", type, status);
+    for (const char* field : {"reason", "message"})
+      words += text_at(each, field).empty() ? "" : ": " + text_at(each, field);
+    return shorten(words, 300);
+  }
+  return "";
+}
+
+std::string first_of(std::initializer_list<std::string> reasons) {
+  const auto* found = std::ranges::find_if_not(reasons, &std::string::empty);
+  return found == reasons.end() ? "" : *found;
+}
+
+std::string shortfall(const Json& object, const char* counter, std::int64_t wanted, const char* state) {
+  const std::int64_t count = integer(at(object, "status", counter));
+  return count < wanted ? fmt::format("{} of {} pods are {}", count, wanted, state) : "";
+}
+
+bool is_behind(const Json& object) {
+  return integer(at(object, "status", "observedGeneration")) < integer(at(object, "metadata", "generation"));
+}
+
+std::string deployment_trouble(const Json& object, std::int64_t replicas) {
+  const std::int64_t old = integer(at(object, "status", "replicas")) - integer(at(object, "status", "updatedReplicas"));
+  return first_of({condition(object, "Progressing", "False"), condition(object, "ReplicaFailure", "True"),
+                   shortfall(object, "updatedReplicas", replicas, "up to date"),
+                   shortfall(object, "availableReplicas", replicas, "available"),
+                   old > 0 ? fmt::format("{} old pods have yet to stop", old) : "",
+                   condition(object, "Available", "False")});
+}
+
+std::string workload_trouble(const std::string& kind, const Json& object) {
+  if (is_behind(object)) return unobserved;
+  const Json& spec = at(object, "spec");
+  const std::int64_t replicas = integer(at(spec, "replicas"));
+  const bool rolls = text_at(spec, "updateStrategy", "type") != "OnDelete";
+  if (kind == "Deployment") return deployment_trouble(object, replicas);
+  if (kind == "StatefulSet") {
+    const std::int64_t to_update = replicas - integer(at(spec, "updateStrategy", "rollingUpdate", "partition"));
+    return first_of({shortfall(object, "readyReplicas", replicas, "ready"),
+                     shortfall(object, "updatedReplicas", rolls ? to_update : 0, "up to date")});
+  }
+  if (kind == "DaemonSet") {
+    const std::int64_t nodes = integer(at(object, "status", "desiredNumberScheduled"));
+    return first_of({shortfall(object, "numberAvailable", nodes, "available"),
+                     shortfall(object, "updatedNumberScheduled", rolls ? nodes : 0, "up to date")});
+  }
+  return first_of(
+      {condition(object, "ReplicaFailure", "True"), shortfall(object, "availableReplicas", replicas, "available")});
+}
+
+// A Job that is running is doing what it should.
+std::string job_trouble(const Json& object) {
+  const bool started = at(object, "status").contains("startTime") || !condition(object, "Complete", "True").empty();
+  return first_of({condition(object, "Failed", "True"),
+                   started || is_true(at(object, "spec", "suspend")) ? "" : "it has not started"});
+}
+
+std::string pod_trouble(const Json& object) {
+  const std::string& phase = text_at(object, "status", "phase");
+  if (phase == "Succeeded" || !condition(object, "Ready", "True").empty()) return "";
+  return first_of(
+      {condition(object, "PodScheduled", "False"), condition(object, "Ready", "False"), "its phase is " + phase});
+}
+
+}  // namespace
+
+std::string why_unhealthy(const rules::Key& key, const Json& object) {
+  if (!object.contains("status")) return "";
+  if (key.group == "apps" || (key.group.empty() && key.kind == "ReplicationController")) {
+    return workload_trouble(key.kind, object);
+  }
+  if (key.group == "batch" && key.kind == "Job") return job_trouble(object);
+  if (key.group.empty() && key.kind == "Pod") return pod_trouble(object);
+  const bool reports =
+      !condition(object, "Ready", "True").empty() && at(object, "status", "observedGeneration").is_number();
+  return first_of({condition(object, "Stalled", "True"), condition(object, "Ready", "False"),
+                   condition(object, "Ready", "Unknown"), reports && is_behind(object) ? unobserved : ""});
+}
+
+}  // namespace hubtether::apply

@@ -1,0 +1,79 @@
+#include "hubtether/apply/lineage.h"
+
+#include <algorithm>
+
+#include "hubtether/core/text.h"
+
+namespace hubtether::apply {
+namespace {
+
+constexpr std::size_t id_size = ContentId().size();
+
+bool is_base64_digit(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '+' || letter == '/';
+}
+
+}  // namespace
+
+ContentId content_id(const Digest& digest) {
+  ContentId id{};
+  if (digest == Digest{}) return id;
+  base64_encode(std::string(digest.bytes.begin(), digest.bytes.begin() + id_size * 3 / 4)).copy(id.data(), id_size);
+  return id;
+}
+
+Lineage::Lineage(std::string_view text) {
+  if (text.size() % id_size != 0 || !std::ranges::all_of(text, is_base64_digit)) return;
+  ids_.resize(text.size() / id_size);
+  for (std::size_t i = 0; i < ids_.size(); ++i) text.copy(ids_[i].data(), id_size, i * id_size);
+}
+
+std::string Lineage::text() const {
+  std::string text;
+  for (const ContentId& id : ids_) text.append(id.data(), id_size);
+  return text;
+}
+
+bool Lineage::contains(const ContentId& id) const { return std::ranges::find(ids_, id) != ids_.end(); }
+
+void Lineage::append(const ContentId& id) {
+  if (id != ContentId{}) ids_.push_back(id);
+}
+
+void Lineage::add(const ContentId& id) {
+  remove(id);
+  append(id);
+}
+
+void Lineage::add(const Lineage& later) {
+  for (const ContentId& id : later.ids_) add(id);
+}
+
+void Lineage::remove_through(const ContentId& id) {
+  const auto found = std::ranges::find(ids_, id);
+  ids_.erase(ids_.begin(), found == ids_.end() ? found : found + 1);
+}
+
+void Lineage::drop_passed(std::span<const ContentId> standbys, const ContentId& current, std::size_t recent) {
+  auto first_kept = ids_.end() - static_cast<std::ptrdiff_t>(std::min(recent, ids_.size()));
+  for (const ContentId& standby : standbys) {
+    const auto found = std::ranges::find(ids_, standby);
+    if (found == ids_.end() && (standby != current || standby == ContentId{})) return;
+    first_kept = std::min(first_kept, found);
+  }
+  ids_.erase(ids_.begin(), first_kept);
+}
+
+void Lineage::shorten(std::size_t most, std::span<const ContentId> standbys) {
+  if (ids_.size() <= most) return;
+  std::size_t excess = ids_.size() - most;
+  std::vector<ContentId> kept;
+  for (const ContentId& id : ids_) {
+    const bool stays = excess == 0 || kept.size() < most / 4 || std::ranges::count(standbys, id) > 0;
+    if (stays) kept.push_back(id);
+    if (!stays) --excess;
+  }
+  ids_ = std::move(kept);
+}
+
+}  // namespace hubtether::apply

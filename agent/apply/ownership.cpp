@@ -1,0 +1,158 @@
+#include "hubtether/apply/ownership.h"
+
+#include <algorithm>
+
+#include "hubtether/apply/health.h"
+#include "hubtether/apply/managed_fields.h"
+#include "hubtether/core/marks.h"
+#include "hubtether/core/names.h"
+#include "hubtether/core/text.h"
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::apply {
+namespace {
+
+const char* owner_label(Side side) { return side == Side::worker ? marks::agent_label : marks::worker_label; }
+
+std::string owner_value(Side side, const Owner& owner) {
+  return side == Side::worker ? owner.agent : as_label_value(owner.worker);
+}
+
+const std::string& mark_of(const Json& object, const char* mark) {
+  return text_at(object, "metadata", "annotations", mark);
+}
+
+bool names_itself(Side side, const Json& object) {
+  return mark_of(object, marks::object) == rules::key_of(side, object).str();
+}
+
+// What is left alone is no reason to write.
+Digest digest_of(const rules::Desired& desired, const std::string& rule_name) {
+  const std::string prefix = rule_name + (desired.keep ? " keep " : " ");
+  if (desired.policy.ignore.empty()) return Digest::of(prefix + desired.body);
+  Json body = reparse(desired.body);
+  for (const std::string& pointer : desired.policy.ignore)
+    erase_field(body, parse_pointer(pointer).value_or(FieldPath()));
+  return Digest::of(prefix + dump(body) + join(desired.policy.ignore, ","));
+}
+
+// The API server bounds all of an object's annotations together. Some room is left for other clients'.
+std::size_t room_in(const Json& annotations) {
+  std::size_t room = std::size_t{240} << 10;
+  for (const auto& [key, value] : members(annotations)) room -= std::min(room, key.size() + text(value).size());
+  return room;
+}
+
+bool has_ttl(const rules::Desired& desired) {
+  return desired.key.kind == "Job" && desired.key.group == "batch" && rules::is_owned(desired.mode) &&
+         !at(reparse(desired.body), "spec", "ttlSecondsAfterFinished").is_null();
+}
+
+std::shared_ptr<const LiveObject::Details> details_of(const Key& key, const Json& object, bool owned) {
+  LiveObject::Details details;
+  if (is_terminating(object)) {
+    std::vector<std::string> names;
+    for (const Json* list : {&at(object, "metadata", "finalizers"), &at(object, "spec", "finalizers")}) {
+      for (const Json& finalizer : elements(*list)) names.push_back(text(finalizer));
+    }
+    details.finalizers = join(names, ", ");
+  }
+  if (owned && key.side == Side::worker) details.why_unhealthy = why_unhealthy(key, object);
+  if (owned) details.replaced = Lineage(mark_of(object, marks::replaced));
+  if (key.kind == "CustomResourceDefinition") details.defined_kind = text_at(object, "spec", "names", "kind");
+  return details == LiveObject::Details{} ? nullptr : std::make_shared<const LiveObject::Details>(std::move(details));
+}
+
+}  // namespace
+
+std::string Owner::selector(Side side) const { return owner_label(side) + ("=" + owner_value(side, *this)); }
+
+DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const rules::Rule& of_rule)
+    : rules::Desired(std::move(entry)), rule(rule_index), once(has_ttl(*this)) {
+  policy.add(of_rule.policy);
+  for (std::string& pointer : policy.ignore) {
+    constexpr std::string_view folded = "/stringData";  // into the data, by rules::portable()
+    if (key.kind == "Secret" && key.group.empty() && pointer.starts_with(folded))
+      pointer.replace(0, folded.size(), "/data");
+  }
+  digest = digest_of(*this, of_rule.name);
+  body.shrink_to_fit();
+}
+
+bool DesiredObject::is_guarded() const {
+  if (key.side != Side::worker) return false;
+  return mode <= Mode::create_only || mode == Mode::patch || intent != Digest{};
+}
+
+bool Owner::owns(Side side, const Json& object, const LiveObject* wanted_as) const {
+  const std::string& label = text_at(object, "metadata", "labels", owner_label(side));
+  const bool label_ours = label == owner_value(side, *this);
+  if (side == Side::hub) return label_ours;  // a standby's copies were written by its mirror
+  const bool was_ours = wanted_as != nullptr && wanted_as->owned && wanted_as->uid == uid_of(object);
+  if (was_ours && mark_of(object, marks::rule).empty()) return true;
+  // Labels can be copied, so on the worker the proof is the server's own note that the agent applied the object. One
+  // missing mark does not disown it, but one that names another owner or another object does.
+  const bool object_ours = names_itself(side, object);
+  return our_fields(object) != nullptr && (label_ours || label.empty()) &&
+         (object_ours || mark_of(object, marks::object).empty()) && (label_ours || object_ours);
+}
+
+LiveObject summarise(Side side, const Json& object, const Owner& owner, const LiveObject* wanted_as) {
+  const Json& metadata = at(object, "metadata");
+  LiveObject live{.uid = uid_of(object),
+                  .version = version_of(object),
+                  .rule = mark_of(object, marks::rule),
+                  .owned = owner.owns(side, object, wanted_as),
+                  .keep = at(metadata, "annotations").contains(marks::keep),
+                  .terminating = is_terminating(object)};
+  if (side == Side::worker && live.owned && live.rule.empty() && wanted_as != nullptr) live.rule = wanted_as->rule;
+  if (text_at(metadata, "labels", owner_label(side)) == owner_value(side, owner) && names_itself(side, object)) {
+    live.applied = Digest::from_hex(mark_of(object, marks::digest));
+    live.restored = !live.owned;
+  }
+  live.shared = is_shared(object);
+  live.extra = details_of(rules::key_of(side, object), object, live.owned);
+  return live;
+}
+
+const LiveObject::Details& LiveObject::details() const {
+  static const Details none;
+  return extra ? *extra : none;
+}
+
+Json marked(Json object, const DesiredObject& desired, const std::string& rule_name, const Owner& owner,
+            Lineage replaced) {
+  Json& metadata = object["metadata"];
+  metadata["labels"][owner_label(desired.key.side)] = owner_value(desired.key.side, owner);
+  Json& annotations = metadata["annotations"];
+  annotations[marks::rule] = rule_name;
+  annotations[marks::object] = desired.key.str();
+  annotations[marks::digest] = desired.digest.hex();
+  annotations.erase(marks::keep);
+  if (desired.keep) annotations[marks::keep] = "true";
+  if (!replaced.empty()) replaced.shorten(room_in(annotations) / sizeof(ContentId));
+  if (!replaced.empty()) annotations[marks::replaced] = replaced.text();
+  return object;
+}
+
+Json unmarking(Side side) {
+  Json patch;
+  patch["metadata"]["labels"][owner_label(side)] = nullptr;
+  for (const char* mark :
+       {marks::rule, marks::object, marks::digest, marks::replaced, marks::keep, marks::pull_secrets}) {
+    patch["metadata"]["annotations"][mark] = nullptr;
+  }
+  return patch;
+}
+
+Digest content_digest(Json object, const DesiredObject& desired) {
+  object = content_of(std::move(object));
+  for (const auto& [key, value] : members(at(object, "metadata", "annotations"))) {
+    const std::string name = key.substr(key.find('/') + 1);  // a JSON patch spells the slash otherwise
+    const bool foreign = !key.starts_with(marks::prefix) && desired.body.find(name) == std::string::npos;
+    if (foreign) object["metadata"]["annotations"][key] = "";
+  }
+  return Digest::of(dump(object));
+}
+
+}  // namespace hubtether::apply

@@ -1,0 +1,34 @@
+#include "hubtether/holds/job_runs.h"
+
+namespace hubtether::holds {
+
+JobRuns::JobRuns(std::vector<ObjectId> oldest_first)
+    : ids_(std::move(oldest_first)), known_(ids_.begin(), ids_.end()) {}
+
+void JobRuns::add(const DesiredObject& desired) {
+  const ObjectId id = object_id(desired.body);
+  if (!known_.insert(id).second) return;
+  ids_.push_back(id);
+  changed_ = true;
+}
+
+void JobRuns::forget_oldest(const table::ObjectTable& objects) {
+  if (ids_.size() < forget_at_) return;
+  std::set<ObjectId> wanted;
+  for (const auto& [key, state] : objects.entries()) {
+    for (const HubDesired& each : state.desired) {
+      if (each.object->once) wanted.insert(object_id(each.object->body));
+    }
+  }
+  std::vector<ObjectId> kept;
+  std::size_t unwanted = 0;
+  for (auto id = ids_.rbegin(); id != ids_.rend(); ++id) {
+    if (wanted.contains(*id) || ++unwanted <= kept_unwanted) kept.push_back(*id);
+  }
+  ids_.assign(kept.rbegin(), kept.rend());
+  known_ = {ids_.begin(), ids_.end()};
+  forget_at_ = ids_.size() + kept_unwanted;
+  changed_ = true;
+}
+
+}  // namespace hubtether::holds

@@ -1,0 +1,78 @@
+#include "hubtether/report/forecast.h"
+
+#include <algorithm>
+
+namespace hubtether::report {
+namespace {
+
+bool is_in_place(const View& view, const ObjectState& state, const DesiredObject& desired) {
+  if (rules::is_at_rest(desired.mode) || desired.mode == Mode::edited) return true;
+  if (!rules::is_owned(desired.mode)) {
+    return state.attempts && state.attempts->done && state.attempts->done->digest == desired.digest;
+  }
+  if (state.standing() == nullptr) return view.runs.has_run(desired);
+  return state.verified == desired.digest || desired.mode == Mode::create_only || !state.live->may_take(desired);
+}
+
+bool is_rollback(const View& view, const Entry& entry, std::size_t hub) {
+  if (hub != view.objects.followed()) return view.guard.would_hold(entry, hub);
+  return view.guard.find(entry).hold != nullptr;
+}
+
+std::optional<Difference> difference_under(const View& view, const Entry& entry, std::size_t hub) {
+  const ObjectState& state = entry.second;
+  if (entry.first.side != Side::worker) return std::nullopt;
+  if (const HubDesired* winner = state.winner(hub)) {
+    if (is_in_place(view, state, *winner->object)) return std::nullopt;
+    return Difference{&entry, Action::write, winner->object->rule, is_rollback(view, entry, hub)};
+  }
+  const auto rule = rule_of(view, entry);
+  const bool goes =
+      rule && !state.live->keep && !state.live->terminating && !view.caches.of_hub(hub)[*rule].failures.incomplete;
+  return goes ? std::optional(Difference{&entry, Action::prune, *rule}) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Difference> differences_under(const View& view, std::size_t hub) {
+  std::vector<Difference> differences;
+  for (const Entry& entry : view.objects.entries()) {
+    const auto difference = difference_under(view, entry, hub);
+    if (difference && view.rules[difference->rule].syncs_objects &&
+        view.caches.of_hub(hub)[difference->rule].state.whole()) {
+      differences.push_back(*difference);
+    }
+  }
+  return differences;
+}
+
+std::optional<Forecast> forecast(const View& view, std::size_t hub) {
+  if (!view.objects.followed()) return std::nullopt;
+  for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
+    if (!view.rules[rule].takes_leftovers && !view.caches.of_hub(hub)[rule].state.whole()) return std::nullopt;
+  }
+  Forecast counts;
+  for (const Difference& difference : differences_under(view, hub)) {
+    ++counts.changes;
+    counts.rollbacks += difference.is_rollback ? 1 : 0;
+    counts.prunes += difference.action == Action::prune ? 1 : 0;
+  }
+  return counts;
+}
+
+std::optional<std::string> why_unreadable(const View& view, std::size_t hub) {
+  for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
+    if (view.rules[rule].takes_leftovers || !view.rules[rule].syncs_objects) continue;
+    const auto& [state, failures, proven] = view.caches.of_hub(hub)[rule];
+    const std::string prefix = "rule " + view.rules[rule].name + ": ";
+    if (!state.error.empty()) return prefix + state.error;
+    if (!state.whole()) return prefix + "its sources have not been listed yet";
+    for (const auto& [source, error] : failures.errors) {
+      if (source == rules::all_sources_like(source)) return prefix + error;
+    }
+    if (failures.blind) return prefix + (failures.errors.empty() ? "a list fails" : failures.errors.begin()->second);
+  }
+  return std::nullopt;
+}
+
+}  // namespace hubtether::report

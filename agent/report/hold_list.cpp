@@ -1,0 +1,77 @@
+#include "hubtether/report/hold_list.h"
+
+#include <algorithm>
+
+#include "hubtether/core/text.h"
+
+namespace hubtether::report {
+namespace {
+
+std::string word_for(const Hold* hold) {
+  constexpr std::array words{"rollback", "missing", "mass", "cascading", "approved", "disowned"};
+  return hold == nullptr ? std::string(holds::leftover_reason) : words.at(static_cast<std::size_t>(hold->reason));
+}
+
+const char* action_of(const Entry& entry, const ObjectVerdict& verdict) {
+  if (verdict.is_orphan) return "prune";
+  return entry.second.live || (!entry.first.subresource.empty() && entry.first.subresource != "create") ? "change"
+                                                                                                        : "create";
+}
+
+holds::HoldTerms terms_of(const View& view, const Entry& entry, const ObjectVerdict& verdict, Duration prune_hold,
+                          bool following, MonoTime now) {
+  const rules::Rule& rule = view.rules[*verdict.rule];
+  const Hold* hold = verdict.hold;
+  holds::HoldTerms terms{rule.takes_leftovers ? entry.second.live->rule : rule.name, action_of(entry, verdict),
+                         word_for(hold), shorten(verdict.message, 400)};
+  if (const auto* target = view.caches.target_of(entry.first)) terms.api_version = target->first.api_version;
+  if (terms.why.empty()) terms.why = following ? holds::being_carried_out : "it waits until the agent is Following";
+  if (!verdict.is_orphan) terms.cannot_disown = holds::why_not_disowned(entry, *view.objects.winner(entry)->object);
+  if (hold != nullptr && hold->is_timed()) {
+    const Duration waited = hold->waited + (now - hold->counting_since.value_or(now));
+    const Duration length = hold->reason == Hold::Reason::rollback ? view.guard.hold() : prune_hold;
+    terms.left = std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(length - waited, 0s));
+    terms.counting = hold->counting_since.has_value();
+  }
+  return terms;
+}
+
+}  // namespace
+
+holds::HoldList list_holds(const plan::Planner& planner, MonoTime now) {
+  const View& view = planner.view();
+  const bool following = planner.activity() != holds::Activity::stopped;
+  holds::HoldList list;
+  for (const Entry& entry : view.objects.entries()) {
+    const ObjectVerdict verdict = reconcile(view, entry);
+    if (verdict.hold == nullptr && verdict.state != State::held) continue;
+    const holds::HeldObject object{verdict.hold_id, shorten(entry.first.str(), 700)};
+    std::vector<holds::HeldObject>& batch = list[terms_of(view, entry, verdict, planner.prune_hold(), following, now)];
+    if (batch.empty() || batch.back() != object) batch.push_back(object);
+  }
+  return list;
+}
+
+void add_unseen(holds::HoldList& list, const holds::HoldList& earlier, const View& view) {
+  std::set<ObjectId> seen;
+  for (const auto& [terms, objects] : list) {
+    for (const holds::HeldObject& object : objects) seen.insert(object.id);
+  }
+  for (const auto& [earlier_terms, objects] : earlier) {
+    for (const holds::HeldObject& object : objects) {
+      const Hold* hold = view.holds.find(object.id);
+      if (hold == nullptr) hold = view.guard.holds().find(object.id);
+      if (seen.contains(object.id) || (hold == nullptr && earlier_terms.reason != holds::leftover_reason)) continue;
+      holds::HoldTerms terms = earlier_terms;
+      terms.counting = false;
+      if (hold != nullptr && !hold->holds()) {
+        terms.reason = word_for(hold);
+        terms.why = "it waits until the agent can list its hub and the worker";
+        terms.left.reset();
+      }
+      list[terms].push_back(object);
+    }
+  }
+}
+
+}  // namespace hubtether::report

@@ -1,0 +1,136 @@
+#include "hubtether/report/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "hubtether/core/text.h"
+
+namespace hubtether::report {
+namespace {
+
+std::string rivalry(const View& view, const DesiredObject& winner) {
+  return "it is wanted with other content by rule " + view.rules[winner.rule].name +
+         (winner.source.empty() ? "" : ", " + winner.source);
+}
+
+// `name` is called only for a problem that is listed.
+template <typename Name>
+void add(RuleReport& report, State state, const Name& name, const std::string& message, bool is_rollback = false) {
+  ++report.counts.at(static_cast<std::size_t>(state));
+  if (message.empty() || report.problems.size() >= RuleReport::max_problems) return;
+  report.problems.push_back({shorten(name(), 400), state, shorten(message, 800), is_rollback});
+}
+
+bool is_any_kind_target(const rules::Rule& rule, const rules::WatchSpec& spec) {
+  return rule.any_kind && spec.side == Side::worker &&
+         (spec.ns.empty() || std::ranges::count(rule.namespaces, spec.ns) > 0);
+}
+
+RuleReport report_sources(const View& view, std::size_t rule) {
+  const table::RuleCache& cache = view.cache_of(rule);
+  RuleReport report{.error = cache.state.error, .listed = cache.state.whole()};
+  for (const auto& [spec, target] : view.caches.targets()) {
+    // A kind that only some source names fails that source's objects, and not the rule, unless its watch is stuck.
+    const bool named = std::ranges::count(view.rules[rule].targets, spec) > 0;
+    const bool used = is_any_kind_target(view.rules[rule], spec) && !target.state.failing();
+    if (report.error.empty() && (named || used)) report.error = target.state.error;
+  }
+  for (const auto& failure : cache.failures.errors) {
+    add(report, State::failed, [&] { return failure.first; }, failure.second);
+  }
+  return report;
+}
+
+// Problems that must not crowd out those that need an operator.
+struct Notices {
+  std::vector<Problem> unhealthy, waiting;
+};
+
+const char* waiting_for(const Entry& entry, const HubDesired* winner) {
+  const auto& live = entry.second.live;
+  if (winner == nullptr) return "it waits to be pruned";
+  if (!entry.first.subresource.empty()) return "it waits to be patched, if it needs that";
+  if (!live) return "it waits to be created";
+  if (!live->owned) return "it waits to be adopted";
+  return live->applied == winner->object->digest ? "it waits to be repaired, if it has drifted"
+                                                 : "it waits to be changed";
+}
+
+void report_object(const View& view, const Entry& entry, MonoTime now, bool stopped, std::vector<RuleReport>& reports,
+                   std::vector<Notices>& notices) {
+  const ObjectState& state = entry.second;
+  ObjectVerdict verdict = reconcile(view, entry);
+  if (!verdict.rule) return;
+  if (state.attempts && state.attempts->fighting(now)) {
+    ++reports[*verdict.rule].fights;
+    verdict.state = State::failed;
+    verdict.message = fmt::format("a fight: {} keeps changing it, so repairs are slowed down",
+                                  state.attempts->rival.empty() ? "something" : state.attempts->rival);
+  }
+  const auto name = [&] { return entry.first.str(); };
+  const HubDesired* winner = view.objects.winner(entry);
+  const bool one_off =
+      winner != nullptr && (winner->object->mode == Mode::edit || winner->object->mode == Mode::create);
+  if (!one_off || verdict.state != State::synced)
+    add(reports[*verdict.rule], verdict.state, name, verdict.message,
+        verdict.state == State::held && !verdict.is_orphan);
+  RuleReport& report = reports[*verdict.rule];
+  if (verdict.state == State::held && verdict.hold != nullptr) {
+    report.rollbacks += verdict.is_orphan ? 0 : 1;
+    report.timed += verdict.hold->is_timed() ? 1 : 0;
+  }
+  std::vector<Problem>& waiting = notices[*verdict.rule].waiting;
+  if (stopped && verdict.state == State::pending && verdict.message.empty() &&
+      waiting.size() < RuleReport::max_problems) {
+    waiting.push_back({shorten(name(), 400), State::pending, waiting_for(entry, winner)});
+  }
+  if (winner == nullptr) return;
+
+  if (verdict.state == State::synced && state.live && !state.live->details().why_unhealthy.empty() &&
+      ++report.unhealthy <= RuleReport::max_problems) {
+    notices[*verdict.rule].unhealthy.push_back(
+        {shorten(name(), 400), State::unhealthy, state.live->details().why_unhealthy});
+  }
+  for (const HubDesired& each : state.desired) {
+    const DesiredObject& loser = *each.object;
+    if (each.hub != view.objects.followed() || &each == winner) continue;
+    if (loser.body != winner->object->body) {
+      add(reports[loser.rule], State::failed, name, rivalry(view, *winner->object));
+    } else if (loser.rule != winner->object->rule) {
+      add(reports[loser.rule], verdict.state, name, verdict.message);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<RuleReport> report(const View& view, MonoTime now, bool stopped) {
+  std::vector<RuleReport> reports(view.rules.size());
+  if (!view.objects.followed()) return reports;
+  for (std::size_t rule = 0; rule < reports.size(); ++rule) reports[rule] = report_sources(view, rule);
+  std::vector<Notices> notices(reports.size());
+  for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, stopped, reports, notices);
+  for (std::size_t rule = 0; rule < reports.size(); ++rule) {
+    std::ranges::move(notices[rule].unhealthy, std::back_inserter(reports[rule].problems));
+    std::ranges::move(notices[rule].waiting, std::back_inserter(reports[rule].problems));
+  }
+  return reports;
+}
+
+rules::Outcome outcome_of(const View& view, const Entry& entry, const DesiredObject& desired) {
+  using Outcome = rules::Outcome::State;
+  const HubDesired* found = view.objects.winner(entry);
+  if (found == nullptr) return {};
+  const DesiredObject& winner = *found->object;
+  const auto asked = std::ranges::find_if(entry.second.desired, [&](const HubDesired& each) {
+    return each.hub == found->hub && each.object->digest == desired.digest && each.object->source == desired.source;
+  });
+  if (asked == entry.second.desired.end()) return {};
+  if (&*asked != found && asked->object->body != winner.body) return {Outcome::failed, rivalry(view, winner)};
+  ObjectVerdict verdict = reconcile(view, entry);
+  if (verdict.state == State::failed) return {Outcome::failed, std::move(verdict.message)};
+  return {verdict.state == State::synced ? Outcome::synced : Outcome::pending};
+}
+
+}  // namespace hubtether::report

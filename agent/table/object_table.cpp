@@ -1,0 +1,329 @@
+#include "hubtether/table/object_table.h"
+
+#include <algorithm>
+
+#include "hubtether/apply/intent.h"
+#include "hubtether/apply/managed_fields.h"
+#include "hubtether/core/object.h"
+
+namespace hubtether::table {
+namespace {
+
+using Cause = Orphan::Cause;
+
+bool is_same_entry(const DesiredObject& one, const DesiredObject& other) {
+  const auto fields = [](const DesiredObject& each) {
+    return std::tie(each.digest, each.rule, each.source, each.mode, each.wave, each.adopt, each.version, each.layer,
+                    each.policy, each.intent);
+  };
+  return fields(one) == fields(other) && (one.policy.ignore.empty() || one.body == other.body);
+}
+
+// Whether this entry's source takes the place of one of the same name, whose deletion a watch showed.
+bool replaces_source(const ObjectState& state, const HubDesired* previous, const DesiredObject& desired,
+                     std::size_t uid) {
+  if (desired.keep) return false;
+  if (previous != nullptr) return previous->source_uid != uid && !previous->object->keep;
+  if (!state.orphan || state.orphan->cause() != Cause::deleted) return false;
+  const Orphan::Source& gone = state.orphan->source;
+  return gone.rule == desired.rule && gone.name == desired.source && gone.uid != uid;
+}
+
+auto find_desired(ObjectState& state, Origin origin, const std::string& source) {
+  return std::ranges::find_if(state.desired, [&](const HubDesired& each) {
+    return each.hub == origin.hub && each.object->rule == origin.rule && each.object->source == source;
+  });
+}
+
+apply::Lineage& unwritten_of(ObjectState& state) {
+  if (!state.unwritten) state.unwritten = std::make_unique<apply::Lineage>();
+  return *state.unwritten;
+}
+
+// The object is about to lose its annotation. The next write puts it back.
+void save_lineage(ObjectState& state) {
+  if (!state.live || !state.live->owned || state.live->applied == Digest{}) return;
+  apply::Lineage lineage = state.live->details().replaced;
+  if (state.caught_up) lineage.append(apply::content_id(state.live->applied));
+  for (const apply::ContentId& id : unwritten_of(state).ids()) lineage.append(id);
+  *state.unwritten = std::move(lineage);
+}
+
+}  // namespace
+
+void ObjectState::note_passed(const apply::ContentId& left) {
+  for (const HubDesired& each : desired) {
+    if (each.object->content() == left) passed.insert(each.hub);
+  }
+}
+
+const HubDesired* ObjectState::winner(std::size_t hub) const {
+  const HubDesired* best = nullptr;
+  const auto beats = [](const DesiredObject& one, const DesiredObject& other) {
+    return one.rule != other.rule ? one.rule < other.rule : outranks(one, other);
+  };
+  for (const HubDesired& each : desired) {
+    if (each.hub == hub && (best == nullptr || beats(*each.object, *best->object))) best = &each;
+  }
+  return best;
+}
+
+Attempts& ObjectState::ensure_attempts() {
+  if (!attempts) attempts = std::make_unique<Attempts>();
+  return *attempts;
+}
+
+void ObjectTable::mark_dirty(Entry& entry) {
+  if (!entry.second.dirty) changes_.dirty.push_back(&entry);
+  entry.second.dirty = true;
+}
+
+ObjectTable::Changes ObjectTable::take_changes() {
+  for (Entry* entry : changes_.dirty) entry->second.dirty = false;
+  return std::exchange(changes_, {});
+}
+
+DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, std::size_t uid, bool watched) {
+  Entry& entry = *entries_.try_emplace(desired.key).first;
+  ObjectState& state = entry.second;
+  const Sequence now = next_sequence();
+  const auto previous = find_desired(state, {hub, desired.rule}, desired.source);
+  const bool is_new = previous == state.desired.end();
+  const bool replaced = watched && hub == followed_ && believes_deletions_ &&
+                        replaces_source(state, is_new ? nullptr : &*previous, desired, uid);
+  state.replaced |= replaced;
+  Dating dating = is_new ? Dating{} : previous->dating;
+  if (dating.update(is_new ? nullptr : previous->object.get(), desired, watched, hub == followed_)) mark_dirty(entry);
+  if (!is_new && !replaced && is_same_entry(*previous->object, desired)) {
+    previous->dating = dating;
+    previous->source_uid = uid;
+    previous->seen = now;
+    return previous->object;
+  }
+
+  if (!is_new && previous->object->content() != desired.content()) note_departure(state, *previous, true);
+  if (is_new && hub == followed_ && winner(entry) == nullptr) state.dropped_by = {};
+  if (winner(entry) != nullptr) state.dropped_by.erase(hub);
+  if (hub == followed_) {
+    if (state.attempts && is_new) state.attempts->done.reset();
+    if (state.attempts && (is_new || replaced || previous->object->digest != desired.digest ||
+                           previous->object->policy != desired.policy))
+      state.attempts->retry_at_once();
+    if (state.orphan && state.live) changes_.wanted_again.push_back(state.live->uid);
+    state.orphan.reset();
+  }
+  const auto twin =
+      std::ranges::find_if(state.desired, [&](const HubDesired& each) { return is_same_entry(*each.object, desired); });
+  DesiredPtr object =
+      twin != state.desired.end() ? twin->object : std::make_shared<const DesiredObject>(std::move(desired));
+  (is_new ? state.desired.emplace_back() : *previous) = {hub, object, now, now, uid, dating};
+  mark_dirty(entry);
+  return object;
+}
+
+// `is_evidence` says that the hub was seen to replace or delete the content.
+void ObjectTable::note_departure(ObjectState& state, const HubDesired& leaving, bool is_evidence) {
+  const DesiredObject& desired = *leaving.object;
+  if (!followed_ || state.winner(leaving.hub) != &leaving || !desired.is_guarded()) return;
+  const bool is_followed = leaving.hub == followed_;
+  // A hub that replays a change which was undone since leaves the worker's content too, but is behind.
+  const bool is_behind = state.passed.contains(leaving.hub);
+  state.passed.erase(leaving.hub);
+  if (!rules::is_owned(desired.mode)) {
+    const HubDesired* current = state.winner(*followed_);
+    if (!is_followed && !is_behind && current != nullptr && current->object->content() == desired.content())
+      state.left_by.insert(leaving.hub);
+    return;
+  }
+  if (state.live && state.live->applied == desired.digest) {
+    if (!is_behind) state.left_by.insert(leaving.hub);
+    state.caught_up |= is_followed;
+  } else if (is_followed && is_evidence) {
+    unwritten_of(state).append(desired.content());
+  }
+}
+
+void ObjectTable::remove_desired(Origin origin, const Key& key, const std::string& source, Cause cause,
+                                 WriteStamp when) {
+  const auto entry = entries_.find(key);
+  if (entry == entries_.end()) return;
+  ObjectState& state = entry->second;
+  const auto found = find_desired(state, origin, source);
+  if (found == state.desired.end()) return;
+  const bool was_winner = state.winner(origin.hub) == &*found;
+  const bool was_seen = cause == Cause::deleted || cause == Cause::replayed;
+  note_departure(state, *found, was_seen);
+  const DesiredPtr last = std::move(found->object);
+  const std::size_t source_uid = found->source_uid;
+  state.desired.erase(found);
+  if (state.winner(origin.hub) == nullptr) {
+    if (origin.hub == followed_) state.last_deleted = last->content();
+    const HubDesired* current = winner(*entry);
+    const bool had_the_last = last->content() == (current != nullptr ? current->object->content() : state.last_deleted);
+    if (had_the_last || (state.live && state.live->applied == last->digest)) state.dropped_by.insert(origin.hub);
+  }
+  for (HubDesired& rival : state.desired) {  // its content now stands because of this deletion
+    if (rival.hub != origin.hub || !was_winner || !was_seen) continue;
+    rival.dating.edited.version = std::max(rival.dating.edited.version, when.version);
+    rival.dating.seen_to_change = true;
+  }
+  mark_dirty(*entry);
+  if (origin.hub != followed_ || !rules::is_owned(last->mode)) return;
+  state.removed = next_sequence();  // another source may win now, and that is news from the hub
+  orphan(*entry, last->keep || last->mode == Mode::frozen ? Cause::disowned : cause);
+  state.replaced = false;
+  if (state.orphan) state.orphan->source = {origin.rule, source, source_uid, when};
+}
+
+void ObjectTable::remove_unlisted(Origin origin, Sequence began) {
+  std::vector<DesiredPtr> unlisted;
+  for (const auto& [key, state] : entries_) {
+    for (const HubDesired& each : state.desired) {
+      if (each.hub == origin.hub && each.object->rule == origin.rule && each.seen < began) {
+        unlisted.push_back(each.object);
+      }
+    }
+  }
+  for (const DesiredPtr& object : unlisted) remove_desired(origin, object->key, object->source, Cause::missing);
+}
+
+void ObjectTable::confirm_deletion(std::size_t hub, const Key& key) {
+  const auto entry = entries_.find(key);
+  if (hub != followed_ || entry == entries_.end() || !believes_deletions_) return;
+  if (const auto& known = entry->second.orphan; !known || known->cause() == Cause::missing)
+    orphan(*entry, Cause::deleted);
+}
+
+void ObjectTable::orphan(Entry& entry, Cause cause) {
+  if (winner(entry) != nullptr) return;
+  if (cause == Cause::replayed || (cause == Cause::deleted && !believes_deletions_)) cause = Cause::missing;
+  entry.second.orphan = std::make_unique<Orphan>(cause);
+  changes_.new_orphans.at(static_cast<std::size_t>(entry.first.side)) = true;
+  mark_dirty(entry);
+}
+
+void ObjectTable::set_live(Side side, const Json& object) {
+  Entry& entry = *entries_.try_emplace(rules::key_of(side, object)).first;
+  entry.second.seen = next_sequence();
+  if (!entry.second.live || entry.second.live->version != version_of(object)) set_live(entry, object, nullptr);
+}
+
+void ObjectTable::set_live(Entry& entry, const Json& object, const DesiredObject* meets) {
+  ObjectState& state = entry.second;
+  if (state.live) {
+    // Two watches and the agent's own requests all report on one object, in no fixed order.
+    if (is_later(state.live->version, version_of(object))) return;
+    if (state.live->version == version_of(object) && meets != nullptr && state.verified == meets->digest) return;
+    if (state.live->uid != uid_of(object)) clear_live(entry);
+  }
+  const bool wanted = state.live && winner(entry) != nullptr;
+  LiveObject live = apply::summarise(entry.first.side, object, owner_, wanted ? &*state.live : nullptr);
+  const bool is_newly_ours = live.owned && (!state.live || !state.live->owned);
+  if (is_newly_ours && live.applied != state.achieved) state.left_by = {};  // they left another content
+
+  const auto marked_as =
+      std::ranges::find(state.desired, live.applied, [](const HubDesired& each) { return each.object->digest; });
+  const DesiredObject* desired = meets;
+  if (desired == nullptr && marked_as != state.desired.end()) desired = marked_as->object.get();
+  if (desired != nullptr && apply::satisfies(object, *desired)) {
+    state.verified = desired->digest;
+    state.content = {};
+  } else if (meets != nullptr) {
+    state.verified = meets->digest;
+    state.content = apply::content_digest(object, *meets);
+  } else if (desired == nullptr || state.content == Digest{} ||
+             state.content != apply::content_digest(object, *desired)) {
+    if (state.verified != Digest{}) state.ensure_attempts().rival = apply::last_rival(object);
+    state.verified = {};
+  }
+  if (state.verified != Digest{}) state.achieved = state.verified;
+  if (state.live ? state.live->applied != live.applied : state.unwritten != nullptr) note_new_content(entry, live);
+  state.live = std::move(live);
+  state.changed = next_sequence();
+  mark_dirty(entry);
+}
+
+void ObjectTable::note_new_content(Entry& entry, const LiveObject& live) {
+  ObjectState& state = entry.second;
+  if (!live.owned) return;
+  if (live.applied == Digest{}) return save_lineage(state);  // drift has taken its marks
+  const apply::ContentId content = apply::content_id(live.applied);
+  const HubDesired* wanted = winner(entry);
+  const bool is_wanted = wanted != nullptr && wanted->object->digest == live.applied;
+  state.caught_up = is_wanted || (state.unwritten && state.unwritten->contains(content));
+  if (state.caught_up && state.unwritten) state.unwritten->remove_through(content);
+  if (!state.live || state.live->applied == Digest{}) return;
+  state.left_by = {};
+  state.note_passed(apply::content_id(state.live->applied));
+}
+
+void ObjectTable::clear_live(Entry& entry) {
+  ObjectState& state = entry.second;
+  save_lineage(state);
+  if (state.live && winner(entry) == nullptr) state.note_passed(apply::content_id(state.live->applied));
+  if (state.live) changes_.gone.push_back(state.live->uid);
+  state.live.reset();
+  state.verified = state.content = {};
+  if (state.orphan) state.orphan->wait(Orphan::Stage::found);
+  state.changed = next_sequence();
+  mark_dirty(entry);
+}
+
+void ObjectTable::remove_live(Side side, const Json& object) {
+  const auto entry = entries_.find(rules::key_of(side, object));
+  if (entry == entries_.end() || !entry->second.live) return;
+  if (is_later(entry->second.live->version, version_of(object))) return;
+  clear_live(*entry);
+  if (entry->second.attempts) entry->second.attempts->retry_at_once();  // it may have been in the way
+}
+
+// After a restore of etcd, versions go backwards, so those from before a list say nothing about its objects.
+Sequence ObjectTable::begin_list(const rules::WatchSpec& target) {
+  for (auto& [key, state] : entries_) {
+    if (state.live && target.covers(key)) state.live->version.clear();
+  }
+  return next_sequence();
+}
+
+void ObjectTable::end_list(const rules::WatchSpec& target, bool exhaustive, Sequence began) {
+  for (Entry& entry : entries_) {
+    ObjectState& state = entry.second;
+    if (state.seen >= began || !entry.first.subresource.empty() || !target.covers(entry.first)) continue;
+    if (!state.live) state.changed = next_sequence();  // a creation that is answered only now may have been undone
+    if (state.live && (exhaustive || state.live->owned)) clear_live(entry);
+  }
+}
+
+void ObjectTable::follow(std::size_t hub, const std::string& record_name) {
+  followed_ = hub;
+  owner_.worker = record_name;
+  for (Entry& entry : entries_) {
+    ObjectState& state = entry.second;
+    if (entry.first.side == Side::hub) {  // what is live there was another hub's
+      clear_live(entry);
+      state.achieved = {};
+      state.attempts.reset();
+    }
+    if (state.attempts) state.attempts->end_backoff();
+    state.replaced = false;
+    if (state.orphan) state.orphan->forget_deletion();
+    if (state.orphan && winner(entry) != nullptr) state.orphan.reset();
+    mark_dirty(entry);
+  }
+}
+
+void ObjectTable::forget_deletions() {
+  for (Entry& entry : entries_) {
+    entry.second.replaced = false;
+    if (!entry.second.orphan) continue;
+    entry.second.orphan->forget_deletion();
+    mark_dirty(entry);
+  }
+}
+
+void ObjectTable::believe_deletions(bool believe) {
+  if (believes_deletions_ && !believe) forget_deletions();
+  believes_deletions_ = believe;
+}
+
+}  // namespace hubtether::table

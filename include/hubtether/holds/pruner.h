@@ -1,0 +1,86 @@
+// The prune table: which orphans are held, which are due, and which have the proof that they need. Pure.
+#pragma once
+
+#include <deque>
+
+#include "hubtether/holds/holds.h"
+
+namespace hubtether::holds {
+
+enum class Activity {
+  stopped,  // Frozen or Searching
+  pinned,   // following, but the timers of holds stand still
+  following,
+};
+
+// What an orphan's hold is known by. A leftover has another id than it had under its rule, so that no approval of that
+// rule's prunes deletes it.
+ObjectId prune_hold_id(const rules::Rule& rule, const LiveObject& live);
+
+class Pruner {
+ public:
+  struct Settings {
+    Duration hold = 10min;
+    int max_percent = 50;
+  };
+  using IsRunning = std::function<bool(const Entry&)>;  // whether a write of it is under way
+
+  static constexpr Duration pause = 1s;  // after the last deletion, so that a wipe is seen as a whole
+  static constexpr Duration window = 1min;
+  static constexpr std::size_t always_allowed = 10;
+
+  // `view` shows `objects` and `holds`. All must outlive it.
+  Pruner(Settings settings, const table::View& view, table::ObjectTable& objects, Holds& holds, IsRunning is_running);
+
+  void set_activity(Activity activity, MonoTime now);
+  void saw_deletion(Side side, MonoTime now) { quiet_at_.at(static_cast<std::size_t>(side)) = now + pause; }
+  void pruned(std::size_t rule, ObjectId id, MonoTime now);
+
+  // Moves every orphan as far as it may go. It passes over all objects. Returns when to do so again.
+  std::optional<MonoTime> review(MonoTime now);
+
+  Duration hold() const { return settings_.hold; }
+  Activity activity() const { return activity_; }
+  bool has_orphans() const { return has_orphans_; }  // as of the last review
+  // What the rule's sources must be proven current after; 0 if no orphan is waiting for that.
+  Sequence proof_wanted(std::size_t rule) const { return proof_wanted_[rule]; }
+
+ private:
+  struct Candidate {
+    Entry* entry;
+    ObjectId id;
+  };
+  struct Share {
+    std::size_t going = 0, of = 0;
+  };
+  struct Tally {
+    std::size_t owned = 0;
+    std::size_t blocked = 0, blocked_deletions = 0;  // orphans that cannot be judged; those whose source was seen to go
+    std::vector<Candidate> orphans;
+  };
+
+  std::vector<Tally> find_orphans(std::vector<ObjectId>& ids, MonoTime now);
+  bool is_cleared(ObjectId id) const;
+  bool is_too_many(Share share) const;
+  bool is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, MonoTime now);
+  Orphan::Stage judge(const Candidate& candidate, bool mass, MonoTime now);
+  void seek_proof(Entry& entry, MonoTime now);
+  void wait(Entry& entry, Orphan::Stage stage);
+  void review_by(MonoTime when) { review_at_ = std::min(review_at_.value_or(when), when); }
+
+  Settings settings_;
+  const table::View& view_;
+  table::ObjectTable& objects_;
+  Holds& holds_;
+  IsRunning is_running_;
+
+  Activity activity_ = Activity::stopped;
+  std::array<MonoTime, 2> quiet_at_{};             // by Side
+  std::vector<std::deque<MonoTime>> recent_;       // by rule: the unapproved prunes within the window
+  std::vector<Sequence> proof_wanted_;             // by rule
+  std::set<Key> held_contents_, wanted_contents_;  // of Namespaces and CRDs, as of the last review
+  bool has_orphans_ = false;
+  std::optional<MonoTime> review_at_;
+};
+
+}  // namespace hubtether::holds

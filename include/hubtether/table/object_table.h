@@ -1,0 +1,138 @@
+// What every hub desires and what is live, side by side for each object, so that a switch is one pass over memory.
+// It decides nothing: it notes which objects have changed, for the planner to reconcile. Pure.
+#pragma once
+
+#include <array>
+#include <map>
+#include <vector>
+
+#include "hubtether/table/attempts.h"
+#include "hubtether/table/dating.h"
+#include "hubtether/table/orphan.h"
+#include "hubtether/table/sequencer.h"
+
+namespace hubtether::table {
+
+// One rule on one hub.
+struct Origin {
+  std::size_t hub = 0, rule = 0;
+};
+
+struct HubDesired {
+  std::size_t hub;
+  DesiredPtr object;       // shared between hubs that desire the same
+  Sequence received;       // when it last changed
+  Sequence seen;           // when it was last set
+  std::size_t source_uid;  // a hash
+  Dating dating;
+};
+
+// Of indexes of hubs. Past 32 hubs some share a bit, and pass for one another.
+class HubSet {
+ public:
+  bool empty() const { return bits_ == 0; }
+  bool contains(std::size_t hub) const { return (bits_ & bit(hub)) != 0; }
+  void insert(std::size_t hub) { bits_ |= bit(hub); }
+  void erase(std::size_t hub) { bits_ &= ~bit(hub); }
+
+ private:
+  static std::uint32_t bit(std::size_t hub) { return 1U << (hub % 32); }
+  std::uint32_t bits_ = 0;
+};
+
+struct ObjectState {
+  std::vector<HubDesired> desired;
+  std::optional<LiveObject> live;
+  Digest verified;                   // the desired digest that `live` is known to meet
+  Digest achieved;                   // the last that was ever met; writing it again is a repair
+  Digest content;                    // of `live`, where it meets `verified` only in canonical form
+  Sequence seen = 0;                 // when a list or a watch last showed it
+  Sequence changed = 0;              // when `live` last changed
+  Sequence removed = 0;              // when an entry of the followed hub last left `desired`
+  mutable std::uint64_t key_id = 0;  // a digest of its key, once that has been needed
+  bool dirty = false;
+  bool replaced = false;   // a watch showed its source deleted and created again, and `live` has yet to follow
+  bool caught_up = false;  // since the latest switch it has been seen with content of the followed hub's
+  HubSet left_by;          // the hubs that had the worker's content, and went on to another
+  HubSet passed;  // the hubs whose content the worker has left since they got it, even if it has come back to it
+  apply::ContentId last_deleted{};  // by the followed hub
+  HubSet dropped_by;                // the hubs that deleted its source, after they had the followed hub's last content
+  // Most objects never need these.
+  std::unique_ptr<apply::Lineage>
+      unwritten;  // what the followed hub has replaced, and the object's lineage does not yet have
+  std::unique_ptr<Orphan> orphan;
+  std::unique_ptr<Attempts> attempts;
+
+  // The first rule, then the source that outranks the others. Null if that hub desires nothing.
+  const HubDesired* winner(std::size_t hub) const;
+  Attempts& ensure_attempts();
+  // Null also for an object that is being deleted.
+  const LiveObject* standing() const { return live && !live->terminating ? &*live : nullptr; }
+  void note_passed(const apply::ContentId& left);  // the worker has left this content
+};
+
+using Entry = std::pair<const Key, ObjectState>;
+
+class ObjectTable {
+ public:
+  struct Changes {
+    std::vector<Entry*> dirty;
+    std::vector<std::string> wanted_again, gone;  // uids
+    std::array<bool, 2> new_orphans{};            // by Side
+  };
+
+  // `sequencer` must outlive it.
+  ObjectTable(std::string agent, Sequencer& sequencer) : owner_{std::move(agent)}, sequencer_(sequencer) {}
+
+  // What the hubs desire. `cause` is what the removal means for the object, if no other source wants it.
+  // `source_uid` is a hash. `watched` says that nothing can have happened to the source unseen since it was last set.
+  DesiredPtr set_desired(std::size_t hub, DesiredObject desired, std::size_t source_uid = 0, bool watched = false);
+  void remove_desired(Origin origin, const Key& key, const std::string& source, Orphan::Cause cause,
+                      WriteStamp when = {WriteStamp::latest});
+  // After a list that began at `began`, removes what the list did not set.
+  void remove_unlisted(Origin origin, Sequence began);
+  // The object's source is being deleted, even if no watch saw that begin.
+  void confirm_deletion(std::size_t hub, const Key& key);
+
+  // What is live. A list of a `target` that is not exhaustive shows only the agent's objects.
+  void set_live(Side side, const Json& object);
+  void remove_live(Side side, const Json& object);
+  Sequence begin_list(const rules::WatchSpec& target);
+  void end_list(const rules::WatchSpec& target, bool exhaustive, Sequence began);
+
+  // What a job saw. `meets` is an entry that the object is known to meet, as it is the answer to a write or a dry run.
+  void set_live(Entry& entry, const Json& object, const DesiredObject* meets);
+  void clear_live(Entry& entry);
+
+  // The hub stays the same through a freeze or an outage.
+  void follow(std::size_t hub, const std::string& record_name);
+  void forget_deletions();
+  // False also disregards new deletions: the hub does not speak for this worker.
+  void believe_deletions(bool believe);
+  bool believes_deletions() const { return believes_deletions_; }
+
+  std::optional<std::size_t> followed() const { return followed_; }
+  const apply::Owner& owner() const { return owner_; }
+  const HubDesired* winner(const Entry& entry) const { return followed_ ? entry.second.winner(*followed_) : nullptr; }
+  std::map<Key, ObjectState>& entries() { return entries_; }
+  const std::map<Key, ObjectState>& entries() const { return entries_; }
+  Sequence next_sequence() { return sequencer_.next(); }
+
+  void mark_dirty(Entry& entry);
+  bool has_changes() const { return !changes_.dirty.empty(); }
+  Changes take_changes();
+
+ private:
+  void orphan(Entry& entry, Orphan::Cause cause);
+  void note_departure(ObjectState& state, const HubDesired& leaving, bool is_evidence);
+  void note_new_content(Entry& entry, const LiveObject& live);
+
+  apply::Owner owner_;
+  Sequencer& sequencer_;
+  std::map<Key, ObjectState> entries_;
+  std::optional<std::size_t> followed_;
+  bool believes_deletions_ = true;
+  Changes changes_;
+};
+
+}  // namespace hubtether::table
