@@ -115,8 +115,10 @@ add_part(hub USES kube election)
 add_part(state USES kube holds election)
 add_part(config USES kube rules election)
 add_part(daemon USES engine hub state config)
-add_part(fleet USES hub config)
-add_part(cli USES engine state fleet LIBRARIES CLI11::CLI11)
+add_part(rbac USES config)
+add_part(fleet USES hub rbac)
+add_part(admin USES engine state fleet)
+add_part(cli USES admin LIBRARIES CLI11::CLI11)
 
 set(build_facts ${PROJECT_BINARY_DIR}/parts/cli/include/build_facts.h)
 set(write_build_facts ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${build_facts}

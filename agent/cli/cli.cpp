@@ -2,7 +2,6 @@
 #include "hubtether/cli/cli.h"
 
 #include "hubtether/core/file.h"
-#include "hubtether/fleet/fleet_file.h"
 #include "hubtether/state/tokens.h"
 #include "output.h"
 #include "parser.h"
@@ -33,34 +32,69 @@ Result<config::Config> config_for(Needs needs, Options& options) {
     config = config::salvage(options.config_path);
   }
   if (!config || options.offline || (needs == Needs::port && !options.own_login)) return config;
-  auto access = options.own_login && needs != Needs::config ? own_access(options) : config->worker_access();
+  auto access = options.own_login && needs != Needs::config ? admin::own_access(options.kubeconfig, options.context)
+                                                            : config->worker_access();
   if (!access && needs != Needs::config) return fail(access.error());
   if (access) config->worker.access = std::move(*access);
   if (!options.agent_ns.empty()) config->worker.ns = options.agent_ns;
   return config;
 }
 
-// The tokens in the files may have expired long ago, while the agent has renewed them.
-Task<> take_hub_tokens(config::Config& config) {
-  Scope scope;
-  kube::Client worker(*config.worker.access, net::Peer::worker, scope);
-  const auto secret =
-      co_await worker.call({.path = kube::secrets.path(config.worker.ns, state::token_secret), .timeout = 5s}, {});
-  co_await scope.close();
-  if (!secret && secret.error().fault != Fault::not_found)
-    complain(fine, "going on without the hubs' renewed tokens: " + secret.error().message);
-  const state::HubTokens tokens = state::tokens_in(secret.value_or(Json()));
-  for (config::Hub& hub : config.hubs) {
-    if (hub.renew) hub.access.renewal = state::token_for(tokens, hub.name, hub.access.route.endpoint.str());
-  }
+admin::Narrator narrator(const Options& options) {
+  return [&options](admin::Notice notice, const std::string& text) {
+    if (notice == admin::Notice::progress) show_progress(text);
+    if (notice == admin::Notice::step && !options.json()) print_line(text);
+    if (notice == admin::Notice::note) complain(fine, text);
+    if (notice == admin::Notice::warning) complain(fine, "warning: " + text);
+    if (notice == admin::Notice::error) complain(finding, text);
+  };
+}
+
+Task<int> run_in(admin::Session& session, Task<int> command) {
+  const int status = co_await std::move(command);
+  co_await session.scope.close();
+  co_return std::max(status, session.errors.empty() ? fine : finding);
 }
 
 Task<int> run_with_tokens(Command command, config::Config config, const Invocation& invocation) {
+  const Options& options = invocation.options;
   if (config.worker.renews()) config.worker.access->renewal = state::load_worker_token();
-  const bool dials_hubs = invocation.needs <= Needs::worker && !invocation.options.offline &&
-                          (command != manifests || invocation.options.for_hub);
-  if (dials_hubs && config.renews_a_hub_token() && config.worker.access) co_await take_hub_tokens(config);
-  co_return co_await command(config, invocation.options);
+  const bool dials_hubs =
+      invocation.needs <= Needs::worker && !options.offline && (command != manifests || options.for_hub);
+  if (dials_hubs && config.renews_a_hub_token() && config.worker.access) {
+    if (const auto taken = co_await admin::take_hub_tokens(config); !taken)
+      complain(fine, "going on without the hubs' renewed tokens: " + taken.error().message);
+  }
+  admin::HubLogins logins;
+  if (command == promote && options.own_login) {
+    const std::size_t hub = *config.find_hub(options.hub);
+    auto access = admin::own_access(options.kubeconfig, options.context);
+    if (access) access = admin::administrator_access(config, config.hubs[hub], *access);
+    if (!access) co_return complain(misuse, access.error().message);
+    logins.emplace(hub, access);
+  }
+  admin::Session session(config, logins, narrator(options));
+  co_return co_await run_in(session, command(session, options));
+}
+
+int run_fleet_command(FleetCommand command, const Options& options) {
+  const auto file = fleet::FleetFile::load(options.config_path.empty() ? fleet::default_path : options.config_path);
+  if (!file) return complain(misuse, file.error().message);
+  admin::Contexts contexts{options.kubeconfig};
+  for (const std::string& pair : options.contexts) {
+    const auto equals = pair.find('=');
+    if (equals == std::string::npos || equals == 0 || equals + 1 == pair.size())
+      return complain(misuse,
+                      "--context \"" + shorten(pair, 80) + "\": expected NAME=CONTEXT, such as hub-a=admin@prod-east");
+    const std::string name = pair.substr(0, equals);
+    if (name != options.worker && !file->common().find_hub(name))
+      complain(fine, "warning: --context " + pair + " names no cluster that this command uses");
+    contexts.renamed[name] = pair.substr(equals + 1);
+  }
+  const auto logins = contexts.hub_logins(file->common(), options.force ? std::optional(options.hub) : std::nullopt);
+  if (!logins) return complain(misuse, logins.error().message);
+  admin::FleetSession session(*file, contexts, *logins, narrator(options));
+  return runtime::run(run_in(session, command(session, options)));
 }
 
 int run_with_config(Command command, Invocation& invocation, RunDaemon run_daemon) {
@@ -94,12 +128,10 @@ int dispatch(int argc, const char* const* argv, RunDaemon run_daemon) {
 
 }  // namespace
 
-Result<kube::Access> own_access(const Options& options) {
-  if (!options.kubeconfig.empty()) return kube::access_by_kubeconfig(options.kubeconfig, options.context);
-  const std::string list = environment("KUBECONFIG");
-  if (list.empty()) return fail("--context needs --kubeconfig or $KUBECONFIG");
-  const auto access = kube::access_by_kubeconfig_list(list, options.context);
-  return access ? access : fail("KUBECONFIG", access.error());
+int conclude(const admin::Session& session, const Options& options, Json result) {
+  result.update({{"ok", session.errors.empty()}, {"warnings", session.warnings}, {"errors", session.errors}});
+  if (options.json()) print_json(result);
+  return session.errors.empty() ? fine : finding;
 }
 
 int main(int argc, const char* const* argv, RunDaemon run_daemon) {

@@ -1,8 +1,8 @@
 // The commands other than `run`. Each returns its exit status.
 #pragma once
 
-#include "hubtether/config/config.h"
-#include "hubtether/runtime/task.h"
+#include "hubtether/admin/fleet_session.h"
+#include "hubtether/admin/holds.h"
 
 namespace hubtether::cli {
 
@@ -14,8 +14,7 @@ struct Options {
   bool own_login = false;           // by those two, or by $KUBECONFIG
   std::string agent_ns;             // instead of the config's worker.namespace
   std::string duration = "1h", user;
-  std::vector<std::string> objects;  // with the next two, the holds to decide on
-  std::string ns, rule;
+  admin::HoldSelection holds;
   bool offline = false, all = false, for_hub = false, dry_run = false, secrets = false;
   std::string shell;
 
@@ -27,39 +26,35 @@ struct Options {
   bool json() const { return output == "json"; }
 };
 
-// By --kubeconfig or $KUBECONFIG, and --context.
-Result<kube::Access> own_access(const Options& options);
+// With -o json, prints `result` with the session's messages. Returns the exit status.
+int conclude(const admin::Session& session, const Options& options, Json result);
 
-using Command = Task<int> (*)(const config::Config&, const Options&);
+using Command = Task<int> (*)(admin::Session&, const Options&);
 
-Task<int> check(const config::Config& config, const Options& options);
+Task<int> check(admin::Session& session, const Options& options);
 int check_fleet_file(const Options& options);  // `check --offline`, given one
-Task<int> status(const config::Config& config, const Options& options);
-Task<int> diff(const config::Config& config, const Options& options);
-Task<int> promote(const config::Config& config, const Options& options);
-Task<int> pin(const config::Config& config, const Options& options);
-Task<int> unpin(const config::Config& config, const Options& options);
-Task<int> pause(const config::Config& config, const Options& options);
-Task<int> resume(const config::Config& config, const Options& options);
-Task<int> holds(const config::Config& config, const Options& options);
-Task<int> approve(const config::Config& config, const Options& options);
-Task<int> disown(const config::Config& config, const Options& options);
-Task<int> rescue(const config::Config& config, const Options& options);
-Task<int> approve_prune(const config::Config& config, const Options& options);
-Task<int> manifests(const config::Config& config, const Options& options);
+Task<int> status(admin::Session& session, const Options& options);
+Task<int> diff(admin::Session& session, const Options& options);
+Task<int> promote(admin::Session& session, const Options& options);
+Task<int> pin(admin::Session& session, const Options& options);
+Task<int> unpin(admin::Session& session, const Options& options);
+Task<int> pause(admin::Session& session, const Options& options);
+Task<int> resume(admin::Session& session, const Options& options);
+Task<int> list_holds(admin::Session& session, const Options& options);
+Task<int> approve(admin::Session& session, const Options& options);
+Task<int> disown(admin::Session& session, const Options& options);
+Task<int> rescue(admin::Session& session, const Options& options);
+Task<int> manifests(admin::Session& session, const Options& options);
 
 // They need no config.
 using PlainCommand = int (*)(const Options&);
 int version(const Options& options);
 int completion(const Options& options);
 
-class FleetSession;
-using FleetCommand = Task<int> (*)(FleetSession&);
-int run_fleet_command(FleetCommand command, const Options& options);
-
-Task<int> fleet_enroll(FleetSession& session);
-Task<int> fleet_status(FleetSession& session);
-Task<int> fleet_promote(FleetSession& session);
-Task<int> fleet_remove(FleetSession& session);
+using FleetCommand = Task<int> (*)(admin::FleetSession&, const Options&);
+Task<int> fleet_enroll(admin::FleetSession& session, const Options& options);
+Task<int> fleet_status(admin::FleetSession& session, const Options& options);
+Task<int> fleet_promote(admin::FleetSession& session, const Options& options);
+Task<int> fleet_remove(admin::FleetSession& session, const Options& options);
 
 }  // namespace hubtether::cli

@@ -1,23 +1,93 @@
-// `holds`: prints the list that the agent stores.
-#include "hold_table.h"
+// `holds`, `approve` and `disown`.
+#include "hubtether/admin/holds.h"
+
+#include "commands.h"
 #include "output.h"
 
 namespace hubtether::cli {
+namespace {
 
-Task<int> holds(const config::Config& config, const Options& options) {
-  Scope scope;
-  kube::Client worker(*config.worker.access, net::Peer::worker, scope);
-  const auto table = co_await read_holds(worker, config.worker.ns);
-  co_await scope.close();
+using admin::HoldRow;
+
+std::string time_left(const holds::HoldTerms& terms) {
+  if (!terms.left) return "-";
+  return format_duration(*terms.left) + (terms.counting ? "" : " (stopped)");
+}
+
+void print_holds(const std::vector<HoldRow>& rows) {
+  Table table{{"RULE", "OBJECT", "ACTION", "REASON", "LEFT", "WHY"}};
+  for (const auto& [terms, object] : rows) {
+    table.push_back({terms.rule,
+                     object.name,
+                     terms.action,
+                     terms.reason,
+                     {time_left(terms), terms.counting ? Tone::warning : Tone::plain},
+                     terms.why});
+  }
+  print_table(table);
+}
+
+Json holds_json(const std::vector<HoldRow>& rows) {
+  Json list = Json::array();
+  for (const auto& [terms, object] : rows) {
+    list.push_back({{"id", state::id_text(object.id)},
+                    {"rule", terms.rule},
+                    {"object", object.name},
+                    {"action", terms.action},
+                    {"reason", terms.reason},
+                    {"message", terms.why},
+                    {"secondsLeft", terms.left ? Json(terms.left->count()) : Json()},
+                    {"counting", terms.counting}});
+  }
+  return list;
+}
+
+void print_tally(const admin::Tally& tally, const Options& options, const std::string& type) {
+  if (options.json()) {
+    return print_json({{"dryRun", options.dry_run},
+                       {"request", tally.request.empty() ? Json() : Json(tally.request)},
+                       {"done", holds_json(tally.done)},
+                       {"undone", holds_json(tally.undone)}});
+  }
+  for (const auto& [terms, object] : tally.done) {
+    const std::string verb = type == "disown" ? "disown" : terms.action;
+    print_line(object.name + (options.dry_run ? " would be " : " ") + verb + (verb.ends_with('e') ? "d" : "ed") +
+               (terms.why.empty() ? "" : "; " + terms.why));
+  }
+  if (tally.done.empty() && tally.undone.empty()) print_line("nothing is held");
+  for (const HoldRow& row : tally.undone) complain(finding, row.object.name + " " + row.terms.why);
+}
+
+Task<int> decide(admin::Session& session, const Options& options, std::string type) {
+  const admin::HoldSelection& selection = options.holds;
+  if (options.all != (selection.objects.empty() && selection.rule.empty()))
+    co_return complain(misuse, "give either KIND/NAME... -n NAMESPACE, or --rule RULE, or --all");
+  for (const std::string& reference : selection.objects) {
+    if (reference.find_first_of("/ ") == std::string::npos)
+      co_return complain(misuse, "\"" + shorten(reference, 80) + "\" is not KIND/NAME");
+  }
+  const auto tally = co_await admin::decide(session, type, selection, options.dry_run);
+  if (!tally) co_return complain(finding, tally.error().message);
+  print_tally(*tally, options, type);
+  co_return tally->undone.empty() ? fine : finding;
+}
+
+}  // namespace
+
+Task<int> list_holds(admin::Session& session, const Options& options) {
+  const auto table = co_await admin::read_holds(session);
   if (!table) co_return complain(finding, table.error().message);
   if (options.json()) {
-    print_json({{"holds", to_json(table->rows)}, {"unlisted", table->unlisted}, {"warnings", table->warnings}});
+    print_json({{"holds", holds_json(table->rows)}, {"unlisted", table->unlisted}, {"warnings", table->warnings}});
     co_return fine;
   }
   if (!table->rows.empty()) print_holds(table->rows);
   if (table->rows.empty() && table->unlisted == 0) print_line("nothing is held");
-  warn_of_gaps(*table);
+  warn_of_gaps(session, *table);
   co_return fine;
 }
+
+Task<int> approve(admin::Session& session, const Options& options) { return decide(session, options, "approve"); }
+Task<int> disown(admin::Session& session, const Options& options) { return decide(session, options, "disown"); }
 
 }  // namespace hubtether::cli

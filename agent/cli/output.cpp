@@ -63,10 +63,6 @@ Tone tone_of_phase(const std::string& phase) {
   return phase == "Following" ? Tone::good : phase == "Frozen" ? Tone::warning : Tone::bad;
 }
 
-std::string counted(std::size_t count, const std::string& noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
-}
-
 std::optional<bool> ask(const std::string& question) {
   std::fflush(stdout);
   std::fputs(("\n" + printable(question) + " [y/N] ").c_str(), stderr);
@@ -77,14 +73,9 @@ std::optional<bool> ask(const std::string& question) {
   return answered ? std::optional(answer == "y" || answer == "yes") : std::nullopt;
 }
 
-void ProgressLine::show(const std::string& line) {
-  shown_ = isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb";
-  if (shown_) std::fputs(("\r" + shorten(printable(line), 79) + "\x1b[K").c_str(), stderr);
-}
-
-void ProgressLine::clear() {
-  if (shown_) std::fputs("\r\x1b[K", stderr);
-  shown_ = false;
+void show_progress(const std::string& line) {
+  if (isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb")
+    std::fputs(("\r" + shorten(printable(line), 79) + "\x1b[K").c_str(), stderr);
 }
 
 int complain(int status, const std::string& message) {

@@ -30,20 +30,12 @@ void print_json_with_list(const Json& object, const char* key, std::size_t count
 
 Cell count_cell(std::size_t count, Tone if_any);
 Tone tone_of_phase(const std::string& phase);
-std::string counted(std::size_t count, const std::string& noun);  // "1 worker", "2 workers"
 
 // A question for yes or no, on stderr. Nothing if standard input has ended.
 std::optional<bool> ask(const std::string& question);
 
 // One line on stderr that is rewritten in place, and only if that is a terminal.
-class ProgressLine {
- public:
-  void show(const std::string& line);
-  void clear();
-
- private:
-  bool shown_ = false;
-};
+void show_progress(const std::string& line);
 
 // To stderr. Returns `status`.
 int complain(int status, const std::string& message);

@@ -60,14 +60,12 @@ class Parser {
   }
 
   void add_holds() {
-    add("holds", holds, Needs::agent, "List every hold, with its reason and the time left",
+    add("holds", list_holds, Needs::agent, "List every hold, with its reason and the time left",
         "hubtether holds\n  hubtether holds -o json");
     with_selection(add("approve", approve, Needs::agent, "Carry out the prunes, changes and creations that are held",
                        "hubtether approve configmap/settings -n shop\n  hubtether approve --rule apps --dry-run"));
     with_selection(add("disown", disown, Needs::agent, "Leave held objects in place, no longer the agent's",
                        "hubtether disown deployment/web -n shop\n  hubtether disown --all --dry-run"));
-    add("approve-prune", approve_prune, Needs::agent, "Delete the objects whose prune is held now",
-        "hubtether holds          # see what is held\n  hubtether approve-prune");
     with_worker_login(with_hub(add("rescue", rescue, Needs::worker,
                                    "Print the mirror sources that a hub lacks or has older, rebuilt from the worker",
                                    "hubtether rescue hub-b | kubectl --context hub-b apply -f -")))
@@ -188,9 +186,9 @@ class Parser {
   }
 
   void with_selection(CLI::App* sub) {
-    sub->add_option("OBJECT", options.objects, "KIND/NAME")->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    sub->add_option("-n,--namespace", options.ns, "The objects' namespace")->type_name("NAME");
-    sub->add_option("--rule", options.rule, "Every hold of this rule")->type_name("NAME");
+    sub->add_option("OBJECT", options.holds.objects, "KIND/NAME")->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    sub->add_option("-n,--namespace", options.holds.ns, "The objects' namespace")->type_name("NAME");
+    sub->add_option("--rule", options.holds.rule, "Every hold of this rule")->type_name("NAME");
     sub->add_flag("--all", options.all, "Every hold");
     sub->add_flag("--dry-run", options.dry_run, "Only show which holds that is");
   }

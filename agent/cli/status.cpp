@@ -1,7 +1,6 @@
 // `status`: from the agent's port, or from the note that the holder leaves on the Lease.
 #include "commands.h"
-#include "hubtether/kube/lease.h"
-#include "hubtether/net/http_server.h"
+#include "hubtether/admin/agent.h"
 #include "output.h"
 
 namespace hubtether::cli {
@@ -108,42 +107,10 @@ void print_switches(const Json& status) {
   print_section(table);
 }
 
-Task<Result<Json>> ask_port(HostPort address) {
-  if (address.host == "0.0.0.0") address.host = "127.0.0.1";
-  if (address.host == "::") address.host = "::1";
-  const auto reply = co_await net::fetch(address, "/status", 5s);
-  if (!reply)
-    co_return fail(reply.error().message + "; is the agent running here? From another machine, give --kubeconfig");
-  const Json status = parse_json(reply->body).value_or(Json());
-  if (text_at(status, "phase").empty()) co_return fail("what listens on " + address.str() + " is not hubtether");
-  co_return status;
-}
-
-// A dead holder's note stays on the Lease. It is told by its time, which allows for clocks that differ a little.
-Task<Result<Json>> read_lease(const config::Worker& agent) {
-  Scope scope;
-  kube::Client worker(*agent.access, net::Peer::worker, scope);
-  const auto lease = co_await worker.get(kube::leases.path(agent.ns, kube::Lease::name), {});
-  co_await scope.close();
-  if (!lease && lease.error().fault == Fault::not_found)
-    co_return fail("no agent has a Lease in the namespace " + agent.ns + "; see --agent-namespace");
-  if (!lease) co_return fail("cannot read the agent's Lease", lease.error());
-  const std::string &holder = text_at(*lease, "spec", "holderIdentity"),
-                    &renewed = text_at(*lease, "spec", "renewTime");
-  if (holder.empty()) co_return fail("no agent holds the Lease; it was given up at " + renewed);
-  if (runtime::wall_time() - parse_time(renewed).value_or(WallTime{}) > 2 * kube::LeaseClock::duration) {
-    co_return fail("no agent is running: " + holder + " last renewed the Lease at " + renewed);
-  }
-  Json status = parse_json(text_at(*lease, "metadata", "annotations", kube::Lease::note_annotation)).value_or(Json());
-  if (text_at(status, "phase").empty()) co_return fail(holder + " has just taken the Lease, and has yet to report");
-  status.update({{"leader", false}, {"holder", holder}, {"reportedAt", renewed}});
-  co_return status;
-}
-
 }  // namespace
 
-Task<int> status(const config::Config& config, const Options& options) {
-  auto asking = options.own_login ? read_lease(config.worker) : ask_port(config.listen);
+Task<int> status(admin::Session& session, const Options& options) {
+  auto asking = options.own_login ? admin::status_from_lease(session) : admin::status_from_port(session.config.listen);
   const auto status = co_await std::move(asking);
   if (!status) co_return complain(finding, status.error().message);
   if (options.json()) {

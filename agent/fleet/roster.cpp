@@ -73,8 +73,7 @@ std::vector<std::string> notes_on(const Member& member) {
 
 std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub) {
   const config::Hub& target = file.common().hubs[hub];
-  const auto record = member.records.find(hub);
-  if (record == member.records.end() || record->second.read.complete()) {
+  if (!member.has_record_on(hub)) {
     return fmt::format(
         "{} has no record of it; {}", target.name,
         file.hub_kind() == HubKind::hive ? "Hive moves a cluster with a ClusterRelocate" : "enroll it again");
@@ -84,8 +83,8 @@ std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t
 }
 
 std::string Roster::take_lease(const Json& lease, WallTime now) {
-  if (!name_of(lease).starts_with(hub::report_prefix) || is_terminating(lease)) return "";
-  std::string worker = name_of(lease).substr(hub::report_prefix.size());
+  if (!name_of(lease).starts_with(marks::report_prefix) || is_terminating(lease)) return "";
+  std::string worker = name_of(lease).substr(marks::report_prefix.size());
   if (namespace_of(lease) != file_.namespace_for(worker)) return "";
   Member& member = members_[worker];
   member.in_fleet = true;

@@ -13,7 +13,7 @@ from tools.lab import RELOCATE, run_hubtether, wait_until
 from tools.lab.fault_proxy import Answer
 from tools.lab.programs import hubtether, program
 
-TO_THE_AGENT = ("pin", "unpin", "pause", "resume", "holds", "approve", "disown", "approve-prune")
+TO_THE_AGENT = ("pin", "unpin", "pause", "resume", "holds", "approve", "disown")
 COMMANDS = ("run", "check", "status", "diff", "promote", *TO_THE_AGENT, "rescue", "manifests")
 WITHOUT_CONFIG = ("version", "completion", "help")
 FLEET_COMMANDS = ("enroll", "status", "promote", "remove")

@@ -96,7 +96,7 @@ class Deciding(HoldsTest):
         agent = self.fail_over_behind()
         self.run_command(agent, "pause")
         self.assertRegex(self.run_command(agent, "approve", "cm/image", expect=1).stderr, "not carried out yet: .*Following")
-        self.assertRegex(self.run_command(agent, "approve-prune").stdout, "^1 held object cannot be pruned yet")
+        self.assertRegex(self.run_command(agent, "approve", "cm/recent", expect=1).stderr, "not carried out yet")
         self.assert_as_before()
         self.run_command(agent, "resume")
         wait_for_value("the worker's objects", self.values, {"image": "v0", "gone": None, "recent": None})
@@ -142,7 +142,7 @@ class Deciding(HoldsTest):
         self.assertEqual([line.split()[0] for line in result.stdout.splitlines()], ["Namespace", "Secret"])
         self.assertIn("deletes all that it has", result.stderr)
 
-    def test_approve_prune_counts_only_what_it_deletes(self):
+    def test_a_rules_approval_spares_the_leftovers_of_another(self):
         self.config["sync"].append(self.scenario.mirror_rule("secrets", "v1", "Secret"))
         self.hub_a.secrets.apply("password")
         agent = self.fail_over_behind_with_a_secret()
@@ -150,10 +150,9 @@ class Deciding(HoldsTest):
         agent.reload()
         wait_for_value("the leftovers", lambda: agent.status()["leftovers"], 1)
         agent.wait_for_count("held", len(self.HOLDS))
-        self.assertRegex(self.run_command(agent, "approve-prune").stdout, "^1 held object will be pruned")
-        self.worker.wait_for("recent", None)
+        self.run_command(agent, "approve", "--rule", "config")
+        self.assertEqual(self.values(), {"image": "v0", "gone": "1", "recent": None})
         self.assertEqual(self.worker.secrets.names(), {"password"})
-        self.assertEqual(self.worker.value("image"), "v3")
 
     def fail_over_behind_with_a_secret(self):
         agent = self.let_hub_b_fall_behind()

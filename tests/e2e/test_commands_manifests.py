@@ -117,7 +117,7 @@ class Enough(LeastPrivilegeTest):
         self.hub_b.promote(at=60)
         self.worker.wait_for("origin", "hub-b")
         agent.wait_for_count("held", 1)
-        self.run_command(agent, "approve-prune")
+        self.run_command(agent, "approve", "--all")
         self.worker.wait_for("only-on-hub-a", None)
         wait_until("an Event", lambda: self.worker.events("HubSwitched"))
 

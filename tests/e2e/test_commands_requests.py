@@ -1,8 +1,9 @@
-"""`pin`, `unpin` and `approve-prune`: one-shot requests, made by the commands or as plain ConfigMaps."""
+"""`pin`, `unpin` and `approve`: one-shot requests, made by the commands or as plain ConfigMaps."""
 
 import json
 from datetime import UTC, datetime, timedelta
 
+from lagging import holds_of, wait_for_holds
 from test_commands import CommandTest
 
 from tools.lab import keeps_value, wait_for_value, wait_until
@@ -116,7 +117,7 @@ class Pin(RequestTest):
         self.assertEqual(self.outcome("late"), refused("Expired"))
 
 
-class ApprovePrune(RequestTest):
+class Approve(RequestTest):
     def test_it_covers_what_is_held_now_and_nothing_found_later(self):
         for name in ("first", "second"):
             self.hub_a.put(name, "1")
@@ -128,9 +129,10 @@ class ApprovePrune(RequestTest):
             agent.start()
             agent.wait_for_count("held", 1)
 
-        self.assertEqual(summary(self.json_of(agent, "approve-prune")), executed("NothingHeld"))
+        self.assertEqual(self.run_command(agent, "approve", "--all").stdout, "nothing is held\n")
         lose_unseen("first")
-        self.assertIn("1 held object", self.run_command(agent, "approve-prune").stdout)
+        wait_for_holds(agent, first="prune")
+        self.run_command(agent, "approve", "--all")
         self.worker.wait_for("first", None)
         lose_unseen("second")
         self.worker.keeps("second", "1")
@@ -141,9 +143,9 @@ class ApprovePrune(RequestTest):
         self.hub_b.put("found-later", "1")
         agent = self.follow_hub_a()
         self.hub_b.promote(at=60)
-        agent.wait_for_count("held", 1)
+        wait_for_holds(agent, known="prune")
         agent.stop()
-        self.request("approval", "approve-prune")
+        self.request("approval", "approve", {"holds": holds_of(agent)[0]["id"]})
         self.hub_b.config_maps.delete("found-later")
         agent.start()
         self.assertEqual(self.outcome("approval"), executed("Approved"))

@@ -74,8 +74,8 @@ class HeldTest(EndToEndTest):
         self.assert_taken_back()
 
     def approve(self):
-        result = self.agent.command("approve-prune")
-        self.assertEqual(result.returncode, 0, result)
+        result = self.agent.command("approve", "--all", "-o", "json")
+        self.assertRegex(result.stdout, '"request": "approve-', result)  # The agent has taken it.
 
 
 class ClosedWatch(HeldTest):

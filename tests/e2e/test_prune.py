@@ -18,7 +18,7 @@ class PruneTest(EndToEndTest):
             self.hub_a.config_maps.delete(name)
 
     def approve(self, agent):
-        result = agent.command("approve-prune")
+        result = agent.command("approve", "--all")
         self.assertEqual(result.returncode, 0, result)
 
 

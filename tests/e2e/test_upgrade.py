@@ -75,7 +75,7 @@ class Mirror(EndToEndTest):
         agent.start()
         agent.wait_for_count("held", 13)
         self.run_command(agent, "unpin")
-        self.run_command(agent, "approve-prune")
+        self.run_command(agent, "approve", "--all")
         wait_for_value("the Secrets", self.worker.secrets.names, set())
         wait_for_value("the ConfigMaps", self.worker.config_maps.names, {"origin"})
         self.hub_b.relay.cut()

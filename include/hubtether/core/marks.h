@@ -1,4 +1,4 @@
-// Labels and annotations that stay on objects between releases.
+// Names, labels and annotations that stay on objects between releases.
 #pragma once
 
 #include <string_view>
@@ -7,6 +7,8 @@ namespace hubtether::marks {
 
 inline constexpr std::string_view prefix = "hubtether.io/";
 inline constexpr const char* field_manager = "hubtether";
+inline constexpr const char* token_secret = "hubtether-tokens";  // beside the agent's Lease
+inline constexpr std::string_view report_prefix = "hubtether-";  // of a worker's Lease on a hub; its name follows
 
 inline constexpr const char* agent_label = "hubtether.io/agent";    // on the worker: worker.namespace
 inline constexpr const char* worker_label = "hubtether.io/worker";  // on a hub: the record's name

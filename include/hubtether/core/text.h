@@ -28,6 +28,9 @@ inline auto lines_of(std::string_view text) {
          std::views::transform([](auto line) { return std::string_view(line.begin(), line.end()); });
 }
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+inline std::string counted(std::size_t count, const std::string& noun) {  // "1 worker", "2 workers"
+  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
 std::optional<unsigned long long> parse_unsigned(std::string_view digits);
 
 // Safe for one line of a log or terminal: control characters and invalid UTF-8 become escapes.

@@ -30,6 +30,7 @@ struct Member {
   std::string why_cannot_follow(const election::Hub& hub) const;  // by its report, which it must have
 
   bool follows(const std::string& hub) const;
+  bool has_record_on(std::size_t hub) const { return records.contains(hub) && !records.at(hub).read.complete(); }
 };
 
 // What `fleet status` exits 1 for, and what it only mentions.

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "hubtether/core/json.h"
+#include "hubtether/core/marks.h"
 #include "hubtether/election/election.h"
 
 namespace hubtether::hub {
 
-inline constexpr std::string_view report_prefix = "hubtether-";  // and then the worker's name
 inline constexpr Duration report_interval = 1min;
 inline constexpr Duration report_lifetime = 2min;  // after which the worker counts as silent
 
@@ -49,7 +49,7 @@ struct WorkerReport {
 
 Json to_json(const WorkerReport& report);
 
-inline std::string report_name(const std::string& worker) { return std::string(report_prefix) + worker; }
+inline std::string report_name(const std::string& worker) { return std::string(marks::report_prefix) + worker; }
 Json report_lease(const std::string& worker, const WorkerReport& report, WallTime now);
 
 struct ReceivedReport {

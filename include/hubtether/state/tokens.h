@@ -2,11 +2,12 @@
 // cannot be read without it. docs/state.md describes the format.
 #pragma once
 
+#include "hubtether/core/marks.h"
 #include "hubtether/kube/client.h"
 
 namespace hubtether::state {
 
-inline constexpr const char* token_secret = "hubtether-tokens";
+using marks::token_secret;
 
 using HubTokens = std::map<std::string, kube::Renewal>;  // by the hub's name when it was stored
 

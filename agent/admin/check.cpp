@@ -1,0 +1,276 @@
+// `check`: would a failover work? Each cluster is taken step by step, as far as it gets.
+#include <fmt/core.h>
+
+#include "check_standby.h"
+#include "hubtether/hub/record.h"
+#include "hubtether/state/store.h"
+
+namespace hubtether::admin {
+namespace {
+
+using Answer = election::Observation::Answer;
+
+constexpr Duration expiry_notice = 24h * 14;
+constexpr Duration tolerated_skew = 1min;
+
+class Checkup {
+ public:
+  Checkup(Session& session, bool offline) : session_(session), offline_(offline) {}
+
+  Task<std::vector<Step>> run() {
+    cluster_ = "config";
+    passed("syntax", fmt::format("hubs: {}, sync rules: {}", hubs_.size(), config_.sync.size()));
+    // First, as a claim on any hub is compared with the CA of the hub that it names.
+    for (Cluster& hub : hubs_) hub.client().credentials().refresh_files();
+    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await check_hub(hub);
+    co_await check_worker();
+    if (!offline_) {
+      const election::Decision decision = election::decide(config_.election_settings(), observations_, memory_);
+      co_await check_standbys(decision.active);
+      check_election(decision);
+    }
+    co_return steps_;
+  }
+
+ private:
+  void passed(const char* step, std::string detail) {
+    steps_.push_back({cluster_, step, Grade::ok, std::move(detail)});
+  }
+  void warned(const char* step, std::string detail, std::string remedy) {
+    steps_.push_back({cluster_, step, Grade::warning, std::move(detail), std::move(remedy)});
+  }
+  bool failed(const char* step, std::string detail, std::string remedy) {
+    steps_.push_back({cluster_, step, Grade::failed, std::move(detail), std::move(remedy)});
+    return false;
+  }
+
+  void dated(const char* step, const std::string& what, std::optional<WallTime> expiry, bool renews_itself) {
+    if (!expiry || renews_itself) return passed(step, what);
+    const Duration left = *expiry - runtime::wall_time();
+    const std::string detail = what + (left < 0s ? "; expired " : "; expires ") + format_time(*expiry);
+    if (left >= expiry_notice) return passed(step, detail);
+    const std::string remedy = "replace the file in time; the agent picks it up without a restart";
+    left < 0s ? static_cast<void>(failed(step, detail, remedy)) : warned(step, detail, remedy);
+  }
+
+  // The agent renews a token at half its lifetime. Offline, a hub's renewed token is out of sight.
+  void check_renewal(const kube::Credentials& credentials, const std::string& what) {
+    const kube::TokenClaims claims = kube::claims_of(credentials.current().token);
+    if (!claims.account) {
+      failed("credential", "`renew` is set, but this is not a ServiceAccount's token",
+             "give it one, or take `renew` out");
+    } else if (offline_ || !claims.lifetime) {
+      passed("credential", what);
+    } else if (const std::string detail = what + "; expires " + format_time(*claims.expires);
+               *claims.expires - runtime::wall_time() > *claims.lifetime / 4) {
+      passed("credential", detail + ", and renews itself");
+    } else {
+      warned("credential", detail + ", and has not been renewed", "start the agent, or see why in `hubtether status`");
+    }
+  }
+
+  Task<bool> check_connection(kube::Client& client, bool renews) {
+    kube::Credentials& credentials = client.credentials();
+    const auto loaded = offline_ ? credentials.refresh_files() : co_await credentials.refresh(15s, {});
+    if (!loaded) {
+      co_return failed(loaded.error().fault == Fault::certificate ? "tls" : "credential", loaded.error().message,
+                       "put a readable, valid file there, or correct the config");
+    }
+    if (!offline_) {
+      const auto answer = co_await client.call({.path = "/api", .timeout = timeout_}, {});
+      const Error error = answer ? Error{} : answer.error();
+      const bool rejected = error.status == 401 || error.status == 403 || error.fault == Fault::credential;
+      if (!answer && !rejected && error.fault != Fault::certificate) {
+        co_return failed("route", error.message,
+                         "check the endpoint, addresses, proxy and firewall, and that the API server runs");
+      }
+      passed("route", credentials.route().endpoint.str() + " answers");
+      if (error.fault == Fault::certificate) {
+        co_return failed("tls", error.message,
+                         "give this cluster's own CA bundle, and tlsServerName if its certificate has another name");
+      }
+      dated("tls", "verified against its CA", credentials.ca_expiry(), false);
+      if (rejected)
+        co_return failed("credential", error.message,
+                         credentials.expiry_notice().empty()
+                             ? "issue a credential on this cluster; this one was revoked, or belongs to another"
+                             : "issue a new credential on this cluster");
+    } else {
+      dated("tls", "the CA bundle is readable", credentials.ca_expiry(), false);
+    }
+    const std::string what = offline_ ? "readable" : "accepted";
+    renews ? check_renewal(credentials, what)
+           : dated("credential", what, credentials.credential_expiry(), credentials.current().expires.has_value());
+    co_return !offline_;
+  }
+
+  Task<Result<bool>> is_allowed(kube::Client& client, const rbac::Grant& grant, const std::string& verb) {
+    const Json review = {{"apiVersion", "authorization.k8s.io/v1"},
+                         {"kind", "SelfSubjectAccessReview"},
+                         {"spec",
+                          {{"resourceAttributes",
+                            {{"namespace", grant.ns},
+                             {"verb", verb},
+                             {"group", grant.group},
+                             {"resource", grant.resource},
+                             {"subresource", grant.subresource},
+                             {"name", grant.name}}}}}};
+    const auto answer = co_await client.call({.method = "POST",
+                                              .path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+                                              .body = dump(review),
+                                              .timeout = timeout_},
+                                             {});
+    co_return answer.map([](const Json& reviewed) { return is_true(at(reviewed, "status", "allowed")); });
+  }
+
+  Task<> check_permissions(Cluster& cluster, rules::Side side, bool renews) {
+    kube::Client& client = cluster.client();
+    const std::size_t before = steps_.size();
+    const auto renewing = renews ? kube::claims_of(client.credentials().current().token).account : std::nullopt;
+    std::size_t asked = 0;
+    for (const rbac::Grant& grant : co_await cluster.grants_needed(config_, side, renewing)) {
+      if (!grant.unserved.empty())
+        failed("kinds", grant.unserved, "install the CRD there, or correct apiVersion and kind");
+      std::vector<std::string> denied;
+      for (const std::string& verb : grant.verbs) {
+        const auto allowed = co_await is_allowed(client, grant, verb);
+        if (!allowed) {
+          failed("permissions", "cannot ask: " + allowed.error().message,
+                 "allow the credential to create selfsubjectaccessreviews");
+          co_return;
+        }
+        ++asked;
+        if (!*allowed) denied.push_back(verb);
+      }
+      if (denied.empty()) continue;
+      failed("permissions", "cannot " + join(denied, ", ") + " " + grant.str(),
+             side == rules::Side::hub ? "grant what `hubtether manifests --hub` prints"
+                                      : "apply what `hubtether manifests` prints");
+    }
+    if (steps_.size() == before) passed("permissions", fmt::format("has all {} that the rules need", asked));
+  }
+
+  void check_claim(std::size_t hub, const Json& record) {
+    const std::size_t before = steps_.size();
+    const auto claim = election::parse_claim(election::stored_claim(record));
+    if (!claim) return passed("claim", "none");
+    const auto named = election::named_by(config_.election_settings(), *claim);
+    if (!named && same_endpoint(claim->endpoint, config_.hubs[hub].access.route.endpoint.str())) {
+      failed("claim", claim->str() + ": its own endpoint, but not the identity \"" + config_.hubs[hub].identity + "\"",
+             "correct `identity`, or the hub's --ha-identity");
+    } else if (!named) {
+      failed("claim", claim->str() + ": no configured hub",
+             "correct the `identity` or the `endpoint` of the hub that wrote it");
+    }
+    if (claim->updated && *claim->updated - runtime::wall_time() > tolerated_skew) {
+      failed("claim", claim->str() + ": in the future, so it would beat a real promotion",
+             "correct that hub's clock, and rewrite the claim");
+    }
+    const auto ca_of = [&](std::size_t each) {
+      return hubs_[each].client().credentials().current().tls.ca.value_or("");
+    };
+    for (const std::string& warning : hub::claim_warnings(config_.election_settings(), record, ca_of)) {
+      warned("claim", warning, "if the hub has moved or has a new CA, update the config");
+    }
+    if (steps_.size() == before) passed("claim", "names " + config_.hubs[*named].name + ": " + claim->str());
+  }
+
+  Task<> check_hub(std::size_t hub) {
+    cluster_ = config_.hubs[hub].name;
+    observations_[hub].answer = Answer::unreachable;
+    if (!co_await check_connection(hubs_[hub].client(), config_.hubs[hub].renew)) co_return;
+    co_await check_permissions(hubs_[hub], rules::Side::hub, config_.hubs[hub].renew);
+    const auto reading =
+        co_await hub::read_record(hubs_[hub].client(), config_.record.query(), config_.election.timeout, {});
+    const election::Observation& seen = observations_[hub] = reading.observation;
+    if (seen.answer == Answer::gone && config_.record.kind == "ClusterDeployment") {
+      warned("record", seen.detail, "nothing, if the cluster has yet to be relocated to this hub");
+    } else if (seen.answer != Answer::record) {
+      failed("record", seen.detail, "register this worker on that hub, or correct `cluster`");
+    } else {
+      seen.record.freeze.empty() ? passed("record", "found")
+                                 : warned("record", "frozen by " + seen.record.freeze, "finish or abort what set it");
+      check_claim(hub, reading.object);
+      if (!seen.record.complete()) records_[hub] = reading.object;
+    }
+  }
+
+  Task<> check_worker() {
+    cluster_ = "worker";
+    timeout_ = kube::patient_timeout;
+    if (!worker_) {
+      warned("route", "not checked: there is no worker.kubeconfig, and this is not running in a pod",
+             "nothing, if the agent runs in a pod");
+    } else if (co_await check_connection(worker_->client(), config_.worker.renews())) {
+      co_await check_permissions(*worker_, rules::Side::worker, config_.worker.renews());
+      auto state = co_await state::StateStore(worker_->client(), config_.worker.ns).load({});
+      if (state) memory_ = std::move(state->memory);
+      state ? passed("state", "readable")
+            : static_cast<void>(failed("state", state.error().message, "see the runbook"));
+    }
+  }
+
+  // Whether the rules can be expected to list what they need there.
+  bool is_sound(const std::string& cluster) const {
+    return std::ranges::none_of(steps_, [&](const Step& step) {
+      return step.cluster == cluster && step.result == Grade::failed && step.name != "claim";
+    });
+  }
+
+  Task<> check_standbys(std::optional<std::size_t> active) {
+    std::vector<std::size_t> hubs;  // the Active first
+    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
+      const std::string& name = config_.hubs[hub].name;
+      if (records_[hub].is_null() || !is_sound(name)) continue;
+      hubs.insert(hub == active ? hubs.begin() : hubs.end(), hub);
+      if (!active || hub == active) continue;
+      const auto claim = election::parse_claim(election::stored_claim(records_[hub]));
+      const bool names_itself = claim && election::named_by(config_.election_settings(), *claim) == hub;
+      if (auto step = check_kubeslice_mirror(name, records_[hub], names_itself, records_[*active]))
+        steps_.push_back(std::move(*step));
+    }
+    const std::size_t first_standby = !hubs.empty() && hubs.front() == active ? 1 : 0;
+    if (first_standby == hubs.size() || config_.sync.empty() || !worker_ || !is_sound("worker")) co_return;
+
+    DryRun dry_run(session_, hubs);
+    const auto surveyed = co_await dry_run.run();
+    for (std::size_t hub = first_standby; hub < hubs.size(); ++hub) {
+      const std::string& name = hubs_[hubs[hub]].name();
+      steps_.push_back(
+          surveyed ? check_content(dry_run.view(), hub, name)
+                   : Step{name, "content", Grade::failed, surveyed.error().message, "run `hubtether check` again"});
+    }
+  }
+
+  void check_election(const election::Decision& decision) {
+    cluster_ = "election";
+    if (!decision.active) {
+      failed("outcome", "Searching: " + decision.reason, "fix the failed steps above, or run `hubtether promote HUB`");
+    } else if (decision.split_brain) {
+      warned("outcome", decision.reason + ", but several hubs name themselves", "make the old Active a standby again");
+    } else {
+      passed("outcome", decision.reason);
+    }
+  }
+
+  Session& session_;
+  bool offline_;
+  const config::Config& config_ = session_.config;
+  std::deque<Cluster>& hubs_ = session_.hubs;
+  std::optional<Cluster>& worker_ = session_.worker;
+  Duration timeout_ = config_.election.timeout;  // as the agent's own toward the cluster being checked
+  std::vector<election::Observation> observations_{hubs_.size()};
+  Json::array_t records_ = Json::array_t(hubs_.size());  // null where a hub has none that could be followed
+  election::Memory memory_;
+  std::string cluster_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+Task<std::vector<Step>> check(Session& session, bool offline) {
+  Checkup checkup(session, offline);
+  co_return co_await checkup.run();
+}
+
+}  // namespace hubtether::admin

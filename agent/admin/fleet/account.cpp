@@ -1,0 +1,113 @@
+#include "account.h"
+
+#include <algorithm>
+
+#include "hubtether/core/marks.h"
+#include "hubtether/core/names.h"
+
+namespace hubtether::admin {
+namespace {
+
+constexpr Duration token_cache = 12s;  // an API server accepts a deleted account's token for 10 s more
+
+bool is_same_object(const Json& one, const Json& other) {
+  return text_at(one, "kind") == text_at(other, "kind") && namespace_of(one) == namespace_of(other) &&
+         name_of(one) == name_of(other);
+}
+
+}  // namespace
+
+Account::Account(Cluster& cluster, const config::Config& config, rules::Side side, std::string enrollment)
+    : cluster_(cluster),
+      config_(config),
+      side_(side),
+      enrollment_(std::move(enrollment)),
+      account_(rbac::account_for(config, side)) {}
+
+Task<Result<>> Account::check_unclaimed() {
+  const auto present = co_await cluster_.call({.path = kube::service_accounts.path(account_.ns, account_.name)});
+  if (!present) co_return present.error().fault == Fault::not_found ? Result<>() : fail(present.error());
+  const std::string& owner = text_at(*present, "metadata", "labels", marks::enrolled_label);
+  if (owner.empty() || owner == enrollment_) co_return Result<>();
+  co_return fail("its account " + account_.ns + "/" + account_.name + " is already enrolled, as " + owner);
+}
+
+Task<Result<>> Account::create(std::vector<rbac::Grant> grants) {
+  const std::vector<Json> objects = rbac::access_manifests(config_, side_, grants);
+  for (Json object : objects) {
+    Result<> made;
+    if (text_at(object, "kind") == "Namespace") {  // which others may use too, so it gets no label
+      made = (co_await cluster_.get_or_create(object)).map([](const Json&) {});
+    } else {
+      object["metadata"]["labels"][marks::enrolled_label] = enrollment_;
+      made = co_await cluster_.apply(object);
+    }
+    if (!made) co_return fail(made.error());
+  }
+  // On the worker, the agent needs a removed rule's roles to list and prune what that rule left.
+  if (side_ == rules::Side::worker) co_return Result<>();
+  const auto removed = co_await remove_all_but(objects);
+  co_return removed.map([](std::size_t) {});
+}
+
+Task<Result<std::string>> Account::issue_token(Duration lifetime) {
+  const kube::Call request{.method = "POST",
+                           .path = kube::service_accounts.path(account_.ns, account_.name, "token"),
+                           .body = dump(kube::token_request(lifetime))};
+  const auto issued = co_await cluster_.call(request);
+  if (!issued) co_return fail("cannot get a token for " + account_.user(), issued.error());
+  if (text_at(*issued, "status", "token").empty()) co_return fail("the answer to a TokenRequest holds no token");
+  co_return text_at(*issued, "status", "token");
+}
+
+// Bindings first: they stop counting at once.
+Task<Result<std::size_t>> Account::remove_all_but(std::vector<Json> kept) {
+  std::size_t count = 0;
+  for (const std::string_view kind : {"RoleBinding", "ClusterRoleBinding", "Role", "ClusterRole", "ServiceAccount"}) {
+    std::vector<Json> found;
+    const kube::ObjectSink take = [&](Json object) {
+      if (std::ranges::none_of(kept, [&](const Json& each) { return is_same_object(each, object); }))
+        found.push_back(std::move(object));
+      return Result<>();
+    };
+    const kube::Query labelled{kind == "ServiceAccount" ? "v1" : rbac::rbac_version, std::string(kind), "",
+                               std::string(marks::enrolled_label) + "=" + enrollment_};
+    if (const auto listed = co_await cluster_.list(labelled, take); !listed) co_return fail(listed.error());
+    for (const Json& object : found) {
+      const auto removed = co_await cluster_.remove(object);
+      if (!removed) co_return fail(removed.error());
+      count += *removed;
+    }
+  }
+  co_return count;
+}
+
+// A running agent must not see what is deleted next, nor write its report again.
+Task<> Account::wait_until_refused() {
+  const auto resource = co_await cluster_.discover(config_.record.api_version, config_.record.kind);
+  if (!resource) co_return;
+  const Json review = {{"apiVersion", "authorization.k8s.io/v1"},
+                       {"kind", "SubjectAccessReview"},
+                       {"spec",
+                        {{"user", account_.user()},
+                         {"resourceAttributes",
+                          {{"verb", "get"},
+                           {"group", group_of(resource->api_version)},
+                           {"resource", resource->plural},
+                           {"namespace", resource->namespaced ? config_.record.ns : ""},
+                           {"name", config_.record.name}}}}}};
+  const kube::Call ask{
+      .method = "POST", .path = "/apis/authorization.k8s.io/v1/subjectaccessreviews", .body = dump(review)};
+  for (const MonoTime end = runtime::now() + token_cache; runtime::now() < end; co_await runtime::sleep(100ms, {})) {
+    const auto answer = co_await cluster_.call(ask);
+    if (cluster_.failure() || (answer && !is_true(at(*answer, "status", "allowed")))) break;
+  }
+}
+
+Task<Result<std::size_t>> Account::revoke() {
+  const auto removed = co_await remove_all_but({});
+  if (removed && *removed > 0 && side_ == rules::Side::hub) co_await wait_until_refused();
+  co_return removed;
+}
+
+}  // namespace hubtether::admin

@@ -1,0 +1,291 @@
+// `fleet enroll`: all that one worker needs on the hubs, on itself and on disk. Every step can be repeated.
+#include <fmt/core.h>
+
+#include "../claims.h"
+#include "account.h"
+#include "hubtether/admin/fleet.h"
+#include "hubtether/core/marks.h"
+#include "hubtether/fleet/claims.h"
+#include "hubtether/fleet/grants.h"
+#include "hubtether/fleet/worker_files.h"
+#include "hubtether/state/store.h"
+#include "worker_folder.h"
+
+namespace hubtether::admin {
+namespace {
+
+using fleet::HubKind;
+using rbac::manifest;
+using rules::Side;
+
+class Enrollment {
+ public:
+  Enrollment(FleetSession& session, const config::Config& config, const kube::Access& worker, std::string folder,
+             Duration lifetime)
+      : session_(session),
+        config_(config),
+        name_(config.record.name),
+        label_(session.file.enrollment_of(name_)),
+        folder_(std::move(folder)),
+        lifetime_(lifetime),
+        worker_(name_, worker, net::Peer::worker, session.scope) {}
+
+  // Nothing is written to a cluster until all that can be checked has been.
+  Task<Result<Enrolled>> run() {
+    if (const auto usable = claim_folder(folder_, name_).and_then([this] { return read_authorities(); }); !usable)
+      co_return fail(usable.error());
+    if (!co_await is_the_right_worker() || !co_await session_.read_hubs()) co_return result_;
+    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
+      if (!co_await is_at_its_endpoint(hub)) co_return Enrolled{.is_misconfigured = true};
+    }
+    if (session_.file.hub_kind() == HubKind::hive && session_.roster.member(name_).records.empty()) {
+      session_.error(fmt::format("no hub has the ClusterDeployment {}/{}; install or adopt the cluster with Hive first",
+                                 config_.record.ns, name_));
+      co_return result_;
+    }
+    followed_ = co_await choose_hub();
+    if (followed_) result_.follows = config_.hubs[followed_->hub].name;
+
+    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await enroll_on(hub);
+    if (const auto enrolled = co_await enroll_on_worker(); !enrolled) {
+      session_.error(name_ + ": " + enrolled.error().message);
+    } else if (result_.hubs.empty()) {
+      session_.error(name_ + " is enrolled on no hub");
+    } else if (const auto written = write_files(); !written) {
+      session_.error(written.error().message);
+    }
+    co_return result_;
+  }
+
+ private:
+  void tell(const std::string& line) const { session_.tell(Notice::step, line); }
+
+  Result<> read_authorities() {
+    for (std::size_t index = 0; index < config_.hubs.size(); ++index) {
+      const config::Hub& hub = config_.hubs[index];
+      const auto ca = session_.ca_for_workers(index);
+      if (!ca) return fail(hub.name, ca.error());
+      if (ca->empty())
+        return fail("there is no CA certificate to give the worker for " + hub.name +
+                    "; set its caFile in the fleet file");
+      const kube::Route& admin = session_.hubs[index].route();
+      const bool needs_name = hub.access.route.tls_server_name.empty() && admin.endpoint == hub.access.route.endpoint;
+      hubs_.push_back({.ca = *ca,
+                       .token = earlier_token(folder_, hub.name),
+                       .tls_server_name = needs_name ? admin.tls_server_name : ""});
+    }
+    return {};
+  }
+
+  Task<bool> is_the_right_worker() {
+    co_await worker_.probe(config_.worker.ns, kube::patient_timeout);
+    Account account(worker_, config_, Side::worker, label_);
+    const auto unclaimed = co_await account.check_unclaimed();
+    if (!unclaimed) session_.error(name_ + ": " + unclaimed.error().message + "; check its context");
+    for (Cluster& hub : session_.hubs) {
+      if (hub.route().endpoint == worker_.route().endpoint)
+        session_.warn("the context of " + name_ + " leads to " + hub.name() +
+                      ", so that cluster is both a hub and a worker");
+    }
+    co_return unclaimed.has_value();
+  }
+
+  // A worker that has run before stays where it is, even if it has never reported.
+  Task<std::optional<fleet::Followed>> choose_hub() {
+    const election::Settings settings = config_.election_settings();
+    const fleet::Member& member = session_.roster.member(name_);
+    if (const auto own = followed_by(member, settings)) co_return own;
+    if (!member.records.empty()) {
+      const auto state = co_await state::StateStore(worker_.client(), config_.worker.ns).load({});
+      const auto elected = state ? election::with_present_names(settings, state->memory).followed : std::nullopt;
+      if (elected)
+        co_return fleet::Followed{*config_.find_hub(elected->hub),
+                                  elected->claim ? elected->claim->updated : std::nullopt};
+    }
+    co_return followed_by_most(session_.roster, name_, settings);
+  }
+
+  // An administrator may reach a hub by another address than its workers do. No credential goes to theirs.
+  Task<bool> is_at_its_endpoint(std::size_t index) {
+    const config::Hub& hub = config_.hubs[index];
+    const Url& context = session_.hubs[index].route().endpoint;
+    if (!session_.is_up(index) || (context == hub.access.route.endpoint && hub.access.login.ca.empty())) co_return true;
+    kube::Access as_worker{.route = hub.access.route, .login = {.ca = {.content = hubs_[index].ca}}};
+    if (!hubs_[index].tls_server_name.empty()) as_worker.route.tls_server_name = hubs_[index].tls_server_name;
+    kube::Client client(as_worker, net::Peer::hub, session_.scope);
+    const auto answer = co_await client.call({.path = "/api", .timeout = session_.probe_timeout()}, {});
+    if (answer || answer.error().status != 0) co_return true;
+    const std::string what =
+        fmt::format("{} at {}: {}", hub.name, hub.access.route.endpoint.str(), answer.error().message);
+    if (answer.error().fault != Fault::certificate) {
+      session_.warn("cannot try the workers' way to " + what);
+      co_return true;
+    }
+    session_.error(fmt::format("workers would not trust {}; check its endpoint and caFile, and that {} is that hub",
+                               what, context.str()));
+    co_return false;
+  }
+
+  // KubeSlice's mirror never updates a Cluster that it did not make itself.
+  Task<bool> is_mirrored(std::size_t hub) {
+    if (session_.file.hub_kind() != HubKind::kubeslice || (followed_ ? followed_->hub : 0) == hub) co_return false;
+    for (const auto& [name, member] : session_.roster.members()) {
+      if (const auto record = member.records.find(hub); record != member.records.end() && record->second.mirrored)
+        co_return true;
+    }
+    const auto project = co_await session_.hubs[hub].get_or_create(manifest("v1", "Namespace", "", config_.record.ns));
+    if (!project) co_return false;
+    co_return at(*project, "metadata", "labels").contains(marks::kubeslice_mirror_label);
+  }
+
+  // Returns what became of the record, for people.
+  Task<Result<std::string>> enroll_record(std::size_t hub) {
+    const auto& records = session_.roster.member(name_).records;
+    const bool exists = records.contains(hub);
+    const HubKind kind = session_.file.hub_kind();
+    if (!exists && kind == HubKind::hive) co_return "no record until Hive relocates it";
+    if (!exists && co_await is_mirrored(hub)) co_return "no record until KubeSlice's mirror copies it";
+    if (exists && kind != HubKind::plain && (!records.at(hub).enrolled || records.at(hub).mirrored))
+      co_return "its record is left as it is";
+    if (!exists && session_.roster.member(name_).latest && followed_ && followed_->hub == hub) {
+      session_.warn(
+          fmt::format("{0} follows {1}, which had lost its record. If {1} was rebuilt, promote another hub before you "
+                      "install these files, or {0} will follow an empty hub",
+                      name_, config_.hubs[hub].name));
+    }
+    if (!exists) {
+      Json record = manifest(config_.record.api_version, config_.record.kind, config_.record.ns, name_);
+      record["metadata"]["labels"][marks::enrolled_label] = label_;
+      if (kind == HubKind::kubeslice) record["spec"] = Json::object();
+      const auto created = co_await session_.hubs[hub].get_or_create(record);
+      if (!created) co_return fail(created.error());
+      session_.roster.take_record(hub, *created);
+    }
+    // With no claim anywhere, a worker takes the first hub.
+    const fleet::StoredRecord& record = session_.roster.member(name_).records.at(hub);
+    if (!record.claim() && followed_ && (followed_->since || followed_->hub != 0)) {
+      if (!followed_->since) followed_->since = election::date_after(std::nullopt, runtime::wall_time());
+      const auto claim = election::claim_of(config_.election_settings().hubs[followed_->hub], followed_->since);
+      std::vector<ClaimWrite> writes{{config_.record.ns, name_, record.read, claim}};
+      co_await write_claims(session_, hub, followed_->hub, writes);
+      if (!writes[0].outcome) co_return fail("cannot write the claim", writes[0].outcome.error());
+    }
+    co_return "record";
+  }
+
+  Task<Result<std::string>> issue_token(Account& account, std::string cluster) {
+    auto token = co_await account.issue_token(lifetime_);
+    const auto granted = token ? kube::claims_of(*token).lifetime : std::nullopt;
+    if (granted && *granted < lifetime_)
+      session_.warn(fmt::format("{} grants tokens for only {}; start the agent within that time", cluster,
+                                format_duration(*granted)));
+    co_return token;
+  }
+
+  Task<Result<>> try_to_enroll_on(std::size_t hub) {
+    Cluster& admin = session_.hubs[hub];
+    Account account(admin, config_, Side::hub, label_);
+    const auto discovery = co_await discover_kinds(admin, Side::hub);
+    if (!discovery) co_return fail(discovery.error());
+    const auto grants = grants_for(session_.file, config_, Side::hub, *discovery, config_.hubs[hub].renew);
+    if (auto created = co_await account.create(grants); !created) co_return created;
+    if (result_.hubs.empty()) warn_of_shared(*discovery);
+    const auto record = co_await enroll_record(hub);
+    if (!record) co_return fail(record.error());
+    const auto report = co_await admin.get_or_create(
+        manifest(kube::leases.api_version, kube::leases.kind, config_.record.ns, hub::report_name(name_)));
+    if (!report) co_return fail(report.error());
+    const auto token = co_await issue_token(account, admin.name());
+    if (!token) co_return fail(token.error());
+    hubs_[hub].token = *token;
+    result_.hubs.push_back(admin.name());
+    tell(fmt::format("{}: account, roles, report, {}", admin.name(), *record));
+    co_return Result<>();
+  }
+
+  Task<> enroll_on(std::size_t hub) {
+    const std::string remedy = "run this command again when it is back, and install the new files";
+    if (!session_.is_up(hub))
+      co_return session_.warn(name_ + " was not enrolled on " + config_.hubs[hub].name + "; " + remedy);
+    const auto enrolled = co_await try_to_enroll_on(hub);
+    if (!enrolled) session_.cannot_use(session_.hubs[hub], enrolled.error(), is_outage(enrolled.error()) ? remedy : "");
+  }
+
+  // A role for a guessed name could replace one that works.
+  Task<Result<rbac::Discovery>> discover_kinds(Cluster& cluster, Side side) {
+    rbac::Discovery discovery;
+    std::vector<std::string> unserved;
+    for (const rbac::Kind& kind : rbac::kinds_needed(config_, side)) {
+      const auto known = co_await cluster.discover(kind.first, kind.second);
+      if (!known && known.error().fault != Fault::not_served) co_return fail(known.error());
+      if (!known) unserved.push_back(kind.second);
+      discovery.emplace(kind, known);
+    }
+    if (!unserved.empty())
+      session_.warn(cluster.name() + " does not serve " + join(unserved, ", ") +
+                    "; install the CRDs, and run this command again");
+    co_return discovery;
+  }
+
+  void warn_of_shared(const rbac::Discovery& discovery) {
+    const std::vector<std::string> shared = shared_by_all(session_.file, discovery);
+    if (shared.empty()) return;
+    const bool has_a_choice = session_.file.hub_kind() == HubKind::plain;
+    session_.warn("every worker can reach all " + join(shared, ", ") +
+                  (has_a_choice ? "; to keep sources private, put ${worker} in their namespace" : ""));
+  }
+
+  Task<Result<>> enroll_on_worker() {
+    Account account(worker_, config_, Side::worker, label_);
+    const auto discovery = co_await discover_kinds(worker_, Side::worker);
+    if (!discovery) co_return fail(discovery.error());
+    const auto grants = grants_for(session_.file, config_, Side::worker, *discovery, config_.worker.renew);
+    if (auto created = co_await account.create(grants); !created) co_return created;
+    const auto token = co_await issue_token(account, name_);
+    if (!token) co_return fail(token.error());
+    const kube::Credentials& admin = worker_.client().credentials();
+    worker_access_ = {.endpoint = admin.route().endpoint.str(),
+                      .ca = ca_of(admin.access()).value_or(""),
+                      .token = *token,
+                      .tls_server_name = admin.route().tls_server_name};
+    tell(name_ + ": account and roles");
+    co_return Result<>();
+  }
+
+  Result<> write_files() {
+    auto written = write_folder(folder_, files_for(session_.file, config_, hubs_, worker_access_));
+    if (!written) return fail(written.error());
+    result_.files = std::move(*written);
+    tell(fmt::format("{} is enrolled{}. Its files, which hold credentials, are in {}", name_,
+                     result_.follows ? ", to follow " + *result_.follows : "", folder_.string()));
+    tell("  systemd: install them in /etc/hubtether, for the group hubtether to read, and start the service");
+    tell(fmt::format("  Helm:    install the chart in the namespace {} with --values {}", config_.worker.ns,
+                     (folder_ / fleet::values_file).string()));
+    return {};
+  }
+
+  FleetSession& session_;
+  const config::Config& config_;
+  const std::string name_, label_;
+  const std::filesystem::path folder_;
+  Duration lifetime_;
+  Cluster worker_;
+  std::optional<fleet::Followed> followed_;
+  std::vector<rules::HubAccess> hubs_;
+  rules::HubAccess worker_access_;
+  Enrolled result_;
+};
+
+}  // namespace
+
+Task<Result<Enrolled>> enroll(FleetSession& session, const config::Config& worker, std::string folder,
+                              Duration token_lifetime) {
+  const std::string& name = worker.record.name;
+  if (worker.find_hub(name)) co_return fail(name + " is a hub's name; give the worker another");
+  const auto access = session.contexts.access_to(name);
+  if (!access) co_return fail(access.error());
+  Enrollment enrollment(session, worker, *access, std::move(folder), token_lifetime);
+  co_return co_await enrollment.run();
+}
+
+}  // namespace hubtether::admin

@@ -1,0 +1,216 @@
+// `fleet promote`: a preflight, then the claims, then a wait for each worker's report.
+#include <fmt/core.h>
+
+#include "../claims.h"
+#include "hubtether/admin/fleet.h"
+#include "hubtether/fleet/claims.h"
+#include "hubtether/kube/watcher.h"
+
+namespace hubtether::admin {
+namespace {
+
+using fleet::Move;
+
+constexpr Duration wait_for_the_unlikely = 5s;  // those that --force took along
+
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr std::ptrdiff_t most = 20;
+  if (std::ssize(names) <= most) return join(names, ", ");
+  return fmt::format("{} and {} more", join({names.begin(), names.begin() + most}, ", "), std::ssize(names) - most);
+}
+
+class FleetPromotion final : kube::WatchHandler {
+ public:
+  FleetPromotion(FleetSession& session, std::size_t target, std::vector<Move>& moves, Duration timeout)
+      : session_(session), target_(target), moves_(moves), timeout_(timeout) {}
+
+  Task<> run() {
+    Scope watches(session_.scope);
+    for (std::size_t hub = 0; hub < session_.hubs.size(); ++hub) {
+      if (session_.is_up(hub))
+        watches.spawn(kube::watch(session_.hubs[hub].client(), session_.reports(), *this, 500ms, watches.token()));
+    }
+    co_await write_claims();
+    co_await wait_for_workers();
+    co_await watches.close();
+    report_outcome();
+  }
+
+ private:
+  const fleet::Member& member_of(const Move& move) const { return session_.roster.member(move.worker); }
+
+  Move* find_move(const std::string& worker) {
+    const auto move = std::ranges::lower_bound(moves_, worker, {}, &Move::worker);
+    return move != moves_.end() && move->worker == worker ? &*move : nullptr;
+  }
+
+  // On the other hubs only once it is on the promoted one: a worker whose hubs name each other follows neither.
+  Task<> write_claims_on(std::size_t hub) {
+    for (Move& move : moves_) {
+      const fleet::Member& member = member_of(move);
+      if (!session_.is_up(hub) || !member.has_record_on(hub) || (hub != target_ && !move.claimed)) continue;
+      if (takes_claim(member, session_.file, hub)) {
+        writes_[hub].push_back(
+            {session_.file.namespace_for(move.worker), move.worker, member.records.at(hub).read, move.claim});
+      } else if (hub == target_) {
+        note_claim(move, {});
+      }
+    }
+    co_await admin::write_claims(session_, hub, target_, writes_[hub], [this, hub](const ClaimWrite& write) {
+      if (hub == target_) note_claim(*find_move(write.name), write.outcome);
+      session_.tell(Notice::progress, "writing the claim on " + session_.hubs[hub].name() + ": " + write.name);
+    });
+  }
+
+  Task<> write_claims() {
+    const election::Settings settings = session_.config.election_settings();
+    const WallTime now = runtime::wall_time();
+    for (Move& move : moves_) move.claim = promotion_claim(member_of(move), settings, target_, now);
+    started_ = runtime::now();
+    co_await write_claims_on(target_);
+    const std::size_t others = session_.hubs.size() - 1;
+    co_await in_parallel(others, others,
+                         [this](std::size_t other) { return write_claims_on(other < target_ ? other : other + 1); });
+  }
+
+  void note_claim(Move& move, const Result<>& written) {
+    move.claimed = written.has_value();
+    if (!written) move.obstacle = "its claim was not written: " + written.error().message;
+    note_progress(move);
+  }
+
+  void note_progress(Move& move) {
+    if (!move.claimed || move.followed_after || !member_of(move).follows(hub_)) return;
+    move.followed_after = runtime::now() - started_;
+    reported_.notify();
+  }
+
+  void listed(Json lease) override {
+    if (Move* move = find_move(session_.roster.take_lease(lease, session_.now()))) note_progress(*move);
+  }
+
+  void changed(Json lease, bool deleted) override {
+    if (!deleted) listed(std::move(lease));
+  }
+
+  Task<> wait_for_workers() {
+    const MonoTime began = runtime::now();
+    while (true) {
+      std::size_t followed = 0;
+      Duration patience{};
+      for (const Move& move : moves_) {
+        followed += move.followed_after ? 1 : 0;
+        if (move.followed_after || !move.claimed) continue;
+        patience = std::max(patience, move.obstacle.empty() ? timeout_ : std::min(timeout_, wait_for_the_unlikely));
+      }
+      if (runtime::now() >= began + patience) break;
+      session_.tell(Notice::progress, fmt::format("{} of {} have followed {}", followed, moves_.size(), hub_));
+      co_await reported_.wait({}, std::min<Duration>(began + patience - runtime::now(), 1s));
+    }
+    session_.tell(Notice::progress, "");
+  }
+
+  std::string why_behind(const Move& move) const {
+    if (!move.obstacle.empty()) return move.obstacle;
+    const std::string obstacle = obstacle_to(member_of(move), session_.file, target_);
+    return !obstacle.empty() ? obstacle
+                             : fmt::format("no word of it within {}; its last report says: {}",
+                                           format_duration(timeout_), member_of(move).latest->report.reason);
+  }
+
+  void report_outcome() {
+    std::vector<std::string> behind;
+    for (Move& move : moves_) {
+      move.obstacle = move.followed_after ? "" : why_behind(move);
+      if (!move.followed_after) {
+        behind.push_back(move.worker);
+        continue;
+      }
+      const hub::WorkerReport& report = member_of(move).latest->report;
+      move.held = report.held;
+      move.remark = report.phase == to_string(election::Phase::Following) ? "" : report.phase + ": " + report.reason;
+    }
+    report_old_claims();
+    if (!behind.empty()) session_.error("did not follow " + hub_ + ": " + some_of(behind));
+  }
+
+  void report_old_claims() {
+    const std::string remedy = "run this command again, or it may go on naming itself";
+    for (std::size_t hub = 0; hub < writes_.size(); ++hub) {
+      if (hub == target_) continue;
+      std::vector<ClaimWrite>& failed = writes_[hub];
+      std::erase_if(failed, [](const ClaimWrite& write) { return write.outcome.has_value(); });
+      if (!failed.empty()) {
+        session_.cannot_use(session_.hubs[hub], failed[0].outcome.error(),
+                            fmt::format("{} there, such as {}'s, kept the old claim: {}",
+                                        counted(failed.size(), "record"), failed[0].name, remedy));
+      } else if (!session_.is_up(hub)) {
+        session_.warn("the claim was not written on " + session_.hubs[hub].name() + "; when it is back, " + remedy);
+      }
+    }
+  }
+
+  FleetSession& session_;
+  std::size_t target_;
+  std::vector<Move>& moves_;  // by name
+  Duration timeout_;
+  const std::string& hub_ = session_.hubs[target_].name();
+  std::vector<std::vector<ClaimWrite>> writes_{session_.hubs.size()};  // by hub
+  MonoTime started_;
+  Signal reported_;
+};
+
+}  // namespace
+
+Task<std::vector<Move>> plan_promotion(FleetSession& session, std::size_t hub, std::set<std::string> wanted) {
+  std::vector<Move> moves;
+  if (!co_await session.read_hubs()) co_return moves;
+  if (!session.is_up(hub)) {
+    session.error(session.hubs[hub].name() + " cannot be promoted while it cannot be read");
+    co_return moves;
+  }
+  const election::Settings settings = session.config.election_settings();
+  std::vector<std::string> unknown, unreported;
+  for (const std::string& name : wanted) {
+    if (!session.roster.member(name).in_fleet) unknown.push_back(name);
+  }
+  for (const auto& [name, member] : session.roster.members()) {
+    if (!wanted.empty() && !wanted.contains(name)) continue;
+    if (member.in_fleet) {
+      moves.push_back(plan_move(name, member, session.file, hub));
+    } else if (session.file.hub_kind() != fleet::HubKind::plain || followed_by(member, settings)) {
+      unreported.push_back(name);
+    }
+  }
+  if (!unknown.empty()) {
+    session.error("--workers: the fleet has no " + some_of(unknown) + "; `hubtether fleet status` lists its workers");
+    moves.clear();
+  } else if (moves.empty()) {
+    session.error("no worker reports to the hubs; enroll them, or use `hubtether promote --all`");
+  } else if (!unreported.empty()) {
+    session.warn("these records have no report, so they are left as they are: " + some_of(unreported));
+  }
+  co_return moves;
+}
+
+bool passes_preflight(FleetSession& session, std::size_t hub, const std::vector<Move>& moves, bool force) {
+  if (session.file.hub_kind() == fleet::HubKind::kubeslice)
+    session.warn("this moves the workers, and does not promote KubeSlice's controller on " + session.hubs[hub].name());
+  std::vector<std::string> stranded;
+  for (const Move& move : moves) {
+    if (!move.obstacle.empty()) stranded.push_back(move.worker);
+  }
+  if (stranded.empty() || force) return true;
+  session.error(
+      fmt::format("nothing was changed, as {} would be left behind: {}. Mend that, move the rest with "
+                  "--workers, or go on with --force",
+                  counted(stranded.size(), "worker"), some_of(stranded)));
+  return false;
+}
+
+Task<> promote_fleet(FleetSession& session, std::size_t hub, std::vector<Move>& moves, Duration timeout) {
+  FleetPromotion promotion(session, hub, moves, timeout);
+  co_await promotion.run();
+}
+
+}  // namespace hubtether::admin

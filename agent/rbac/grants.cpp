@@ -1,0 +1,125 @@
+#include "hubtether/rbac/grants.h"
+
+#include <algorithm>
+
+#include "hubtether/core/marks.h"
+#include "hubtether/core/names.h"
+#include "hubtether/rules/kinds.h"
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::rbac {
+namespace {
+
+using rules::Side;
+
+std::vector<rules::Permission> permissions_of(const config::Config& config) {
+  const config::Record& record = config.record;
+  const std::string& home = config.worker.ns;
+  std::vector<rules::Permission> all{
+      {Side::hub, record.api_version, record.kind, record.ns, rules::read_verbs, "", record.name},
+      {Side::worker, kube::leases.api_version, "Lease", home, {"get", "list", "watch", "create", "update"}},
+      {Side::worker, "v1", "ConfigMap", home, {"get", "list", "watch", "create", "update", "patch", "delete"}},
+      {Side::worker, "v1", "Event", home, {"create"}}};
+  if (config.report) {
+    const std::string lease = std::string(marks::report_prefix) + record.name;
+    all.push_back({Side::hub, kube::leases.api_version, "Lease", record.ns, {"create", "patch"}, "", lease});
+  }
+  if (config.renews_a_hub_token()) {
+    all.push_back(
+        {Side::worker, "v1", "Secret", home, {"get", "list", "watch", "create", "patch"}, "", marks::token_secret});
+  }
+  for (const rules::Rule& rule : config.build_rules()) {
+    for (rules::Permission permission : rule.permissions) {
+      // A rule writes the status of this worker's record alone, and the others' hold their claims.
+      if (permission.side == Side::hub && permission.kind == record.kind && permission.subresource == "status")
+        permission.name = record.name;
+      all.push_back(std::move(permission));
+    }
+  }
+  return all;
+}
+
+kube::Resource by_convention(const rules::Permission& permission) {
+  const std::string plural = permission.kind == "*" ? "*" : rules::usual_plural(permission.kind);
+  return {permission.api_version, permission.kind, plural,
+          !rules::is_known_cluster_scoped(group_of(permission.api_version), permission.kind)};
+}
+
+// One grant for each resource and place, and none for what a wider one covers.
+std::vector<Grant> merged(std::vector<Grant> grants) {
+  const auto covers = [](const Grant& wide, const Grant& narrow) {
+    return (wide.ns.empty() || wide.ns == narrow.ns) && (wide.name.empty() || wide.name == narrow.name) &&
+           std::tie(wide.group, wide.resource, wide.subresource) ==
+               std::tie(narrow.group, narrow.resource, narrow.subresource);
+  };
+  std::ranges::sort(grants, {}, [](const Grant& grant) {  // the wider first
+    return std::tie(grant.ns, grant.group, grant.resource, grant.subresource, grant.name, grant.verbs);
+  });
+  std::vector<Grant> kept;
+  for (Grant& grant : grants) {
+    for (Grant& wide : kept) {
+      if (!covers(wide, grant)) continue;
+      std::erase_if(grant.verbs, [&](const std::string& verb) { return std::ranges::count(wide.verbs, verb) > 0; });
+      if (!covers(grant, wide)) continue;
+      wide.verbs.insert(wide.verbs.end(), grant.verbs.begin(), grant.verbs.end());
+      grant.verbs.clear();
+    }
+    if (!grant.verbs.empty()) kept.push_back(std::move(grant));
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::string Grant::str() const {
+  if (resource == "*") return ns.empty() ? "everything" : "everything in " + ns;
+  return resource + (group.empty() ? "" : "." + group) + (subresource.empty() ? "" : "/" + subresource) +
+         (name.empty() ? "" : " " + name) + (ns.empty() ? "" : " in " + ns);
+}
+
+std::set<Kind> kinds_needed(const config::Config& config, Side side) {
+  std::set<Kind> kinds;
+  for (const rules::Permission& permission : permissions_of(config)) {
+    if (permission.side == side && permission.kind != "*") kinds.emplace(permission.api_version, permission.kind);
+  }
+  return kinds;
+}
+
+std::vector<Grant> grants_needed(const config::Config& config, Side side, const Discovery& discovery,
+                                 const std::optional<kube::ServiceAccount>& renewing) {
+  std::vector<Grant> grants;
+  for (const rules::Permission& permission : permissions_of(config)) {
+    if (permission.side != side) continue;
+    const auto answer = discovery.find({permission.api_version, permission.kind});
+    const Result<kube::Resource> known = answer != discovery.end() ? answer->second : fail("not asked");
+    const kube::Resource resource = known.value_or(by_convention(permission));
+    const std::string unserved = !known && known.error().fault == Fault::not_served ? known.error().message : "";
+    // `bind` is checked in the binding's namespace, even for a ClusterRole.
+    const bool local = resource.namespaced || permission.verbs.front() == "bind";
+    grants.push_back({local ? permission.ns : "", permission.kind == "*" ? "*" : group_of(permission.api_version),
+                      resource.plural, permission.subresource, permission.name, permission.verbs, unserved});
+  }
+  if (renewing)
+    grants.push_back({renewing->ns, "", kube::service_accounts.plural, "token", renewing->name, {"create"}});
+  return merged(std::move(grants));
+}
+
+std::vector<Grant> stock_worker_grants(const std::string& project) {
+  constexpr const char *controller = "controller.kubeslice.io", *worker = "worker.kubeslice.io";
+  const std::vector<std::string> every_verb{"get", "list", "watch", "create", "update", "patch", "delete"};
+  std::vector<Grant> grants{{project, controller, "serviceexportconfigs", "", "", every_verb},
+                            {project, worker, "workerslicegwrecyclers", "", "", every_verb},
+                            {project, "", "secrets", "", "", {"get", "list", "watch", "create", "update", "patch"}},
+                            {project, "", "events", "", "", {"create", "patch"}}};
+  for (const auto& [group, resource] : {std::pair(controller, "clusters"),
+                                        {controller, "vpnkeyrotations"},
+                                        {worker, "workersliceconfigs"},
+                                        {worker, "workerslicegateways"},
+                                        {worker, "workerserviceimports"}}) {
+    grants.push_back({project, group, resource, "", "", {"get", "list", "watch", "update", "patch"}});
+    grants.push_back({project, group, resource, "status", "", {"get", "update", "patch"}});
+  }
+  return grants;
+}
+
+}  // namespace hubtether::rbac

@@ -1,0 +1,45 @@
+// The stored holds as rows: reading them, choosing among them, and deciding on them.
+#pragma once
+
+#include "hubtether/admin/session.h"
+#include "hubtether/state/store.h"
+
+namespace hubtether::admin {
+
+struct HoldRow {
+  holds::HoldTerms terms;  // with the time that is left now
+  holds::HeldObject object;
+
+  rules::Key key() const;
+  bool is_decided() const { return terms.reason == "approved" || terms.reason == "disowned"; }
+};
+
+struct HoldTable {
+  std::vector<HoldRow> rows;  // by rule and object
+  std::size_t unlisted = 0;
+  std::vector<std::string> warnings;
+  std::string hub;  // that they refer to
+};
+
+Task<Result<HoldTable>> read_holds(Session& session);
+void warn_of_gaps(Session& session, const HoldTable& table);
+
+// Each part that is not empty narrows it.
+struct HoldSelection {
+  std::vector<std::string> objects;  // KIND/NAME
+  std::string ns, rule;
+};
+
+// With their companions. An object or a rule without a hold is an error.
+Result<std::vector<HoldRow>> choose_holds(const std::vector<HoldRow>& rows, const HoldSelection& selection);
+
+// What a decision came to.
+struct Tally {
+  std::vector<HoldRow> done, undone;  // the latter with why, as a sentence about the object
+  std::string request;
+};
+
+// `type` is approve or disown. It waits until that is carried out.
+Task<Result<Tally>> decide(Session& session, std::string type, HoldSelection selection, bool dry_run);
+
+}  // namespace hubtether::admin

@@ -1,0 +1,43 @@
+// The commands that look at one worker and its hubs, and change nothing.
+#pragma once
+
+#include "hubtether/admin/session.h"
+
+namespace hubtether::admin {
+
+enum class Grade { ok, warning, failed };
+
+struct Step {
+  std::string cluster, name;
+  Grade result;
+  std::string detail, remedy;
+};
+
+// Would a failover work? `offline` reads only the files.
+Task<std::vector<Step>> check(Session& session, bool offline);
+
+struct Comparison {
+  struct Row {
+    std::string action, rule, object;
+    bool is_rollback = false;
+    std::vector<std::string> fields;
+  };
+  std::vector<Row> rows;
+  std::vector<std::string> errors;
+};
+
+// What following `hub` would create, change and prune, and which of that would take the worker back.
+Task<Result<Comparison>> diff(Session& session, std::size_t hub);
+
+struct RescuedSource {
+  Json manifest;
+  Json before;  // as the hub has it, if the manifest drops a field; else null
+};
+
+// The sources that `hub` lacks or has older, rebuilt from the worker. It tells of those that cannot be.
+Task<std::vector<RescuedSource>> rescue(Session& session, std::size_t hub, bool with_secrets);
+
+// What gives the agent, or else `user`, its rights on that side. `offline` asks no server for the names of resources.
+Task<std::vector<Json>> access_manifests(Session& session, rules::Side side, std::string user, bool offline);
+
+}  // namespace hubtether::admin
