@@ -19,14 +19,11 @@ std::vector<rules::Permission> permissions_of(const config::Config& config) {
       {Side::hub, record.api_version, record.kind, record.ns, rules::read_verbs, "", record.name},
       {Side::worker, kube::leases.api_version, "Lease", home, {"get", "list", "watch", "create", "update"}},
       {Side::worker, "v1", "ConfigMap", home, {"get", "list", "watch", "create", "update", "patch", "delete"}},
+      {Side::worker, "v1", "Secret", home, {"get", "list", "watch", "create", "patch"}, "", marks::token_secret},
       {Side::worker, "v1", "Event", home, {"create"}}};
   if (config.report) {
     const std::string lease = std::string(marks::report_prefix) + record.name;
     all.push_back({Side::hub, kube::leases.api_version, "Lease", record.ns, {"create", "patch"}, "", lease});
-  }
-  if (config.renews_a_hub_token()) {
-    all.push_back(
-        {Side::worker, "v1", "Secret", home, {"get", "list", "watch", "create", "patch"}, "", marks::token_secret});
   }
   for (const rules::Rule& rule : config.build_rules()) {
     for (rules::Permission permission : rule.permissions) {

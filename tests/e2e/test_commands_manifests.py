@@ -30,6 +30,7 @@ class Printed(ManifestsTest):
         on_the_worker = {
             (home, "leases"): read | {"create", "update"},
             (home, "configmaps"): read | {"create", "update", "patch", "delete"},
+            (home, "secrets", "hubtether-tokens"): read | {"create", "patch"},
             (home, "events"): {"create"},
             (self.worker.namespace, "configmaps"): read | {"create", "patch", "delete"},
         }

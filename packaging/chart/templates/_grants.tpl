@@ -7,12 +7,8 @@ tests/packaging compares it with `hubtether manifests`.
 - {namespace: {{ $home }}, group: coordination.k8s.io, resource: leases, verbs: get list watch create update}
 - {namespace: {{ $home }}, resource: configmaps, verbs: get list watch create update patch delete}
 - {namespace: {{ $home }}, resource: events, verbs: create}
-
-{{- range .Values.config.hubs }}
-  {{- if .renew }}
 - {namespace: {{ $home }}, resource: secrets, name: hubtether-tokens, verbs: get list watch create patch}
-  {{- end }}
-{{- end }}
+
 {{- /* The kubelet renews a pod's own token. */}}
 {{- with .Values.config.worker }}
   {{- if and .renew .kubeconfig }}
