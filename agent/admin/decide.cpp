@@ -66,6 +66,21 @@ Task<Result<std::vector<HoldRow>>> await_holds(Session& session, std::string hub
   co_return asked;
 }
 
+// A Namespace, a CRD or a volume takes data along that no source can bring back, so a broad approval passes over it,
+// and over what is held for being inside it.
+void pass_over_cascading(std::vector<HoldRow>& chosen, Tally& tally) {
+  std::set<holds::ObjectId> ids;
+  for (const HoldRow& row : chosen) {
+    if (!row.is_decided() && (rules::is_cascading(row.key()) || row.terms.reason == "cascading"))
+      ids.insert(row.object.id);
+  }
+  std::erase_if(chosen, [&](const HoldRow& row) {
+    if (!ids.contains(row.object.id)) return false;
+    add_undone(tally, row, "stays held: it is a Namespace, a CRD or a volume, or in one; name it, or give --cascading");
+    return true;
+  });
+}
+
 // Deleting a Namespace deletes what is held inside it, so that is approved and shown with it.
 void add_contents(Session& session, std::vector<HoldRow>& chosen, const std::vector<HoldRow>& all) {
   std::set<std::string> namespaces;
@@ -90,9 +105,10 @@ Task<Result<Tally>> decide(Session& session, std::string type, HoldSelection sel
   if (selection.objects.empty()) warn_of_gaps(session, *table);
   auto chosen = choose_holds(table->rows, selection);
   if (!chosen) co_return fail(chosen.error());
+  Tally tally;
+  if (type == "approve" && selection.objects.empty() && !selection.cascading) pass_over_cascading(*chosen, tally);
   if (type == "approve") add_contents(session, *chosen, table->rows);
 
-  Tally tally;
   std::vector<HoldRow> asked;
   std::set<holds::ObjectId> ids;
   for (HoldRow& row : *chosen) {

@@ -63,7 +63,8 @@ class Parser {
     add("holds", list_holds, Needs::agent, "List every hold, with its reason and the time left",
         "hubtether holds\n  hubtether holds -o json");
     with_selection(add("approve", approve, Needs::agent, "Carry out the prunes, changes and creations that are held",
-                       "hubtether approve configmap/settings -n shop\n  hubtether approve --rule apps --dry-run"));
+                       "hubtether approve configmap/settings -n shop\n  hubtether approve --rule apps --dry-run"))
+        ->add_flag("--cascading", options.holds.cascading, "Also take Namespaces, CRDs and volumes that are not named");
     with_selection(add("disown", disown, Needs::agent, "Leave held objects in place, no longer the agent's",
                        "hubtether disown deployment/web -n shop\n  hubtether disown --all --dry-run"));
     with_worker_login(with_hub(add("rescue", rescue, Needs::worker,
@@ -185,12 +186,13 @@ class Parser {
     sub->add_option("--for", options.duration, "How long (default 1h, at most 168h)")->type_name("DURATION");
   }
 
-  void with_selection(CLI::App* sub) {
+  CLI::App* with_selection(CLI::App* sub) {
     sub->add_option("OBJECT", options.holds.objects, "KIND/NAME")->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     sub->add_option("-n,--namespace", options.holds.ns, "The objects' namespace")->type_name("NAME");
     sub->add_option("--rule", options.holds.rule, "Every hold of this rule")->type_name("NAME");
     sub->add_flag("--all", options.all, "Every hold");
     sub->add_flag("--dry-run", options.dry_run, "Only show which holds that is");
+    return sub;
   }
 
   CLI::App* with_hub(CLI::App* sub) {

@@ -1,13 +1,18 @@
 """`holds`, `approve` and `disown`, and reaching the agent with a bad config or from another machine."""
 
 import json
+import re
 import threading
 
 from lagging import LaggingTest, held, holds_of, wait_for_holds
 
 from tools.e2e.case import exclusive
-from tools.lab import run_hubtether, wait_for_value, wait_until
+from tools.lab import custom_resource_definition, run_hubtether, wait_for_value, wait_until
 from tools.lab.fault_proxy import Answer
+
+
+def kinds(holds):
+    return {re.match(r"\w+", each["object"])[0] for each in holds}
 
 
 class HoldsTest(LaggingTest):
@@ -141,6 +146,37 @@ class Deciding(HoldsTest):
         result = self.run_command(agent, "approve", f"ns/{shop}", "--dry-run")
         self.assertEqual([line.split()[0] for line in result.stdout.splitlines()], ["Namespace", "Secret"])
         self.assertIn("deletes all that it has", result.stderr)
+
+    def test_a_namespace_a_crd_or_a_volume_is_taken_only_by_name_or_with_cascading(self):
+        shop, apps = f"{self.scenario.name}-shop", self.worker.namespace
+        definition = custom_resource_definition(f"{self.scenario.name}.example.com", "Widget")
+        volume = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        shipped = [
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": shop}},
+            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "inside", "namespace": shop}},
+            {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": volume},
+            definition,
+        ]
+        self.config["sync"].append({"name": "apps", "bundle": {"toNamespace": apps}})
+        files = {each["kind"]: json.dumps(each) for each in shipped}
+        self.hub_a.config_maps.apply("shop", metadata={"labels": {"hubtether.io/bundle": ""}}, data=files)
+        self.hub_a.put("plain", "1")
+        agent = self.follow_hub_a()
+        agent.wait_for_count("synced", 6)
+        self.hub_b.promote(at=60)
+        wait_until("the holds", lambda: set(files) | {"ConfigMap"} <= kinds(holds_of(agent)))
+
+        result = self.json_of(agent, "approve", "--all", expect=1)
+        self.assertEqual((kinds(result["done"]), kinds(result["undone"])), ({"ConfigMap"}, set(files)))
+        result = self.run_command(agent, "approve", "--rule", "apps", expect=1)
+        self.assertEqual((result.stdout, result.stderr.count("give --cascading")), ("", 4))
+        self.assertEqual({each["reason"] for each in holds_of(agent)} & {"approved"}, set())
+        self.assertEqual(kinds(holds_of(agent)), set(files))
+
+        self.assertEqual(kinds(self.json_of(agent, "approve", "pvc/data")["done"]), {"PersistentVolumeClaim"})
+        result = self.json_of(agent, "approve", "--rule", "apps", "--cascading")
+        self.assertEqual(kinds(result["done"]), {"Namespace", "Secret", "CustomResourceDefinition"})
+        self.assertIn("deletionTimestamp", self.fleet.worker.objects("v1", "Namespace")[shop]["metadata"])
 
     def test_a_rules_approval_spares_the_leftovers_of_another(self):
         self.config["sync"].append(self.scenario.mirror_rule("secrets", "v1", "Secret"))

@@ -120,6 +120,6 @@ class Controllers(BundleTest):
 
         self.ship()
         self.agent.wait_for_count("held", 2)
-        self.assertEqual(self.agent.command("approve", "--all").returncode, 0)
+        self.assertEqual(self.agent.command("approve", "--all", "--cascading").returncode, 0)
         wait_for_value("the Namespace", lambda: namespaces.get(name), None, 60)
         self.agent.wait_for_count("objects", 1)

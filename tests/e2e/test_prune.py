@@ -17,8 +17,8 @@ class PruneTest(EndToEndTest):
         for name in names:
             self.hub_a.config_maps.delete(name)
 
-    def approve(self, agent):
-        result = agent.command("approve", "--all")
+    def approve(self, agent, *options):
+        result = agent.command("approve", "--all", *options)
         self.assertEqual(result.returncode, 0, result)
 
 
@@ -198,7 +198,7 @@ class Precious(PruneTest):
             each.delete(name)
         agent.wait_for_count("held", 2)
         keeps_value("being deleted", terminating, [False, False])
-        self.approve(agent)
+        self.approve(agent, "--cascading")
         wait_for_value("being deleted", terminating, [True, True])
 
     def test_a_custom_resource_definition_waits_for_approval(self):
@@ -218,7 +218,7 @@ class Precious(PruneTest):
         self.fleet.hub_a.objects(*kind).delete(name)
         agent.wait_for_count("held", 1)
         keeps_value("whether it exists", exists, True)
-        self.approve(agent)
+        self.approve(agent, "--cascading")
         wait_for_value("whether it exists", exists, False)
 
 

@@ -28,6 +28,7 @@ void warn_of_gaps(Session& session, const HoldTable& table);
 struct HoldSelection {
   std::vector<std::string> objects;  // KIND/NAME
   std::string ns, rule;
+  bool cascading = false;  // an approval also takes the Namespaces, CRDs and volumes that are not named
 };
 
 // With their companions. An object or a rule without a hold is an error.
