@@ -14,10 +14,10 @@ constexpr Duration answer_timeout = 20s;  // longer than a Lease takes to change
 Task<Result<RequestAnswer>> submit(Session& session, std::string type, Json data) {
   kube::Client& worker = session.worker->client();
   const std::string& ns = session.config.worker.ns;
-  const Json body = {{"apiVersion", "v1"},
-                     {"kind", "ConfigMap"},
-                     {"metadata", {{"generateName", type + "-"}, {"labels", {{state::request_label, type}}}}},
-                     {"data", data}};
+  const Json metadata = {{"generateName", type + "-"},
+                         {"labels", {{state::request_label, type}}},
+                         {"annotations", {{state::request_by_command, "true"}}}};
+  const Json body = {{"apiVersion", "v1"}, {"kind", "ConfigMap"}, {"metadata", metadata}, {"data", data}};
   auto request = co_await worker.call(
       {.method = "POST", .path = kube::config_maps.path(ns), .body = dump(body), .timeout = 10s}, {});
   if (!request) co_return fail("cannot store the request", request.error());

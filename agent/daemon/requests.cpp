@@ -56,6 +56,7 @@ void Requests::take(const Json& object, bool predates_watch) {
   stored.request = {text_at(object, "metadata", "labels", state::request_label), text_at(object, "data", "hub"),
                     text_at(object, "data", "for"), text_at(object, "data", "holds")};
   stored.created = parse_time(text_at(object, "metadata", "creationTimestamp")).value_or(runtime::wall_time());
+  stored.by_command = text_at(object, "metadata", "annotations", state::request_by_command) == "true";
   const Json status = parse_json(text_at(object, "metadata", "annotations", state::request_status)).value_or(Json());
   stored.status = finished_at(status) ? status : Json();
   if (!stored.status.is_null()) stored.request = {};  // it may be large, and stays for a day
@@ -114,7 +115,7 @@ bool Requests::is_unreported(const Stored& stored) const {
   return stored.status.is_null() && outcomes_.contains(stored.uid) && callbacks_.state_stored();
 }
 
-// Annotates a request with its outcome, or deletes one that has had the annotation for a day.
+// Annotates a request with its outcome, or deletes a command's that has had the annotation for a day.
 Task<Result<>> Requests::write(const Stored& stored) {
   kube::Call call{.path = kube::config_maps.path(ns_, stored.name),
                   .timeout = kube::patient_timeout,
@@ -143,7 +144,8 @@ Task<> Requests::maintain() {
     if (current_) execute_new();
     const auto next = std::ranges::find_if(stored_, [&](const auto& each) {
       const auto finished = finished_at(each.second.status);
-      return finished ? runtime::wall_time() - *finished > kept_for_audit : is_unreported(each.second);
+      return finished ? each.second.by_command && runtime::wall_time() - *finished > kept_for_audit
+                      : is_unreported(each.second);
     });
     if (!current_ || next == stored_.end()) {
       co_await wake_.wait(scope_.token(), 10min);

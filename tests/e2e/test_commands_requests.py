@@ -239,16 +239,20 @@ class AsConfigMaps(RequestTest):
             self.worker.wait_for("origin", "hub-a")
             self.stored.delete("drill")
 
-    def test_a_finished_one_is_kept_for_a_day_and_then_removed(self):
-        for hours in (23, 25):
+    def test_a_finished_one_is_removed_after_a_day_if_a_command_made_it(self):
+        def finished_ago(hours):
             finished = f"{datetime.now(UTC) - timedelta(hours=hours):%Y-%m-%dT%H:%M:%SZ}"
             condition = {"type": "Executed", "status": "True", "reason": "Pinned", "lastTransitionTime": finished}
-            annotations = {STATUS: json.dumps({"conditions": [condition]})}
-            metadata = {"labels": {LABEL: "pin"}, "annotations": annotations}
-            self.stored.create(f"{hours}-hours-old", metadata=metadata, data={"hub": "hub-b"})
-        self.stored.create("no-request", metadata={"annotations": annotations})
-        self.follow_hub_a()
-        kept = {"23-hours-old", "no-request", "hubtether-state"}
+            return json.dumps({"conditions": [condition]})
+
+        agent = self.follow_hub_a()
+        young, old = (self.json_of(agent, "unpin")["request"] for _ in range(2))
+        self.request("from-git", "unpin")
+        self.status_of("from-git")
+        self.stored.create("no-request", metadata={"annotations": self.stored[old]["metadata"]["annotations"]})
+        for name, hours in ((young, 23), ("from-git", 25), ("no-request", 25), (old, 25)):
+            self.stored.annotate(name, STATUS, finished_ago(hours))
+        kept = {young, "from-git", "no-request", "hubtether-state"}
         wait_for_value("the ConfigMaps", self.stored.names, kept)
         keeps_value("the ConfigMaps", self.stored.names, kept, 1)
 

@@ -33,6 +33,7 @@ class Requests final : kube::WatchHandler {
     Request request;
     Json status;  // null until it is shown
     WallTime created;
+    bool by_command = false;
     bool predates_watch = false;
     std::uint64_t arrival = 0;
   };

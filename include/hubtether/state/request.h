@@ -11,6 +11,8 @@ namespace hubtether::state {
 
 inline constexpr const char* request_label = "hubtether.io/request";
 inline constexpr const char* request_status = "hubtether.io/status";
+// The agent deletes only a request with this annotation. Any other may live in Git, and would come back and run again.
+inline constexpr const char* request_by_command = "hubtether.io/made-by-command";
 
 // Of a pin or a pause. An hour, if `text` is empty.
 inline Result<Duration> request_duration(const std::string& text) {
