@@ -8,18 +8,24 @@ set(generated_dir ${CMAKE_CURRENT_BINARY_DIR}/packaging)
 set(data_dir ${CMAKE_INSTALL_DATADIR}/hubtether)
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/hubtether)
 
-configure_file(${packaging_dir}/hubtether.1.in ${generated_dir}/hubtether.1 @ONLY)
+# The program writes its own man page and completions.
+set(HUBTETHER_NATIVE hubtether CACHE STRING "For a cross-build: the path of the same version, built for this machine")
+add_custom_command(TARGET hubtether POST_BUILD
+                   COMMAND ${HUBTETHER_NATIVE} __man > ${generated_dir}/hubtether.1
+                   COMMAND ${HUBTETHER_NATIVE} completion bash > ${generated_dir}/hubtether.bash
+                   COMMAND ${HUBTETHER_NATIVE} completion zsh > ${generated_dir}/hubtether.zsh
+                   COMMAND ${HUBTETHER_NATIVE} completion fish > ${generated_dir}/hubtether.fish)
 configure_file(${packaging_dir}/install-service.cmake.in ${generated_dir}/install-service.cmake @ONLY)
 
 install(TARGETS hubtether)
 install(SCRIPT ${generated_dir}/install-service.cmake)
 install(FILES ${repository_dir}/systemd/hubtether.sysusers DESTINATION lib/sysusers.d RENAME hubtether.conf)
 install(FILES ${generated_dir}/hubtether.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES ${packaging_dir}/completion/hubtether.bash
+install(FILES ${generated_dir}/hubtether.bash
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME hubtether)
-install(FILES ${packaging_dir}/completion/hubtether.zsh
+install(FILES ${generated_dir}/hubtether.zsh
         DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions RENAME _hubtether)
-install(FILES ${packaging_dir}/completion/hubtether.fish
+install(FILES ${generated_dir}/hubtether.fish
         DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(DIRECTORY ${packaging_dir}/monitoring DESTINATION ${data_dir} PATTERN "*_test.yaml" EXCLUDE)
 install(DIRECTORY ${repository_dir}/docs/ DESTINATION ${doc_dir})

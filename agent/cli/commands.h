@@ -46,10 +46,7 @@ Task<int> disown(admin::Session& session, const Options& options);
 Task<int> rescue(admin::Session& session, const Options& options);
 Task<int> manifests(admin::Session& session, const Options& options);
 
-// They need no config.
-using PlainCommand = int (*)(const Options&);
-int version(const Options& options);
-int completion(const Options& options);
+using PlainCommand = int (*)(const Options&);  // it needs no config
 
 using FleetCommand = Task<int> (*)(admin::FleetSession&, const Options&);
 Task<int> fleet_enroll(admin::FleetSession& session, const Options& options);

@@ -1,12 +1,23 @@
 #include "parser.h"
 
-#include <CLI/CLI.hpp>
-
+#include "build_facts.h"
 #include "hubtether/fleet/fleet_file.h"
+#include "manual.h"
 #include "output.h"
 
 namespace hubtether::cli {
 namespace {
+
+int version(const Options& options) {
+  options.json() ? print_json({{"version", HUBTETHER_VERSION}, {"commit", build_facts::commit}})
+                 : print_line(std::string("hubtether " HUBTETHER_VERSION ", commit ") + build_facts::commit);
+  return fine;
+}
+
+int completion(const Options& options) {
+  std::fputs(completion_scripts().at(options.shell).c_str(), stdout);
+  return fine;
+}
 
 class Parser {
  public:
@@ -126,11 +137,12 @@ class Parser {
            "hubtether completion bash\n  source <(hubtether completion zsh)")
         ->callback([this] { chosen = completion; })
         ->add_option("SHELL", options.shell, "The shell")
-        ->check(CLI::IsMember({"bash", "zsh", "fish"}))
+        ->check(CLI::IsMember(completion_scripts()))
         ->required();
     add_to(&app, "help", "Explain a command", "hubtether help fleet promote")->prefix_command()->callback([this] {
       topic = app.get_subcommand("help")->remaining();
     });
+    app.add_subcommand("__man")->group("");  // for the build
   }
 
   static CLI::App* add_to(CLI::App* parent, const char* name, const char* summary, const std::string& examples) {
@@ -234,6 +246,8 @@ int print_help(const CLI::App& app, const std::vector<std::string>& topic) {
 
 tl::expected<Invocation, int> parse_command_line(int argc, const char* const* argv) {
   const auto parser = std::make_unique<Parser>();
+  if (argc > 2 && std::string_view(argv[1]) == "__complete")  // an unfinished line does not parse
+    return tl::unexpected(print_completions(parser->app, {argv + 2, argv + argc}) ? fine : finding);
   try {
     parser->app.parse(argc, argv);
   } catch (const CLI::Success& help) {
@@ -242,6 +256,10 @@ tl::expected<Invocation, int> parse_command_line(int argc, const char* const* ar
     return tl::unexpected(complain(misuse, std::string(mistake.what()) + "; see hubtether --help"));
   }
   if (parser->app.got_subcommand("help")) return tl::unexpected(print_help(parser->app, parser->topic));
+  if (parser->app.got_subcommand("__man")) {
+    print_man_page(parser->app);
+    return tl::unexpected(fine);
+  }
   if (!parser->chosen) {
     std::fputs(parser->app.help().c_str(), stderr);  // or that of `fleet`, if it stands alone
     return tl::unexpected(misuse);

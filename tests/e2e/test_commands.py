@@ -7,7 +7,6 @@ import shlex
 import subprocess
 from contextlib import suppress
 
-from tools import REPOSITORY
 from tools.e2e import EndToEndTest
 from tools.lab import RELOCATE, run_hubtether, wait_until
 from tools.lab.fault_proxy import Answer
@@ -122,11 +121,6 @@ class Conventions(CommandTest):
             result = run_hubtether(*words)
             self.assertEqual((result.returncode, result.stdout), (2, ""), words)
         self.assertIn("enroll", run_hubtether("fleet").stderr)
-
-    def test_completion_prints_the_scripts_that_the_packages_install(self):
-        for shell in ("bash", "zsh", "fish"):
-            script = (REPOSITORY / f"packaging/completion/hubtether.{shell}").read_text()
-            self.assertEqual(run_hubtether("completion", shell).stdout, script)
 
     def test_kubeconfig_in_the_environment_stands_in_where_the_config_names_none(self):
         env = {"KUBECONFIG": f"{self.scenario.folder}/absent:{self.config['worker'].pop('kubeconfig')}"}

@@ -80,6 +80,7 @@ class InstalledFiles(unittest.TestCase):
         self.root = scratch(self)
         run("dpkg-deb", "--extract", DEB, self.root)
         self.config = self.root / "etc/hubtether/config.yaml"
+        self.shell_env = ("env", f"HOME={self.root}", f"PATH={self.root}/usr/bin:/usr/bin:/bin")
         self.commands = commands_and_options()
         self.assertIn("--offline", self.commands["check"])
         self.assertIn("--force", self.commands["fleet promote"])
@@ -159,14 +160,14 @@ class InstalledFiles(unittest.TestCase):
     def test_bash_completes_commands_options_hubs_and_rules(self):
         script = """source "$0"; COMP_WORDS=(hubtether "$@") COMP_CWORD=$#
             _hubtether hubtether "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
-        bash = ("bash", "-c", script, self.root / COMPLETIONS["bash"])
+        bash = (*self.shell_env, "bash", "-c", script, self.root / COMPLETIONS["bash"])
         self.check_completion(lambda line: set(run(*bash, *line.split(" "), cwd=self.root).split()))
 
     def test_zsh_completes_commands_options_hubs_and_rules(self):
-        zsh = ("zsh", Path(__file__).with_name("complete.zsh"), (self.root / COMPLETIONS["zsh"]).parent)
+        zsh = (*self.shell_env, "zsh", Path(__file__).with_name("complete.zsh"), (self.root / COMPLETIONS["zsh"]).parent)
         self.check_completion(lambda line: set(run(*zsh, f"hubtether {line}", cwd=self.root).split()))
 
     def test_fish_completes_commands_options_hubs_and_rules(self):
         script = 'source $argv[1]; complete --do-complete "hubtether $argv[2]" | cut -f 1'
-        fish = ("env", f"HOME={self.root}", "fish", "--no-config", "-c", script, self.root / COMPLETIONS["fish"])
+        fish = (*self.shell_env, "fish", "--no-config", "-c", script, self.root / COMPLETIONS["fish"])
         self.check_completion(lambda line: set(run(*fish, line, cwd=self.root).split()))
