@@ -19,6 +19,13 @@ FLEET_COMMANDS = ("enroll", "status", "promote", "remove")
 COLOUR = re.compile(r"\x1b\[(?:0|3[1-3])m")
 
 
+def approve_all(agent, *options):
+    """The status counts a hold before the list that `approve` reads is stored, so this waits for the list."""
+    held = agent.count("held")
+    wait_until("the list of holds", lambda: len(json.loads(agent.command("holds", "-o", "json").stdout)["holds"]) == held)
+    return agent.command("approve", "--all", *options)
+
+
 class CommandTest(EndToEndTest):
     def run_command(self, agent, *arguments, expect=0):
         result = agent.command(*arguments)

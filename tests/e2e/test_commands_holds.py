@@ -178,7 +178,7 @@ class Deciding(HoldsTest):
         self.assertEqual(kinds(result["done"]), {"Namespace", "Secret", "CustomResourceDefinition"})
         self.assertIn("deletionTimestamp", self.fleet.worker.objects("v1", "Namespace")[shop]["metadata"])
 
-    def test_a_rules_approval_spares_the_leftovers_of_another(self):
+    def test_a_prune_is_approved_while_another_rule_cannot_list(self):
         self.config["sync"].append(self.scenario.mirror_rule("secrets", "v1", "Secret"))
         self.hub_a.secrets.apply("password")
         agent = self.fail_over_behind_with_a_secret()
@@ -186,8 +186,8 @@ class Deciding(HoldsTest):
         agent.reload()
         wait_for_value("the leftovers", lambda: agent.status()["leftovers"], 1)
         agent.wait_for_count("held", len(self.HOLDS))
-        self.run_command(agent, "approve", "--rule", "config")
-        self.assertEqual(self.values(), {"image": "v0", "gone": "1", "recent": None})
+        self.run_command(agent, "approve", "cm/recent")
+        self.assertEqual(self.values(), {"image": "v3", "gone": None, "recent": None})
         self.assertEqual(self.worker.secrets.names(), {"password"})
 
     def fail_over_behind_with_a_secret(self):

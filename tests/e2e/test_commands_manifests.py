@@ -5,7 +5,7 @@ import re
 import yaml
 from hive import HiveTest
 from kubeslice import KubeSliceTest
-from test_commands import CommandTest
+from test_commands import CommandTest, approve_all
 
 from tools.lab import allow, wait_for_value, wait_until
 from tools.lab.scenario import RECORD_NAME
@@ -118,7 +118,7 @@ class Enough(LeastPrivilegeTest):
         self.hub_b.promote(at=60)
         self.worker.wait_for("origin", "hub-b")
         agent.wait_for_count("held", 1)
-        self.run_command(agent, "approve", "--all")
+        self.assertEqual(approve_all(agent).returncode, 0)
         self.worker.wait_for("only-on-hub-a", None)
         wait_until("an Event", lambda: self.worker.events("HubSwitched"))
 

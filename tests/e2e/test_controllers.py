@@ -1,6 +1,7 @@
 """Beside the real kube-controller-manager. It acts on the whole worker, so these tests run alone."""
 
 from bundles import RBAC, BundleTest, config_map, container_of, job, manifest, web
+from test_commands import approve_all
 
 from tools.e2e import exclusive
 from tools.lab import allow, wait_for_value, wait_until
@@ -120,6 +121,6 @@ class Controllers(BundleTest):
 
         self.ship()
         self.agent.wait_for_count("held", 2)
-        self.assertEqual(self.agent.command("approve", "--all", "--cascading").returncode, 0)
+        self.assertEqual(approve_all(self.agent, "--cascading").returncode, 0)
         wait_for_value("the Namespace", lambda: namespaces.get(name), None, 60)
         self.agent.wait_for_count("objects", 1)

@@ -3,6 +3,7 @@
 import time
 
 from hive import CLUSTER, HiveTest
+from test_commands import approve_all
 
 from tools.e2e import EndToEndTest, exclusive
 from tools.lab import allow, keeps_value, wait_for_value, wait_until
@@ -74,7 +75,7 @@ class HeldTest(EndToEndTest):
         self.assert_taken_back()
 
     def approve(self):
-        result = self.agent.command("approve", "--all", "-o", "json")
+        result = approve_all(self.agent, "-o", "json")
         self.assertRegex(result.stdout, '"request": "approve-', result)  # The agent has taken it.
 
 

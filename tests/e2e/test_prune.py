@@ -1,5 +1,7 @@
 """When the agent deletes, and above all when it does not."""
 
+from test_commands import approve_all
+
 from tools.e2e import EndToEndTest
 from tools.lab import RELOCATE, allow, custom_resource_definition, keeps_value, wait_for_value, wait_until
 from tools.lab.fault_proxy import Answer
@@ -18,7 +20,7 @@ class PruneTest(EndToEndTest):
             self.hub_a.config_maps.delete(name)
 
     def approve(self, agent, *options):
-        result = agent.command("approve", "--all", *options)
+        result = approve_all(agent, *options)
         self.assertEqual(result.returncode, 0, result)
 
 
