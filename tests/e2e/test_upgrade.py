@@ -1,132 +1,164 @@
-"""What the last release stored and wrote opens whole in this version."""
+"""What the last release stored and wrote opens whole in this version.
+
+Each test starts from what that release really left on the clusters, in tests/data/upgrade. The stories that led there
+are in tests/upgrade, which runs the same tests after the release itself.
+"""
+
+import json
 
 from bundles import RBAC, job, manifest, web
-from hive import HiveTest, patch_of
-from kubeslice import SYSTEM, KubeSliceTest
-from lagging import LaggingTest, wait_for_holds
+from hive import HiveTest
+from kubeslice import KubeSliceTest
 
+from tools import REPOSITORY
 from tools.e2e import EndToEndTest
-from tools.lab import allow, keeps_value, wait_for_value, wait_until
-from tools.lab.programs import hubtether, released_hubtether
+from tools.lab import allow, keeps_value, snapshot, wait_for_value
+from tools.lab.scenario import RECORD_NAME
+
+MARK = "hubtether.io/"
+MANY = [f"many-{index}" for index in range(12)]
 
 
-def start_the_release(scenario):
-    agent = scenario.new_agent()
-    agent.program = released_hubtether()
-    agent.start()
-    return agent
+def holds_of(agent):
+    result = agent.command("holds", "-o", "json")
+    assert result.returncode == 0, result
+    return {hold["object"].rpartition(" ")[2].rpartition("/")[2]: hold for hold in json.loads(result.stdout)["holds"]}
 
 
-def upgrade(agent):
-    agent.stop()
-    agent.program = hubtether()
-    agent.start()
-    agent.wait_until_settled()
+def reasons(agent):
+    """By the name of the object: what is held back, and why."""
+    return {name: (hold["action"], hold["reason"]) for name, hold in holds_of(agent).items()}
 
 
-class Mirror(EndToEndTest):
-    def run_command(self, agent, *arguments):
+def marks_of(item):
+    both = item["metadata"].get("labels", {}) | item["metadata"].get("annotations", {})
+    return {key: value for key, value in both.items() if key.startswith(MARK)}
+
+
+class UpgradeTest(EndToEndTest):
+    """Digests cover namespaces, so each class has one test, and a scenario with a name of its own."""
+
+    def leave_as_the_release_did(self):
+        snapshot.restore(self.scenario, REPOSITORY / f"tests/data/upgrade/{self.scenario.name}.json")
+
+    def upgrade(self):
+        self.audit = self.worker.audit()
+        agent = self.start_agent()
+        agent.wait_until_settled(timeout=60)
+        return agent
+
+    def run_command(self, agent, *arguments, expect=0):
         result = agent.command(*arguments)
-        self.assertEqual(result.returncode, 0, result)
+        self.assertEqual(result.returncode, expect, result)
 
-    def holds(self):
-        """By reason: the stored ids, and the least time waited."""
-        holds = {}
-        for batch in self.worker.stored_state()["prune"]["holds"]:
-            ids, waited = holds.get(batch["reason"], (set(), batch["waitedMs"]))
-            ids |= {batch["objects"][start : start + 16] for start in range(0, len(batch["objects"]), 16)}
-            holds[batch["reason"]] = ids, min(waited, batch["waitedMs"])
-        return holds
+    def written(self):
+        """The names of the objects that have been written since the upgrade."""
+        requests = self.audit.requests()
+        return {each.name for each in requests if each.is_write and each.namespace != self.worker.home}
 
-    def test_the_election_the_holds_the_pin_and_the_marks(self):
-        def summary():
-            status = agent.status()
-            return agent.phase(), status["switches"], status["pin"], agent.count("held"), agent.count("objects")
 
-        self.config["sync"].append(self.scenario.mirror_rule("secrets", "v1", "Secret"))
-        self.scenario.make_hub_a_active()
-        for hub in self.hubs:
-            hub.put("origin", hub.name)
-        self.hub_a.put("missing", "1")
-        for index in range(12):
-            self.hub_a.secrets.apply(f"one-of-many-{index}")
-        agent = start_the_release(self.scenario)
-        wait_for_value("the synced objects", lambda: agent.count("synced"), 14)
-        self.hub_b.promote(at=60)
-        agent.wait_for_count("held", 13)
-        self.worker.wait_for("origin", "hub-b")
-        self.worker.keeps("missing", "1", 1)  # Its timer runs until the pin stops it.
-        self.run_command(agent, "pin", "hub-b")
-        before = summary()
-        agent.stop()
-        holds, state = self.holds(), self.worker.stored_state()
-        self.assertEqual({reason: len(ids) for reason, (ids, _) in holds.items()}, {"missing": 1, "mass": 12})
-        self.assertGreater(holds["missing"][1], 0)
+class Holds(UpgradeTest):
+    """The worker has failed over to a hub-b that was behind, and something is held for each reason that there is."""
 
-        audit = self.worker.audit()
-        upgrade(agent)
-        wait_for_value("(phase, switches, pin, held, objects)", summary, before)
-        keeps_value("the writes", lambda: audit.writes(self.worker.namespace), [])
-        agent.stop()
-        self.assertEqual(self.holds(), holds)
-        for part in ("election", "serving", "switches", "pin", "requests"):
+    scenario_name = "upgrade-holds"
+    HELD = {
+        "image": ("change", "rollback"),
+        "gone": ("create", "rollback"),
+        "password": ("change", "rollback"),
+        "revoked": ("create", "rollback"),
+        "recent": ("prune", "missing"),  # hub-b never had it.
+        "upgrade-holds-shop": ("prune", "cascading"),
+        **dict.fromkeys(MANY, ("prune", "mass")),
+    }
+    OF_SECRETS = {"password", "steady", "from-a-secret", "login", "upgrade-holds-shop"}
+
+    def setUp(self):
+        super().setUp()
+        self.config["prune"] = {"maxPercent": 90}  # So that one rule loses too many, and not all rules together.
+        self.config["sync"] += [
+            self.scenario.mirror_rule("many", "v1", "ConfigMap", labelSelector="many=yes"),
+            self.scenario.mirror_rule("secrets", "v1", "Secret", labelSelector="ship=yes"),
+            {"name": "apps", "bundle": {"kind": "Secret", "toNamespace": self.worker.namespace}},
+        ]
+
+    def leave_as_the_release_did(self):
+        """The state has the resource version of hub-b's promotion, which no restore can keep."""
+        super().leave_as_the_release_did()
+        state = self.worker.stored_state()
+        state["rollback"]["promoted"]["version"] = int(self.hub_b.records[RECORD_NAME]["metadata"]["resourceVersion"])
+        self.worker.home_config_maps.merge("hubtether-state", data={"state.json": json.dumps(state)})
+
+    def objects(self):
+        shop = self.fleet.worker.objects("v1", "Namespace")[f"{self.scenario.name}-shop"]
+        found = [shop, *self.worker.config_maps.items(), *self.worker.secrets.items()]
+        return {each["metadata"]["name"]: each for each in found}
+
+    def contents(self):
+        return {name: (each["metadata"]["uid"], each.get("data")) for name, each in self.objects().items()}
+
+    def test_they_go_on_and_can_be_ended_and_no_content_changes(self):
+        self.leave_as_the_release_did()
+        contents, state = self.contents(), self.worker.stored_state()
+        agent = self.upgrade()
+
+        wait_for_value("the marks of the disowned object", lambda: marks_of(self.objects()["theirs"]), {})
+        wait_for_value("the holds", lambda: reasons(agent), self.HELD)
+        keeps_value("the worker's objects", self.contents, contents)
+        self.assertEqual(self.written() - self.OF_SECRETS, {"theirs"})
+        self.assertEqual(agent.phase(), ("Following", "hub-b"))
+
+        agent.restart()
+        agent.wait_until_settled()
+        wait_for_value("the holds", lambda: reasons(agent), self.HELD)
+        self.assertEqual(self.contents(), contents)
+        for part in ("election", "serving", "switches"):
             self.assertEqual(self.worker.stored_state()[part], state[part])
 
-        agent.start()
-        agent.wait_for_count("held", 13)
-        self.run_command(agent, "unpin")
-        self.run_command(agent, "approve", "--all")
-        wait_for_value("the Secrets", self.worker.secrets.names, set())
-        wait_for_value("the ConfigMaps", self.worker.config_maps.names, {"origin"})
+        self.hub_b.secrets.merge("password", stringData={"value": "new"})
+        wait_for_value("the holds", lambda: reasons(agent).keys(), self.HELD.keys() - {"password"})
+        self.assertEqual(self.contents(), contents)
+        self.run_command(agent, "approve", "--rule", "many")
+        self.run_command(agent, "approve", "configmap/image", "configmap/recent")
+        self.assertEqual(self.worker.config_maps.names(), {"origin", "image", "same", "theirs", "from-a-secret"})
+        self.assertEqual(self.worker.value("image"), "v0")
+
         self.hub_b.relay.cut()
         agent.wait_for_phase("Searching")
         agent.wait_for_verdict("hub-a", "Superseded")
 
 
-class RollbackGuard(LaggingTest):
-    def test_it_guards_what_the_release_wrote(self):
-        self.scenario.make_hub_a_active()
-        for hub in self.hubs:
-            hub.put("origin", hub.name)
-        self.put_on_both("image", "v0")
-        agent = start_the_release(self.scenario)
-        agent.wait_for_count("synced", 2)
-        upgrade(agent)
-        self.change("image", "v1")
-        self.fail_over()
-        wait_for_holds(agent, image="change")
+class Evidence(UpgradeTest):
+    """The worker follows hub-a. hub-b is behind, and is promoted only after the upgrade."""
 
-    def test_a_downgrade_keeps_the_prunes_held_and_forgets_the_rollbacks_and_the_pause(self):
-        agent = self.fail_over_behind()
-        self.run_command(agent, "pause")
-        agent.stop()
-        agent.program = released_hubtether()
-        agent.start()
-        wait_for_value("the worker's objects", self.values, {"image": "v0", "gone": "1", "recent": "1"})
-        agent.wait_for_count("held", 1)
-        upgrade(agent)
-        wait_for_holds(agent, recent="prune")
+    scenario_name = "upgrade-evidence"
+
+    def setUp(self):
+        super().setUp()
+        self.config["sync"].append(self.scenario.mirror_rule("secrets", "v1", "Secret", labelSelector="ship=yes"))
+
+    def test_what_the_release_knew_to_be_older_or_wrote_last_is_held(self):
+        self.leave_as_the_release_did()
+        agent = self.upgrade()
+        self.hub_a.put("same", "2")
+        self.worker.wait_for("same", "2")
+        self.hub_b.promote(at=60)
+        self.worker.wait_for("origin", "hub-b")
+        held = {name: Holds.HELD[name] for name in ("image", "gone", "password", "revoked", "recent")}
+        wait_for_value("the holds", lambda: reasons(agent), held | {"same": ("change", "rollback")})
 
 
-class Workloads(EndToEndTest):
-    def mirror(self, *objects):
-        self.config["sync"] = []
-        for each in objects:
-            group, kind = each["apiVersion"].rpartition("/")[0], each["kind"]
-            rule = self.scenario.mirror_rule(kind.lower(), each["apiVersion"], kind, labelSelector="ship=yes")
-            self.config["sync"].append(rule)
-            each["metadata"]["labels"] = {"ship": "yes"}
-            self.hub_a.grant(allow("get list watch", f"{kind.lower()}s", group))
-            self.hub_a.objects(each["apiVersion"], kind).create(each["metadata"]["name"], **each)
+class Workloads(UpgradeTest):
+    scenario_name = "upgrade-workloads"
 
-    def test_only_what_was_wrong_is_rewritten(self):
+    def setUp(self):
+        super().setUp()
         claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
         role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": "view"}
         token = {"name": "kube-api-access-x7k2p"}  # As the hub's admission adds it.
         main = {"name": "main", "image": "main", "volumeMounts": [{**token, "mountPath": "/var/run/secrets"}]}
         volume = {**token, "projected": {"sources": [{"configMap": {"name": "kube-root-ca.crt"}}]}}
         pod = {"nodeName": "on-the-hub", "containers": [main], "volumes": [volume]}
-        self.mirror(
+        self.sources = [
             web(replicas=2),
             job("migrate:1", ttlSecondsAfterFinished=60),
             manifest("v1", "Service", "web", spec={"ports": [{"port": 80}]}),
@@ -134,93 +166,51 @@ class Workloads(EndToEndTest):
             manifest("v1", "PersistentVolumeClaim", "data", spec=claim),
             manifest(f"{RBAC}/v1", "RoleBinding", "crew", roleRef=role),
             manifest("v1", "Pod", "placed", spec=pod),
-        )
-        self.scenario.make_hub_a_active()
-        # As the hub's own controller does once there is a default class.
-        claims = self.hub_a.objects("v1", "PersistentVolumeClaim")
-        path, defaulted = f"{claims.path}/data?fieldManager=kube-controller-manager", {"storageClassName": "fast"}
-        claims.client.request("PATCH", path, {"spec": defaulted}, "application/merge-patch+json")
-        agent = start_the_release(self.scenario)
-        wait_for_value("the synced objects", lambda: agent.count("synced"), 7)
-        agent.stop()
+        ]
+        self.config["sync"] = []
+        for each in self.sources:
+            group, kind = each["apiVersion"].rpartition("/")[0], each["kind"]
+            rule = self.scenario.mirror_rule(kind.lower(), each["apiVersion"], kind, labelSelector="ship=yes")
+            self.config["sync"].append(rule)
+            self.hub_a.grant(allow("get list watch", f"{kind.lower()}s", group))
 
-        audit = self.worker.audit()
-        upgrade(agent)
-        wait_for_value("the synced objects", lambda: agent.count("synced"), 7)
+    def test_nothing_is_rewritten_and_no_job_runs_again(self):
+        self.leave_as_the_release_did()
+        agent = self.upgrade()
+        agent.wait_for_count("synced", len(self.sources))
         self.worker.objects("batch/v1", "Job").delete("migrate")  # As its TTL would.
         agent.restart()
         agent.wait_until_settled()
-        # These two cannot lose the hub's node, volume and class in place, so they only get a new digest.
-        rewritten = ["patch persistentvolumeclaims data", "patch pods placed"]
-        keeps_value("the writes", lambda: sorted(audit.writes(self.worker.namespace)), rewritten)
-        self.assertEqual(agent.count("synced"), 7)
+        keeps_value("the objects written", self.written, set())
+        self.assertEqual(agent.count("synced"), len(self.sources))
 
 
-class Publish(EndToEndTest):
-    def test_nothing_is_rewritten_or_restarted_until_the_token_changes(self):
-        def restarts():
-            return deployments["operator"]["metadata"]["generation"] - 1
+class SyncSets(UpgradeTest, HiveTest):
+    scenario_name = "upgrade-syncsets"
 
-        labels = {"app": "operator"}
-        pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "operator"}]}}
-        deployments = self.worker.objects("apps/v1", "Deployment")
-        deployments.apply("operator", spec={"selector": {"matchLabels": labels}, "template": pod})
-        secret = {"namespace": self.worker.namespace, "name": "hub"}
-        self.config["publish"] = [{"secret": secret, "restart": ["deployment/operator"]}]
-        self.scenario.make_hub_a_active()
-        agent = start_the_release(self.scenario)
-        wait_until("the Secret", lambda: self.worker.secrets.get("hub"))
-        self.hub_b.promote(at=60)
-        wait_for_value("the restarts", restarts, 1)
-        agent.stop()
-
-        audit = self.worker.audit()
-        upgrade(agent)
-        keeps_value("the writes", lambda: audit.writes(self.worker.namespace), [])
-        draft = self.hub_b.token_file.with_suffix(".new")
-        draft.write_text(self.fleet.hub_b.service_account(self.hub_b.namespace, "agent").token)
-        draft.replace(self.hub_b.token_file)
-        wait_for_value("the restarts", restarts, 2)
-
-
-class SyncSets(HiveTest):
     def test_nothing_is_rewritten_and_only_what_a_sync_set_dropped_meanwhile_is_pruned(self):
-        theirs = self.deployment("theirs")
-        self.worker.cluster.api.apply(theirs)
-        append = [{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "-b"}]
-        self.hub_a.secrets.apply("pull", data={"k": "b25l"})
-        self.hive.put("base", self.config_map("x"), self.deployment("web"), patches=[patch_of(theirs, "json", append)])
-        self.hive.put("synced", secretMappings=[self.secret_mapping("pull", "copy")])
-        self.hive.put("upserted", self.config_map("kept"), resourceApplyMode="Upsert")
-        agent = start_the_release(self.scenario)
-        self.hive.wait_for_results(base="Success", synced="Success", upserted="Success")
-        agent.stop()
-
+        self.leave_as_the_release_did()
         # No set names a Secret any more, so only the stored kinds lead to the copy.
         for name in ("synced", "upserted"):
             self.hive.sets.delete(name)
-        audit = self.worker.audit()
-        upgrade(agent)
+        self.upgrade()
         wait_for_value("the Secrets", self.worker.secrets.names, set())
         self.hive.wait_for_results(base="Success")
         self.worker.keeps("kept", "1")
-        writes = [each for each in audit.writes(self.worker.namespace) if each != "patch configmaps kept"]
-        self.assertEqual(writes, ["delete secrets copy"])
+        self.assertEqual(self.written() - {"kept"}, {"copy"})
 
 
-class KubeSlice(KubeSliceTest):
-    def test_nothing_is_rewritten(self):
-        self.project.put_everything()
-        self.put_export()
-        agent = start_the_release(self.scenario)
+class KubeSlice(UpgradeTest, KubeSliceTest):
+    scenario_name = "upgrade-kubeslice"
+
+    def test_nothing_is_rewritten_but_the_marks_of_the_key(self):
+        self.leave_as_the_release_did()
+        key = f"{self.gateway}-1"
+        uids, data, hub_audit = self.uids(), self.keys[key]["data"], self.hub_a.audit()
+        agent = self.upgrade()
         self.wait_for_sync()
-        wait_until("the export", lambda: self.exported(self.project))
-        agent.wait_until_settled()
-        agent.stop()
-
-        worker_audit, hub_audit = self.worker.audit(), self.hub_a.audit()
-        upgrade(agent)
-        keeps_value("the writes", lambda: worker_audit.writes(SYSTEM) + worker_audit.writes(self.worker.namespace), [])
+        keeps_value("the objects written", lambda: self.written() - {key}, set())
+        self.assertEqual((self.uids(), self.keys[key]["data"]), (uids, data))
         # The agent also reports other tests' exports and namespaces, which come and go.
         own = self.export_config, self.project.slice_config
         self.assertEqual([each for each in hub_audit.writes() if each.endswith(own)], [])

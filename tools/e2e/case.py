@@ -27,6 +27,7 @@ class EndToEndTest(unittest.TestCase):
     """
 
     fleet: ClassVar[Fleet]  # Set by the runner, before setUpClass().
+    scenario_name: ClassVar[str | None] = None  # For a class of one test that needs the same namespaces in every run.
     maxDiff = None
 
     @property
@@ -36,7 +37,7 @@ class EndToEndTest(unittest.TestCase):
     def setUp(self) -> None:
         if self.is_exclusive:
             self.addCleanup(self.fleet.start)
-        self.scenario = Scenario(self.fleet)
+        self.scenario = Scenario(self.fleet, self.scenario_name)
         self.hub_a, self.hub_b = self.hubs = self.scenario.hubs
         self.worker = self.scenario.worker
         self.config = self.scenario.config

@@ -23,10 +23,12 @@ _SANITIZER_REPORT = re.compile(r"^.*(?:ERROR: \w+Sanitizer|: runtime error: )", 
 _NOT_INHERITED = re.compile(r"(?i)(https?|all|no)_proxy|kubeconfig|kubernetes_.*|notify_socket|watchdog_.*")
 
 
-def run_hubtether(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+def run_hubtether(
+    *arguments: str | Path, env: Mapping[str, str] | None = None, program: Path | None = None
+) -> subprocess.CompletedProcess[str]:
     """Runs one command to its end. Any exit status is returned; a crash or a sanitizer's report raises."""
     result = subprocess.run(
-        [hubtether(), *arguments],
+        [program or hubtether(), *arguments],
         env=_environment(env),
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -48,7 +50,7 @@ class Agent:
         self.config_file = folder / f"agent-{self.port}.yaml"
         self.log_file = folder / f"agent-{self.port}.log"
         self.env = dict(env or {})
-        self.program = hubtether()  # What launch() runs. Commands always use the program under test.
+        self.program = hubtether()  # What launch() and command() run.
         self.stderr: int | None = None  # A file descriptor for launch() to use instead of the log file.
         self._process: subprocess.Popen[bytes] | None = None
         self.log_file.touch()
@@ -123,7 +125,7 @@ class Agent:
 
     def command(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         """Runs `hubtether ARGUMENTS` with this agent's config, whether or not the agent runs."""
-        return run_hubtether(*arguments, "--config", self.config_file, env=self.env)
+        return run_hubtether(*arguments, "--config", self.config_file, env=self.env, program=self.program)
 
     def http(self, path: str, method: str = "GET") -> tuple[int, str]:
         self._require_alive()

@@ -1,5 +1,6 @@
 """One real control plane: an etcd and a kube-apiserver, with a CA of their own."""
 
+import base64
 import json
 import os
 import secrets
@@ -7,9 +8,9 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from http.client import HTTPException
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from . import audit
@@ -47,7 +48,8 @@ class ControlPlane:
         self.api = Client(self.port, self.ca_file, self.admin.token)
         self.admin_kubeconfig = self.write_kubeconfig(folder / "admin.kubeconfig", self.admin.token)
         self._audited = audited
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self._etcd_port = free_port()
+        self._etcd_url = f"http://127.0.0.1:{self._etcd_port}"
         self._etcd: subprocess.Popen[bytes] | None = None
         self._apiserver: subprocess.Popen[bytes] | None = None
 
@@ -84,6 +86,24 @@ class ControlPlane:
         (self.folder / "backup").rename(self.folder / "etcd")
         self.launch()
         self.wait_ready()
+
+    def put_in_storage(self, saved: Json) -> None:
+        """Writes an object straight into etcd, as a restore does. The API would give it a new uid and a new manager."""
+        metadata = {key: value for key, value in saved["metadata"].items() if key != "resourceVersion"}
+        objects = self.objects(saved["apiVersion"], saved["kind"], metadata.get("namespace"))
+        group, resource = saved["apiVersion"].rpartition("/")[0], objects.path.rpartition("/")[2]
+        if "." in group and not group.endswith(".k8s.io"):
+            resource = f"{group}/{resource}"
+        elif resource == "services":
+            resource = "services/specs"
+        key = "/".join(filter(None, ("/registry", resource, metadata.get("namespace"), metadata["name"])))
+        entry = {"key": key, "value": json.dumps({**saved, "metadata": metadata})}
+        body = {field: base64.b64encode(text.encode()).decode() for field, text in entry.items()}
+        with closing(HTTPConnection("127.0.0.1", self._etcd_port)) as etcd:
+            etcd.request("POST", "/v3/kv/put", json.dumps(body))
+            version = json.load(etcd.getresponse())["header"]["revision"]
+        if objects[metadata["name"]]["metadata"]["resourceVersion"] != version:
+            raise RuntimeError(f"the API server does not keep that object at {key}")
 
     def kill(self) -> None:
         """Kills the API server. etcd keeps the data."""

@@ -2,9 +2,13 @@
 
 import os
 import shutil
+from contextvars import ContextVar
 from pathlib import Path
 
 from tools import REPOSITORY
+
+# Overrides $HUBTETHER for one thread, and so for one test.
+chosen_hubtether: ContextVar[Path | None] = ContextVar("chosen_hubtether", default=None)
 
 
 def cache_directory() -> Path:
@@ -25,15 +29,7 @@ def program(name: str) -> Path:
 
 
 def hubtether() -> Path:
-    path = Path(os.environ.get("HUBTETHER") or REPOSITORY / "build/hubtether").absolute()
+    path = Path(chosen_hubtether.get() or os.environ.get("HUBTETHER") or REPOSITORY / "build/hubtether").absolute()
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist; run ./dev build or set $HUBTETHER")
-    return path
-
-
-def released_hubtether() -> Path:
-    """The last release, for the tests of an upgrade."""
-    path = Path(os.environ.get("HUBTETHER_RELEASED") or REPOSITORY / "build/released/hubtether").absolute()
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} does not exist; run ./dev test or set $HUBTETHER_RELEASED")
     return path
