@@ -46,13 +46,13 @@ Task<> Requests::catch_up(Stop stop) {
     co_await wake_.wait(stop, deadline - runtime::now());
 }
 
-void Requests::take(const Json& object, bool predates_watch) {
-  const std::string& uid = uid_of(object);
-  Stored& stored =
-      stored_.try_emplace(uid, Stored{.predates_watch = predates_watch, .arrival = ++arrivals_}).first->second;
-  stored.name = name_of(object);
-  stored.uid = uid;
-  stored.version = version_of(object);
+StoredRequest Requests::convert(const Json& object) {
+  StoredRequest stored{
+      .name = name_of(object), .uid = uid_of(object), .predates_watch = !current_, .arrival = ++arrivals_};
+  if (const StoredRequest* before = find(stored.name); current_ && before != nullptr && before->uid == stored.uid) {
+    stored.predates_watch = before->predates_watch;
+    stored.arrival = before->arrival;
+  }
   stored.request = {text_at(object, "metadata", "labels", state::request_label), text_at(object, "data", "hub"),
                     text_at(object, "data", "for"), text_at(object, "data", "holds")};
   stored.created = parse_time(text_at(object, "metadata", "creationTimestamp")).value_or(runtime::wall_time());
@@ -60,22 +60,12 @@ void Requests::take(const Json& object, bool predates_watch) {
   const Json status = parse_json(text_at(object, "metadata", "annotations", state::request_status)).value_or(Json());
   stored.status = finished_at(status) ? status : Json();
   if (!stored.status.is_null()) stored.request = {};  // it may be large, and stays for a day
+  return stored;
 }
 
-void Requests::list_started(const kube::Resource& /*resource*/) { stored_.clear(); }
-
-void Requests::list_finished(const std::string& /*version*/) {
+void Requests::synced() {
   current_ = tried_ = true;
   execute_new();
-  wake_.notify();
-}
-
-void Requests::changed(Json object, bool deleted) {
-  if (deleted) {
-    stored_.erase(uid_of(object));
-  } else {
-    take(object, false);
-  }
   wake_.notify();
 }
 
@@ -87,36 +77,38 @@ void Requests::interrupted(const Error& why) {
 }
 
 void Requests::execute_new() {
-  std::vector<const Stored*> waiting;
-  for (const auto& [uid, stored] : stored_) {
-    if (stored.status.is_null() && !outcomes_.contains(uid)) waiting.push_back(&stored);
+  std::vector<const StoredRequest*> waiting;
+  std::map<std::string, const StoredRequest*> by_uid;
+  for (const auto& [name, stored] : objects()) {
+    by_uid[stored.uid] = &stored;
+    if (stored.status.is_null() && !outcomes_.contains(stored.uid)) waiting.push_back(&stored);
   }
-  std::ranges::sort(waiting, {}, [](const Stored* stored) { return std::pair(stored->created, stored->arrival); });
-  for (const Stored* stored : waiting) {
+  std::ranges::sort(waiting, {},
+                    [](const StoredRequest* stored) { return std::pair(stored->created, stored->arrival); });
+  for (const StoredRequest* stored : waiting) {
     Request request = stored->request;
     if (stored->predates_watch) request.age = std::max<Duration>(runtime::wall_time() - stored->created - 1s, 0s);
     const auto outcome = callbacks_.execute(request);
     if (!outcome) continue;
     callbacks_.concluded(stored->name, *outcome);
-    // A request that has only lost its label may get it back, so an outcome is kept for as long as the request might
-    // be.
+    // A request that lost its label may get it back, so its outcome is kept for as long as requests are.
     std::erase_if(outcomes_, [&](const auto& old) {
-      const auto shown = stored_.find(old.first);
-      const bool gone = shown == stored_.end();
+      const auto shown = by_uid.find(old.first);
+      const bool gone = shown == by_uid.end();
       return (gone && runtime::wall_time() - finished_at(old.second).value_or(WallTime{}) > kept_for_audit) ||
-             (outcomes_.size() >= max_outcomes && (gone || !shown->second.status.is_null()));
+             (outcomes_.size() >= max_outcomes && (gone || !shown->second->status.is_null()));
     });
     outcomes_[stored->uid] = status_of(*outcome);
     callbacks_.state_changed();
   }
 }
 
-bool Requests::is_unreported(const Stored& stored) const {
+bool Requests::is_unreported(const StoredRequest& stored) const {
   return stored.status.is_null() && outcomes_.contains(stored.uid) && callbacks_.state_stored();
 }
 
 // Annotates a request with its outcome, or deletes a command's that has had the annotation for a day.
-Task<Result<>> Requests::write(const Stored& stored) {
+Task<Result<>> Requests::write(const StoredRequest& stored) {
   kube::Call call{.path = kube::config_maps.path(ns_, stored.name),
                   .timeout = kube::patient_timeout,
                   .permitted = callbacks_.permitted};
@@ -130,11 +122,11 @@ Task<Result<>> Requests::write(const Stored& stored) {
     call.method = "DELETE";
     call.body = dump({{"preconditions", {{"uid", stored.uid}}}});
   }
+  const Sequence asked = asking();
   const auto written = co_await worker_.call(std::move(call), scope_.token());
-  // What the watch has shown meanwhile may be later than the answer.
-  if (written && stored_.contains(stored.uid) && stored_.at(stored.uid).version == stored.version) {
-    if (stored.status.is_null()) take(*written, false);
-    if (!stored.status.is_null()) stored_.erase(stored.uid);
+  if (written) {
+    const bool remains = stored.status.is_null() && !at(*written, "metadata", "labels", state::request_label).is_null();
+    answered(asked, stored.name, remains ? *written : Json());
   }
   co_return written.map([](const Json&) {});
 }
@@ -142,14 +134,14 @@ Task<Result<>> Requests::write(const Stored& stored) {
 Task<> Requests::maintain() {
   while (!scope_.stopped()) {
     if (current_) execute_new();
-    const auto next = std::ranges::find_if(stored_, [&](const auto& each) {
+    const auto next = std::ranges::find_if(objects(), [&](const auto& each) {
       const auto finished = finished_at(each.second.status);
       return finished ? each.second.by_command && runtime::wall_time() - *finished > kept_for_audit
                       : is_unreported(each.second);
     });
-    if (!current_ || next == stored_.end()) {
+    if (!current_ || next == objects().end()) {
       co_await wake_.wait(scope_.token(), 10min);
-    } else if (const auto written = co_await write(Stored(next->second)); !written) {
+    } else if (const auto written = co_await write(StoredRequest(next->second)); !written) {
       log::debug("cannot update a request: " + written.error().message);
       co_await wake_.wait(scope_.token(), 5s);
     }

@@ -25,7 +25,11 @@ void TokenKeeper::configure(const config::Config& config, const HubRegistry::Cre
   renew_worker_token(config.worker.renews());
   hubs_.clear();
   for (const config::Hub& hub : config.hubs) {
-    hub.renew ? static_cast<void>(hubs_[hub.name] = hubs.at(hub.name)) : stop_renewing(*hubs.at(hub.name));
+    if (hub.renew) {
+      hubs_[hub.name] = hubs.at(hub.name);
+    } else {
+      stop_renewing(*hubs.at(hub.name));
+    }
   }
   if (hubs_.empty()) {
     watching_.reset();
@@ -70,16 +74,16 @@ void TokenKeeper::set_leading(bool leading) {
 }
 
 bool TokenKeeper::has(const std::string& hub, const kube::Renewal& renewal) const {
-  return read_ && *read_ && in_secret_.contains(hub) && in_secret_.at(hub) == renewal;
+  const state::HubTokens* tokens = find(state::token_secret);
+  return read_ && *read_ && tokens != nullptr && tokens->contains(hub) && tokens->at(hub) == renewal;
 }
 
 // Also fails if the Secret cannot be read, since a restart would then lose the token.
 Task<Result<>> TokenKeeper::store(std::string hub, kube::Renewal renewal, Stop stop) {
-  const std::uint64_t seen_before = versions_seen_;
-  const auto stored = co_await state::store_hub_token(worker_, ns_, hub, renewal, stop);
-  if (!stored || stop.stop_requested()) co_return stored;
-  // What the watch has shown meanwhile may be later than the answer.
-  if (versions_seen_ == seen_before) in_secret_[hub] = std::move(renewal);
+  const Sequence asked = asking();
+  const auto secret = co_await state::store_hub_token(worker_, ns_, std::move(hub), std::move(renewal), stop);
+  if (!secret || stop.stop_requested()) co_return secret.map([](const Json&) {});
+  answered(asked, state::token_secret, *secret);
   co_return read_.value_or(Result<>());
 }
 
@@ -87,27 +91,18 @@ Task<> TokenKeeper::wait_for_stored(Stop stop) {
   if (watching_ && !read_) co_await was_read_.wait(std::move(stop), kube::patient_timeout);
 }
 
-// One that this instance has got since, and has yet to store, stays.
+// A newer token that this instance has not stored yet is kept.
 void TokenKeeper::offer_stored() {
+  const state::HubTokens* tokens = find(state::token_secret);
+  if (tokens == nullptr) return;
   for (const auto& [name, credentials] : hubs_) {
-    const auto stored = state::token_for(in_secret_, name, credentials->route().endpoint.str());
+    const auto stored = state::token_for(*tokens, name, credentials->route().endpoint.str());
     const auto& known = credentials->known_renewal();
     if (stored && (!known || stored->at > known->at)) credentials->set_renewal(stored);
   }
 }
 
-void TokenKeeper::take(const Json& secret) {
-  ++versions_seen_;
-  in_secret_ = state::tokens_in(secret);
-  offer_stored();
-}
-
-void TokenKeeper::list_started(const kube::Resource& /*resource*/) { listed_ = nullptr; }
-void TokenKeeper::listed(Json object) { listed_ = std::move(object); }
-void TokenKeeper::changed(Json object, bool deleted) { take(deleted ? Json() : object); }
-
-void TokenKeeper::list_finished(const std::string& /*version*/) {
-  take(std::exchange(listed_, nullptr));
+void TokenKeeper::synced() {
   read_ = Result<>();
   was_read_.notify();
 }

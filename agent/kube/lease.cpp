@@ -36,39 +36,37 @@ Lease::Lease(Client& worker, std::string ns, Callbacks callbacks, Scope& parent)
   scope_.spawn(watch(worker_, {leases.api_version, leases.kind, ns_, "", name}, *this, local_retry, scope_.token()));
 }
 
-const std::string& Lease::uid() const { return uid_of(stored_); }
+const std::string& Lease::uid() const { return uid_of(stored()); }
 
-const std::string& Lease::holder_note() const { return text_at(stored_, "metadata", "annotations", note_annotation); }
+const std::string& Lease::holder_note() const { return text_at(stored(), "metadata", "annotations", note_annotation); }
 
-// A deleted Lease is not a free one: its holder may not know yet, so the wait for it runs on.
-void Lease::take(Json lease) {
-  stored_ = std::move(lease);
-  if (!stored_.is_null()) {
-    clock_.observe(text_at(stored_, "spec", "holderIdentity"), text_at(stored_, "spec", "renewTime"), runtime::now());
+const Json& Lease::stored() const {
+  static const Json none;
+  return find(name) != nullptr ? *find(name) : none;
+}
+
+// A deleted Lease is not a free one: its holder may not know yet, so the others keep waiting for it to expire.
+void Lease::updated() {
+  if (const Json* lease = find(name)) {
+    clock_.observe(text_at(*lease, "spec", "holderIdentity"), text_at(*lease, "spec", "renewTime"), runtime::now());
+  } else {
+    renew_soon();
   }
   wake_.notify();
   callbacks_.changed();
 }
 
-void Lease::list_started(const Resource& /*resource*/) {
-  listed_ = nullptr;
+void Lease::list_started(const Resource& resource) {
+  Cache::list_started(resource);
   list_started_at_ = runtime::now();
 }
 
-void Lease::listed(Json object) { listed_ = std::move(object); }
-
-void Lease::list_finished(const std::string& /*version*/) {
+void Lease::synced() {
   watching_ = true;
   timeout_ = std::clamp(4 * (runtime::now() - list_started_at_), timeout_, longest_timeout);
   problem_.clear();
-  // A holder's own writes tell it more than a list that may have begun before them.
-  if (!clock_.holds(runtime::now())) take(std::exchange(listed_, nullptr));
-}
-
-void Lease::changed(Json object, bool deleted) {
-  if (!stored_.is_null() && !is_later(version_of(object), version_of(stored_))) return;
-  if (deleted) renew_soon();
-  take(deleted ? Json() : std::move(object));
+  wake_.notify();
+  callbacks_.changed();
 }
 
 void Lease::interrupted(const Error& why) {
@@ -79,15 +77,14 @@ void Lease::interrupted(const Error& why) {
 }
 
 Task<> Lease::reread(Stop stop) {
-  const std::string before = version_of(stored_);
+  const Sequence asked = asking();
   auto lease = co_await worker_.call({.path = leases.path(ns_, name), .timeout = timeout_, .urgent = true}, stop);
-  if (version_of(stored_) != before) co_return;  // what the watch has shown meanwhile may be later
-  if (lease || lease.error().fault == Fault::not_found) take(lease.value_or(Json()));
+  if (lease || lease.error().fault == Fault::not_found) answered(asked, name, lease.value_or(Json()));
 }
 
 Task<Result<>> Lease::write(bool releasing, Duration timeout, Stop stop) {
-  const bool exists = !stored_.is_null();
-  Json lease = exists ? stored_ : Json{{"apiVersion", leases.api_version}, {"kind", leases.kind}};
+  const bool exists = !stored().is_null();
+  Json lease = exists ? stored() : Json{{"apiVersion", leases.api_version}, {"kind", leases.kind}};
   Json& metadata = section(lease, "metadata");
   metadata["name"] = name;
   metadata.erase("managedFields");
@@ -102,6 +99,7 @@ Task<Result<>> Lease::write(bool releasing, Duration timeout, Stop stop) {
   spec["holderIdentity"] = releasing ? "" : clock_.identity();
   spec["leaseDurationSeconds"] = LeaseClock::duration / 1s;
 
+  const Sequence asked = asking();
   const MonoTime sent = runtime::now();
   renew_at_ = sent + LeaseClock::renew_every;
   auto written = co_await worker_.call({.method = exists ? "PUT" : "POST",
@@ -116,12 +114,10 @@ Task<Result<>> Lease::write(bool releasing, Duration timeout, Stop stop) {
   if (written || timed_out) timeout_ = std::clamp(4 * (runtime::now() - sent), shortest_timeout, longest_timeout);
   if (written) {
     problem_.clear();
+    answered(asked, name, *written);
     // The watch may already have shown a later holder.
-    const bool overtaken = clock_.holder() != clock_.identity() &&
-                           is_later(version_of(stored_), version_of(*written)) &&
-                           version_of(stored_) != version_of(lease);
-    if (!overtaken && !releasing) clock_.renewed(sent);
-    if (!overtaken) take(std::move(*written));
+    if (!releasing && clock_.holder() == clock_.identity()) clock_.renewed(sent);
+    callbacks_.changed();
     co_return Result<>();
   }
   const Error& error = written.error();
@@ -168,7 +164,7 @@ void Lease::renew_soon() {
 Task<> Lease::release() {
   clock_.resign();
   // A renewal that was cut short may have been stored all the same, which makes the first attempt conflict.
-  for (int attempt = 0; attempt < 2 && text_at(stored_, "spec", "holderIdentity") == clock_.identity(); ++attempt) {
+  for (int attempt = 0; attempt < 2 && text_at(stored(), "spec", "holderIdentity") == clock_.identity(); ++attempt) {
     const auto released = co_await write(true, 1s, {});
     if (released || released.error().status != 409) break;
   }

@@ -25,12 +25,14 @@ Json config_map_of(State state) {
 }  // namespace
 
 Task<Result<State>> StateStore::load(Stop stop) {
+  const Sequence asked = asking();
   const auto stored =
       co_await worker_.call({.path = kube::config_maps.path(ns_, name), .timeout = kube::patient_timeout}, stop);
   version_.clear();
   if (!stored && stored.error().fault == Fault::not_found) co_return State{};
   const std::string what = fmt::format("the state in ConfigMap {}/{}", ns_, name);
   if (!stored) co_return fail("cannot read " + what, stored.error());
+  answered(asked, name, *stored);
   version_ = version_of(*stored);
   auto state = decode(text_at(*stored, "data", state_key));
   if (!state) {
@@ -48,26 +50,16 @@ Task<> StateStore::watch_for_deletion(std::function<void()> deleted, Stop stop) 
   return kube::watch(worker_, {"v1", "ConfigMap", ns_, "", name}, *this, kube::local_retry, std::move(stop));
 }
 
-void StateStore::note_deletion(const std::string& version) {
-  if (is_later(version_, version)) return;
+void StateStore::updated() {
+  if (!exists() || find(name) != nullptr) return;
   version_.clear();
-  deleted_();
-}
-
-void StateStore::list_finished(const std::string& version) {
-  if (is_listed_) return;
-  absent_at_ = version;
-  if (exists()) note_deletion(version);
-}
-
-void StateStore::changed(Json object, bool deleted) {
-  if (deleted) note_deletion(version_of(object));
+  if (deleted_) deleted_();
 }
 
 Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Duration timeout, Stop stop) {
   Json object = config_map_of(std::move(state));
   const bool exists = this->exists();
-  absent_at_.clear();
+  const Sequence asked = asking();
   if (exists) object["metadata"]["resourceVersion"] = version_;
   const auto stored = co_await worker_.call({.method = exists ? "PUT" : "POST",
                                              .path = kube::config_maps.path(ns_, exists ? name : ""),
@@ -79,7 +71,8 @@ Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Du
   if (!stored && stored.error().fault == Fault::not_found) version_.clear();
   if (!stored) co_return fail(fmt::format("cannot store the state in ConfigMap {}/{}", ns_, name), stored.error());
   version_ = version_of(*stored);
-  if (!absent_at_.empty()) note_deletion(absent_at_);
+  answered(asked, name, *stored);
+  updated();  // the watch may already have shown its deletion
   co_return Result<>();
 }
 

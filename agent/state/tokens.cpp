@@ -48,16 +48,15 @@ std::optional<kube::Renewal> token_for(const HubTokens& tokens, const std::strin
 }
 
 // Each hub's key has a field manager of its own, so a write leaves the other keys alone without reading them.
-Task<Result<>> store_hub_token(kube::Client& worker, std::string ns, std::string hub, kube::Renewal renewal,
-                               Stop stop) {
+Task<Result<Json>> store_hub_token(kube::Client& worker, std::string ns, std::string hub, kube::Renewal renewal,
+                                   Stop stop) {
   const Json secret = {{"apiVersion", "v1"},
                        {"kind", "Secret"},
                        {"metadata", {{"name", token_secret}}},
                        {"data", {{hub, base64_encode(encode_renewal(renewal))}}}};
   kube::Call call = kube::apply_call(kube::secrets, ns, secret, std::string(marks::field_manager) + "-" + hub);
   call.secret = true;
-  const auto stored = co_await worker.call(std::move(call), stop);
-  co_return stored.map([](const Json&) {});
+  co_return co_await worker.call(std::move(call), stop);
 }
 
 std::optional<kube::Renewal> load_worker_token() {

@@ -5,12 +5,22 @@
 #pragma once
 
 #include "hubtether/daemon/request_rules.h"
-#include "hubtether/kube/watcher.h"
+#include "hubtether/kube/cache.h"
 
 namespace hubtether::daemon {
 
+struct StoredRequest {
+  std::string name, uid;
+  Request request;
+  Json status;  // null until it is shown
+  WallTime created;
+  bool by_command = false;
+  bool predates_watch = false;
+  std::uint64_t arrival = 0;
+};
+
 // Must outlive the tasks of `parent`.
-class Requests final : kube::WatchHandler {
+class Requests final : kube::Cache<StoredRequest> {
  public:
   struct Callbacks {
     std::function<std::optional<RequestOutcome>(const Request&)> execute;  // nothing while it is too early to tell
@@ -28,26 +38,14 @@ class Requests final : kube::WatchHandler {
   void wake() { wake_.notify(); }
 
  private:
-  struct Stored {
-    std::string name, uid, version;
-    Request request;
-    Json status;  // null until it is shown
-    WallTime created;
-    bool by_command = false;
-    bool predates_watch = false;
-    std::uint64_t arrival = 0;
-  };
-
   void execute_new();
   Task<> maintain();
-  Task<Result<>> write(const Stored& stored);
-  bool is_unreported(const Stored& stored) const;
-  void take(const Json& object, bool predates_watch);
+  Task<Result<>> write(const StoredRequest& stored);
+  bool is_unreported(const StoredRequest& stored) const;
 
-  void list_started(const kube::Resource& resource) override;
-  void listed(Json object) override { take(object, true); }
-  void list_finished(const std::string& version) override;
-  void changed(Json object, bool deleted) override;
+  StoredRequest convert(const Json& object) override;
+  void updated() override { wake_.notify(); }
+  void synced() override;
   void interrupted(const Error& why) override;
 
   kube::Client& worker_;
@@ -55,7 +53,6 @@ class Requests final : kube::WatchHandler {
   std::map<std::string, Json>& outcomes_;
   Callbacks callbacks_;
   Scope scope_;
-  std::map<std::string, Stored> stored_;  // by uid
   std::uint64_t arrivals_ = 0;
   bool current_ = false, tried_ = false;
   Signal wake_;

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "hubtether/daemon/hub_registry.h"
-#include "hubtether/kube/watcher.h"
+#include "hubtether/kube/cache.h"
 #include "hubtether/state/tokens.h"
 
 namespace hubtether::daemon {
 
 // Must outlive the tasks of `parent`.
-class TokenKeeper final : kube::WatchHandler {
+class TokenKeeper final : kube::Cache<state::HubTokens> {
  public:
   TokenKeeper(kube::Client& worker, std::string ns, net::Dialer dial, Scope& parent);
 
@@ -21,15 +21,13 @@ class TokenKeeper final : kube::WatchHandler {
 
  private:
   void renew_worker_token(bool wanted);
-  void take(const Json& secret);
   void offer_stored();
   bool has(const std::string& hub, const kube::Renewal& renewal) const;
   Task<Result<>> store(std::string hub, kube::Renewal renewal, Stop stop);
 
-  void list_started(const kube::Resource& resource) override;
-  void listed(Json object) override;
-  void list_finished(const std::string& version) override;
-  void changed(Json object, bool deleted) override;
+  state::HubTokens convert(const Json& secret) override { return state::tokens_in(secret); }
+  void updated() override { offer_stored(); }
+  void synced() override;
   void interrupted(const Error& why) override;
 
   kube::Client& worker_;
@@ -41,9 +39,6 @@ class TokenKeeper final : kube::WatchHandler {
   HubRegistry::CredentialsByName hubs_;  // those that renew
   bool leading_ = false;
   std::optional<kube::Renewal> in_file_;
-  state::HubTokens in_secret_;
-  std::uint64_t versions_seen_ = 0;  // of the Secret
-  Json listed_;
   std::optional<Result<>> read_;  // how the latest list of the Secret ended
   Signal was_read_;
 };

@@ -1,13 +1,13 @@
 // The Lease that lets one of many instances write. Its holder also leaves a note on it, for the others to read.
 #pragma once
 
+#include "hubtether/kube/cache.h"
 #include "hubtether/kube/lease_clock.h"
-#include "hubtether/kube/watcher.h"
 
 namespace hubtether::kube {
 
 // Must outlive the tasks of `parent`.
-class Lease final : WatchHandler {
+class Lease final : Cache<Json> {
  public:
   static constexpr const char* name = "hubtether";
   static constexpr const char* note_annotation = "hubtether.io/status";
@@ -36,12 +36,12 @@ class Lease final : WatchHandler {
  private:
   Task<Result<>> write(bool releasing, Duration timeout, Stop stop);
   Task<> reread(Stop stop);
-  void take(Json lease);
+  const Json& stored() const;  // null if there is none
 
+  Json convert(const Json& object) override { return object; }
+  void updated() override;
   void list_started(const Resource& resource) override;
-  void listed(Json object) override;
-  void list_finished(const std::string& version) override;
-  void changed(Json object, bool deleted) override;
+  void synced() override;
   void interrupted(const Error& why) override;
 
   Client& worker_;
@@ -50,8 +50,6 @@ class Lease final : WatchHandler {
   Scope scope_;
   LeaseClock clock_;
   Duration timeout_;  // follows how long the server takes
-  Json stored_;       // null if there is none
-  Json listed_;
   bool watching_ = false;
   MonoTime renew_at_, list_started_at_;
   std::string problem_;

@@ -1,12 +1,14 @@
 // The ConfigMap that holds the state.
 #pragma once
 
-#include "hubtether/kube/watcher.h"
+#include <variant>
+
+#include "hubtether/kube/cache.h"
 #include "hubtether/state/state.h"
 
 namespace hubtether::state {
 
-class StateStore final : kube::WatchHandler {
+class StateStore final : kube::Cache<std::monostate> {
  public:
   static constexpr const char* name = "hubtether-state";
 
@@ -22,19 +24,13 @@ class StateStore final : kube::WatchHandler {
   Task<> watch_for_deletion(std::function<void()> deleted, Stop stop);
 
  private:
-  void note_deletion(const std::string& version);
-
-  void list_started(const kube::Resource& /*resource*/) override { is_listed_ = false; }
-  void listed(Json /*object*/) override { is_listed_ = true; }
-  void list_finished(const std::string& version) override;
-  void changed(Json object, bool deleted) override;
+  std::monostate convert(const Json& /*object*/) override { return {}; }  // only whether it exists matters
+  void updated() override;
 
   std::function<void()> deleted_;
   kube::Client& worker_;
   std::string ns_;
-  std::string version_;  // empty while there is none
-  bool is_listed_ = false;
-  std::string absent_at_;  // the version of a list that lacked it, since the latest save began
+  std::string version_;  // that this process last loaded or saved; empty while there is none
 };
 
 }  // namespace hubtether::state

@@ -14,7 +14,9 @@ using HubTokens = std::map<std::string, kube::Renewal>;  // by the hub's name wh
 HubTokens tokens_in(const Json& secret);
 // A hub is known by its endpoint, and by its name only if its endpoint has changed.
 std::optional<kube::Renewal> token_for(const HubTokens& tokens, const std::string& hub, const std::string& endpoint);
-Task<Result<>> store_hub_token(kube::Client& worker, std::string ns, std::string hub, kube::Renewal renewal, Stop stop);
+// Gives the whole Secret.
+Task<Result<Json>> store_hub_token(kube::Client& worker, std::string ns, std::string hub, kube::Renewal renewal,
+                                   Stop stop);
 
 // The file is in $STATE_DIRECTORY. A command in a shell lacks that variable, and looks where the service has it.
 std::optional<kube::Renewal> load_worker_token();
