@@ -274,14 +274,11 @@ groups:
           summary: "{{ $value }} objects of rule {{ $labels.rule }} will be deleted or rolled back when their hold ends."
           runbook_url: docs/runbook.md#hubtethertimedhold
 
-      # Holds that no timer ends. The `or` is for version 0.1.0, which does not count timed holds.
+      # Holds that no timer ends.
       - alert: HubtetherPruneHeld
         expr: |
-          (
-            max by (cluster, namespace, job, rule) (hubtether_objects{state="held"})
-            - max by (cluster, namespace, job, rule) (hubtether_timed_holds)
-            or max by (cluster, namespace, job, rule) (hubtether_objects{state="held"})
-          ) > 0
+          max by (cluster, namespace, job, rule) (hubtether_objects{state="held"})
+          - max by (cluster, namespace, job, rule) (hubtether_timed_holds) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -467,20 +467,6 @@ tests:
               summary: The deletion of 30 objects of rule config is on hold.
               runbook_url: docs/runbook.md#hubtetherpruneheld
 
-  - name: an agent that does not count timed holds still alerts on a long hold
-    interval: 1m
-    input_series:
-      - {series: 'hubtether_objects{rule="timed", state="held"}', values: 3x10 0x10}
-      - {series: 'hubtether_objects{rule="config", state="held"}', values: 30x20}
-    alert_rule_test:
-      - eval_time: 16m
-        alertname: HubtetherPruneHeld
-        exp_alerts:
-          - exp_labels: {severity: warning, rule: config}
-            exp_annotations:
-              summary: The deletion of 30 objects of rule config is on hold.
-              runbook_url: docs/runbook.md#hubtetherpruneheld
-
   - name: a removed rule leaves its objects behind
     interval: 1m
     input_series:
