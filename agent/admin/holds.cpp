@@ -67,9 +67,6 @@ Task<Result<HoldTable>> read_holds(Session& session) {
 
   const state::HoldListing& listing = state->listing;
   HoldTable table{.unlisted = listing.unlisted, .warnings = listing.warnings, .hub = state->ledger.hub};
-  // An agent of an earlier release stores no names.
-  if (listing.empty())
-    table.unlisted = std::ranges::count_if(state->ledger.holds, [](const auto& each) { return each.second.holds(); });
   const Duration passed = std::clamp<Duration>(runtime::wall_time() - listing.at, 0s, listing.timers_current_for);
   for (const auto& [stored_terms, objects] : listing.holds) {
     holds::HoldTerms terms = stored_terms;

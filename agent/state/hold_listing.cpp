@@ -75,10 +75,11 @@ std::string encode(HoldListing listing, std::size_t room) {
 
 HoldListing decode_listing(std::string_view stored) {
   const auto json = gunzip(stored, max_plain_size).and_then([](const std::string& plain) { return parse_json(plain); });
+  HoldListing damaged{.warnings = {"the stored list of holds is damaged; `hubtether status` shows what is held"}};
   try {
-    return json ? from_json(*json) : HoldListing();
+    return json ? from_json(*json) : damaged;
   } catch (const Malformed&) {
-    return {};
+    return damaged;
   }
 }
 

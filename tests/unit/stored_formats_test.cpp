@@ -88,7 +88,9 @@ TEST(StoredListing, CountsTheNamesThatDoNotFit) {
   EXPECT_LE(cut.size(), 100'000);
   const HoldListing read = decode_listing(cut);
   EXPECT_EQ(read.holds.begin()->second.size() + read.unlisted, 30'000);
-  EXPECT_TRUE(decode_listing(cut.substr(0, 1000)).empty());
+  const HoldListing damaged = decode_listing(cut.substr(0, 1000));
+  EXPECT_TRUE(damaged.holds.empty());
+  EXPECT_EQ(damaged.warnings.size(), 1);
 }
 
 TEST(StoredState, FromANewerReleaseIsRefusedAsSuch) {

@@ -17,7 +17,7 @@ struct HoldListing {
 
 // Gzipped JSON. Names that do not fit into `room` bytes are counted as unlisted.
 std::string encode(HoldListing listing, std::size_t room);
-// Empty if it is damaged: the agent stores it again.
+// Only a warning if it is damaged: the agent stores it again.
 HoldListing decode_listing(std::string_view stored);
 
 }  // namespace hubtether::state
