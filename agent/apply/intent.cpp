@@ -74,34 +74,12 @@ void keep_pull_secrets_of_others(Json& body, const Json& live) {
   body["metadata"]["annotations"][marks::pull_secrets] = join(names, ",");
 }
 
-// A Pod cannot lose these items in place, and version 0.1.0 mirrored the ones that the hub had generated.
-void keep_generated_items(Json& pod, const Json& live) {
-  std::vector<FieldPath> lists{{"spec", "volumes"}, {"spec", "imagePullSecrets"}};
-  for (const char* containers : {"containers", "initContainers"}) {
-    for (std::size_t i = 0; i < elements(at(pod, "spec", containers)).size(); ++i)
-      lists.push_back({"spec", containers, std::to_string(i), "volumeMounts"});
-  }
-  for (const FieldPath& list : lists) {
-    const auto live_list = counterpart(list, pod, live);
-    const Json held = live_list ? our_part(live, *live_list).value_or(Json()) : Json();
-    Json items = field_at(pod, list);
-    for (const Json& item : elements(held)) {
-      const std::string& name = text_at(item, "name");
-      const bool generated = name.starts_with("kube-api-access-") || name.find("-dockercfg-") != std::string::npos;
-      const auto is_same = [&](const Json& other) { return at(other, "name") == name; };
-      if (generated && std::ranges::none_of(elements(items), is_same)) items.push_back(item);
-    }
-    if (!items.is_null()) set_field(pod, list, std::move(items));
-  }
-}
-
 Intent make_intent(const DesiredObject& desired, const Json& live, bool whole) {
   Intent intent{reparse(desired.body)};
   const std::vector<FieldPath> left = set_apart(desired, intent.body, live);
   const bool is_account = is_core(desired.key, "ServiceAccount");
   if (is_account) keep_pull_secrets_of_others(intent.body, live);
   if (live.is_null()) return intent;
-  if (is_core(desired.key, "Pod")) keep_generated_items(intent.body, live);
   for (const FieldPath& path : left) leave_alone(intent.body, live, path, whole);
   // An autoscaler may take the replicas at any moment.
   intent.follows_live = is_account || !left.empty() || at(intent.body, "spec").contains("replicas");
