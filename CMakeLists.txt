@@ -120,12 +120,14 @@ add_part(fleet USES hub rbac)
 add_part(admin USES engine state fleet)
 add_part(cli USES admin LIBRARIES CLI11::CLI11)
 
-set(build_facts ${PROJECT_BINARY_DIR}/parts/cli/include/build_facts.h)
+set(build_facts ${PROJECT_BINARY_DIR}/build_facts.cpp)
 set(write_build_facts ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${build_facts}
                       -P ${PROJECT_SOURCE_DIR}/tools/build-facts.cmake)
 execute_process(COMMAND ${write_build_facts}) # for the linter, which builds nothing
 add_custom_target(build_facts COMMAND ${write_build_facts} BYPRODUCTS ${build_facts})
 add_dependencies(hubtether_cli build_facts)
+target_sources(hubtether_cli PRIVATE ${build_facts})
+set_source_files_properties(${build_facts} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
   # The files that see every byte from a server, and those that pass over every object.

@@ -1,6 +1,6 @@
 #include "parser.h"
 
-#include "build_facts.h"
+#include "commit.h"
 #include "hubtether/fleet/fleet_file.h"
 #include "manual.h"
 #include "output.h"
