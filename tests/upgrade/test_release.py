@@ -1,6 +1,6 @@
 """The real upgrade, which `./dev upgrade` runs. $HUBTETHER_RELEASED plays a story, and this version takes over.
 
-What each story leaves is saved beside that binary, as a fixture for tests/data/upgrade.
+What each story leaves is saved in build/released, as a fixture for tests/data/upgrade.
 """
 
 import base64
@@ -14,10 +14,12 @@ from hive import GROUP, INTERNAL_GROUP, append, patch_of
 from kubeslice import CONTROLLER, NETWORKING, WORKER
 from test_upgrade import MANY, reasons
 
+from tools import REPOSITORY
 from tools.lab import keeps_value, snapshot, wait_for_value, wait_until
 from tools.lab.fault_proxy import Answer
 
 RELEASE = Path(os.environ["HUBTETHER_RELEASED"]).absolute()
+SAVED = REPOSITORY / "build/released"
 COMMON_KINDS = [
     *(("v1", kind) for kind in ("Namespace", "ConfigMap", "Secret")),
     ("coordination.k8s.io/v1", "Lease"),
@@ -42,7 +44,8 @@ class Played:
         set_up = snapshot.take(self.scenario, kinds)
         self.story().stop()
         left = [each for each in snapshot.take(self.scenario, kinds) if each not in set_up]
-        snapshot.save(self.scenario, left, RELEASE.with_name(f"{self.scenario.name}.json"))
+        SAVED.mkdir(parents=True, exist_ok=True)
+        snapshot.save(self.scenario, left, SAVED / f"{self.scenario.name}.json")
 
 
 class Lagging(Played):
