@@ -64,10 +64,10 @@ Result<std::string> decode_text(std::string file) {
 }
 
 Character first_character(std::string_view text) {
-  const char* next = text.data();
-  const utf::code_point code = utf::utf_traits<char>::decode(next, text.data() + text.size());
+  const auto* next = text.begin();
+  const utf::code_point code = utf::utf_traits<char>::decode(next, text.end());
   if (!utf::is_valid_codepoint(code)) return {text.substr(0, 1), std::nullopt};
-  return {{text.data(), next}, code};
+  return {{text.begin(), next}, code};
 }
 
 std::string_view trim(std::string_view text) { return boost::trim_copy_if(text, is_whitespace); }
