@@ -36,17 +36,6 @@ bool Holds::approve(ObjectId id) {
   return is_news;
 }
 
-std::set<ObjectId> Holds::approve_all() {
-  std::set<ObjectId> approved;
-  for (auto& [id, hold] : ledger_.holds) {
-    if (!hold.holds()) continue;
-    hold = {Reason::approved};
-    approved.insert(id);
-  }
-  changes_.decided |= !approved.empty();
-  return approved;
-}
-
 Duration Holds::count(ObjectId id, bool running, Duration step, MonoTime now) {
   const auto found = ledger_.holds.find(id);
   if (found == ledger_.holds.end()) return {};

@@ -47,12 +47,6 @@ void Planner::set_activity(holds::Activity activity, MonoTime now) {
   ++revision_;
 }
 
-std::set<ObjectId> Planner::approve_prunes(MonoTime now) {
-  take_changes(now);
-  review_now(now);
-  return holds_.approve_all();
-}
-
 std::vector<holds::HeldObject> Planner::decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now) {
   take_changes(now);
   std::vector<std::pair<Entry*, ObjectVerdict>> chosen;

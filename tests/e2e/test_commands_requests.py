@@ -174,6 +174,7 @@ class AsConfigMaps(RequestTest):
             "wrong-time": ("pin", {"hub": "hub-b", "for": "soon"}, "BadDuration"),
             "too-long": ("pin", {"hub": "hub-b", "for": "169h"}, "BadDuration"),
             "wrong-kind": ("pinn", {"hub": "hub-b"}, "UnknownRequest"),
+            "retired-kind": ("approve-prune", {}, "UnknownRequest"),
         }
         for name, (kind, data, reason) in mistakes.items():
             with self.subTest(name):

@@ -87,7 +87,7 @@ TEST_F(Planning, AnApprovalCoversNothingFoundLater) {
   fill(1);
   remove("0", Cause::missing);
   EXPECT_THAT(run(11min), IsEmpty()) << "all of the rule's objects are merely missing";
-  EXPECT_EQ(planner->approve_prunes(now).size(), 1);
+  EXPECT_EQ(approve_all(), 1);
   EXPECT_THAT(run(), ElementsAre("prune 0"));
   fill(1);
   remove("0", Cause::missing);

@@ -5,6 +5,7 @@
 
 #include "hubtether/plan/planner.h"
 #include "hubtether/report/forecast.h"
+#include "hubtether/report/hold_list.h"
 #include "hubtether/report/report.h"
 #include "hubtether/rules/catalog.h"
 #include "hubtether/rules/objects.h"
@@ -98,6 +99,15 @@ class Planning : public testing::Test {
       if (auto job = planner->next_job()) return *job;
     }
     throw std::logic_error("no job fell due");
+  }
+
+  // Returns how many objects that was.
+  std::size_t approve_all() {
+    std::set<ObjectId> ids;
+    for (const auto& [terms, objects] : report::list_holds(*planner, now)) {
+      for (const auto& object : objects) ids.insert(object.id);
+    }
+    return planner->approve(ids, now).size();
   }
 
   std::size_t count(State state, std::size_t rule = 0) const {

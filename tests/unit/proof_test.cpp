@@ -36,7 +36,7 @@ TEST_F(Proof, IsNeededAfterAHoldAndAfterAnApproval) {
   proving_rules = {};
   remove("0", Cause::missing);
   EXPECT_THAT(run(1min), IsEmpty());
-  EXPECT_EQ(planner->approve_prunes(now).size(), 1);
+  EXPECT_EQ(approve_all(), 1);
   EXPECT_THAT(run(1min), IsEmpty());
   put(on_a, "0");  // what the proof would have brought
   proving_rules = {0, 1};

@@ -241,7 +241,7 @@ TEST_F(Rollbacks, EvidenceOutlastsThePruneOfAnInheritedObject) {
   planner->objects().remove_desired(on_b, entry("x").key, "", Cause::deleted);
   change("x", "v1");
   promote_b();
-  planner->approve_prunes(now);
+  approve_all();
   ASSERT_THAT(run(2s), ElementsAre("prune x"));
   put_on_a("x", "v0");
   EXPECT_THAT(promote_a(), IsEmpty());

@@ -68,8 +68,7 @@ class Holds {
 
   void hold(ObjectId id, Hold::Reason reason, MonoTime now);
   void disown(ObjectId id);
-  bool approve(ObjectId id);         // false if it was approved already
-  std::set<ObjectId> approve_all();  // returns those that were held
+  bool approve(ObjectId id);  // false if it was approved already
 
   // Brings the hold's timer up to now, and starts or stops it. Each `step` of it is progress. Returns the time waited.
   Duration count(ObjectId id, bool running, Duration step, MonoTime now);

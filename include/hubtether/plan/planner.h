@@ -34,7 +34,6 @@ class Planner {
               std::optional<WriteStamp> promoted = std::nullopt);
   void date_switch(WriteStamp promoted) { guard_.date_switch(promoted); }
   void set_activity(holds::Activity activity, MonoTime now);
-  std::set<ObjectId> approve_prunes(MonoTime now);
   // Each passes over an id that no longer stands for a hold, and returns the objects that it has decided on.
   std::vector<holds::HeldObject> approve(const std::set<ObjectId>& ids, MonoTime now) {
     return decide(ids, Hold::Reason::approved, now);
