@@ -10,7 +10,7 @@ using Offers = std::map<std::string, std::string>;  // with their meanings
 
 // A choice is in the option's type, as "TEXT:{table,json}". Names come from the config, so nothing is dialled.
 void offer_values(const CLI::Option& option, const std::string& config_path, Offers& offers) {
-  const std::string type = option.get_type_name(), name = option.get_name(true);
+  const std::string type = option.get_type_name(), name = option.get_name();
   if (const auto open = type.find('{'); open != std::string::npos) {
     for (const auto choice : split(std::string_view(type).substr(open + 1, type.size() - open - 2), ','))
       offers.emplace(choice, "");
@@ -33,9 +33,9 @@ complete -F _hubtether hubtether
 )sh"},
                                                           {"zsh", R"sh(#compdef hubtether
 _hubtether() {
-  local offers
-  offers=$(${(Q)words[1]} __complete "${(@Q)words[2,CURRENT]}" 2>/dev/null) || { _files; return }
-  local -a described=(${${(f)offers}/$'\t'/:})
+  local answer
+  answer=$(${(Q)words[1]} __complete "${(@Q)words[2,CURRENT]}" 2>/dev/null) || { _files; return }
+  local -a described=(${${(f)answer}/$'\t'/:})
   _describe hubtether described
 }
 if [[ $funcstack[1] == _hubtether ]]; then _hubtether; else compdef _hubtether hubtether; fi
