@@ -104,36 +104,17 @@ class Checkup {
     co_return !offline_;
   }
 
-  Task<Result<bool>> is_allowed(kube::Client& client, const rbac::Grant& grant, const std::string& verb) {
-    const Json review = {{"apiVersion", "authorization.k8s.io/v1"},
-                         {"kind", "SelfSubjectAccessReview"},
-                         {"spec",
-                          {{"resourceAttributes",
-                            {{"namespace", grant.ns},
-                             {"verb", verb},
-                             {"group", grant.group},
-                             {"resource", grant.resource},
-                             {"subresource", grant.subresource},
-                             {"name", grant.name}}}}}};
-    const auto answer = co_await client.call({.method = "POST",
-                                              .path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-                                              .body = dump(review),
-                                              .timeout = timeout_},
-                                             {});
-    co_return answer.map([](const Json& reviewed) { return is_true(at(reviewed, "status", "allowed")); });
-  }
-
   Task<> check_permissions(Cluster& cluster, rules::Side side, bool renews) {
-    kube::Client& client = cluster.client();
     const std::size_t before = steps_.size();
-    const auto renewing = renews ? kube::claims_of(client.credentials().current().token).account : std::nullopt;
+    const auto renewing =
+        renews ? kube::claims_of(cluster.client().credentials().current().token).account : std::nullopt;
     std::size_t asked = 0;
     for (const rbac::Grant& grant : co_await cluster.grants_needed(config_, side, renewing)) {
       if (!grant.unserved.empty())
         failed("kinds", grant.unserved, "install the CRD there, or correct apiVersion and kind");
       std::vector<std::string> denied;
       for (const std::string& verb : grant.verbs) {
-        const auto allowed = co_await is_allowed(client, grant, verb);
+        const auto allowed = co_await cluster.allows(grant, verb, timeout_);
         if (!allowed) {
           failed("permissions", "cannot ask: " + allowed.error().message,
                  "allow the credential to create selfsubjectaccessreviews");

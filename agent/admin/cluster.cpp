@@ -100,6 +100,22 @@ Task<std::vector<rbac::Grant>> Cluster::grants_needed(const config::Config& conf
   co_return rbac::grants_needed(config, side, discovery, renewing);
 }
 
+Task<Result<bool>> Cluster::allows(rbac::Grant what, std::string verb, Duration timeout, std::string user) {
+  const std::string kind = user.empty() ? "SelfSubjectAccessReview" : "SubjectAccessReview";
+  Json review = {{"apiVersion", "authorization.k8s.io/v1"}, {"kind", kind}};
+  review["spec"]["resourceAttributes"] = {{"namespace", what.ns},
+                                          {"verb", verb},
+                                          {"group", what.group},
+                                          {"resource", what.resource},
+                                          {"subresource", what.subresource},
+                                          {"name", what.name}};
+  if (!user.empty()) review["spec"]["user"] = user;
+  const std::string path = "/apis/authorization.k8s.io/v1/" + lowercase(kind) + "s";
+  const auto answer =
+      co_await client_.call({.method = "POST", .path = path, .body = dump(review), .timeout = timeout}, {});
+  co_return answer.map([](const Json& reviewed) { return is_true(at(reviewed, "status", "allowed")); });
+}
+
 Task<Result<>> Cluster::list(kube::Query query, kube::ObjectSink sink) {
   const auto resource = co_await discover(query.api_version, query.kind);
   if (!resource) co_return fail(resource.error());

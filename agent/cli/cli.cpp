@@ -56,7 +56,7 @@ Task<int> run_in(admin::Session& session, Task<int> command) {
   co_return std::max(status, session.errors.empty() ? fine : finding);
 }
 
-Task<int> run_with_tokens(Command command, config::Config config, const Invocation& invocation) {
+Task<int> run_with_tokens(Command* command, config::Config config, const Invocation& invocation) {
   const Options& options = invocation.options;
   if (config.worker.renews()) config.worker.access->renewal = state::load_worker_token();
   const bool dials_hubs =
@@ -77,7 +77,7 @@ Task<int> run_with_tokens(Command command, config::Config config, const Invocati
   co_return co_await run_in(session, command(session, options));
 }
 
-int run_fleet_command(FleetCommand command, const Options& options) {
+int run_fleet_command(FleetCommand* command, const Options& options) {
   const auto file = fleet::FleetFile::load(options.config_path.empty() ? fleet::default_path : options.config_path);
   if (!file) return complain(misuse, file.error().message);
   admin::Contexts contexts{options.kubeconfig};
@@ -97,7 +97,7 @@ int run_fleet_command(FleetCommand command, const Options& options) {
   return runtime::run(run_in(session, command(session, options)));
 }
 
-int run_with_config(Command command, Invocation& invocation, RunDaemon run_daemon) {
+int run_with_config(Command* command, Invocation& invocation, RunDaemon run_daemon) {
   Options& options = invocation.options;
   auto config = config_for(invocation.needs, options);
   if (!config && fleet::FleetFile::resembles(options.config_path)) {
@@ -117,11 +117,11 @@ int dispatch(int argc, const char* const* argv, RunDaemon run_daemon) {
   if (!invocation) return invocation.error();
   log::configure(log::Level::error, log::Format::text);
   const auto& command = invocation->command;
-  const int status = std::holds_alternative<PlainCommand>(command)
-                         ? std::get<PlainCommand>(command)(invocation->options)
-                     : std::holds_alternative<FleetCommand>(command)
-                         ? run_fleet_command(std::get<FleetCommand>(command), invocation->options)
-                         : run_with_config(std::get<Command>(command), *invocation, run_daemon);
+  const int status = std::holds_alternative<PlainCommand*>(command)
+                         ? std::get<PlainCommand*>(command)(invocation->options)
+                     : std::holds_alternative<FleetCommand*>(command)
+                         ? run_fleet_command(std::get<FleetCommand*>(command), invocation->options)
+                         : run_with_config(std::get<Command*>(command), *invocation, run_daemon);
   const bool written = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
   return written ? status : complain(finding, "cannot write the output: " + system_error_text());
 }

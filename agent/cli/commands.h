@@ -29,29 +29,13 @@ struct Options {
 // With -o json, prints `result` with the session's messages. Returns the exit status.
 int conclude(const admin::Session& session, const Options& options, Json result);
 
-using Command = Task<int> (*)(admin::Session&, const Options&);
+using Command = Task<int>(admin::Session&, const Options&);
+Command check, status, diff, promote, pin, unpin, pause, resume, list_holds, approve, disown, rescue, manifests;
 
-Task<int> check(admin::Session& session, const Options& options);
-int check_fleet_file(const Options& options);  // `check --offline`, given one
-Task<int> status(admin::Session& session, const Options& options);
-Task<int> diff(admin::Session& session, const Options& options);
-Task<int> promote(admin::Session& session, const Options& options);
-Task<int> pin(admin::Session& session, const Options& options);
-Task<int> unpin(admin::Session& session, const Options& options);
-Task<int> pause(admin::Session& session, const Options& options);
-Task<int> resume(admin::Session& session, const Options& options);
-Task<int> list_holds(admin::Session& session, const Options& options);
-Task<int> approve(admin::Session& session, const Options& options);
-Task<int> disown(admin::Session& session, const Options& options);
-Task<int> rescue(admin::Session& session, const Options& options);
-Task<int> manifests(admin::Session& session, const Options& options);
+using FleetCommand = Task<int>(admin::FleetSession&, const Options&);
+FleetCommand fleet_enroll, fleet_status, fleet_promote, fleet_remove;
 
-using PlainCommand = int (*)(const Options&);  // it needs no config
-
-using FleetCommand = Task<int> (*)(admin::FleetSession&, const Options&);
-Task<int> fleet_enroll(admin::FleetSession& session, const Options& options);
-Task<int> fleet_status(admin::FleetSession& session, const Options& options);
-Task<int> fleet_promote(admin::FleetSession& session, const Options& options);
-Task<int> fleet_remove(admin::FleetSession& session, const Options& options);
+using PlainCommand = int(const Options&);  // it needs no config
+PlainCommand check_fleet_file;             // `check --offline`, given one
 
 }  // namespace hubtether::cli

@@ -11,30 +11,25 @@ struct WorkerRow {
   const std::string* name;
   const fleet::Member* member;
   bool silent;
-  std::vector<std::string> problems, notes;
+  std::vector<std::string> problems, notes, followable;
 };
 
-Json row_json(const WorkerRow& row, const election::Settings& settings) {
+Json row_json(const WorkerRow& row) {
   const auto& latest = row.member->latest;
   Json json = hub::to_json(latest ? latest->report : hub::WorkerReport());
   json.update({{"name", *row.name},
                {"silent", row.silent},
                {"reportedAt", latest ? Json(format_time(latest->stored)) : Json()},
-               {"canFollow", Json::array()},
+               {"canFollow", row.followable},
                {"problems", row.problems},
                {"notes", row.notes}});
-  for (const election::Hub& hub : settings.hubs) {
-    if (!row.silent && row.member->why_cannot_follow(hub).empty()) json["canFollow"].push_back(hub.name);
-  }
   return json;
 }
 
 // One row at a time: the tree of a large fleet would take more memory than all the rest.
 void print_rows_as_json(const std::vector<WorkerRow>& rows, const admin::FleetSession& session, bool ok) {
-  const election::Settings settings = session.config.election_settings();
   const Json rest = {{"ok", ok}, {"warnings", session.warnings}, {"errors", session.errors}};
-  print_json_with_list(rest, "workers", rows.size(),
-                       [&](std::size_t index) { return row_json(rows[index], settings); });
+  print_json_with_list(rest, "workers", rows.size(), [&](std::size_t index) { return row_json(rows[index]); });
 }
 
 // In its largest unit, as kubectl shows an age.
@@ -45,18 +40,15 @@ std::string roughly(Duration duration) {
                           : fmt::format("{}s", std::max(duration, Duration()) / 1s);
 }
 
-std::vector<Cell> row_cells(const WorkerRow& row, const election::Settings& settings, WallTime now) {
+std::vector<Cell> row_cells(const WorkerRow& row, WallTime now) {
   std::vector<std::string> remarks = row.problems;
   remarks.insert(remarks.end(), row.notes.begin(), row.notes.end());
   const Cell remark{join(remarks, "; "), row.problems.empty() ? Tone::warning : Tone::bad};
   if (!row.member->latest) return {*row.name, {"Silent", Tone::bad}, "-", "-", "-", "-", "-", "-", "-", "-", remark};
 
   const hub::WorkerReport& report = row.member->latest->report;
-  std::vector<std::string> standbys;
-  for (const election::Hub& hub : settings.hubs) {
-    if (!row.silent && hub.name != report.active && row.member->why_cannot_follow(hub).empty())
-      standbys.push_back(hub.name);
-  }
+  std::vector<std::string> standbys = row.followable;
+  std::erase(standbys, report.active);
   return {*row.name,
           row.silent ? Cell{"Silent", Tone::bad} : Cell{report.phase, tone_of_phase(report.phase)},
           report.active.empty() ? "-" : report.active,
@@ -72,13 +64,12 @@ std::vector<Cell> row_cells(const WorkerRow& row, const election::Settings& sett
 
 void print_rows(const std::vector<WorkerRow>& rows, const admin::FleetSession& session) {
   const WallTime now = session.now();
-  const election::Settings settings = session.config.election_settings();
   Table table{
       {"WORKER", "PHASE", "ACTIVE", "READY FOR", "OBJECTS", "FAILED", "HELD", "EXPIRES", "VERSION", "SEEN", "NOTES"}};
   std::map<std::string, std::size_t> by_hub;
   std::size_t troubled = 0;
   for (const WorkerRow& row : rows) {
-    table.push_back(row_cells(row, settings, now));
+    table.push_back(row_cells(row, now));
     troubled += row.problems.empty() ? 0 : 1;
     if (!row.silent && session.config.find_hub(row.member->latest->report.active))
       ++by_hub[row.member->latest->report.active];
@@ -97,7 +88,8 @@ Task<int> fleet_status(admin::FleetSession& session, const Options& options) {
   std::vector<WorkerRow> rows;
   bool ok = was_read && session.errors.empty();
   for (const auto& [name, member] : session.roster.members()) {
-    rows.push_back({&name, &member, !member.why_silent().empty(), problems_of(member, session.file), notes_on(member)});
+    rows.push_back({&name, &member, !member.why_silent().empty(), problems_of(member, session.file), notes_on(member),
+                    followable_by(member, session.file)});
     ok = ok && rows.back().problems.empty();
   }
   if (was_read && rows.empty()) session.warn("the fleet has no workers yet; see `hubtether fleet enroll --help`");

@@ -149,7 +149,7 @@ class Parser {
     return parent->add_subcommand(name, summary)->footer("Examples:\n  " + examples);
   }
 
-  CLI::App* add_fleet_command(CLI::App* fleet, const char* name, FleetCommand command, const char* summary,
+  CLI::App* add_fleet_command(CLI::App* fleet, const char* name, FleetCommand* command, const char* summary,
                               const std::string& examples) {
     CLI::App* sub = with_output(add_to(fleet, name, summary, examples));
     sub->add_option("-c,--config", options.config_path,
@@ -165,7 +165,7 @@ class Parser {
     return sub->callback([this, command] { chosen = command; });
   }
 
-  CLI::App* add(const char* name, Command command, Needs its_needs, const char* summary, const std::string& examples) {
+  CLI::App* add(const char* name, Command* command, Needs its_needs, const char* summary, const std::string& examples) {
     CLI::App* sub = add_to(&app, name, summary, examples);
     sub->add_option("-c,--config", options.config_path,
                     std::string("The config file (default ") + config::default_path + ")")

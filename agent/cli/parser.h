@@ -17,7 +17,7 @@ enum class Needs {
 
 struct Invocation {
   Options options;
-  std::variant<Command, FleetCommand, PlainCommand> command;  // a null Command for `run`
+  std::variant<Command*, FleetCommand*, PlainCommand*> command;  // a null Command for `run`
   Needs needs = Needs::config;
 };
 

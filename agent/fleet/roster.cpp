@@ -71,6 +71,14 @@ std::vector<std::string> notes_on(const Member& member) {
   return notes;
 }
 
+std::vector<std::string> followable_by(const Member& member, const FleetFile& file) {
+  std::vector<std::string> hubs;
+  for (const config::Hub& hub : file.common().hubs) {
+    if (member.why_silent().empty() && member.why_cannot_follow(settings_of(hub)).empty()) hubs.push_back(hub.name);
+  }
+  return hubs;
+}
+
 std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub) {
   const config::Hub& target = file.common().hubs[hub];
   if (!member.has_record_on(hub)) {

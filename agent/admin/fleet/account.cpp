@@ -86,21 +86,10 @@ Task<Result<std::size_t>> Account::remove_all_but(std::vector<Json> kept) {
 Task<> Account::wait_until_refused() {
   const auto resource = co_await cluster_.discover(config_.record.api_version, config_.record.kind);
   if (!resource) co_return;
-  const Json review = {{"apiVersion", "authorization.k8s.io/v1"},
-                       {"kind", "SubjectAccessReview"},
-                       {"spec",
-                        {{"user", account_.user()},
-                         {"resourceAttributes",
-                          {{"verb", "get"},
-                           {"group", group_of(resource->api_version)},
-                           {"resource", resource->plural},
-                           {"namespace", resource->namespaced ? config_.record.ns : ""},
-                           {"name", config_.record.name}}}}}};
-  const kube::Call ask{
-      .method = "POST", .path = "/apis/authorization.k8s.io/v1/subjectaccessreviews", .body = dump(review)};
+  const rbac::Grant record{resource->namespaced ? config_.record.ns : "", group_of(resource->api_version),
+                           resource->plural, "", config_.record.name};
   for (const MonoTime end = runtime::now() + token_cache; runtime::now() < end; co_await runtime::sleep(100ms, {})) {
-    const auto answer = co_await cluster_.call(ask);
-    if (cluster_.failure() || (answer && !is_true(at(*answer, "status", "allowed")))) break;
+    if (!(co_await cluster_.allows(record, "get", kube::patient_timeout, account_.user())).value_or(true)) break;
   }
 }
 

@@ -24,6 +24,8 @@ class Cluster {
   // The rights that `config` needs here. It asks each name once, and guesses the rest after the first silence.
   Task<std::vector<rbac::Grant>> grants_needed(const config::Config& config, rules::Side side,
                                                std::optional<kube::ServiceAccount> renewing);
+  // Whether `user`, or else this login, may do that. It asks once.
+  Task<Result<bool>> allows(rbac::Grant what, std::string verb, Duration timeout, std::string user = "");
   Task<Result<>> list(kube::Query query, kube::ObjectSink sink);  // an object may be handed over twice
 
   // Each takes a manifest, of which `remove` needs only the type and the name.

@@ -36,6 +36,7 @@ struct Member {
 // What `fleet status` exits 1 for, and what it only mentions.
 std::vector<std::string> problems_of(const Member& member, const FleetFile& file);
 std::vector<std::string> notes_on(const Member& member);
+std::vector<std::string> followable_by(const Member& member, const FleetFile& file);  // hubs; none if it is silent
 
 // Why a promotion of that hub would leave the worker behind; empty if it would not.
 std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub);
