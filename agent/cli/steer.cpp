@@ -1,4 +1,6 @@
 // `promote`, `pin`, `unpin`, `pause` and `resume`.
+#include <fmt/core.h>
+
 #include "commands.h"
 #include "hubtether/admin/agent.h"
 #include "hubtether/admin/promote.h"
@@ -30,7 +32,7 @@ Task<int> promote(admin::Session& session, const Options& options) {
   if (!promoted) co_return complain(finding, promoted.error().message);
   const std::string date = format_time(promoted->date);
   for (const std::string& record : promoted->records)
-    session.tell(admin::Notice::step, options.hub + " now names itself on " + record + ", dated " + date);
+    session.tell(admin::Notice::step, fmt::format("{} now names itself on {}, dated {}", options.hub, record, date));
   co_return conclude(session, options, {{"hub", options.hub}, {"lastUpdated", date}, {"records", promoted->records}});
 }
 
