@@ -5,6 +5,7 @@
 #include "hubtether/hub/record.h"
 #include "hubtether/report/report.h"
 #include "hubtether/state/store.h"
+#include "hubtether/state/tokens.h"
 
 namespace hubtether::admin {
 namespace {
@@ -43,12 +44,17 @@ Task<Result<>> DryRun::run() {
   const engine::Engine::Callbacks callbacks{.planned = [this] {
     if (has_every_list()) listed_.notify();
   }};
-  const engine::Engine::Settings settings{config_.worker.ns, {.rollback_hold = config_.rollback_hold}};
+  // Nothing is written, so a worker that has no key yet can do without.
+  const auto key = co_await state::load_hash_key(session_.worker->client(), config_.worker.ns, {});
+  const engine::Engine::Settings settings{{.agent = config_.worker.ns,
+                                           .key = apply::HashKey(key.value_or("")),
+                                           .key_error = key ? "" : key.error().message},
+                                          {.timers = {.rollback = config_.rollback_hold}}};
   plan::Planner::Memory memory{std::move(state.ledger), holds::JobRuns(state.job_runs), std::move(state.guard)};
   engine_.emplace(rules_, settings, clients, session_.worker->client(), shut_, std::move(memory), state.kinds,
                   callbacks, scope_);
   for (std::size_t hub = 0; hub < hubs_.size(); ++hub) engine_->set_record(hub, std::move(records[hub]), 0);
-  engine_->follow(0, config_.hubs[hubs_.front()].name, std::nullopt, std::nullopt);
+  engine_->follow(0, config_.hubs[hubs_.front()].name, std::nullopt);
   const bool in_time = co_await listed_.wait({}, listing_timeout);
   co_await scope_.close();
   if (!in_time) co_return fail("the lists did not finish within " + format_duration(listing_timeout));

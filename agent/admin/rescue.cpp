@@ -67,7 +67,7 @@ class Rescue {
     Result<Json> live = resource.map([](const kube::Resource&) { return Json(); });
     if (resource) live = co_await worker_.get(resource->path(key.ns, key.name), {});
     if (!live) co_return session_.error("cannot read " + key.str() + ": " + live.error().message);
-    const auto [manifest, before, is_exact] = apply::rebuild_source(*live, rule, ns, older);
+    const auto [manifest, before, is_exact] = apply::rebuild_source(*live, rule, ns, older, view_.objects.owner());
     if (!is_exact) note(key.str() + " is printed as it is now, with changes that were made on the worker");
     sources_.push_back({manifest, before});
   }

@@ -18,7 +18,7 @@ bool is_base64_digit(char letter) {
 ContentId content_id(const Digest& digest) {
   ContentId id{};
   if (digest == Digest{}) return id;
-  base64_encode(std::string(digest.bytes.begin(), digest.bytes.begin() + id_size * 3 / 4)).copy(id.data(), id_size);
+  base64_encode(std::string(digest.bytes.begin(), digest.bytes.begin() + content_id_bytes)).copy(id.data(), id_size);
   return id;
 }
 
@@ -37,7 +37,7 @@ std::string Lineage::text() const {
 bool Lineage::contains(const ContentId& id) const { return std::ranges::find(ids_, id) != ids_.end(); }
 
 void Lineage::append(const ContentId& id) {
-  if (id != ContentId{}) ids_.push_back(id);
+  if (id != no_content) ids_.push_back(id);
 }
 
 void Lineage::add(const ContentId& id) {
@@ -49,16 +49,16 @@ void Lineage::add(const Lineage& later) {
   for (const ContentId& id : later.ids_) add(id);
 }
 
-void Lineage::remove_through(const ContentId& id) {
-  const auto found = std::ranges::find(ids_, id);
-  ids_.erase(ids_.begin(), found == ids_.end() ? found : found + 1);
+void Lineage::add(const Content& content) {
+  add(content.id);
+  add(content.essence);
 }
 
 void Lineage::drop_passed(std::span<const ContentId> standbys, const ContentId& current, std::size_t recent) {
   auto first_kept = ids_.end() - static_cast<std::ptrdiff_t>(std::min(recent, ids_.size()));
   for (const ContentId& standby : standbys) {
     const auto found = std::ranges::find(ids_, standby);
-    if (found == ids_.end() && (standby != current || standby == ContentId{})) return;
+    if (found == ids_.end() && (standby != current || standby == no_content)) return;
     first_kept = std::min(first_kept, found);
   }
   ids_.erase(ids_.begin(), first_kept);

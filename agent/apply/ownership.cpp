@@ -27,13 +27,35 @@ bool names_itself(Side side, const Json& object) {
 }
 
 // What is left alone is no reason to write.
-Digest digest_of(const rules::Desired& desired, const std::string& rule_name) {
-  const std::string prefix = rule_name + (desired.keep ? " keep " : " ");
-  if (desired.policy.ignore.empty()) return Digest::of(prefix + desired.body);
+Json without_ignored(const rules::Desired& desired) {
   Json body = reparse(desired.body);
   for (const std::string& pointer : desired.policy.ignore)
     erase_field(body, parse_pointer(pointer).value_or(FieldPath()));
-  return Digest::of(prefix + dump(body) + join(desired.policy.ignore, ","));
+  return body;
+}
+
+Digest digest_of(const rules::Desired& desired, const std::string& rule_name) {
+  const std::string prefix = rule_name + (desired.keep ? " keep " : " ");
+  if (desired.policy.ignore.empty()) return Digest::of(prefix + desired.body);
+  return Digest::of(prefix + dump(without_ignored(desired)) + join(desired.policy.ignore, ","));
+}
+
+// Those of a pod template too, which `kubectl rollout restart` writes.
+void erase_labels_and_annotations(Json& object) {
+  if (!object.is_object()) return;
+  if (const auto metadata = object.find("metadata"); metadata != object.end() && metadata->is_object()) {
+    for (const char* field : {"labels", "annotations"}) metadata->erase(field);
+    if (metadata->empty()) object.erase(metadata);
+  }
+  for (const char* field : {"spec", "template", "jobTemplate"}) {
+    if (object.contains(field)) erase_labels_and_annotations(object[field]);
+  }
+}
+
+Digest essence_of(const rules::Desired& desired) {
+  Json body = without_ignored(desired);
+  erase_labels_and_annotations(body);
+  return Digest::of("essence " + dump(body));
 }
 
 // The API server bounds all of an object's annotations together. Some room is left for other clients'.
@@ -48,7 +70,7 @@ bool has_ttl(const rules::Desired& desired) {
          !at(reparse(desired.body), "spec", "ttlSecondsAfterFinished").is_null();
 }
 
-std::shared_ptr<const LiveObject::Details> details_of(const Key& key, const Json& object, bool owned) {
+LiveObject::Details details_of(const Key& key, const Json& object, bool owned) {
   LiveObject::Details details;
   if (is_terminating(object)) {
     std::vector<std::string> names;
@@ -60,14 +82,19 @@ std::shared_ptr<const LiveObject::Details> details_of(const Key& key, const Json
   if (owned && key.side == Side::worker) details.why_unhealthy = why_unhealthy(key, object);
   if (owned) details.replaced = Lineage(mark_of(object, marks::replaced));
   if (key.kind == "CustomResourceDefinition") details.defined_kind = text_at(object, "spec", "names", "kind");
-  return details == LiveObject::Details{} ? nullptr : std::make_shared<const LiveObject::Details>(std::move(details));
+  return details;
 }
 
 }  // namespace
 
 std::string Owner::selector(Side side) const { return owner_label(side) + ("=" + owner_value(side, *this)); }
 
-DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const rules::Rule& of_rule)
+bool Owner::is_secret(const Key& object, const std::string& rule) const {
+  return (object.kind == "Secret" && object.group.empty()) || secret_rules.contains(rule);
+}
+
+DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const rules::Rule& of_rule,
+                             const Owner& owner)
     : rules::Desired(std::move(entry)), rule(rule_index), once(has_ttl(*this)) {
   policy.add(of_rule.policy);
   for (std::string& pointer : policy.ignore) {
@@ -75,13 +102,19 @@ DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const
     if (key.kind == "Secret" && key.group.empty() && pointer.starts_with(folded))
       pointer.replace(0, folded.size(), "/data");
   }
-  digest = digest_of(*this, of_rule.name);
   body.shrink_to_fit();
+  secret = owner.is_secret(key, of_rule.name);
+  const auto hide = [&](const Digest& plain) { return secret ? owner.key.keyed(plain) : plain; };
+  digest = hide(digest_of(*this, of_rule.name));
+  if (once) run_id = hide(Digest::of(body)).first_word();
+  if (key.side != Side::worker) return;
+  if (rules::is_owned(mode)) content = {content_id(digest), content_id(hide(essence_of(*this)))};
+  if (mode == Mode::patch) content.id = content_id(digest);
+  if (intent != Digest{}) content.id = content_id(intent);
 }
 
-bool DesiredObject::is_guarded() const {
-  if (key.side != Side::worker) return false;
-  return mode <= Mode::create_only || mode == Mode::patch || intent != Digest{};
+std::string digest_mark(const Digest& digest, bool is_keyed, const Owner& owner) {
+  return is_keyed ? digest.hex() + ":" + owner.key.id() : digest.hex();
 }
 
 bool Owner::owns(Side side, const Json& object, const LiveObject* wanted_as) const {
@@ -106,12 +139,24 @@ LiveObject summarise(Side side, const Json& object, const Owner& owner, const Li
                   .keep = at(metadata, "annotations").contains(marks::keep),
                   .terminating = is_terminating(object)};
   if (side == Side::worker && live.owned && live.rule.empty() && wanted_as != nullptr) live.rule = wanted_as->rule;
+  const std::string& digest = mark_of(object, marks::digest);
   if (text_at(metadata, "labels", owner_label(side)) == owner_value(side, owner) && names_itself(side, object)) {
-    live.applied = Digest::from_hex(mark_of(object, marks::digest));
+    live.applied = Digest::from_hex(digest.substr(0, digest.find(':')));
     live.restored = !live.owned;
   }
   live.shared = is_shared(object);
-  live.extra = details_of(rules::key_of(side, object), object, live.owned);
+  const Key key = rules::key_of(side, object);
+  LiveObject::Details details = details_of(key, object, live.owned);
+  if (live.owned && live.applied != Digest{} && owner.key_error.empty() && owner.is_secret(key, live.rule)) {
+    live.has_plain_hashes = digest == digest_mark(live.applied, false, owner);
+    if (live.has_plain_hashes) {
+      live.applied = owner.key.keyed(live.applied);
+      details.replaced = owner.key.keyed(details.replaced);
+    } else if (digest != digest_mark(live.applied, true, owner)) {
+      details.unreadable = object;
+    }
+  }
+  if (details != LiveObject::Details{}) live.extra = std::make_shared<const LiveObject::Details>(std::move(details));
   return live;
 }
 
@@ -127,7 +172,7 @@ Json marked(Json object, const DesiredObject& desired, const std::string& rule_n
   Json& annotations = metadata["annotations"];
   annotations[marks::rule] = rule_name;
   annotations[marks::object] = desired.key.str();
-  annotations[marks::digest] = desired.digest.hex();
+  annotations[marks::digest] = digest_mark(desired.digest, desired.secret, owner);
   annotations.erase(marks::keep);
   if (desired.keep) annotations[marks::keep] = "true";
   if (!replaced.empty()) replaced.shorten(room_in(annotations) / sizeof(ContentId));
@@ -143,6 +188,12 @@ Json unmarking(Side side) {
     patch["metadata"]["annotations"][mark] = nullptr;
   }
   return patch;
+}
+
+Json rekeying(const LiveObject& live, const Owner& owner) {
+  Json annotations = {{marks::digest, digest_mark(live.applied, true, owner)}};
+  if (!live.details().replaced.empty()) annotations[marks::replaced] = live.details().replaced.text();
+  return {{"metadata", {{"annotations", std::move(annotations)}, {"resourceVersion", live.version}}}};
 }
 
 Digest content_digest(Json object, const DesiredObject& desired) {

@@ -33,10 +33,10 @@ Json as_source(Json manifest, bool keep, const rules::Rule& rule, const std::str
   return manifest;
 }
 
-bool renders_as(const Json& source, const Json& live, const rules::Rule& rule) {
+bool renders_as(const Json& source, const Json& live, const rules::Rule& rule, const Owner& owner) {
   rules::SourceResult result = rule.each->render(source);
-  return !result.objects.empty() && DesiredObject(std::move(result.objects.front()), 0, rule).digest.hex() ==
-                                        text_at(live, "metadata", "annotations", marks::digest);
+  return !result.objects.empty() && DesiredObject(std::move(result.objects.front()), 0, rule, owner).digest ==
+                                        summarise(Side::worker, live, owner).applied;
 }
 
 // The items of a list may be merged by a key, so any change to one counts.
@@ -50,7 +50,7 @@ bool needs_removals(const Json& older, const Json& newer) {
 }  // namespace
 
 RebuiltSource rebuild_source(const Json& live, const rules::Rule& rule, const std::string& ns,
-                             const DesiredObject* older) {
+                             const DesiredObject* older, const Owner& owner) {
   const rules::Policy& policy = older != nullptr ? older->policy : rule.policy;
   const Json on_hub = older != nullptr ? as_source(reparse(older->body), older->keep, rule, ns, policy) : Json();
   const auto source_of = [&](Json manifest) {
@@ -61,8 +61,8 @@ RebuiltSource rebuild_source(const Json& live, const rules::Rule& rule, const st
     return as_source(std::move(manifest), at(live, "metadata", "annotations").contains(marks::keep), rule, ns, policy);
   };
   RebuiltSource rebuilt{source_of(whole_of(live, rule))};
-  rebuilt.is_exact = renders_as(rebuilt.manifest, live, rule);
-  if (Json part = source_of(applied_part_of(live)); !rebuilt.is_exact && renders_as(part, live, rule)) {
+  rebuilt.is_exact = renders_as(rebuilt.manifest, live, rule, owner);
+  if (Json part = source_of(applied_part_of(live)); !rebuilt.is_exact && renders_as(part, live, rule, owner)) {
     rebuilt = {.manifest = std::move(part), .is_exact = true};
   }
   if (needs_removals(on_hub, rebuilt.manifest)) rebuilt.before = on_hub;

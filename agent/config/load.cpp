@@ -162,7 +162,8 @@ Config read_config(const Field& root, const FleetWorker& fleet) {
   const Field prune = root["prune"].only({"hold", "maxPercent"});
   config.prune = {prune["hold"].duration(0s, config.prune.hold),
                   prune["maxPercent"].number(0, 100, config.prune.max_percent)};
-  config.rollback_hold = root["rollback"].only({"hold"})["hold"].duration(0s, config.prune.hold);
+  if (const Field hold = root["rollback"].only({"hold"})["hold"]; hold.text("never") != "never")
+    config.rollback_hold = hold.duration(0s, 0s);
   config.paused = root["paused"].flag();
   if (root["listen"]) config.listen = read_listen(root["listen"]);
   const Field log = root["log"].only({"level", "format"});

@@ -19,8 +19,7 @@ Elector::Elector(election::Settings settings, std::vector<election::Observation>
     : settings_(std::move(settings)),
       observations_(std::move(observations)),
       decision_(election::decide(settings_, std::vector<election::Observation>(observations_.size()), {})),
-      paused_(paused),
-      promotions_(observations_.size()) {}
+      paused_(paused) {}
 
 void Elector::observe(std::size_t hub, election::Observation observation) {
   observations_[hub] = election::succeed(observations_[hub], std::move(observation));
@@ -45,12 +44,12 @@ Elector::Effects Elector::decide(state::State& state, WallTime now) {
     effects.changed = effects.pause_ended = true;
   }
 
-  promotions_.note(settings_, observations_, state.memory, now);
   decision_ = election::decide(settings_, observations_, state.memory, state.pin ? state.pin->hub : "");
-  promoted_ = promotions_.take(decision_);
   apply_pause(state);
   if (decision_.memory != state.memory) {
     (undated(decision_.memory) == undated(state.memory) ? effects.redated : effects.changed) = true;
+    effects.new_claim =
+        decision_.memory.followed && state.memory.followed && decision_.memory.followed != state.memory.followed;
     state.memory = decision_.memory;
   }
   if (!decision_.active) return effects;

@@ -1,5 +1,7 @@
 #include "hubtether/daemon/leader_session.h"
 
+#include <fmt/core.h>
+
 #include "hubtether/core/log.h"
 #include "hubtether/core/planted.h"
 
@@ -50,7 +52,14 @@ LeaderSession::LeaderSession(config::Config config, std::vector<Hub> hubs, kube:
       keeper_(worker, config_.worker.ns, gate_,
               {.fill = [this](state::State& state) { recorder_->fill(state); },
                .attempted = [this] { on_store_attempted(); }},
-              scope_) {
+              scope_),
+      key_keeper_(
+          worker, config_.worker.ns,
+          [this] {
+            key_changed_ = true;
+            wake_.notify();
+          },
+          scope_) {
   for (const config::Hub& hub : config_.hubs) diagnostics_.emplace_back(hub.name, counters);
 }
 
@@ -60,7 +69,7 @@ Task<> LeaderSession::run(Stop stop) {
     // An approval that was waiting speaks of the stored holds, so it runs before any new one can be found.
     co_await requests_->catch_up(stop);
     start_monitors();
-    while (!stop.stop_requested() && !keeper_.overwritten()) {
+    while (!stop.stop_requested() && !keeper_.overwritten() && !key_changed_) {
       decide();
       co_await wake_.wait(stop, until_next_end(keeper_.state()));
     }
@@ -74,8 +83,11 @@ Task<> LeaderSession::run(Stop stop) {
 }
 
 Task<bool> LeaderSession::load_state(Stop stop) {
-  while (!stop.stop_requested()) {
-    const auto loaded = co_await keeper_.load(stop);
+  for (bool has_key = false; !stop.stop_requested();) {
+    Result<> loaded;
+    if (!has_key) loaded = co_await key_keeper_.load(stop);
+    has_key = loaded.has_value();
+    if (has_key) loaded = co_await keeper_.load(stop);
     if (loaded) {
       load_error_.clear();
       state::adopt_hub_names(keeper_.state(), elector_.settings());
@@ -96,13 +108,21 @@ void LeaderSession::start_engine() {
   std::vector<kube::Client*> hubs;
   hubs.reserve(hubs_.size());
   for (const Hub& hub : hubs_) hubs.push_back(hub.client.get());
-  const engine::Engine::Settings settings{config_.worker.ns,
-                                          {{config_.prune.hold, config_.prune.max_percent}, config_.rollback_hold},
-                                          config_.worker.concurrency,
-                                          hub::first_retry(config_.election.poll_interval)};
+  const engine::Engine::Settings settings{
+      {.agent = config_.worker.ns, .key = apply::HashKey(key_keeper_.key()), .key_error = key_keeper_.error()},
+      {{config_.prune.hold, config_.rollback_hold}, config_.prune.max_percent},
+      config_.worker.concurrency,
+      hub::first_retry(config_.election.poll_interval)};
   engine::Engine::Callbacks callbacks{
       .read_record = [this](std::size_t hub, Sequence after) { monitors_[hub].read_after(after); },
       .planned = [this] { on_planned(); },
+      .restored =
+          [this](std::size_t hub) {
+            events_.warning(
+                "HubRestored",
+                config_.hubs[hub].name +
+                    " seems restored from a backup, so it takes no object back until it has caught up on it");
+          },
       .rendered = [this] { ++counters_.renderings; },
       .written = [this](const std::string& method) { ++counters_.writes[verb_of(method)]; }};
   rules_.push_back(table::leftovers_rule(rules_, state.places, state.kinds, {config_.worker.ns}));
@@ -110,6 +130,10 @@ void LeaderSession::start_engine() {
                                std::exchange(state.guard, {})};
   engine_.emplace(rules_, settings, hubs, worker_, gate_, std::move(memory), state.kinds, std::move(callbacks), scope_);
   recorder_.emplace(*engine_, keeper_);
+  for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
+    if (state.serving && state.serving->hub == config_.hubs[hub].name)
+      engine_->informers().set_high_waters(hub, state.serving->high_waters);
+  }
   for (std::size_t hub = 0; hub < hubs_.size(); ++hub) engine_->set_record(hub, std::move(hubs_[hub].latest.object), 0);
 
   progress_.emplace(
@@ -176,10 +200,10 @@ void LeaderSession::decide() {
   if (effects.pin_ended) events_.normal("PinEnded", "the pin on " + effects.pin_ended->hub + " has ended");
   if (effects.pause_ended) events_.normal("PauseEnded", "the pause has ended");
   if (effects.switched) {
-    dating_.reset();
     announcer_.switched(*effects.switched);
     progress_->switch_started();
   }
+  if (effects.new_claim && !effects.switched) engine_->planner().new_claim(runtime::now());
   apply_decision();
   on_planned();
   engine_->gate_moved();
@@ -194,11 +218,7 @@ void LeaderSession::apply_decision() {
   plan::Planner& planner = engine_->planner();
   if (decision.recheck) monitors_[*decision.recheck].read_after(gate_.next_sequence());
   if (const auto& serving = keeper_.state().serving; decision.active)
-    engine_->follow(*decision.active, serving->hub, serving->term, elector_.promoted());
-  if (decision.active && !planner.view().guard.is_dated() && !dating_) {
-    dating_.emplace(scope_);
-    dating_->spawn(date_switch(*decision.active, dating_->token()));
-  }
+    engine_->follow(*decision.active, serving->hub, serving->term);
   gate_.set_following(following ? decision.active : std::nullopt);
   progress_->set_following(following);
   planner.set_activity(!following        ? Activity::stopped
@@ -214,18 +234,16 @@ void LeaderSession::apply_decision() {
   }
 }
 
-// Nothing on the hub marks a switch such as a pin's, so the hub is asked where it stands. The switch does not wait.
-Task<> LeaderSession::date_switch(std::size_t hub, Stop stop) {
-  const kube::Query record = config_.record.query();
-  const auto stamp = co_await hub::present_stamp(*hubs_[hub].client, record, stop);
-  if (!stamp || stop.stop_requested()) co_return;
-  engine_->planner().date_switch(*stamp);
-  engine_->gate_moved();
-}
-
 void LeaderSession::on_planned() {
   plan::Planner& planner = engine_->planner();
   recorder_->planned();
+  if (const auto lapsed = planner.take_lapsed(); !lapsed.empty()) {
+    events_.warning("HoldLapsed",
+                    fmt::format("rollback.hold has passed for {}, so the hub takes {} back though it has not caught up",
+                                lapsed.size() == 1 ? lapsed.front()
+                                                   : fmt::format("{} and {} more", lapsed.front(), lapsed.size() - 1),
+                                lapsed.size() == 1 ? "it" : "them"));
+  }
   progress_->planned();
   if (!gate_.is_open(runtime::now()) || !planner.idle() ||
       !is_loaded(planner.view(), table::Lists::whole_or_not_served))

@@ -43,8 +43,7 @@ std::size_t count_unlisted(const holds::HoldList& list, const plan::View& view) 
     for (const holds::HeldObject& object : objects) listed.insert(object.id);
   }
   const auto is_unlisted = [&](const auto& each) { return each.second.holds() && !listed.contains(each.first); };
-  return std::ranges::count_if(view.holds.ledger().holds, is_unlisted) +
-         std::ranges::count_if(view.guard.holds().ledger().holds, is_unlisted);
+  return std::ranges::count_if(view.holds.ledger().holds, is_unlisted);
 }
 
 }  // namespace
@@ -77,11 +76,12 @@ state::HoldListing PlanRecorder::listing() {
   const plan::View& view = planner_.view();
   const bool has_seen_all = has_seen_every_object(view);
   if (has_seen_all) loaded_ = {};
-  state::HoldListing listing{.warnings = unlisted_places(view),
-                             .at = runtime::wall_time(),
-                             .timers_current_for = planner_.longest_timer_step() + 1s};
-  if (has_leftovers_ || !view.holds.empty() || !view.guard.holds().empty())
-    listing.holds = report::list_holds(planner_, runtime::now());
+  const holds::Timers& timers = view.holds.timers();
+  state::HoldListing listing{
+      .warnings = unlisted_places(view),
+      .at = runtime::wall_time(),
+      .timers_current_for = holds::timer_step(std::max(timers.prune, timers.rollback.value_or(0s))) + 1s};
+  if (has_leftovers_ || !view.holds.empty()) listing.holds = report::list_holds(planner_, runtime::now());
   report::add_unseen(listing.holds, loaded_.holds, view);
   if (!has_seen_all) listing.unlisted = count_unlisted(listing.holds, view);
   return listing;
@@ -96,7 +96,8 @@ void PlanRecorder::fill(state::State& state) {
   const plan::View& view = planner_.view();
   state.ledger = view.holds.ledger();
   state.guard = view.guard.memory();
-  planner_.storing_guard();
+  if (const auto hub = view.objects.followed(); hub && state.serving)
+    state.serving->high_waters = engine_.informers().high_waters(*hub);
   state.places = scope_in_use(view);
   has_leftovers_ |= !loaded_.holds.empty();
   state.listing = listing();

@@ -21,7 +21,7 @@ std::string example(const report::RuleReport& report, plan::State state, std::st
 
 std::string held_example(const report::RuleReport& report, bool rollback) {
   const auto found = std::ranges::find_if(report.problems, [&](const report::Problem& problem) {
-    return problem.state == plan::State::held && problem.is_rollback == rollback;
+    return problem.state == plan::State::held && (problem.held_for == holds::Hold::Reason::rollback) == rollback;
   });
   return found == report.problems.end() ? "" : "; " + found->object + ": " + found->message;
 }

@@ -50,6 +50,7 @@ Task<Result<>> step(ObjectApi& api) {
   const plan::Job& job = api.job();
   if (job.action == Action::prune) return prune(api);
   if (job.action == Action::disown) return change_marks(api, apply::unmarking(job.key.side));
+  if (job.action == Action::rekey) return change_marks(api, apply::rekeying(*job.live, api.assignment().owner));
   if (job.action == Action::remark) {
     return change_marks(api,
                         {{"metadata", {{"annotations", {{marks::keep, job.desired->keep ? Json("true") : Json()}}}}}});

@@ -20,7 +20,8 @@ ManifestWriter writer_of(ObjectApi& api, Json body) {
   const plan::Job& job = api.job();
   // An object that has this content already keeps its lineage, or a dry run would show a difference.
   const Json& marks_now = at(api.object(), "metadata", "annotations");
-  const bool is_same = at(marks_now, marks::digest) == job.desired->digest.hex();
+  const bool is_same =
+      at(marks_now, marks::digest) == apply::digest_mark(job.desired->digest, job.desired->secret, assignment.owner);
   apply::Lineage replaced = is_same ? apply::Lineage(text_at(marks_now, marks::replaced)) : job.replaced;
   return {api, marked(std::move(body), *job.desired, assignment.rule_name, assignment.owner, std::move(replaced))};
 }

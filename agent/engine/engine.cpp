@@ -9,8 +9,14 @@ Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, 
                Callbacks callbacks, Scope& parent)
     : callbacks_(std::move(callbacks)),
       scope_(parent),
-      planner_(rules, hubs.size(), settings.agent, settings.holds, std::move(memory), gate),
-      informers_(worker, hubs, settings.hub_retry, scope_),
+      planner_(rules, hubs.size(), settings.owner, settings.holds, std::move(memory), gate),
+      informers_(
+          worker, hubs, settings.hub_retry,
+          [this](std::size_t hub) {
+            planner_.restored(hub, runtime::now());
+            callbacks_.restored(hub);
+          },
+          scope_),
       source_caches_(informers_),
       targets_(informers_, planner_, std::move(kinds), work_),
       dispatcher_(planner_, gate, informers_, settings.concurrency, {callbacks_.read_record, callbacks_.written}, work_,
@@ -63,6 +69,7 @@ void Engine::set_record(std::size_t hub, Json record, Sequence read_at) {
   HubFacts& facts = hubs_[hub];
   facts.read_at = read_at;
   work_.notify();
+  if (!record.is_null()) informers_.note_record(hub, record);
   if (!record.is_null()) record["metadata"].erase("managedFields");
   if (record == facts.record) return;
   if (uid_of(record) != uid_of(facts.record)) {
@@ -74,8 +81,7 @@ void Engine::set_record(std::size_t hub, Json record, Sequence read_at) {
   ++facts.revision;
 }
 
-void Engine::follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Term> term,
-                    std::optional<WriteStamp> promoted) {
+void Engine::follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Term> term) {
   const std::string& record_name = name_of(hubs_[hub].record);
   const auto before = planner_.objects().followed();
   if (before == hub && planner_.objects().owner().worker == record_name) return;
@@ -87,7 +93,7 @@ void Engine::follow(std::size_t hub, const std::string& name, std::optional<rule
   ++hubs_[hub].revision;
   dispatcher_.leave_hub();
   targets_.leave_hub();
-  planner_.follow(hub, name, record_name, runtime::now(), promoted);
+  planner_.follow(hub, name, record_name, runtime::now());
   for (const auto& runner : runners_[hub]) runner->followed();
   plan_once(runtime::now());  // now, so that new holds are stored in one write with the switch
   work_.notify();

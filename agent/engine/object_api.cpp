@@ -55,7 +55,7 @@ bool ObjectApi::has_content_of(const Json& other) const {
   return apply::content_digest(object(), *job().desired) == apply::content_digest(other, *job().desired);
 }
 
-bool ObjectApi::holds_secrets() const { return resource_.kind == "Secret" || (job().desired && job().desired->secret); }
+bool ObjectApi::holds_secrets() const { return assignment_.owner.is_secret(job().key, assignment_.rule_name); }
 
 Task<Result<Json>> ObjectApi::send(kube::Call call) {
   remarks_ = {};

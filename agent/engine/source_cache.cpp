@@ -66,8 +66,7 @@ rules::Collection SourceCache::select(const rules::Selection& selection, std::st
   for (const auto* each : found) {
     const auto& [key, version] = *each;
     if (selection.where && !selection.where(key.substr(key.find('/') + 1), version.object.summary())) continue;
-    Json& object = collection.objects.emplace_back(version.object.unpack());
-    if (spec_.side == rules::Side::hub) keep_last_edit(object, version.edit);
+    collection.objects.push_back(version.object.unpack());
   }
   return collection;
 }
@@ -97,7 +96,6 @@ const SourceCache::Version* SourceCache::latest(const std::string& key) const {
 
 SourceCache::Step SourceCache::step_to(const std::string& key, Json object) const {
   const bool on_hub = spec_.side == rules::Side::hub;
-  const LastEdit edit = on_hub ? last_edit_of(object) : LastEdit();
   apply::trim_managed_fields(object);
   object = rules::projection(std::move(object), spec_.fields);
   std::vector<Topic> indexed;
@@ -109,7 +107,7 @@ SourceCache::Step SourceCache::step_to(const std::string& key, Json object) cons
   const bool is_milestone =
       on_hub && !spec_.milestones.empty() &&
       ((before != nullptr && before->milestone_fields != fields) || mentions(object, marks::keep));
-  return {Version{{std::move(object), spec_.summary}, edit, fields, std::move(indexed)}, is_milestone};
+  return {Version{{std::move(object), spec_.summary}, fields, std::move(indexed)}, is_milestone};
 }
 
 void SourceCache::take(const std::string& key, Step step) {

@@ -55,10 +55,9 @@ class StreamingRunner final : public RuleRunner, kube::Informer::Subscriber {
       table::ObjectTable& objects = planner_.objects();
       if (leaving) {
         objects.remove_desired(origin_, desired.key, desired.source,
-                               result.disowns || desired.keep ? Cause::disowned : cause, result.edition.edit.stamp);
+                               result.disowns || desired.keep ? Cause::disowned : cause);
       } else {
-        desired.edition = result.edition;
-        objects.set_desired(origin_.hub, {std::move(desired), origin_.rule, rule_},
+        objects.set_desired(origin_.hub, {std::move(desired), origin_.rule, rule_, objects.owner()},
                             std::hash<std::string>()(result.uid), cause != Cause::missing);
       }
     }

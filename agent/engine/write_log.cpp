@@ -14,6 +14,7 @@ std::string write_line(const plan::Job& job, const plan::JobResult& result) {
   const std::string object = job.key.str() + (job.key.side == rules::Side::hub ? " on the hub" : "");
   if (job.action == plan::Action::prune) return "pruned " + object;
   if (job.action == plan::Action::disown) return "disowned " + object;
+  if (job.action == plan::Action::rekey) return "keyed the hashes in the marks of " + object;
   if (result.recreated) return "deleted " + object + " to create it again, as an immutable field changed";
   if (job.repairs && result.created) return "repaired " + object + ", which had been deleted";
   if (job.repairs) return "repaired " + object + (job.rival.empty() ? "" : ", which " + job.rival + " had changed");

@@ -4,12 +4,28 @@
 #include <utility>
 
 #include "hubtether/core/digest.h"
+#include "hubtether/core/planted.h"
 
 namespace hubtether::holds {
 
 using Reason = Hold::Reason;
 
 ObjectId object_id(const std::string& uid) { return Digest::of(uid).first_word(); }
+
+std::optional<Duration> Timers::of(Hold::Reason reason) const {
+  if (reason == Reason::missing) return prune;
+  return reason == Reason::rollback || reason == Reason::absent ? rollback : std::nullopt;
+}
+
+Holds::Holds(Ledger ledger, Timers timers) : ledger_(std::move(ledger)), timers_(timers) {
+  if (is_planted(Plant::hold)) timers_.prune = 0s;
+  if (is_planted(Plant::guard)) timers_.rollback = 0s;
+}
+
+bool Holds::is_disowned(const std::string& uid) const {
+  const Hold* hold = empty() ? nullptr : find(object_id(uid));
+  return hold != nullptr && hold->disowns();
+}
 
 const Hold* Holds::find(ObjectId id) const {
   const auto found = ledger_.holds.find(id);
@@ -18,7 +34,8 @@ const Hold* Holds::find(ObjectId id) const {
 
 // True if the object had no hold before.
 bool Holds::set(ObjectId id, Reason reason) {
-  if (const Hold* hold = find(id); hold != nullptr && hold->reason == reason) return false;
+  if (const Hold* hold = find(id); hold != nullptr && (hold->reason == reason || hold->reason == Reason::released))
+    return false;
   changes_.decided = true;
   return ledger_.holds.insert_or_assign(id, Hold{reason}).second;
 }
@@ -27,31 +44,32 @@ void Holds::hold(ObjectId id, Reason reason, MonoTime now) {
   if (set(id, reason)) last_added_at_ = now;
 }
 
-void Holds::disown(ObjectId id) { set(id, Reason::disowned); }
-
-bool Holds::approve(ObjectId id) {
-  const Hold* hold = find(id);
-  const bool is_news = hold == nullptr || hold->reason != Reason::approved;
+void Holds::lapse(ObjectId id, std::string name) {
   set(id, Reason::approved);
-  return is_news;
+  lapsed_.push_back(std::move(name));
 }
 
-Duration Holds::count(ObjectId id, bool running, Duration step, MonoTime now) {
+std::optional<Duration> Holds::count(ObjectId id, bool running, MonoTime now) {
   const auto found = ledger_.holds.find(id);
-  if (found == ledger_.holds.end()) return {};
+  const auto length = found != ledger_.holds.end() ? timers_.of(found->second.reason) : std::nullopt;
+  if (!length) return std::nullopt;
   Hold& hold = found->second;
-  const Duration before = hold.waited;
+  const Duration before = hold.waited, step = timer_step(*length);
   if (hold.counting_since) hold.waited += now - *hold.counting_since;
   hold.counting_since = running ? std::optional(now) : std::nullopt;
   changes_.progressed |= hold.waited / step != before / step;
-  return hold.waited;
+  return std::clamp<Duration>(*length - hold.waited, 0s, step);
 }
 
 void Holds::stop_timers(MonoTime now) {
-  for (const auto& [id, hold] : ledger_.holds) count(id, false, 1ns, now);
+  for (const auto& [id, hold] : ledger_.holds) changes_.progressed |= hold.counting_since && count(id, false, now);
 }
 
-void Holds::cancel(ObjectId id) { changes_.decided |= ledger_.holds.erase(id) > 0; }
+void Holds::cancel(ObjectId id) {
+  const Hold* hold = find(id);
+  if (hold != nullptr && hold->reason != Reason::released) changes_.decided |= ledger_.holds.erase(id) > 0;
+}
+
 void Holds::forget(ObjectId id) { changes_.progressed |= ledger_.holds.erase(id) > 0; }
 
 void Holds::keep_only(const std::vector<ObjectId>& ids) {
@@ -65,10 +83,8 @@ void Holds::follow(const std::string& hub) {
   ledger_.hub = hub;
   changes_.decided = true;
   std::erase_if(ledger_.holds, [](const auto& entry) {
-    return entry.second.reason == Reason::missing || entry.second.reason == Reason::approved;
+    return entry.second.reason <= Reason::missing || entry.second.reason == Reason::approved;
   });
 }
-
-Holds::Changes Holds::take_changes() { return std::exchange(changes_, {}); }
 
 }  // namespace hubtether::holds

@@ -5,9 +5,15 @@ namespace hubtether::holds {
 JobRuns::JobRuns(std::vector<ObjectId> oldest_first)
     : ids_(std::move(oldest_first)), known_(ids_.begin(), ids_.end()) {}
 
+// Format 1 has the plain hash of a Job that came from a Secret, too. add() replaces that.
+bool JobRuns::has_run(const DesiredObject& desired) const {
+  return desired.once && (known_.contains(desired.run_id) || known_.contains(object_id(desired.body)));
+}
+
 void JobRuns::add(const DesiredObject& desired) {
-  const ObjectId id = object_id(desired.body);
+  const ObjectId id = desired.run_id, plain = object_id(desired.body);
   if (!known_.insert(id).second) return;
+  if (id != plain && known_.erase(plain) > 0) std::erase(ids_, plain);
   ids_.push_back(id);
   changed_ = true;
 }
@@ -17,7 +23,7 @@ void JobRuns::forget_oldest(const table::ObjectTable& objects) {
   std::set<ObjectId> wanted;
   for (const auto& [key, state] : objects.entries()) {
     for (const HubDesired& each : state.desired) {
-      if (each.object->once) wanted.insert(object_id(each.object->body));
+      if (each.object->once) wanted.insert({each.object->run_id, object_id(each.object->body)});
     }
   }
   std::vector<ObjectId> kept;

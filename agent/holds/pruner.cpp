@@ -35,18 +35,16 @@ ObjectId prune_hold_id(const rules::Rule& rule, const LiveObject& live) {
   return object_id(rule.takes_leftovers ? "leftover " + live.uid : live.uid);
 }
 
-Pruner::Pruner(Settings settings, const table::View& view, table::ObjectTable& objects, Holds& holds,
-               IsRunning is_running)
-    : settings_(settings),
+Pruner::Pruner(int max_percent, const table::View& view, const RollbackGuard& guard, table::ObjectTable& objects,
+               Holds& holds, IsRunning is_running)
+    : max_percent_(is_planted(Plant::mass_limit) ? 100 : max_percent),
       view_(view),
+      guard_(guard),
       objects_(objects),
       holds_(holds),
       is_running_(std::move(is_running)),
       recent_(view.rules.size()),
-      proof_wanted_(view.rules.size()) {
-  if (is_planted(Plant::hold)) settings_.hold = 0s;
-  if (is_planted(Plant::mass_limit)) settings_.max_percent = 100;
-}
+      proof_wanted_(view.rules.size()) {}
 
 void Pruner::set_activity(Activity activity, MonoTime now) {
   if (activity != Activity::following) holds_.stop_timers(now);
@@ -94,7 +92,7 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
     if (!state.orphan) state.orphan = std::make_unique<Orphan>(Cause::missing);
     if (contents && !is_cleared(id)) held_contents_.insert(*contents);
     if (prune_obstacle(view_, entry, *rule)) {
-      holds_.count(id, false, timer_step(settings_.hold), now);
+      holds_.count(id, false, now);
       wait(entry, Stage::blocked);
       tallies[*rule].blocked += 1;
       tallies[*rule].blocked_deletions += state.orphan->cause() == Cause::deleted && !is_cleared(id) ? 1 : 0;
@@ -106,8 +104,7 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
 }
 
 bool Pruner::is_too_many(Share share) const {
-  return settings_.max_percent < 100 && share.going > always_allowed &&
-         share.going * 100 > share.of * settings_.max_percent;
+  return max_percent_ < 100 && share.going > always_allowed && share.going * 100 > share.of * max_percent_;
 }
 
 // Also adds the rule's share to `of_all_rules`.
@@ -121,16 +118,17 @@ bool Pruner::is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, 
       ++cleared;
       continue;
     }
+    if (guard_.is_behind(*entry) && !holds_.timers().rollback) continue;  // it stays in any case
     ++share.going;
     missing += entry->second.orphan->cause() == Cause::missing ? 1 : 0;
-    awaiting_approval += holds_.find(id) != nullptr && holds_.find(id)->reason != Reason::missing ? 1 : 0;
+    awaiting_approval += holds_.find(id) != nullptr && holds_.find(id)->reason > Reason::missing ? 1 : 0;
   }
   // What has been held for a while is no part of what is happening now in other rules.
   const bool held_lately = holds_.last_added_at() && now - *holds_.last_added_at() < window;
   of_all_rules.going += held_lately ? share.going : share.going - awaiting_approval;
   of_all_rules.of += share.of;
   return holds_.ledger().hold_all || is_too_many(share) ||
-         (settings_.max_percent < 100 && missing + cleared == tally.owned);
+         (max_percent_ < 100 && missing > 0 && missing + cleared == tally.owned);
 }
 
 // Held, blocked, pausing or due.
@@ -142,19 +140,22 @@ Stage Pruner::judge(const Candidate& candidate, bool mass, MonoTime now) {
                                           is_among(wanted_contents_, entry->first) && has_seen_every_object(view_)) {
     holds_.cancel(id);  // its Namespace or its CRD is wanted again
   }
-  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->reason != Reason::missing) {
+  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->reason > Reason::missing) {
     return hold->holds() ? Stage::held : may_act ? Stage::due : Stage::blocked;
   }
-  if (cascading || mass) {
+  const bool is_behind = guard_.is_behind(*entry);
+  if (cascading || (mass && (!is_behind || holds_.timers().rollback))) {
     holds_.hold(id, cascading ? Reason::cascading : Reason::mass, now);
     return Stage::held;
   }
-  if (entry->second.orphan->cause() == Cause::missing) {
-    holds_.hold(id, Reason::missing, now);
+  if (is_behind || entry->second.orphan->cause() == Cause::missing) {
+    holds_.hold(id, is_behind ? Reason::absent : Reason::missing, now);
     const bool running = may_act && activity_ == Activity::following;
-    const Duration left = settings_.hold - holds_.count(id, running, timer_step(settings_.hold), now);
-    if (running && left > 0s) review_by(now + std::min(left, timer_step(settings_.hold)));
-    if (!running || left > 0s) return Stage::held;
+    const auto left = holds_.count(id, running, now);
+    if (!running || !left) return Stage::held;
+    if (*left > 0s) review_by(now + *left);
+    if (*left > 0s) return Stage::held;
+    if (is_behind) holds_.lapse(id, entry->first.str());
   }
   if (!may_act) return Stage::blocked;
   const MonoTime quiet_at = quiet_at_.at(static_cast<std::size_t>(entry->first.side));
@@ -191,10 +192,9 @@ void Pruner::seek_proof(Entry& entry, MonoTime now) {
   review_by(orphan.proof_expires());
 }
 
-std::optional<MonoTime> Pruner::review(MonoTime now) {
+std::optional<MonoTime> Pruner::review(std::vector<ObjectId>& ids, MonoTime now) {
   review_at_.reset();
   std::ranges::fill(proof_wanted_, 0);
-  std::vector<ObjectId> ids;
   const std::vector<Tally> tallies = find_orphans(ids, now);
   has_orphans_ = !ids.empty();
 
@@ -212,12 +212,7 @@ std::optional<MonoTime> Pruner::review(MonoTime now) {
       stage == Stage::due ? seek_proof(*candidate.entry, now) : wait(*candidate.entry, stage);
     }
   }
-  // Holds that were too many to store come back only as their orphans are judged.
-  const bool all_judged = std::ranges::all_of(tallies, [](const Tally& tally) { return tally.blocked == 0; });
-  if (has_seen_every_object(view_) && (all_judged || !holds_.ledger().hold_all)) {
-    std::ranges::sort(ids);
-    holds_.keep_only(ids);
-  }
+  has_judged_all_ = std::ranges::all_of(tallies, [](const Tally& tally) { return tally.blocked == 0; });
   return review_at_;
 }
 

@@ -9,261 +9,383 @@
 namespace hubtether::holds {
 namespace {
 
-using Reason = Hold::Reason;
+using table::Departure, table::History;
 
-// Most of what differs at a switch is written within this time, and then need not be stored as inherited.
-constexpr Duration time_to_catch_up = 1s;
-constexpr Duration urgent_store_spacing = 1s;
-
-// A hold is for one edition of the source, so any change of the source leaves it behind. Companions share theirs.
-ObjectId hold_id(const HubDesired& winner) {
-  const DesiredObject& desired = *winner.object;
-  if (desired.with_companions) return object_id(fmt::format("{} {}", desired.source, winner.dating.edition));
-  return object_id(fmt::format("{} {} {} {}", desired.key.str(), desired.key.subresource, desired.digest.hex(),
-                               winner.dating.edition));
+const DesiredObject* wanted_by(const Entry& entry, std::size_t hub) {
+  const HubDesired* winner = entry.second.winner(hub);
+  return winner != nullptr ? winner->object.get() : nullptr;
 }
 
-bool is_of_concern(const Entry& entry) {
+ContentId id_of(const DesiredObject* desired) { return desired != nullptr ? desired->content.id : no_content; }
+
+// A patch or a status, which no watch shows.
+bool is_edit(const Entry& entry) { return !entry.first.subresource.empty(); }
+
+bool is_listed(const CacheState& state) { return state.whole() || state.not_served(); }
+
+}  // namespace
+
+ObjectId rollback_hold_id(const DesiredObject& desired) {
+  const ContentId& id = desired.content.id;
+  return object_id(
+      fmt::format("{} {} {}", desired.key.str(), desired.key.subresource, std::string_view(id.data(), id.size())));
+}
+
+RollbackGuard::RollbackGuard(std::size_t hubs, GuardMemory memory, const table::View& view, const JobRuns& runs,
+                             table::ObjectTable& objects, Holds& holds)
+    : hubs_(hubs),
+      view_(view),
+      runs_(runs),
+      objects_(objects),
+      holds_(holds),
+      evidence_(objects, hubs, is_off() ? Tombstones() : std::move(memory.tombstones)),
+      behind_(is_off() ? std::set<ObjectId>() : std::move(memory.behind)),
+      proof_wanted_(view.rules.size()) {}
+
+void RollbackGuard::start_afresh(Occasion occasion) {
+  if (is_off()) return;
+  behind_.reset();
+  changes_.progressed = true;  // it is stored in one write with its cause
+  afresh_at_ = objects_.next_sequence();
+  after_switch_ |= occasion == Occasion::switched;
+  std::ranges::fill(proof_wanted_, afresh_at_);
+  table::HubSet keeps_its_standing;
+  if (occasion == Occasion::switched) keeps_its_standing.set(*objects_.followed());
+  for (Entry& entry : objects_.entries()) {
+    History& history = entry.second.history;
+    history.caught_up = history.is_current = false;
+    history.caught_up_as_standby &= keeps_its_standing;
+    history.sent.reset();
+    if (occasion == Occasion::switched) history.was_compared = history.was_left = false;
+    objects_.mark_dirty(entry);
+  }
+}
+
+void RollbackGuard::restored(std::size_t hub) {
+  if (objects_.followed().value_or(hub) == hub) return start_afresh(Occasion::same_hub);
+  for (Entry& entry : objects_.entries()) {
+    entry.second.history.caught_up_as_standby.reset(hub);
+    objects_.mark_dirty(entry);
+  }
+}
+
+void RollbackGuard::set_activity(Activity activity) {
+  activity_ = activity;
+  look_again();
+}
+
+void RollbackGuard::look_again() {
+  for (Entry& entry : objects_.entries()) {
+    const ObjectState& state = entry.second;
+    const bool is_settled = state.history.caught_up && state.history.content.id == id_of(objects_.wanted(entry));
+    if (!is_settled && is_watched_over(entry)) objects_.mark_dirty(entry);
+  }
+}
+
+bool RollbackGuard::is_watched_over(const Entry& entry) const {
   const ObjectState& state = entry.second;
-  if (entry.first.side != Side::worker) return false;
-  return !state.desired.empty() || state.unwritten || !state.dropped_by.empty() || (state.live && state.live->owned);
+  if (is_off() || !objects_.followed() || entry.first.side != Side::worker || objects_.lacks_key(entry)) return false;
+  if (const DesiredObject* wanted = objects_.wanted(entry)) return wanted->content.id != no_content;
+  return !state.desired.empty() || state.history.content.id != no_content || state.history.departures ||
+         (state.live && state.live->owned);
 }
 
-// Until this rule and the earlier ones have shown all their sources, one may turn out to want other content.
-bool is_sure_winner(const table::View& view, const Key& key, const DesiredObject& desired) {
-  for (std::size_t rule = 0; rule <= desired.rule; ++rule) {
-    if (view.rules[rule].may_own(key) && !view.cache_of(rule).state.whole()) return false;
+bool RollbackGuard::is_behind(const Entry& entry) const {
+  if (entry.second.history.caught_up || entry.first.side != Side::worker) return false;
+  return !behind_ || (!behind_->empty() && behind_->contains(key_id(entry)));
+}
+
+bool RollbackGuard::would_hold(const Entry& entry, std::size_t hub) const {
+  const DesiredObject* wanted = wanted_by(entry, hub);
+  if (is_off() || wanted == nullptr || wanted->mode == Mode::edited) return false;
+  if (entry.second.history.caught_up_as_standby[hub] || (hub == objects_.followed() && !is_behind(entry))) return false;
+  return evidence_.is_older(entry, *wanted) && (entry.second.live || !runs_.has_run(*wanted));
+}
+
+// Whether every rule that could decide what the followed hub wants has a copy from after `since`.
+bool RollbackGuard::is_current(const Entry& entry, Sequence since) const {
+  const DesiredObject* wanted = objects_.wanted(entry);
+  for (std::size_t rule = 0; rule < (wanted != nullptr ? wanted->rule + 1 : view_.rules.size()); ++rule) {
+    if (!view_.rules[rule].syncs_objects || !view_.rules[rule].may_own(entry.first)) continue;
+    const table::RuleCache& cache = view_.cache_of(rule);
+    if (!is_listed(cache.state) || cache.proven < since) return false;
+    if (wanted == nullptr && (cache.failures.incomplete || cache.failures.blind)) return false;
   }
   return true;
 }
 
-}  // namespace
+bool RollbackGuard::is_worker_listed(const Entry& entry) const {
+  const auto* target = view_.caches.target_of(entry.first);
+  return is_edit(entry) || (target != nullptr && target->second.state.whole());
+}
 
-RollbackGuard::RollbackGuard(Duration hold, std::size_t hubs, GuardMemory memory, const table::View& view,
-                             const JobRuns& runs, table::ObjectTable& objects)
-    : hold_(is_planted(Plant::guard) ? 0s : hold),
-      view_(view),
-      runs_(runs),
-      objects_(objects),
-      evidence_(hubs, hold_ > 0s ? std::move(memory.traces) : Traces()),
-      holds_(hold_ > 0s ? std::move(memory.ledger) : Ledger()),
-      promoted_(hold_ > 0s ? memory.promoted : WriteStamp()),
-      inherited_(hold_ > 0s ? std::move(memory.inherited) : std::set<ObjectId>()),
-      left_at_(hubs) {}
+bool RollbackGuard::note(Entry& entry, bool is_being_written, MonoTime now) {
+  History& history = entry.second.history;
+  const bool is_concern = is_watched_over(entry);
+  const std::vector<Departure> departures = history.departures ? *history.departures : std::vector<Departure>();
+  history.departures.reset();
+  if (!is_concern) return false;
 
-void RollbackGuard::switched(std::optional<std::size_t> from, std::optional<WriteStamp> promoted, bool ends_pin,
-                             MonoTime now) {
-  if (hold_ == 0s) return;
-  evidence_.switched();
-  holds_ = Holds({});
-  in_force_.clear();
-  promoted_ = promoted;
-  // After a pin the agent returns to a hub that was promoted long ago. What it had before the pin is no news.
-  if (promoted_ && ends_pin) promoted_->raise_to(left_at_[*objects_.followed()]);
-  inherited_.reset();
-  list_inherited_at_ = now + time_to_catch_up;
-  for (auto& [key, state] : objects_.entries()) {
-    state.caught_up = false;
-    state.unwritten.reset();
-    for (HubDesired& each : state.desired) {
-      each.dating.is_undated = false;
-      if (each.hub == from && key.side == Side::worker) left_at_[each.hub].raise_to(each.dating.edited);
+  const bool was_behind = is_behind(entry), can_compare = !is_being_written && is_worker_listed(entry);
+  evidence_.recognise(entry);
+  if (can_compare) note_worker(entry);
+  for (const Departure& left : departures) {
+    if (left.hub != objects_.followed()) continue;
+    history.was_left |= left.content.id == history.content.id;
+    if (left.content.id != history.content.id) evidence_.add_older(entry, left.content);
+  }
+  if (can_compare) {
+    note_followed_hub(entry, departures);
+    note_standbys(entry, departures);
+    write_ahead(entry);
+  }
+  evidence_.keep_within_bound();
+
+  if (!can_compare) return was_behind;
+
+  const ObjectId hold = would_hold(entry, *objects_.followed()) ? rollback_hold_id(*objects_.wanted(entry)) : 0;
+  if (history.hold != hold) holds_.forget(history.hold);
+  if (hold != 0 && holds_.find(hold) == nullptr) holds_.hold(hold, Hold::Reason::rollback, now);
+  history.hold = hold;
+  return was_behind || hold != 0;
+}
+
+// What the worker has: by the object's marks, or else by its tombstone.
+void RollbackGuard::note_worker(Entry& entry) {
+  History& history = entry.second.history;
+  const LiveObject* live = entry.second.standing();
+  const bool is_marked = live != nullptr && live->owned && live->applied != Digest{};
+  const ContentId marked = is_marked ? apply::content_id(live->applied) : no_content;
+  if (!history.is_loaded) {
+    const Tombstone* tombstone = evidence_.find(entry);
+    history.content.id = is_marked || tombstone == nullptr ? marked : tombstone->current;
+    if (tombstone != nullptr && tombstone->has_gap) history.behind_gap.set().reset(*objects_.followed());
+    // A status is stored after it is written. So one that is not what was stored may be from just before a crash.
+    const DesiredObject* wanted = objects_.wanted(entry);
+    if (wanted != nullptr && wanted->mode == Mode::edit && wanted->content.id == history.content.id &&
+        is_behind(entry)) {
+      evidence_.add_older(entry, wanted->content);
+      history.content = {};
+    }
+    history.is_loaded = true;
+  }
+
+  const auto marks_before = std::exchange(history.marks, is_marked ? live->extra : nullptr);
+  const bool was_marked = std::exchange(history.is_marked, is_marked);
+  if (marks_before && (!is_marked || live->details().replaced.empty()))
+    evidence_.add_older(entry, marks_before->replaced);
+  if (is_marked && marked != history.content.id) note_new_content(entry, {marked});
+  if (was_marked && !is_marked && history.was_pruned) note_new_content(entry, {});
+  for (const HubDesired& each : entry.second.desired) {
+    if (each.object->content.id == history.content.id) history.content = each.object->content;
+  }
+}
+
+void RollbackGuard::note_new_content(Entry& entry, const Content& content) {
+  History& history = entry.second.history;
+  history.content = content;
+  history.caught_up_as_standby.reset();
+  history.was_left = history.was_pruned = false;
+  changes_.progressed = true;  // with the hub's latest versions, by which a restore is noticed after a restart
+  if (history.sent == content.id || id_of(objects_.wanted(entry)) == content.id) return;
+  history.caught_up = false;  // it is not the followed hub's doing, such as a late write for the hub before
+  if (behind_) changes_.decided |= behind_->insert(key_id(entry)).second;
+}
+
+void RollbackGuard::wrote(Entry& entry, const Content& content, bool for_followed_hub) {
+  History& history = entry.second.history;
+  if (for_followed_hub) history.sent = content.id;
+  history.was_pruned = content.id == no_content;
+  if (is_edit(entry) && is_watched_over(entry) && content.id != history.content.id) note_new_content(entry, content);
+}
+
+void RollbackGuard::disowned(Entry& entry) {
+  entry.second.history = {};
+  evidence_.erase(entry);
+}
+
+void RollbackGuard::note_followed_hub(Entry& entry, const std::vector<Departure>& departures) {
+  History& history = entry.second.history;
+  const std::size_t hub = *objects_.followed();
+  const DesiredObject* wanted = objects_.wanted(entry);
+  const bool had_caught_up = history.caught_up_as_standby[hub];
+  bool catches_up = std::ranges::any_of(departures, [&](const Departure& left) {
+    return left.hub == hub && left.watched &&
+           (had_caught_up || (history.is_current && left.content.id == history.content.id));
+  });
+
+  history.is_current = is_current(entry, afresh_at_);
+  // Whatever it had until now, it had as a standby.
+  if (history.behind_gap[hub] && id_of(wanted) != history.content.id && wanted != nullptr)
+    evidence_.add_older(entry, wanted->content);
+  if (history.is_current) history.behind_gap.reset(hub);
+  if (history.is_current && wanted == nullptr) note_absence(entry);
+
+  const bool is_older = wanted != nullptr && evidence_.is_older(entry, *wanted);
+  // The worker has it already, unless it only seems so because its watch is late.
+  if (wanted != nullptr && wanted->mode == Mode::edited && wanted->content.id != history.content.id &&
+      (!is_older || had_caught_up || !is_behind(entry))) {
+    evidence_.add_older(entry, replaced_by_hub(entry));
+    note_new_content(entry, wanted->content);
+  }
+  const bool is_equal = id_of(wanted) == history.content.id;
+  const bool is_not_older = wanted != nullptr && (had_caught_up || (wanted->is_guarded() && !is_older));
+  catches_up |= history.is_current && (is_equal || is_not_older);
+  if ((catches_up || !is_behind(entry)) && !is_planted(Plant::clinging)) {
+    history.caught_up = true;
+    if (behind_ && !behind_->empty()) changes_.progressed |= behind_->erase(key_id(entry)) > 0;
+  }
+  if (history.is_current) history.caught_up_as_standby.reset(hub);
+
+  // With other labels it is still older. And if the hub has come back, a standby may be anywhere along its way.
+  if (is_older) evidence_.add_older(entry, wanted->content);
+  if (is_equal && history.was_left) {
+    evidence_.add_older(entry, Content{history.content.id});
+    history.caught_up_as_standby.reset();
+    history.was_left = false;
+  }
+  if (is_equal || (history.is_current && !history.caught_up)) {
+    history.was_compared |= history.is_current;
+    history.from_list = false;
+  }
+}
+
+// A patch or a status stays in effect when its source goes, and an object may go without a prune. Either counts as
+// deleted once the hub is proven not to want it, while it is followed.
+void RollbackGuard::note_absence(Entry& entry) {
+  const ObjectState& state = entry.second;
+  if (state.history.content.id == no_content || state.history.is_marked || activity_ == Activity::stopped) return;
+  if (is_edit(entry) && is_behind(entry)) return;
+  for (std::size_t rule = 0; rule < view_.rules.size(); ++rule) {
+    if (view_.rules[rule].may_own(entry.first)) proof_wanted_[rule] = std::max(proof_wanted_[rule], state.removed);
+  }
+  if (!is_current(entry, state.removed)) return;
+  evidence_.add_older(entry, replaced_by_hub(entry));
+  note_new_content(entry, {});
+}
+
+void RollbackGuard::note_standbys(Entry& entry, const std::vector<Departure>& departures) {
+  History& history = entry.second.history;
+  const ContentId has = history.content.id, next = id_of(objects_.wanted(entry));
+  if (history.from_list && has != next && is_current(entry, 0) && replaced_by_hub(entry).id != no_content) {
+    history.behind_gap.set().reset(*objects_.followed());
+    history.from_list = false;
+  }
+  // While the followed hub is behind, a standby may come to copy it.
+  const bool counts =
+      has != no_content && history.caught_up && (!evidence_.has_had_before(entry) || is_planted(Plant::replay));
+  for (std::size_t hub = 0; hub < history.behind_gap.size(); ++hub) {
+    if (hub == objects_.followed()) continue;
+    if (hub >= hubs_) {
+      history.behind_gap.reset(hub);
+      continue;
+    }
+    const DesiredObject* wanted = wanted_by(entry, hub);
+    const auto left_it = [&](const Departure& left) {
+      return left.hub == hub && left.watched && left.content.id == has;
+    };
+    const bool wants_it =
+        wanted != nullptr && wanted->content.id == has && view_.caches.of_hub(hub)[wanted->rule].state.whole();
+    if (counts && (wants_it || std::ranges::any_of(departures, left_it))) history.caught_up_as_standby.set(hub);
+    if (!history.behind_gap[hub] || wanted == nullptr) continue;
+    if (wanted->content.id == next) {
+      history.behind_gap.reset(hub);
+    } else if (wanted->content.id != has) {
+      evidence_.add_older(entry, wanted->content);
     }
   }
 }
 
-void RollbackGuard::date_switch(WriteStamp promoted) {
-  promoted_ = promoted;
-  changes_.progressed = true;
-  for (Entry& entry : objects_.entries()) objects_.mark_dirty(entry);
+// A write of an object carries its own evidence. For a prune and an edit the tombstone must have it first.
+void RollbackGuard::write_ahead(Entry& entry) {
+  const ObjectState& state = entry.second;
+  const DesiredObject* wanted = objects_.wanted(entry);
+  const bool is_pruned = wanted == nullptr && state.history.is_marked && state.orphan &&
+                         state.orphan->stage() == Orphan::Stage::proven && !holds_.is_disowned(state.live->uid);
+  const Hold* hold =
+      wanted != nullptr && would_hold(entry, *objects_.followed()) ? holds_.find(rollback_hold_id(*wanted)) : nullptr;
+  const bool is_edited = is_edit(entry) && wanted != nullptr && wanted->mode != Mode::edited &&
+                         wanted->content.id != state.history.content.id && activity_ != Activity::stopped &&
+                         (!would_hold(entry, *objects_.followed()) || (hold != nullptr && !hold->holds()));
+  if (is_pruned) evidence_.bury(entry);
+  if (is_pruned || is_edited) evidence_.add_older(entry, replaced_by_hub(entry));
+  const ContentId current = is_pruned || is_edited ? id_of(wanted) : state.history.content.id;
+  const bool has_changed = evidence_.settle(entry, current, state.history.behind_gap.any());
+  // A busy status would keep the gate shut.
+  const bool replaces_patch =
+      is_edited && state.history.content.id != no_content && entry.first.subresource != rules::status_subresource;
+  changes_.decided |= has_changed && (is_pruned || replaces_patch);
 }
 
-void RollbackGuard::inherit(Entry& entry) {
-  if (hold_ == 0s || entry.first.side != Side::worker) return;
-  entry.second.caught_up = false;
-  if (inherited_) changes_.decided |= inherited_->insert(key_id(entry)).second;
+// The worker's content, if what the followed hub wants makes it older. A switch or an approval does not: the hubs
+// merely differ.
+Content RollbackGuard::replaced_by_hub(const Entry& entry) const {
+  const History& history = entry.second.history;
+  const bool is_approved =
+      objects_.wanted(entry) != nullptr ? would_hold(entry, *objects_.followed()) : is_behind(entry);
+  return is_approved || (after_switch_ && !history.was_compared) ? Content() : history.content;
 }
 
-bool RollbackGuard::is_inherited(const Entry& entry) const {
-  if (entry.second.caught_up || !is_of_concern(entry)) return false;
-  if (!inherited_) return true;
-  if (inherited_->empty() && evidence_.traces().empty()) return false;
-  const ObjectId key = key_id(entry);
-  return inherited_->contains(key) || evidence_.is_inherited(key);
+Lineage RollbackGuard::lineage_for(const Entry& entry) const {
+  if (!is_watched_over(entry) || is_edit(entry)) return {};
+  return evidence_.lineage_for(entry, *objects_.wanted(entry), replaced_by_hub(entry));
 }
 
-bool RollbackGuard::would_hold(const Entry& entry, std::size_t hub) const {
-  const HubDesired* winner = entry.second.winner(hub);
-  if (hold_ == 0s || winner == nullptr || winner->object->mode == Mode::edited) return false;
-  return evidence_.is_older(entry, hub) && (entry.second.live || !runs_.has_run(*winner->object));
+bool RollbackGuard::needs(const Entry& entry) const {
+  const History& history = entry.second.history;
+  return history.content.id != no_content || (!behind_ && history.caught_up && evidence_.find(entry) != nullptr);
 }
 
-bool RollbackGuard::is_rollback(const Entry& entry) const {
-  if (!is_inherited(entry) || !would_hold(entry, *objects_.followed())) return false;
-  const HubDesired& winner = *objects_.winner(entry);
-  if (!is_after_promotion(winner.dating) || is_planted(Plant::promotion)) return true;
-  // In a list, a write that changed nothing of ours looks like any other. But the same edition is no change.
-  return !winner.dating.seen_to_change && holds_.find(hold_id(winner)) != nullptr;
+Sequence RollbackGuard::proof_wanted(std::size_t rule) const {
+  const bool is_wanted = view_.rules[rule].syncs_objects && view_.cache_of(rule).proven < proof_wanted_[rule];
+  return is_wanted ? proof_wanted_[rule] : 0;
 }
 
-bool RollbackGuard::note(Entry& entry, MonoTime now) {
-  ObjectState& state = entry.second;
-  if (hold_ == 0s || entry.first.side != Side::worker) state.unwritten.reset();
-  if (hold_ == 0s || !objects_.followed() || !is_of_concern(entry)) return false;
-
-  const HubDesired* winner = objects_.winner(entry);
-  if (!state.live && evidence_.was_going_at_switch(entry)) state.caught_up = false;
-  // The hubs can agree at a switch only because the watch is behind, and then its late events lead back.
-  if (winner != nullptr && state.caught_up && winner->dating.seen_to_change && !is_after_promotion(winner->dating) &&
-      evidence_.is_older(entry, *objects_.followed())) {
-    inherit(entry);
-  }
-  if (state.orphan && state.orphan->cause() != Orphan::Cause::disowned && is_to_be_disowned(entry)) {
-    state.orphan = std::make_unique<Orphan>(Orphan::Cause::disowned);
-  }
-  const bool was_inherited = is_inherited(entry);
-  if (winner != nullptr && state.standing() != nullptr && state.live->owned &&
-      is_sure_winner(view_, entry.first, *winner->object)) {
-    state.caught_up |= state.live->applied == winner->object->digest || winner->object->mode == Mode::create_only;
-  }
-  const bool is_held = is_rollback(entry);
-  if (is_held) {
-    const ObjectId id = hold_id(*winner);
-    if (holds_.find(id) == nullptr) holds_.hold(id, Reason::rollback, now);
-    in_force_.insert(id);
-  }
-  // A watch that is behind can show a deletion from before the promotion. The old hub may have undone it since.
-  if (was_inherited && state.orphan && state.orphan->cause() == Orphan::Cause::deleted &&
-      !is_after_promotion(state.orphan->source.deleted)) {
-    state.orphan->forget_deletion();
-  }
-
-  if (entry.first.subresource.empty()) {
-    evidence_.note_object(objects_, entry, is_inherited(entry));
-  } else {
-    note_edit(entry, is_held);
-  }
-  // A trace names no hub. An old hub that comes to mirror the followed one's older content must not end the hold.
-  if (!is_inherited(entry)) evidence_.note_reverts(objects_, entry);
-  evidence_.keep_within_bound(objects_);
-  // Rationed, or a busy status would keep the gate shut.
-  if (evidence_.take_urgency() && now >= urgent_store_at_) {
-    urgent_store_at_ = now + urgent_store_spacing;
-    changes_.decided = true;
-  }
-  if (state.caught_up && inherited_ && !inherited_->empty())
-    changes_.progressed |= inherited_->erase(key_id(entry)) > 0;
-  return !is_idle() && (was_inherited || (winner != nullptr && winner->object->with_companions));
-}
-
-// A patch or a status is not watched, so it counts as the worker's from the moment when it may be written.
-void RollbackGuard::note_edit(Entry& entry, bool is_held) {
-  const HubDesired* winner = objects_.winner(entry);
-  if (winner == nullptr) {
-    const auto& caches = view_.caches.of_hub(*objects_.followed());
-    const auto is_complete = [](const table::RuleCache& cache) {
-      return cache.state.whole() && !cache.failures.incomplete;
-    };
-    if (!is_inherited(entry) && std::ranges::all_of(caches, is_complete)) evidence_.note_edit(objects_, entry);
-    return;
-  }
-  if (!winner->object->is_guarded() || !view_.cache_of(winner->object->rule).state.whole()) return;
-  if (is_held && holds_.find(hold_id(*winner))->holds()) return;
-  // The worker may only seem to have this older content, because its watch has yet to show the last write.
-  if (winner->object->mode == Mode::edited && is_inherited(entry) && !is_after_promotion(winner->dating) &&
-      evidence_.is_older(entry, *objects_.followed())) {
-    return;
-  }
-  entry.second.caught_up = true;
-  evidence_.note_edit(objects_, entry);
-}
-
-// That is noted by the object's uid too, so that it outlasts a change of the source.
-void RollbackGuard::disown(const Entry& entry, ObjectId hold) {
-  holds_.disown(hold);
-  holds_.disown(object_id(entry.second.live->uid));
-}
-
-void RollbackGuard::disowned(const Entry& entry, const std::string& uid) {
-  if (const HubDesired* winner = objects_.winner(entry)) holds_.cancel(hold_id(*winner));
-  holds_.cancel(object_id(uid));
-}
-
-bool RollbackGuard::is_to_be_disowned(const Entry& entry) const {
-  return !holds_.empty() && entry.second.live && holds_.find(object_id(entry.second.live->uid)) != nullptr;
-}
-
-RollbackGuard::Finding RollbackGuard::find(const Entry& entry) const {
-  const HubDesired* winner = objects_.winner(entry);
-  if (holds_.empty() || winner == nullptr || entry.first.side != Side::worker) return {};
-  if (is_to_be_disowned(entry)) {
-    const ObjectId id = holds_.find(hold_id(*winner)) != nullptr ? hold_id(*winner) : object_id(entry.second.live->uid);
-    return {id, holds_.find(object_id(entry.second.live->uid))};
-  }
-  if (!winner->object->with_companions && !is_inherited(entry)) return {};
-  const ObjectId id = hold_id(*winner);
-  const Hold* hold = holds_.find(id);
-  if (hold == nullptr) return {};
-  if (is_rollback(entry)) return {id, hold};
-  return winner->object->with_companions && in_force_.contains(id) ? Finding{id, hold, true} : Finding{};
-}
-
-apply::Lineage RollbackGuard::lineage_for(const Entry& entry) const {
-  if (hold_ == 0s || entry.first.side != Side::worker || !entry.first.subresource.empty()) return {};
-  return evidence_.lineage_for(objects_, entry, is_inherited(entry));
-}
-
-std::optional<MonoTime> RollbackGuard::review(bool following, const std::function<bool(const Entry&)>& is_pending,
-                                              MonoTime now) {
+std::optional<MonoTime> RollbackGuard::review(std::vector<ObjectId>& ids, MonoTime now) {
   if (is_idle()) return std::nullopt;
   std::optional<MonoTime> again;
-  const auto review_by = [&](MonoTime when) { again = std::min(again.value_or(when), when); };
-  std::set<ObjectId> in_force;
-  bool has_ended_some = false;
-  for (const Entry& entry : objects_.entries()) {
-    const Finding finding = find(entry);
-    if (finding.hold == nullptr) continue;
-    // An approval lasts until the last companion is written.
-    if (finding.by_companion && (finding.hold->holds() || !is_pending(entry))) continue;
-    in_force.insert(finding.id);
-    if (is_to_be_disowned(entry)) in_force.insert(object_id(entry.second.live->uid));
-    if (!finding.hold->holds()) continue;
-    const bool running = following && view_.cache_of(objects_.winner(entry)->object->rule).state.watching();
-    const Duration left = hold_ - holds_.count(finding.id, running, timer_step(hold_), now);
-    if (running && left > 0s) review_by(now + std::min(left, timer_step(hold_)));
-    if (running && left <= 0s) has_ended_some |= holds_.approve(finding.id);
+  for (Entry& entry : objects_.entries()) {
+    if (!would_hold(entry, *objects_.followed())) continue;
+    const DesiredObject& wanted = *objects_.wanted(entry);
+    const ObjectId id = ids.emplace_back(rollback_hold_id(wanted));
+    const bool running = activity_ == Activity::following && view_.cache_of(wanted.rule).state.watching();
+    const auto left = holds_.count(id, running, now);
+    if (!left || !running) continue;
+    if (*left > 0s) again = std::min(again.value_or(MonoTime::max()), now + *left);
+    if (*left > 0s) continue;
+    holds_.lapse(id, entry.first.str());
+    objects_.mark_dirty(entry);
   }
-  for (const ObjectId id : in_force_) {
-    if (!in_force.contains(id)) holds_.count(id, false, timer_step(hold_), now);
-  }
-  if (has_ended_some || in_force != in_force_) {
-    for (Entry& entry : objects_.entries()) {
-      const HubDesired* winner = objects_.winner(entry);
-      if (winner != nullptr && (winner->object->with_companions || !entry.second.caught_up)) objects_.mark_dirty(entry);
-    }
-  }
-  in_force_ = std::move(in_force);
-
-  if (has_seen_every_object(view_)) holds_.keep_only({in_force_.begin(), in_force_.end()});
-  if (now < list_inherited_at_) review_by(list_inherited_at_);
-  if (now >= list_inherited_at_ && has_seen_every_object(view_, table::Lists::whole_or_failing)) list_inherited();
+  if (!behind_) list_behind();
   return again;
 }
 
-void RollbackGuard::list_inherited() {
-  std::set<ObjectId> inherited;
-  for (const Entry& entry : objects_.entries()) {
-    if (entry.second.live && entry.second.live->owned && is_inherited(entry)) inherited.insert(key_id(entry));
+// Once every object has been compared, only those that are left need be stored.
+void RollbackGuard::list_behind() {
+  for (std::size_t rule = 0; rule < view_.rules.size(); ++rule) {
+    if (proof_wanted(rule) > 0) return;
   }
-  changes_.progressed |= inherited != inherited_;
-  inherited_ = std::move(inherited);
+  if (!has_seen_every_object(view_)) return;
+  std::set<ObjectId> behind;
+  for (const auto& [key, tombstone] : evidence_.tombstones()) {
+    if (tombstone.current != no_content) behind.insert(key);
+  }
+  for (Entry& entry : objects_.entries()) {
+    const ObjectState& state = entry.second;
+    const bool is_there = objects_.wanted(entry) != nullptr || (state.live && state.live->owned);
+    if (state.history.caught_up && !behind.empty()) behind.erase(key_id(entry));
+    if (is_behind(entry) && (is_there || state.history.is_loaded) &&
+        (is_watched_over(entry) || objects_.lacks_key(entry)))
+      behind.insert(key_id(entry));
+    if (state.desired.empty() && !state.live) objects_.mark_dirty(entry);
+  }
+  behind_ = std::move(behind);
+  changes_.progressed = true;
 }
 
 Holds::Changes RollbackGuard::take_changes() {
-  Holds::Changes changes = std::exchange(changes_, {});
-  changes |= holds_.take_changes();
-  changes |= evidence_.take_changes();
-  return changes;
+  changes_.progressed |= evidence_.take_change();
+  return std::exchange(changes_, {});
 }
 
 }  // namespace hubtether::holds

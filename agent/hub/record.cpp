@@ -62,9 +62,6 @@ Task<Reading> read_record(kube::Client& hub, const kube::Query& record, Duration
   if (names.size() == 1) {
     seen.answer = Answer::record;
     seen.record = election::read_record(reading.object);
-    seen.claimed = last_write_of(reading.object, seen.record.field_claim ? "activeController" : marks::claim);
-    seen.created =
-        parse_time(text_at(reading.object, "metadata", "creationTimestamp")).value_or(WallTime{WriteStamp::latest});
     co_return reading;
   }
   reading.object = nullptr;
@@ -78,21 +75,6 @@ Task<Reading> read_record(kube::Client& hub, const kube::Query& record, Duration
         fmt::format("{} {} {}", record.kind, record.name, found->empty() ? "does not exist" : "is being deleted");
   }
   co_return reading;
-}
-
-Task<std::optional<WriteStamp>> present_stamp(kube::Client& hub, const kube::Query& record, Stop stop) {
-  const kube::ListOptions options{.page_timeout = kube::patient_timeout, .metadata_only = true};
-  const auto ignore = [](const Json&) { return Result<>(); };
-  for (int failures = 0; !stop.stop_requested(); ++failures) {
-    const auto resource = co_await hub.discover(record.api_version, record.kind, stop);
-    Result<std::string> version = fail("not listed");
-    if (resource) version = co_await kube::list(hub, *resource, record, ignore, stop, options);
-    if (version && !stop.stop_requested()) {
-      co_return stamp_at(static_cast<std::int64_t>(parse_unsigned(*version).value_or(0)), runtime::wall_time());
-    }
-    co_await runtime::sleep(backoff(failures, 100ms, 5s), stop);
-  }
-  co_return std::nullopt;
 }
 
 std::vector<std::string> claim_warnings(const election::Settings& settings, const Json& record,

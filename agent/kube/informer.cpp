@@ -29,6 +29,11 @@ void Informer::subscribe(Subscriber& subscriber) {
 
 void Informer::unsubscribe(Subscriber& subscriber) { std::erase(subscribers_, &subscriber); }
 
+void Informer::watch_for_restores(HighWater& high_water, std::function<void()> restored) {
+  high_water_ = &high_water;
+  restored_ = std::move(restored);
+}
+
 CacheState Informer::state() const {
   CacheState state{phase_};
   if (state.failing()) {
@@ -75,17 +80,25 @@ void Informer::tell_each(Json object, Tell tell) {
 void Informer::list_started(const Resource& resource) {
   resource_ = resource;
   listing_for_ = requested_;
+  if (high_water_ != nullptr && !restore_detector_)
+    restore_detector_.emplace(*high_water_, std::move(fingerprint_), version_);
   fingerprint_ = {};
+  listed_high_water_ = {};
   for (Subscriber* subscriber : subscribers_) subscriber->list_started(resource);
 }
 
 void Informer::listed(Json object) {
   if (version_.empty()) unwatched_since_ = runtime::now();  // a first list may be long, and is no error while it moves
   fingerprint_.set(object);
+  if (restore_detector_) restore_detector_->listed(object);
+  listed_high_water_.raise({uid_of(object), version_of(object)});
   tell_each(std::move(object), [](Subscriber& subscriber, Json each) { subscriber.listed(std::move(each)); });
 }
 
 void Informer::list_finished(const std::string& version) {
+  if (restore_detector_ && restore_detector_->was_restored(version)) restored_();
+  restore_detector_.reset();
+  if (high_water_ != nullptr) high_water_->raise(listed_high_water_);
   version_ = version;
   phase_ = Phase::listed;
   for (Subscriber* subscriber : subscribers_) subscriber->list_finished();
@@ -115,6 +128,7 @@ void Informer::watch_opened() {
 
 void Informer::changed(Json object, bool deleted) {
   deleted ? fingerprint_.erase(object) : fingerprint_.set(object);
+  if (high_water_ != nullptr) high_water_->raise({uid_of(object), version_of(object)});
   bookmark(version_of(object));
   tell_each(std::move(object),
             [deleted](Subscriber& subscriber, Json each) { subscriber.changed(std::move(each), deleted); });

@@ -13,38 +13,64 @@ constexpr std::size_t steps_per_turn = 10'000;
 constexpr Duration attempts_linger = 10s;
 constexpr Duration unwatched_recheck = 5s;
 
+apply::Owner with_secret_rules(apply::Owner owner, const std::vector<rules::Rule>& rules) {
+  for (const rules::Rule& rule : rules) {
+    if (rule.from_secrets) owner.secret_rules.insert(rule.name);
+  }
+  return owner;
+}
+
+// An answer can be lost after the server has stored the write.
+bool may_have_written(const JobResult& result) {
+  if (result.outcome || result.wrote) return true;
+  const Error& error = result.outcome.error();
+  return error.fault == Fault::network || error.fault == Fault::replaced || error.status >= 500;
+}
+
 }  // namespace
 
-Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::string agent, const Settings& settings,
+Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, apply::Owner owner, const Settings& settings,
                  Memory memory, Gate& gate)
-    : objects_(std::move(agent), gate.sequencer()),
+    : objects_(with_secret_rules(std::move(owner), rules), gate.sequencer()),
       caches_(hubs, rules.size()),
-      holds_(std::move(memory.ledger)),
+      holds_(std::move(memory.ledger), settings.timers),
       runs_(std::move(memory.runs)),
       view_{{rules, objects_, caches_}, holds_, runs_, guard_},
-      guard_(settings.rollback_hold, hubs, std::move(memory.guard), view_, runs_, objects_),
-      pruner_(settings.prune, view_, objects_, holds_,
+      guard_(hubs, std::move(memory.guard), view_, runs_, objects_, holds_),
+      pruner_(settings.max_percent, view_, guard_, objects_, holds_,
               [this](const Entry& entry) { return queue_.is_running(entry); }) {}
 
-void Planner::follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now,
-                     std::optional<WriteStamp> promoted) {
+void Planner::follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now) {
   take_changes(now);  // an object to be disowned gets its hold while it is still the old hub's
   ++term_;
-  const auto from = objects_.followed();
   objects_.follow(hub, record_name);
   if (const std::string& before = holds_.ledger().hub; !before.empty() && before != hub_name)
-    guard_.switched(from, promoted, was_pinned_, now);
+    guard_.start_afresh(holds::RollbackGuard::Occasion::switched);
   holds_.follow(hub_name);
-  reviewed_at_ = {};
+  review_now(now);
+}
+
+void Planner::new_claim(MonoTime now) {
+  take_changes(now);
+  guard_.start_afresh(holds::RollbackGuard::Occasion::same_hub);
+  review_now(now);
+}
+
+void Planner::restored(std::size_t hub, MonoTime now) {
+  guard_.restored(hub);
+  review_now(now);
 }
 
 void Planner::set_activity(holds::Activity activity, MonoTime now) {
   if (activity == pruner_.activity()) return;
-  if (activity != holds::Activity::stopped) was_pinned_ = activity == holds::Activity::pinned;
   pruner_.set_activity(activity, now);
-  if (activity != holds::Activity::following) guard_.stop_timers(now);
+  guard_.set_activity(activity);
   if (pruner_.has_orphans() || !guard_.is_idle()) review_now(now);
   ++revision_;
+}
+
+Sequence Planner::proof_wanted(std::size_t rule) const {
+  return std::max(pruner_.proof_wanted(rule), guard_.proof_wanted(rule));
 }
 
 std::vector<holds::HeldObject> Planner::decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now) {
@@ -54,18 +80,15 @@ std::vector<holds::HeldObject> Planner::decide(const std::set<ObjectId>& ids, Ho
     ObjectVerdict verdict = reconcile(view_, entry);
     // An approval that has yet to be carried out can be repeated, or turned into a disowning, but not the reverse.
     const bool is_open = verdict.state == State::held ||
-                         (verdict.hold != nullptr &&
-                          (verdict.hold->reason != Hold::Reason::disowned || decision == Hold::Reason::disowned));
+                         (verdict.hold != nullptr && (!verdict.hold->disowns() || decision == Hold::Reason::released));
     if (is_open && ids.contains(verdict.hold_id)) chosen.emplace_back(&entry, std::move(verdict));
   }
   std::vector<holds::HeldObject> decided;
   for (const auto& [entry, verdict] : chosen) {
-    if (decision == Hold::Reason::approved) {
-      (verdict.is_orphan ? holds_ : guard_.holds()).approve(verdict.hold_id);
-    } else if (verdict.is_orphan) {
-      holds_.disown(verdict.hold_id);
-    } else if (holds::why_not_disowned(*entry, *objects_.winner(*entry)->object).empty()) {
-      guard_.disown(*entry, verdict.hold_id);
+    if (decision == Hold::Reason::approved || verdict.is_orphan) {
+      holds_.decide(verdict.hold_id, decision);
+    } else if (holds::why_not_disowned(*entry, *objects_.wanted(*entry)).empty()) {
+      holds_.decide(holds::object_id(entry->second.live->uid), decision);  // so that it outlasts a change of the source
     } else {
       continue;
     }
@@ -98,15 +121,26 @@ std::optional<MonoTime> Planner::advance(MonoTime now) {
   if (review_at_ && *review_at_ <= now) {
     ++revision_;
     reviewed_at_ = now;
-    review_at_ = pruner_.review(now);
-    const auto is_pending = [this](const Entry& entry) { return reconcile(view_, entry).hold != nullptr; };
-    if (const auto again = guard_.review(pruner_.activity() == holds::Activity::following, is_pending, now))
-      review_by(*again);
+    review(now);
     start_batch(now);
     if (!work_off(now, steps_per_turn)) return now;
   }
   const auto next = queue_.next_due();
   return next && review_at_ ? std::min(next, review_at_) : next ? next : review_at_;
+}
+
+void Planner::review(MonoTime now) {
+  std::vector<ObjectId> in_force;
+  review_at_ = pruner_.review(in_force, now);
+  if (const auto again = guard_.review(in_force, now)) review_by(*again);
+  // Holds that were too many to store come back only as their orphans are judged.
+  if (!has_seen_every_object(view_) || (holds_.ledger().hold_all && !pruner_.has_judged_all())) return;
+  for (const auto& [key, state] : objects_.entries()) {
+    if (state.live && state.live->owned && holds_.is_disowned(state.live->uid))
+      in_force.push_back(holds::object_id(state.live->uid));
+  }
+  std::ranges::sort(in_force);
+  holds_.keep_only(in_force);
 }
 
 void Planner::take_changes(MonoTime now) {
@@ -120,7 +154,7 @@ bool Planner::work_off(MonoTime now, std::size_t steps) {
   for (; steps > 0 && batch_done_ < 2 * batch_.size(); --steps, ++batch_done_) {
     if (batch_done_ >= batch_.size()) {
       requeue(*batch_[batch_done_ - batch_.size()], now);
-    } else if (guard_.note(*batch_[batch_done_], now)) {
+    } else if (Entry& entry = *batch_[batch_done_]; guard_.note(entry, queue_.is_running(entry), now)) {
       review_by(std::max(now, reviewed_at_ + review_spacing));
     }
   }
@@ -138,6 +172,7 @@ void Planner::start_batch(MonoTime now) {
     const Key first{change == table::Caches::Change::everything ? Side::worker : Side::hub};
     for (auto entry = entries.lower_bound(first); entry != entries.end(); ++entry) objects_.mark_dirty(*entry);
   }
+  if (change == table::Caches::Change::orphans) guard_.look_again();
   const bool has_holds = !holds_.empty() || holds_.ledger().hold_all || !guard_.is_idle();
   if (change >= table::Caches::Change::orphans && (pruner_.has_orphans() || has_holds)) review_now(now);
 
@@ -163,7 +198,7 @@ void Planner::requeue(Entry& entry, MonoTime now) {
   }
   const bool to_disown = state.orphan && state.orphan->cause() == Orphan::Cause::disowned;
   if (to_disown && state.live && state.live->owned && !state.live->keep)
-    holds_.disown(holds::object_id(state.live->uid));
+    holds_.decide(holds::object_id(state.live->uid), Hold::Reason::disowned);
   if (winner != nullptr && winner->object->once) note_run(state, *winner->object);
   if (queue_.is_running(entry)) return;
 
@@ -202,7 +237,7 @@ void Planner::note_run(const ObjectState& state, const DesiredObject& desired) {
 
 void Planner::erase_if_unused(Entry& entry, MonoTime now) {
   const ObjectState& state = entry.second;
-  if (!state.desired.empty() || state.live || state.dirty) return;
+  if (!state.desired.empty() || state.live || state.dirty || guard_.needs(entry)) return;
   // An object that is to be disowned may yet be listed, and would then be taken for merely missing.
   if (state.orphan && state.orphan->cause() == Orphan::Cause::disowned) {
     const auto* target = caches_.target_of(entry.first);
@@ -237,10 +272,12 @@ bool Planner::still_wanted(const Job& job, bool deletes) const {
   if (job.desired) {
     const HubDesired* winner = objects_.winner(entry);
     if (winner == nullptr || rules::is_at_rest(winner->object->mode)) return false;
+    if (reconcile(view_, entry).state == State::held) return false;  // the hub has started afresh
     const DesiredObject& now = *winner->object;
     return !deletes || (now.digest == job.desired->digest && (now.policy.recreate || entry.second.replaced));
   }
   const auto& orphan = entry.second.orphan;
+  if (job.action == Action::rekey) return true;
   return reconcile(view_, entry).action == job.action && (!orphan || orphan->since() <= job.fence.received);
 }
 
@@ -252,13 +289,14 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   if (job.term != term_ && job.key.side == Side::hub) return;  // it is about another hub
 
   note_object(entry, job, result);
-  if (job.term != term_ && job.fence.hub != objects_.followed()) guard_.inherit(entry);
+  if (may_have_written(result) && (job.action == Action::write || job.action == Action::prune))
+    guard_.wrote(entry, job.desired ? job.desired->content : apply::Content(), job.term == term_);
   // The Job may have come and gone before this, and a newer content may be desired already.
   if (result.outcome && result.created && job.desired->once) runs_.add(*job.desired);
   if (!result.outcome) return state.ensure_attempts().fail(result.outcome.error(), now);
   if (state.attempts) state.attempts->clear_failures();
   if (job.action == Action::write) note_write(entry, job, result, now);
-  if (job.desired || !result.wrote) return;
+  if (job.desired || job.action == Action::rekey || !result.wrote) return;
 
   const ObjectId id = holds::prune_hold_id(view_.rules[job.rule], *job.live);
   const bool same_object = state.live && state.live->uid == job.live->uid;
@@ -267,7 +305,8 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
     if (same_object) state.live->terminating = true;
   } else {
     holds_.forget(id);
-    guard_.disowned(entry, job.live->uid);
+    holds_.forget(holds::object_id(job.live->uid));
+    guard_.disowned(entry);
     state.orphan.reset();
     if (same_object && !is_later(state.live->version, version_of(result.object))) state.live->owned = false;
   }

@@ -31,7 +31,9 @@ const char* explain(const Hold& hold, const Key& key) {
   if (hold.reason == Hold::Reason::cascading)
     return "deleting it would take its contents along; held until you approve";
   if (hold.reason == Hold::Reason::mass)
-    return "too many would go at once; held until you approve or their sources return";
+    return "over prune.maxPercent would go at once; held until you approve, or its source returns";
+  if (hold.reason == Hold::Reason::absent)
+    return "the hub has not caught up on it, and has no source for it; held until it has one, or you approve";
   return "its source is missing; it is deleted after prune.hold, unless the source returns";
 }
 
@@ -49,7 +51,7 @@ ObjectVerdict reconcile_orphan(const View& view, const Entry& entry) {
   const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
   verdict.hold = hold;
   if (stage == Orphan::Stage::proven && !obstacle) {
-    verdict.action = hold != nullptr && hold->reason == Hold::Reason::disowned ? Action::disown : Action::prune;
+    verdict.action = hold != nullptr && hold->disowns() ? Action::disown : Action::prune;
   } else if (view.rules[*rule].takes_leftovers && hold == nullptr && obstacle != "") {
     verdict.state = State::held;
     verdict.message = "no rule in the config can own it any more; it stays unless you approve";
@@ -100,31 +102,29 @@ ObjectVerdict reconcile_unowned(const ObjectState& state, const DesiredObject& d
   return {desired.rule, rechecks ? State::synced : State::pending, Action::write};
 }
 
-// Companions are judged together, so none is written while the lineage of another has yet to be listed.
-bool waits_for_companions(const View& view, const DesiredObject& desired) {
-  if (!desired.with_companions || view.guard.is_idle()) return false;
-  return std::ranges::any_of(view.rules[desired.rule].targets, [&](const rules::WatchSpec& target) {
-    const auto cache = view.caches.targets().find(target);
-    return target.side == Side::worker && (cache == view.caches.targets().end() || cache->second.state.loading());
-  });
-}
-
-void guard_against_rollback(const View& view, const Entry& entry, ObjectVerdict& verdict) {
-  const holds::RollbackGuard::Finding finding = view.guard.find(entry);
-  const bool is_disowned =
-      finding.hold != nullptr && finding.hold->reason == Hold::Reason::disowned && entry.second.standing() != nullptr;
-  if (finding.hold == nullptr || (verdict.action != Action::write && !is_disowned)) return;
-  verdict.hold = finding.hold;
-  verdict.hold_id = finding.id;
-  if (is_disowned) std::tie(verdict.state, verdict.action) = std::pair(State::pending, Action::disown);
-  if (!finding.hold->holds()) return;
-  verdict.state = State::held;
+void guard_against_rollback(const View& view, const Entry& entry, const DesiredObject& desired,
+                            ObjectVerdict& verdict) {
+  const LiveObject* live = entry.second.standing();
+  if (live != nullptr && live->owned && view.holds.is_disowned(live->uid)) {
+    verdict = {.rule = desired.rule,
+               .state = State::pending,
+               .action = Action::disown,
+               .hold = view.holds.find(holds::object_id(live->uid)),
+               .hold_id = holds::rollback_hold_id(desired)};
+    return;
+  }
+  if (verdict.action != Action::write || !view.guard.would_hold(entry, *view.objects.followed())) return;
+  verdict.hold_id = holds::rollback_hold_id(desired);
+  verdict.hold = view.holds.find(verdict.hold_id);
+  if (verdict.hold != nullptr && !verdict.hold->holds()) return;
   verdict.action.reset();
-  verdict.message = finding.by_companion ? "it belongs with an object for which the hub has older content"
-                    : entry.second.live || !entry.first.subresource.empty()
-                        ? "the hub has older content for it"
-                        : "it was deleted, and the hub has missed that";
-  verdict.message += "; the hub's stands after rollback.hold, or once its source changes";
+  if (verdict.hold == nullptr) return;  // the guard has yet to look at it
+  verdict.state = State::held;
+  verdict.message =
+      live != nullptr && live->details().unreadable ? "the key of its hashes is lost, so the hub's content may be older"
+      : entry.second.live || !entry.first.subresource.empty() ? "the hub has older content for it"
+                                                              : "it was deleted, and the hub has missed that";
+  verdict.message += "; held until the hub catches up, or you approve";
 }
 
 bool must_read_first(const Job& job, const ObjectState& state, const table::Caches::Target* target) {
@@ -153,11 +153,16 @@ ObjectVerdict reconcile(const View& view, const Entry& entry) {
   if (const HubDesired* winner = view.objects.winner(entry)) {
     const DesiredObject& desired = *winner->object;
     verdict = rules::is_owned(desired.mode) ? reconcile_owned(view, entry, desired) : reconcile_unowned(state, desired);
-    guard_against_rollback(view, entry, verdict);
-    if (verdict.action && (!may_write(view, entry, desired) || waits_for_companions(view, desired)))
-      verdict.action.reset();
+    guard_against_rollback(view, entry, desired, verdict);
+    if (verdict.action && !may_write(view, entry, desired)) verdict.action.reset();
   } else {
     verdict = reconcile_orphan(view, entry);
+  }
+  if (verdict.rule && view.objects.lacks_key(entry) && verdict.state != State::synced)
+    return {verdict.rule, State::failed, std::nullopt, view.objects.owner().key_error};
+  if (verdict.rule && !verdict.action && state.standing() != nullptr && state.live->has_plain_hashes) {
+    verdict.action = Action::rekey;
+    return verdict;
   }
   const bool awaits_new_proof = verdict.is_orphan && state.orphan && state.orphan->stage() >= Orphan::Stage::pausing;
   if ((verdict.action || awaits_new_proof) && state.attempts && !state.attempts->error().empty()) {
@@ -177,7 +182,7 @@ Job job_for(const View& view, const Entry& entry, Action action, table::Origin o
           .live = state.live,
           .failures = state.attempts ? state.attempts->failures() : 0};
   const HubDesired* winner = state.winner(origin.hub);
-  if (winner == nullptr || action == Action::disown) {
+  if (winner == nullptr || action == Action::disown || action == Action::rekey) {
     if (state.orphan) job.fence.received = std::max(job.fence.received, state.orphan->since());
     if (target != nullptr) job.api_version = target->first.api_version;
     return job;

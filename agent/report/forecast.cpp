@@ -14,17 +14,12 @@ bool is_in_place(const View& view, const ObjectState& state, const DesiredObject
   return state.verified == desired.digest || desired.mode == Mode::create_only || !state.live->may_take(desired);
 }
 
-bool is_rollback(const View& view, const Entry& entry, std::size_t hub) {
-  if (hub != view.objects.followed()) return view.guard.would_hold(entry, hub);
-  return view.guard.find(entry).hold != nullptr;
-}
-
 std::optional<Difference> difference_under(const View& view, const Entry& entry, std::size_t hub) {
   const ObjectState& state = entry.second;
   if (entry.first.side != Side::worker) return std::nullopt;
   if (const HubDesired* winner = state.winner(hub)) {
     if (is_in_place(view, state, *winner->object)) return std::nullopt;
-    return Difference{&entry, Action::write, winner->object->rule, is_rollback(view, entry, hub)};
+    return Difference{&entry, Action::write, winner->object->rule, view.guard.would_hold(entry, hub)};
   }
   const auto rule = rule_of(view, entry);
   const bool goes =

@@ -8,7 +8,7 @@ namespace hubtether::report {
 namespace {
 
 std::string word_for(const Hold* hold) {
-  constexpr std::array words{"rollback", "missing", "mass", "cascading", "approved", "disowned"};
+  constexpr std::array words{"rollback", "missing", "missing", "mass", "cascading", "approved", "disowned", "disowned"};
   return hold == nullptr ? std::string(holds::leftover_reason) : words.at(static_cast<std::size_t>(hold->reason));
 }
 
@@ -18,8 +18,8 @@ const char* action_of(const Entry& entry, const ObjectVerdict& verdict) {
                                                                                                         : "create";
 }
 
-holds::HoldTerms terms_of(const View& view, const Entry& entry, const ObjectVerdict& verdict, Duration prune_hold,
-                          bool following, MonoTime now) {
+holds::HoldTerms terms_of(const View& view, const Entry& entry, const ObjectVerdict& verdict, bool following,
+                          MonoTime now) {
   const rules::Rule& rule = view.rules[*verdict.rule];
   const Hold* hold = verdict.hold;
   holds::HoldTerms terms{rule.takes_leftovers ? entry.second.live->rule : rule.name, action_of(entry, verdict),
@@ -27,10 +27,9 @@ holds::HoldTerms terms_of(const View& view, const Entry& entry, const ObjectVerd
   if (const auto* target = view.caches.target_of(entry.first)) terms.api_version = target->first.api_version;
   if (terms.why.empty()) terms.why = following ? holds::being_carried_out : "it waits until the agent is Following";
   if (!verdict.is_orphan) terms.cannot_disown = holds::why_not_disowned(entry, *view.objects.winner(entry)->object);
-  if (hold != nullptr && hold->is_timed()) {
+  if (const auto length = hold != nullptr ? view.holds.timers().of(hold->reason) : std::nullopt) {
     const Duration waited = hold->waited + (now - hold->counting_since.value_or(now));
-    const Duration length = hold->reason == Hold::Reason::rollback ? view.guard.hold() : prune_hold;
-    terms.left = std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(length - waited, 0s));
+    terms.left = std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(*length - waited, 0s));
     terms.counting = hold->counting_since.has_value();
   }
   return terms;
@@ -46,7 +45,7 @@ holds::HoldList list_holds(const plan::Planner& planner, MonoTime now) {
     const ObjectVerdict verdict = reconcile(view, entry);
     if (verdict.hold == nullptr && verdict.state != State::held) continue;
     const holds::HeldObject object{verdict.hold_id, shorten(entry.first.str(), 700)};
-    std::vector<holds::HeldObject>& batch = list[terms_of(view, entry, verdict, planner.prune_hold(), following, now)];
+    std::vector<holds::HeldObject>& batch = list[terms_of(view, entry, verdict, following, now)];
     if (batch.empty() || batch.back() != object) batch.push_back(object);
   }
   return list;
@@ -60,10 +59,10 @@ void add_unseen(holds::HoldList& list, const holds::HoldList& earlier, const Vie
   for (const auto& [earlier_terms, objects] : earlier) {
     for (const holds::HeldObject& object : objects) {
       const Hold* hold = view.holds.find(object.id);
-      if (hold == nullptr) hold = view.guard.holds().find(object.id);
       if (seen.contains(object.id) || (hold == nullptr && earlier_terms.reason != holds::leftover_reason)) continue;
       holds::HoldTerms terms = earlier_terms;
       terms.counting = false;
+      if (hold != nullptr && !view.holds.timers().of(hold->reason)) terms.left.reset();
       if (hold != nullptr && !hold->holds()) {
         terms.reason = word_for(hold);
         terms.why = "it waits until the agent can list its hub and the worker";

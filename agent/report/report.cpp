@@ -16,10 +16,11 @@ std::string rivalry(const View& view, const DesiredObject& winner) {
 
 // `name` is called only for a problem that is listed.
 template <typename Name>
-void add(RuleReport& report, State state, const Name& name, const std::string& message, bool is_rollback = false) {
+void add(RuleReport& report, State state, const Name& name, const std::string& message,
+         std::optional<holds::Hold::Reason> held_for = {}) {
   ++report.counts.at(static_cast<std::size_t>(state));
   if (message.empty() || report.problems.size() >= RuleReport::max_problems) return;
-  report.problems.push_back({shorten(name(), 400), state, shorten(message, 800), is_rollback});
+  report.problems.push_back({shorten(name(), 400), state, shorten(message, 800), held_for});
 }
 
 bool is_any_kind_target(const rules::Rule& rule, const rules::WatchSpec& spec) {
@@ -74,11 +75,11 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
       winner != nullptr && (winner->object->mode == Mode::edit || winner->object->mode == Mode::create);
   if (!one_off || verdict.state != State::synced)
     add(reports[*verdict.rule], verdict.state, name, verdict.message,
-        verdict.state == State::held && !verdict.is_orphan);
+        verdict.hold != nullptr ? std::optional(verdict.hold->reason) : std::nullopt);
   RuleReport& report = reports[*verdict.rule];
   if (verdict.state == State::held && verdict.hold != nullptr) {
     report.rollbacks += verdict.is_orphan ? 0 : 1;
-    report.timed += verdict.hold->is_timed() ? 1 : 0;
+    report.timed += view.holds.timers().of(verdict.hold->reason) ? 1 : 0;
   }
   std::vector<Problem>& waiting = notices[*verdict.rule].waiting;
   if (stopped && verdict.state == State::pending && verdict.message.empty() &&

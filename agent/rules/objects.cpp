@@ -70,7 +70,6 @@ Json portable(Json object) {
   object["metadata"] = portable_metadata(object);
   object.erase("status");
   object.erase(defect_key);
-  object.erase(last_edit_key);
   if (text_at(object, "kind") == "Secret" && text_at(object, "apiVersion") == "v1") fold_string_data(object);
   return object;
 }

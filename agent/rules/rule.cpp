@@ -28,18 +28,6 @@ void Policy::add(const Policy& other) {
   ignore.erase(std::unique(ignore.begin(), ignore.end()), ignore.end());
 }
 
-Edition::Edition(const Json& source, std::string_view content)
-    : id(Digest::of(uid_of(source) + std::string(content)).first_word()), edit(last_edit_of(source)), parts(1) {}
-
-void Edition::add(const Edition& other) {
-  id += other.id;
-  parts += other.parts;
-  edit.stamp.seconds = std::max(edit.stamp.seconds, other.edit.stamp.seconds);
-  if (other.edit.stamp.version <= edit.stamp.version) return;
-  edit.stamp.version = other.edit.stamp.version;
-  edit.touched_since = other.edit.touched_since;
-}
-
 bool outranks(const Desired& one, const Desired& other) {
   if (one.layer != other.layer) return one.layer > other.layer;
   return one.layer == 0 ? one.source < other.source : one.source > other.source;

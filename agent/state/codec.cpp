@@ -1,4 +1,4 @@
-// The state as text, in format 1.
+// The state as text, in format 2.
 #include <fmt/core.h>
 
 #include "fields.h"
@@ -40,9 +40,11 @@ election::Memory decode_memory(const Json& json) {
 }
 
 State decode_fields(const Json& json) {
-  State state{.memory = decode_memory(at(json, "election")), .ledger = decode_ledger(at(json, "prune"))};
+  State state{.memory = decode_memory(at(json, "election")), .ledger = decode_ledger(at(json, "holds"))};
   if (const Json& serving = at(json, "serving"); !serving.is_null()) {
     state.serving = {string_in(serving, "hub"), {time_in(serving, "since"), flag_in(serving, "afterSwitch")}};
+    for (const auto& [kind, latest] : members(at(serving, "latest")))
+      state.serving->high_waters[kind] = {string_in(latest, "uid"), string_in(latest, "version")};
   }
   if (json.contains("pin")) state.pin = {string_in(json["pin"], "hub"), time_in(json["pin"], "until")};
   if (json.contains("pausedUntil")) state.paused_until = time_in(json, "pausedUntil");
@@ -62,7 +64,7 @@ State decode_fields(const Json& json) {
     for (const Json& place : list_in(json, "places"))
       state.places.insert({string_in(place, "apiVersion"), string_in(place, "kind"), string_in(place, "namespace")});
   }
-  state.guard = decode_guard(at(json, "rollback"));
+  state.guard = decode_guard(at(json, "guard"));
   return state;
 }
 
@@ -75,7 +77,7 @@ Json to_json(const Switch& change) {
 std::string encode(const State& state) {
   Json json = {{"formatVersion", State::format_version},
                {"election", encode_memory(state.memory)},
-               {"prune", encode_ledger(state.ledger)},
+               {"holds", encode_ledger(state.ledger)},
                {"requests", state.requests},
                {"switches", Json::array()},
                {"kinds", Json::array()}};
@@ -83,6 +85,8 @@ std::string encode(const State& state) {
     json["serving"] = {{"hub", serving->hub},
                        {"since", format_time(serving->term.since)},
                        {"afterSwitch", serving->term.after_switch}};
+    for (const auto& [kind, latest] : serving->high_waters)
+      json["serving"]["latest"][kind] = {{"uid", latest.uid}, {"version", latest.version}};
   }
   if (state.pin) json["pin"] = {{"hub", state.pin->hub}, {"until", format_time(state.pin->until, 3)}};
   if (state.paused_until) json["pausedUntil"] = format_time(*state.paused_until, 3);
@@ -94,7 +98,7 @@ std::string encode(const State& state) {
   for (const auto& [api_version, kind, ns] : state.places)
     json["places"].push_back({{"apiVersion", api_version}, {"kind", kind}, {"namespace", ns}});
   const std::size_t room = State::max_size - std::min(State::max_size, dump(json).size());
-  if (Json guard = encode_guard(state.guard, room); !guard.is_null()) json["rollback"] = std::move(guard);
+  json["guard"] = encode_guard(state.guard, room);
   return dump(json);
 }
 
@@ -108,7 +112,7 @@ Result<State> decode(std::string_view stored) {
   }
   if (version < 1) return fail("is corrupt: it has no format version");
   try {
-    return decode_fields(*json);
+    return decode_fields(version == 1 ? migrate_from_format_1(*json) : *json);
   } catch (const Malformed&) {
     return fail("is corrupt: a field is missing or malformed");
   }

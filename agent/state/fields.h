@@ -42,8 +42,11 @@ inline std::vector<holds::ObjectId> ids_in(const Json& object, const char* key) 
 // holds_codec.cpp
 Json encode_ledger(const holds::Ledger& ledger);
 holds::Ledger decode_ledger(const Json& json);
-// Null if there is nothing to remember. What does not fit into `room` bytes is left out.
+// What does not fit into `room` bytes is left out.
 Json encode_guard(const holds::GuardMemory& guard, std::size_t room);
 holds::GuardMemory decode_guard(const Json& json);
+
+// migrations.cpp
+Json migrate_from_format_1(Json state);
 
 }  // namespace hubtether::state

@@ -1,4 +1,4 @@
-// The holds of prunes, and what the rollback guard remembers, as JSON.
+// The holds, and what the rollback guard remembers, as JSON.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,8 +9,10 @@
 namespace hubtether::state {
 namespace {
 
-// In the order of Hold::Reason, by the names that format 1 gave them.
-constexpr std::array<std::string_view, 6> hold_reasons{"older", "missing", "mass", "precious", "approved", "released"};
+// In the order of Hold::Reason.
+constexpr std::array<std::string_view, 8> hold_reasons{"rollback",  "absent",   "missing",  "mass",
+                                                       "cascading", "approved", "disowned", "released"};
+constexpr std::string_view hashes_letters = "-pk";  // in the order of Tombstone::Hashes
 constexpr std::string_view no_content = "--------";
 
 // Objects are held in batches, so each reason and timer is written once, with its objects' ids run together.
@@ -18,7 +20,7 @@ Json encode_holds(const holds::Ledger& ledger, bool only_disowned) {
   std::map<std::pair<holds::Hold::Reason, std::int64_t>, std::string> batches;
   std::size_t room = State::max_disowned;
   for (const auto& [id, hold] : ledger.holds) {
-    if (room == 0 || (only_disowned && hold.reason != holds::Hold::Reason::disowned)) continue;
+    if (room == 0 || (only_disowned && !hold.disowns())) continue;
     --room;
     batches[{hold.reason, hold.waited / 100ms * 100}] += id_text(id);
   }
@@ -58,37 +60,38 @@ apply::ContentId content_of(std::string_view text) {
   return text == no_content ? apply::ContentId{} : lineage_of(text).ids().front();
 }
 
-// The key's id, `i` if it is inherited or else `-`, the current content, the revert, and the older contents.
-std::string trace_text(holds::ObjectId key, const holds::Trace& trace) {
-  return fmt::format("{}{}{}{}{}", id_text(key), trace.inherited ? 'i' : '-', content_text(trace.current),
-                     content_text(trace.revert), trace.older.text());
+// The key's id, `g` for a gap or else `-`, a letter for its hashes, the current content, and the older contents.
+std::string tombstone_text(holds::ObjectId key, const holds::Tombstone& tombstone) {
+  return fmt::format("{}{}{}{}{}", id_text(key), tombstone.has_gap ? 'g' : '-',
+                     hashes_letters.at(static_cast<std::size_t>(tombstone.hashes)), content_text(tombstone.current),
+                     tombstone.older.text());
 }
 
-void add_trace(holds::Traces& traces, std::string_view text) {
-  constexpr std::size_t content_size = no_content.size(), current_at = id_digits + 1;
-  if (text.size() < current_at + 2 * content_size) throw Malformed{};
+void add_tombstone(holds::Tombstones& tombstones, std::string_view text) {
+  constexpr std::size_t current_at = id_digits + 2, older_at = current_at + no_content.size();
+  if (text.size() < older_at) throw Malformed{};
   const auto key = parse_ids(text.substr(0, id_digits));
-  if (!key) throw Malformed{};
-  const std::size_t position = traces.size();
-  traces[key->front()] = {.older = lineage_of(text.substr(current_at + 2 * content_size)),
-                          .current = content_of(text.substr(current_at, content_size)),
-                          .revert = content_of(text.substr(current_at + content_size, content_size)),
-                          .inherited = text[id_digits] == 'i',
-                          .changed = position};
+  const std::size_t hashes = hashes_letters.find(text[id_digits + 1]), position = tombstones.size();
+  if (!key || hashes == std::string_view::npos) throw Malformed{};
+  tombstones[key->front()] = {.older = lineage_of(text.substr(older_at)),
+                              .current = content_of(text.substr(current_at, no_content.size())),
+                              .has_gap = text[id_digits] == 'g',
+                              .hashes = static_cast<holds::Tombstone::Hashes>(hashes),
+                              .changed = position};
 }
 
 // The bare ones and then the others, each oldest first. What does not fit is left out at the front.
-Json encode_traces(const holds::Traces& traces, std::size_t room) {
-  std::vector<std::tuple<bool, std::uint64_t, holds::ObjectId, const holds::Trace*>> order;
-  order.reserve(traces.size());
-  for (const auto& [key, trace] : traces) order.emplace_back(!trace.is_bare(), trace.changed, key, &trace);
+Json encode_tombstones(const holds::Tombstones& tombstones, std::size_t room) {
+  std::vector<std::tuple<bool, std::uint64_t, holds::ObjectId, const holds::Tombstone*>> order;
+  order.reserve(tombstones.size());
+  for (const auto& [key, each] : tombstones) order.emplace_back(!each.is_bare(), each.changed, key, &each);
   std::ranges::sort(order, std::greater());
-  room = std::min(room, holds::Evidence::max_traces_size);
+  room = std::min(room, holds::Evidence::max_tombstones_size);
   Json::array_t texts;
-  for (const auto& [has_history, changed, key, trace] : order) {
-    if (trace->stored_size() > room) break;
-    room -= trace->stored_size();
-    texts.emplace_back(trace_text(key, *trace));
+  for (const auto& [has_history, changed, key, tombstone] : order) {
+    if (tombstone->stored_size() > room) break;
+    room -= tombstone->stored_size();
+    texts.emplace_back(tombstone_text(key, *tombstone));
   }
   std::ranges::reverse(texts);
   return texts;
@@ -118,32 +121,21 @@ holds::Ledger decode_ledger(const Json& json) {
   return {string_in(json, "hub"), holds_in(json), flag_in(json, "holdAll")};
 }
 
-// Holds that are left out are found again, with their whole time to run, as every object then counts as inherited.
 Json encode_guard(const holds::GuardMemory& guard, std::size_t room) {
-  const bool no_switch = guard.promoted == WriteStamp() && guard.inherited && guard.inherited->empty();
-  if (no_switch && guard.ledger.holds.empty() && guard.traces.empty()) return nullptr;
-  Json json = {{"holds", Json::array()}};
-  if (guard.promoted) json["promoted"] = {{"version", guard.promoted->version}, {"seconds", guard.promoted->seconds}};
-
-  Json whole = json;
-  if (guard.ledger.holds.size() <= State::max_inherited) whole["holds"] = encode_holds(guard.ledger, false);
-  if (guard.inherited && guard.inherited->size() <= State::max_inherited)
-    whole["inherited"] = join_ids(*guard.inherited);
-  if (dump(whole).size() <= room) json = std::move(whole);
-  json["traces"] = encode_traces(guard.traces, room - std::min(room, dump(json).size()));
+  Json json = Json::object();
+  if (guard.behind && guard.behind->size() <= std::min(State::max_behind, room / id_digits))
+    json["behind"] = join_ids(*guard.behind);
+  json["tombstones"] = encode_tombstones(guard.tombstones, room - std::min(room, dump(json).size()));
   return json;
 }
 
 holds::GuardMemory decode_guard(const Json& json) {
-  if (json.is_null()) return {};
-  holds::GuardMemory guard{std::nullopt, std::nullopt, {.holds = holds_in(json)}};
-  if (json.contains("promoted"))
-    guard.promoted = {count_in(json["promoted"], "version"), count_in(json["promoted"], "seconds")};
-  if (json.contains("inherited")) {
-    const std::vector<holds::ObjectId> ids = ids_in(json, "inherited");
-    guard.inherited.emplace(ids.begin(), ids.end());
+  holds::GuardMemory guard;
+  for (const Json& tombstone : list_in(json, "tombstones")) add_tombstone(guard.tombstones, text(tombstone));
+  if (json.contains("behind")) {
+    const std::vector<holds::ObjectId> ids = ids_in(json, "behind");
+    guard.behind.emplace(ids.begin(), ids.end());
   }
-  for (const Json& trace : list_in(json, "traces")) add_trace(guard.traces, text(trace));
   return guard;
 }
 

@@ -1,10 +1,13 @@
 #include "hubtether/state/tokens.h"
 
+#include <openssl/rand.h>
+
 #include "hubtether/core/marks.h"
 
 namespace hubtether::state {
 namespace {
 
+constexpr const char* hash_key_entry = "_hash-key";  // no hub can have this name
 constexpr const char* service_directory = "/var/lib/hubtether";
 constexpr const char* worker_token_file = "/worker-token.json";
 
@@ -29,6 +32,17 @@ std::optional<kube::Renewal> decode_renewal(std::string_view stored) {
                        *renewed_at};
 }
 
+// Each entry has a field manager of its own, so a write leaves the others alone without reading them.
+kube::Call store_call(const std::string& ns, const std::string& entry, const std::string& value) {
+  const Json secret = {{"apiVersion", "v1"},
+                       {"kind", "Secret"},
+                       {"metadata", {{"name", token_secret}}},
+                       {"data", {{entry, base64_encode(value)}}}};
+  kube::Call call = kube::apply_call(kube::secrets, ns, secret, std::string(marks::field_manager) + "-" + entry);
+  call.secret = true;
+  return call;
+}
+
 }  // namespace
 
 HubTokens tokens_in(const Json& secret) {
@@ -47,16 +61,34 @@ std::optional<kube::Renewal> token_for(const HubTokens& tokens, const std::strin
   return found || !tokens.contains(hub) ? found : tokens.at(hub);
 }
 
-// Each hub's key has a field manager of its own, so a write leaves the other keys alone without reading them.
 Task<Result<Json>> store_hub_token(kube::Client& worker, std::string ns, std::string hub, kube::Renewal renewal,
                                    Stop stop) {
-  const Json secret = {{"apiVersion", "v1"},
-                       {"kind", "Secret"},
-                       {"metadata", {{"name", token_secret}}},
-                       {"data", {{hub, base64_encode(encode_renewal(renewal))}}}};
-  kube::Call call = kube::apply_call(kube::secrets, ns, secret, std::string(marks::field_manager) + "-" + hub);
+  co_return co_await worker.call(store_call(ns, hub, encode_renewal(renewal)), stop);
+}
+
+std::string hash_key_in(const Json& secret) {
+  return base64_decode(text_at(secret, "data", hash_key_entry)).value_or("");
+}
+
+Task<Result<std::string>> load_hash_key(kube::Client& worker, std::string ns, Stop stop) {
+  kube::Call call{.path = kube::secrets.path(ns, token_secret), .timeout = kube::patient_timeout};
   call.secret = true;
-  co_return co_await worker.call(std::move(call), stop);
+  const auto secret = co_await worker.call(std::move(call), stop);
+  if (!secret && secret.error().fault != Fault::not_found)
+    co_return fail("cannot read the key for hashes", secret.error());
+  co_return hash_key_in(secret.value_or(Json()));
+}
+
+Task<Result<std::string>> store_hash_key(kube::Client& worker, std::string ns, std::string key, Stop stop) {
+  const auto stored = co_await worker.call(store_call(ns, hash_key_entry, key), stop);
+  if (!stored) co_return fail("cannot store the key for hashes", stored.error());
+  co_return key;
+}
+
+std::string new_hash_key() {
+  std::array<unsigned char, 32> bytes{};
+  if (RAND_bytes(bytes.data(), bytes.size()) != 1) throw std::runtime_error("OpenSSL has no random bytes");
+  return {bytes.begin(), bytes.end()};
 }
 
 std::optional<kube::Renewal> load_worker_token() {

@@ -35,27 +35,7 @@ auto find_desired(ObjectState& state, Origin origin, const std::string& source) 
   });
 }
 
-apply::Lineage& unwritten_of(ObjectState& state) {
-  if (!state.unwritten) state.unwritten = std::make_unique<apply::Lineage>();
-  return *state.unwritten;
-}
-
-// The object is about to lose its annotation. The next write puts it back.
-void save_lineage(ObjectState& state) {
-  if (!state.live || !state.live->owned || state.live->applied == Digest{}) return;
-  apply::Lineage lineage = state.live->details().replaced;
-  if (state.caught_up) lineage.append(apply::content_id(state.live->applied));
-  for (const apply::ContentId& id : unwritten_of(state).ids()) lineage.append(id);
-  *state.unwritten = std::move(lineage);
-}
-
 }  // namespace
-
-void ObjectState::note_passed(const apply::ContentId& left) {
-  for (const HubDesired& each : desired) {
-    if (each.object->content() == left) passed.insert(each.hub);
-  }
-}
 
 const HubDesired* ObjectState::winner(std::size_t hub) const {
   const HubDesired* best = nullptr;
@@ -92,19 +72,16 @@ DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, std:
   const bool replaced = watched && hub == followed_ && believes_deletions_ &&
                         replaces_source(state, is_new ? nullptr : &*previous, desired, uid);
   state.replaced |= replaced;
-  Dating dating = is_new ? Dating{} : previous->dating;
-  if (dating.update(is_new ? nullptr : previous->object.get(), desired, watched, hub == followed_)) mark_dirty(entry);
   if (!is_new && !replaced && is_same_entry(*previous->object, desired)) {
-    previous->dating = dating;
     previous->source_uid = uid;
     previous->seen = now;
     return previous->object;
   }
 
-  if (!is_new && previous->object->content() != desired.content()) note_departure(state, *previous, true);
-  if (is_new && hub == followed_ && winner(entry) == nullptr) state.dropped_by = {};
-  if (winner(entry) != nullptr) state.dropped_by.erase(hub);
+  const bool has_new_content = is_new || previous->object->content.id != desired.content.id;
+  if (has_new_content && !is_new) note_departure(state, *previous, watched);
   if (hub == followed_) {
+    state.history.from_list |= has_new_content && !watched;
     if (state.attempts && is_new) state.attempts->done.reset();
     if (state.attempts && (is_new || replaced || previous->object->digest != desired.digest ||
                            previous->object->policy != desired.policy))
@@ -116,63 +93,51 @@ DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, std:
       std::ranges::find_if(state.desired, [&](const HubDesired& each) { return is_same_entry(*each.object, desired); });
   DesiredPtr object =
       twin != state.desired.end() ? twin->object : std::make_shared<const DesiredObject>(std::move(desired));
-  (is_new ? state.desired.emplace_back() : *previous) = {hub, object, now, now, uid, dating};
+  (is_new ? state.desired.emplace_back() : *previous) = {hub, object, now, now, uid};
   mark_dirty(entry);
   return object;
 }
 
-// `is_evidence` says that the hub was seen to replace or delete the content.
-void ObjectTable::note_departure(ObjectState& state, const HubDesired& leaving, bool is_evidence) {
-  const DesiredObject& desired = *leaving.object;
-  if (!followed_ || state.winner(leaving.hub) != &leaving || !desired.is_guarded()) return;
-  const bool is_followed = leaving.hub == followed_;
-  // A hub that replays a change which was undone since leaves the worker's content too, but is behind.
-  const bool is_behind = state.passed.contains(leaving.hub);
-  state.passed.erase(leaving.hub);
-  if (!rules::is_owned(desired.mode)) {
-    const HubDesired* current = state.winner(*followed_);
-    if (!is_followed && !is_behind && current != nullptr && current->object->content() == desired.content())
-      state.left_by.insert(leaving.hub);
-    return;
-  }
-  if (state.live && state.live->applied == desired.digest) {
-    if (!is_behind) state.left_by.insert(leaving.hub);
-    state.caught_up |= is_followed;
-  } else if (is_followed && is_evidence) {
-    unwritten_of(state).append(desired.content());
-  }
+// What a hub does once it no longer speaks for this worker says nothing about the worker's objects.
+void ObjectTable::note_departure(ObjectState& state, const HubDesired& leaving, bool watched) const {
+  if (!followed_ || state.winner(leaving.hub) != &leaving || leaving.object->content.id == apply::no_content) return;
+  if (leaving.hub == followed_ && !believes_deletions_) return;
+  auto& departures = state.history.departures;
+  if (!departures) departures = std::make_unique<std::vector<Departure>>();
+  departures->push_back({leaving.hub, leaving.object->content, watched});
 }
 
-void ObjectTable::remove_desired(Origin origin, const Key& key, const std::string& source, Cause cause,
-                                 WriteStamp when) {
+const DesiredObject* ObjectTable::wanted(const Entry& entry) const {
+  const HubDesired* found = winner(entry);
+  return found != nullptr ? found->object.get() : nullptr;
+}
+
+bool ObjectTable::lacks_key(const Entry& entry) const {
+  if (owner_.key_error.empty()) return false;
+  const DesiredObject* desired = wanted(entry);
+  if (desired != nullptr) return desired->secret && (rules::is_owned(desired->mode) || desired->is_guarded());
+  return owner_.is_secret(entry.first, entry.second.live ? entry.second.live->rule : "");
+}
+
+void ObjectTable::remove_desired(Origin origin, const Key& key, const std::string& source, Cause cause) {
   const auto entry = entries_.find(key);
   if (entry == entries_.end()) return;
   ObjectState& state = entry->second;
   const auto found = find_desired(state, origin, source);
   if (found == state.desired.end()) return;
-  const bool was_winner = state.winner(origin.hub) == &*found;
-  const bool was_seen = cause == Cause::deleted || cause == Cause::replayed;
-  note_departure(state, *found, was_seen);
+  const bool watched = cause == Cause::deleted || cause == Cause::replayed;
+  if (cause != Cause::disowned && found->object->mode != Mode::frozen) note_departure(state, *found, watched);
   const DesiredPtr last = std::move(found->object);
   const std::size_t source_uid = found->source_uid;
   state.desired.erase(found);
-  if (state.winner(origin.hub) == nullptr) {
-    if (origin.hub == followed_) state.last_deleted = last->content();
-    const HubDesired* current = winner(*entry);
-    const bool had_the_last = last->content() == (current != nullptr ? current->object->content() : state.last_deleted);
-    if (had_the_last || (state.live && state.live->applied == last->digest)) state.dropped_by.insert(origin.hub);
-  }
-  for (HubDesired& rival : state.desired) {  // its content now stands because of this deletion
-    if (rival.hub != origin.hub || !was_winner || !was_seen) continue;
-    rival.dating.edited.version = std::max(rival.dating.edited.version, when.version);
-    rival.dating.seen_to_change = true;
-  }
   mark_dirty(*entry);
-  if (origin.hub != followed_ || !rules::is_owned(last->mode)) return;
+  if (origin.hub != followed_) return;
   state.removed = next_sequence();  // another source may win now, and that is news from the hub
+  state.history.from_list |= cause == Cause::missing;
+  if (!rules::is_owned(last->mode)) return;
   orphan(*entry, last->keep || last->mode == Mode::frozen ? Cause::disowned : cause);
   state.replaced = false;
-  if (state.orphan) state.orphan->source = {origin.rule, source, source_uid, when};
+  if (state.orphan) state.orphan->source = {origin.rule, source, source_uid};
 }
 
 void ObjectTable::remove_unlisted(Origin origin, Sequence began) {
@@ -218,8 +183,6 @@ void ObjectTable::set_live(Entry& entry, const Json& object, const DesiredObject
   }
   const bool wanted = state.live && winner(entry) != nullptr;
   LiveObject live = apply::summarise(entry.first.side, object, owner_, wanted ? &*state.live : nullptr);
-  const bool is_newly_ours = live.owned && (!state.live || !state.live->owned);
-  if (is_newly_ours && live.applied != state.achieved) state.left_by = {};  // they left another content
 
   const auto marked_as =
       std::ranges::find(state.desired, live.applied, [](const HubDesired& each) { return each.object->digest; });
@@ -237,30 +200,13 @@ void ObjectTable::set_live(Entry& entry, const Json& object, const DesiredObject
     state.verified = {};
   }
   if (state.verified != Digest{}) state.achieved = state.verified;
-  if (state.live ? state.live->applied != live.applied : state.unwritten != nullptr) note_new_content(entry, live);
   state.live = std::move(live);
   state.changed = next_sequence();
   mark_dirty(entry);
 }
 
-void ObjectTable::note_new_content(Entry& entry, const LiveObject& live) {
-  ObjectState& state = entry.second;
-  if (!live.owned) return;
-  if (live.applied == Digest{}) return save_lineage(state);  // drift has taken its marks
-  const apply::ContentId content = apply::content_id(live.applied);
-  const HubDesired* wanted = winner(entry);
-  const bool is_wanted = wanted != nullptr && wanted->object->digest == live.applied;
-  state.caught_up = is_wanted || (state.unwritten && state.unwritten->contains(content));
-  if (state.caught_up && state.unwritten) state.unwritten->remove_through(content);
-  if (!state.live || state.live->applied == Digest{}) return;
-  state.left_by = {};
-  state.note_passed(apply::content_id(state.live->applied));
-}
-
 void ObjectTable::clear_live(Entry& entry) {
   ObjectState& state = entry.second;
-  save_lineage(state);
-  if (state.live && winner(entry) == nullptr) state.note_passed(apply::content_id(state.live->applied));
   if (state.live) changes_.gone.push_back(state.live->uid);
   state.live.reset();
   state.verified = state.content = {};

@@ -37,7 +37,8 @@ void SourceTracker::pause(PartId part, rules::SourceResults failures, Gaps gaps)
 
 DesiredPtr SourceTracker::set(rules::Desired desired, std::size_t source_uid, Gaps gaps) {
   const bool watched = gap_at_source(desired.key, gaps) != Gap::missed;
-  return objects_.set_desired(origin_.hub, DesiredObject(std::move(desired), origin_.rule, rule_), source_uid, watched);
+  return objects_.set_desired(origin_.hub, DesiredObject(std::move(desired), origin_.rule, rule_, objects_.owner()),
+                              source_uid, watched);
 }
 
 // For an entry that its source's result no longer has. Returns what stays in its place, if anything.
@@ -51,7 +52,6 @@ std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, con
   if (failed && rules::is_owned(last.mode)) {
     rules::Desired resting = static_cast<const rules::Desired&>(last);
     resting.mode = disowns || last.mode == Mode::frozen ? Mode::frozen : Mode::paused;
-    resting.edition = source != nullptr ? source->edition : rules::Edition();
     tracked.object = set(std::move(resting), tracked.uid, gaps);
     return tracked;
   }
@@ -60,9 +60,7 @@ std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, con
       source == nullptr || source->state != SourceState::rendered || hash_of(source->version) != tracked.version;
   const Gap gap = source_changed ? gap_at_source(last.key, gaps) : Gap::missed;
   const Cause cause = gap == Gap::none ? Cause::deleted : gap == Gap::replayed ? Cause::replayed : Cause::missing;
-  // A store shows the version of a deletion once, before it drops the source.
-  const WriteStamp when = source != nullptr ? source->edition.edit.stamp : tracked.written;
-  withdrawals_.push_back({std::move(tracked.object), disowns ? Cause::disowned : cause, when});
+  withdrawals_.push_back({std::move(tracked.object), disowns ? Cause::disowned : cause});
   return std::nullopt;
 }
 
@@ -72,11 +70,9 @@ void SourceTracker::replace(PartId id, rules::SourceResults sources, bool unknow
   for (auto& [name, source] : sources) {
     std::ranges::move(source.edited, std::back_inserter(source.objects));
     for (rules::Desired& desired : source.objects) {
-      desired.edition.add(source.edition);
       DesiredPtr object = set(std::move(desired), hash_of(source.uid), gaps);
       const Entry* entry = &*objects_.entries().find(object->key);
-      const Tracked tracked{std::move(object), entry, hash_of(source.version), hash_of(source.uid),
-                            source.edition.edit.stamp};
+      const Tracked tracked{std::move(object), entry, hash_of(source.version), hash_of(source.uid)};
       if (wanted.emplace(entry, name).second) {
         next.entries.push_back(tracked);
       } else {
@@ -109,7 +105,7 @@ std::unique_ptr<SourceTracker::Reported> SourceTracker::reported_of(const std::s
                                                                     rules::Reported asked) const {
   auto reported = std::make_unique<Reported>(Reported{source, asked.generation, std::move(asked.outcome)});
   for (rules::Desired& carrier : asked.carriers)
-    std::string().swap(reported->carriers.emplace_back(std::move(carrier), origin_.rule, rule_).body);
+    std::string().swap(reported->carriers.emplace_back(std::move(carrier), origin_.rule, rule_, objects_.owner()).body);
   return reported;
 }
 
@@ -141,8 +137,8 @@ void SourceTracker::note_troubles(PartId id, const rules::SourceResults& sources
 }
 
 void SourceTracker::withdraw() {
-  for (const auto& [object, cause, when] : std::exchange(withdrawals_, {}))
-    objects_.remove_desired(origin_, object->key, object->source, cause, when);
+  for (const auto& [object, cause] : std::exchange(withdrawals_, {}))
+    objects_.remove_desired(origin_, object->key, object->source, cause);
   for (const PartId id : std::exchange(unconfirmed_, {})) {
     for (const Key& key : finalizing_.at(id)) objects_.confirm_deletion(origin_.hub, key);
   }

@@ -30,7 +30,7 @@ if(HUBTETHER_SANITIZE)
   add_test(NAME simulator.seeds COMMAND simulator --seeds 24)
 else()
   add_test(NAME simulator.seeds COMMAND simulator --seeds 5000)  # about two minutes on two cores
-  foreach(fault fence freeze memory hold mass-limit lease relist proof guard promotion)
+  foreach(fault fence freeze memory hold mass-limit lease relist proof guard)
     add_test(NAME simulator.catches_no_${fault} COMMAND simulator --plant ${fault} --seeds 2000)
     set_tests_properties(simulator.catches_no_${fault} PROPERTIES PASS_REGULAR_EXPRESSION "^seed [0-9]+ breaks ")
   endforeach()

@@ -20,7 +20,7 @@ constexpr std::string_view usage = R"(Usage: simulator [--seeds COUNT] [--from S
   --threads COUNT   Run this many seeds at once (default: one for each core)
   --replay SEED     Run one seed, with a trace
   --plant FAULT     Leave out one safeguard, and stop once its invariant breaks:
-                    fence, freeze, memory, hold, mass-limit, lease, relist, proof, guard or promotion
+                    fence, freeze, memory, hold, mass-limit, lease, relist, proof or guard
 )";
 
 constexpr std::size_t max_failures_shown = 20;
@@ -41,7 +41,6 @@ constexpr std::array plants{
     Planted{"relist", Plant::relist, Invariant::convergence},
     Planted{"proof", Plant::proof, Invariant::proof},
     Planted{"guard", Plant::guard, Invariant::rollback},
-    Planted{"promotion", Plant::promotion, Invariant::revert},
 };
 
 struct Options {

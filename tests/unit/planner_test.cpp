@@ -18,7 +18,7 @@ TEST_F(Planning, ASwitchWritesOnlyWhatDiffers) {
 TEST(Loading, IsNotOverBetweenARulesListAndTheListOfItsTargets) {
   const std::vector rules{rules::mirror("only", {"v1", "ConfigMap", "", "hub", "apps"})};
   Gate gate(1);
-  Planner planner(rules, 1, "agent", {}, {}, gate);
+  Planner planner(rules, 1, {"agent"}, {}, {}, gate);
   planner.follow(0, "a", "w", {});
   planner.caches().set_state(on_a, watching);
   EXPECT_FALSE(is_loaded(planner.view(), Lists::whole_or_failing));
@@ -50,13 +50,13 @@ TEST_F(Planning, AWitnessDoesNotOutlastASwitch) {
 }
 
 TEST_F(Planning, AMissingSourceIsHeldForTimeSpentFollowingAcrossARestart) {
-  start("ConfigMap", {.hold = 10s});
+  start("ConfigMap", {.timers = {10s}});
   fill(2);
   remove("0", Cause::missing);
   EXPECT_THAT(run(6s), IsEmpty());
   planner->set_activity(Activity::stopped, now);
   EXPECT_THAT(run(20s), IsEmpty());
-  start("ConfigMap", {.hold = 10s}, planner->view().holds.ledger());
+  start("ConfigMap", {.timers = {10s}}, caught_up(planner->view().holds.ledger()));
   put(on_a, "1");
   EXPECT_THAT(run(3s), testing::Not(testing::Contains("prune 0")));
   EXPECT_THAT(run(2s), ElementsAre("prune 0"));
@@ -95,9 +95,9 @@ TEST_F(Planning, AnApprovalCoversNothingFoundLater) {
 }
 
 TEST_F(Planning, AHundredPercentTurnsTheMassHoldOff) {
-  start("ConfigMap", {.hold = 1s, .max_percent = 100});
+  start("ConfigMap", {.timers = {1s}, .max_percent = 100});
   fill(20);
-  planner->follow(1, "b", "w", now);
+  for (int i = 0; i < 20; ++i) remove(std::to_string(i), Cause::missing);
   EXPECT_EQ(run(2s).size(), 20);
 }
 
@@ -121,7 +121,7 @@ TEST_F(Planning, NothingIsPrunedWhileAnyListThatCouldHoldTheSourceFails) {
 }
 
 TEST_F(Planning, ADisowningOutlastsASwitch) {
-  start("ConfigMap", {.hold = 1s});
+  start("ConfigMap", {.timers = {1s}});
   fill(2);
   put(on_b, "1");
   remove("0", Cause::disowned);
@@ -189,7 +189,7 @@ TEST_F(Planning, TheFirstRuleWinsAndTheOtherFails) {
 }
 
 TEST_F(Planning, ACopyOfOurObjectIsNotOurs) {
-  start("ConfigMap", {.hold = 0s, .max_percent = 100});
+  start("ConfigMap", {.timers = {0s}, .max_percent = 100});
   fill(1);
   Json copy = stored["0"];
   copy["metadata"]["name"] = copy["metadata"]["uid"] = "copy";
@@ -243,7 +243,7 @@ TEST_F(Planning, ASourceThatWinsByAnothersDepartureNeedsANewFence) {
 }
 
 TEST_F(Planning, ASourceThatWasRelocatingIsDisownedEvenIfMerelyMissing) {
-  start("ConfigMap", {.hold = 1s});
+  start("ConfigMap", {.timers = {1s}});
   fill(2);
   rules::Desired relocating = entry("0");
   relocating.mode = Mode::frozen;
@@ -254,7 +254,7 @@ TEST_F(Planning, ASourceThatWasRelocatingIsDisownedEvenIfMerelyMissing) {
 }
 
 TEST_F(Planning, AHeldObjectIsKeptByRemovingItsMarks) {
-  start("ConfigMap", {.hold = 5s});
+  start("ConfigMap", {.timers = {5s}});
   fill(2);
   remove("0", Cause::missing);
   run(1s);
@@ -265,7 +265,7 @@ TEST_F(Planning, AHeldObjectIsKeptByRemovingItsMarks) {
 }
 
 TEST_F(Planning, AllMissingIsAMassEvenBesideADisownedObject) {
-  start("ConfigMap", {.hold = 0s});
+  start("ConfigMap", {.timers = {0s}});
   fill(2);
   remove("0", Cause::disowned);
   remove("1", Cause::missing);

@@ -33,12 +33,18 @@ inline Json fields_of(const Json& value) {
 
 class Planning : public testing::Test {
  protected:
-  void start(const std::string& kind = "ConfigMap", Pruner::Settings settings = {}, Ledger ledger = {}) {
+  // The state of an agent whose hub has caught up on everything.
+  static Planner::Memory caught_up(Ledger ledger = {}) {
+    return {.ledger = std::move(ledger), .guard = {std::set<ObjectId>()}};
+  }
+
+  void start(const std::string& kind = "ConfigMap", const Planner::Settings& settings = {}, Planner::Memory memory = {},
+             std::size_t hub = 0) {
     kind_ = kind;
     rules_ = {rules::mirror("first", {"v1", kind, "", "hub", "apps"}),
               rules::mirror("second", {"v1", kind, "", "hub", "apps"})};
-    planner.emplace(rules_, 2, "agent", Planner::Settings{settings}, Planner::Memory{std::move(ledger)}, gate);
-    planner->follow(0, "a", "w", now);
+    planner.emplace(rules_, 2, owner, settings, std::move(memory), gate);
+    planner->follow(hub, hub == 0 ? "a" : "b", "w", now);
     planner->set_activity(Activity::following, now);
     for (const Origin origin : {on_a, on_b, second_rule_on_a, Origin{1, 1}})
       planner->caches().set_state(origin, watching);
@@ -57,8 +63,9 @@ class Planning : public testing::Test {
                       "");
   }
 
-  void put(Origin origin, rules::Desired desired) {
-    planner->objects().set_desired(origin.hub, {std::move(desired), origin.rule, rules_[origin.rule]});
+  void put(Origin origin, rules::Desired desired, bool watched = false) {
+    planner->objects().set_desired(origin.hub, {std::move(desired), origin.rule, rules_[origin.rule], owner}, 0,
+                                   watched);
   }
   void put(Origin origin, const std::string& name, const std::string& value = "1") { put(origin, entry(name, value)); }
   void remove(const std::string& name, Cause cause = Cause::deleted) {
@@ -115,12 +122,12 @@ class Planning : public testing::Test {
   }
 
   std::vector<std::size_t> proving_rules{0, 1};  // whose hub answers a request for proof at once
+  Owner owner{"agent"};
   Gate gate{2};
   std::optional<Planner> planner;
   std::map<std::string, Json> stored;
   MonoTime now = MonoTime{} + 1h;
 
- private:
   std::string carry_out(const Job& job) {
     const std::string& name = job.key.name;
     if (job.action == Action::prune) {
@@ -132,6 +139,8 @@ class Planning : public testing::Test {
     Json object = stored[name];
     if (job.action == Action::disown) {
       object.merge_patch(unmarking(Side::worker));
+    } else if (job.action == Action::rekey) {
+      object.merge_patch(rekeying(*job.live, owner));
     } else {
       object = marked(reparse(job.desired->body), *job.desired, rules_[job.rule].name, planner->objects().owner(),
                       job.replaced);
@@ -141,9 +150,10 @@ class Planning : public testing::Test {
     }
     store(name, object);
     planner->finish(job, {.object = stored[name], .wrote = true}, now);
-    return (job.action == Action::disown ? "disown " : "write ") + name;
+    return (job.action == Action::disown ? "disown " : job.action == Action::rekey ? "rekey " : "write ") + name;
   }
 
+ private:
   std::string kind_;
   std::vector<rules::Rule> rules_;
   int version_ = 1;

@@ -8,7 +8,7 @@ namespace {
 class Proof : public Planning {
  protected:
   void SetUp() override {
-    start("ConfigMap", {.hold = 10s});
+    start("ConfigMap", {.timers = {10s}});
     fill(3);
   }
 };
@@ -147,7 +147,7 @@ TEST_F(Planning, DeletionsThatCannotBeJudgedYetCountTowardAWipe) {
 TEST_F(Planning, HoldsThatWereTooManyToStoreWaitForAnOrphanThatCannotBeJudgedYet) {
   start();
   fill(3);
-  start("ConfigMap", {.hold = 1s}, {.hub = "a", .hold_all = true});
+  start("ConfigMap", {.timers = {1s}}, caught_up({.hub = "a", .hold_all = true}));
   for (const char* name : {"1", "2"}) put(on_a, name);
   planner->caches().set_failures(on_a, {.incomplete = true});
   run(1s);

@@ -1,10 +1,12 @@
 // The rollback guard, through the planner.
-#include <random>
-
+#include "hubtether/core/marks.h"
+#include "hubtether/report/hold_list.h"
 #include "planning_fixture.h"
 
 namespace hubtether::plan {
 namespace {
+
+using testing::UnorderedElementsAre;
 
 ContentId id_of(int number) { return content_id(Digest::of(std::to_string(number))); }
 
@@ -41,36 +43,41 @@ TEST(Lineages, PastTheBoundKeepBothEndsAndWhatAStandbyHas) {
 
 class Rollbacks : public Planning {
  protected:
-  void SetUp() override {
-    start();
-    put_on_a("anchor");
-    put(on_b, "anchor");
+  void SetUp() override { start_with(); }
+  void start_with(std::optional<Duration> hold = std::nullopt, const std::string& kind = "ConfigMap") {
+    stored.clear();
+    start(kind, {.timers = {.rollback = hold}});
+    both("anchor", "1");
     both("x", "v0");
   }
 
-  // Stores it on hub b, as its next write unless `version` says otherwise.
-  void put_on_b(const std::string& name, const std::string& value, std::int64_t version = 0) {
-    rules::Desired desired = entry(name, value);
-    desired.edition.edit.stamp.version = version > 0 ? version : ++writes_on_b;
-    put(on_b, std::move(desired));
+  // As a watch shows it.
+  void edit(Origin origin, const std::string& name, const std::string& value) { put(origin, entry(name, value), true); }
+  void drop(Origin origin, const std::string& name) {
+    planner->objects().remove_desired(origin, entry(name).key, "", Cause::deleted);
   }
-  void put_on_a(const std::string& name, const std::string& value = "1") {
-    rules::Desired desired = entry(name, value);
-    desired.edition.edit.stamp.version = ++writes_on_a;
-    put(on_a, std::move(desired));
+  void change(const std::string& name, const std::string& value) {
+    edit(on_a, name, value);
+    run();
+  }
+  void copy(const std::string& name, const std::string& value) {
+    edit(on_b, name, value);
+    run();
   }
   void both(const std::string& name, const std::string& value) {
     change(name, value);
-    put_on_b(name, value);
-    run();
-  }
-  void change(const std::string& name, const std::string& value) {
-    put_on_a(name, value);
-    run();
+    copy(name, value);
   }
   void delete_on_a(const std::string& name) {
-    remove(name);
+    drop(on_a, name);
     ASSERT_THAT(run(2s), ElementsAre("prune " + name));
+  }
+  rules::Desired with_note(const std::string& name, const std::string& value) const {
+    rules::Desired desired = entry(name, value);
+    Json body = reparse(desired.body);
+    body["metadata"]["annotations"]["note"] = "1";
+    desired.body = dump(body);
+    return desired;
   }
   // `edited` says that the agent's copy of the worker's object has that status.
   rules::Desired status(int number, const char* value, Mode mode) const {
@@ -80,119 +87,317 @@ class Rollbacks : public Planning {
     desired.intent = Digest::of(value);
     return desired;
   }
-  // Leaves a gap in the hub's count, for late events to fall into.
-  std::vector<std::string> promote_b() {
-    promoted_at = writes_on_b += 100;
-    planner->follow(1, "b", "w", now, WriteStamp{promoted_at, WriteStamp::latest});
+
+  std::vector<std::string> promote(std::size_t hub) {
+    planner->follow(hub, hub == 0 ? "a" : "b", "w", now);
     return run(2s);
   }
+  std::vector<std::string> promote_b() { return promote(1); }
+  std::vector<std::string> promote_a() { return promote(0); }
 
-  std::vector<std::string> promote_a() {
-    planner->follow(0, "a", "w", now, WriteStamp{writes_on_a, WriteStamp::latest});
-    return run(2s);
+  // With what is stored. The hubs have nothing until the test lists it again.
+  void restart(std::size_t hub) {
+    const View& view = planner->view();
+    Planner::Memory memory{view.holds.ledger(), JobRuns(), view.guard.memory()};
+    start(stored.at("anchor")["kind"].get<std::string>(), {.timers = view.holds.timers()}, std::move(memory), hub);
+    for (const Origin origin : {on_a, on_b}) put(origin, "anchor");
   }
 
-  std::int64_t writes_on_a = 0, writes_on_b = 0, promoted_at = 0;
+  std::set<ObjectId> held_ids() const {
+    std::set<ObjectId> ids;
+    for (const auto& [terms, objects] : report::list_holds(*planner, now)) {
+      for (const HeldObject& object : objects) ids.insert(object.id);
+    }
+    return ids;
+  }
+  std::string value(const std::string& name) const {
+    return stored.contains(name) ? text_at(stored.at(name), "data", "k") : "gone";
+  }
 };
 
-TEST_F(Rollbacks, AreHeldUntilTheTimerRunsOut) {
+TEST_F(Rollbacks, NoTimerEndsAHoldByDefault) {
+  both("gone", "1");
   change("x", "v1");
+  change("recent", "1");
+  delete_on_a("gone");
   EXPECT_THAT(promote_b(), IsEmpty());
-  EXPECT_THAT(run(9min), IsEmpty());
+  now += 1000h;
+  EXPECT_THAT(run(11min), IsEmpty());
+  EXPECT_EQ(count(State::held), 3);
+}
+
+TEST_F(Rollbacks, ATimerThatIsSetEndsThemAndSaysSo) {
+  start_with(1min);
+  change("x", "v1");
+  change("recent", "1");
+  EXPECT_THAT(promote_b(), IsEmpty());
+  EXPECT_THAT(run(50s), IsEmpty());
   planner->set_activity(Activity::pinned, now);
   EXPECT_THAT(run(5min), IsEmpty());
   planner->set_activity(Activity::following, now);
-  EXPECT_THAT(run(1min), ElementsAre("write x"));
+  EXPECT_THAT(run(10s), UnorderedElementsAre("write x", "prune recent"));
+  EXPECT_THAT(planner->take_lapsed(), UnorderedElementsAre("ConfigMap apps/x", "ConfigMap apps/recent"));
   EXPECT_TRUE(planner->view().guard.is_idle());
 }
 
-TEST_F(Rollbacks, StayHeldThroughLateEventsButNotThroughNewOnes) {
-  for (const char* value : {"v1", "v2", "v3"}) change("x", value);
+TEST_F(Rollbacks, ATimerOfZeroTurnsTheGuardOff) {
+  start_with(0s);
+  change("x", "v1");
+  EXPECT_THAT(promote_b(), ElementsAre("write x"));
+}
+
+TEST_F(Rollbacks, AHubThatHasCaughtUpMayGoBack) {
+  for (const char* value : {"v1", "v2"}) change("x", value);
   promote_b();
-  put_on_b("x", "v1", promoted_at - 1);
+  copy("x", "v1");
+  EXPECT_EQ(value("x"), "v2");
+  copy("x", "v2");
+  copy("x", "v1");
+  EXPECT_EQ(value("x"), "v1");
+  EXPECT_EQ(count(State::held), 0);
+}
+
+TEST_F(Rollbacks, EvenIfItGoesBackBeforeTheGuardHasLooked) {
+  change("x", "v1");
+  promote_b();
+  edit(on_b, "x", "v1");
+  edit(on_b, "x", "v0");
+  EXPECT_THAT(run(), ElementsAre("write x"));
+}
+
+TEST_F(Rollbacks, ACopyThatIsNotKnownToBeCurrentCatchesUpOnNothing) {
+  for (const char* value : {"good", "bad", "good"}) change("x", value);
+  copy("x", "good");
+  proving_rules.clear();
+  promote_b();
+  copy("x", "bad");
+  proving_rules = {0, 1};
   EXPECT_THAT(run(2s), IsEmpty());
-  put_on_b("x", "v2");
-  EXPECT_THAT(run(), ElementsAre("write x"));
-}
-
-TEST_F(Rollbacks, EndWhenTheSourceGoesAwayAndBackWhileFrozen) {
-  change("x", "v1");
-  promote_b();
-  put_on_b("x", "other");
-  put_on_b("x", "v0");
-  EXPECT_THAT(run(), ElementsAre("write x"));
-}
-
-TEST_F(Rollbacks, ALateDeletionIsHeldLikeAMissingSource) {
-  change("x", "v1");
-  promote_b();
-  planner->objects().remove_desired(on_b, entry("x").key, "", Cause::deleted, {promoted_at - 1});
-  EXPECT_THAT(run(1min), IsEmpty());
   EXPECT_EQ(count(State::held), 1);
 }
 
-TEST_F(Rollbacks, AValueThatIsToggledBackIsStillHeld) {
+TEST_F(Rollbacks, WhatAStandbyCaughtUpOnCountsAtTheSwitch) {
   both("x", "v1");
-  put_on_b("x", "v0");  // this time the standby's event comes first
-  run();
+  copy("x", "v0");
+  EXPECT_EQ(forecast(planner->view(), 1)->rollbacks, 0);
+  EXPECT_THAT(promote_b(), ElementsAre("write x"));
+}
+
+TEST_F(Rollbacks, NewContentOnTheWorkerUndoesThat) {
+  both("x", "v1");
+  copy("x", "v0");
   change("x", "v0");
   change("x", "v1");
   EXPECT_THAT(promote_b(), IsEmpty());
 }
 
+TEST_F(Rollbacks, AndSoDoesAChangeThatWasUndoneDuringAFreeze) {
+  edit(on_a, "x", "v1");
+  planner->advance(now);
+  change("x", "v0");
+  copy("x", "v1");
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, AStandbyThatReplaysIsNotAheadEvenAfterARestart) {
+  for (const char* value : {"good", "bad", "good"}) change("x", value);
+  restart(0);
+  put(on_a, "x", "good");
+  for (const char* value : {"good", "bad"}) copy("x", value);
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, TheOldHubIsNotAheadWhenItMirrorsTheNewOne) {
+  change("x", "v1");
+  promote_b();
+  change("x", "v0");
+  EXPECT_THAT(promote_a(), IsEmpty());
+}
+
+TEST_F(Rollbacks, AHubThatHasNotCaughtUpMayNotDeleteEither) {
+  change("x", "v1");
+  promote_b();
+  drop(on_b, "x");
+  EXPECT_THAT(run(11min), IsEmpty());
+  EXPECT_EQ(count(State::held), 1);
+}
+
+TEST_F(Rollbacks, WhatAStandbyLostBeforeTheSwitchHasNoTimer) {
+  drop(on_b, "x");
+  promote_b();
+  EXPECT_THAT(run(11min), IsEmpty());
+}
+
+TEST_F(Rollbacks, WhatIsHeldForGoodDoesNotTripTheBrake) {
+  for (int number = 0; number < 20; ++number) change(std::to_string(number), "1");
+  promote_b();
+  drop(on_b, "x");
+  EXPECT_THAT(run(2s), ElementsAre("prune x"));
+}
+
 TEST_F(Rollbacks, ContentThatWasNeverWrittenCountsToo) {
-  put_on_a("x", "v1");
+  edit(on_a, "x", "v1");
   change("x", "v2");
-  put_on_a("x", "v3");
+  edit(on_a, "x", "v3");
   change("x", "v2");
   for (const char* value : {"v1", "v3"}) {
-    put_on_b("x", value);
+    copy("x", value);
     EXPECT_EQ(forecast(planner->view(), 1)->rollbacks, 1) << value;
   }
 }
 
-TEST_F(Rollbacks, AWorkerThatIsBehindTheStandbyGoesForward) {
-  put_on_a("x", "v1");
-  put_on_a("x", "v2");
-  put_on_b("x", "v1");
+TEST_F(Rollbacks, AVersionThatTheAgentSleptThroughIsOlder) {
+  restart(0);
+  put(on_a, "x", "v3");
+  run();
+  restart(0);  // the standby is seen only now
+  put(on_a, "x", "v3");
+  put(on_b, "x", "v1");
+  copy("x", "v2");
+  EXPECT_THAT(promote_b(), IsEmpty());
+  copy("x", "v4");
+  EXPECT_EQ(value("x"), "v4");
+}
+
+TEST_F(Rollbacks, OlderContentWithANoteIsStillOlder) {
+  change("x", "v1");
+  promote_b();
+  put(on_b, with_note("x", "v0"), true);
+  EXPECT_THAT(run(), IsEmpty());
+  put(on_b, with_note("x", "v1"), true);
+  EXPECT_THAT(run(), ElementsAre("write x"));
+}
+
+TEST_F(Rollbacks, ContentThatASwitchReplacedIsNotOlder) {
+  copy("x", "other");
+  EXPECT_THAT(promote_b(), ElementsAre("write x"));
+  EXPECT_THAT(promote_a(), ElementsAre("write x"));
   EXPECT_THAT(promote_b(), ElementsAre("write x"));
 }
 
-TEST_F(Rollbacks, ADeletionIsStoredBeforeItsPruneOnlyWhileAStandbyHasMissedIt) {
-  both("y", "1");
-  planner->objects().remove_desired(on_b, entry("y").key, "", Cause::deleted);
+TEST_F(Rollbacks, AFixOverAHeldObjectOutlastsAFailBack) {
+  change("x", "v1");
+  promote_b();
+  copy("x", "v2");
+  EXPECT_THAT(promote_a(), IsEmpty());
+  EXPECT_EQ(value("x"), "v2");
+}
+
+TEST_F(Rollbacks, AnApprovalCoversOneContentAndMakesNothingOlder) {
+  for (const char* value : {"v1", "v2"}) change("x", value);
+  promote_b();
+  const std::set<ObjectId> for_v0 = held_ids();
+  copy("x", "v1");
+  EXPECT_THAT(planner->approve(for_v0, now), IsEmpty());
+  planner->approve(held_ids(), now);
+  EXPECT_THAT(run(), ElementsAre("write x"));
+  EXPECT_THAT(promote_a(), ElementsAre("write x"));
+}
+
+TEST_F(Rollbacks, ASwitchKeepsAPendingDisown) {
+  change("x", "v1");
+  change("recent", "1");
+  promote_b();
+  ASSERT_THAT(planner->disown(held_ids(), now), testing::SizeIs(2));
+  EXPECT_THAT(promote_a(), UnorderedElementsAre("disown x", "disown recent"));
+}
+
+TEST_F(Rollbacks, ANewClaimAndARestoreStartAfresh) {
+  for (const bool is_restore : {false, true}) {
+    start_with();
+    both("x", "v1");
+    is_restore ? planner->restored(0, now) : planner->new_claim(now);
+    put(on_a, "x", "v0");
+    EXPECT_THAT(run(2s), IsEmpty()) << is_restore;
+  }
+}
+
+TEST_F(Rollbacks, ARestoredStandbyIsNoLongerAhead) {
+  both("x", "v1");
+  put(on_b, "x", "v0");
+  planner->restored(1, now);
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, ARestartKeepsWhoHasCaughtUp) {
+  change("x", "v1");
+  both("y", "v0");
+  both("y", "v1");
+  promote_b();
+  restart(1);
+  for (const char* name : {"x", "y"}) put(on_b, name, "v0");
+  run(2s);
+  EXPECT_EQ(value("x"), "v1");
+  EXPECT_EQ(value("y"), "v0");
+}
+
+TEST_F(Rollbacks, DriftTakesNoEvidenceAway) {
+  change("x", "v1");
+  promote_b();
+  store("x", stored["x"]);
+  planner->objects().remove_live(Side::worker, stored.extract("x").mapped());
+  EXPECT_THAT(run(2s), IsEmpty());
+  copy("x", "v1");
+  EXPECT_EQ(value("x"), "v1");
+  planner->restored(1, now);
+  put(on_b, "x", "v0");
+  EXPECT_THAT(run(2s), IsEmpty());
+}
+
+TEST_F(Rollbacks, ADeletionIsStoredBeforeItsPrune) {
+  drop(on_a, "x");
   planner->take_hold_changes();
-  delete_on_a("y");
-  EXPECT_FALSE(planner->take_hold_changes().decided);
-  delete_on_a("x");
+  const Job prune = start_job();
+  EXPECT_EQ(prune.action, Action::prune);
   EXPECT_TRUE(planner->take_hold_changes().decided);
-  EXPECT_EQ(planner->view().guard.memory().traces.size(), 1);
-  planner->objects().remove_desired(on_b, entry("x").key, "", Cause::deleted);
+  EXPECT_THAT(planner->view().guard.memory().tombstones, testing::SizeIs(1));
+}
+
+TEST_F(Rollbacks, AnOrdinaryChangeLeavesNoTombstone) {
+  for (const char* value : {"v1", "v2"}) change("x", value);
   run();
-  EXPECT_THAT(planner->view().guard.memory().traces, IsEmpty());
+  EXPECT_THAT(planner->view().guard.memory().tombstones, IsEmpty());
+}
+
+TEST_F(Rollbacks, APruneThatLandsAfterTheSwitchIsNotUndone) {
+  drop(on_a, "x");
+  const Job prune = start_job();
+  EXPECT_THAT(promote_b(), IsEmpty());
+  carry_out(prune);
+  EXPECT_THAT(run(2s), IsEmpty());
+  EXPECT_EQ(count(State::held), 1);
+}
+
+TEST_F(Rollbacks, NorIsAWrite) {
+  edit(on_a, "x", "v1");
+  const Job write = start_job();
+  EXPECT_THAT(promote_b(), IsEmpty());
+  carry_out(write);
+  EXPECT_THAT(run(2s), IsEmpty());
+  EXPECT_EQ(value("x"), "v1");
 }
 
 TEST_F(Rollbacks, PastTheBoundTheDeletionsThatAStandbyHasMissedAreKept) {
   delete_on_a("x");
-  for (int number = 0; number < 8000; ++number) {
-    put_on_a(std::to_string(number));
-    remove(std::to_string(number));
+  for (int number = 0; number < 6000; ++number) {
+    edit(on_a, std::to_string(number), "1");
+    drop(on_a, std::to_string(number));
     planner->advance(now);
   }
   std::size_t size = 0;
-  for (const auto& [key, trace] : planner->view().guard.memory().traces) size += trace.stored_size();
-  EXPECT_THAT(size, testing::AllOf(testing::Le(Evidence::max_traces_size), testing::Gt(200'000)));
+  for (const auto& [key, tombstone] : planner->view().guard.memory().tombstones) size += tombstone.stored_size();
+  EXPECT_THAT(size, testing::AllOf(testing::Le(Evidence::max_tombstones_size), testing::Gt(200'000)));
   EXPECT_THAT(promote_b(), IsEmpty());
 }
 
 TEST_F(Rollbacks, StatusesThatNeverChangedTakeNoRoomFromOneThatHas) {
-  constexpr int statuses = 8000;
+  constexpr int statuses = 9000;
   for (int number = 0; number < statuses; ++number) {
     for (const Origin hub : {on_a, on_b}) put(hub, status(number, "old", Mode::edited));
   }
   run();
   for (const int number : {0, statuses - 1}) {
-    put(on_a, status(number, "new", Mode::edited));
+    put(on_a, status(number, "new", Mode::edited), true);
     put(on_b, status(number, "old", Mode::edit));
   }
   run();
@@ -201,236 +406,90 @@ TEST_F(Rollbacks, StatusesThatNeverChangedTakeNoRoomFromOneThatHas) {
 }
 
 TEST_F(Rollbacks, AStatusIsHeldThoughTheWorkersWatchShowsItOnlyAfterTheSwitch) {
-  for (const Origin hub : {on_a, on_b}) put(hub, status(0, "old", Mode::edited));
+  for (const Origin hub : {on_a, on_b}) put(hub, status(1, "old", Mode::edited));
   run();
-  put(on_a, status(0, "new", Mode::edit));
-  ASSERT_THAT(run(), ElementsAre("write 0"));
-  promote_b();
-  put(on_b, status(0, "old", Mode::edit));
+  put(on_a, status(1, "new", Mode::edit), true);
+  planner->finish(start_job(), {.wrote = true}, now);
+  EXPECT_THAT(promote_b(), IsEmpty());
+  put(on_b, status(1, "old", Mode::edit));
   EXPECT_THAT(run(2s), IsEmpty());
   EXPECT_EQ(count(State::held), 1);
 }
 
 TEST_F(Rollbacks, AStandbyStuckFurtherBackThanTheBoundIsStillHeld) {
-  change("x", "first");
-  for (std::size_t version = 1; version < Lineage::longest + 1500; ++version) {
-    change("x", std::to_string(version));
-    if (version == 1100) put_on_b("x", "1100");
-  }
-  EXPECT_LE(text_at(stored["x"], "metadata", "annotations", "hubtether.io/replaced").size(), 8 * Lineage::longest);
+  for (std::size_t number = 0; number < Lineage::longest / 2 + 10; ++number) change("x", std::to_string(number));
   EXPECT_THAT(promote_b(), IsEmpty());
 }
 
-TEST_F(Rollbacks, StayHeldWhenTheOldHubMirrorsTheNewOne) {
+TEST_F(Rollbacks, ALaterRuleThatIsListedFirstDoesNotCatchUpForAnEarlierOne) {
   change("x", "v1");
-  EXPECT_THAT(promote_b(), IsEmpty());
-  put_on_a("x", "v0");
-  EXPECT_THAT(run(2s), IsEmpty());
-  EXPECT_EQ(count(State::held), 1);
-}
-
-TEST_F(Rollbacks, AStandbyThatOnceLeftAContentHasStillMissedItsDeletion) {
-  put_on_b("x", "other");
-  put_on_b("x", "v0");
-  remove("x");
-  ASSERT_THAT(run(2s), ElementsAre("prune x"));
-  EXPECT_THAT(promote_b(), IsEmpty());
-}
-
-TEST_F(Rollbacks, EvidenceOutlastsThePruneOfAnInheritedObject) {
-  planner->objects().remove_desired(on_b, entry("x").key, "", Cause::deleted);
-  change("x", "v1");
-  promote_b();
-  approve_all();
-  ASSERT_THAT(run(2s), ElementsAre("prune x"));
-  put_on_a("x", "v0");
-  EXPECT_THAT(promote_a(), IsEmpty());
-}
-
-TEST_F(Rollbacks, APruneThatLandsAfterTheSwitchIsNotUndone) {
-  const Json before = stored["x"];
-  remove("x");
-  const Job prune = start_job();
-  promote_b();
-  planner->finish(prune, {.wrote = true}, now);
-  run();
-  planner->objects().remove_live(Side::worker, before);
-  EXPECT_THAT(run(2s), IsEmpty());
-  EXPECT_EQ(count(State::held), 1);
-}
-
-TEST_F(Rollbacks, NorIsOneOfAnObjectThatWasCreatedAfterItsSourceWent) {
-  both("y", "1");
-  const Json created = stored["y"];
-  planner->objects().remove_live(Side::worker, created);
-  remove("y");
-  run();
-  planner->objects().set_live(Side::worker, created);
-  const Job prune = start_job();
-  promote_b();
-  planner->finish(prune, {.wrote = true}, now);
-  run();
-  planner->objects().remove_live(Side::worker, created);
-  EXPECT_THAT(run(2s), IsEmpty());
-  EXPECT_EQ(count(State::held), 1);
-}
-
-TEST_F(Rollbacks, AStandbyIsNotAheadOfAnObjectThatWasAdopted) {
-  put_on_b("x", "v1");
-  planner->objects().remove_live(Side::worker, stored["x"]);
-  Json foreign = reparse(entry("x").body);
-  foreign["metadata"]["uid"] = "x";
-  store("x", foreign);
-  planner->objects().set_live(Side::worker, stored["x"]);
-  put_on_a("x", "v1");
-  rules::Desired adopting = entry("x", "v2");
-  adopting.adopt = true;
-  put(on_a, std::move(adopting));
-  ASSERT_THAT(run(), ElementsAre("write x"));
-  EXPECT_THAT(promote_b(), IsEmpty());
-}
-
-TEST_F(Rollbacks, EndWhenAWatchShowsTheSourceReturn) {
-  change("x", "v1");
-  ASSERT_THAT(promote_b(), IsEmpty());
-  rules::Desired again = entry("x", "v0");
-  again.edition.edit.stamp.version = promoted_at + 1;
-  planner->objects().remove_desired(on_b, again.key, "", Cause::deleted);
-  planner->objects().set_desired(on_b.hub, {std::move(again), 0, planner->view().rules[0]}, 0, /*watched=*/true);
-  EXPECT_THAT(run(), ElementsAre("write x"));
-}
-
-TEST_F(Rollbacks, ALateCreationDoesNotUndoADeletion) {
-  put_on_a("y");
-  run();
-  remove("y");
-  ASSERT_THAT(run(2s), ElementsAre("prune y"));
-  promote_b();
-  put_on_a("y");
-  remove("y");
-  run();
-  put(on_b, "y");
-  EXPECT_THAT(run(2s), IsEmpty());
-}
-
-TEST_F(Rollbacks, ALaterRuleThatIsListedFirstDoesNotEndTheInheritance) {
-  planner->objects().remove_desired(on_b, entry("x").key, "", Cause::missing);
-  remove("x");
-  put(second_rule_on_a, "x", "v1");
-  ASSERT_THAT(run(), ElementsAre("write x"));
   planner->caches().set_state(on_b, {});
-  put(Origin{1, 1}, "x", "v1");
+  drop(on_b, "x");
+  put({1, 1}, "x", "other");
   promote_b();
-  put_on_b("x", "v0", promoted_at - 1);
+  put(on_b, "x", "v0");
   planner->caches().set_state(on_b, watching);
   EXPECT_THAT(run(2s), IsEmpty());
 }
 
-TEST_F(Rollbacks, AStandbyIsNotAheadOfAnObjectThatWasCreatedAgain) {
-  put_on_b("x", "other");
-  put_on_b("x", "v0");
-  remove("x");
-  ASSERT_THAT(run(2s), ElementsAre("prune x"));
-  change("x", "v1");
-  EXPECT_THAT(promote_b(), IsEmpty());
+TEST_F(Rollbacks, ThePlainHashesOfAHeldSecretAreKeyedAndItStaysHeld) {
+  start_with(std::nullopt, "Secret");
+  const auto plain = [&](const char* value) { return Digest::of("first " + entry("x", value).body); };
+  stored["x"]["data"]["k"] = "v1";
+  Json& marks = stored["x"]["metadata"]["annotations"];
+  marks[marks::digest] = plain("v1").hex();
+  marks[marks::replaced] = std::string(content_id(plain("v0")).data(), sizeof(ContentId));
+  start("Secret", {}, {}, 1);
+  put(on_b, "anchor");
+  put(on_b, "x", "v0");
+  EXPECT_THAT(run(2s), testing::Contains("rekey x"));
+  EXPECT_EQ(value("x"), "v1");
+  EXPECT_EQ(count(State::held), 1);
+  EXPECT_THAT(dump(stored["x"]), testing::Not(testing::HasSubstr(plain("v1").hex())));
 }
 
-TEST_F(Rollbacks, APruneKeepsContentsThatTheStandbyHasPassed) {
-  change("x", "v1");
-  put_on_b("x", "v1");
-  change("x", "v2");
-  remove("x");
-  ASSERT_THAT(run(2s), ElementsAre("prune x"));
-  put_on_b("x", "v0");
-  EXPECT_THAT(promote_b(), IsEmpty());
-}
-
-TEST_F(Rollbacks, AStandbyThatReplaysAnUndoneChangeIsNotAhead) {
-  change("x", "bad");
-  change("x", "v0");
-  put_on_b("x", "bad");
-  EXPECT_THAT(promote_b(), IsEmpty());
-}
-
-TEST_F(Rollbacks, NorIsOneThatShowsThatOnlyAfterTheSwitch) {
-  change("x", "bad");
-  change("x", "v0");
-  promote_b();
-  put_on_b("x", "bad", promoted_at - 2);
-  EXPECT_THAT(run(2s), IsEmpty());
-  put_on_b("x", "v0", promoted_at - 1);
-  EXPECT_THAT(run(2s), IsEmpty());
-  EXPECT_TRUE(planner->view().guard.is_idle());
-}
-
-TEST_F(Rollbacks, NorOneThatReplaysAnEarlierDeletion) {
-  delete_on_a("x");
-  change("x", "v1");
-  delete_on_a("x");
-  planner->objects().remove_desired(on_b, entry("x").key, "", Cause::deleted);
-  run();
-  put_on_b("x", "v1");
-  EXPECT_THAT(promote_b(), IsEmpty());
-}
-
-TEST_F(Rollbacks, AHubThatIsRestoredFromABackupIsNoSwitch) {
-  change("x", "v1");
-  put_on_b("x", "v1");
-  promote_b();
-  put_on_b("x", "v0", 1);
-  EXPECT_THAT(run(), ElementsAre("write x"));
-}
-
-TEST_F(Rollbacks, AfterAPinOnlyWhatChangedSinceIsNews) {
-  both("y", "v0");
-  promote_b();
-  planner->set_activity(Activity::pinned, now);
-  for (const char* name : {"x", "y"}) put_on_b(name, "v1");
-  run();
-  put_on_a("y", "other");
-  put_on_a("y", "v0");
-  planner->follow(0, "a", "w", now, WriteStamp());  // promoted before any of this
-  EXPECT_THAT(run(2s), ElementsAre("write y"));
-}
-
-TEST_F(Rollbacks, APinThatEndsInASearchIsStillAPin) {
-  promote_b();
-  planner->set_activity(Activity::pinned, now);
-  put_on_b("x", "v1");
-  run();
-  planner->set_activity(Activity::stopped, now);
-  planner->follow(0, "a", "w", now, WriteStamp());
-  planner->set_activity(Activity::following, now);
-  EXPECT_THAT(run(2s), IsEmpty());
+TEST_F(Rollbacks, WithoutItsKeyASecretIsHeldUnlessItIsEqual) {
+  start_with(std::nullopt, "Secret");
+  owner.key = HashKey("another");
+  start("Secret");
+  put(on_a, "anchor");
+  put(on_a, "x", "unknown");
+  EXPECT_THAT(run(2s), ElementsAre("write anchor"));
   EXPECT_EQ(count(State::held), 1);
 }
 
-TEST_F(Rollbacks, ARevertThatWasSeenBeforeABriefSwitchIsObeyedAfterIt) {
-  delete_on_a("x");
-  const WriteStamp promoted_again{++writes_on_a, WriteStamp::latest};
-  put_on_a("x", "v0");
-  planner->follow(1, "b", "w", now, WriteStamp{100, WriteStamp::latest});
-  planner->follow(0, "a", "w", now, promoted_again);
-  EXPECT_THAT(run(), ElementsAre("write x"));
+TEST_F(Rollbacks, NoSecretIsWrittenWhileTheKeyCannotBeStored) {
+  owner.key_error = "forbidden";
+  start_with(std::nullopt, "Secret");
+  EXPECT_THAT(stored, IsEmpty());
+  EXPECT_EQ(count(State::failed), 2);
 }
 
-// Contents repeat, and the standby has replayed any prefix of them, at any pace.
-TEST_F(Rollbacks, NoPrefixOfTheActivesHistoryIsEverWritten) {
-  std::mt19937 random(11);  // NOLINT(cert-msc32-c,cert-msc51-cpp): a failure must repeat
-  std::size_t behind = 0;
-  for (int object = 0; object < 200; ++object) {
-    const std::string name = std::to_string(object);
-    both(name, "first");
-    std::vector<std::string> history;
-    for (auto left = 1 + random() % 20; left > 0; --left)
-      change(name, history.emplace_back(std::to_string(random() % 8)));
-    change(name, history.emplace_back("last"));
-    const std::size_t replayed = random() % (history.size() + 1);
-    for (std::size_t version = 0; version < replayed; ++version) put_on_b(name, history[version]);
-    behind += replayed < history.size() ? 1 : 0;
+// Every history of four changes, with a standby that replays any part of it before its promotion and the rest after.
+TEST_F(Rollbacks, NoReplayTakesTheWorkerBackUntilTheHubHasWantedWhatItHas) {
+  const std::array<std::string, 3> values{"v0", "v1", "gone"};
+  for (int code = 0; code < 3 * 3 * 3 * 3; ++code) {
+    std::vector<std::string> history{"v0"};
+    for (int digits = code; history.size() <= 4; digits /= 3) history.push_back(values.at(digits % 3));
+    if (std::ranges::adjacent_find(history) != history.end()) continue;
+    for (std::size_t promoted_at = 0; promoted_at < history.size(); ++promoted_at) {
+      SCOPED_TRACE(join(history, " ") + ", promoted at " + std::to_string(promoted_at));
+      start_with();
+      const auto make = [&](Origin origin, const std::string& wanted) {
+        wanted == "gone" ? drop(origin, "x") : edit(origin, "x", wanted);
+        run(1200ms);
+      };
+      for (const std::string& each : history) make(on_a, each);
+      bool caught_up = false;
+      for (std::size_t step = 0; step < history.size(); ++step) {
+        make(on_b, history[step]);
+        if (step == promoted_at) promote_b();
+        caught_up |= step >= promoted_at && history[step] == history.back();
+        EXPECT_EQ(value("x"), caught_up ? history[step] : history.back()) << "at step " << step;
+      }
+      EXPECT_EQ(count(State::held), 0);
+    }
   }
-  EXPECT_THAT(promote_b(), IsEmpty());
-  EXPECT_EQ(count(State::held), behind);
 }
 
 }  // namespace

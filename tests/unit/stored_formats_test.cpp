@@ -10,12 +10,22 @@ namespace {
 
 Json state_v1() { return Json::parse(read_file(HUBTETHER_TEST_DATA "/state-v1.json").value()); }
 
+Json stored_again(const Json& stored) { return Json::parse(encode(decode(dump(stored)).value())); }
+
 TEST(StoredState, Version1OpensWhole) {
   const State state = decode(dump(state_v1())).value();
   EXPECT_EQ(state.memory.followed->claim->updated, parse_time("2026-07-29T10:00:00Z"));
   EXPECT_EQ(state.ledger.holds.at(1).waited, 1min);
   EXPECT_EQ(state.ledger.holds.at(2).reason, holds::Hold::Reason::mass);
-  EXPECT_EQ(Json::parse(encode(state)), state_v1());
+  const Json before = state_v1(), after = stored_again(before);
+  for (const auto& [field, value] : members(before)) {
+    if (field != "formatVersion" && field != "prune") {
+      EXPECT_EQ(after[field], value) << field;
+    }
+  }
+  EXPECT_EQ(after["holds"]["hub"], before["prune"]["hub"]);
+  EXPECT_EQ(after["holds"]["holds"].size(), before["prune"]["holds"].size());
+  EXPECT_EQ(stored_again(after), after);
 }
 
 TEST(StoredState, KeepsJobRunsInTheirOrder) {
@@ -23,7 +33,7 @@ TEST(StoredState, KeepsJobRunsInTheirOrder) {
   stored["jobRuns"] = "ffffffffffffffff0000000000000001";
   const State state = decode(dump(stored)).value();
   EXPECT_THAT(state.job_runs, testing::ElementsAre(0xffffffffffffffff, 1));
-  EXPECT_EQ(Json::parse(encode(state)), stored);
+  EXPECT_EQ(stored_again(stored)["jobRuns"], stored["jobRuns"]);
   for (const Json& damaged : {Json("fff"), Json("not hexadecimal!"), Json::array()}) {
     stored["jobRuns"] = damaged;
     EXPECT_FALSE(decode(dump(stored))) << damaged;
@@ -35,47 +45,65 @@ TEST(StoredState, KeepsThePauseThePlacesAndTheRollbackGuard) {
   stored.update(R"({"pausedUntil": "2026-07-29T11:00:00.000Z",
     "places": [{"apiVersion": "v1", "kind": "ConfigMap", "namespace": "apps"}],
     "rollback": {"promoted": {"version": 7, "seconds": 1785319200}, "inherited": "0000000000000005",
-                 "holds": [{"reason": "older", "waitedMs": 1500, "objects": "0000000000000009"}],
+                 "holds": [{"reason": "older", "waitedMs": 1500, "objects": "0000000000000009"},
+                           {"reason": "released", "waitedMs": 0, "objects": "000000000000000a"}],
                  "traces": ["00000000000000ffi----------------AAAAAAAABBBBBBBB", "0000000000000001-CCCCCCCCDDDDDDDD"]}})"_json);
   const State state = decode(dump(stored)).value();
-  EXPECT_EQ(state.guard.ledger.holds.at(9).reason, holds::Hold::Reason::rollback);
-  EXPECT_EQ(state.guard.traces.at(0xff).older.text(), "AAAAAAAABBBBBBBB");
-  EXPECT_EQ(Json::parse(encode(state)), stored);
-  const Json fields = stored.flatten();
+  EXPECT_EQ(state.ledger.holds.at(0xa).reason, holds::Hold::Reason::released);
+  EXPECT_THAT(*state.guard.behind, testing::ElementsAre(5, 0xff));
+  EXPECT_EQ(state.guard.tombstones.at(0xff).older.text(), "AAAAAAAABBBBBBBB");
+  EXPECT_EQ(state.guard.tombstones.at(1).current, apply::Lineage("CCCCCCCC").ids().front());
+  const Json present = stored_again(stored);
+  for (const char* field : {"pausedUntil", "places"}) EXPECT_EQ(present[field], stored[field]);
+  EXPECT_EQ(stored_again(present), present);
+  const Json fields = present.flatten();
   for (const auto& [path, value] : members(fields)) {
-    if (!path.starts_with("/rollback/") && !path.starts_with("/places/")) continue;
-    Json damaged = stored;
+    if (!path.starts_with("/guard/") && !path.starts_with("/places/")) continue;
+    Json damaged = present;
     damaged[Json::json_pointer(path)] = path.starts_with("/places/") ? Json::array() : Json("00000000000000ffi?");
     EXPECT_FALSE(decode(dump(damaged))) << path;
   }
 }
 
-TEST(StoredState, GivesTheRollbackGuardTheRoomThatIsLeft) {
-  State state;
-  for (holds::ObjectId id = 0; id < State::max_inherited; ++id) {
-    state.guard.inherited->insert(id);
-    state.guard.ledger.holds[id] = {holds::Hold::Reason::rollback};
-    state.guard.traces[id] = {.older = apply::Lineage("AAAAAAAA"), .changed = id};
+TEST(StoredState, Version1WithoutAGuardHasCaughtUpUnlessItHasSwitched) {
+  Json stored = state_v1();
+  for (const bool after_switch : {false, true}) {
+    stored["serving"]["afterSwitch"] = after_switch;
+    EXPECT_EQ(decode(dump(stored))->guard.behind.has_value(), !after_switch);
   }
-  EXPECT_EQ(decode(encode(state))->guard.ledger.holds.size(), State::max_inherited);
-  for (holds::ObjectId id = 0; id < State::max_disowned; ++id) state.ledger.holds[id] = {holds::Hold::Reason::disowned};
-  EXPECT_LE(encode(state).size(), State::max_size);
-  const holds::GuardMemory guard = decode(encode(state))->guard;
-  EXPECT_FALSE(guard.inherited) << "so every hold is found again";
-  EXPECT_TRUE(guard.traces.contains(State::max_inherited - 1));
-  EXPECT_FALSE(guard.traces.contains(0));
 }
 
-TEST(StoredState, LeavesOutBareTracesFirst) {
+TEST(StoredState, Version2OpensWhole) {
+  const Json stored = Json::parse(read_file(HUBTETHER_TEST_DATA "/state-v2.json").value());
+  EXPECT_EQ(stored_again(stored), stored);
+}
+
+TEST(StoredState, GivesTheRollbackGuardTheRoomThatIsLeft) {
+  State state{.guard = {std::set<holds::ObjectId>()}};
+  for (holds::ObjectId id = 0; id < State::max_behind; ++id) {
+    state.guard.behind->insert(id);
+    state.guard.tombstones[id] = {.older = apply::Lineage("AAAAAAAA"), .changed = id};
+  }
+  EXPECT_EQ(decode(encode(state))->guard.behind, state.guard.behind);
+  for (holds::ObjectId id = 0; id < State::max_disowned; ++id) state.ledger.holds[id] = {holds::Hold::Reason::disowned};
+  EXPECT_LE(encode(state).size(), State::max_size);
+  state.guard.behind->insert(State::max_behind);
+  const holds::GuardMemory guard = decode(encode(state))->guard;
+  EXPECT_FALSE(guard.behind) << "so every hold is found again";
+  EXPECT_TRUE(guard.tombstones.contains(State::max_behind - 1));
+  EXPECT_FALSE(guard.tombstones.contains(0));
+}
+
+TEST(StoredState, LeavesOutBareTombstonesFirst) {
   State state;
-  state.guard.traces[0] = {.older = apply::Lineage("AAAAAAAA")};
+  state.guard.tombstones[0] = {.older = apply::Lineage("AAAAAAAA")};
   for (holds::ObjectId id = 1; id <= 10'000; ++id)
-    state.guard.traces[id] = {.current = apply::Lineage("BBBBBBBB").ids().front(), .changed = id};
-  EXPECT_LE(encode(state).size(), holds::Evidence::max_traces_size);
-  const holds::Traces traces = decode(encode(state))->guard.traces;
-  EXPECT_TRUE(traces.contains(0));
-  EXPECT_FALSE(traces.contains(1));
-  EXPECT_TRUE(traces.contains(10'000));
+    state.guard.tombstones[id] = {.current = apply::Lineage("BBBBBBBB").ids().front(), .changed = id};
+  EXPECT_LE(encode(state).size(), holds::Evidence::max_tombstones_size);
+  const holds::Tombstones tombstones = decode(encode(state))->guard.tombstones;
+  EXPECT_TRUE(tombstones.contains(0));
+  EXPECT_FALSE(tombstones.contains(1));
+  EXPECT_TRUE(tombstones.contains(10'000));
 }
 
 TEST(StoredListing, CountsTheNamesThatDoNotFit) {
@@ -94,7 +122,7 @@ TEST(StoredListing, CountsTheNamesThatDoNotFit) {
 }
 
 TEST(StoredState, FromANewerReleaseIsRefusedAsSuch) {
-  EXPECT_THAT(decode(R"({"formatVersion": 2})").error().message, testing::HasSubstr("newer"));
+  EXPECT_THAT(decode(R"({"formatVersion": 3})").error().message, testing::HasSubstr("newer"));
 }
 
 TEST(StoredState, WithAnyFieldOfTheWrongTypeIsRefused) {
@@ -142,8 +170,17 @@ TEST(StoredMarks, AreThoseOfVersion1) {
                                          "hubtether.io/object": "ConfigMap apps/x",
                                          "hubtether.io/rule": "config"})"_json);
   EXPECT_EQ(holds::object_id("abc"), 0xba7816bf8f01cfeaU);
-  const apply::ContentId content = desired.content();
+  const apply::ContentId content = desired.content.id;
   EXPECT_EQ(std::string(content.begin(), content.end()), "5SiH9oue");
+}
+
+TEST(StoredMarks, OfASecretDependOnTheKeyAndFollowFromThePlainOnes) {
+  const apply::HashKey key("one"), other("two");
+  const Digest plain = Digest::of("hunter2");
+  EXPECT_NE(key.keyed(plain), other.keyed(plain));
+  EXPECT_NE(key.id(), other.id());
+  EXPECT_EQ(apply::content_id(key.keyed(plain)), key.keyed(apply::content_id(plain)));
+  EXPECT_EQ(key.keyed(plain).hex(), "72e81eb1c157059dc825dfa17c3ddabc");
 }
 
 }  // namespace

@@ -151,7 +151,7 @@ TEST(JobsThatRan, AreForgottenOldestFirstAndNeverWhileWanted) {
     return DesiredObject(rules::own(Side::worker, object, ""), 0, {"jobs"});
   };
   Gate gate(1);
-  ObjectTable objects("agent", gate.sequencer());
+  ObjectTable objects({"agent"}, gate.sequencer());
   objects.set_desired(0, job(0));
   JobRuns runs;
   for (std::size_t number = 0; number < 2 * JobRuns::kept_unwanted; ++number) runs.add(job(number));

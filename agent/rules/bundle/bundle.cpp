@@ -32,10 +32,7 @@ Result<std::string> namespace_for(const Key& key, const BundleOptions& options, 
 
 SourceResult render_bundle(const Json& bundle, Contents contents, const BundleOptions& options, Inputs& inputs) {
   const std::string files = Digest::of(dump(at(bundle, "data")) + dump(at(bundle, "binaryData"))).hex();
-  SourceResult result{.disowns = is_relocating(bundle),
-                      .version = uid_of(bundle) + files,
-                      .uid = uid_of(bundle),
-                      .edition = {bundle, files + dump(portable_metadata(bundle))}};
+  SourceResult result{.disowns = is_relocating(bundle), .version = uid_of(bundle) + files, .uid = uid_of(bundle)};
   std::string mistake = defect_of(bundle).empty() ? contents.mistake : defect_of(bundle);
   Desired asked;
   if (const auto read = read_annotations(bundle, asked); !read && mistake.empty()) mistake = read.error().message;
@@ -50,7 +47,6 @@ SourceResult render_bundle(const Json& bundle, Contents contents, const BundleOp
     entry.mode = is_relocating(bundle) ? Mode::frozen : Mode::apply;
     entry.wave = wave_of(entry);
     entry.adopt = options.adopt;
-    entry.secret = options.kind == "Secret";
     entry.keep |= asked.keep;
     entry.policy.add(asked.policy);
     Desired& slot = entries[entry.key];
@@ -77,7 +73,7 @@ SourceResult render_bundle(const Json& bundle, Contents contents, const BundleOp
 Rendering render_bundles(Inputs& inputs, const BundleOptions& options) {
   const std::string selector =
       marks::bundle_label + (options.label_selector.empty() ? "" : "," + options.label_selector);
-  // Any version of the files may be the one that asks for an object to be kept, before the next drops it.
+  // Any version of the files may ask for an object to be kept, or be the one at which a standby stops.
   const WatchSpec all{.api_version = "v1",
                       .kind = options.kind,
                       .ns = options.ns,
@@ -103,7 +99,8 @@ Rule bundle(std::string name, const BundleOptions& options) {
             .render = [options](Inputs& inputs) { return bundles::render_bundles(inputs, options); },
             .any_kind = true,
             .namespaces = options.namespaces,
-            .permissions = {{Side::hub, "v1", options.kind, options.ns, read_verbs}}};
+            .permissions = {{Side::hub, "v1", options.kind, options.ns, read_verbs}},
+            .from_secrets = options.kind == "Secret"};
   for (const std::string& ns : options.namespaces.empty() ? std::vector<std::string>{""} : options.namespaces) {
     rule.permissions.push_back({Side::worker, "*", "*", ns, {"*"}});
   }

@@ -196,7 +196,6 @@ Result<std::string> current_key_name(RenderContext& context, const Binding& bind
   const Json* rotation = context.read_one(rotations, context.hub_ns, slice_name(binding));
   if (!rotation) return fail("waiting for the VpnKeyRotation \"" + slice_name(binding) + "\" on the hub");
   const std::string count = std::to_string(integer(at(*rotation, "spec", "rotationCount")));
-  context.result(binding).edition.add({*rotation, count});
   return name_of(binding.original) + "-" + count;
 }
 
@@ -287,7 +286,6 @@ void create_vpc_access_namespace(RenderContext& context, const Binding& binding)
   if (!namespaces || find(*namespaces, name)) return;
   Desired& entry = context.out.add(create(Side::worker, object_named("v1", "Namespace", "", name), binding.source));
   entry.wave = -1;
-  entry.with_companions = true;
 }
 
 void render_import(RenderContext& context, const Binding& binding) {

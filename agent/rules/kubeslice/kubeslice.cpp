@@ -134,7 +134,6 @@ void RenderContext::edit_copy(const Binding& binding, const char* section, Json 
       needed.value_or(Desired{.key = key_of(Side::worker, wanted), .mode = Mode::edited, .source = binding.source});
   entry.key.subresource = status_subresource;
   entry.intent = Digest::of(uid_of(wanted) + dump(intent));  // a recreated copy has no status to protect
-  entry.with_companions = true;
   (needed ? result(binding).objects : result(binding).edited).push_back(std::move(entry));
 }
 
@@ -143,6 +142,7 @@ WatchSpec originals(const RenderContext& context, const char* kind, const Index*
           .kind = kind,
           .ns = context.hub_ns,
           .label_selector = "worker-cluster=" + context.cluster,
+          .milestones = {"/spec"},
           .index = by_copy};
 }
 
@@ -156,7 +156,6 @@ void for_each_binding(RenderContext& context, const WatchSpec& originals, const 
         if (binding.copy.is_null()) return;
         own.result(binding).version = version_of(original);
         own.result(binding).uid = uid_of(original);
-        own.result(binding).edition = {original, dump(at(original, "spec")) + dump(portable_metadata(original))};
         if (!find_copy(own, copies, binding)) return;
         binding.yields = yields_to_rival(own, originals, binding);
         render(own, binding);
@@ -166,7 +165,6 @@ void for_each_binding(RenderContext& context, const WatchSpec& originals, const 
 Desired& want(RenderContext& context, const Binding& binding, const Json& object, Mode mode) {
   Desired& entry = context.out.add(own(Side::worker, object, binding.source));
   entry.adopt = true;
-  entry.with_companions = true;
   const auto read = read_annotations(binding.original, entry);
   if (!read) context.result(binding).error = read.error().message;
   entry.mode = binding.frozen() ? Mode::frozen : read ? mode : Mode::paused;

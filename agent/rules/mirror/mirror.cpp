@@ -10,7 +10,7 @@ SourceResult copy_of(Json object, const MirrorOptions& options) {
   const Side to = options.up ? Side::hub : Side::worker;
   const Key original = key_of(to, object);
   if (is_cluster_local(original, object)) return {};
-  SourceResult result{.disowns = is_relocating(object), .uid = uid_of(object), .edition = {object, ""}};
+  SourceResult result{.disowns = is_relocating(object), .uid = uid_of(object)};
   Desired asked;
   if (const auto read = read_annotations(object, asked); !read) result.fail(read.error().message);
   if (!defect_of(object).empty()) result.fail(defect_of(object));

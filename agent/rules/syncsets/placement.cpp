@@ -81,10 +81,7 @@ class Placement {
         // Applying the object now would drop this set's patches from it.
         if (carrier != nullptr && !is_at_rest(carrier->mode)) carrier->mode = Mode::paused;
       } else if (carrier != nullptr && (is_at_rest(carrier->mode) || fold(group, manifest, *carrier))) {
-        if (carrier->source != set.source()) {
-          set.carriers.push_back(carrier);
-          carrier->edition.add(set.edition);
-        }
+        if (carrier->source != set.source()) set.carriers.push_back(carrier);
         folded.push_back(&group);
       } else {
         add_entry(key, group, remaining);

@@ -24,7 +24,6 @@ class SetReader {
 
   std::optional<Set> read(const std::string& record_name) && {
     set_ = {text_at(object_, "kind"), name_of(object_), integer(at(object_, "metadata", "generation"))};
-    set_.edition = edition_of(object_);
     set_.relocating = is_relocating(object_);
     const Result<bool> chosen = applies(set_.kind, spec_, record_name, labels_);
     const bool lost_its_refs =
@@ -102,8 +101,8 @@ class SetReader {
     if (source.ns.empty()) return fail("a SelectorSyncSet's sourceRef needs a namespace");
     if (!home.empty() && source.ns != home) return fail("sourceRef must be in the SyncSet's own namespace");
 
-    const Collection& found =
-        inputs_.read({.api_version = "v1", .kind = "Secret", .ns = source.ns, .name = source.name});
+    const Collection& found = inputs_.read(
+        {.api_version = "v1", .kind = "Secret", .ns = source.ns, .name = source.name, .milestones = {"/data"}});
     const Json* secret = find(found, source.name);
     if (!secret) {
       const std::string why = found.ready() ? " is not on the hub" : " cannot be read: " + why_unreadable(found);
@@ -116,7 +115,6 @@ class SetReader {
     const Result<Desired*> entry = add(copy, namespace_of(copy));
     if (!entry) return fail(entry.error());
     (*entry)->wave = secrets_wave;
-    (*entry)->edition = {*secret, dump(at(*secret, "data"))};
     if (asks_to_be_kept(*secret)) set_.kept.insert((*entry)->key);
     if (is_relocating(*secret)) (*entry)->mode = Mode::frozen;
     if (const auto read = read_annotations(*secret, **entry); !read) return fail(source.str(), read.error());
@@ -176,8 +174,6 @@ Key target_of_patch(const Json& patch) {
   return {Side::worker, group_of(text_at(patch, "apiVersion")), text_at(patch, "kind"), text_at(patch, "namespace"),
           text_at(patch, "name")};
 }
-
-Edition edition_of(const Json& set) { return {set, std::to_string(integer(at(set, "metadata", "generation")))}; }
 
 Result<bool> applies(const std::string& kind, const Json& spec, const std::string& record_name, Labels& labels) {
   if (kind == "SelectorSyncSet") return selects(at(spec, "clusterDeploymentSelector"), labels);

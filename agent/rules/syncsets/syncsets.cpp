@@ -67,7 +67,6 @@ class SetRenderer {
     Rendering rendering;
     SourceResult& result = rendering.sources[text_at(object, "kind") + "/" + name_of(object)];
     result.disowns = !prunes(object) || is_relocating(object);  // even if it has just stopped applying
-    result.edition = edition_of(object);
     std::optional<Set> set = read_set(object, record_name_, inputs);
     if (!set) {
       result.error = defect_of(object);  // it is not for this cluster, so it blocks no prune
@@ -178,7 +177,7 @@ WatchSpec sets_of(const std::string& kind, const std::string& hub_ns) {
       .fields = {"/metadata/uid", "/metadata/generation", "/metadata/deletionTimestamp",
                  "/metadata/annotations/hive.openshift.io~1relocate", "/metadata/annotations/hubtether.io~1keep",
                  "/metadata/annotations/hubtether.io~1ignore", "/metadata/annotations/hubtether.io~1recreate", "/spec"},
-      .milestones = {"/spec/resourceApplyMode"},
+      .milestones = {"/spec"},
       .index = &by_place,
       .summary = {"/spec/clusterDeploymentRefs", "/spec/clusterDeploymentSelector"}};
 }

@@ -76,7 +76,6 @@ struct Set {
   std::string kind, name;
   std::int64_t generation = 0;
   std::string version;  // changes whenever its list of objects may have
-  Edition edition;
   bool relocating = false;
   bool prunes = false;
   Mode mode = Mode::apply;
@@ -109,7 +108,6 @@ Result<bool> applies(const std::string& kind, const Json& spec, const std::strin
 inline std::string or_default(const std::string& ns) { return ns.empty() ? "default" : ns; }
 
 Key target_of_patch(const Json& patch);  // as written
-Edition edition_of(const Json& set);
 
 // Nothing, if the set is for other clusters.
 std::optional<Set> read_set(const Json& object, const std::string& record_name, Inputs& inputs);

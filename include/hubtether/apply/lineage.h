@@ -11,9 +11,16 @@
 
 namespace hubtether::apply {
 
-// The first 48 bits of a digest, in base64. All zero means "none".
+// The first bytes of a digest, in base64.
 using ContentId = std::array<char, 8>;
+inline constexpr std::size_t content_id_bytes = 6;
+inline constexpr ContentId no_content{};
 ContentId content_id(const Digest& digest);
+
+struct Content {
+  ContentId id{};
+  ContentId essence{};  // of the same without labels and annotations
+};
 
 class Lineage {
  public:
@@ -30,9 +37,9 @@ class Lineage {
 
   void append(const ContentId& id);  // even if it is there already
   void add(const ContentId& id);     // or moves it to the end
+  void add(const Content& content);
   void add(const Lineage& later);
   void remove(const ContentId& id) { std::erase(ids_, id); }
-  void remove_through(const ContentId& id);  // its first occurrence; everything, if there is none
 
   // Drops what every standby has passed, but not the `recent` newest. A standby whose content is not among these, and
   // is not `current`, may yet come to any of them.

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "hubtether/apply/lineage.h"
+#include "hubtether/apply/hash_key.h"
 #include "hubtether/rules/rule.h"
 
 namespace hubtether::apply {
@@ -17,8 +17,12 @@ struct LiveObject;
 struct Owner {
   std::string agent;   // worker.namespace, which tells two installations on one worker apart
   std::string worker;  // the record's name, which tells the workers on one hub apart
+  HashKey key = HashKey();
+  std::string key_error;               // why `key` is not the stored one, so that no hash may be written with it
+  std::set<std::string> secret_rules;  // those whose sources are Secrets
 
   std::string selector(Side side) const;
+  bool is_secret(const Key& object, const std::string& rule) const;  // or came out of one
 
   // The one definition of "the agent's". `wanted_as` is the object as last seen, if a source wants it: such an object
   // stays the agent's when drift removes its marks. For one that no source wants, that is an operator's way to keep it.
@@ -27,15 +31,16 @@ struct Owner {
 
 // A rule's entry, with the digest that is stored on the object.
 struct DesiredObject : rules::Desired {
-  DesiredObject(rules::Desired entry, std::size_t rule_index, const rules::Rule& of_rule);
+  DesiredObject(rules::Desired entry, std::size_t rule_index, const rules::Rule& of_rule, const Owner& owner = {});
 
   std::size_t rule;
-  bool once;      // a Job that removes itself when it is done
-  Digest digest;  // of what is written; not of the source or the hub, so that a move between them writes nothing
+  bool secret = false;       // it is a Secret or came out of one, so its hashes are keyed
+  bool once;                 // a Job that removes itself when it is done
+  std::uint64_t run_id = 0;  // of such a Job's content
+  Digest digest;    // of what is written; not of the source or the hub, so that a move between them writes nothing
+  Content content;  // what the rollback guard knows it by; none if it is of no concern to that
 
-  // Whether writing it could take the worker back, and what the rollback guard knows it by.
-  bool is_guarded() const;
-  ContentId content() const { return content_id(intent == Digest{} ? digest : intent); }
+  bool is_guarded() const { return content.id != no_content && !rules::is_at_rest(mode); }
 };
 using DesiredPtr = std::shared_ptr<const DesiredObject>;
 
@@ -46,6 +51,7 @@ struct LiveObject {
     std::string why_unhealthy;
     std::string defined_kind;  // of a CRD
     Lineage replaced;
+    std::optional<Json> unreadable;  // the whole object, if its marks were made with another key
     bool operator==(const Details&) const = default;
   };
 
@@ -53,8 +59,9 @@ struct LiveObject {
   std::string rule;  // as marked; may be empty
   Digest applied;    // as marked; none unless every mark is intact
   bool owned = false, keep = false, terminating = false;
-  bool shared = false;    // another manager also holds one of our fields, and would keep it when we drop it
-  bool restored = false;  // not owned, but its marks name this agent and this very object, as from a backup
+  bool shared = false;            // another manager also holds one of our fields, and would keep it when we drop it
+  bool restored = false;          // not owned, but its marks name this agent and this very object, as from a backup
+  bool has_plain_hashes = false;  // in its marks, though it is secret. Here they are keyed already
   std::shared_ptr<const Details> extra;  // most objects have none
 
   const Details& details() const;
@@ -63,12 +70,17 @@ struct LiveObject {
 
 LiveObject summarise(Side side, const Json& object, const Owner& owner, const LiveObject* wanted_as = nullptr);
 
+// The value of the mark `digest`. A keyed one names its key.
+std::string digest_mark(const Digest& digest, bool is_keyed, const Owner& owner);
+
 // The object with the marks of ownership.
 Json marked(Json object, const DesiredObject& desired, const std::string& rule_name, const Owner& owner,
             Lineage replaced = {});
 
 // A merge patch that removes the marks and nothing else.
 Json unmarking(Side side);
+// One that replaces the plain hashes in the marks by keyed ones.
+Json rekeying(const LiveObject& live, const Owner& owner);
 
 // Of everything but status, the server's bookkeeping, and the values of annotations that `desired` does not name.
 // Others may change those between any two requests.

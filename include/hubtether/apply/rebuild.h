@@ -13,6 +13,6 @@ struct RebuiltSource {
 
 // `ns` is the source's namespace. `older` is what the hub has, or null. It supplies what the worker does not show.
 RebuiltSource rebuild_source(const Json& live, const rules::Rule& rule, const std::string& ns,
-                             const DesiredObject* older);
+                             const DesiredObject* older, const Owner& owner);
 
 }  // namespace hubtether::apply

@@ -70,7 +70,7 @@ struct Config {
   Worker worker;
   Election election;
   Prune prune;
-  Duration rollback_hold = prune.hold;
+  std::optional<Duration> rollback_hold;  // nothing for never
   bool paused = false, report = false;
   HostPort listen{"127.0.0.1", 9440};
   log::Level log_level = log::Level::info;

@@ -1,7 +1,6 @@
 // Runs the election on the latest read of each hub, and keeps the stored state in step with its decisions. Pure.
 #pragma once
 
-#include "hubtether/daemon/promotions.h"
 #include "hubtether/state/state.h"
 
 namespace hubtether::daemon {
@@ -10,8 +9,9 @@ class Elector {
  public:
   // What a decision did to the state.
   struct Effects {
-    bool changed = false;  // it must be stored before the next write
-    bool redated = false;  // only the date of a claim changed, which no write depends on
+    bool changed = false;    // it must be stored before the next write
+    bool redated = false;    // only the date of a claim changed, which no write depends on
+    bool new_claim = false;  // the election follows another claim than before
     std::optional<state::Switch> switched;
     std::optional<state::Pin> pin_ended;
     bool pause_ended = false;
@@ -26,8 +26,6 @@ class Elector {
   const election::Settings& settings() const { return settings_; }
   const election::Observation& observation(std::size_t hub) const { return observations_[hub]; }
   const election::Decision& decision() const { return decision_; }
-  // Of the hub that the latest decision switched to, if its record tells.
-  const std::optional<WriteStamp>& promoted() const { return promoted_; }
 
  private:
   void apply_pause(const state::State& state);
@@ -36,8 +34,6 @@ class Elector {
   std::vector<election::Observation> observations_;
   election::Decision decision_;
   bool paused_;
-  Promotions promotions_;
-  std::optional<WriteStamp> promoted_;
 };
 
 }  // namespace hubtether::daemon

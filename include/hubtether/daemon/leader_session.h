@@ -6,6 +6,7 @@
 
 #include "hubtether/daemon/announcer.h"
 #include "hubtether/daemon/hub_diagnostics.h"
+#include "hubtether/daemon/key_keeper.h"
 #include "hubtether/daemon/plan_recorder.h"
 #include "hubtether/daemon/progress.h"
 #include "hubtether/daemon/requests.h"
@@ -24,7 +25,7 @@ class LeaderSession {
   LeaderSession(config::Config config, std::vector<Hub> hubs, kube::Client& worker, const kube::Lease& lease,
                 Counters& counters, std::function<void()> changed, Scope& parent);
 
-  // Until stopped, or until someone else has written the state. Must end before this is destroyed.
+  // Until stopped, or until someone else has written the state or the key. Must end before this is destroyed.
   Task<> run(Stop stop);
 
   void set_lease(MonoTime write_until);
@@ -43,7 +44,6 @@ class LeaderSession {
   std::optional<RequestOutcome> execute(const Request& request);
   void decide();
   void apply_decision();
-  Task<> date_switch(std::size_t hub, Stop stop);
   void announce();
   bool holds_lease() const { return gate_.holds_lease(runtime::now()); }
 
@@ -60,6 +60,7 @@ class LeaderSession {
   Elector elector_;
   Announcer announcer_;
   StateKeeper keeper_;
+  KeyKeeper key_keeper_;
   std::vector<HubDiagnostics> diagnostics_;
 
   // These start once the state is loaded.
@@ -69,10 +70,9 @@ class LeaderSession {
   std::optional<Requests> requests_;
   std::deque<hub::HubMonitor> monitors_;
   std::optional<MonoTime> first_asked_at_;
-  std::optional<Scope> dating_;  // of the latest switch
 
   std::string load_error_;
-  bool ending_ = false;
+  bool key_changed_ = false, ending_ = false;
   Signal wake_;
 };
 

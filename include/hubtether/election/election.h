@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "hubtether/core/write_stamp.h"
 #include "hubtether/election/record.h"
 
 namespace hubtether::election {
@@ -41,8 +40,6 @@ struct Observation {
   bool saw_complete = false;  // a watch, or a record being deleted, showed …/complete since the read before
   Sequence started = 0;
   Sequence finished = 0;
-  WriteStamp claimed;  // no earlier than the write of its claim
-  WallTime created;
 };
 
 // What must survive a restart.

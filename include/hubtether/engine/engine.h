@@ -13,7 +13,7 @@ namespace hubtether::engine {
 class Engine {
  public:
   struct Settings {
-    std::string agent;
+    apply::Owner owner;
     plan::Planner::Settings holds;
     int concurrency = 8;
     Duration hub_retry = 100ms;
@@ -23,6 +23,7 @@ class Engine {
     std::function<void(std::size_t hub, Sequence after)> read_record = [](std::size_t, Sequence) {};
     // Called before any write that the latest planning led to, so that new holds and kinds can shut the gate.
     std::function<void()> planned = [] {};
+    std::function<void(std::size_t hub)> restored = [](std::size_t) {};  // from a backup
     std::function<void()> rendered = [] {};
     std::function<void(const std::string& method)> written = [](const std::string&) {};
   };
@@ -34,13 +35,13 @@ class Engine {
   // The answer to a read that started at `read_at`; null when the record is gone.
   void set_record(std::size_t hub, Json record, Sequence read_at);
   const Json& record(std::size_t hub) const { return hubs_[hub].record; }
-  void follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Term> term,
-              std::optional<WriteStamp> promoted);
+  void follow(std::size_t hub, const std::string& name, std::optional<rules::Inputs::Term> term);
   void gate_moved();
 
   // Waits for the writes in flight, and plans once more. Shut the gate first.
   Task<> drain(Duration timeout);
 
+  Informers& informers() { return informers_; }
   plan::Planner& planner() { return planner_; }
   const table::Kinds& kinds() const { return targets_.kinds(); }
 

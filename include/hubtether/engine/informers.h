@@ -11,8 +11,9 @@ namespace hubtether::engine {
 class Informers {
  public:
   // `hub_retry` is the first wait before a hub is listed again.
-  Informers(kube::Client& worker, std::vector<kube::Client*> hubs, Duration hub_retry, Scope& scope)
-      : worker_(worker), hubs_(std::move(hubs)), hub_retry_(hub_retry), scope_(scope) {}
+  // `restored` is called when a hub turns out to have been restored from a backup.
+  Informers(kube::Client& worker, std::vector<kube::Client*> hubs, Duration hub_retry,
+            std::function<void(std::size_t hub)> restored, Scope& scope);
 
   // `hub` is ignored for the worker's side.
   kube::Client& client(rules::Side side, std::size_t hub) const {
@@ -20,10 +21,18 @@ class Informers {
   }
   std::shared_ptr<kube::Informer> get(const rules::WatchSpec& spec, std::size_t hub);
 
+  const kube::HighWaters& high_waters(std::size_t hub) const { return high_waters_[hub]; }
+  void set_high_waters(std::size_t hub, const kube::HighWaters& stored);  // before any list has begun
+  void note_record(std::size_t hub, const Json& record);                  // as it has just been read
+
  private:
+  void note_restore(std::size_t hub);
+
   kube::Client& worker_;
   std::vector<kube::Client*> hubs_;
   Duration hub_retry_;
+  std::function<void(std::size_t)> restored_;
+  std::vector<kube::HighWaters> high_waters_;  // by hub
   Scope& scope_;
   std::map<std::pair<const kube::Client*, kube::Query>, std::weak_ptr<kube::Informer>> informers_;
 };

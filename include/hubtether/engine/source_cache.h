@@ -45,7 +45,6 @@ class SourceCache final : kube::Informer::Subscriber {
  private:
   struct Version {
     PackedObject object;
-    LastEdit edit;                 // of the write that last changed `object`
     std::size_t milestone_fields;  // a hash
     std::vector<Topic> indexed;
   };

@@ -1,82 +1,77 @@
-// Which contents are older than the worker's: those that a hub had while it was followed, and then replaced or deleted.
-// Pure.
+// Which contents are older than the worker's. Pure.
 //
-// An object of the agent's carries its own lineage, in an annotation that goes out with each change. So that evidence
-// costs no write and is never behind the object. Where there is no such object, a trace in the state stands in for it:
-// for a deleted object, a patch or a status.
+// An object carries them itself, in an annotation that goes out with each write. Whatever that annotation does not
+// have is in the object's tombstone, in the state: all of it for a deleted object, a patch or a status, and for any
+// other what has been learnt since its last write.
 #pragma once
 
 #include <map>
 
 #include "hubtether/holds/holds.h"
-#include "hubtether/table/object_table.h"
 
 namespace hubtether::holds {
 
-struct Trace {
-  apply::Lineage older;
-  apply::ContentId current{};  // the worker's content; none for a deleted object
-  apply::ContentId revert{};   // an older content that a standby went back to, after it had `current`
-  bool inherited = false;      // it is from before the latest switch
-  bool confirmed = false;      // not stored: this process has seen the followed hub want `current`
-  std::uint64_t changed = 0;   // orders the traces, so that the oldest go first
-  ObjectId going = 0;          // not stored: the object, by uid, that was about to be pruned
+using apply::Content, apply::ContentId, apply::Lineage, apply::no_content;
 
-  std::size_t stored_size() const { return 8 * older.size() + 40; }
+struct Tombstone {
+  // Format 1 stored plain hashes of Secrets. The guard keys them all, as it cannot tell which those are.
+  enum class Hashes { as_marked, plain, all_keyed };
+
+  Lineage older;
+  ContentId current{};   // what the worker has, or is about to get; none for a deleted object
+  bool has_gap = false;  // some standby has yet to want a change that was learnt from a list
+  Hashes hashes = Hashes::as_marked;
+  std::uint64_t changed = 0;  // orders the tombstones, so that the oldest go first
+
+  std::size_t stored_size() const { return 8 * older.size() + 32; }
   // It only knows which content the next change will replace. Every status and patch has at least that.
-  bool is_bare() const { return older.empty() && revert == apply::ContentId{}; }
+  bool is_bare() const { return older.empty(); }
 };
-using Traces = std::map<ObjectId, Trace>;  // by key_id()
+using Tombstones = std::map<ObjectId, Tombstone>;  // by key_id()
 
 ObjectId key_id(const Entry& entry);
 
 class Evidence {
  public:
-  static constexpr std::size_t recent_contents = 32;           // an object keeps these, wherever the standbys are
-  static constexpr std::size_t shared_contents = 1U << 20U;    // what all objects together may keep beyond those
-  static constexpr std::size_t max_traces_size = 256U << 10U;  // as stored; in memory, bare ones come on top
+  // In ids, of which a content has two.
+  static constexpr std::size_t recent_ids = 64;                    // an object keeps these, wherever the standbys are
+  static constexpr std::size_t shared_ids = 1U << 20U;             // what all objects together may keep beyond those
+  static constexpr std::size_t max_tombstones_size = 256U << 10U;  // as stored; in memory, bare ones come on top
 
-  Evidence(std::size_t hubs, Traces traces);
+  // `objects` must outlive it.
+  Evidence(const table::ObjectTable& objects, std::size_t hubs, Tombstones tombstones);
 
-  // Whether that hub wants content for the object that is older than the worker's, and was not seen to be ahead.
-  bool is_older(const Entry& entry, std::size_t hub) const;
-  // What goes on the object, when it is written with the followed hub's content.
-  apply::Lineage lineage_for(const table::ObjectTable& table, const Entry& entry, bool inherited) const;
+  bool is_older(const Entry& entry, const DesiredObject& desired) const;
+  bool has_had_before(const Entry& entry) const;  // the content that the worker has now
+  // What goes on the object along with `desired`. `replaced` becomes older by that.
+  Lineage lineage_for(const Entry& entry, const DesiredObject& desired, const Content& replaced) const;
 
-  // Call for each object that has changed. `inherited` says that the followed hub may never have had its content.
-  void note_object(const table::ObjectTable& table, Entry& entry, bool inherited);
-  // For a patch or a status: the followed hub's content, or none, is now the worker's.
-  void note_edit(const table::ObjectTable& table, Entry& entry);
-  void note_reverts(const table::ObjectTable& table, const Entry& entry);
+  void add_older(const Entry& entry, const Content& content);
+  void add_older(const Entry& entry, const Lineage& lineage);
+  void bury(const Entry& entry);  // the object is about to be pruned, and its annotation with it
+  // Brings the tombstone in line, and erases it if the object's marks say as much. True if it has changed.
+  bool settle(const Entry& entry, const ContentId& current, bool has_gap);
+  void erase(const Entry& entry);
+  // Undoes the keying of format 1's hashes, for the contents that the hubs and the worker have.
+  void recognise(const Entry& entry);
+  void keep_within_bound();
 
-  bool is_inherited(ObjectId key) const;
-  bool was_going_at_switch(const Entry& entry) const;  // its prune may have been on its way
-  void switched();
-  void keep_within_bound(const table::ObjectTable& table);
-
-  const Traces& traces() const { return traces_; }
-  void storing() { changes_stored_ = changes_made_; }
-  // Whether a content that a standby has was replaced before its trace was stored, so that a crash would lose it.
-  bool take_urgency() { return std::exchange(is_urgent_, false); }
-  Holds::Changes take_changes() { return std::exchange(changes_, {}); }
+  const Tombstone* find(const Entry& entry) const;
+  const Tombstones& tombstones() const { return tombstones_; }
+  bool take_change() { return std::exchange(changed_, false); }
 
  private:
-  const Trace* find(const Entry& entry) const;
-  Trace& edit(const Entry& entry);
-  void erase(const Entry& entry);
-  bool is_in_lineage(const Entry& entry, const DesiredObject& desired) const;
-  bool is_ahead(const Entry& entry, std::size_t hub) const;
-  std::vector<apply::ContentId> standby_contents(const table::ObjectTable& table, const ObjectState& state) const;
-  bool have_standbys_dropped(const table::ObjectTable& table, const ObjectState& state) const;
-  void note_current(const table::ObjectTable& table, Entry& entry);
-  void note_deleted(const table::ObjectTable& table, Entry& entry, bool inherited);
+  bool contains(const Entry& entry, const ContentId& id) const;
+  Tombstone& edit(const Entry& entry);
+  void store(const Entry& entry, const Lineage& lineage);
+  void trim(const Entry& entry, Lineage& lineage, const ContentId& current) const;
 
+  const table::ObjectTable& objects_;
   std::size_t hubs_;
-  Traces traces_;
-  std::uint64_t changes_made_ = 0, changes_stored_ = 0;
-  bool is_urgent_ = false;
-  std::size_t size_at_most_ = 0;  // of the traces that are not bare
-  Holds::Changes changes_;
+  Tombstones tombstones_;
+  std::uint64_t changes_made_ = 0;
+  std::size_t size_at_most_ = 0;  // of the tombstones that are not bare
+  bool changed_ = false;
 };
 
 }  // namespace hubtether::holds

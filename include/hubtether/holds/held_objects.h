@@ -20,7 +20,7 @@ struct HoldTerms {
 };
 
 struct HeldObject {
-  ObjectId id = 0;  // of the hold, which companions share
+  ObjectId id = 0;  // of the hold
   std::string name;
 
   auto operator<=>(const HeldObject&) const = default;

@@ -1,4 +1,5 @@
-// The objects whose write is held back, each with its reason and its timer. This is what must survive a restart. Pure.
+// The ledger: every prune and every rollback that is held, with its reason and its timer. It must survive a restart.
+// Pure.
 #pragma once
 
 #include <cstdint>
@@ -20,21 +21,36 @@ using table::Entry, table::HubDesired, table::ObjectState, table::Orphan;
 using ObjectId = std::uint64_t;
 ObjectId object_id(const std::string& uid);
 
+enum class Activity {
+  stopped,  // Frozen or Searching
+  pinned,   // following, but the timers of holds stand still
+  following,
+};
+
 struct Hold {
   enum class Reason {
-    rollback,   // until its timer runs out. Only the rollback guard's ledger has these
-    missing,    // until its timer runs out
+    rollback,   // the hub has older content, and has not caught up
+    absent,     // the hub has no source for it, and has not caught up
+    missing,    // its source has gone missing on a hub that had it
     mass,       // until approved
     cascading,  // until approved
     approved,
-    disowned,  // its marks are to be removed, and the object left
+    disowned,  // its marks are to be removed, and the object left, unless a source wants it again
+    released,  // the same at an operator's request, whatever wants it
   };
   Reason reason = Reason::missing;
   Duration waited{};
   std::optional<MonoTime> counting_since;  // not stored
 
   bool holds() const { return reason <= Reason::cascading; }
-  bool is_timed() const { return reason <= Reason::missing; }
+  bool disowns() const { return reason >= Reason::disowned; }
+};
+
+struct Timers {
+  Duration prune = 10min;
+  std::optional<Duration> rollback;  // nothing for never; zero turns the rollback guard off
+
+  std::optional<Duration> of(Hold::Reason reason) const;  // nothing if no timer ends such a hold
 };
 
 // A timer is stored after each step, so a crash loses no more than that.
@@ -59,22 +75,25 @@ class Holds {
     }
   };
 
-  explicit Holds(Ledger ledger) : ledger_(std::move(ledger)) {}
+  Holds(Ledger ledger, Timers timers);
 
   const Hold* find(ObjectId id) const;
+  bool is_disowned(const std::string& uid) const;
   bool empty() const { return ledger_.holds.empty(); }
   const Ledger& ledger() const { return ledger_; }
+  const Timers& timers() const { return timers_; }
   std::optional<MonoTime> last_added_at() const { return last_added_at_; }
 
   void hold(ObjectId id, Hold::Reason reason, MonoTime now);
-  void disown(ObjectId id);
-  bool approve(ObjectId id);  // false if it was approved already
+  void decide(ObjectId id, Hold::Reason decision) { set(id, decision); }
+  void lapse(ObjectId id, std::string name);  // rollback.hold has passed, which counts as an approval
 
-  // Brings the hold's timer up to now, and starts or stops it. Each `step` of it is progress. Returns the time waited.
-  Duration count(ObjectId id, bool running, Duration step, MonoTime now);
+  // Brings the hold's timer up to now, and starts or stops it. Returns the time until it should be counted again, which
+  // is zero once it has run out; nothing if the hold has no timer.
+  std::optional<Duration> count(ObjectId id, bool running, MonoTime now);
   void stop_timers(MonoTime now);
 
-  void cancel(ObjectId id);  // the reason for the hold has ended
+  void cancel(ObjectId id);  // a source wants the object again
   void forget(ObjectId id);  // the object has gone
   // After a pass that saw every object. `ids` is sorted.
   void keep_only(const std::vector<ObjectId>& ids);
@@ -82,14 +101,17 @@ class Holds {
   // Another hub gets the whole time to catch up, and an approval spoke only of the hub that was followed then.
   void follow(const std::string& hub);
 
-  Changes take_changes();
+  Changes take_changes() { return std::exchange(changes_, {}); }
+  std::vector<std::string> take_lapsed() { return std::exchange(lapsed_, {}); }
 
  private:
   bool set(ObjectId id, Hold::Reason reason);
 
   Ledger ledger_;
+  Timers timers_;
   std::optional<MonoTime> last_added_at_;
   Changes changes_;
+  std::vector<std::string> lapsed_;
 };
 
 }  // namespace hubtether::holds

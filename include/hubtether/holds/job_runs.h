@@ -17,7 +17,7 @@ class JobRuns {
 
   explicit JobRuns(std::vector<ObjectId> oldest_first = {});
 
-  bool has_run(const DesiredObject& desired) const { return desired.once && known_.contains(object_id(desired.body)); }
+  bool has_run(const DesiredObject& desired) const;
   void add(const DesiredObject& desired);
   // Call only while the table shows all that the followed hub wants.
   void forget_oldest(const table::ObjectTable& objects);

@@ -3,15 +3,9 @@
 
 #include <deque>
 
-#include "hubtether/holds/holds.h"
+#include "hubtether/holds/rollback_guard.h"
 
 namespace hubtether::holds {
-
-enum class Activity {
-  stopped,  // Frozen or Searching
-  pinned,   // following, but the timers of holds stand still
-  following,
-};
 
 // What an orphan's hold is known by. A leftover has another id than it had under its rule, so that no approval of that
 // rule's prunes deletes it.
@@ -19,10 +13,6 @@ ObjectId prune_hold_id(const rules::Rule& rule, const LiveObject& live);
 
 class Pruner {
  public:
-  struct Settings {
-    Duration hold = 10min;
-    int max_percent = 50;
-  };
   using IsRunning = std::function<bool(const Entry&)>;  // whether a write of it is under way
 
   static constexpr Duration pause = 1s;  // after the last deletion, so that a wipe is seen as a whole
@@ -30,18 +20,20 @@ class Pruner {
   static constexpr std::size_t always_allowed = 10;
 
   // `view` shows `objects` and `holds`. All must outlive it.
-  Pruner(Settings settings, const table::View& view, table::ObjectTable& objects, Holds& holds, IsRunning is_running);
+  Pruner(int max_percent, const table::View& view, const RollbackGuard& guard, table::ObjectTable& objects,
+         Holds& holds, IsRunning is_running);
 
   void set_activity(Activity activity, MonoTime now);
   void saw_deletion(Side side, MonoTime now) { quiet_at_.at(static_cast<std::size_t>(side)) = now + pause; }
   void pruned(std::size_t rule, ObjectId id, MonoTime now);
 
-  // Moves every orphan as far as it may go. It passes over all objects. Returns when to do so again.
-  std::optional<MonoTime> review(MonoTime now);
+  // Moves every orphan as far as it may go. It passes over all objects, and adds the orphans' ids to `ids`. Returns
+  // when to do so again.
+  std::optional<MonoTime> review(std::vector<ObjectId>& ids, MonoTime now);
 
-  Duration hold() const { return settings_.hold; }
   Activity activity() const { return activity_; }
-  bool has_orphans() const { return has_orphans_; }  // as of the last review
+  bool has_orphans() const { return has_orphans_; }        // as of the last review
+  bool has_judged_all() const { return has_judged_all_; }  // likewise
   // What the rule's sources must be proven current after; 0 if no orphan is waiting for that.
   Sequence proof_wanted(std::size_t rule) const { return proof_wanted_[rule]; }
 
@@ -68,8 +60,9 @@ class Pruner {
   void wait(Entry& entry, Orphan::Stage stage);
   void review_by(MonoTime when) { review_at_ = std::min(review_at_.value_or(when), when); }
 
-  Settings settings_;
+  int max_percent_;
   const table::View& view_;
+  const RollbackGuard& guard_;
   table::ObjectTable& objects_;
   Holds& holds_;
   IsRunning is_running_;
@@ -79,7 +72,7 @@ class Pruner {
   std::vector<std::deque<MonoTime>> recent_;       // by rule: the unapproved prunes within the window
   std::vector<Sequence> proof_wanted_;             // by rule
   std::set<Key> held_contents_, wanted_contents_;  // of Namespaces and CRDs, as of the last review
-  bool has_orphans_ = false;
+  bool has_orphans_ = false, has_judged_all_ = false;
   std::optional<MonoTime> review_at_;
 };
 

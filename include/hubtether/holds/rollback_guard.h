@@ -1,7 +1,5 @@
-// Keeps a switch from taking the worker back to older content: which objects are held, and until when. Pure.
-//
-// A switch leaves the worker with objects that the new hub may never have had. They are `inherited` until they have
-// that hub's content. Only such an object is ever held, and only for content that the hub had before its promotion.
+// A hub may take an object back only after it has caught up on that object. Until then older content is held, and so
+// is the object's absence. docs/rollbacks.md has the whole rule. No clock decides anything here. Pure.
 #pragma once
 
 #include <set>
@@ -13,75 +11,73 @@ namespace hubtether::holds {
 
 // What must survive a restart.
 struct GuardMemory {
-  std::optional<WriteStamp> promoted = WriteStamp();  // on the followed hub; nothing while that is being found out
-  // By key_id(). Nothing stands for every object: from a switch until all have been compared, or if there are too many.
-  std::optional<std::set<ObjectId>> inherited = std::set<ObjectId>();
-  Ledger ledger;
-  Traces traces;
+  // The objects on which the followed hub has not caught up, by key_id(). Nothing stands for all of them.
+  std::optional<std::set<ObjectId>> behind;
+  Tombstones tombstones;
 };
 
 class RollbackGuard {
  public:
-  struct Finding {
-    ObjectId id = 0;
-    const Hold* hold = nullptr;  // null if the guard has nothing to say of the object
-    bool by_companion = false;   // it is not older itself
-  };
+  // `view` shows `objects`. All must outlive it.
+  RollbackGuard(std::size_t hubs, GuardMemory memory, const table::View& view, const JobRuns& runs,
+                table::ObjectTable& objects, Holds& holds);
 
-  // A `hold` of zero turns it off. `view` shows `objects`; both must outlive it.
-  RollbackGuard(Duration hold, std::size_t hubs, GuardMemory memory, const table::View& view, const JobRuns& runs,
-                table::ObjectTable& objects);
-
-  // Call after the table has begun to follow another hub.
-  void switched(std::optional<std::size_t> from, std::optional<WriteStamp> promoted, bool ends_pin, MonoTime now);
-  void date_switch(WriteStamp promoted);
-  void inherit(Entry& entry);  // a write on behalf of an earlier hub has just ended
+  // Every hub starts afresh. For a switch, call it once the table follows the new hub.
+  enum class Occasion { switched, same_hub };
+  void start_afresh(Occasion occasion);
+  void restored(std::size_t hub);  // from a backup
+  void set_activity(Activity activity);
 
   // Call for every object that has changed, before any of them is reconciled. True if a review is called for.
-  bool note(Entry& entry, MonoTime now);
-  // Runs the timers, and ends the holds that have lost their reason. It passes over all objects. Returns when to do so
+  bool note(Entry& entry, bool is_being_written, MonoTime now);
+  // A write of that content, or a prune if it is none, has reached the worker, or may have.
+  void wrote(Entry& entry, const Content& content, bool for_followed_hub);
+  void disowned(Entry& entry);
+  // Has the objects looked at again that wait for a proof or for the agent to follow.
+  void look_again();
+  // Runs the timers, and adds the holds that are in force to `ids`. It passes over all objects. Returns when to do so
   // again.
-  std::optional<MonoTime> review(bool following, const std::function<bool(const Entry&)>& is_pending, MonoTime now);
-  void stop_timers(MonoTime now) { holds_.stop_timers(now); }
+  std::optional<MonoTime> review(std::vector<ObjectId>& ids, MonoTime now);
 
-  Finding find(const Entry& entry) const;
-  void disown(const Entry& entry, ObjectId hold);
-  void disowned(const Entry& entry, const std::string& uid);   // that has been carried out
-  bool would_hold(const Entry& entry, std::size_t hub) const;  // at a switch to that hub
-  apply::Lineage lineage_for(const Entry& entry) const;
+  bool is_behind(const Entry& entry) const;                    // the followed hub has not caught up on it
+  bool would_hold(const Entry& entry, std::size_t hub) const;  // that hub's content, now or after a switch to it
+  Lineage lineage_for(const Entry& entry) const;
+  bool needs(const Entry& entry) const;  // even if it is neither wanted nor there
+  Sequence proof_wanted(std::size_t rule) const;
 
-  Holds& holds() { return holds_; }
-  const Holds& holds() const { return holds_; }
-  Duration hold() const { return hold_; }
-  bool is_idle() const { return holds_.empty() && inherited_ && inherited_->empty(); }
-  bool is_dated() const { return promoted_.has_value(); }
-  GuardMemory memory() const { return {promoted_, inherited_, holds_.ledger(), evidence_.traces()}; }
-  void storing() { evidence_.storing(); }  // memory() is on its way to the store
+  bool is_idle() const { return behind_ && behind_->empty(); }
+  GuardMemory memory() const { return {behind_, evidence_.tombstones()}; }
   Holds::Changes take_changes();
 
  private:
-  bool is_inherited(const Entry& entry) const;
-  bool is_after_promotion(const WriteStamp& stamp) const { return promoted_ && stamp.is_after(*promoted_); }
-  bool is_after_promotion(const table::Dating& dating) const {
-    return dating.is_undated || is_after_promotion(dating.edited);
-  }
-  bool is_rollback(const Entry& entry) const;
-  bool is_to_be_disowned(const Entry& entry) const;
-  void note_edit(Entry& entry, bool is_held);
-  void list_inherited();
+  bool is_off() const { return holds_.timers().rollback == 0s; }
+  bool is_watched_over(const Entry& entry) const;
+  bool is_current(const Entry& entry, Sequence since) const;
+  bool is_worker_listed(const Entry& entry) const;
+  void note_worker(Entry& entry);
+  void note_new_content(Entry& entry, const Content& content);
+  void note_followed_hub(Entry& entry, const std::vector<table::Departure>& departures);
+  void note_standbys(Entry& entry, const std::vector<table::Departure>& departures);
+  void note_absence(Entry& entry);
+  void write_ahead(Entry& entry);
+  Content replaced_by_hub(const Entry& entry) const;
+  void list_behind();
 
-  Duration hold_;
+  std::size_t hubs_;
   const table::View& view_;
   const JobRuns& runs_;
   table::ObjectTable& objects_;
+  Holds& holds_;
   Evidence evidence_;
-  Holds holds_;
-  std::set<ObjectId> in_force_;  // the holds for which some object is older; a stored one may have none
-  std::optional<WriteStamp> promoted_;
-  std::optional<std::set<ObjectId>> inherited_;
-  std::vector<WriteStamp> left_at_;  // by hub: its latest write that was seen while it was followed
-  MonoTime list_inherited_at_, urgent_store_at_;
+  std::optional<std::set<ObjectId>> behind_;
+  Sequence afresh_at_ = 0;  // the followed hub's copy must be proven current after this
+  bool after_switch_ = false;
+  Activity activity_ = Activity::stopped;
+  std::vector<Sequence> proof_wanted_;  // by rule
   Holds::Changes changes_;
 };
+
+// A hold is for one content of one object, so an approval covers nothing that is found later.
+ObjectId rollback_hold_id(const DesiredObject& desired);
 
 }  // namespace hubtether::holds

@@ -15,9 +15,6 @@ struct Reading {
 // `record` has a name or a label selector.
 Task<Reading> read_record(kube::Client& hub, const kube::Query& record, Duration timeout, Stop stop);
 
-// Where the hub's count of writes stands now, by a list of the record. It tries until it knows, or is stopped.
-Task<std::optional<WriteStamp>> present_stamp(kube::Client& hub, const kube::Query& record, Stop stop);
-
 // Where a claim disagrees with the config about the hub that it names. `ca_of` gives a configured hub's CA bundle.
 std::vector<std::string> claim_warnings(const election::Settings& settings, const Json& record,
                                         const std::function<std::string(std::size_t)>& ca_of);

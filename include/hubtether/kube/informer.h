@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hubtether/core/cache_state.h"
+#include "hubtether/kube/restore_detector.h"
 #include "hubtether/kube/watcher.h"
 
 namespace hubtether::kube {
@@ -31,6 +32,10 @@ class Informer final : WatchHandler {
   void unsubscribe(Subscriber& subscriber);
 
   CacheState state() const;
+
+  // Keeps `high_water` up, which must outlive it. If a list shows a restore from a backup, it calls `restored` before
+  // the subscribers hear that the list has finished.
+  void watch_for_restores(HighWater& high_water, std::function<void()> restored);
 
   // Asks for a consistent list that starts from now on. proven() reaches `token` once the subscribers have been told
   // all that this list shows. A quiet watch cannot show that: it may be late, or dead.
@@ -71,6 +76,11 @@ class Informer final : WatchHandler {
   std::optional<MonoTime> unwatched_since_;  // a watch that opens only to end at once does not count
   bool overdue_ = false;
   std::unique_ptr<runtime::Timer> timer_;  // sets or clears the two above
+
+  HighWater* high_water_ = nullptr;
+  std::function<void()> restored_;
+  std::optional<RestoreDetector> restore_detector_;  // from the start of a list until one has finished
+  HighWater listed_high_water_;
 
   Fingerprint fingerprint_;
   std::string version_;  // of the latest list, event or bookmark

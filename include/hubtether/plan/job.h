@@ -13,6 +13,7 @@ using table::Entry, table::HubDesired, table::ObjectState, table::Orphan;
 enum class Action {
   write,
   remark,  // change only the keep mark
+  rekey,   // replace the plain hashes in its marks by keyed ones
   prune,
   disown,
 };

@@ -10,8 +10,8 @@ namespace hubtether::plan {
 class Planner {
  public:
   struct Settings {
-    holds::Pruner::Settings prune;
-    Duration rollback_hold = 10min;
+    holds::Timers timers;
+    int max_percent = 50;
   };
   // What an earlier planner left.
   struct Memory {
@@ -21,7 +21,7 @@ class Planner {
   };
 
   // `rules` and `gate` must outlive it.
-  Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, std::string agent, const Settings& settings,
+  Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, apply::Owner owner, const Settings& settings,
           Memory memory, Gate& gate);
   Planner(const Planner&) = delete;
   Planner& operator=(const Planner&) = delete;
@@ -29,25 +29,24 @@ class Planner {
   // The inputs. Call advance() after changing them.
   table::ObjectTable& objects() { return objects_; }
   table::Caches& caches() { return caches_; }
-  // `promoted` matters only at a switch. If it is not known then, call date_switch() as soon as it is.
-  void follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now,
-              std::optional<WriteStamp> promoted = std::nullopt);
-  void date_switch(WriteStamp promoted) { guard_.date_switch(promoted); }
+  void follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now);
+  void new_claim(MonoTime now);                  // on the followed hub
+  void restored(std::size_t hub, MonoTime now);  // from a backup
   void set_activity(holds::Activity activity, MonoTime now);
   // Each passes over an id that no longer stands for a hold, and returns the objects that it has decided on.
   std::vector<holds::HeldObject> approve(const std::set<ObjectId>& ids, MonoTime now) {
     return decide(ids, Hold::Reason::approved, now);
   }
   std::vector<holds::HeldObject> disown(const std::set<ObjectId>& ids, MonoTime now) {
-    return decide(ids, Hold::Reason::disowned, now);
+    return decide(ids, Hold::Reason::released, now);
   }
 
   // Does what is due. Returns when to call it next, even if no input changes.
   std::optional<MonoTime> advance(MonoTime now);
-  Sequence proof_wanted(std::size_t rule) const { return pruner_.proof_wanted(rule); }
+  Sequence proof_wanted(std::size_t rule) const;
   holds::Holds::Changes take_hold_changes();
-  void storing_guard() { guard_.storing(); }
-  bool take_new_runs() { return runs_.take_change(); }  // they must be stored before the next write
+  std::vector<std::string> take_lapsed() { return holds_.take_lapsed(); }  // the objects whose rollback.hold has passed
+  bool take_new_runs() { return runs_.take_change(); }                     // they must be stored before the next write
 
   // Call right after advance(). Each job must be finished.
   std::optional<Job> next_job(const std::function<bool(Lane)>& has_room = [](Lane) { return true; });
@@ -55,8 +54,6 @@ class Planner {
   void finish(const Job& job, const JobResult& result, MonoTime now);
 
   const View& view() const { return view_; }
-  Duration prune_hold() const { return pruner_.hold(); }
-  Duration longest_timer_step() const { return holds::timer_step(std::max(pruner_.hold(), guard_.hold())); }
   holds::Activity activity() const { return pruner_.activity(); }
   bool is_amid_batch() const { return !batch_.empty(); }  // some objects have yet to be judged
   bool idle() const { return queue_.idle() && batch_.empty() && !objects_.has_changes(); }
@@ -65,6 +62,7 @@ class Planner {
  private:
   std::vector<holds::HeldObject> decide(const std::set<ObjectId>& ids, Hold::Reason decision, MonoTime now);
   void take_changes(MonoTime now);
+  void review(MonoTime now);
   void start_batch(MonoTime now);
   bool work_off(MonoTime now, std::size_t steps);
   void requeue(Entry& entry, MonoTime now);
@@ -89,7 +87,6 @@ class Planner {
 
   std::vector<Entry*> batch_;   // changed objects; no job is handed out until each has had its two steps
   std::size_t batch_done_ = 0;  // steps
-  bool was_pinned_ = false;     // when it last followed a hub; a pin may end in a search
   std::uint64_t term_ = 0, revision_ = 1;
   std::optional<MonoTime> review_at_;
   MonoTime reviewed_at_;

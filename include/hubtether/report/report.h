@@ -14,7 +14,7 @@ struct Problem {
   std::string object;
   State state;
   std::string message;
-  bool is_rollback = false;
+  std::optional<holds::Hold::Reason> held_for;  // nothing for a leftover
 };
 
 struct RuleReport {

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "hubtether/core/digest.h"
+#include "hubtether/core/json.h"
 #include "hubtether/core/time.h"
-#include "hubtether/core/write_stamp.h"
 
 namespace hubtether::rules {
 
@@ -85,34 +85,17 @@ struct Policy {
   bool operator==(const Policy&) const = default;
 };
 
-// Which version of the hub's objects something was rendered from, and when the hub stored that. It differs between
-// hubs.
-struct Edition {
-  std::uint64_t id = 0;  // stays the same through writes that change nothing which the rule reads
-  LastEdit edit;
-  std::uint32_t parts = 0;  // how many of the hub's objects it is of
-
-  Edition() = default;
-  // `content` stands for all that the rule reads of the source.
-  Edition(const Json& source, std::string_view content);
-  void add(const Edition& other);
-};
-
 struct Desired {
   Key key;
   std::string api_version;
   std::string body;  // JSON text: a tree takes several times the memory
   Mode mode = Mode::apply;
-  std::string source;   // what asked for it
-  int layer = 0;        // see outranks()
-  int wave = 0;         // within a source, lower waves are written first
-  bool adopt = false;   // takes over an existing object that is not the agent's
-  bool keep = false;    // never pruned
-  bool secret = false;  // it came out of a Secret, so what a server says of it is withheld
-  // It is held back from a rollback together with its source's other such entries, as they make no sense apart.
-  bool with_companions = false;
+  std::string source;  // what asked for it
+  int layer = 0;       // see outranks()
+  int wave = 0;        // within a source, lower waves are written first
+  bool adopt = false;  // takes over an existing object that is not the agent's
+  bool keep = false;   // never pruned
   Policy policy;
-  Edition edition;           // of what it is made from besides its source, such as a mapped Secret
   Digest intent;             // edit, edited: of what the hub asks for, whatever the object has now. None if unguarded
   std::string subresource;   // edit: "status" or empty
   std::string version;       // edit, patch: the resourceVersion that was read; a new one has the entry looked at again
@@ -161,7 +144,6 @@ struct SourceResult {
   // Changes whenever the source does. An object that leaves a source that has not changed was not deleted there.
   std::string version;
   std::string uid;
-  Edition edition;
   std::optional<Reported> reported;
 
   void fail(std::string why) {
@@ -219,6 +201,7 @@ struct Rule {
   Policy policy;  // for all of its objects
 
   std::vector<Permission> permissions;
+  bool from_secrets = false;  // whatever it writes came out of a Secret
 
   // False if what it writes describes the hub itself, so that it differs between hubs by design.
   bool syncs_objects = true;

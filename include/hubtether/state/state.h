@@ -5,6 +5,7 @@
 
 #include "hubtether/election/election.h"
 #include "hubtether/holds/rollback_guard.h"
+#include "hubtether/kube/restore_detector.h"
 #include "hubtether/rules/inputs.h"
 #include "hubtether/state/hold_listing.h"
 #include "hubtether/table/inventory_scope.h"
@@ -22,16 +23,17 @@ struct Switch {
 };
 
 struct State {
-  static constexpr int format_version = 1;
+  static constexpr int format_version = 2;
   static constexpr std::size_t max_switches = 10;
   // What fits into a ConfigMap. Past the first limit only the objects to be disowned are stored, up to the second.
   static constexpr std::size_t max_holds = 30'000, max_disowned = 50'000;
-  static constexpr std::size_t max_inherited = 10'000;  // and as many holds of rollbacks
-  static constexpr std::size_t max_size = 1'000'000;    // the rollback guard gets what the rest leaves of this
+  static constexpr std::size_t max_behind = 10'000;   // past that, the hub counts as behind on every object
+  static constexpr std::size_t max_size = 1'000'000;  // the rollback guard gets what the rest leaves of this
 
   struct Serving {
     std::string hub;
     rules::Inputs::Term term;
+    kube::HighWaters high_waters;
   };
 
   election::Memory memory;

@@ -18,6 +18,12 @@ std::optional<kube::Renewal> token_for(const HubTokens& tokens, const std::strin
 Task<Result<Json>> store_hub_token(kube::Client& worker, std::string ns, std::string hub, kube::Renewal renewal,
                                    Stop stop);
 
+// The same Secret has the key for the hashes of Secrets. Each of these gives it, or nothing if there is none.
+std::string hash_key_in(const Json& secret);
+Task<Result<std::string>> load_hash_key(kube::Client& worker, std::string ns, Stop stop);
+Task<Result<std::string>> store_hash_key(kube::Client& worker, std::string ns, std::string key, Stop stop);
+std::string new_hash_key();
+
 // The file is in $STATE_DIRECTORY. A command in a shell lacks that variable, and looks where the service has it.
 std::optional<kube::Renewal> load_worker_token();
 Result<> store_worker_token(const kube::Renewal& renewal);

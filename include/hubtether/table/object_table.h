@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "hubtether/table/attempts.h"
-#include "hubtether/table/dating.h"
+#include "hubtether/table/history.h"
 #include "hubtether/table/orphan.h"
 #include "hubtether/table/sequencer.h"
 
@@ -24,20 +24,6 @@ struct HubDesired {
   Sequence received;       // when it last changed
   Sequence seen;           // when it was last set
   std::size_t source_uid;  // a hash
-  Dating dating;
-};
-
-// Of indexes of hubs. Past 32 hubs some share a bit, and pass for one another.
-class HubSet {
- public:
-  bool empty() const { return bits_ == 0; }
-  bool contains(std::size_t hub) const { return (bits_ & bit(hub)) != 0; }
-  void insert(std::size_t hub) { bits_ |= bit(hub); }
-  void erase(std::size_t hub) { bits_ &= ~bit(hub); }
-
- private:
-  static std::uint32_t bit(std::size_t hub) { return 1U << (hub % 32); }
-  std::uint32_t bits_ = 0;
 };
 
 struct ObjectState {
@@ -51,15 +37,9 @@ struct ObjectState {
   Sequence removed = 0;              // when an entry of the followed hub last left `desired`
   mutable std::uint64_t key_id = 0;  // a digest of its key, once that has been needed
   bool dirty = false;
-  bool replaced = false;   // a watch showed its source deleted and created again, and `live` has yet to follow
-  bool caught_up = false;  // since the latest switch it has been seen with content of the followed hub's
-  HubSet left_by;          // the hubs that had the worker's content, and went on to another
-  HubSet passed;  // the hubs whose content the worker has left since they got it, even if it has come back to it
-  apply::ContentId last_deleted{};  // by the followed hub
-  HubSet dropped_by;                // the hubs that deleted its source, after they had the followed hub's last content
+  bool replaced = false;  // a watch showed its source deleted and created again, and `live` has yet to follow
+  History history;
   // Most objects never need these.
-  std::unique_ptr<apply::Lineage>
-      unwritten;  // what the followed hub has replaced, and the object's lineage does not yet have
   std::unique_ptr<Orphan> orphan;
   std::unique_ptr<Attempts> attempts;
 
@@ -68,7 +48,6 @@ struct ObjectState {
   Attempts& ensure_attempts();
   // Null also for an object that is being deleted.
   const LiveObject* standing() const { return live && !live->terminating ? &*live : nullptr; }
-  void note_passed(const apply::ContentId& left);  // the worker has left this content
 };
 
 using Entry = std::pair<const Key, ObjectState>;
@@ -82,13 +61,12 @@ class ObjectTable {
   };
 
   // `sequencer` must outlive it.
-  ObjectTable(std::string agent, Sequencer& sequencer) : owner_{std::move(agent)}, sequencer_(sequencer) {}
+  ObjectTable(apply::Owner owner, Sequencer& sequencer) : owner_(std::move(owner)), sequencer_(sequencer) {}
 
   // What the hubs desire. `cause` is what the removal means for the object, if no other source wants it.
   // `source_uid` is a hash. `watched` says that nothing can have happened to the source unseen since it was last set.
   DesiredPtr set_desired(std::size_t hub, DesiredObject desired, std::size_t source_uid = 0, bool watched = false);
-  void remove_desired(Origin origin, const Key& key, const std::string& source, Orphan::Cause cause,
-                      WriteStamp when = {WriteStamp::latest});
+  void remove_desired(Origin origin, const Key& key, const std::string& source, Orphan::Cause cause);
   // After a list that began at `began`, removes what the list did not set.
   void remove_unlisted(Origin origin, Sequence began);
   // The object's source is being deleted, even if no watch saw that begin.
@@ -114,6 +92,8 @@ class ObjectTable {
   std::optional<std::size_t> followed() const { return followed_; }
   const apply::Owner& owner() const { return owner_; }
   const HubDesired* winner(const Entry& entry) const { return followed_ ? entry.second.winner(*followed_) : nullptr; }
+  const DesiredObject* wanted(const Entry& entry) const;  // that of winner()
+  bool lacks_key(const Entry& entry) const;               // it is secret, and there is no key for its hashes
   std::map<Key, ObjectState>& entries() { return entries_; }
   const std::map<Key, ObjectState>& entries() const { return entries_; }
   Sequence next_sequence() { return sequencer_.next(); }
@@ -124,8 +104,7 @@ class ObjectTable {
 
  private:
   void orphan(Entry& entry, Orphan::Cause cause);
-  void note_departure(ObjectState& state, const HubDesired& leaving, bool is_evidence);
-  void note_new_content(Entry& entry, const LiveObject& live);
+  void note_departure(ObjectState& state, const HubDesired& leaving, bool watched) const;
 
   apply::Owner owner_;
   Sequencer& sequencer_;

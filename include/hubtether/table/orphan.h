@@ -7,7 +7,6 @@
 #include <string>
 
 #include "hubtether/core/time.h"
-#include "hubtether/core/write_stamp.h"
 
 namespace hubtether::table {
 
@@ -54,7 +53,6 @@ class Orphan {
     std::size_t rule = 0;
     std::string name;
     std::size_t uid = 0;  // a hash
-    WriteStamp deleted{WriteStamp::latest};
   };
   Source source;
 

@@ -41,7 +41,6 @@ class SourceTracker {
     DesiredPtr object;
     const Entry* entry;
     std::size_t version, uid;  // hashes of its source's, when that last wanted it
-    WriteStamp written;        // likewise
   };
   struct Reported {
     std::string source;
@@ -56,7 +55,6 @@ class SourceTracker {
   struct Withdrawal {
     DesiredPtr object;
     Orphan::Cause cause;
-    WriteStamp when;
   };
 
   void replace(PartId id, rules::SourceResults sources, bool unknown, Gaps gaps);

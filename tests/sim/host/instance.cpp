@@ -44,7 +44,7 @@ std::map<Key, Rule> held_rollbacks(const daemon::Status& status) {
   std::map<Key, Rule> held;
   for (const daemon::RuleStatus& rule : status.rules) {
     for (const report::Problem& problem : rule.report.problems) {
-      if (!problem.is_rollback) continue;
+      if (!(problem.held_for == holds::Hold::Reason::rollback)) continue;
       const Key key = key_of({.name = problem.object.substr(problem.object.find('/') + 1)});
       held[key] = *std::ranges::find(all_rules, rule.name, rule_name);
     }
