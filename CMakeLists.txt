@@ -8,7 +8,7 @@ if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
   endif()
 endif()
 
-project(hubtether VERSION 0.1.0 LANGUAGES CXX
+project(hubtether VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Keeps a worker Kubernetes cluster tethered to the Active hub")
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)

@@ -24,4 +24,4 @@ images:
   - name: hubtether
     # Where you pushed the image.
     newName: registry.example.com/hubtether
-    newTag: 0.1.0
+    newTag: 0.2.0
