@@ -14,10 +14,6 @@ hubs:
   - name: hub-b
     endpoint: https://hub-b.example.com:6443
 
-# After a failover to a standby that was behind, there is this long to rescue what it had missed. Then the objects that
-# it lacks are deleted, and those that it has older are rolled back: rollback.hold follows prune.hold.
-prune: {hold: 1h}
-
 # ${worker} stands for the worker's name.
 sync:
   - name: apps

@@ -20,10 +20,6 @@ hubs:
 # In a pod the worker needs no settings. Elsewhere:
 # worker: {kubeconfig: worker.kubeconfig}
 
-# After a move to a hub that has missed changes, there is this long to repeat them there. Then the objects that
-# it lacks are deleted, and those that it has older are rolled back: rollback.hold follows prune.hold.
-prune: {hold: 1h}
-
 sync:
   - name: hive
     syncSets: {}

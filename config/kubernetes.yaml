@@ -27,10 +27,6 @@ report: true # for `hubtether fleet status`
 #   kubeconfig: worker.kubeconfig
 #   renew: true
 
-# After a failover to a standby that was behind, there is this long to rescue what it had missed. Then the objects that
-# it lacks are deleted, and those that it has older are rolled back: rollback.hold follows prune.hold.
-prune: {hold: 1h}
-
 # ${worker} stands for cluster.name.
 sync:
   - name: apps

@@ -19,9 +19,6 @@ hubs:
 # In a pod the worker needs no settings. Elsewhere:
 # worker: {kubeconfig: worker.kubeconfig}
 
-# This matters once you add a sync rule: it is how long a deletion or a rollback is held after a failover.
-prune: {hold: 1h}
-
 publish:
   - secret: {namespace: kubeslice-system, name: kubeslice-hub}
     restart: [deployment/kubeslice-operator]

@@ -18,10 +18,6 @@ hubs:
     caFile: hub-b/ca.crt
     tokenFile: hub-b/token
 
-# After a failover to a standby that was behind, there is this long to rescue what it had missed. Then the objects that
-# it lacks are deleted, and those that it has older are rolled back: rollback.hold follows prune.hold.
-prune: {hold: 1h}
-
 sync:
   - name: slices
     kubeslice: {}

@@ -57,20 +57,18 @@
 #    restart: [deployment/kubeslice-operator]
 #  - kubeconfigFile: /run/hubtether/active.kubeconfig
 
-# After a failover to a standby that was behind, `hubtether holds` shows what is at risk, and the time left.
-prune:
-  hold: 1h                       # how long an object is kept if its source went missing unseen; default 10m
+# The rest shows the defaults.
+#prune:
+#  hold: 10m                     # how long an object is kept when its source goes missing, unseen, on a hub that had it
 #  maxPercent: 50                # a larger share of a rule waits for `hubtether approve`
 #rollback:
-#  hold: 1h                      # how long an object is kept from going back to older content; default prune.hold
-
-# The rest shows the defaults.
+#  hold: never                   # with a duration, a hub that has not caught up takes objects back after that time
 #election:
 #  pollInterval: 5s
 #  timeout: 3s
 #  olderClaims: refuse           # follow: an older claim wins as soon as the followed hub is silent
 #paused: false                   # true: follow the election, but change nothing; for a first try on a live cluster
-#listen: 127.0.0.1:9440          # /healthz, /readyz, /status and /metrics; read-only
+listen: 127.0.0.1:9440           # /healthz, /readyz, /status and /metrics; read-only
 #log:
 #  level: info
 #  format: text                  # or json

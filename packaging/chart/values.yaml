@@ -39,11 +39,7 @@ image:
 config:
   cluster: {}
   hubs: []
-  # After a failover to a standby that was behind, there is this long to rescue what it had missed. Then the objects
-  # that it lacks are deleted, and those that it has older are rolled back.
-  prune:
-    hold: 1h
-  # rollback: {hold: 4h}   # default: prune.hold; 0s turns the rollback guard off
+  # prune: {hold: 10m}     # how long an object is kept when its source goes missing, unseen, on a hub that had it
   # paused: true           # follow the election, but change nothing; for a first try on a live cluster
   # The kubelet probes the pod's address. On an IPv6 cluster use "[::]:9440".
   listen: 0.0.0.0:9440

@@ -15,10 +15,6 @@ hubs:
     tokenFile: /run/secrets/hubs/hub-b/token
     renew: true
 
-# After a failover to a standby that was behind, there is this long to rescue what it had missed. Then the objects that
-# it lacks are deleted, and those that it has older are rolled back: rollback.hold follows prune.hold.
-prune: {hold: 1h}
-
 sync:
   - name: config
     mirror: {apiVersion: v1, kind: ConfigMap, namespace: "fleet-${worker}", toNamespace: apps}

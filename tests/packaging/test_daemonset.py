@@ -151,8 +151,8 @@ class Rendering(unittest.TestCase):
         self.assertEqual(only(chart, "ServiceAccount")["metadata"]["namespace"], "hubtether")
         self.assertEqual(yaml.safe_load(config_of(chart))["worker"], {"namespace": "hubtether"})
 
-    def test_the_chart_holds_for_an_hour_unless_told_otherwise(self):
-        self.assertEqual(yaml.safe_load(config_of(render(config=PLAIN_CONFIG)))["prune"], {"hold": "1h"})
+    def test_the_chart_sets_no_timer_unless_told_to(self):
+        self.assertFalse({"prune", "rollback"} & yaml.safe_load(config_of(render(config=PLAIN_CONFIG))).keys())
         settings = {"prune": {"hold": "5m"}, "rollback": {"hold": "0s"}, "paused": True}
         config = yaml.safe_load(config_of(render(config={**PLAIN_CONFIG, **settings})))
         self.assertEqual({key: config[key] for key in settings}, settings)

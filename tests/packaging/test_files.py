@@ -120,9 +120,10 @@ class InstalledFiles(unittest.TestCase):
         agent["hubs"] = [{key: hub[key] for key in ("name", "endpoint")} for hub in agent["hubs"]]
         self.assertEqual(fleet, agent)
 
-    def test_every_shipped_config_holds_for_an_hour(self):
+    def test_no_shipped_config_lets_a_rollback_hold_lapse(self):
+        self.uncomment_config()
         for file in (self.config, PACKAGING / "manifests/config.yaml", *(REPOSITORY / "config").glob("*.yaml")):
-            self.assertEqual(yaml.safe_load(file.read_text())["prune"], {"hold": "1h"}, file)
+            self.assertEqual(yaml.safe_load(file.read_text()).get("rollback", {}).get("hold", "never"), "never", file)
 
     def test_the_man_page_renders_and_has_every_command_and_option(self):
         page = attempt("man", "--warnings=w", "--local-file", self.root / "usr/share/man/man1/hubtether.1.gz")
