@@ -166,7 +166,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.hub }} has missed changes to {{ $value }} objects, which a failover would put at risk."
+          summary: "{{ $labels.hub }} has missed changes to {{ $value }} objects, which a failover would leave held."
           runbook_url: docs/runbook.md#hubtetherstandbybehind
 
       - alert: HubtetherStandbyDiverged
@@ -274,7 +274,7 @@ groups:
           summary: "{{ $value }} objects of rule {{ $labels.rule }} will be deleted or rolled back when their hold ends."
           runbook_url: docs/runbook.md#hubtethertimedhold
 
-      # Holds that no timer ends.
+      # Holds that no timer ends, of deletions and of rollbacks. Nothing is lost while they wait, so this is no page.
       - alert: HubtetherPruneHeld
         expr: |
           max by (cluster, namespace, job, rule) (hubtether_objects{state="held"})
@@ -282,7 +282,9 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The deletion of {{ $value }} objects of rule {{ $labels.rule }} is on hold.
+          summary: >-
+            The deletion or rollback of {{ $value }} objects of rule {{ $labels.rule }} is held
+            until the hub has their content or you decide.
           runbook_url: docs/runbook.md#hubtetherpruneheld
 
       # Only a notice: nothing happens to them until somebody decides.

@@ -262,7 +262,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, hub: hub-b}
             exp_annotations:
-              summary: hub-b has missed changes to 4 objects, which a failover would put at risk.
+              summary: hub-b has missed changes to 4 objects, which a failover would leave held.
               runbook_url: docs/runbook.md#hubtetherstandbybehind
 
   - name: of the credentials for hubs and for the worker, only those that are not rotated, renewed or long-lived
@@ -464,8 +464,29 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, rule: config}
             exp_annotations:
-              summary: The deletion of 30 objects of rule config is on hold.
+              summary: >-
+                The deletion or rollback of 30 objects of rule config is held
+                until the hub has their content or you decide.
               runbook_url: docs/runbook.md#hubtetherpruneheld
+
+  - name: a held rollback has no timer, so it warns until it ends and does not page
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_objects{rule="config", state="held"}', values: 2x120 0x5}
+      - {series: 'hubtether_rollback_holds{rule="config"}', values: 2x120 0x5}
+      - {series: 'hubtether_timed_holds{rule="config"}', values: 0x126}
+    alert_rule_test:
+      - {eval_time: 2h, alertname: HubtetherTimedHold}
+      - eval_time: 2h
+        alertname: HubtetherPruneHeld
+        exp_alerts:
+          - exp_labels: {severity: warning, rule: config}
+            exp_annotations:
+              summary: >-
+                The deletion or rollback of 2 objects of rule config is held
+                until the hub has their content or you decide.
+              runbook_url: docs/runbook.md#hubtetherpruneheld
+      - {eval_time: 2h2m, alertname: HubtetherPruneHeld}
 
   - name: a removed rule leaves its objects behind
     interval: 1m
