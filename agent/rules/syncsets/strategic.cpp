@@ -69,6 +69,7 @@ class StrategicMerge {
     return key.has_value();
   }
 
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): like at(), it is given items that outlive the result
   static const Json& identity(const Json& item, const std::string& key) { return key.empty() ? item : at(item, key); }
 
   static std::size_t index_in(const Json& list, const Json& item, const std::string& key) {

@@ -56,7 +56,7 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
 
  private:
   Result<> read_files();
-  void use(Secrets secrets);
+  void use(Secrets latest);
   RenewalUse renewal_use() const;
   const std::string& chosen_token() const;
   void choose_token();
