@@ -98,9 +98,14 @@ class Story:
         self.worker.keeps(REPLICAS, "8")
         self.worker.wait_for(FEATURE, "on")
         say(f"hub-b says {REPLICAS} = 1. The worker still has 8, and {FEATURE}: the only copy of either.")
+        say("No timer ends these holds. They last until hub-b catches up on each object, or someone approves.")
+        self.hub_b.config_maps.annotate(REPLICAS, "note", "checked after the failover")
+        self.worker.keeps(REPLICAS, "8")
+        say(f"Someone adds a note to hub-b's {REPLICAS}. Its content is still older, so it stays held.")
+        self.hub_b.config_maps.annotate(REPLICAS, "note", None)
 
     def _they_are_rescued(self) -> None:
-        heading("5. The changes are rescued from the worker")
+        heading("5. The changes are rescued from the worker, so hub-b catches up")
         trail = self.worker.audit()
         sources = _output_of(self.agent.command("rescue", "hub-b"))
         apply = [str(program("kubectl")), "--kubeconfig", str(self.hub_b.cluster.admin_kubeconfig), "apply", "-f", "-"]
@@ -111,7 +116,10 @@ class Story:
         wait_for_value("the holds", self._holds, "nothing is held\n")
         _show_command("hubtether holds", self._holds())
         keeps_value("the writes", lambda: trail.writes(self.worker.namespace), [], duration=1)
-        say("hub-b has both changes now. The audit log shows no write to the worker's objects.")
+        say("hub-b has caught up on both. The audit log shows no write to the worker's objects.")
+        self.hub_b.put(REPLICAS, "1")
+        self.worker.wait_for(REPLICAS, "1")
+        say(f"So hub-b may now take them back: it sets {REPLICAS} to 1 again, and this time the worker follows.")
 
     def _the_old_hub_returns(self) -> None:
         heading("6. hub-a returns with its old claim, and is ignored")
