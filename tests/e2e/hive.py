@@ -16,16 +16,20 @@ READ = "get list watch"
 ARGS = "/spec/template/spec/containers/0/args"  # Of HiveTest.deployment.
 
 
-@functools.cache
-def install_definitions(fleet):
+def hive_definitions():
     """Hive's own CRDs where a copy lies beside the repository, and otherwise ones that accept any fields."""
     real = sorted((REPOSITORY.parent / "shared/crds/hive").glob("*.yaml"))
-    definitions = [yaml.safe_load(path.read_text()) for path in real] or [
+    return [yaml.safe_load(path.read_text()) for path in real] or [
         custom_resource_definition(GROUP, "ClusterDeployment"),
         custom_resource_definition(GROUP, "SyncSet"),
         custom_resource_definition(GROUP, "SelectorSyncSet", namespaced=False),
         custom_resource_definition(INTERNAL_GROUP, "ClusterSync", ["v1alpha1"]),
     ]
+
+
+@functools.cache
+def install_definitions(fleet):
+    definitions = hive_definitions()
     for hub in fleet.hubs:
         hub.install(*definitions)
 

@@ -1,8 +1,6 @@
-"""A switch never takes the worker back to older content, and never holds a change that someone means."""
+"""The rollback guard's evidence, and when a hub has caught up. test_rollbacks_stories.py has the rule for all rules."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 
 from lagging import LaggingTest, held, holds_of, wait_for_holds
 
@@ -33,12 +31,11 @@ class Evidence(LaggingTest):
         wait_for_holds(second, **self.HOLDS)
         self.assert_as_before()
         self.assertEqual(second.metric("hubtether_rollback_holds"), 2)
-        self.assertEqual(second.metric("hubtether_timed_holds"), 3)
+        self.assertEqual(second.metric("hubtether_timed_holds"), 0)
         wait_until("the Event", lambda: self.worker.events("RollbackHeld"))
 
     def test_has_what_the_hub_did_while_no_agent_ran(self):
         self.config["prune"] = {"hold": "0s"}
-        self.config["rollback"] = {"hold": "1h"}
         self.put_on_both("image", "v0")
         self.put_on_both("gone", "1")
         agent = self.follow_hub_a()
@@ -66,7 +63,7 @@ class Evidence(LaggingTest):
         wait_for_holds(agent, image="change")
         self.worker.keeps("image", "v2000", 1)
 
-    def test_stays_short_while_the_standby_keeps_up_and_costs_no_write(self):
+    def test_stays_short_while_the_standby_keeps_up_and_costs_its_objects_no_write(self):
         self.put_on_both("image", "v0")
         self.put_on_both("gone", "1")
         self.follow_hub_a()
@@ -77,7 +74,7 @@ class Evidence(LaggingTest):
         for hub in self.hubs:
             hub.config_maps.delete("gone")
         self.worker.wait_for("gone", None)
-        writes = [each for each in trail.writes() if "leases" not in each and "events" not in each]
+        writes = trail.writes(self.worker.namespace)
         self.assertEqual(writes, ["patch configmaps image"] * 60 + ["delete configmaps gone"])
         self.assertEqual(len(self.worker.config_maps["image"]["metadata"]["annotations"][LINEAGE]), 32 * 8)
 
@@ -146,38 +143,34 @@ class LateWatch(LaggingTest):
 
 
 class Reverts(LaggingTest):
-    def test_any_change_after_the_promotion_ends_a_hold(self):
-        agent = self.fail_over_behind()
+    def assert_held_until_hub_b_catches_up(self, agent):
+        """hub-b has gone on to v1, which may be a revert as well as a replay."""
+        self.worker.wait_for("origin", "hub-b")
+        wait_for_holds(agent, **self.HOLDS)
+        self.assert_as_before()
+        self.hub_b.put("image", "v3")
+        wait_for_holds(agent, gone="create", recent="prune")
         self.hub_b.put("image", "v1")
-        self.hub_b.put("gone", "1", annotations={"why": "wanted again"})
         self.worker.wait_for("image", "v1")
-        self.worker.wait_for("gone", "1")
+
+    def test_new_content_ends_a_hold_and_then_a_revert_is_obeyed(self):
+        agent = self.fail_over_behind()
+        for image, gone in (("v4", "2"), ("v1", "1")):
+            self.hub_b.put("image", image)
+            self.hub_b.put("gone", gone)
+            self.worker.wait_for("image", image)
+            self.worker.wait_for("gone", gone)
         wait_for_holds(agent, recent="prune")
 
-    def test_one_made_before_the_agent_knows_of_the_promotion_is_obeyed(self):
+    def test_one_made_before_the_agent_knows_of_the_promotion_is_held(self):
         agent = self.let_hub_b_fall_behind()
         agent.stop()
         self.hub_b.promote(at=60)
-        time.sleep(1.1)  # managedFields count in seconds.
         self.hub_b.put("image", "v1")
-        self.hub_b.annotate_record("written", "since")
         agent.start()
-        self.worker.wait_for("image", "v1")
-        wait_for_holds(agent, gone="create", recent="prune")
+        self.assert_held_until_hub_b_catches_up(agent)
 
-    def test_also_if_the_claims_own_writer_has_written_the_record_since(self):
-        agent = self.let_hub_b_fall_behind()
-        agent.stop()
-        time.sleep(1.1)
-        self.hub_b.store_claim({**self.hub_b.claim(), "lastUpdated": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"})
-        time.sleep(1.1)
-        self.hub_b.put("image", "v1")
-        self.hub_b.records.merge_status("worker-1", nodeIPs=["10.0.0.1"])
-        agent.start()
-        self.worker.wait_for("image", "v1")
-        wait_for_holds(agent, gone="create", recent="prune")
-
-    def test_one_made_during_a_pin_to_another_hub_is_obeyed_even_after_a_restart(self):
+    def test_one_made_during_a_pin_to_another_hub_is_held(self):
         agent = self.let_hub_b_fall_behind()
         self.run_command(agent, "pin", "hub-a")
         self.hub_b.promote(at=60)
@@ -185,10 +178,9 @@ class Reverts(LaggingTest):
         self.hub_b.put("image", "v1")
         agent.restart()
         self.run_command(agent, "unpin")
-        self.worker.wait_for("image", "v1")
-        wait_for_holds(agent, gone="create", recent="prune")
+        self.assert_held_until_hub_b_catches_up(agent)
 
-    def test_one_made_right_after_a_relocation_is_obeyed(self):
+    def test_one_made_right_after_a_relocation_is_held(self):
         agent = self.let_hub_b_fall_behind()
         self.hub_b.annotate_record(RELOCATE, "move/incoming")
         agent.restart()
@@ -197,8 +189,7 @@ class Reverts(LaggingTest):
         self.hub_b.put("image", "v1")
         wait_for_value("the standby's changes", lambda: agent.hub("hub-b")["wouldChange"], 4)
         self.hub_a.annotate_record(RELOCATE, "move/complete")
-        self.worker.wait_for("image", "v1")
-        wait_for_holds(agent, gone="create", recent="prune")
+        self.assert_held_until_hub_b_catches_up(agent)
 
     def test_a_write_that_changes_no_content_is_none(self):
         agent = self.fail_over_behind()
@@ -208,7 +199,7 @@ class Reverts(LaggingTest):
         agent.wait_for_count("held", 3)
         self.assert_as_before()
 
-    def test_a_standby_that_was_ahead_is_obeyed_even_after_a_restart(self):
+    def let_hub_b_catch_up_and_go_back(self):
         agent = self.let_hub_b_fall_behind()
         self.hub_b.put("image", "v3")
         self.hub_b.config_maps.delete("gone")
@@ -216,10 +207,20 @@ class Reverts(LaggingTest):
         self.hub_b.put("image", "v1")
         self.hub_b.put("gone", "1")
         wait_for_value("the changes", lambda: agent.hub("hub-b")["wouldChange"], 4)
-        agent.restart()
+        return agent
+
+    def test_a_standby_that_had_caught_up_is_obeyed(self):
+        """But the worker has been without "gone" before, so a standby that lacks it may be replaying."""
+        agent = self.let_hub_b_catch_up_and_go_back()
         self.fail_over()
         self.worker.wait_for("image", "v1")
-        self.worker.wait_for("gone", "1")
+        wait_for_holds(agent, gone="create", recent="prune")
+
+    def test_but_not_after_a_restart(self):
+        agent = self.let_hub_b_catch_up_and_go_back()
+        agent.restart()
+        self.fail_over()
+        self.assert_held_until_hub_b_catches_up(agent)
 
     def test_one_on_the_followed_hub_is_no_switch(self):
         self.let_hub_b_fall_behind()
@@ -257,17 +258,7 @@ class Holds(LaggingTest):
         timers = {(each["secondsLeft"], each["counting"]) for each in holds_of(agent) if each["reason"] == "rollback"}
         self.assertEqual(timers, {(3, False)})
         self.hub_b.thaw()
-        wait_for_value("the worker's objects", self.values, {"image": "v0", "gone": "1", "recent": "1"})
-
-    def test_a_pin_holds_too_and_a_change_since_the_pin_ends_that(self):
-        agent = self.let_hub_b_fall_behind()
-        self.run_command(agent, "pin", "hub-b")
-        self.worker.wait_for("origin", "hub-b")
-        wait_for_holds(agent, **self.HOLDS)
-        self.hub_b.put("image", "v2")
-        self.worker.wait_for("image", "v2")
-        self.run_command(agent, "unpin")
-        self.worker.wait_for("image", "v3")
+        wait_for_value("the worker's objects", self.values, {"image": "v0", "gone": "1", "recent": None})
 
     def test_0s_turns_the_guard_off(self):
         self.config["rollback"] = {"hold": "0s"}

@@ -7,16 +7,13 @@ from lagging import held, wait_for_holds
 
 from tools.lab import RELOCATE, keeps_value, wait_for_value, wait_until
 
-AN_HOUR = {"hold": "1h"}
-
 
 class Bundles(BundleTest):
     def workload(self):
         deployment = self.deployments["web"]
         return deployment["spec"]["replicas"], container_of(deployment)["image"], self.worker.value("policy")
 
-    def test_a_bundle_is_held_until_it_changes(self):
-        self.config["prune"] = AN_HOUR
+    def test_each_object_of_a_bundle_is_held_by_itself(self):
         old = web(replicas=1), config_map("policy")
         self.put_bundle(*old, config_map("origin", "hub-b"), hub=self.hub_b)
         self.ship(*old, config_map("origin", "hub-a"))
@@ -31,14 +28,14 @@ class Bundles(BundleTest):
         self.assertEqual(self.workload(), (8, "web:2", None))
         self.assertRegex(self.agent.command("rescue", "hub-b").stderr, "cannot rebuild .*web.*ConfigMap/shop is older")
 
-        self.hub_b.config_maps.annotate("shop", "why", "the old release was right")
-        wait_for_value("the workload", self.workload, (1, "web:1", "1"))
+        self.assertEqual(self.agent.command("approve", "deployment/web").returncode, 0)
+        wait_for_holds(self.agent, policy="create", revision="prune")
+        self.assertEqual(self.workload(), (1, "web:1", None))
 
 
 class SyncSets(HiveTest):
     def setUp(self):
         super().setUp()
-        self.config["rollback"] = AN_HOUR
         self.worker.config_maps.apply("foreign", data={"value": "own"})
 
     def put(self, hive, version):
@@ -71,7 +68,7 @@ class SyncSets(HiveTest):
         self.assertEqual(agent.command("approve", "configmap/foreign").returncode, 0)
         wait_for_value("the versions", self.versions, ("v1", "v0", encoded("v2")))
 
-    def test_deleting_a_set_whose_patch_is_part_of_a_held_object_ends_that(self):
+    def test_a_patch_is_part_of_its_objects_content(self):
         def put(hive, version):
             hive.put("tuning", patches=[patch_of(self.config_map("image"), "merge", {"data": {"value": version}})])
 
@@ -86,6 +83,10 @@ class SyncSets(HiveTest):
         self.other_hive.add_record()
         self.hive.records.annotate("edge-1", RELOCATE, "move/complete")
         wait_for_holds(agent, image="change")
+        self.other_hive.sets.delete("tuning")  # The object has been without the patch before.
+        self.worker.keeps("image", "v1", 1)
+        put(self.other_hive, "v1")
+        wait_for_holds(agent)
         self.other_hive.sets.delete("tuning")
         self.worker.wait_for("image", "base")
 
@@ -93,7 +94,6 @@ class SyncSets(HiveTest):
 class KubeSlice(KubeSliceTest):
     def setUp(self):
         super().setUp()
-        self.config["rollback"] = AN_HOUR
         for project in (self.project, self.standby):
             project.put_everything()
         self.agent = self.start_synced()
@@ -138,7 +138,7 @@ class KubeSlice(KubeSliceTest):
         wait_for_holds(self.agent, db="change")
         self.assertEqual(self.imported(), ["10.1.2.4"])
 
-    def test_a_gateway_is_held_with_its_key(self):
+    def test_an_old_key_is_held_without_its_gateway(self):
         self.project.issue_key(2, "two")
         wait_for_field(self.keys, f"{self.gateway}-2", "data", value=encoded("two"))
         self.agent.wait_until_settled()
@@ -146,26 +146,24 @@ class KubeSlice(KubeSliceTest):
         self.keys.delete(f"{self.gateway}-1")  # As the stock worker does, once it has rolled the pods over.
         wait_until("the agent to miss the key", lambda: any(each.resource == "secrets" for each in trail.requests()))
         wait_for_value("the standby's rollbacks", lambda: self.agent.hub("hub-b")["wouldRollBack"], 1)
-        self.standby.put_gateway(port=30009)  # Never seen, so by itself it would be applied.
+        self.standby.put_gateway(port=30009)
         self.fail_over()
-        wait_for_value("the held key", lambda: held(self.agent).get(f"{self.gateway}-1"), "create")
-        self.assertEqual(held(self.agent)[self.gateway], "change")
-        keeps_value(
-            "the gateway", lambda: (self.remote_ports(), self.keys.get(f"{self.gateway}-1")), ([30001], None), 1
-        )
-
-        self.standby.rotations.apply(self.slice, spec={"rotationCount": 2})
         self.wait_for_sync(port=30009)
+        wait_for_value("the held key", lambda: held(self.agent).get(f"{self.gateway}-1"), "create")
+        keeps_value("the old key", lambda: self.keys.get(f"{self.gateway}-1"), None, 1)
+
+        self.standby.issue_key(2, "two")
         wait_for_holds(self.agent)
         self.assertIsNone(self.keys.get(f"{self.gateway}-1"))
 
-    def test_a_key_is_held_with_its_gateway(self):
+    def test_a_gateway_is_held_without_its_new_key(self):
         self.project.put_gateway(port=30002)
         self.wait_for_sync(port=30002)
         wait_for_value("the standby's rollbacks", lambda: self.agent.hub("hub-b")["wouldRollBack"], 1)
         self.standby.issue_key(7, "never seen")
         self.fail_over()
-        wait_for_value("the held key", lambda: held(self.agent).get(f"{self.gateway}-7"), "create")
+        wait_for_field(self.keys, f"{self.gateway}-7", "data", value=encoded("never seen"))
+        wait_for_value("the gateway's hold", lambda: held(self.agent).get(self.gateway), "change")
+        self.assertEqual(self.remote_ports(), [30002])
         self.assertEqual(self.agent.command("approve", f"slicegateway/{self.gateway}").returncode, 0)
         self.wait_for_sync(port=30001)
-        wait_for_field(self.keys, f"{self.gateway}-7", "data", value=encoded("never seen"))

@@ -139,8 +139,6 @@ class Relocation(HiveTest):
         self.worker.wait_for("x", "changed")
 
     def test_objects_of_a_selector_set_that_stayed_behind_are_held(self):
-        self.agent.config["prune"]["hold"] = "1h"
-        self.agent.save_config()
         self.agent.restart()
         self.agent.wait_until_settled()
         self.destination.selector_sets.delete(self.hub_b.namespace)
