@@ -76,7 +76,8 @@ class Evidence(LaggingTest):
         self.worker.wait_for("gone", None)
         writes = trail.writes(self.worker.namespace)
         self.assertEqual(writes, ["patch configmaps image"] * 60 + ["delete configmaps gone"])
-        self.assertEqual(len(self.worker.config_maps["image"]["metadata"]["annotations"][LINEAGE]), 32 * 8)
+        lineage = self.worker.config_maps["image"]["metadata"]["annotations"][LINEAGE]
+        self.assertEqual(len(lineage), 32 * 2 * 8)  # Each content is there with its labels and without.
 
     def test_outlasts_the_repair_of_a_deleted_object(self):
         agent = self.let_hub_b_fall_behind()

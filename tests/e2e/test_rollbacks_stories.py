@@ -159,6 +159,19 @@ class OlderContent(StoryTest):
         self.wait_for_holds(image="change", feature="create")
         self.keeps(image="v1", feature=None)
 
+    def test_what_a_hub_replaced_right_after_its_promotion(self):
+        """The agent has not yet made sure that its copy of hub-b is current. Still, hub-b had v1 and replaced it."""
+        self.config["election"]["timeout"] = "20s"
+        proxy = self.intercept(self.hub_b)
+        self.start(image="v1")
+        self.wait_until_level(self.hub_b)
+        with proxy.late_answers(lambda request: request.lists("configmaps") or request.lists("syncsets")):
+            self.switch_to(self.hub_b)
+            self.ship(self.hub_b, image="v2")
+        self.switch_to(self.hub_a)
+        self.wait_for_holds(image="change")
+        self.keeps(image="v2")
+
     def test_what_a_fix_replaced_while_it_was_held(self):
         self.start(image="v1")
         self.ship(self.hub_a, image="v2")
