@@ -1,11 +1,13 @@
 """Takes one agent through many failovers on real API servers, under continuous change and a lagging standby.
 
-Fails if an object is lost or rolled back, if no rollback ever had to be held, if a change made after a promotion does
-not arrive, if one lands during a freeze, if the agent switches when it should not, if the worker does not converge, or
-if the agent's memory or descriptors grow. The agent is $HUBTETHER, or build/hubtether.
+Fails if an object is lost or rolled back, if no rollback ever had to be held, if an object is still held after the hub
+has caught up on it, if a change made after a promotion does not arrive, if one lands during a freeze, if the agent
+switches or reports a restore when it should not, if the worker does not converge, or if the agent's memory or
+descriptors grow. The agent is $HUBTETHER, or build/hubtether.
 """
 
 import argparse
+import json
 import secrets
 import time
 from collections import Counter
@@ -32,7 +34,7 @@ class Soak:
     def __init__(self, scenario: Scenario, seed: int, guarded: bool) -> None:
         self._random = Random(seed)
         scenario.config["election"]["timeout"] = f"{ELECTION_TIMEOUT:g}s"
-        scenario.config["prune"] = {"hold": "24h"}  # So only an approval or a change on the hub ends a hold.
+        scenario.config["prune"] = {"hold": "0s"}  # So only the guard keeps what a promoted hub never had.
         if not guarded:
             scenario.config["rollback"] = {"hold": "0s"}
         scenario.make_hub_a_active()
@@ -44,6 +46,8 @@ class Soak:
         self._witness = Witness(scenario.worker, self._workload)
         self.agent = scenario.start_agent()
         self._failovers = Failovers(self.agent, scenario.worker, self._workload, self._witness, self._random)
+        self._worker = scenario.worker
+        self._caught_up = 0  # Holds that ended because the hub got the worker's content.
         self._memory: list[float] = []
         self._descriptors: list[int] = []
         self.step = "the start"
@@ -73,10 +77,14 @@ class Soak:
         missed = self._witness.missed
         if not (self._failovers.holds and missed.changes and missed.deletions and missed.creations):
             raise AssertionError("nothing was held, or the standby did not lag in every way, so the run proves nothing")
+        if not self._caught_up:
+            raise AssertionError("no hub ever caught up on a held object, so the run proves nothing about wrong holds")
+        if self._worker.events("HubRestored"):
+            raise AssertionError("the agent took an outage for a restore")
         require_flat("resident memory in MiB", self._memory, _ALLOWED_MIB)
         require_flat("the number of descriptors", self._descriptors, _ALLOWED_DESCRIPTORS)
         self.agent.stop()
-        print("Passed. No object was lost or rolled back, and the changes made after each promotion arrived.")
+        print("Passed. Nothing was lost, rolled back or wrongly held, and the changes after each promotion arrived.")
 
     def _report(self, plan: list[Failover], seconds: float) -> None:
         for kind, times in Counter(failover.__name__ for failover in plan).most_common():
@@ -89,6 +97,8 @@ class Soak:
             f"{missed.creations}."
         )
         print(f"Rollbacks held by the agent: {self._failovers.holds}")
+        print(f"Holds that ended when the hub was given the worker's content: {self._caught_up}")
+        print(f"Reverts right behind a switch that had to be made twice: {self._failovers.early_reverts}")
         print(f"Rollbacks seen on the worker: {len(self._witness.rollbacks)}")
 
     def _checkpoint(self, so_far: list[Failover], seconds: float) -> None:
@@ -103,8 +113,27 @@ class Soak:
         counts = f"{self._workload.revision:7}  {self._failovers.holds:5}  {len(self._witness.rollbacks):9}"
         print(f"{done:9}  {seconds:7.0f}  {counts}  {memory:12.2f}  {descriptors:11}", flush=True)
 
+    def _held(self) -> set[str]:
+        """What the guard holds. The brake on mass deletion is another matter."""
+        holds = json.loads(self.agent.command("holds", "-o", "json").stdout)["holds"]
+        return {hold["object"].rpartition("/")[2] for hold in holds if hold["reason"] != "mass"}
+
+    def _catch_up_on_half(self) -> None:
+        """Gives the Active hub the worker's content for half of the held objects. Only the other half may stay held."""
+        workload = self._workload
+        behind = sorted((self._held() & self._witness.differences()) - workload.written_since_promotion.keys())
+        on_the_worker = self._witness.revisions()
+        for name in behind[::2]:
+            workload.put_back(name, on_the_worker.get(name))
+            self._caught_up += 1
+
+        def wrong_holds() -> set[str]:
+            return self._held() - (self._witness.differences() - workload.written_while_watched)
+
+        wait_for_value("what is held though the hub has caught up on it", wrong_holds, set(), PATIENCE)
+
     def _converge(self) -> None:
-        """Approves every hold, as an operator who gives up the lost changes would."""
+        """Ends every hold, as an operator would who rescues some of the lost changes and gives up the others."""
 
         def differences() -> set[str]:
             found = self._witness.differences()
@@ -114,6 +143,8 @@ class Soak:
 
         with self._workload.at_rest(), ExitStack() as approval:
             self._witness.wait_for_changes_since_the_promotion()
+            if self.agent.count("held"):
+                self._catch_up_on_half()
             approval.enter_context(self._witness.holds_approved())
             wait_for_value("what differs on the worker", differences, set(), PATIENCE)
             self.agent.wait_for_phase("Following", self._workload.active.name, PATIENCE)

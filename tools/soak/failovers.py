@@ -37,8 +37,10 @@ class Failovers:
         self._witness = witness
         self._random = random
         self._claim_times = itertools.count(1)
+        self._edits = itertools.count(1)
         self._claim = workload.active.claim()
         self.holds = 0  # Rollbacks that the agent said it held, summed over all switches.
+        self.early_reverts = 0  # Those that came too soon after a switch to be obeyed.
 
     def run(self, failover: "Failover") -> None:
         """Leaves the standby some changes behind, and then fails over to it."""
@@ -136,7 +138,6 @@ class Failovers:
                 until_the_switch.enter_context(self._workload.missing_from_the_standby(3))
                 self._linger()
             destination.thaw()
-            self._revert()
             self._wait_for_switch()
 
         # The source becomes a standby again, for the failovers to come.
@@ -150,9 +151,9 @@ class Failovers:
         versions = self._random.randint(2, _MOST_VERSIONS_MISSED)
         with workload.lock:
             workload.lag = _STALLED
-            deleted = workload.common_object()
+            deleted = workload.common_object(self._witness.revisions())
             workload.replace(deleted)
-            changed = workload.common_object()
+            changed = workload.common_object(self._witness.revisions())
             for _ in range(versions):
                 workload.write(changed)
         self._witness.wait_for(deleted, None)
@@ -165,14 +166,25 @@ class Failovers:
     def _promote(self) -> None:
         self._swap_roles()
         self._store_new_claim()
-        self._revert()
 
     def _revert(self) -> None:
-        """An emergency fix right behind the promotion. Its content is older, and it must arrive all the same."""
+        """A fix and its undoing, right behind the switch. That content is older, and must arrive all the same.
+
+        Until the agent has made sure that its copy of the hub is current, it cannot tell them from a replay, and holds.
+        Nothing shows when that is over, so there is one more try.
+        """
+        self._fix_and_undo()
+        if not self._witness.gets(REVERTED, FIRST_VALUE, within=ELECTION_TIMEOUT):
+            self.early_reverts += 1
+            self._fix_and_undo()
+            self._witness.wait_for(REVERTED, FIRST_VALUE)
+
+    def _fix_and_undo(self) -> None:
+        self._change_the_reverted_object()
         self._workload.active.put(REVERTED, FIRST_VALUE)
 
     def _change_the_reverted_object(self) -> None:
-        value = f"changed at {self._workload.revision}"
+        value = f"edit {next(self._edits)}"
         self._workload.active.put(REVERTED, value)
         self._witness.wait_for(REVERTED, value)
 
@@ -200,7 +212,7 @@ class Failovers:
 
     def _wait_for_switch(self) -> None:
         self._witness.wait_for(ORIGIN, self._workload.active.name)
-        self._witness.wait_for(REVERTED, FIRST_VALUE)
+        self._revert()
         self._workload.start_history()
         self.holds += self._agent.count("rollbacks")
 

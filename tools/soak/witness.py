@@ -16,7 +16,7 @@ PATIENCE = 60.0
 
 ORIGIN = "origin"  # On each hub, its value is that hub's name.
 CANARY = "canary"  # Never changes on a hub.
-REVERTED = "reverted"  # Each hub sets it back to FIRST_VALUE once it is promoted, and later changes it again.
+REVERTED = "reverted"  # Each promoted hub changes it, and having so caught up on it sets it back to FIRST_VALUE.
 FIRST_VALUE = "first"
 _MARKERS = (ORIGIN, CANARY, REVERTED)
 
@@ -57,6 +57,10 @@ class Witness:
     def wait_for(self, name: str, value: str | None) -> None:
         self._wait(lambda: self._values.get(name) == value, lambda: f"{name} is {self._values.get(name)}, not {value}")
 
+    def gets(self, name: str, value: str, within: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: self._values.get(name) == value, within)
+
     def wait_for_changes_since_the_promotion(self) -> None:
         """No hold may stop them, whatever the hub had before."""
         with self._workload.lock:
@@ -81,6 +85,10 @@ class Witness:
                     self.missed.deletions += name not in self._values
                     versions = sum(older >= revision for older in self._older[name])
                     self.missed.most_versions = max(self.missed.most_versions, versions)
+
+    def revisions(self) -> dict[str, int]:
+        with self._changed:
+            return self._items()
 
     def differences(self) -> set[str]:
         """The names under which the worker differs from the Active hub, which must be at rest."""

@@ -33,6 +33,7 @@ class Workload:
         self.stored: dict[Hub, dict[str, int]] = {active: {}, standby: {}}
         self.deleted: dict[str, int] = {}  # With the revision that last deleted each on an Active hub.
         self.written_since_promotion: dict[str, int] = {}
+        self.written_while_watched: set[str] = set()  # New content, so the Active hub has caught up on these.
         # Each object's contents on the Active hub, oldest first, for as long as the agent is known to be watching it.
         self.history: dict[str, list[Content]] = {}
         self._is_watched = False
@@ -73,6 +74,7 @@ class Workload:
     def end_history(self) -> None:
         with self.lock:
             self.history = {}
+            self.written_while_watched = set()
             self._is_watched = False
 
     def swap_roles(self) -> None:
@@ -97,11 +99,17 @@ class Workload:
                 self._store(hub, name, revision)
             self.down.remove(hub)
 
-    def common_object(self) -> str:
-        """One that is the same on both hubs, if there is any."""
+    def common_object(self, on_the_worker: dict[str, int]) -> str:
+        """One that the Active hub has caught up on, and that is the same on the standby if there is any such."""
         with self.lock:
-            active, standby = self.stored[self.active], self.stored[self.standby]
-            return self._random.choice([name for name in active if standby.get(name) == active[name]] or list(active))
+            synced = self.stored[self.active].items() & on_the_worker.items()
+            name, _ = self._random.choice(sorted(synced & self.stored[self.standby].items() or synced))
+            return name
+
+    def put_back(self, name: str, content: Content) -> None:
+        """Gives the Active hub a change that it has missed."""
+        with self.lock:
+            self._store(self.active, name, content)
 
     def change(self) -> None:
         with self.lock:
@@ -117,6 +125,8 @@ class Workload:
         with self.lock:
             self.revision += 1
             self.written_since_promotion[name] = self.revision
+            if self._is_watched:
+                self.written_while_watched.add(name)
             self._store_on_active(name, self.revision)
 
     def replace(self, name: str) -> None:
