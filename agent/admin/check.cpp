@@ -214,12 +214,11 @@ class Checkup {
     if (first_standby == hubs.size() || config_.sync.empty() || !worker_ || !is_sound("worker")) co_return;
 
     DryRun dry_run(session_, hubs);
-    const auto surveyed = co_await dry_run.run();
+    const auto ran = co_await dry_run.run();
     for (std::size_t hub = first_standby; hub < hubs.size(); ++hub) {
       const std::string& name = hubs_[hubs[hub]].name();
-      steps_.push_back(
-          surveyed ? check_content(dry_run.view(), hub, name)
-                   : Step{name, "content", Grade::failed, surveyed.error().message, "run `hubtether check` again"});
+      steps_.push_back(ran ? check_content(dry_run.view(), hub, name)
+                           : Step{name, "content", Grade::failed, ran.error().message, "run `hubtether check` again"});
     }
   }
 

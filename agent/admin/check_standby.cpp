@@ -23,7 +23,7 @@ struct Gap {
   std::size_t differing = 0;
 };
 
-// The survey follows hub 0. That is the Active, or `hub` itself if there is none.
+// The dry run follows hub 0. That is the Active, or `hub` itself if there is none.
 Gap gap_of(const plan::View& view, std::size_t hub) {
   Gap gap;
   for (const report::Difference& difference : report::differences_under(view, hub)) {

@@ -6,7 +6,7 @@
 
 namespace hubtether::admin {
 
-// `hub` is an index into the survey's hubs.
+// `hub` is an index into the dry run's hubs.
 Step check_content(const plan::View& view, std::size_t hub, const std::string& name);
 
 // KubeSlice's mirror updates only the objects that it made. So a hub that was once Active stays as it was left.

@@ -38,15 +38,15 @@ void Readers::visit_all(const Visit& each) const {
 class Dependencies::Input final : SourceCache::Listener {
  public:
   Input(Dependencies& owner, const rules::WatchSpec& spec)
-      : store(owner.source_caches_.get(spec, owner.hub_)), owner_(owner), spec_(spec), was_usable_(is_usable()) {
+      : cache(owner.source_caches_.get(spec, owner.hub_)), owner_(owner), spec_(spec), was_usable_(is_usable()) {
     if (was_usable_) refusal_ = refusal();
-    store->add_listener(*this);
+    cache->add_listener(*this);
   }
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
-  ~Input() override { store->remove_listener(*this); }
+  ~Input() override { cache->remove_listener(*this); }
 
-  CacheState state() const { return store->informer()->state(); }
+  CacheState state() const { return cache->informer()->state(); }
 
   // A hub in trouble fails some lists and not others. A rendering from the rest could undo what they had settled.
   bool is_usable() const {
@@ -58,7 +58,7 @@ class Dependencies::Input final : SourceCache::Listener {
   // collection can bring a new source, so only collections matter to a prune.
   bool may_hold_sources() const { return !only_for_report && spec_.name.empty(); }
 
-  const std::shared_ptr<SourceCache> store;
+  const std::shared_ptr<SourceCache> cache;
   Readers readers;
   bool only_for_report = true;
 
@@ -107,7 +107,7 @@ const SourceCache* Dependencies::read(Part& part, const rules::WatchSpec& spec, 
   input->only_for_report &= for_report;
   const bool usable = input->is_usable();
   input->readers.add(part, usable ? topic_of(selection.by, selection.value) : becomes_usable);
-  return usable ? input->store.get() : nullptr;
+  return usable ? input->cache.get() : nullptr;
 }
 
 void Dependencies::close_unread() {
@@ -137,28 +137,28 @@ bool Dependencies::is_blind() const {
 
 void Dependencies::request_proof(Sequence token) {
   for (const auto& [spec, input] : inputs_) {
-    if (input->may_hold_sources()) input->store->informer()->request_proof(token);
+    if (input->may_hold_sources()) input->cache->informer()->request_proof(token);
   }
 }
 
 Sequence Dependencies::proven() const {
   Sequence least = std::numeric_limits<Sequence>::max();
   for (const auto& [spec, input] : inputs_) {
-    if (input->may_hold_sources()) least = std::min(least, input->store->informer()->proven());
+    if (input->may_hold_sources()) least = std::min(least, input->cache->informer()->proven());
   }
   return least;
 }
 
 void Dependencies::start_rendering() {
-  for (const auto& [spec, input] : inputs_) input->store->start_rendering();
+  for (const auto& [spec, input] : inputs_) input->cache->start_rendering();
 }
 
 void Dependencies::pass_milestones() {
-  for (const auto& [spec, input] : inputs_) input->store->pass_milestones();
+  for (const auto& [spec, input] : inputs_) input->cache->pass_milestones();
 }
 
 bool Dependencies::shows_milestones() const {
-  return std::ranges::any_of(inputs_, [](const auto& input) { return input.second->store->shows_milestones(); });
+  return std::ranges::any_of(inputs_, [](const auto& input) { return input.second->cache->shows_milestones(); });
 }
 
 }  // namespace hubtether::engine

@@ -193,11 +193,11 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     const std::string key = *part.key;
     bool is_listed = false, exists = true;
     auto rendering = run(part, family.spec.kind + "/" + key.substr(key.find('/') + 1), [&] {
-      const SourceCache* store = collections_.read(part, family.spec, {By::nothing}, false);
-      is_set_aside_ = store == nullptr;
+      const SourceCache* cache = collections_.read(part, family.spec, {By::nothing}, false);
+      is_set_aside_ = cache == nullptr;
       if (is_set_aside_) return rules::Rendering();
       part.forget_reads();  // the rule's own part stands for its sources there
-      const rules::Collection found = store->select({By::name, key});
+      const rules::Collection found = cache->select({By::name, key});
       is_listed = found.ready();
       exists = !found.objects.empty();
       return exists ? family.render(*this, found.objects.front()) : rules::Rendering();
@@ -262,12 +262,12 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   // rules::Inputs
 
   const rules::Collection& select(const rules::WatchSpec& spec, const rules::Selection& selection) override {
-    const SourceCache* store = collections_.read(*current_, spec, selection, current_ == &report_);
-    is_set_aside_ |= store == nullptr;
-    if (store == nullptr) return answers_.emplace_back();
+    const SourceCache* cache = collections_.read(*current_, spec, selection, current_ == &report_);
+    is_set_aside_ |= cache == nullptr;
+    if (cache == nullptr) return answers_.emplace_back();
     const auto* source = current_ != &root_ && current_ != &report_ ? static_cast<SourcePart*>(current_) : nullptr;
     const bool is_its_own = source != nullptr && source->family->spec == spec;
-    return answers_.emplace_back(store->select(selection, is_its_own ? *source->key : std::string_view()));
+    return answers_.emplace_back(cache->select(selection, is_its_own ? *source->key : std::string_view()));
   }
 
   void for_each(const rules::WatchSpec& sources, RenderSource render) override {
@@ -275,9 +275,9 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     family.spec = sources;
     family.render = std::move(render);
     for (auto& [key, part] : family.parts) mark_stale(part);
-    const SourceCache* store = collections_.read(root_, sources, {By::nothing}, false);
-    is_set_aside_ |= store == nullptr;
-    for (const std::string& key : store != nullptr ? store->keys() : std::vector<std::string>())
+    const SourceCache* cache = collections_.read(root_, sources, {By::nothing}, false);
+    is_set_aside_ |= cache == nullptr;
+    for (const std::string& key : cache != nullptr ? cache->keys() : std::vector<std::string>())
       note_source(sources, key);
     unsettle();
   }

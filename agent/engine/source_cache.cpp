@@ -181,10 +181,10 @@ std::shared_ptr<SourceCache> SourceCaches::get(const rules::WatchSpec& spec, std
   if (spec.side == rules::Side::hub) return std::make_shared<SourceCache>(spec, informers_.get(spec, hub));
   std::erase_if(of_worker_, [](const auto& each) { return each.second.expired(); });
   std::weak_ptr<SourceCache>& known = of_worker_[spec];
-  if (auto store = known.lock()) return store;
-  auto store = std::make_shared<SourceCache>(spec, informers_.get(spec, hub));
-  known = store;
-  return store;
+  if (auto cache = known.lock()) return cache;
+  auto cache = std::make_shared<SourceCache>(spec, informers_.get(spec, hub));
+  known = cache;
+  return cache;
 }
 
 }  // namespace hubtether::engine
