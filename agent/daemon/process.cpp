@@ -2,12 +2,16 @@
 #include "hubtether/daemon/process.h"
 
 #include <malloc.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
+#include <chrono>
 #include <csignal>
+#include <cstddef>
 
 #include "hubtether/core/file.h"
+#include "hubtether/core/text.h"
 #include "hubtether/daemon/agent.h"
-#include "hubtether/daemon/systemd.h"
 #include "hubtether/net/http_server.h"
 #include "hubtether/runtime/posix.h"
 
@@ -15,6 +19,24 @@ namespace hubtether::daemon {
 namespace {
 
 constexpr Duration reload_spacing = 50ms;
+
+// The sd_notify protocol. Without NOTIFY_SOCKET it does nothing.
+void notify_systemd(const std::string& message) {
+  std::string path = environment("NOTIFY_SOCKET");
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.empty() || path.size() >= sizeof address.sun_path) return;
+  if (path[0] == '@') path[0] = '\0';  // the abstract namespace
+  path.copy(address.sun_path, path.size());
+  const Descriptor sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  sendto(sender.get(), message.data(), message.size(), MSG_NOSIGNAL, reinterpret_cast<const sockaddr*>(&address),
+         static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size()));
+}
+
+// The RELOADING=1 message, with the timestamp that Type=notify-reload needs.
+std::string reloading_message() {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return "RELOADING=1\nMONOTONIC_USEC=" + std::to_string(now / std::chrono::microseconds(1));
+}
 
 // The config file and the kubeconfigs that it names, since they hold endpoints.
 std::vector<FileStamp> stamps_of(const std::string& path, const config::Config& config) {
