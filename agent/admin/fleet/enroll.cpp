@@ -10,9 +10,7 @@
 #include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
-#include "hubtether/fleet/claims.h"
-#include "hubtether/fleet/grants.h"
-#include "hubtether/fleet/worker_files.h"
+#include "hubtether/fleet/enrollment.h"
 #include "hubtether/state/store.h"
 
 namespace hubtether::admin {

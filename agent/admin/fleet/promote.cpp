@@ -3,7 +3,6 @@
 
 #include "../claims.h"
 #include "hubtether/admin/fleet.h"
-#include "hubtether/fleet/claims.h"
 #include "hubtether/kube/watcher.h"
 
 namespace hubtether::admin {

@@ -3,7 +3,6 @@
 #include "account.h"
 #include "hubtether/admin/fleet.h"
 #include "hubtether/core/marks.h"
-#include "hubtether/fleet/claims.h"
 
 namespace hubtether::admin {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "hubtether/admin/fleet_session.h"
-#include "hubtether/fleet/moves.h"
+#include "hubtether/fleet/claims.h"
 
 namespace hubtether::admin {
 

@@ -1,10 +1,10 @@
-// The files that `enroll` leaves for one worker. Pure.
+// The files and the rights that `enroll` gives one worker. Pure.
 #pragma once
 
 #include <map>
 
 #include "hubtether/fleet/fleet_file.h"
-#include "hubtether/rules/rule.h"
+#include "hubtether/rbac/grants.h"
 
 namespace hubtether::fleet {
 
@@ -16,5 +16,11 @@ inline std::string token_file(const std::string& hub) { return hub + "/token"; }
 // a hub that is down.
 std::map<std::string, std::string> files_for(const FleetFile& file, const config::Config& config,
                                              const std::vector<rules::HubAccess>& hubs, const rules::HubAccess& worker);
+
+std::vector<rbac::Grant> grants_for(const FleetFile& file, const config::Config& config, rules::Side side,
+                                    const rbac::Discovery& discovery, bool renews);
+
+// What on a hub every worker can reach, for people. RBAC knows names and namespaces, and no label selectors.
+std::vector<std::string> shared_by_all(const FleetFile& file, const rbac::Discovery& discovery);
 
 }  // namespace hubtether::fleet
