@@ -90,7 +90,7 @@ Task<Result<kube::Resource>> Cluster::discover(std::string api_version, std::str
 
 Task<std::vector<rbac::Grant>> Cluster::grants_needed(const config::Config& config, rules::Side side,
                                                       std::optional<kube::ServiceAccount> renewing) {
-  const kube::Client::Lookup lookup{config.election.timeout};
+  const kube::Lookup lookup{config.election.timeout};
   rbac::Discovery discovery;
   for (const rbac::Kind& kind : rbac::kinds_needed(config, side)) {
     const auto known = co_await client_.discover(kind.first, kind.second, {}, lookup);

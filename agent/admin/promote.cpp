@@ -17,7 +17,7 @@ Task<Result<std::vector<ClaimWrite>>> records_on(kube::Client& client, const con
     return Result<>();
   };
   if (all) {
-    const kube::Client::Lookup lookup{config.election.timeout};
+    const kube::Lookup lookup{config.election.timeout};
     const auto resource = co_await client.discover(config.record.api_version, config.record.kind, {}, lookup);
     if (!resource) co_return fail(resource.error());
     const kube::ListOptions options{.page_timeout = page_timeout};

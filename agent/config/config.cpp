@@ -1,6 +1,7 @@
 #include "hubtether/config/config.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "hubtether/core/text.h"
 
@@ -28,10 +29,7 @@ Result<kube::Access> Config::worker_access() const {
 bool Config::renews_a_hub_token() const { return std::ranges::any_of(hubs, &Hub::renew); }
 
 std::string with_worker(std::string text, const std::string& worker) {
-  for (auto found = text.find(worker_variable); found != std::string::npos;
-       found = text.find(worker_variable, found + worker.size())) {
-    text.replace(found, worker_variable.size(), worker);
-  }
+  boost::replace_all(text, worker_variable, worker);
   return text;
 }
 

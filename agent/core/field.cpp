@@ -11,13 +11,6 @@ namespace hubtether {
 
 using Kind = YamlNode::Kind;
 
-Result<Url> parse_endpoint(std::string_view text) {
-  auto url = parse_url(text);
-  if (url && url->scheme != "https") return fail("must start with https://");
-  if (url && !url->userinfo.empty()) return fail("may not hold a user or a password");
-  return url;
-}
-
 void Field::refuse(const std::string& why) const {
   throw Mistake(fmt::format("{}:{}: {}{}", *file_, line_, path_.empty() ? "" : path_ + ": ", why));
 }
@@ -83,8 +76,6 @@ std::string Field::text_where(bool (*valid)(std::string_view), const char* what,
   return value;
 }
 
-Json Field::value() const { return node_ == nullptr ? Json() : to_value(*node_); }
-
 std::string Field::path() const { return beside(*file_, text()); }
 
 bool Field::flag() const {
@@ -118,7 +109,12 @@ std::size_t Field::choice(const std::vector<std::string>& words, std::size_t fal
   return found - words.begin();
 }
 
-Url Field::endpoint() const { return check(parse_endpoint(required().text())); }
+Url Field::endpoint() const {
+  Url url = check(parse_url(required().text()));
+  if (url.scheme != "https") refuse("must start with https://");
+  if (!url.userinfo.empty()) refuse("may not hold a user or a password");
+  return url;
+}
 
 std::optional<Url> Field::proxy() const {
   if (text().empty()) return std::nullopt;

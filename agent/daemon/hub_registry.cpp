@@ -39,6 +39,4 @@ void HubRegistry::keep_reading(const config::Hub& hub, hub::Reading reading) {
   readings_[hub.access.route.endpoint.str()] = std::move(reading);
 }
 
-void HubRegistry::forget_readings() { record_.reset(); }
-
 }  // namespace hubtether::daemon

@@ -70,8 +70,6 @@ Reports::Reports(const config::Config& config, const HubRegistry::CredentialsByN
   scope_.spawn(follow_status());
 }
 
-void Reports::changed() { changed_.notify(); }
-
 Task<> Reports::follow_status() {
   // A new session knows nothing yet, and its predecessor may have reported a moment ago.
   co_await runtime::sleep(look_spacing, scope_.token());

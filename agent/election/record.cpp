@@ -24,6 +24,17 @@ Json annotated_claim(const Json& object) {
   return parse_json(text_at(object, "metadata", "annotations", marks::claim)).value_or(Json());
 }
 
+Relocation parse_relocation(const std::string& value) {
+  using Stage = Relocation::Stage;
+  const auto parts = split(value, '/');
+  Relocation relocation{.name = shorten(parts[0], max_field)};
+  if (parts.size() != 2 || parts[0].empty()) return relocation;
+  if (parts[1] == "outgoing") relocation.stage = Stage::outgoing;
+  if (parts[1] == "incoming") relocation.stage = Stage::incoming;
+  if (parts[1] == "complete") relocation.stage = Stage::complete;
+  return relocation;
+}
+
 }  // namespace
 
 bool Claim::beats(const Claim& other) const {
@@ -57,17 +68,6 @@ Json to_json(const Claim& claim) {
 WallTime date_after(std::optional<WallTime> newest, WallTime now) {
   const std::int64_t last = parse_time("9999-12-31T23:59:59Z")->seconds;  // that can be written
   return {newest ? std::clamp(newest->seconds + 1, now.seconds, last) : now.seconds};
-}
-
-Relocation parse_relocation(const std::string& value) {
-  using Stage = Relocation::Stage;
-  const auto parts = split(value, '/');
-  Relocation relocation{.name = shorten(parts[0], max_field)};
-  if (parts.size() != 2 || parts[0].empty()) return relocation;
-  if (parts[1] == "outgoing") relocation.stage = Stage::outgoing;
-  if (parts[1] == "incoming") relocation.stage = Stage::incoming;
-  if (parts[1] == "complete") relocation.stage = Stage::complete;
-  return relocation;
 }
 
 Record Record::essence() const {

@@ -34,8 +34,6 @@ void Dispatcher::start_jobs() {
   }
 }
 
-void Dispatcher::leave_hub() { hub_writes_.emplace(scope_); }
-
 bool Dispatcher::idle() const { return std::ranges::all_of(throttles_, &plan::Throttle::idle); }
 
 Answer Dispatcher::admit(const plan::FenceToken& token) const {

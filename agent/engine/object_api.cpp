@@ -12,7 +12,7 @@ std::string as_agent() { return std::string("?fieldManager=") + marks::field_man
 }  // namespace
 
 Task<Result<>> ObjectApi::resolve() {
-  const kube::Client::Lookup lookup{.any_spelling = job().desired && job().desired->mode == rules::Mode::patch};
+  const kube::Lookup lookup{.any_spelling = job().desired && job().desired->mode == rules::Mode::patch};
   auto resource = co_await client_.discover(job().api_version, job().key.kind, stop_, lookup);
   if (!resource) co_return fail(resource.error());
   resource_ = std::move(*resource);
@@ -54,8 +54,6 @@ Conditional ObjectApi::conditional_call(Json steps) const {
 bool ObjectApi::has_content_of(const Json& other) const {
   return apply::content_digest(object(), *job().desired) == apply::content_digest(other, *job().desired);
 }
-
-bool ObjectApi::holds_secrets() const { return assignment_.owner.is_secret(job().key, assignment_.rule_name); }
 
 Task<Result<Json>> ObjectApi::send(kube::Call call) {
   remarks_ = {};

@@ -95,9 +95,6 @@ void HubMonitor::note(const Json& object, bool deleted) {
   callbacks_.watched(record);
 }
 
-void HubMonitor::list_started(const kube::Resource& /*resource*/) { watched_.clear(); }
-void HubMonitor::listed(Json object) { note(object, false); }
-
 void HubMonitor::list_finished(const std::string& /*version*/) {
   watching_ = true;
   if (!watch_agrees()) read_now();

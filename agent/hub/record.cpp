@@ -19,7 +19,7 @@ Reading failed_reading(Error error) {
 
 Task<Result<std::vector<Json>>> find_records(kube::Client& hub, const kube::Query& record, Duration timeout,
                                              Stop stop) {
-  const kube::Client::Lookup lookup{.timeout = timeout, .urgent = true};
+  const kube::Lookup lookup{.timeout = timeout, .urgent = true};
   const auto resource = co_await hub.discover(record.api_version, record.kind, stop, lookup);
   if (!resource) co_return fail(resource.error());
   if (resource->namespaced && record.ns.empty()) co_return fail(record.kind + " is namespaced: set cluster.namespace");

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <iomanip>
 #include <sstream>
 
@@ -60,10 +61,7 @@ const Json* resource_of(const Json& listing, const std::string& kind, bool any_s
 }
 
 void blank_out(std::string& text, const std::string& secret) {
-  if (secret.size() < 8) return;
-  for (auto found = text.find(secret); found != std::string::npos; found = text.find(secret, found + 1)) {
-    text.replace(found, secret.size(), "***");
-  }
+  if (secret.size() >= 8) boost::replace_all(text, secret, "***");
 }
 
 }  // namespace
@@ -178,10 +176,6 @@ Task<Result<>> Client::stream(Call call, net::Stream stream, Stop stop) {
   };
   const auto body = co_await send(std::move(call), {.stream = std::move(stream)}, stop);
   co_return body.map([](const std::string&) {});
-}
-
-Task<Result<Resource>> Client::discover(std::string api_version, std::string kind, Stop stop) {
-  return discover(std::move(api_version), std::move(kind), std::move(stop), Lookup());
 }
 
 Task<Result<Resource>> Client::discover(std::string api_version, std::string kind, Stop stop, Lookup lookup) {

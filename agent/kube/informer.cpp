@@ -27,8 +27,6 @@ void Informer::subscribe(Subscriber& subscriber) {
   subscribers_.push_back(&subscriber);
 }
 
-void Informer::unsubscribe(Subscriber& subscriber) { std::erase(subscribers_, &subscriber); }
-
 void Informer::watch_for_restores(HighWater& high_water, std::function<void()> restored) {
   high_water_ = &high_water;
   restored_ = std::move(restored);
@@ -205,12 +203,5 @@ Task<> Informer::prove(Stop stop) {
     if (!caught_up) co_await runtime::sleep(runtime::jitter(0s, backoff(failures, first_retry_, 5s)), stop);
   }
 }
-
-Subscription::Subscription(std::shared_ptr<Informer> informer, Informer::Subscriber& subscriber)
-    : informer_(std::move(informer)), subscriber_(subscriber) {
-  informer_->subscribe(subscriber_);
-}
-
-Subscription::~Subscription() { informer_->unsubscribe(subscriber_); }
 
 }  // namespace hubtether::kube

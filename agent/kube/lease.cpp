@@ -36,10 +36,6 @@ Lease::Lease(Client& worker, std::string ns, Callbacks callbacks, Scope& parent)
   scope_.spawn(watch(worker_, {leases.api_version, leases.kind, ns_, "", name}, *this, local_retry, scope_.token()));
 }
 
-const std::string& Lease::uid() const { return uid_of(stored()); }
-
-const std::string& Lease::holder_note() const { return text_at(stored(), "metadata", "annotations", note_annotation); }
-
 const Json& Lease::stored() const {
   static const Json none;
   return find(name) != nullptr ? *find(name) : none;

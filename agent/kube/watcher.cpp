@@ -56,7 +56,7 @@ class Watcher {
 
   Task<State> discover() {
     attempt_started_ = runtime::now();
-    const Client::Lookup lookup{.any_spelling = query_.any_spelling};
+    const Lookup lookup{.any_spelling = query_.any_spelling};
     auto resource = co_await client_.discover(query_.api_version, query_.kind, stop_, lookup);
     if (!resource) co_return interrupt(resource.error());
     resource_ = std::move(*resource);

@@ -31,6 +31,17 @@ Desired entry(Side side, const Json& object, const Json& body, Mode mode, std::s
           .source = std::move(source)};
 }
 
+Json portable_metadata(const Json& object) {
+  Json metadata = {{"name", name_of(object)}};
+  if (!namespace_of(object).empty()) metadata["namespace"] = namespace_of(object);
+  for (const char* section : {"labels", "annotations"}) {
+    for (const auto& [key, value] : members(at(object, "metadata", section))) {
+      if (!is_bookkeeping(key)) metadata[section][key] = value;
+    }
+  }
+  return metadata;
+}
+
 }  // namespace
 
 bool is_relocating(const Json& object) { return at(object, "metadata", "annotations").contains(marks::relocate); }
@@ -52,17 +63,6 @@ Json projection(Json object, const std::vector<std::string>& fields) {
     if (const Json::json_pointer pointer(field); object.contains(pointer)) kept[pointer] = std::move(object[pointer]);
   }
   return kept;
-}
-
-Json portable_metadata(const Json& object) {
-  Json metadata = {{"name", name_of(object)}};
-  if (!namespace_of(object).empty()) metadata["namespace"] = namespace_of(object);
-  for (const char* section : {"labels", "annotations"}) {
-    for (const auto& [key, value] : members(at(object, "metadata", section))) {
-      if (!is_bookkeeping(key)) metadata[section][key] = value;
-    }
-  }
-  return metadata;
 }
 
 Json portable(Json object) {

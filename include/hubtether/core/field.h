@@ -27,7 +27,7 @@ class Field {
   const Field& required() const;
   const Field& only(const std::vector<std::string>& keys) const;  // refuses any other key
   std::vector<Field> items() const;
-  Json value() const;  // whatever its shape
+  Json value() const { return node_ == nullptr ? Json() : to_value(*node_); }  // whatever its shape
 
   // Each of these gives the fallback when the field is absent.
   std::string text(const std::string& fallback = "") const;
@@ -69,7 +69,5 @@ auto read_yaml(const std::string& file, std::string_view text, Read read) -> Res
     return fail(mistake.what());
   }
 }
-
-Result<Url> parse_endpoint(std::string_view text);
 
 }  // namespace hubtether

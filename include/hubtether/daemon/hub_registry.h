@@ -21,7 +21,7 @@ class HubRegistry {
   // The wait for the hubs begins when a session first asks them, which it does only once it has loaded the state.
   void note_asked(MonoTime when) { asked_at_ = asked_at_.value_or(when); }
   void keep_reading(const config::Hub& hub, hub::Reading reading);
-  void forget_readings();
+  void forget_readings() { record_.reset(); }
 
  private:
   Scope scope_;

@@ -14,8 +14,8 @@ class Reports {
   Reports(const config::Config& config, const HubRegistry::CredentialsByName& credentials, const net::Dialer& dial,
           std::function<Status()> status, Scope& parent);
 
-  void changed();   // the phase or a verdict
-  void sign_off();  // the agent is stopping
+  void changed() { changed_.notify(); }  // the phase or a verdict
+  void sign_off();                       // the agent is stopping
   // Must end before this is destroyed. It waits a moment for a sign-off to be written.
   Task<> close();
 

@@ -31,8 +31,6 @@ struct Relocation {
   bool operator==(const Relocation&) const = default;
 };
 
-Relocation parse_relocation(const std::string& value);
-
 struct Record {
   std::optional<Claim> field_claim;       // status.activeController
   std::optional<Claim> annotation_claim;  // for kinds without that field

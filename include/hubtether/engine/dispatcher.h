@@ -22,7 +22,7 @@ class Dispatcher {
 
   void start_jobs();
   void gate_moved() { gate_moved_.notify(); }
-  void leave_hub();  // calls off the writes to it, as it may well be hanging
+  void leave_hub() { hub_writes_.emplace(scope_); }  // calls off the writes to it, as it may well be hanging
   bool idle() const;
   WriteLog& log() { return log_; }
 

@@ -40,8 +40,8 @@ class HubMonitor final : kube::WatchHandler {
   void compare_with_watch(const Reading& reading);
   void note(const Json& object, bool deleted);
 
-  void list_started(const kube::Resource& resource) override;
-  void listed(Json object) override;
+  void list_started(const kube::Resource& /*resource*/) override { watched_.clear(); }
+  void listed(Json object) override { note(object, false); }
   void list_finished(const std::string& version) override;
   void changed(Json object, bool deleted) override;
   void interrupted(const Error& why) override;

@@ -53,6 +53,12 @@ struct Call {
 // A forced server-side apply. Unlike a POST, it lets RBAC narrow the right to create by the object's name.
 Call apply_call(const Resource& resource, const std::string& ns, const Json& object, const std::string& manager);
 
+struct Lookup {
+  Duration timeout = 10s;
+  bool urgent = false;
+  bool any_spelling = false;  // the kind may be in any case, a plural or a short name, as for kubectl
+};
+
 // Must outlive its requests.
 class Client {
  public:
@@ -65,14 +71,8 @@ class Client {
   // A GET whose body goes to `stream` as it arrives.
   Task<Result<>> stream(Call call, net::Stream stream, Stop stop);
 
-  struct Lookup {
-    Duration timeout = 10s;
-    bool urgent = false;
-    bool any_spelling = false;  // the kind may be in any case, a plural or a short name, as for kubectl
-  };
   // Asks about one group version only, so a dead aggregated API affects only its own kinds. Answers are kept.
-  Task<Result<Resource>> discover(std::string api_version, std::string kind, Stop stop, Lookup lookup);
-  Task<Result<Resource>> discover(std::string api_version, std::string kind, Stop stop);
+  Task<Result<Resource>> discover(std::string api_version, std::string kind, Stop stop, Lookup lookup = {});
   void forget(const Resource& resource) { resources_.erase({resource.api_version, resource.kind}); }
 
   // Closes every connection, and has each watch checked against a list. A response that is arriving continues until it

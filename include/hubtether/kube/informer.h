@@ -29,7 +29,7 @@ class Informer final : WatchHandler {
 
   // The informer keeps no objects, so it lists again for a subscriber that comes late.
   void subscribe(Subscriber& subscriber);
-  void unsubscribe(Subscriber& subscriber);
+  void unsubscribe(Subscriber& subscriber) { std::erase(subscribers_, &subscriber); }
 
   CacheState state() const;
 
@@ -93,10 +93,13 @@ class Informer final : WatchHandler {
 // Holds an informer, and stays subscribed to it, for as long as it lives.
 class Subscription {
  public:
-  Subscription(std::shared_ptr<Informer> informer, Informer::Subscriber& subscriber);
+  Subscription(std::shared_ptr<Informer> informer, Informer::Subscriber& subscriber)
+      : informer_(std::move(informer)), subscriber_(subscriber) {
+    informer_->subscribe(subscriber_);
+  }
   Subscription(const Subscription&) = delete;
   Subscription& operator=(const Subscription&) = delete;
-  ~Subscription();
+  ~Subscription() { informer_->unsubscribe(subscriber_); }
 
   Informer* operator->() const { return informer_.get(); }
 

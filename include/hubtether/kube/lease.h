@@ -29,8 +29,8 @@ class Lease final : Cache<Json> {
   void renew_soon();  // the note has changed
 
   const LeaseClock& clock() const { return clock_; }
-  const std::string& uid() const;  // empty while there is no Lease
-  const std::string& holder_note() const;
+  const std::string& uid() const { return uid_of(stored()); }  // empty while there is no Lease
+  const std::string& holder_note() const { return text_at(stored(), "metadata", "annotations", note_annotation); }
   const std::string& problem() const { return problem_; }  // why the Lease cannot be read or written
 
  private:

@@ -20,7 +20,6 @@ Json projection(Json object, const std::vector<std::string>& fields);
 // Drops what belongs to one cluster: status, all metadata but name, namespace, labels and annotations, and the labels
 // and annotations of this agent, of kubectl and of the hubs' mirror. Folds a Secret's stringData into its data.
 Json portable(Json object);
-Json portable_metadata(const Json& object);
 
 // An entry that owns `object`, in the wave that its kind needs.
 Desired own(Side side, const Json& object, std::string source);
