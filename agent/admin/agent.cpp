@@ -5,11 +5,8 @@
 #include "hubtether/state/request.h"
 
 namespace hubtether::admin {
-namespace {
 
 constexpr Duration answer_timeout = 20s;  // longer than a Lease takes to change hands
-
-}  // namespace
 
 Task<Result<RequestAnswer>> submit(Session& session, std::string type, Json data) {
   kube::Client& worker = session.worker->client();

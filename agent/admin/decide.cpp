@@ -1,5 +1,4 @@
 // `approve` and `disown`. A request names holds by their ids, so it decides on just what the operator saw.
-#include <fmt/core.h>
 
 #include <algorithm>
 

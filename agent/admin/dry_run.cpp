@@ -8,11 +8,8 @@
 #include "hubtether/state/tokens.h"
 
 namespace hubtether::admin {
-namespace {
 
 constexpr Duration listing_timeout = 2min;
-
-}  // namespace
 
 DryRun::DryRun(Session& session, std::vector<std::size_t> hubs)
     : session_(session), hubs_(std::move(hubs)), scope_(session.scope), shut_(hubs_.size()) {}

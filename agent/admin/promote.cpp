@@ -2,7 +2,6 @@
 
 #include "claims.h"
 #include "hubtether/hub/record.h"
-#include "hubtether/rules/objects.h"
 #include "hubtether/state/store.h"
 
 namespace hubtether::admin {

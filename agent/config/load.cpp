@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "hubtether/core/file.h"
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"

@@ -1,6 +1,5 @@
 #include "hubtether/core/field_path.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "hubtether/core/text.h"

@@ -5,14 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <memory>
 
 namespace hubtether {
-namespace {
 
 constexpr int gzip_wrapper = 16;
-
-}  // namespace
 
 std::string gzip(std::string_view plain) {
   // zlib clears its tables first, and the full-sized ones take longer than a short text does.

@@ -1,7 +1,6 @@
 #include "hubtether/core/names.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "hubtether/core/digest.h"
 #include "hubtether/core/text.h"

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "hubtether/state/request.h"
 
 namespace hubtether::daemon {

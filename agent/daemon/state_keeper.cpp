@@ -4,12 +4,9 @@
 #include "hubtether/core/planted.h"
 
 namespace hubtether::daemon {
-namespace {
 
 constexpr Duration unhurried_spacing = 1s, flush_timeout = 1s;
 constexpr Duration longest_lag = 10s;
-
-}  // namespace
 
 StateKeeper::StateKeeper(kube::Client& worker, std::string ns, plan::Gate& gate, Callbacks callbacks, Scope& parent)
     : store_(worker, std::move(ns)), gate_(gate), callbacks_(std::move(callbacks)), scope_(parent) {}

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "hubtether/core/text.h"
 #include "hubtether/core/url.h"
 
 namespace hubtether::election {

@@ -1,14 +1,10 @@
 #include "facts.h"
 
 #include "hubtether/core/field_path.h"
-#include "hubtether/core/object.h"
 
 namespace hubtether::engine {
-namespace {
 
 constexpr Topic credentials_topic = 0;
-
-}  // namespace
 
 const Json& Facts::ask(Part& part, const std::string& name, const std::function<Json()>& now) {
   const Topic topic = std::hash<std::string>()(name);

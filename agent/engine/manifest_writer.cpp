@@ -5,11 +5,8 @@
 #include "hubtether/core/text.h"
 
 namespace hubtether::engine {
-namespace {
 
 constexpr int max_amendments = 10;  // each deals with all the faults of one kind that the server names
-
-}  // namespace
 
 // After a refusal. True if the manifest has changed, and is worth another try.
 Task<bool> ManifestWriter::amend() {

@@ -5,7 +5,6 @@
 #include <deque>
 
 #include "facts.h"
-#include "hubtether/core/object.h"
 #include "hubtether/runtime/breather.h"
 #include "report_schedule.h"
 

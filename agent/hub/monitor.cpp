@@ -1,11 +1,8 @@
 #include "hubtether/hub/monitor.h"
 
 namespace hubtether::hub {
-namespace {
 
 constexpr Duration longest_retry = 9s;  // with jitter, under 10 s
-
-}  // namespace
 
 Duration first_retry(Duration poll_interval) { return std::clamp<Duration>(poll_interval / 2, 100ms, 5s); }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::hub {

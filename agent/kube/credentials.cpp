@@ -5,14 +5,11 @@
 #include "hubtether/core/text.h"
 
 namespace hubtether::kube {
-namespace {
 
 // A certificate and its key may be replaced one after the other, so the old pair is used for this long.
 constexpr Duration swap_grace = 2s;
 // Two writes within one tick of the file system's clock have the same timestamp.
 constexpr Duration reread_every = 30s;
-
-}  // namespace
 
 Credentials::Credentials(Access access, Scope& parent)
     : access_(std::move(access)), scope_(parent), renewal_(access_.renewal) {}

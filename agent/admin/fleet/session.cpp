@@ -3,11 +3,8 @@
 #include <algorithm>
 
 namespace hubtether::admin {
-namespace {
 
 constexpr Duration shortest_probe = 3s;  // a hub that is taken for dead is left out of a promotion
-
-}  // namespace
 
 Duration FleetSession::probe_timeout() const { return std::max(config.election.timeout, shortest_probe); }
 

@@ -1,7 +1,5 @@
 // Folds each patch into the object that some set applies, or else makes it an entry of its own.
-#include <algorithm>
 
-#include "hubtether/core/names.h"
 #include "hubtether/rules/kinds.h"
 #include "hubtether/rules/manifests.h"
 #include "hubtether/rules/objects.h"

@@ -1,8 +1,6 @@
 // Notices that a server was restored from a backup: a version goes backwards. Pure.
 #pragma once
 
-#include <optional>
-
 #include "hubtether/kube/fingerprint.h"
 
 namespace hubtether::kube {
