@@ -48,13 +48,13 @@ class Targets::Watch final : kube::Informer::Subscriber {
       const auto kind = std::pair(group_of(resource.api_version), resource.kind);
       if (targets_.namespaced_.insert_or_assign(kind, resource.namespaced).second) ++targets_.lists_;
     }
-    list_began_ = objects().begin_list(spec_);
+    list_began_ = objects().next_sequence();
   }
 
-  void listed(Json object) override { objects().set_live(spec_.side, object); }
+  void listed(Json object) override { objects().set_live(spec_.side, object, list_began_); }
 
   void list_finished() override {
-    objects().end_list(spec_, is_exhaustive(spec_), list_began_);
+    objects().end_list(spec_, is_exhaustive(spec_), informer_->version(), list_began_);
     ++targets_.lists_;
   }
 

@@ -114,9 +114,10 @@ bool RollbackGuard::is_current(const Entry& entry, Sequence since) const {
   return true;
 }
 
-bool RollbackGuard::is_worker_listed(const Entry& entry) const {
+bool RollbackGuard::is_comparable(const Entry& entry) const {
   const auto* target = view_.caches.target_of(entry.first);
-  return is_edit(entry) || (target != nullptr && target->second.state.whole());
+  if (is_edit(entry)) return objects_.wanted(entry) != nullptr || is_current(entry, 0);
+  return target != nullptr && target->second.state.whole();
 }
 
 bool RollbackGuard::note(Entry& entry, bool is_being_written, MonoTime now) {
@@ -126,12 +127,13 @@ bool RollbackGuard::note(Entry& entry, bool is_being_written, MonoTime now) {
   history.departures.reset();
   if (!is_concern) return false;
 
-  const bool was_behind = is_behind(entry), can_compare = !is_being_written && is_worker_listed(entry);
+  const bool was_behind = is_behind(entry), can_compare = !is_being_written && is_comparable(entry);
   evidence_.recognise(entry);
   if (can_compare) note_worker(entry);
   for (const Departure& left : departures) {
     if (left.hub != objects_.followed()) continue;
     history.was_left |= left.content.id == history.content.id;
+    history.was_compared |= history.was_left;
     if (left.content.id != history.content.id) evidence_.add_older(entry, left.content);
   }
   if (can_compare) {
@@ -159,7 +161,8 @@ void RollbackGuard::note_worker(Entry& entry) {
   if (!history.is_loaded) {
     const Tombstone* tombstone = evidence_.find(entry);
     history.content.id = is_marked || tombstone == nullptr ? marked : tombstone->current;
-    if (tombstone != nullptr && tombstone->has_gap) history.behind_gap.set().reset(*objects_.followed());
+    if (tombstone != nullptr && tombstone->has_gap)
+      history.behind_gap.set().set(*objects_.followed(), after_switch_ && is_behind(entry));
     // A status is stored after it is written. So one that is not what was stored may be from just before a crash.
     const DesiredObject* wanted = objects_.wanted(entry);
     if (wanted != nullptr && wanted->mode == Mode::edit && wanted->content.id == history.content.id &&
@@ -245,7 +248,7 @@ void RollbackGuard::note_followed_hub(Entry& entry, const std::vector<Departure>
     history.was_left = false;
   }
   if (is_equal || (history.is_current && !history.caught_up)) {
-    history.was_compared |= history.is_current;
+    history.was_compared = true;
     history.from_list = false;
   }
 }

@@ -172,7 +172,7 @@ void Planner::start_batch(MonoTime now) {
     const Key first{change == table::Caches::Change::everything ? Side::worker : Side::hub};
     for (auto entry = entries.lower_bound(first); entry != entries.end(); ++entry) objects_.mark_dirty(*entry);
   }
-  if (change == table::Caches::Change::orphans) guard_.look_again();
+  if (change >= table::Caches::Change::orphans) guard_.look_again();
   const bool has_holds = !holds_.empty() || holds_.ledger().hold_all || !guard_.is_idle();
   if (change >= table::Caches::Change::orphans && (pruner_.has_orphans() || has_holds)) review_now(now);
 
@@ -256,6 +256,7 @@ std::optional<Job> Planner::next_job(const std::function<bool(Lane)>& has_room) 
     if (const ObjectVerdict verdict = reconcile(view_, *entry); verdict.action) {
       Job job = job_for(view_, *entry, *verdict.action, {*objects_.followed(), *verdict.rule});
       job.term = term_;
+      job.started = objects_.next_sequence();
       if (job.action == Action::write) job.replaced = guard_.lineage_for(*entry);
       return job;
     }
@@ -308,24 +309,19 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
     holds_.forget(holds::object_id(job.live->uid));
     guard_.disowned(entry);
     state.orphan.reset();
-    if (same_object && !is_later(state.live->version, version_of(result.object))) state.live->owned = false;
+    if (same_object && state.live->version == version_of(result.object)) state.live->owned = false;
   }
 }
 
-// What a watch has said since the job began is newer than anything that the job saw, unless the job wrote.
 void Planner::note_object(Entry& entry, const Job& job, const JobResult& result) {
-  const ObjectState& state = entry.second;
-  const bool watch_spoke = state.changed > job.fence.received;
-  if (job.key.subresource.empty() && !result.object.is_null() && (state.live || !watch_spoke)) {
-    const bool meets =
-        result.outcome && job.action == Action::write && (result.wrote || job.desired->mode != Mode::create_only);
-    objects_.set_live(entry, result.object, meets ? job.desired.get() : nullptr);
-    const auto* target = caches_.target_of(job.key);
-    const bool unwatched = !state.live->owned && (target == nullptr || !target->second.exhaustive);
-    if (unwatched) objects_.clear_live(entry);
-  } else if (result.absent && !watch_spoke) {
-    objects_.clear_live(entry);
-  }
+  if (!job.key.subresource.empty() || (result.object.is_null() && !result.absent)) return;
+  const bool meets =
+      result.outcome && job.action == Action::write && (result.wrote || job.desired->mode != Mode::create_only);
+  objects_.set_answer(entry, result.object, meets ? job.desired.get() : nullptr, job.started);
+  // No watch would show that it has gone.
+  const auto* target = caches_.target_of(job.key);
+  const auto& live = entry.second.live;
+  if (live && !live->owned && (target == nullptr || !target->second.exhaustive)) objects_.clear_live(entry);
 }
 
 void Planner::note_write(Entry& entry, const Job& job, const JobResult& result, MonoTime now) {

@@ -160,7 +160,9 @@ ObjectVerdict reconcile(const View& view, const Entry& entry) {
   }
   if (verdict.rule && view.objects.lacks_key(entry) && verdict.state != State::synced)
     return {verdict.rule, State::failed, std::nullopt, view.objects.owner().key_error};
-  if (verdict.rule && !verdict.action && state.standing() != nullptr && state.live->has_plain_hashes) {
+  const DesiredObject* wanted = view.objects.wanted(entry);
+  if (verdict.rule && !verdict.action && state.standing() != nullptr && state.live->has_plain_hashes &&
+      (wanted == nullptr || !rules::is_at_rest(wanted->mode))) {
     verdict.action = Action::rekey;
     return verdict;
   }

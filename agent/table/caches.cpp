@@ -22,6 +22,7 @@ void raise(Change& change, Change to) { change = std::max(change, to); }
 void Caches::set_state(Origin origin, const CacheState& state) {
   CacheState& known = rules_[origin.hub][origin.rule].state;
   raise(changes_[origin.hub], between(known, state));
+  if (!known.whole() && state.whole()) note_for_all(Change::everything);  // a standby may have caught up
   known = state;
 }
 

@@ -101,7 +101,10 @@ DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, std:
 // What a hub does once it no longer speaks for this worker says nothing about the worker's objects.
 void ObjectTable::note_departure(ObjectState& state, const HubDesired& leaving, bool watched) const {
   if (!followed_ || state.winner(leaving.hub) != &leaving || leaving.object->content.id == apply::no_content) return;
-  if (leaving.hub == followed_ && !believes_deletions_) return;
+  if (leaving.hub == followed_ && !believes_deletions_) {
+    state.history.from_list = true;
+    return;
+  }
   auto& departures = state.history.departures;
   if (!departures) departures = std::make_unique<std::vector<Departure>>();
   departures->push_back({leaving.hub, leaving.object->content, watched});
@@ -167,20 +170,25 @@ void ObjectTable::orphan(Entry& entry, Cause cause) {
   mark_dirty(entry);
 }
 
-void ObjectTable::set_live(Side side, const Json& object) {
+void ObjectTable::set_live(Side side, const Json& object, Sequence asked) {
   Entry& entry = *entries_.try_emplace(rules::key_of(side, object)).first;
-  entry.second.seen = next_sequence();
-  if (!entry.second.live || entry.second.live->version != version_of(object)) set_live(entry, object, nullptr);
+  ObjectState& state = entry.second;
+  state.seen = next_sequence();
+  if (!state.latest.accept({version_of(object), false, asked}, state.seen)) return;
+  if (asked > 0 || !state.live || state.live->version != version_of(object)) set_live(entry, object, nullptr);
+}
+
+void ObjectTable::set_answer(Entry& entry, const Json& object, const DesiredObject* meets, Sequence asked) {
+  ObjectState& state = entry.second;
+  if (!state.latest.accept({version_of(object), object.is_null(), asked}, next_sequence())) return;
+  if (object.is_null()) return clear_live(entry);
+  const bool is_known = state.live && state.live->version == version_of(object);
+  if (!is_known || meets == nullptr || state.verified != meets->digest) set_live(entry, object, meets);
 }
 
 void ObjectTable::set_live(Entry& entry, const Json& object, const DesiredObject* meets) {
   ObjectState& state = entry.second;
-  if (state.live) {
-    // Two watches and the agent's own requests all report on one object, in no fixed order.
-    if (is_later(state.live->version, version_of(object))) return;
-    if (state.live->version == version_of(object) && meets != nullptr && state.verified == meets->digest) return;
-    if (state.live->uid != uid_of(object)) clear_live(entry);
-  }
+  if (state.live && state.live->uid != uid_of(object)) clear_live(entry);
   const bool wanted = state.live && winner(entry) != nullptr;
   LiveObject live = apply::summarise(entry.first.side, object, owner_, wanted ? &*state.live : nullptr);
 
@@ -217,26 +225,18 @@ void ObjectTable::clear_live(Entry& entry) {
 
 void ObjectTable::remove_live(Side side, const Json& object) {
   const auto entry = entries_.find(rules::key_of(side, object));
-  if (entry == entries_.end() || !entry->second.live) return;
-  if (is_later(entry->second.live->version, version_of(object))) return;
+  if (entry == entries_.end() || !entry->second.latest.accept({version_of(object), true}, next_sequence())) return;
   clear_live(*entry);
   if (entry->second.attempts) entry->second.attempts->retry_at_once();  // it may have been in the way
 }
 
-// After a restore of etcd, versions go backwards, so those from before a list say nothing about its objects.
-Sequence ObjectTable::begin_list(const rules::WatchSpec& target) {
-  for (auto& [key, state] : entries_) {
-    if (state.live && target.covers(key)) state.live->version.clear();
-  }
-  return next_sequence();
-}
-
-void ObjectTable::end_list(const rules::WatchSpec& target, bool exhaustive, Sequence began) {
+void ObjectTable::end_list(const rules::WatchSpec& target, bool exhaustive, const std::string& version,
+                           Sequence asked) {
   for (Entry& entry : entries_) {
     ObjectState& state = entry.second;
-    if (state.seen >= began || !entry.first.subresource.empty() || !target.covers(entry.first)) continue;
-    if (!state.live) state.changed = next_sequence();  // a creation that is answered only now may have been undone
-    if (state.live && (exhaustive || state.live->owned)) clear_live(entry);
+    if (state.seen >= asked || !entry.first.subresource.empty() || !target.covers(entry.first)) continue;
+    if (state.live && !state.live->owned && !exhaustive) continue;
+    if (state.latest.accept({version, true, asked}, next_sequence()) && state.live) clear_live(entry);
   }
 }
 
@@ -247,6 +247,7 @@ void ObjectTable::follow(std::size_t hub, const std::string& record_name) {
     ObjectState& state = entry.second;
     if (entry.first.side == Side::hub) {  // what is live there was another hub's
       clear_live(entry);
+      state.latest = {};
       state.achieved = {};
       state.attempts.reset();
     }

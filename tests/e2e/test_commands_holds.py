@@ -188,6 +188,8 @@ class Deciding(HoldsTest):
         agent.wait_for_count("held", len(self.HOLDS))
         self.run_command(agent, "approve", "cm/recent")
         self.assertEqual(self.values(), {"image": "v3", "gone": None, "recent": None})
+        self.run_command(agent, "approve", "cm/image")
+        self.assertNotEqual(self.values()["image"], "v3")
         self.assertEqual(self.worker.secrets.names(), {"password"})
 
     def fail_over_behind_with_a_secret(self):

@@ -149,16 +149,25 @@ class LateAnswers : public Planning {
 
 TEST_F(LateAnswers, ReviveNothingThatAListHasLeftOut) {
   const Job job = start_creation();
-  planner->objects().end_list(target(), true, planner->objects().begin_list(target()));
+  planner->objects().end_list(target(), true, "1000", planner->objects().next_sequence());
   planner->finish(job, {.object = stored["0"], .wrote = true}, now);
   EXPECT_THAT(run(), ElementsAre("write 0"));
 }
 
 TEST_F(LateAnswers, DoNotStandInForAListThatIsUnderWay) {
   const Job job = start_creation();
-  const Sequence began = planner->objects().begin_list(target());
+  const Sequence began = planner->objects().next_sequence();
   planner->finish(job, {.object = stored["0"], .wrote = true}, now);
-  planner->objects().end_list(target(), true, began);
+  planner->objects().end_list(target(), true, "1000", began);
+  EXPECT_THAT(run(), ElementsAre("write 0"));
+}
+
+TEST_F(LateAnswers, AreNotTakenForAListAfterARestore) {
+  stored["0"]["data"]["k"] = "from the backup";
+  stored["0"]["metadata"]["resourceVersion"] = "1";
+  planner->objects().set_live(Side::worker, stored["0"]);
+  EXPECT_THAT(run(), IsEmpty());
+  planner->objects().set_live(Side::worker, stored["0"], planner->objects().next_sequence());
   EXPECT_THAT(run(), ElementsAre("write 0"));
 }
 

@@ -183,6 +183,16 @@ TEST_F(Rollbacks, WhatAStandbyCaughtUpOnCountsAtTheSwitch) {
   EXPECT_THAT(promote_b(), ElementsAre("write x"));
 }
 
+TEST_F(Rollbacks, AlsoIfItsListEndedLast) {
+  change("x", "v1");
+  planner->caches().set_state(on_b, {});
+  copy("x", "v1");
+  planner->caches().set_state(on_b, watching);
+  run();
+  put(on_b, "x", "v0");
+  EXPECT_THAT(promote_b(), ElementsAre("write x"));
+}
+
 TEST_F(Rollbacks, NewContentOnTheWorkerUndoesThat) {
   both("x", "v1");
   copy("x", "v0");
@@ -259,6 +269,26 @@ TEST_F(Rollbacks, AVersionThatTheAgentSleptThroughIsOlder) {
   EXPECT_EQ(value("x"), "v4");
 }
 
+TEST_F(Rollbacks, EvenIfItsHubIsFirstSeenOnceItIsFollowed) {
+  restart(0);
+  put(on_a, "x", "v2");
+  run();
+  restart(1);
+  put(on_b, "x", "v1");
+  run(2s);
+  EXPECT_EQ(value("x"), "v2");
+}
+
+TEST_F(Rollbacks, OrTheWriteGoesBeforeTheProof) {
+  restart(0);
+  proving_rules.clear();
+  planner->new_claim(now);
+  put(on_a, "x", "v2");
+  put(on_b, "x", "v1");
+  run();
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
 TEST_F(Rollbacks, OlderContentWithANoteIsStillOlder) {
   change("x", "v1");
   promote_b();
@@ -292,6 +322,15 @@ TEST_F(Rollbacks, AnApprovalCoversOneContentAndMakesNothingOlder) {
   planner->approve(held_ids(), now);
   EXPECT_THAT(run(), ElementsAre("write x"));
   EXPECT_THAT(promote_a(), ElementsAre("write x"));
+}
+
+TEST_F(Rollbacks, AnApprovalIsSpentEvenWhileAnotherRuleCannotList) {
+  change("x", "v1");
+  planner->caches().set_state({1, 1}, {CacheState::Phase::forbidden, "403"});
+  promote_b();
+  planner->approve(held_ids(), now);
+  EXPECT_THAT(run(1s), ElementsAre("write x"));
+  EXPECT_TRUE(planner->view().holds.empty());
 }
 
 TEST_F(Rollbacks, ASwitchKeepsAPendingDisown) {

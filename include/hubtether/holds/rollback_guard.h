@@ -53,7 +53,7 @@ class RollbackGuard {
   bool is_off() const { return holds_.timers().rollback == 0s; }
   bool is_watched_over(const Entry& entry) const;
   bool is_current(const Entry& entry, Sequence since) const;
-  bool is_worker_listed(const Entry& entry) const;
+  bool is_comparable(const Entry& entry) const;
   void note_worker(Entry& entry);
   void note_new_content(Entry& entry, const Content& content);
   void note_followed_hub(Entry& entry, const std::vector<table::Departure>& departures);

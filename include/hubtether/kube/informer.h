@@ -32,6 +32,7 @@ class Informer final : WatchHandler {
   void unsubscribe(Subscriber& subscriber) { std::erase(subscribers_, &subscriber); }
 
   CacheState state() const;
+  const std::string& version() const { return version_; }
 
   // Keeps `high_water` up, which must outlive it. If a list shows a restore from a backup, it calls `restored` before
   // the subscribers hear that the list has finished.

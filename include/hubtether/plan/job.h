@@ -23,6 +23,7 @@ struct Job {
   Action action = Action::write;
   FenceToken fence;
   std::uint64_t term = 0;  // counts the planner's switches
+  Sequence started = 0;
   std::size_t rule = 0;
   std::string api_version;
   DesiredPtr desired;              // write, remark

@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "hubtether/core/latest_version.h"
 #include "hubtether/table/attempts.h"
 #include "hubtether/table/history.h"
 #include "hubtether/table/orphan.h"
@@ -29,6 +30,7 @@ struct HubDesired {
 struct ObjectState {
   std::vector<HubDesired> desired;
   std::optional<LiveObject> live;
+  LatestVersion latest;              // of `live`, or of its deletion
   Digest verified;                   // the desired digest that `live` is known to meet
   Digest achieved;                   // the last that was ever met; writing it again is a repair
   Digest content;                    // of `live`, where it meets `verified` only in canonical form
@@ -72,14 +74,15 @@ class ObjectTable {
   // The object's source is being deleted, even if no watch saw that begin.
   void confirm_deletion(std::size_t hub, const Key& key);
 
-  // What is live. A list of a `target` that is not exhaustive shows only the agent's objects.
-  void set_live(Side side, const Json& object);
+  // What is live. `asked` is when the list or the request was sent, and 0 for a watch event. Late news is ignored.
+  void set_live(Side side, const Json& object, Sequence asked = 0);
   void remove_live(Side side, const Json& object);
-  Sequence begin_list(const rules::WatchSpec& target);
-  void end_list(const rules::WatchSpec& target, bool exhaustive, Sequence began);
+  // A list of a `target` that is not exhaustive shows only the agent's objects.
+  void end_list(const rules::WatchSpec& target, bool exhaustive, const std::string& version, Sequence asked);
 
-  // What a job saw. `meets` is an entry that the object is known to meet, as it is the answer to a write or a dry run.
-  void set_live(Entry& entry, const Json& object, const DesiredObject* meets);
+  // What a job saw; null for a 404. `meets` is an entry that the object is known to meet, as it is the answer to a
+  // write or a dry run.
+  void set_answer(Entry& entry, const Json& object, const DesiredObject* meets, Sequence asked);
   void clear_live(Entry& entry);
 
   // The hub stays the same through a freeze or an outage.
@@ -103,6 +106,7 @@ class ObjectTable {
   Changes take_changes();
 
  private:
+  void set_live(Entry& entry, const Json& object, const DesiredObject* meets);
   void orphan(Entry& entry, Orphan::Cause cause);
   void note_departure(ObjectState& state, const HubDesired& leaving, bool watched) const;
 
