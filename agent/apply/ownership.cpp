@@ -108,7 +108,11 @@ DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const
   digest = hide(digest_of(*this, of_rule.name));
   if (once) run_id = hide(Digest::of(body)).first_word();
   if (key.side != Side::worker) return;
-  if (rules::is_owned(mode)) content = {content_id(digest), content_id(hide(essence_of(*this)))};
+  if (rules::is_owned(mode)) {
+    const ContentId plain = content_id(essence_of(*this)), keyed = owner.key.keyed(plain);
+    content = {content_id(digest), secret ? keyed : plain};
+    essence_elsewhere = secret ? plain : keyed;
+  }
   if (mode == Mode::patch) content.id = content_id(digest);
   if (intent != Digest{}) content.id = content_id(intent);
 }

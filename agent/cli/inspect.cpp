@@ -45,11 +45,10 @@ void print_comparison(const admin::Comparison& comparison, const Options& option
   if (!list.empty()) print_table(table);
   if (list.empty() && comparison.errors.empty()) print_line("following " + options.hub + " would change nothing here");
   if (std::ranges::any_of(comparison.rows, &admin::Comparison::Row::is_rollback)) {
-    print_line(
-        "\"rollback\" means that the hub has older content than the worker; after a switch it would be held first");
+    print_line("\"rollback\" means that the hub has older content than the worker; after a switch it would be held");
   }
   if (std::ranges::count(comparison.rows, "prune", &admin::Comparison::Row::action) > 0) {
-    print_line("\"prune\" means that the hub has no source for it; after a switch it would be held first");
+    print_line("\"prune\" means that the hub has no source for it; after a switch it would be held");
   }
   for (const std::string& error : comparison.errors) complain(finding, error);
 }

@@ -95,7 +95,7 @@ void print_rules(const Json& status) {
   print_section(table);
   print_section(problems);
   if (std::ranges::any_of(rules, [](const Json& rule) { return integer(at(rule, "held")) > 0; })) {
-    print_line("`hubtether holds` lists every hold, with the time that is left");
+    print_line("`hubtether holds` lists every hold, and what ends it");
   }
 }
 

@@ -62,8 +62,9 @@ bool Evidence::is_older(const Entry& entry, const DesiredObject& desired) const 
   if (live != nullptr && desired.mode == Mode::create_only) return false;
   // The marks were made with a key that is lost, so any other content may be older.
   if (live != nullptr && live->details().unreadable) return !apply::satisfies(*live->details().unreadable, desired);
-  return contains(entry, desired.content.id) ||
-         (desired.content.essence != has.essence && contains(entry, desired.content.essence));
+  if (contains(entry, desired.content.id)) return true;
+  if (desired.content.essence == has.essence || desired.essence_elsewhere == has.essence) return false;
+  return contains(entry, desired.content.essence) || contains(entry, desired.essence_elsewhere);
 }
 
 bool Evidence::has_had_before(const Entry& entry) const { return contains(entry, entry.second.history.content.id); }
@@ -86,6 +87,7 @@ Lineage Evidence::lineage_for(const Entry& entry, const DesiredObject& desired, 
   if (const Tombstone* tombstone = find(entry)) lineage.add(tombstone->older);
   if (replaced.id != desired.content.id) lineage.add(replaced);
   lineage.remove(desired.content.essence);
+  lineage.remove(desired.essence_elsewhere);
   trim(entry, lineage, desired.content.id);
   return lineage;
 }

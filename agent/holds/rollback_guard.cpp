@@ -53,6 +53,7 @@ void RollbackGuard::start_afresh(Occasion occasion) {
   if (occasion == Occasion::switched) keeps_its_standing.set(*objects_.followed());
   for (Entry& entry : objects_.entries()) {
     History& history = entry.second.history;
+    if (history.was_left) evidence_.add_older(entry, history.content);
     history.caught_up = history.is_current = false;
     history.caught_up_as_standby &= keeps_its_standing;
     history.sent.reset();
@@ -136,6 +137,8 @@ bool RollbackGuard::note(Entry& entry, bool is_being_written, MonoTime now) {
     history.was_compared |= history.was_left;
     if (left.content.id != history.content.id) evidence_.add_older(entry, left.content);
   }
+  // Else the write that replaces it says so in a moment.
+  if (history.was_left && activity_ == Activity::stopped) evidence_.add_older(entry, history.content);
   if (can_compare) {
     note_followed_hub(entry, departures);
     note_standbys(entry, departures);
@@ -340,7 +343,8 @@ bool RollbackGuard::needs(const Entry& entry) const {
 }
 
 Sequence RollbackGuard::proof_wanted(std::size_t rule) const {
-  const bool is_wanted = view_.rules[rule].syncs_objects && view_.cache_of(rule).proven < proof_wanted_[rule];
+  const bool is_wanted =
+      objects_.followed() && view_.rules[rule].syncs_objects && view_.cache_of(rule).proven < proof_wanted_[rule];
   return is_wanted ? proof_wanted_[rule] : 0;
 }
 
@@ -359,31 +363,32 @@ std::optional<MonoTime> RollbackGuard::review(std::vector<ObjectId>& ids, MonoTi
     holds_.lapse(id, entry.first.str());
     objects_.mark_dirty(entry);
   }
-  if (!behind_) list_behind();
+  list_behind();
   return again;
 }
 
-// Once every object has been compared, only those that are left need be stored.
+// Once every object has been compared, only those that are left need be stored. On one that neither the hub nor the
+// worker has, the hub has caught up.
 void RollbackGuard::list_behind() {
   for (std::size_t rule = 0; rule < view_.rules.size(); ++rule) {
-    if (proof_wanted(rule) > 0) return;
+    const table::SourceFailures& failures = view_.cache_of(rule).failures;
+    if (proof_wanted(rule) > 0 || (view_.rules[rule].syncs_objects && (failures.incomplete || failures.blind))) return;
   }
   if (!has_seen_every_object(view_)) return;
   std::set<ObjectId> behind;
   for (const auto& [key, tombstone] : evidence_.tombstones()) {
-    if (tombstone.current != no_content) behind.insert(key);
+    if (tombstone.current != no_content && (!behind_ || behind_->contains(key))) behind.insert(key);
   }
   for (Entry& entry : objects_.entries()) {
     const ObjectState& state = entry.second;
     const bool is_there = objects_.wanted(entry) != nullptr || (state.live && state.live->owned);
     if (state.history.caught_up && !behind.empty()) behind.erase(key_id(entry));
-    if (is_behind(entry) && (is_there || state.history.is_loaded) &&
-        (is_watched_over(entry) || objects_.lacks_key(entry)))
+    if (is_there && is_behind(entry) && (is_watched_over(entry) || objects_.lacks_key(entry)))
       behind.insert(key_id(entry));
-    if (state.desired.empty() && !state.live) objects_.mark_dirty(entry);
+    if (!behind_ && state.desired.empty() && !state.live) objects_.mark_dirty(entry);
   }
+  changes_.progressed |= behind != behind_;
   behind_ = std::move(behind);
-  changes_.progressed = true;
 }
 
 Holds::Changes RollbackGuard::take_changes() {

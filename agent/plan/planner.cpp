@@ -52,11 +52,13 @@ void Planner::follow(std::size_t hub, const std::string& hub_name, const std::st
 
 void Planner::new_claim(MonoTime now) {
   take_changes(now);
+  ++term_;
   guard_.start_afresh(holds::RollbackGuard::Occasion::same_hub);
   review_now(now);
 }
 
 void Planner::restored(std::size_t hub, MonoTime now) {
+  if (hub == objects_.followed()) ++term_;
   guard_.restored(hub);
   review_now(now);
 }
@@ -273,7 +275,6 @@ bool Planner::still_wanted(const Job& job, bool deletes) const {
   if (job.desired) {
     const HubDesired* winner = objects_.winner(entry);
     if (winner == nullptr || rules::is_at_rest(winner->object->mode)) return false;
-    if (reconcile(view_, entry).state == State::held) return false;  // the hub has started afresh
     const DesiredObject& now = *winner->object;
     return !deletes || (now.digest == job.desired->digest && (now.policy.recreate || entry.second.replaced));
   }

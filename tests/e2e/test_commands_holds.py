@@ -33,7 +33,7 @@ class Listing(HoldsTest):
         self.assertEqual([holds[each]["reason"] for each in self.HOLDS.values()], ["rollback", "rollback", "missing"])
         self.assertEqual(holds["change"]["object"], f"ConfigMap {self.worker.namespace}/image")
         self.assertIn(holds["change"]["secondsLeft"], range(3500, 3601))
-        self.assertIn(holds["prune"]["secondsLeft"], range(500, 601))
+        self.assertIn(holds["prune"]["secondsLeft"], range(3500, 3601))
         self.assertRegex(self.run_command(agent, "holds").stdout, r"\nconfig +ConfigMap \S+/image +change +rollback +\d")
 
     def test_beside_another_instance_and_after_a_restart_with_the_hubs_down(self):

@@ -23,7 +23,7 @@ class Status(CommandTest):
             r"hub-a +Superseded +1 +.*loses to that of hub-b.*",
             r"hub-b +Active .*",
             r"config +\d+ +0 +0 +1 +0",
-            rf"config +ConfigMap {self.worker.namespace}/only-on-hub-a +held +its source is missing.*",
+            rf"config +ConfigMap {self.worker.namespace}/only-on-hub-a +held +the hub has not caught up on it.*",
             r"\d{4}-\S+Z +hub-b +hub-a +hub-a is reachable and names itself.*",
         ):
             self.assertRegex(table, f"(?m)^{line}$")

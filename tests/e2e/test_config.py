@@ -146,7 +146,7 @@ class RenamingHubs(EndToEndTest):
             settings["name"] = name
 
     def waited(self):
-        return sum(batch["waitedMs"] for batch in self.worker.stored_state()["prune"]["holds"])
+        return sum(batch["waitedMs"] for batch in self.worker.stored_state()["holds"]["holds"])
 
     def assert_no_switch_and_the_hold_goes_on(self, names, take_effect):
         self.config["prune"] = {"hold": "40s"}  # The time waited is stored after each tenth.

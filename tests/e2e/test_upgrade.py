@@ -12,7 +12,7 @@ from kubeslice import KubeSliceTest
 
 from tools import REPOSITORY
 from tools.e2e import EndToEndTest
-from tools.lab import allow, keeps_value, snapshot, wait_for_value
+from tools.lab import allow, keeps_value, snapshot, wait_for_value, wait_until
 from tools.lab.scenario import RECORD_NAME
 
 MARK = "hubtether.io/"
@@ -96,9 +96,13 @@ class Holds(UpgradeTest):
     def contents(self):
         return {name: (each["metadata"]["uid"], each.get("data")) for name, each in self.objects().items()}
 
-    def test_they_go_on_and_can_be_ended_and_no_content_changes(self):
+    def digests(self):
+        return {name: marks_of(each).get(f"{MARK}digest") for name, each in self.objects().items()}
+
+    def test_they_go_on_without_timers_and_can_be_ended_and_no_content_changes(self):
         self.leave_as_the_release_did()
-        contents, state = self.contents(), self.worker.stored_state()
+        contents, state, digests = self.contents(), self.worker.stored_state(), self.digests()
+        self.config["prune"]["hold"] = "1s"  # The release had counted more than that for "recent".
         agent = self.upgrade()
 
         wait_for_value("the marks of the disowned object", lambda: marks_of(self.objects()["theirs"]), {})
@@ -106,6 +110,9 @@ class Holds(UpgradeTest):
         keeps_value("the worker's objects", self.contents, contents)
         self.assertEqual(self.written() - self.OF_SECRETS, {"theirs"})
         self.assertEqual(agent.phase(), ("Following", "hub-b"))
+        self.assertEqual({hold.get("secondsLeft") for hold in holds_of(agent).values()}, {None})
+        for name in ("steady", "login", "from-a-secret"):  # The release's digests had no key.
+            wait_until(f"a new digest on {name}", lambda: self.digests()[name] not in (digests[name], None))
 
         agent.restart()
         agent.wait_until_settled()

@@ -305,6 +305,15 @@ TEST_F(Rollbacks, ContentThatASwitchReplacedIsNotOlder) {
   EXPECT_THAT(promote_b(), ElementsAre("write x"));
 }
 
+TEST_F(Rollbacks, UnlessTheOldHubHadReplacedItToo) {
+  edit(on_a, "x", "v1");
+  edit(on_b, "x", "v1");
+  EXPECT_THAT(promote_b(), ElementsAre("write x"));
+  put(on_a, "x", "v0");
+  planner->restored(0, now);
+  EXPECT_THAT(promote_a(), IsEmpty());
+}
+
 TEST_F(Rollbacks, AFixOverAHeldObjectOutlastsAFailBack) {
   change("x", "v1");
   promote_b();
@@ -349,6 +358,24 @@ TEST_F(Rollbacks, ANewClaimAndARestoreStartAfresh) {
     put(on_a, "x", "v0");
     EXPECT_THAT(run(2s), IsEmpty()) << is_restore;
   }
+}
+
+TEST_F(Rollbacks, AndCallOffTheWritesThatWaitAtTheFence) {
+  both("x", "v1");
+  edit(on_a, "x", "v0");
+  const Job revert = start_job();
+  EXPECT_TRUE(planner->still_wanted(revert, false));
+  planner->new_claim(now);
+  EXPECT_FALSE(planner->still_wanted(revert, false));
+}
+
+TEST_F(Rollbacks, AHubThatDeletesWhileTheAgentIsOffHasCaughtUp) {
+  delete_on_a("x");
+  promote_b();
+  restart(1);
+  run(1s);
+  copy("x", "v0");
+  EXPECT_EQ(value("x"), "v0");
 }
 
 TEST_F(Rollbacks, ARestoredStandbyIsNoLongerAhead) {

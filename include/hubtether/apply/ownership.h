@@ -40,6 +40,8 @@ struct DesiredObject : rules::Desired {
   Digest digest;    // of what is written; not of the source or the hub, so that a move between them writes nothing
   Content content;  // what the rollback guard knows it by; none if it is of no concern to that
 
+  ContentId essence_elsewhere{};  // as another rule would have it: keyed if this is plain, and the reverse
+
   bool is_guarded() const { return content.id != no_content && !rules::is_at_rest(mode); }
 };
 using DesiredPtr = std::shared_ptr<const DesiredObject>;

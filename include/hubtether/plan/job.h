@@ -22,7 +22,7 @@ struct Job {
   Key key;
   Action action = Action::write;
   FenceToken fence;
-  std::uint64_t term = 0;  // counts the planner's switches
+  std::uint64_t term = 0;  // moves at a switch, and whenever the hub starts afresh
   Sequence started = 0;
   std::size_t rule = 0;
   std::string api_version;
