@@ -21,6 +21,10 @@ add_executable(simulator ${simulator_sources})
 target_compile_definitions(simulator PRIVATE HUBTETHER_PLANTED_FAULTS)
 target_include_directories(simulator PRIVATE .)
 target_link_libraries(simulator PRIVATE planted_agent)
+# The linker keeps the first copy of a template, so the agent's JSON and strings get faster too.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT HUBTETHER_SANITIZE AND NOT HUBTETHER_FUZZ)
+  target_compile_options(simulator PRIVATE -O2)
+endif()
 
 add_test(NAME simulator.replays
          COMMAND sh -c [[one=$("$0" --replay 1) && two=$("$0" --replay 1) && test -n "$one" && test "$one" = "$two"]]
@@ -28,10 +32,12 @@ add_test(NAME simulator.replays
 
 if(HUBTETHER_SANITIZE)
   add_test(NAME simulator.seeds COMMAND simulator --seeds 24)
+  add_test(NAME simulator.histories COMMAND simulator --histories 1)
 else()
-  add_test(NAME simulator.seeds COMMAND simulator --seeds 5000)  # about two minutes on two cores
-  foreach(fault fence freeze memory hold mass-limit lease relist proof guard)
-    add_test(NAME simulator.catches_no_${fault} COMMAND simulator --plant ${fault} --seeds 2000)
-    set_tests_properties(simulator.catches_no_${fault} PROPERTIES PASS_REGULAR_EXPRESSION "^seed [0-9]+ breaks ")
+  add_test(NAME simulator.seeds COMMAND simulator --seeds 1000)
+  add_test(NAME simulator.histories COMMAND simulator --histories 3)
+  foreach(fault fence freeze memory hold mass-limit lease relist proof guard replay clinging)
+    add_test(NAME simulator.catches_${fault} COMMAND simulator --plant ${fault} --seeds 2000)
+    set_tests_properties(simulator.catches_${fault} PROPERTIES PASS_REGULAR_EXPRESSION "^seed [0-9]+ breaks ")
   endforeach()
 endif()

@@ -1,4 +1,4 @@
-// Runs seeds on every core, and reports what broke and what was exercised.
+// Runs seeds or short histories on every core, and reports what broke and what was exercised.
 #include <algorithm>
 #include <atomic>
 #include <iomanip>
@@ -13,17 +13,20 @@ namespace hubtether::sim {
 namespace {
 
 constexpr std::string_view usage = R"(Usage: simulator [--seeds COUNT] [--from SEED] [--threads COUNT] [--plant FAULT]
-       simulator --replay SEED [--plant FAULT]
+       simulator --histories CHANGES [--threads COUNT] [--plant FAULT]
+       simulator [--histories CHANGES] --replay NUMBER [--plant FAULT]
 
-  --seeds COUNT     Run this many seeds (default 1000)
-  --from SEED       Start at this seed (default 1)
-  --threads COUNT   Run this many seeds at once (default: one for each core)
-  --replay SEED     Run one seed, with a trace
-  --plant FAULT     Leave out one safeguard, and stop once its invariant breaks:
-                    fence, freeze, memory, hold, mass-limit, lease, relist, proof or guard
+  --seeds COUNT        Run this many seeds (default 1000)
+  --from SEED          Start at this seed (default 1)
+  --histories CHANGES  Run every short history with up to this many changes (1 to 5), and no seeds
+  --threads COUNT      Run this many at once (default: one for each core)
+  --replay NUMBER      Run one seed or history, with a trace
+  --plant FAULT        Leave out one safeguard, and stop once its invariant breaks:
+                       fence, freeze, memory, hold, mass-limit, lease, relist, proof, guard, replay or clinging
 )";
 
-constexpr std::size_t max_failures_shown = 20;
+constexpr std::uint64_t longest_history = 5;
+constexpr std::size_t max_failures_shown = 50;
 constexpr std::uint64_t seeds_that_see_everything = 200;
 
 struct Planted {
@@ -41,6 +44,8 @@ constexpr std::array plants{
     Planted{"relist", Plant::relist, Invariant::convergence},
     Planted{"proof", Plant::proof, Invariant::proof},
     Planted{"guard", Plant::guard, Invariant::rollback},
+    Planted{"replay", Plant::replay, Invariant::rollback},
+    Planted{"clinging", Plant::clinging, Invariant::wrong_hold},
 };
 
 struct Options {
@@ -49,6 +54,13 @@ struct Options {
   std::uint64_t threads = std::max(std::thread::hardware_concurrency(), 1U);
   bool replay = false;
   const Planted* planted = nullptr;
+  std::uint64_t changes = 0;
+  std::vector<ShortHistory> histories;  // with any, a run's number counts these and is no seed
+
+  const char* noun() const { return histories.empty() ? "seed" : "history"; }
+  Outcome run(std::uint64_t number, Plant plant, std::ostream* trace = nullptr) const {
+    return histories.empty() ? simulate(number, plant, trace) : simulate(histories.at(number - 1), plant, trace);
+  }
 };
 
 std::optional<Options> parse_options(const std::vector<std::string_view>& arguments) {
@@ -62,6 +74,8 @@ std::optional<Options> parse_options(const std::vector<std::string_view>& argume
       options.planted = planted;
     } else if (flag == "--seeds" && number > 0U) {
       options.seeds = *number;
+    } else if (flag == "--histories" && number > 0U && number <= longest_history) {
+      options.changes = *number;
     } else if (flag == "--threads" && number > 0U) {
       options.threads = *number;
     } else if ((flag == "--from" || flag == "--replay") && number) {
@@ -71,28 +85,35 @@ std::optional<Options> parse_options(const std::vector<std::string_view>& argume
       return std::nullopt;
     }
   }
+  if (options.changes == 0) return options;
+  options.histories = ShortHistory::all(options.changes);
+  if (options.from == 0 || options.from > options.histories.size()) return std::nullopt;
+  options.seeds = options.histories.size() - options.from + 1;
   return options;
 }
 
 void report(const Options& options, std::uint64_t seed, const Violation& violation) {
-  std::cout << "seed " << seed << " breaks " << invariant_names.at(static_cast<std::size_t>(violation.invariant))
-            << ": " << violation.what << "\n  " << options.program << " --replay " << seed;
+  std::cout << options.noun() << ' ' << seed << " breaks "
+            << invariant_names.at(static_cast<std::size_t>(violation.invariant)) << ": " << violation.what << "\n  "
+            << options.program;
+  if (options.changes > 0) std::cout << " --histories " << options.changes;
+  std::cout << " --replay " << seed;
   if (options.planted != nullptr) std::cout << " --plant " << options.planted->name;
   std::cout << '\n';
 }
 
 bool replay(const Options& options) {
   const Plant plant = options.planted != nullptr ? options.planted->plant : Plant::none;
-  const Outcome outcome = simulate(options.from, plant, &std::cout);
+  const Outcome outcome = options.run(options.from, plant, &std::cout);
   if (outcome.violation) report(options, options.from, *outcome.violation);
   return !outcome.violation;
 }
 
 bool run_planted(const Options& options) {
   for (std::uint64_t seed = options.from; seed - options.from < options.seeds; ++seed) {
-    const auto violation = simulate(seed, options.planted->plant).violation;
+    const auto violation = options.run(seed, options.planted->plant).violation;
     if (!violation || violation->invariant != options.planted->breaks) continue;
-    if (simulate(seed, Plant::none).violation) continue;  // the fault is not to blame
+    if (options.run(seed, Plant::none).violation) continue;  // the fault is not to blame
     report(options, seed, *violation);
     return false;
   }
@@ -107,7 +128,7 @@ std::vector<Outcome> simulate_all(const Options& options) {
   for (std::thread& thread : threads) {
     thread = std::thread([&] {
       for (std::uint64_t i = next++; i < options.seeds; i = next++) {
-        outcomes[i] = simulate(options.from + i, Plant::none);
+        outcomes[i] = options.run(options.from + i, Plant::none);
       }
     });
   }
@@ -122,6 +143,10 @@ bool run_batch(const Options& options) {
     if (outcome.violation && ++failures <= max_failures_shown) report(options, seed, *outcome.violation);
     std::ranges::transform(total, outcome.tally, total.begin(), std::plus());
     ++seed;
+  }
+  if (options.changes > 0) {
+    std::cout << options.seeds << " histories, " << failures << " failed\n";
+    return failures == 0;
   }
   for (std::size_t event = 0; event < total.size(); ++event) {
     std::cout << std::setw(9) << total.at(event) << "  " << event_names.at(event) << '\n';

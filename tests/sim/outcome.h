@@ -15,15 +15,16 @@ enum class Invariant {
   deletion,
   proof,
   rollback,
-  revert,
+  wrong_hold,
   ownership,
   one_writer,
   convergence,
   status,
   health
 };
-inline constexpr std::array invariant_names{"fence",  "phase",     "election",   "deletion",    "proof",  "rollback",
-                                            "revert", "ownership", "one-writer", "convergence", "status", "health"};
+inline constexpr std::array invariant_names{"fence",      "phase",       "election",   "deletion",
+                                            "proof",      "rollback",    "wrong-hold", "ownership",
+                                            "one-writer", "convergence", "status",     "health"};
 static_assert(invariant_names.size() == static_cast<std::size_t>(Invariant::health) + 1);
 
 struct Violation {
@@ -54,7 +55,11 @@ enum class Event {
   disowning,
   rollback_held,
   rollback_after_hold,
+  rollback_after_approval,
   revert_obeyed,
+  hold_checked,
+  restore,
+  state_lost,
   watch_resumed,
   version_expired,
   list_cut_short,
@@ -83,7 +88,11 @@ inline constexpr std::array event_names{"switches by a newer claim",
                                         "objects disowned",
                                         "rollbacks held",
                                         "rollbacks after a hold",
+                                        "rollbacks after an approval",
                                         "reverts obeyed after a switch",
+                                        "holds found right",
+                                        "hubs restored",
+                                        "states lost",
                                         "watches resumed",
                                         "answers of 410 Gone",
                                         "lists that failed on a later page",

@@ -1,12 +1,14 @@
-// One run of the simulator: a seed goes in, and an outcome comes out. docs/simulator.md describes the model.
+// One run of the simulator: a seed or a short history goes in, and an outcome comes out. docs/simulator.md describes
+// the model.
 #pragma once
 
 #include "hubtether/core/planted.h"
-#include "outcome.h"
+#include "story/short_history.h"
 
 namespace hubtether::sim {
 
-// Shares nothing with other threads, so several may run at once.
+// They share nothing with other threads, so several may run at once.
 Outcome simulate(std::uint64_t seed, Plant plant, std::ostream* trace = nullptr);
+Outcome simulate(const ShortHistory& history, Plant plant, std::ostream* trace = nullptr);
 
 }  // namespace hubtether::sim

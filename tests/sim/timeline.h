@@ -57,6 +57,7 @@ class Timeline {
   explicit Timeline(std::ostream* trace) : trace_(trace) {}
 
   static WallTime wall_time(MonoTime when) { return WallTime{1'800'000'000} + (when - origin); }
+  static MonoTime mono_time(WallTime when) { return origin + (when - wall_time(origin)); }
   MonoTime now() const { return now_; }
   Serial serial() { return ++serial_; }
 

@@ -36,6 +36,7 @@ struct Answer {
   std::string body;
   std::vector<const Version*> objects;  // what the body shows; for a write, the version that it left
   bool has_more_pages = false;
+  Serial revision = 0;  // of a list
   std::optional<Duration> retry_after;
 
   bool ok() const { return status / 100 == 2; }

@@ -13,6 +13,7 @@ struct Kind {
 };
 
 inline constexpr Kind config_maps{"v1", "ConfigMap", "configmaps"};
+inline constexpr Kind secrets{"v1", "Secret", "secrets"};
 inline constexpr Kind events{"v1", "Event", "events"};
 inline constexpr Kind leases{"coordination.k8s.io/v1", "Lease", "leases"};
 inline constexpr Kind clusters{"controller.kubeslice.io/v1alpha1", "Cluster", "clusters", true, true};
@@ -20,7 +21,7 @@ inline constexpr Kind sync_sets{"hive.openshift.io/v1", "SyncSet", "syncsets", t
 inline constexpr Kind selector_sync_sets{"hive.openshift.io/v1", "SelectorSyncSet", "selectorsyncsets", false, true};
 inline constexpr Kind cluster_syncs{"hiveinternal.openshift.io/v1alpha1", "ClusterSync", "clustersyncs", true, true};
 
-inline constexpr std::array all_kinds{&config_maps,        &events,       &leases, &clusters, &sync_sets,
+inline constexpr std::array all_kinds{&config_maps,        &secrets,      &events, &leases, &clusters, &sync_sets,
                                       &selector_sync_sets, &cluster_syncs};
 
 }  // namespace hubtether::sim

@@ -104,7 +104,7 @@ Answer ApiServer::list(const Call& call) const {
   const auto limit = parse_unsigned(call.parameter("limit"));
   const std::size_t page_size = limit ? std::min<std::size_t>(*limit, page_size_) : all.size();
 
-  Answer answer;
+  Answer answer{.revision = revision};
   Json page = {{"items", Json::array()}};
   for (; next < all.size() && answer.objects.size() < page_size; ++next) {
     answer.objects.push_back(all[next]);

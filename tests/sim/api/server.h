@@ -8,8 +8,8 @@ namespace hubtether::sim {
 class ApiServer {
  public:
   // A server may put fewer items on a page than the client asked for, so `page_size` makes short lists paginate.
-  ApiServer(Timeline& timeline, Serial first_version, std::size_t page_size)
-      : store_(timeline, first_version), page_size_(page_size) {}
+  ApiServer(Timeline& timeline, Serial first_version, Duration clock_skew, std::size_t page_size)
+      : store_(timeline, first_version, clock_skew), page_size_(page_size) {}
 
   // Anything but a watch.
   Answer serve(const Call& call);

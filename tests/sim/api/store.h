@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 
 #include "api/kinds.h"
 #include "hubtether/core/json.h"
@@ -35,6 +36,9 @@ struct Version {
   const Version* previous = nullptr;  // at the same address
 };
 
+// The version of the same address that was the latest then; null if there was none.
+const Version* as_of(const Version* version, Serial when);
+
 // What a list or a watch asks for. An empty field matches everything.
 struct Query : Address {
   std::string selector;  // terms of the forms key, !key, key=value and key!=value
@@ -46,11 +50,14 @@ struct Query : Address {
 class Store {
  public:
   // Each cluster counts its resourceVersions from another number, so they mean nothing on the others.
-  Store(Timeline& timeline, Serial first_version) : timeline_(timeline), first_version_(first_version) {}
+  Store(Timeline& timeline, Serial first_version, Duration clock_skew)
+      : timeline_(timeline), first_version_(first_version), clock_skew_(clock_skew) {}
+
+  WallTime clock() const { return Timeline::wall_time(timeline_.now() + clock_skew_); }
 
   const Version* latest(const Address& address) const;  // may be a deletion
   const Version* find(const Address& address) const;    // null unless the object exists
-  std::vector<const Version*> list(const Query& query, Serial as_of) const;
+  std::vector<const Version*> list(const Query& query, Serial when) const;
   const std::deque<Version>& history() const { return history_; }
 
   // Sets the uid, the resourceVersion and the creationTimestamp.
@@ -61,17 +68,28 @@ class Store {
   void compact() { compacted_ = revision_ = timeline_.serial(); }
   bool has_expired(Serial revision) const { return revision < compacted_; }
 
+  // A restore of etcd, at most once: every object is as it was, with its uid and its resourceVersion. From then on
+  // the resourceVersions stay below all that were lost.
+  void rewind(Serial backup);
+  struct Rewind {
+    Serial to, at;
+  };
+  const std::optional<Rewind>& rewound() const { return rewound_; }
+
   Serial revision() const { return revision_; }
-  std::string resource_version(Serial revision) const { return std::to_string(first_version_ + revision); }
+  std::string resource_version(Serial revision) const;
   Serial revision_of(const std::string& resource_version) const;
 
   void observe(std::function<void(const Version&)> observer) { observers_.push_back(std::move(observer)); }
 
  private:
+  const Version& stamp(Version version);
   const Version& append(Version version);
 
   Timeline& timeline_;
   const Serial first_version_;
+  const Duration clock_skew_;
+  std::optional<Rewind> rewound_;
   Serial revision_ = 1, compacted_ = 0;
   std::deque<Version> history_;
   std::map<Address, const Version*> latest_;

@@ -23,6 +23,14 @@ class Fleet {
     world_.timeline.say(node.instance->name(), "starts");
   }
 
+  // No agent runs until then.
+  void stop_until(MonoTime when) {
+    for (Node& node : nodes_) {
+      start(node);
+      node.instance->pause_until(when);
+    }
+  }
+
   // The node whose instance the Lease names, or null.
   Node* leader() {
     const auto holds = [this](const Node& node) { return node.instance->number() == world_.lease_holder(); };

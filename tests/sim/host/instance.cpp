@@ -14,6 +14,11 @@ kube::Access access_to(ServerId server) {
 
 config::SyncRule sync_rule(Rule rule, const Setup& setup) {
   if (rule == Rule::sets) return {.name = rule_name(rule), .type = config::SyncRule::Type::sync_sets};
+  if (rule == Rule::bundle) {
+    return {.name = rule_name(rule),
+            .type = config::SyncRule::Type::bundle,
+            .bundle = {.kind = std::string(setup.bundle_kind->name), .ns = bundle_namespace, .adopt = setup.adopt}};
+  }
   const bool up = rule == Rule::up;
   return {.name = rule_name(rule),
           .mirror = {.api_version = "v1",
@@ -29,7 +34,7 @@ config::Config config_for(const Setup& setup, const Settings& settings) {
   config::Config config;
   config.record.ns = record_address().ns;
   config.record.name = record_address().name;
-  for (const HubId hub : both_hubs)
+  for (const HubId hub : setup.hubs)
     config.hubs.push_back({.name = settings.hub_names.at(hub), .access = access_to(hub)});
   config.worker = {.access = access_to(worker), .ns = agent_namespace, .concurrency = settings.concurrency};
   config.prune = {.hold = setup.hold + settings.extra_hold, .max_percent = max_prune_percent};
@@ -40,13 +45,13 @@ config::Config config_for(const Setup& setup, const Settings& settings) {
 
 bool has_error(const daemon::RuleStatus& rule) { return !rule.report.error.empty(); }
 
-std::map<Key, Rule> held_rollbacks(const daemon::Status& status) {
-  std::map<Key, Rule> held;
+std::set<Key> held_rollbacks(const daemon::Status& status) {
+  std::set<Key> held;
   for (const daemon::RuleStatus& rule : status.rules) {
     for (const report::Problem& problem : rule.report.problems) {
-      if (!(problem.held_for == holds::Hold::Reason::rollback)) continue;
-      const Key key = key_of({.name = problem.object.substr(problem.object.find('/') + 1)});
-      held[key] = *std::ranges::find(all_rules, rule.name, rule_name);
+      if (problem.held_for != holds::Hold::Reason::rollback && problem.held_for != holds::Hold::Reason::absent)
+        continue;
+      held.insert(key_of({.name = problem.object.substr(problem.object.find('/') + 1)}));
     }
   }
   return held;

@@ -11,7 +11,7 @@ namespace hubtether::sim {
 
 // What a reload may change in the config. The rest follows from the Setup.
 struct Settings {
-  std::array<std::string, 2> hub_names{server_name(0), server_name(1)};
+  ByHub<std::string> hub_names{server_name(0), server_name(1), server_name(2)};
   int concurrency = 8;
   Duration extra_hold{};
 };

@@ -1,24 +1,17 @@
 #include "judge/applies.h"
 
 namespace hubtether::sim {
-namespace {
-
-const std::string& digest_of(const Json& object) {
-  return text_at(object, "metadata", "annotations", "hubtether.io/digest");
-}
-
-}  // namespace
 
 Serial ApplyCheck::check(const Write& write, const Exchange& exchange) const {
   const Json& manifest = exchange.call->body;
   const ServerId sources = world_.setup.source_server(write.key, write.hub);
-  const int content = Copy::from_json(manifest).content;
-  const Serial offered = history_.first_offer(sources, write.key, content).value_or(0);
-  world_.outcome.require(offered != 0, Invariant::phase, "object ", write.key, " was written as v", content, ", which ",
+  const Content content = Copy::from_json(manifest).as_content();
+  const Serial offered = history_.first_offer(sources, write.key, content.number).value_or(0);
+  world_.outcome.require(offered != 0, Invariant::phase, "object ", write.key, " was written as ", content, ", which ",
                          server_name(sources), " has never had, or only while that source was frozen");
 
   const auto last = applied_.find({exchange.server, write.key});
-  if (last == applied_.end() || digest_of(last->second->object) != digest_of(manifest)) return offered;
+  if (last == applied_.end() || Copy::from_json(last->second->object).as_content() != content) return offered;
   const Version* drift = world_.store(exchange.server).latest(exchange.call->query);
   if (drift == last->second) return offered;
   while (drift->previous != last->second) drift = drift->previous;

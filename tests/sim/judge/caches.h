@@ -1,4 +1,4 @@
-// What lists and watches have told one agent about the sources, and which of its watches are open.
+// What lists and watches have told one agent about the sources and the copies, and which of its watches are open.
 #pragma once
 
 #include "judge/history.h"
@@ -38,10 +38,14 @@ class Caches {
   // Since when the watch of some rule's sources on this server has not been open; MonoTime::max() if all are.
   MonoTime unwatched_since(ServerId server) const;
   bool watches_sources(ServerId server) const { return unwatched_since(server) == MonoTime::max(); }
-  bool watches_copies(ServerId server) const { return collection(server, Topic::copies).open_watches > 0; }
+  // Whether they are open, and have shown every change so far, to the sources on a hub or the copies on the worker.
+  bool is_current(ServerId server) const;
+  bool has_listed_sources(HubId hub) const;
+  bool watches_copies(ServerId server) const;
 
  private:
   struct Collection {
+    Query query;
     std::map<std::string, const Version*> sources, pages;  // by name; `pages` is the list in progress
     bool listed = false;
     bool just_listed = false;  // the next watch is no resumption
@@ -54,7 +58,10 @@ class Caches {
     MonoTime since;
   };
 
-  void finish_list(ServerId server, Topic feed);
+  bool is_read(ServerId server, Topic feed) const;
+  bool is_current(ServerId server, const Collection& cached) const;
+  Collection& collection(const Exchange& exchange);
+  void finish_list(const Exchange& exchange);
   void replace(ServerId server, Topic feed, const Version* before, const Version* after, bool watched);
   Collection& collection(ServerId server, Topic topic) { return collections_.at(server).at(static_cast<int>(topic)); }
   const Collection& collection(ServerId server, Topic topic) const {
@@ -63,7 +70,8 @@ class Caches {
 
   World& world_;
   const History& history_;
-  std::array<std::array<Collection, static_cast<int>(Topic::other) + 1>, server_count> collections_;
+  std::array<std::array<Collection, all_feeds.size()>, server_count> collections_;
+  std::array<std::map<std::string, Collection>, server_count> copies_;  // by namespace and selector
   std::map<std::pair<ServerId, Key>, Wanted> wanted_;
   std::map<std::pair<ServerId, Key>, Departure> departures_;
 };

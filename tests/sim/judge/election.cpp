@@ -21,7 +21,7 @@ void ElectionCheck::state_loaded() {
 
 // A reload does not wait for a hub that hangs.
 void ElectionCheck::reloading() {
-  waited_for_ = {true, true};
+  waited_for_.fill(true);
   elect();
 }
 
@@ -68,8 +68,12 @@ void ElectionCheck::read(HubId hub, bool answered, const std::optional<Record>& 
   elect();
 }
 
+bool ElectionCheck::has_waited_for_all() const {
+  return std::ranges::all_of(world_.setup.hubs, [this](HubId hub) { return waited_for_.at(hub); });
+}
+
 void ElectionCheck::elect() {
-  if (!waited_for_[0] || !waited_for_[1]) return;
+  if (!has_waited_for_all()) return;
   possible_ = successors(possible_, readings_);
   for (const Recollection& known : possible_) add(stored_, known);
 }
@@ -77,38 +81,41 @@ void ElectionCheck::elect() {
 void ElectionCheck::confirm(const ShownStatus& status) {
   count_refusal(status);
   if (!status.active) return;
-  world_.outcome.require(waited_for_[0] && waited_for_[1], Invariant::election,
-                         "a hub was chosen before both had answered or timed out");
+  world_.outcome.require(has_waited_for_all(), Invariant::election,
+                         "a hub was chosen before all had answered or timed out");
   status.pinned() ? confirm_pin(*status.active) : confirm_choice(*status.active);
 }
 
 // A pin says nothing about the election, which goes on beneath it.
 void ElectionCheck::confirm_pin(HubId hub) {
-  const Reading& left = readings_.at(other(hub));
-  const bool left_is_frozen = left.record && left.record->frozen() && !left.record->complete() && !left.in_doubt;
-  const auto follows_left = [&](const Recollection& known) { return known.followed == other(hub); };
-  world_.outcome.require(!left_is_frozen || !std::ranges::all_of(possible_, follows_left), Invariant::election,
-                         "a pin chose ", server_name(hub), " while the followed hub was frozen");
+  const auto leaves_frozen = [&](const Recollection& known) {
+    if (!known.followed || known.followed == hub) return false;
+    const Reading& left = readings_.at(*known.followed);
+    return left.record && left.record->frozen() && !left.record->complete() && !left.in_doubt;
+  };
+  world_.outcome.require(!std::ranges::all_of(possible_, leaves_frozen), Invariant::election, "a pin chose ",
+                         server_name(hub), " while the followed hub was frozen");
 }
 
 void ElectionCheck::confirm_choice(HubId hub) {
   const auto is_ruled_out = [&](const Recollection& known) { return known.followed != hub; };
   if (std::ranges::all_of(possible_, is_ruled_out)) {
+    const HubId left = possible_.front().followed.value_or(hub);
     const auto& remembered = possible_.front().followed_claim;
     return world_.outcome.require(false, Invariant::election, server_name(hub), ", which ", describe(readings_.at(hub)),
-                                  ", was chosen over ", server_name(other(hub)), ", which ",
-                                  describe(readings_.at(other(hub))), " and was followed with ",
-                                  remembered ? sentence(*remembered) : "no claim");
+                                  ", was chosen over ", server_name(left), ", which ", describe(readings_.at(left)),
+                                  " and was followed with ", remembered ? sentence(*remembered) : "no claim");
   }
   std::erase_if(possible_, is_ruled_out);
   std::erase_if(stored_, is_ruled_out);
   const auto& grounds = possible_.front().switched_by;
-  if (confirmed_ == other(hub) && grounds) world_.outcome.count(*grounds);
+  if (confirmed_ && confirmed_ != hub && grounds) world_.outcome.count(*grounds);
   confirmed_ = hub;
 }
 
 void ElectionCheck::count_refusal(const ShownStatus& status) {
-  const bool refusing = !status.active && confirmed_ && reading(other(*confirmed_)).is_candidate(other(*confirmed_));
+  const auto is_rival = [this](HubId hub) { return hub != confirmed_ && reading(hub).is_candidate(hub); };
+  const bool refusing = !status.active && confirmed_ && std::ranges::any_of(world_.setup.hubs, is_rival);
   if (refusing && !refusing_) world_.outcome.count(Event::superseded_claim_refused);
   refusing_ = refusing;
 }

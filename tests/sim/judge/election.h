@@ -32,6 +32,7 @@ class ElectionCheck {
 
  private:
   void read(HubId hub, bool answered, const std::optional<Record>& record);
+  bool has_waited_for_all() const;
   void elect();
   void confirm_pin(HubId hub);
   void confirm_choice(HubId hub);
@@ -41,8 +42,8 @@ class ElectionCheck {
   Recollections& stored_;
   Recollections possible_;
   Readings readings_;
-  std::array<Serial, 2> reading_since_{};
-  std::array<bool, 2> waited_for_{};  // it has answered or timed out
+  ByHub<Serial> reading_since_{};
+  ByHub<bool> waited_for_{};  // it has answered or timed out
   std::optional<HubId> confirmed_;
   bool refusing_ = false;
 };

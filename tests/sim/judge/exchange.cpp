@@ -15,6 +15,7 @@ Topic topic_of_config_maps(ServerId server, const Query& query) {
 Topic topic_of(ServerId server, const Call& call) {
   const Kind* kind = call.query.kind;
   if (call.verb == Verb::list && call.metadata_only) return Topic::other;  // a proof fills no cache
+  if (call.query.ns == bundle_namespace) return Topic::bundles;
   if (kind == &config_maps) return topic_of_config_maps(server, call.query);
   if (kind == &sync_sets) return Topic::sets;
   if (kind == &selector_sync_sets) return Topic::selector_sets;

@@ -8,12 +8,14 @@
 
 namespace hubtether::sim {
 
-// The first five are the feeds: the collections in which the rules find their sources.
-enum class Topic { red, blue, sets, selector_sets, up, copies, record, requests, state, lease, other };
-inline constexpr std::array all_feeds{Topic::red, Topic::blue, Topic::sets, Topic::selector_sets, Topic::up};
+// The first six are the feeds: the collections in which the rules find their sources.
+enum class Topic { red, blue, sets, selector_sets, bundles, up, copies, record, requests, state, lease, other };
+inline constexpr std::array all_feeds{Topic::red,           Topic::blue,    Topic::sets,
+                                      Topic::selector_sets, Topic::bundles, Topic::up};
 inline bool is_feed(Topic topic) { return topic <= Topic::up; }
 inline Rule rule_of(Topic feed) {
-  return std::array{Rule::red, Rule::blue, Rule::sets, Rule::sets, Rule::up}.at(static_cast<std::size_t>(feed));
+  return std::array{Rule::red, Rule::blue, Rule::sets, Rule::sets, Rule::bundle, Rule::up}.at(
+      static_cast<std::size_t>(feed));
 }
 
 struct Exchange {

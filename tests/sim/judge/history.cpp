@@ -1,13 +1,13 @@
 #include "judge/history.h"
 
-#include <set>
-
 namespace hubtether::sim {
 namespace {
 
 std::vector<Want> wants_of_set(const Version& version) {
   const Set set = Set::from_json(version.object);
-  const Topic feed = version.address.kind == &sync_sets ? Topic::sets : Topic::selector_sets;
+  const Topic feed = Set::rule_at(version.address) == Rule::bundle ? Topic::bundles
+                     : version.address.kind == &sync_sets          ? Topic::sets
+                                                                   : Topic::selector_sets;
   std::vector<Want> wants;
   for (const auto& [key, content] : set.contents) {
     if (set.applies) wants.push_back({key, feed, content, set.relocating, set.upsert});
@@ -19,31 +19,40 @@ std::vector<Want> wants_of_source(const Version& version) {
   const Source source = Source::from_json(version.object);
   if (!source.rule) return {};
   const Topic feed = *std::ranges::find(all_feeds, *source.rule, rule_of);
-  return {{key_of(version.address), feed, source.content, source.relocating}};
-}
-
-auto substance(const Version& source) {
-  const Json& object = source.object;
-  return std::tie(source.born, at(object, "data"), at(object, "spec"), at(object, "metadata", "labels"));
+  return {{key_of(version.address), feed, source.content, source.relocating, false, source.note}};
 }
 
 }  // namespace
 
 History::History(World& world) : world_(world) {
   for (ServerId server = 0; server < server_count; ++server) {
+    periods_.at(server).assign(world.setup.keys(), {Period{}});
     world.servers[server].store().observe([this, server](const Version& version) { note(server, version); });
   }
 }
 
 void History::note(ServerId server, const Version& version) {
   const Kind* kind = version.address.kind;
-  const bool is_set = kind == &sync_sets || kind == &selector_sync_sets;
+  const bool is_set = Set::is_at(version.address);
   if (kind == &clusters) {
     records_.at(server).emplace_back(version.serial,
                                      version.exists ? std::optional(Record::from_json(version.object)) : std::nullopt);
   } else if (is_set || (kind == &config_maps && version.address.ns == source_namespace(server))) {
     sources_.at(server).push_back(&version);
     if (version.exists) wants_[&version] = is_set ? wants_of_set(version) : wants_of_source(version);
+    begin_periods(server, version);
+  }
+}
+
+void History::begin_periods(ServerId server, const Version& change) {
+  for (Key key = 0; key < world_.setup.keys(); ++key) {
+    std::vector<Want> now = wants_now(server, key);
+    for (const Want& each : wants(change.previous)) {
+      if (each.key == key) now.erase(std::ranges::find(now, each));
+    }
+    std::ranges::copy_if(wants(&change), std::back_inserter(now), [&](const Want& each) { return each.key == key; });
+    if (std::ranges::is_permutation(now, wants_now(server, key))) continue;
+    periods_.at(server).at(key).push_back({change.serial, change.stored_at, std::move(now)});
   }
 }
 
@@ -59,20 +68,9 @@ const Want* History::want(const Version* source, Topic feed, Key key) const {
   return found != all.end() ? &*found : nullptr;
 }
 
-std::vector<Want> History::wants_at(ServerId server, Key key, Serial when) const {
-  std::map<Address, const Version*> then;
-  for (const Version* source : sources_.at(server)) {
-    if (source->serial <= when) then[source->address] = source;
-  }
-  std::vector<Want> found;
-  for (const auto& [address, source] : then) {
-    std::ranges::copy_if(wants(source), std::back_inserter(found), [&](const Want& each) { return each.key == key; });
-  }
-  return found;
-}
-
-std::vector<Want> History::wants_now(ServerId server, Key key) const {
-  return wants_at(server, key, world_.store(server).revision());
+std::span<const Period> History::periods(ServerId server, Key key, Serial from) const {
+  const std::vector<Period>& all = periods_.at(server).at(key);
+  return {std::prev(std::ranges::upper_bound(all, from, {}, &Period::since)), all.end()};
 }
 
 std::optional<Serial> History::first_offer(ServerId server, Key key, int content) const {
@@ -82,23 +80,6 @@ std::optional<Serial> History::first_offer(ServerId server, Key key, int content
     }
   }
   return std::nullopt;
-}
-
-Serial History::last_offer(ServerId server, Key key, const Content& content) const {
-  const auto offers = [&](const Want& each) { return each.key == key && each.as_content() == content; };
-  std::set<Address> former_rivals;  // sets, whose versions may be skipped
-  Serial last = 0;
-  for (const Version* source : sources_.at(server)) {
-    const auto was_rival = [&](const Want& each) {
-      return each.key == key && !offers(each) && want(source, each.feed, key) == nullptr;
-    };
-    const bool gives_way = std::ranges::any_of(wants(source->previous), was_rival);
-    if (gives_way && source->address.kind != &config_maps) former_rivals.insert(source->address);
-    if (gives_way || former_rivals.contains(source->address) || std::ranges::any_of(wants(source), offers)) {
-      last = source->serial;
-    }
-  }
-  return last;
 }
 
 bool History::was_ever_wanted(ServerId server, Key key, Rule rule) const {
@@ -135,25 +116,16 @@ const Version* History::first_deletion(ServerId server, Key key, Serial after) c
 std::optional<Serial> History::barred_since(HubId hub, bool pinned) const {
   // A claim that names a relocated hub counts as no claim.
   const auto is_complete = [](const auto& version) { return version.second && version.second->complete(); };
-  const bool other_counts = !pinned && std::ranges::none_of(records_.at(other(hub)), is_complete);
+  const auto concedes = [&](const Record& record) {
+    return record.claim && record.claim->hub != hub &&
+           std::ranges::none_of(records_.at(record.claim->hub), is_complete);
+  };
   std::optional<Serial> since = 0;
   for (const auto& [serial, record] : records_.at(hub)) {
-    const bool bars = !record || record->frozen() || (other_counts && record->names(other(hub)));
+    const bool bars = !record || record->frozen() || (!pinned && concedes(*record));
     since = bars ? std::optional(since.value_or(serial)) : std::nullopt;
   }
   return since;
-}
-
-const Version& last_edit(const Version& source) {
-  const Version* first = &source;
-  while (first->previous != nullptr && substance(*first->previous) == substance(source)) first = first->previous;
-  return *first;
-}
-
-bool repeats_earlier(const Version& edit) {
-  const Version* earlier = edit.previous;
-  while (earlier != nullptr && substance(*earlier) != substance(edit)) earlier = earlier->previous;
-  return earlier != nullptr;
 }
 
 bool is_agents(ServerId server, const Version* copy) {

@@ -13,7 +13,7 @@ void HoldTimers::count_until_now() {
   const Duration passed = world_.now() - counted_until_;
   if (passed == 0s) return;
   counted_until_ = world_.now();
-  for (const HubId hub : both_hubs) {
+  for (const HubId hub : world_.setup.hubs) {
     if (following_.at(hub)) followed_.at(hub) += passed;
     for (Key key = 0; key < world_.setup.keys(); ++key) {
       if (!(world_.setup.is_upward(key) ? upward_run_ : downward_run_).at(hub)) continue;
@@ -37,7 +37,8 @@ void HoldTimers::hear_requests(const std::vector<const Version*>& requests) {
 void HoldTimers::note_approvals() {
   for (const auto& [request, holds] : unanswered_) {
     for (const Hold& hold : holds) {
-      for (const HubId hub : both_hubs) {
+      if (!hold.prunes) continue;
+      for (const HubId hub : world_.setup.hubs) {
         auto& approved = absences_[{hub, hold.key}].approved;
         approved = approved.value_or(world_.now());
       }
@@ -47,7 +48,9 @@ void HoldTimers::note_approvals() {
 
 void HoldTimers::commit(HubId active) {
   count_until_now();
-  followed_.at(other(active)) = {};
+  for (const HubId hub : world_.setup.hubs) {
+    if (hub != active) followed_.at(hub) = {};
+  }
   std::erase_if(absences_, [&](const auto& absence) {
     const auto& [hub, key] = absence.first;
     const ServerId sources = world_.setup.source_server(key, hub);

@@ -14,7 +14,7 @@ struct Absence {
 
 // Like the stored state, they outlast the agents.
 using Absences = std::map<std::pair<HubId, Key>, Absence>;
-using TimeFollowed = std::array<Duration, 2>;  // by hub, since the switch to it
+using TimeFollowed = ByHub<Duration>;  // by hub, since the switch to it
 
 // Keeps the absences up to date with what one agent hears.
 class HoldTimers {
@@ -40,7 +40,7 @@ class HoldTimers {
   Absences& absences_;
   TimeFollowed& followed_;
   const Caches& caches_;
-  std::array<bool, 2> following_{}, downward_run_{}, upward_run_{};  // by hub
+  ByHub<bool> following_{}, downward_run_{}, upward_run_{};  // by hub
   MonoTime counted_until_;
   std::map<Serial, std::vector<Hold>> unanswered_;  // by the birth of the request
 };

@@ -12,7 +12,7 @@ void Judge::check_stored(const Write& write, const Version& stored) {
   world_.outcome.require(!barred || write.cause < *barred, Invariant::fence, "a change to object ", write.key,
                          " was carried out, though ", server_name(write.hub), " had frozen or conceded before it");
   check_ownership(write, stored);
-  if (!world_.setup.is_upward(write.key)) rollbacks_.check_stored(write.hub, write.standing, stored);
+  if (!world_.setup.is_upward(write.key)) check_loss(write, stored);
   count(write, stored);
 }
 
@@ -30,6 +30,17 @@ void Judge::check_ownership(const Write& write, const Version& stored) const {
   const bool restored = was.labelled && was.names_itself;
   world_.outcome.require(world_.setup.adopt || by_a_set || restored, Invariant::ownership, "object ", write.key,
                          " was overwritten, and is not the agent's");
+}
+
+void Judge::check_loss(const Write& write, const Version& stored) {
+  const bool is_unmarked = stored.exists && !Copy::from_json(stored.object).labelled;
+  if (is_unmarked) return older_.disowned(write.key);
+  if (!write.change || write.change->next == older_.on_worker(write.key)) return;
+  const Change& change = *write.change;
+  world_.outcome.require(!change.objection, Invariant::rollback, change.objection.value_or(""));
+  losses_.written(write.key, change.left);
+  if (change.next) wrong_holds_.written(write.key, *change.next, change.left);
+  older_.written(write.key, change.next, change.replaced);
 }
 
 void Judge::count(const Write& write, const Version& stored) const {
@@ -64,8 +75,8 @@ std::string Judge::difference(HubId hub, Key key) const {
   const Rule winner = rule_of(std::ranges::min(wants, {}, rank).feed);
   std::erase_if(wants, [&](const Want& want) { return rule_of(want.feed) != winner; });
   if (version != nullptr && !owned && !setup.adopt && winner != Rule::sets) return "";
-  const bool right = owned && std::ranges::count(wants, copy.content, &Want::content) > 0;
-  return right ? "" : sentence("never became v", wants.front().content);
+  const bool right = owned && std::ranges::count(wants, copy.as_content(), &Want::as_content) > 0;
+  return right ? "" : sentence("never became ", wants.front().as_content());
 }
 
 }  // namespace hubtether::sim

@@ -6,11 +6,27 @@
 
 #include "judge/history.h"
 #include "judge/holds.h"
-#include "judge/promotions.h"
+#include "judge/losses.h"
 #include "judge/recollection.h"
-#include "judge/rollbacks.h"
+#include "judge/wrong_holds.h"
 
 namespace hubtether::sim {
+
+// An apply or a prune of a downward object, as things stood when it left.
+struct Change {
+  std::optional<Content> next;
+  Serial left = 0;
+  std::optional<std::string> objection;
+  std::vector<Content> replaced;  // surely older, once it is stored
+};
+
+// What an agent has been shown of the hubs, by which it can tell that one has started afresh.
+struct Seen {
+  std::vector<std::pair<HubId, HubId>> switches;
+  std::optional<std::int64_t> switched_at;
+  ByHub<std::optional<Claim>> claims;
+  ByHub<Serial> newest_source{}, rested{};
+};
 
 // A request that changes a synced object.
 struct Write {
@@ -19,37 +35,44 @@ struct Write {
   bool pinned = false;
   Serial cause = 0;           // the change that led to it cannot be earlier
   Serial last_known_own = 0;  // the birth of an object that the sender may have disowned without hearing so
-  Standing standing;
+  std::optional<Change> change;
 };
 
 class Judge {
  public:
-  explicit Judge(World& world) : world_(world), history_(world), rollbacks_(world, history_) {}
+  explicit Judge(World& world) : world_(world), history_(world) {}
 
   void check_stored(const Write& write, const Version& stored);
 
   // How the synced objects differ from what this hub and the worker ask for; empty if they do not.
   std::string difference_from(HubId hub) const;
 
+  MonoTime holds_checked_at() const { return wrong_holds_.checked_at(); }
+
   World& world() const { return world_; }
   const History& history() const { return history_; }
   Absences& absences() { return absences_; }
   TimeFollowed& time_followed() { return time_followed_; }
-  PromotionDates& promotion_dates() { return promotion_dates_; }
-  RollbackCheck& rollbacks() { return rollbacks_; }
+  Older& older() { return older_; }
+  LossCheck& losses() { return losses_; }
+  WrongHoldCheck& wrong_holds() { return wrong_holds_; }
+  Seen& seen_at_rest() { return seen_at_rest_; }
   Recollections& stored_recollections() { return stored_recollections_; }
 
  private:
   void check_ownership(const Write& write, const Version& stored) const;
+  void check_loss(const Write& write, const Version& stored);
   void count(const Write& write, const Version& stored) const;
   std::string difference(HubId hub, Key key) const;
 
   World& world_;
   History history_;
-  RollbackCheck rollbacks_;
+  Older older_{world_, history_};
+  LossCheck losses_{world_, history_, older_};
+  WrongHoldCheck wrong_holds_{world_, history_, older_};
+  Seen seen_at_rest_;
   Absences absences_;
   TimeFollowed time_followed_{};
-  PromotionDates promotion_dates_;
   Recollections stored_recollections_{Recollection{}};
 };
 

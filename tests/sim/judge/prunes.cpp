@@ -10,11 +10,6 @@ constexpr Duration mass_window = 1min;
 constexpr std::size_t never_a_mass = 10;
 constexpr Duration longest_blindness = 130s;  // a silent watch is given up by then
 
-const Version* as_of(const Version* version, Serial when) {
-  while (version != nullptr && version->serial > when) version = version->previous;
-  return version;
-}
-
 // A copy on a hub may have only the label.
 Rule rule_of(const Version& copy) { return Copy::from_json(copy.object).rule.value_or(Rule::up); }
 
@@ -22,12 +17,14 @@ Rule rule_of(const Version& copy) { return Copy::from_json(copy.object).rule.val
 
 PruneCheck::PruneCheck(Judge& judge, const Caches& caches)
     : world_(judge.world()), history_(judge.history()), absences_(judge.absences()), caches_(caches) {
-  for (const HubId hub : both_hubs) forget_deletions(hub);
+  for (const HubId hub : world_.setup.hubs) forget_deletions(hub);
 }
 
 void PruneCheck::follow(HubId hub) {
   followed_since_.at(hub) = world_.timeline.serial();
-  forget_deletions(other(hub));
+  for (const HubId other : world_.setup.hubs) {
+    if (other != hub) forget_deletions(other);
+  }
 }
 
 void PruneCheck::switched() { followed_since_.fill(world_.timeline.serial()); }

@@ -38,7 +38,7 @@ class PruneCheck {
   Absences& absences_;
   const Caches& caches_;
   // The agent may count the deletions that a hub shows after the first, and must count those after the second.
-  std::array<Serial, 2> believed_after_{}, followed_since_{};
+  ByHub<Serial> believed_after_{}, followed_since_{};
   std::map<Serial, Prune> leaving_;  // unapproved, by the object's birth
   std::vector<Prune> done_;
 };

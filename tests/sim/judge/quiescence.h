@@ -40,6 +40,8 @@ class Quiescence {
   static constexpr Duration longest_reload = 3s;       // until the state is read again
 
   static bool is_state_request(const Exchange& exchange) {
+    // The agent reads its key for hashes together with its state.
+    if (exchange.server == worker && exchange.call->query.kind == &secrets) return exchange.call->verb == Verb::get;
     return exchange.topic == Topic::state && (exchange.call->verb == Verb::get || exchange.call->writes());
   }
   void wait(MonoTime until) { busy_until_ = std::max(busy_until_, until); }

@@ -17,14 +17,14 @@ struct Reading {
 
   bool is_candidate(HubId hub) const { return record && !record->complete() && record->names(hub); }
 };
-using Readings = std::array<Reading, 2>;
+using Readings = ByHub<Reading>;
 
 // What an agent has been told and has no excuse to forget.
 struct Recollection {
   struct OfHub {
     std::optional<Claim> claim;  // the last one read
     bool weighed = false;        // that claim is no longer new
-    bool conceded = false;
+    std::optional<HubId> conceded_to;
     Serial complete = 0;  // when it was shown to be …/complete; 0 once it has been read as anything else
 
     bool operator==(const OfHub&) const = default;
@@ -33,9 +33,12 @@ struct Recollection {
   std::optional<HubId> followed;
   std::optional<Claim> followed_claim;
   std::optional<Event> switched_by;
-  std::array<OfHub, 2> hubs;
+  ByHub<OfHub> hubs;
 
-  bool has_conceded(HubId hub) const { return hubs.at(hub).conceded && hubs.at(other(hub)).complete == 0; }
+  bool has_conceded(HubId hub) const {
+    const auto& to = hubs.at(hub).conceded_to;
+    return to && hubs.at(*to).complete == 0;
+  }
   bool operator==(const Recollection&) const = default;
 };
 

@@ -6,6 +6,7 @@ namespace hubtether::sim {
 namespace {
 
 constexpr Duration longest_unreported_blindness = 11s;
+constexpr Duration rest_interval = 1s;
 
 }  // namespace
 
@@ -30,10 +31,10 @@ const ShownStatus& Shadow::status() {
   if (status_.leader && !status_.active && before.active) world_.outcome.count(Event::search);
   if (status_.pinned() && !before.pinned()) world_.outcome.count(Event::pin);
   if (status_.paused && !before.paused) world_.outcome.count(Event::pause);
-  for (const auto& [key, rule] : status_.held_rollbacks) {
+  for (const Key key : status_.held_rollbacks) {
     if (!before.held_rollbacks.contains(key)) world_.outcome.count(Event::rollback_held);
   }
-  tenure_->shown(status_);
+  if (witness_ && leads()) witness_->shown(status_);
   return status_;
 }
 
@@ -46,6 +47,7 @@ const ShownStatus& Shadow::present_status() {
 
 void Shadow::issued(const Exchange& exchange) {
   quiescence_.issued(exchange);
+  rest_.issued(exchange);
   if (exchange.topic != Topic::record || !election_) return;
   election_->issued(exchange);
   has_led_since_load_ = true;  // a renewal that arrives at the last moment saves the session
@@ -55,13 +57,10 @@ void Shadow::answered(Exchange& exchange, const Answer& answer) {
   const Call& call = *exchange.call;
   exchange.status = answer.status;
   caches_.answered(exchange, answer);
-  if (exchange.server != worker && tenure_) {
-    if (call.query.kind == &clusters) date_promotion(exchange, answer);
-    if (is_feed(exchange.topic)) tenure_->heard(exchange.server, answer.objects, false);
-  }
+  if (exchange.server != worker && witness_ && leads()) tell_witness(exchange, answer);
   if (exchange.topic == Topic::state) {
     status_changed();
-    if (call.verb == Verb::get && (answer.ok() || answer.status == 404)) state_loaded();
+    if (call.verb == Verb::get && (answer.ok() || answer.status == 404)) state_loaded(answer.ok());
   } else if (exchange.topic == Topic::record && election_) {
     election_->answered(exchange, answer);
     if (call.verb == Verb::get && answer.ok()) note_record(exchange.server, *answer.objects.front());
@@ -75,41 +74,42 @@ void Shadow::answered(Exchange& exchange, const Answer& answer) {
 
 void Shadow::notified(const Exchange& exchange, const Version& change) {
   caches_.notified(exchange, change);
-  if (exchange.server != worker && is_feed(exchange.topic)) tenure_->heard(exchange.server, {&change}, true);
+  if (exchange.topic != Topic::lease) rest_.heard(exchange.server, world_.now());
+  if (exchange.server != worker && is_feed(exchange.topic) && leads()) witness_->watched(exchange.server, change);
   if (exchange.topic == Topic::record && election_) election_->watched(exchange.server, change);
   if (exchange.topic == Topic::requests) hold_timers_.hear_requests({&change});
 }
 
 void Shadow::ended(const Exchange& exchange, bool called_off) {
   quiescence_.ended(exchange, world_.now());
+  rest_.ended(exchange, called_off, world_.now());
   caches_.ended(exchange);
   if (exchange.topic == Topic::record && election_ && exchange.status == 0 && !called_off) election_->failed(exchange);
 }
 
 // What the hubs have answered outlasts a reload, but not the loss of the Lease.
-void Shadow::state_loaded() {
+void Shadow::state_loaded(bool was_there) {
+  if (!was_there) add(judge_.stored_recollections(), {});
+  if (!was_there && world_.store(worker).latest(state_address()) != nullptr) world_.outcome.count(Event::state_lost);
   if (!has_led_since_load_) election_.emplace(world_, judge_.stored_recollections());
   has_led_since_load_ = true;
   election_->state_loaded();
   caches_.expect_first_lists();
   applies_.emplace(judge_);
   prunes_.emplace(judge_, caches_);
-  tenure_.emplace(judge_, caches_);
+  witness_.emplace(judge_, caches_, was_there);
   status_ = {};
 }
 
-void Shadow::date_promotion(const Exchange& exchange, const Answer& answer) {
-  const Call& call = *exchange.call;
-  Promotions& promotions = tenure_->promotions();
-  if (call.verb == Verb::list && call.metadata_only && answer.ok()) {
-    present_status();
-    promotions.listed(exchange.server, answer);
-  } else if (call.verb == Verb::get && (answer.ok() || answer.status == 404)) {
-    const Version* record = answer.ok() ? answer.objects.front() : nullptr;
-    if (!promotions.is_news(exchange.server, record)) return;
-    present_status();
-    promotions.read(exchange.server, record);
-  }
+void Shadow::tell_witness(const Exchange& exchange, const Answer& answer) {
+  const Verb verb = exchange.call->verb;
+  if (is_feed(exchange.topic) && verb == Verb::list && answer.ok()) witness_->listed(exchange.server, answer);
+  if (exchange.topic != Topic::record || verb != Verb::get || (!answer.ok() && answer.status != 404)) return;
+  const Version* record = answer.ok() ? answer.objects.front() : nullptr;
+  if (!witness_->is_news(exchange.server, record)) return;
+  present_status();
+  witness_->read(exchange.server, record);
+  rest_.heard(exchange.server, world_.now());
 }
 
 // What went with an earlier record was not deleted for this worker's sake.
@@ -143,7 +143,10 @@ Shadow::OnStored Shadow::sending(Exchange& exchange) {
   if (call.verb == Verb::remove) write.cause = prunes_->check(write, call);
   if (call.verb == Verb::apply) write.cause = applies_->check(write, exchange);
   write.last_known_own = applies_->sent(exchange);
-  write.standing = tenure_->standing_of(write, call);
+  if (exchange.server == worker && call.verb == Verb::remove) write.change = witness_->writing(write.key, std::nullopt);
+  if (exchange.server == worker && call.verb == Verb::apply) {
+    write.change = witness_->writing(write.key, Copy::from_json(call.body).as_content());
+  }
   return [&judge = judge_, write](const Version& stored) { judge.check_stored(write, stored); };
 }
 
@@ -168,13 +171,12 @@ std::optional<HubId> Shadow::check_phase(const Exchange& exchange) {
 void Shadow::idle() {
   if (!election_) return;
   has_led_since_load_ &= status().leader;
-  const bool leads = world_.lease_holder() == writer_;
-  const bool settled = leads && has_led_since_load_ && quiescence_.holds(world_.now());
+  const bool settled = leads() && has_led_since_load_ && quiescence_.holds(world_.now());
   if (settled) settle();
-  for (const HubId hub : both_hubs) {
+  for (const HubId hub : world_.setup.hubs) {
     const auto& record = election_->reading(hub).record;
     const bool may_follow = !settled || (status_.follows(hub) && !status_.pinned());
-    hold_timers_.run(hub, leads && may_follow && record && !record->frozen());
+    hold_timers_.run(hub, leads() && may_follow && record && !record->frozen());
   }
 }
 
@@ -186,23 +188,30 @@ void Shadow::settle() {
   status_is_checked_ = true;
 
   // A hub that is merely silent keeps the deletions that it has shown.
-  for (const HubId hub : both_hubs) {
+  for (const HubId hub : world_.setup.hubs) {
     const Reading& reading = election_->reading(hub);
     if (status_.active ? status_.active != hub : reading.answered && !reading.in_doubt) prunes_->forget_deletions(hub);
   }
   if (!status_.active) return;
   hold_timers_.commit(*status_.active);
-  tenure_->promotions().commit(*status_.active, status_.pinned());
   check_blindness_is_shown(*status_.active);
-  check_no_revert_is_held();
+  check_holds();
 }
 
-// The end of a hold need not be stored, so the status that was last read may be out of date.
-void Shadow::check_no_revert_is_held() {
-  if (!tenure_->held_revert(status_)) return;
-  if (const auto key = tenure_->held_revert(present_status())) {
-    world_.outcome.require(false, Invariant::revert, "object ", *key,
-                           " is held, though its source has changed since the promotion");
+void Shadow::check_holds() {
+  const auto is_at_rest = [this](ServerId server) {
+    const bool knows_record =
+        server == worker || !witness_->is_news(server, world_.store(server).find(record_address()));
+    return rest_.holds(server, world_.now()) && knows_record && caches_.is_current(server);
+  };
+  const HubId active = *status_.active;
+  if (status_.frozen || world_.now() < holds_checked_at_ + rest_interval) return;
+  if (!is_at_rest(active) || !is_at_rest(worker)) return;
+  holds_checked_at_ = world_.now();
+  if (!present_status().follows(active)) return;  // the end of a hold need not be announced
+  witness_->at_rest(active);
+  for (const HubId hub : world_.setup.hubs) {
+    if (hub != active && is_at_rest(hub)) witness_->at_rest(hub);
   }
 }
 

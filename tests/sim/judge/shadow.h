@@ -5,7 +5,8 @@
 #include "judge/election.h"
 #include "judge/prunes.h"
 #include "judge/quiescence.h"
-#include "judge/tenure.h"
+#include "judge/rest.h"
+#include "judge/witness.h"
 
 namespace hubtether::sim {
 
@@ -32,12 +33,13 @@ class Shadow {
  private:
   const ShownStatus& status();
   const ShownStatus& present_status();
-  void state_loaded();
-  void date_promotion(const Exchange& exchange, const Answer& answer);
+  bool leads() const { return world_.lease_holder() == writer_; }
+  void state_loaded(bool was_there);
+  void tell_witness(const Exchange& exchange, const Answer& answer);
   void note_record(HubId hub, const Version& record);
   std::optional<HubId> check_phase(const Exchange& exchange);
   void settle();
-  void check_no_revert_is_held();
+  void check_holds();
   void check_blindness_is_shown(HubId active);
 
   Judge& judge_;
@@ -49,15 +51,17 @@ class Shadow {
   bool status_is_stale_ = true, status_is_checked_ = false;
 
   Quiescence quiescence_;
+  Rest rest_;
+  MonoTime holds_checked_at_;
   Caches caches_;
   HoldTimers hold_timers_;
-  std::array<Serial, 2> records_born_{};
+  ByHub<Serial> records_born_{};
 
   // These exist once the state has been loaded.
   std::optional<ElectionCheck> election_;
   std::optional<ApplyCheck> applies_;
   std::optional<PruneCheck> prunes_;
-  std::optional<Tenure> tenure_;
+  std::optional<Witness> witness_;
   bool has_led_since_load_ = false;
 };
 

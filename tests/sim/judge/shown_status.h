@@ -1,6 +1,8 @@
 // What an operator sees in one instance's status. It is all that the judge takes from the agent itself.
 #pragma once
 
+#include <set>
+
 #include "world/objects.h"
 
 namespace hubtether::sim {
@@ -12,8 +14,12 @@ struct ShownStatus {
   bool rule_has_error = false;
   std::vector<std::pair<HubId, HubId>> switches;
   std::optional<WallTime> switched_at;  // last
-  std::map<Key, Rule> held_rollbacks;
+  std::set<Key> held_rollbacks;  // held until the hub catches up: against older content, or against their absence
 
+  // As it is stored.
+  std::optional<std::int64_t> switched_second() const {
+    return switched_at ? std::optional(switched_at->seconds) : std::nullopt;
+  }
   bool pinned() const { return active && active == pin; }
   bool follows(HubId hub) const { return active == hub && !frozen; }
 };

@@ -5,6 +5,12 @@ namespace {
 
 constexpr Duration rounding = 1s;  // of a creationTimestamp
 
+// The agent forgets a pin and a pause with its state.
+bool is_forgotten(const World& world, const Version& request) {
+  const Version* state = world.store(worker).find(state_address());
+  return state == nullptr || state->born > request.born;
+}
+
 void check_pin(World& world, const ShownStatus& status) {
   std::optional<HubId> pinned;
   MonoTime lasts_until, ends_by;
@@ -14,7 +20,8 @@ void check_pin(World& world, const ShownStatus& status) {
     if (!request.answered) return;  // it may or may not have been carried out
     if (!request.executed) continue;
     pinned = request.type == "pin" ? std::optional(hub_called(request.hub)) : std::nullopt;
-    lasts_until = version->previous->stored_at + request.duration - rounding;
+    lasts_until =
+        is_forgotten(world, *version) ? MonoTime{} : version->previous->stored_at + request.duration - rounding;
     ends_by = version->stored_at + request.duration + rounding;
   }
   if (status.pin) {
@@ -42,7 +49,7 @@ bool is_paused(const World& world) {
   for (const Version* version : world.requests()) {
     const Request request = Request::from_json(version->object);
     if (request.type != "pause" && request.type != "resume") continue;
-    const bool pauses = request.type == "pause" && request.executed;
+    const bool pauses = request.type == "pause" && request.executed && !is_forgotten(world, *version);
     lasts_until = pauses ? version->previous->stored_at + request.duration - rounding : MonoTime{};
   }
   return world.now() < lasts_until;

@@ -21,6 +21,8 @@ Json foreign_object(Stage& stage, ServerId server, Key key) {
   const Key model = stage.random.one_in(2) ? key : stage.random.below(stage.setup.keys());
   const Version* original = stage.world.store(server).find(copy_address(server, model));
   if (original != nullptr && stage.random.one_in(2)) object = copy_of(*original);
+  // An adoption would leave the note in place, as it is not the agent's field.
+  if (at(object, "metadata", "annotations").contains("note")) object["metadata"]["annotations"].erase("note");
   if (server != worker) object["metadata"]["labels"]["hubtether.io/worker"] = "worker-2";
   object["data"]["content"] = "0";
   return object;
@@ -46,7 +48,7 @@ void drift(Stage& stage) {
 
 // So the standby has copies that the agent never wrote.
 void mirror_uploads(Stage& stage) {
-  const HubId standby = other(stage.active);
+  const HubId standby = stage.any_standby();
   for (Key key = stage.setup.downward; key < stage.setup.keys(); ++key) {
     const Address address = copy_address(standby, key);
     stage.world.servers[standby].erase(address);

@@ -50,33 +50,48 @@ void stall(Stage& stage) {
   instance.pause_until(stage.fault_until(instance.name(), " is paused"));
 }
 
+// A running agent would store it again.
+void lose_state(Stage& stage) {
+  stage.say("every agent is killed, and the state is deleted");
+  stage.fleet.stop_until(stage.world.now());
+  stage.world.servers[worker].erase(state_address());
+}
+
 void reload(Stage& stage) {
   Settings& settings = stage.fleet.settings();
   if (stage.random.one_in(2)) {
-    const HubId hub = stage.random.below(2);
+    const HubId hub = stage.any_hub();
     settings.hub_names.at(hub) = sentence(server_name(hub), '.', stage.new_number());
   } else if (stage.random.one_in(2)) {
     settings.concurrency = settings.concurrency == 1 ? 8 : 1;
   } else {
     settings.extra_hold = settings.extra_hold == 0s ? 1s : 0s;
   }
-  stage.say("the config now has ", settings.hub_names[0], ", ", settings.hub_names[1], ", concurrency ",
-            settings.concurrency, ", hold ", (stage.setup.hold + settings.extra_hold) / 1s, " s");
+  stage.say("the config now has ", settings.hub_names[0], ", ", settings.hub_names[1], ", ",
+            stage.setup.hubs.size() > 2 ? settings.hub_names[2] + ", " : "", "concurrency ", settings.concurrency,
+            ", hold ", (stage.setup.hold + settings.extra_hold) / 1s, " s");
   for (Node& node : stage.fleet.nodes()) node.instance->reload();
 }
 
 void approve(Stage& stage) {
-  approve_if(stage, [&](const Hold& hold) { return hold.prunes && !stage.random.one_in(4); });
+  approve_if(stage, [&](const Hold& hold) { return !stage.random.one_in(hold.prunes ? 4 : 2); });
 }
 
 void approve_untimed(Stage& stage) {
-  approve_if(stage, [](const Hold& hold) { return hold.prunes && !hold.timed; });
+  approve_if(stage, [](const Hold& hold) { return !hold.timed; });
 }
 
 void pin(Stage& stage) {
   if (!may_change_pin(stage)) return;
-  const std::string hub = stage.random.pick(stage.fleet.settings().hub_names);
+  const std::string hub = stage.fleet.settings().hub_names.at(stage.any_hub());
   submit(stage, {"pin", hub, stage.random.pick(std::array<Duration, 3>{3s, 15s, 1h})});
+}
+
+// The Active changes meanwhile, so the end of the pin is a switch to a hub that has moved on.
+void restart_during_pin(Stage& stage) {
+  pin(stage);
+  stage.within(3s, [&stage] { stage.random.one_in(2) ? revert(stage) : edit_active(stage); });
+  stage.within(3s, [&stage] { stage.random.one_in(2) ? crash(stage) : terminate(stage); });
 }
 
 void unpin(Stage& stage) {

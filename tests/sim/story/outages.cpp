@@ -5,12 +5,12 @@ namespace hubtether::sim {
 namespace {
 
 // Mostly the hub that matters.
-ServerId any_server(Stage& stage) { return stage.random.one_in(2) ? stage.active : stage.random.below(server_count); }
+ServerId likely_server(Stage& stage) { return stage.random.one_in(2) ? stage.active : stage.any_server(); }
 
 // Mostly one of the leader's on the Active, as those decide what is deleted.
 std::optional<Network::Watch> any_watch(Stage& stage) {
   std::vector<Network::Watch> watches = stage.network.open_watches();
-  const ServerId server = any_server(stage);
+  const ServerId server = likely_server(stage);
   const Writer client = stage.fleet.victim().instance->number();
   std::erase_if(watches, [&](const Network::Watch& watch) { return watch.server != server || watch.client != client; });
   return watches.empty() ? std::nullopt : std::optional(stage.random.pick(watches));
@@ -28,12 +28,12 @@ void cut(Stage& stage, ServerId server) {
   const MonoTime until = stage.fault_until(server_name(server), refuses ? " refuses" : " hangs");
   for (Node& node : stage.fleet.nodes()) stage.network.cut(node.links.at(server), until, refuses);
 }
-void cut_server(Stage& stage) { cut(stage, stage.random.below(server_count)); }
+void cut_server(Stage& stage) { cut(stage, stage.any_server()); }
 void cut_active(Stage& stage) { cut(stage, stage.active); }
 
 void cut_node(Stage& stage) {
   Node& node = stage.fleet.victim();
-  const ServerId server = stage.random.below(server_count);
+  const ServerId server = stage.any_server();
   const bool refuses = stage.random.one_in(2);
   const MonoTime until =
       stage.fault_until(server_name(server), refuses ? " refuses " : " ignores ", node.instance->name());
@@ -42,7 +42,7 @@ void cut_node(Stage& stage) {
 
 // A hub can be slow enough for a read to time out. The worker cannot: see "Not modelled" in docs/simulator.md.
 void slow_down(Stage& stage) {
-  const ServerId server = any_server(stage);
+  const ServerId server = likely_server(stage);
   Trouble& trouble = stage.network.trouble(server);
   trouble.slowest = stage.random.pick(std::array<Duration, 3>{80ms, 500ms, server == worker ? 900ms : 2s});
   trouble.slow_until = stage.fault_until(server_name(server), " is up to ", trouble.slowest / 1ms, " ms away");
@@ -50,7 +50,7 @@ void slow_down(Stage& stage) {
 
 // An API server that sheds load may also close the watches that it has.
 void throttle(Stage& stage) {
-  const ServerId server = any_server(stage);
+  const ServerId server = likely_server(stage);
   Trouble& trouble = stage.network.trouble(server);
   trouble.throttles_only_watches = stage.random.one_in(2);
   trouble.throttles_until = stage.fault_until(server_name(server), " answers 429 to ",
@@ -61,7 +61,7 @@ void throttle(Stage& stage) {
 }
 
 void fail_later_pages(Stage& stage) {
-  const ServerId server = any_server(stage);
+  const ServerId server = likely_server(stage);
   stage.network.trouble(server).fails_later_pages_until =
       stage.fault_until(server_name(server), " fails every page but the first");
   if (stage.random.one_in(2)) stage.network.compact(server, &config_maps);

@@ -15,9 +15,10 @@ bool is_live(Stage& stage, HubId hub) {
 
 bool claims_itself(Stage& stage, HubId hub) { return is_live(stage, hub) && stage.world.record(hub).get()->names(hub); }
 
-std::int64_t date_on(Stage& stage, HubId hub) {
-  return Timeline::wall_time(stage.world.now() + stage.clock_skews.at(hub)).seconds;
-}
+std::int64_t date_on(Stage& stage, HubId hub) { return stage.world.store(hub).clock().seconds; }
+
+// Only a fleet of two hubs relocates.
+HubId other(HubId hub) { return 1 - hub; }
 
 void set_claim(Stage& stage, HubId hub, std::optional<Claim> claim) {
   stage.world.record(hub).amend([&](Record& record) { record.claim = claim; });
@@ -25,11 +26,6 @@ void set_claim(Stage& stage, HubId hub, std::optional<Claim> claim) {
 
 void set_relocation(Stage& stage, HubId hub, Relocation relocation) {
   stage.world.record(hub).amend([&](Record& record) { record.relocation = relocation; });
-}
-
-void promote(Stage& stage, HubId hub) {
-  stage.active = hub;
-  set_claim(stage, hub, Claim{hub, date_on(stage, hub)});
 }
 
 // An emergency fix does not wait for the agent to switch.
@@ -82,7 +78,7 @@ void complete_relocation(Stage& stage, HubId from) {
 }
 
 void copy_for_relocation(Stage& stage, HubId from) {
-  copy_sources(stage, from);
+  copy_sources(stage, from, other(from));
   stage.world.record(other(from)).put({claim_on(stage, from), Relocation::incoming});
   const bool completes = !stage.random.one_in(4);
   stage.within(5s, [&stage, from, completes] {
@@ -95,30 +91,43 @@ void copy_for_relocation(Stage& stage, HubId from) {
 }  // namespace
 
 void create_records(Stage& stage) {
-  for (Duration& skew : stage.clock_skews) skew = stage.random.one_in(2) ? 0s : stage.random.between(-2min, 2min);
-  stage.active = stage.random.below(2);
+  stage.active = stage.any_hub();
   if (!stage.setup.claims) return stage.world.record(stage.active).put({});
   const Claim claim{stage.active, date_on(stage, stage.active) - 60};
-  for (const HubId hub : both_hubs) stage.world.record(hub).put({claim});
+  for (const HubId hub : stage.setup.hubs) stage.world.record(hub).put({claim});
+}
+
+void promote(Stage& stage, HubId hub) {
+  stage.active = hub;
+  set_claim(stage, hub, Claim{hub, date_on(stage, hub)});
 }
 
 // The old hub may be cut off first, and it may never concede, which is a split brain.
-void fail_over(Stage& stage) {
-  const HubId from = stage.active, to = other(from);
-  if (stage.relocating || !is_live(stage, to)) return;
-  if (stage.random.one_in(2)) cut(stage, from);
+void fail_over_to(Stage& stage, HubId to) {
+  if (stage.relocating || to == stage.active || !is_live(stage, to)) return;
+  if (stage.random.one_in(2)) cut(stage, stage.active);
   promote(stage, to);
   perhaps_revert(stage);
-  if (stage.random.one_in(2)) return;
-  stage.within(15s, [&stage, from, to] {
-    if (stage.active != to || !claims_itself(stage, to)) return;
-    set_claim(stage, from, claim_on(stage, to));
-    edit_at_once(stage, from);
-  });
+  for (const HubId hub : stage.standbys()) {
+    if (stage.random.one_in(2)) continue;
+    stage.within(15s, [&stage, hub, to] {
+      if (stage.active != to || !claims_itself(stage, to)) return;
+      set_claim(stage, hub, claim_on(stage, to));
+      edit_at_once(stage, hub);
+    });
+  }
+}
+void fail_over(Stage& stage) { fail_over_to(stage, stage.any_standby()); }
+
+// As when its endpoint or its CA changes.
+void promote_again(Stage& stage) {
+  if (stage.relocating || !claims_itself(stage, stage.active)) return;
+  promote(stage, stage.active);
+  perhaps_revert(stage);
 }
 
 void drop_claim(Stage& stage) {
-  const HubId hub = stage.random.below(2);
+  const HubId hub = stage.any_hub();
   if (!is_live(stage, hub) || !claim_on(stage, hub)) return;
   stage.within(30s, [&stage, hub, claim = claim_on(stage, hub)] {
     if (is_live(stage, hub) && !claim_on(stage, hub)) set_claim(stage, hub, claim);
@@ -135,7 +144,7 @@ void pause_sync(Stage& stage) {
 
 // As Hive does it. Each step may follow the last within a millisecond, or after seconds.
 void relocate(Stage& stage) {
-  if (stage.relocating) return;
+  if (stage.relocating || stage.setup.hubs.size() > 2) return;
   stage.relocating = true;
   const HubId from = stage.active;
   set_relocation(stage, from, Relocation::outgoing);
@@ -147,11 +156,13 @@ void relocate(Stage& stage) {
 // The operator mends no more than the design asks of them: a split brain stays, and the newer claim must win it.
 void mend_claims(Stage& stage) {
   if (!stage.setup.claims) return;
-  const HubId standby = other(stage.active);
   if (!claims_itself(stage, stage.active)) promote(stage, stage.active);
-  const Claim claim = *claim_on(stage, stage.active);
-  if (!claims_itself(stage, standby)) return set_claim(stage, standby, claim);
-  if (claim_on(stage, standby)->beats(claim)) stage.active = standby;
+  for (const HubId hub : stage.standbys()) {
+    if (claims_itself(stage, hub) && claim_on(stage, hub)->beats(*claim_on(stage, stage.active))) stage.active = hub;
+  }
+  for (const HubId hub : stage.standbys()) {
+    if (!claims_itself(stage, hub)) set_claim(stage, hub, claim_on(stage, stage.active));
+  }
 }
 
 }  // namespace hubtether::sim

@@ -7,9 +7,10 @@ namespace hubtether::sim {
 
 inline constexpr Duration longest_fault = 25s;  // more than the Lease lasts
 
-// The changes on one hub that a stalled mirror has yet to copy, oldest first.
+// The changes on one hub that a stalled copier has yet to bring to a standby, oldest first.
 struct Backlog {
-  HubId hub = 0;
+  HubId from = 0;
+  bool is_late = false;  // it goes on after a promotion; otherwise what it has yet to copy is then lost
   std::deque<const Version*> versions;
 };
 
@@ -38,6 +39,15 @@ class Stage {
   }
   bool is_calm() const { return unfinished_ == 0 && world.now() >= calm_at_; }
 
+  std::vector<HubId> standbys() const {
+    std::vector<HubId> hubs = setup.hubs;
+    std::erase(hubs, active);
+    return hubs;
+  }
+  HubId any_standby() { return random.pick(standbys()); }
+  HubId any_hub() { return random.pick(setup.hubs); }
+  ServerId any_server() { return random.one_in(3) ? worker : any_hub(); }
+
   int new_content() { return ++contents_; }
   int new_number() { return ++numbers_; }  // for a name; all have four digits, so they sort by age
 
@@ -54,8 +64,7 @@ class Stage {
 
   HubId active = 0;  // where people work, whatever the claims say
   bool relocating = false;
-  std::optional<Backlog> backlog;
-  std::array<Duration, 2> clock_skews{};
+  ByHub<std::optional<Backlog>> backlogs;  // by standby
 
  private:
   int contents_ = 0, numbers_ = 1000, unfinished_ = 0;

@@ -6,11 +6,13 @@
 namespace hubtether::sim {
 
 // sources.cpp
+std::vector<Address> source_addresses(const Setup& setup);  // of all that may exist on a hub
 void create_sources(Stage& stage);
 void edit(Stage& stage, HubId hub);
 void edit_active(Stage& stage);
 void edit_standby(Stage& stage);
 void revert(Stage& stage);
+void add_note(Stage& stage);
 void edit_set_options(Stage& stage);
 void drop_under_upsert(Stage& stage);
 void edit_upward(Stage& stage);
@@ -18,15 +20,19 @@ void move_object(Stage& stage);
 void delete_and_restore(Stage& stage);
 void wipe(Stage& stage);
 void relocate_source(Stage& stage);
-void copy_sources(Stage& stage, HubId from);
+void copy_sources(Stage& stage, HubId from, HubId to);
 void erase_sources(Stage& stage, HubId hub);
 
 // standby.cpp
-void copy_source(Stage& stage, HubId from, const Address& address);
-void mirror(Stage& stage, const Address& address);
+void copy_source(Stage& stage, HubId from, HubId to, const Address& address);
+void mirror(Stage& stage, HubId to, const Address& address);
 void mirror_later(Stage& stage, HubId hub, const Address& address);
-void stall_mirror(Stage& stage);
+void stall_copier(Stage& stage);
 void take_over_behind(Stage& stage);
+void sleep_through_changes(Stage& stage);
+
+// backups.cpp
+void restore_hub(Stage& stage);
 
 // copies.cpp
 void drift(Stage& stage);
@@ -34,7 +40,10 @@ void mirror_uploads(Stage& stage);
 
 // records.cpp
 void create_records(Stage& stage);
+void promote(Stage& stage, HubId hub);
+void fail_over_to(Stage& stage, HubId to);
 void fail_over(Stage& stage);
+void promote_again(Stage& stage);
 void drop_claim(Stage& stage);
 void pause_sync(Stage& stage);
 void relocate(Stage& stage);
@@ -57,10 +66,12 @@ void compact(Stage& stage);
 void crash(Stage& stage);
 void terminate(Stage& stage);
 void stall(Stage& stage);
+void lose_state(Stage& stage);
 void reload(Stage& stage);
 void approve(Stage& stage);
 void approve_untimed(Stage& stage);
 void pin(Stage& stage);
+void restart_during_pin(Stage& stage);
 void unpin(Stage& stage);
 void pause_worker(Stage& stage);
 

@@ -17,20 +17,23 @@ std::vector<Step> steps_for(const Setup& setup, Random& random) {
     std::ranges::copy_if(optional, std::back_inserter(steps), [&](Step) { return random.one_in(2); });
   };
   perhaps({edit_standby, delete_and_restore, wipe, relocate_source, drift, pause_sync, relocate});
-  perhaps({revert, stall_mirror, take_over_behind});
+  perhaps({revert, add_note, stall_copier, take_over_behind});
   perhaps({cut_server, cut_active, cut_node, slow_down, throttle, fail_later_pages});
   perhaps({hold_back_watch, hold_back_watch, silence_watch, end_watch, compact});
   perhaps({crash, terminate, stall, reload, approve});
-  if (random.one_in(3)) steps.insert(steps.end(), {pin, unpin});
-  if (random.one_in(4)) steps.push_back(pause_worker);
-  if (setup.has(Rule::sets)) perhaps({edit_set_options, drop_under_upsert});
+  if (random.one_in(3)) steps.insert(steps.end(), {random.one_in(2) ? pin : restart_during_pin, unpin});
+  for (const Step rare : {pause_worker, restore_hub, sleep_through_changes, lose_state}) {
+    if (random.one_in(4)) steps.push_back(rare);
+  }
+  if (!setup.sets.empty()) perhaps({edit_set_options});
+  if (setup.has(Rule::sets)) perhaps({drop_under_upsert});
   if (setup.has(Rule::up)) {
     steps.push_back(edit_upward);
     perhaps({mirror_uploads});
   }
   if (setup.claims) {
     steps.insert(steps.end(), {fail_over, fail_over});
-    perhaps({fail_over, drop_claim});
+    perhaps({fail_over, drop_claim, promote_again});
   } else {
     steps.push_back(relocate);
   }
@@ -40,9 +43,10 @@ std::vector<Step> steps_for(const Setup& setup, Random& random) {
 std::string describe(const Setup& setup) {
   std::string line = "rules";
   for (const Rule rule : setup.rules) line += sentence(' ', rule_name(rule));
-  return sentence(line, "; ", setup.downward, " objects down, ", setup.upward, " up; ", setup.agents, " agents; hold ",
-                  setup.hold / 1s, " s, of rollbacks ", setup.rollback_hold / 1s, " s", setup.adopt ? "; adopt" : "",
-                  setup.distant_worker ? "; a distant worker" : "");
+  return sentence(line, "; ", setup.downward, " objects down, ", setup.upward, " up; ", setup.hubs.size(), " hubs; ",
+                  setup.agents, " agents; hold ", setup.hold / 1s, " s, of rollbacks ",
+                  setup.rollback_hold ? sentence(*setup.rollback_hold / 1s, " s") : "never",
+                  setup.adopt ? "; adopt" : "", setup.distant_worker ? "; a distant worker" : "");
 }
 
 }  // namespace
@@ -70,11 +74,12 @@ void Story::heal() {
   await_rest(world_.now() + time_to_converge, std::nullopt);
 }
 
-// The operator reads the leader's status, approves what awaits that, and removes a pin. Returns what is still wrong.
+// The operator removes a pin, and approves the holds that no timer ends, once the judge has found them right. Returns
+// what is still wrong.
 std::string Story::inspect() {
   Node* leader = stage_.fleet.leader();
   const ShownStatus status = leader != nullptr ? leader->instance->status() : ShownStatus{};
-  approve_untimed(stage_);
+  if (world_.now() - judge_.holds_checked_at() < inspection_interval) approve_untimed(stage_);
   if (status.pin) unpin(stage_);
   if (status.pin || !status.follows(stage_.active)) return sentence("no agent follows ", server_name(stage_.active));
   return judge_.difference_from(stage_.active);
@@ -98,9 +103,10 @@ void Story::await_rest(MonoTime deadline, std::optional<std::uint64_t> writes_wh
 
 // An epilogue: a change must get through while the standby hangs and reloads keep coming.
 void Story::hang_standby() {
-  stage_.say("the standby hangs for good");
+  const HubId standby = stage_.any_standby();
+  stage_.say(server_name(standby), " hangs for good");
   for (Node& node : stage_.fleet.nodes()) {
-    stage_.network.cut(node.links.at(other(stage_.active)), world_.now() + 2 * time_to_converge, false);
+    stage_.network.cut(node.links.at(standby), world_.now() + 2 * time_to_converge, false);
   }
   reload(stage_);
   world_.timeline.after(reload_interval / 2,

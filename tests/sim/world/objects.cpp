@@ -8,6 +8,7 @@ namespace {
 
 constexpr const char* relocate_annotation = "hive.openshift.io/relocate";
 constexpr const char* pause_annotation = "hive.openshift.io/syncset-pause";
+constexpr const char* bundle_label = "hubtether.io/bundle";
 constexpr const char* request_label = "hubtether.io/request";
 constexpr std::size_t id_digits = 16, max_listing_size = 1 << 20;
 constexpr std::array<std::string_view, 4> relocation_values{"", "move/outgoing", "move/incoming", "move/complete"};
@@ -17,6 +18,10 @@ const Json& annotations_of(const Json& object) { return at(object, "metadata", "
 
 int content_of(const Json& object) {
   return static_cast<int>(parse_unsigned(text_at(object, "data", "content")).value_or(0));
+}
+
+int note_of(const Json& object) {
+  return static_cast<int>(parse_unsigned(text_at(annotations_of(object), "note")).value_or(0));
 }
 
 std::optional<Rule> rule_called(const std::string& name) {
@@ -29,6 +34,46 @@ void set_relocation(Json& object, Relocation relocation) {
   object["metadata"]["annotations"][relocate_annotation] = relocation_values.at(static_cast<int>(relocation));
 }
 
+Json manifests_of(const Set& set, Rule rule) {
+  Json manifests;
+  for (const auto& [key, content] : set.contents) {
+    Json& manifest = manifests.emplace_back(Json{{"apiVersion", "v1"}, {"kind", "ConfigMap"}});
+    manifest["metadata"] = {{"namespace", copy_namespace(worker)}, {"name", std::to_string(key)}};
+    manifest["metadata"]["labels"]["rule"] = rule_name(rule);
+    manifest["data"]["content"] = std::to_string(content);
+  }
+  return manifests;
+}
+
+void read_manifests(const Json& manifests, Set& set) {
+  for (const Json& manifest : elements(manifests)) {
+    set.contents[key_of({.name = text_at(manifest, "metadata", "name")})] = content_of(manifest);
+  }
+}
+
+Json bundle_of(const Set& set, const Kind* kind) {
+  const std::string file =
+      Json{{"apiVersion", "v1"}, {"kind", "List"}, {"items", manifests_of(set, Rule::bundle)}}.dump();
+  Json object;
+  object["data"]["all.json"] = kind == &secrets ? base64_encode(file) : file;
+  if (set.applies) object["metadata"]["labels"][bundle_label] = "yes";
+  return object;
+}
+
+Json sync_set_of(const Set& set, const Kind* kind) {
+  Json spec = {{"resourceApplyMode", set.upsert ? "Upsert" : "Sync"}};
+  const char* const target = set.applies ? worker_name : "worker-2";
+  if (kind == &sync_sets) {
+    spec["clusterDeploymentRefs"][0]["name"] = target;
+  } else {
+    spec["clusterDeploymentSelector"]["matchLabels"]["worker"] = target;
+  }
+  if (!set.contents.empty()) spec["resources"] = manifests_of(set, Rule::sets);
+  return {{"spec", spec}};
+}
+
+std::string describe_note(int note) { return note != 0 ? sentence(" with note ", note) : ""; }
+
 std::string describe(const Record& record) {
   return sentence(record.claim ? sentence("names ", *record.claim) : "no claim", ' ',
                   relocation_values.at(static_cast<int>(record.relocation)), record.paused ? " paused" : "");
@@ -36,7 +81,7 @@ std::string describe(const Record& record) {
 
 std::string describe(const Source& source) {
   return sentence('v', source.content, ' ', source.rule ? rule_name(*source.rule) : "deselected",
-                  source.relocating ? ", relocating" : "");
+                  describe_note(source.note), source.relocating ? ", relocating" : "");
 }
 
 std::string describe(const Set& set) {
@@ -47,7 +92,7 @@ std::string describe(const Set& set) {
 }
 
 std::string describe(const Copy& copy) {
-  return sentence('v', copy.content, ' ', copy.rule ? rule_name(*copy.rule) : "no rule",
+  return sentence('v', copy.content, ' ', copy.rule ? rule_name(*copy.rule) : "no rule", describe_note(copy.note),
                   copy.labelled ? "" : ", no label", copy.keep ? ", keep" : "");
 }
 
@@ -55,7 +100,7 @@ std::string describe_value(ServerId server, const Version& version) {
   const auto& [kind, ns, name] = version.address;
   const Json& object = version.object;
   if (kind == &clusters) return describe(Record::from_json(object));
-  if (kind == &sync_sets || kind == &selector_sync_sets) return describe(Set::from_json(object));
+  if (Set::is_at(version.address)) return describe(Set::from_json(object));
   if (kind != &config_maps) return "";
   if (ns == source_namespace(server)) return describe(Source::from_json(object));
   if (ns == copy_namespace(server))
@@ -72,9 +117,11 @@ Address source_address(ServerId server, Key key) {
 Address copy_address(ServerId server, Key key) { return {&config_maps, copy_namespace(server), std::to_string(key)}; }
 Key key_of(const Address& address) { return parse_unsigned(address.name).value_or(0); }
 
-Address set_address(Key set) {
-  if (set % 2 == 0) return {&sync_sets, source_namespace(0), std::to_string(set)};
-  return {&selector_sync_sets, "", std::to_string(set)};
+Address state_address() { return {&config_maps, agent_namespace, state_name}; }
+
+std::ostream& operator<<(std::ostream& out, const Content& content) {
+  return out << 'v' << content.number << ' ' << rule_name(content.rule) << describe_note(content.note)
+             << (content.keep ? " to keep" : "");
 }
 
 std::ostream& operator<<(std::ostream& out, const Claim& claim) {
@@ -107,46 +154,44 @@ Json Record::to_json(const Address& /*address*/) const {
 
 Source Source::from_json(const Json& object) {
   return {content_of(object), rule_called(text_at(labels_of(object), "rule")),
-          annotations_of(object).contains(relocate_annotation)};
+          annotations_of(object).contains(relocate_annotation), note_of(object)};
 }
 
 Json Source::to_json(const Address& /*address*/) const {
   Json object;
   object["data"]["content"] = std::to_string(content);
   if (rule) object["metadata"]["labels"]["rule"] = rule_name(*rule);
+  if (note != 0) object["metadata"]["annotations"]["note"] = std::to_string(note);
   set_relocation(object, relocating ? Relocation::outgoing : Relocation::none);
   return object;
 }
 
+bool Set::is_at(const Address& address) {
+  return address.kind == &sync_sets || address.kind == &selector_sync_sets || address.ns == bundle_namespace;
+}
+
+Rule Set::rule_at(const Address& address) { return address.ns == bundle_namespace ? Rule::bundle : Rule::sets; }
+
 Set Set::from_json(const Json& object) {
+  Set set{.relocating = annotations_of(object).contains(relocate_annotation)};
+  if (const std::string& file = text_at(object, "data", "all.json"); !file.empty()) {
+    set.applies = labels_of(object).contains(bundle_label);
+    const Json list = reparse(text_at(object, "kind") == secrets.name ? base64_decode(file).value() : file);
+    read_manifests(at(list, "items"), set);
+    return set;
+  }
   const Json& spec = at(object, "spec");
   const auto& references = elements(at(spec, "clusterDeploymentRefs"));
   const std::string& target = references.empty() ? text_at(spec, "clusterDeploymentSelector", "matchLabels", "worker")
                                                  : text_at(references[0], "name");
-  Set set{.applies = target == worker_name,
-          .upsert = text_at(spec, "resourceApplyMode") == "Upsert",
-          .relocating = annotations_of(object).contains(relocate_annotation)};
-  for (const Json& resource : elements(at(spec, "resources"))) {
-    set.contents[key_of({.name = text_at(resource, "metadata", "name")})] = content_of(resource);
-  }
+  set.applies = target == worker_name;
+  set.upsert = text_at(spec, "resourceApplyMode") == "Upsert";
+  read_manifests(at(spec, "resources"), set);
   return set;
 }
 
 Json Set::to_json(const Address& address) const {
-  Json spec = {{"resourceApplyMode", upsert ? "Upsert" : "Sync"}};
-  const char* const target = applies ? worker_name : "worker-2";
-  if (address.kind == &sync_sets) {
-    spec["clusterDeploymentRefs"][0]["name"] = target;
-  } else {
-    spec["clusterDeploymentSelector"]["matchLabels"]["worker"] = target;
-  }
-  for (const auto& [key, content] : contents) {
-    spec["resources"].push_back({{"apiVersion", "v1"},
-                                 {"kind", "ConfigMap"},
-                                 {"metadata", {{"namespace", copy_namespace(worker)}, {"name", std::to_string(key)}}},
-                                 {"data", {{"content", std::to_string(content)}}}});
-  }
-  Json object = {{"spec", spec}};
+  Json object = rule_at(address) == Rule::bundle ? bundle_of(*this, address.kind) : sync_set_of(*this, address.kind);
   set_relocation(object, relocating ? Relocation::outgoing : Relocation::none);
   return object;
 }
@@ -160,7 +205,8 @@ Copy Copy::from_json(const Json& object) {
                                                    : text_at(labels_of(object), "hubtether.io/worker") == worker_name,
           .names_itself = text_at(annotations, "hubtether.io/object") == "ConfigMap " + ns + "/" + name,
           .keep = annotations.contains("hubtether.io/keep"),
-          .rule = rule_called(text_at(annotations, "hubtether.io/rule"))};
+          .rule = rule_called(text_at(annotations, "hubtether.io/rule")),
+          .note = note_of(object)};
 }
 
 std::vector<Hold> Hold::listed_in(const Json& state) {

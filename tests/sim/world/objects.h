@@ -9,23 +9,25 @@
 namespace hubtether::sim {
 
 using HubId = std::size_t;
-inline constexpr std::array<HubId, 2> both_hubs{0, 1};
-inline HubId other(HubId hub) { return 1 - hub; }
+inline constexpr std::size_t max_hubs = 3;
+template <typename Value>
+using ByHub = std::array<Value, max_hubs>;
 
 using ServerId = std::size_t;  // a HubId, or this:
-inline constexpr ServerId worker = 2;
-inline constexpr std::size_t server_count = 3;
-inline const char* server_name(ServerId server) { return std::array{"hub-a", "hub-b", "worker"}.at(server); }
+inline constexpr ServerId worker = max_hubs;
+inline constexpr std::size_t server_count = max_hubs + 1;
+inline const char* server_name(ServerId server) { return std::array{"hub-a", "hub-b", "hub-c", "worker"}.at(server); }
 inline std::string endpoint_of(ServerId server) { return sentence("https://", server_name(server), ".invalid"); }
 
 // A reload may add a suffix to a hub's name.
-inline HubId hub_called(std::string_view name) { return name.starts_with(server_name(0)) ? 0 : 1; }
+inline HubId hub_called(std::string_view name) { return name.at(std::string_view("hub-").size()) - 'a'; }
 
 // A synced object, its source and a set are each named by a number.
 using Key = std::size_t;
 
 inline constexpr const char* worker_name = "worker-1";
 inline constexpr const char* agent_namespace = "hubtether";
+inline constexpr const char* bundle_namespace = "bundles";
 inline constexpr const char* state_name = "hubtether-state";
 
 // Sources in `fleet` on a hub are copied to `apps` on the worker. Those in the worker's `outbox` go to a hub's `inbox`.
@@ -35,14 +37,28 @@ inline const char* copy_namespace(ServerId server) { return server == worker ? "
 Address record_address();
 Address source_address(ServerId server, Key key);
 Address copy_address(ServerId server, Key key);
-Address set_address(Key set);  // a SyncSet if it is even, else a SelectorSyncSet
+Address state_address();
 Key key_of(const Address& address);
 
 // `red` and `blue` are mirrors down, and `up` is a mirror up. Each selects the label rule=<its name>.
-enum class Rule { red, blue, sets, up };
-inline constexpr std::array all_rules{Rule::red, Rule::blue, Rule::sets, Rule::up};
-inline const char* rule_name(Rule rule) { return std::array{"red", "blue", "sets", "up"}.at(static_cast<int>(rule)); }
+enum class Rule { red, blue, sets, bundle, up };
+inline constexpr std::array all_rules{Rule::red, Rule::blue, Rule::sets, Rule::bundle, Rule::up};
+inline const char* rule_name(Rule rule) {
+  return std::array{"red", "blue", "sets", "bundle", "up"}.at(static_cast<int>(rule));
+}
+inline bool reads_sets(Rule rule) { return rule == Rule::sets || rule == Rule::bundle; }
 inline std::string selector_of(Rule rule) { return std::string("rule=") + rule_name(rule); }
+
+// All that a synced object has from its source. The number is its data, and the rest are labels and annotations.
+struct Content {
+  int number = 0;
+  Rule rule = Rule::red;
+  int note = 0;
+  bool keep = false;
+
+  auto operator<=>(const Content&) const = default;
+};
+std::ostream& operator<<(std::ostream& out, const Content& content);
 
 struct Claim {
   HubId hub = 0;
@@ -74,18 +90,21 @@ struct Source {
   int content = 0;
   std::optional<Rule> rule;  // the one that selects it
   bool relocating = false;
+  int note = 0;  // an annotation, if it is not 0
 
   static Source from_json(const Json& object);
   Json to_json(const Address& address) const;
 };
 
-// A SyncSet or a SelectorSyncSet whose resources are ConfigMaps.
+// A SyncSet, a SelectorSyncSet or a bundle, whose manifests are ConfigMaps.
 struct Set {
   std::map<Key, int> contents;
   bool applies = true;  // to this worker
-  bool upsert = false;
+  bool upsert = false;  // never a bundle
   bool relocating = false;
 
+  static bool is_at(const Address& address);
+  static Rule rule_at(const Address& address);
   static Set from_json(const Json& object);
   Json to_json(const Address& address) const;
 };
@@ -97,6 +116,9 @@ struct Copy {
   bool names_itself = false;  // in the annotation hubtether.io/object
   bool keep = false;
   std::optional<Rule> rule;
+  int note = 0;
+
+  Content as_content() const { return {content, rule.value_or(Rule::red), note, keep}; }
 
   static Copy from_json(const Json& object);
 };

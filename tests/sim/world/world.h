@@ -1,4 +1,4 @@
-// The truth of one run: what its seed fixes, and what two hubs and a worker store.
+// The truth of one run: what its seed fixes, and what the hubs and a worker store.
 #pragma once
 
 #include "api/server.h"
@@ -10,7 +10,10 @@ namespace hubtether::sim {
 inline constexpr int max_prune_percent = 50;
 
 struct Setup {
-  explicit Setup(Random& random);
+  static Setup draw(Random& random);
+
+  // Gives the rule this many sets or bundles to read.
+  void add_sets(Rule rule, std::size_t count);
 
   bool has(Rule rule) const { return std::ranges::count(rules, rule) > 0; }
   std::size_t keys() const { return downward + upward; }
@@ -18,14 +21,19 @@ struct Setup {
   ServerId source_server(Key key, HubId hub) const { return is_upward(key) ? worker : hub; }
   ServerId copy_server(Key key, HubId hub) const { return is_upward(key) ? hub : worker; }
 
-  bool claims;              // otherwise the hubs are Hive's, and only one has the record
-  bool adopt;               // for the mirrors; sets always do
-  bool distant_worker;      // its API server takes 1.2 s a round trip, throughout
-  std::vector<Rule> rules;  // in the order of the config
-  std::size_t downward = 0, upward = 0, sets = 0;
-  std::size_t agents, page_size;
-  Duration hold;  // a reload may lengthen it
-  Duration rollback_hold;
+  std::vector<HubId> hubs{0, 1};
+  ByHub<Duration> clock_skews{};
+  bool claims = true;           // otherwise there are two hubs of Hive's, and only one has the record
+  bool adopt = false;           // for the mirrors and the bundles; sets always do
+  bool distant_worker = false;  // its API server takes 1.2 s a round trip, throughout
+  bool notes_by_hub = false;    // the copier puts each standby's own note on the sources
+  std::vector<Rule> rules;      // in the order of the config
+  const Kind* bundle_kind = &config_maps;
+  std::vector<Address> sets;  // with the bundles
+  std::size_t downward = 0, upward = 0;
+  std::size_t agents = 1, page_size = 500;
+  Duration hold{};  // a reload may lengthen it
+  std::optional<Duration> rollback_hold;
 };
 
 // One object of the story on one server.
@@ -56,11 +64,12 @@ class Slot {
 };
 
 struct World {
-  World(std::uint64_t seed, std::ostream* trace);
+  // Without a setup, the seed draws one.
+  World(std::uint64_t seed, std::ostream* trace, const std::optional<Setup>& given = std::nullopt);
 
   Slot<Record> record(HubId hub) { return {servers[hub], record_address()}; }
   Slot<Source> source(ServerId server, Key key) { return {servers[server], source_address(server, key)}; }
-  Slot<Set> set(HubId hub, Key key) { return {servers[hub], set_address(key)}; }
+  Slot<Set> set(HubId hub, const Address& address) { return {servers[hub], address}; }
   const Store& store(ServerId server) const { return servers[server].store(); }
   MonoTime now() const { return timeline.now(); }
 
@@ -71,7 +80,7 @@ struct World {
 
   // As the stored state lists them.
   std::vector<Hold> holds() const {
-    const Version* state = store(worker).find({&config_maps, agent_namespace, state_name});
+    const Version* state = store(worker).find(state_address());
     return state != nullptr ? Hold::listed_in(state->object) : std::vector<Hold>();
   }
 
@@ -80,7 +89,7 @@ struct World {
 
   Random random;
   Timeline timeline;
-  const Setup setup{random};
+  const Setup setup;
   std::deque<ApiServer> servers;
   Outcome outcome;
 
