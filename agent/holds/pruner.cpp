@@ -112,13 +112,16 @@ bool Pruner::is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, 
   std::deque<MonoTime>& recent = recent_[rule];
   while (!recent.empty() && now - recent.front() >= window) recent.pop_front();
   Share share{recent.size() + tally.blocked_deletions, recent.size() + tally.owned};
-  std::size_t missing = 0, cleared = 0, awaiting_approval = 0;
+  std::size_t missing = 0, cleared = 0, staying = 0, awaiting_approval = 0;
   for (const auto& [entry, id] : tally.orphans) {
     if (is_cleared(id)) {
       ++cleared;
       continue;
     }
-    if (guard_.is_behind(*entry) && !holds_.timers().rollback) continue;  // it stays in any case
+    if (guard_.is_behind(*entry) && !holds_.timers().rollback) {
+      ++staying;
+      continue;
+    }
     ++share.going;
     missing += entry->second.orphan->cause() == Cause::missing ? 1 : 0;
     awaiting_approval += holds_.find(id) != nullptr && holds_.find(id)->reason > Reason::missing ? 1 : 0;
@@ -128,7 +131,7 @@ bool Pruner::is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, 
   of_all_rules.going += held_lately ? share.going : share.going - awaiting_approval;
   of_all_rules.of += share.of;
   return holds_.ledger().hold_all || is_too_many(share) ||
-         (max_percent_ < 100 && missing > 0 && missing + cleared == tally.owned);
+         (max_percent_ < 100 && missing > 0 && missing + cleared + staying == tally.owned);
 }
 
 // Held, blocked, pausing or due.

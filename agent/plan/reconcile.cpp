@@ -31,7 +31,8 @@ const char* explain(const Hold& hold, const Key& key) {
   if (hold.reason == Hold::Reason::cascading)
     return "deleting it would take its contents along; held until you approve";
   if (hold.reason == Hold::Reason::mass)
-    return "over prune.maxPercent would go at once; held until you approve, or its source returns";
+    return "no source of its rule is left, or more than prune.maxPercent would go; held until you approve, or its "
+           "source returns";
   if (hold.reason == Hold::Reason::absent)
     return "the hub has not caught up on it, and has no source for it; held until it has one, or you approve";
   return "its source is missing; it is deleted after prune.hold, unless the source returns";

@@ -149,7 +149,7 @@ class RenamingHubs(EndToEndTest):
         return sum(batch["waitedMs"] for batch in self.worker.stored_state()["holds"]["holds"])
 
     def assert_no_switch_and_the_hold_goes_on(self, names, take_effect):
-        self.config["prune"] = {"hold": "40s"}  # The time waited is stored after each tenth.
+        self.config["rollback"] = {"hold": "40s"}  # The time waited is stored after each tenth.
         self.hub_a.put("missing", "1")
         agent = self.follow_hub_a()
         self.hub_b.promote(at=60)

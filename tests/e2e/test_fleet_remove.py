@@ -34,7 +34,8 @@ class Remove(FleetTest):
     def test_all_that_was_enrolled_goes_and_it_can_be_enrolled_again(self):
         (agent,) = self.start_workers("w1")
         secrets = self.worker.cluster.objects("v1", "Secret", self.operator.home_of("w1"))
-        wait_for_value("the renewed tokens", lambda: len((secrets.get("hubtether-tokens") or {}).get("data", {})), 2)
+        entries = {"hub-a", "hub-b", "_hash-key"}
+        wait_for_value("the tokens", lambda: set((secrets.get("hubtether-tokens") or {}).get("data", {})), entries)
         agent.stop()
         token, record = self.token_of("w1", self.hub_b), f"{self.operator.records(self.hub_b).path}/w1"
         self.operator.fleet_file["sync"] = []  # What an earlier fleet file asked for goes too.

@@ -173,6 +173,8 @@ class Idle(EndToEndTest):
     def test_it_writes_only_its_lease_whatever_the_status_of_its_objects_does(self):
         self.follow_hub_a()
         wait_until("the start to be announced", lambda: self.worker.events("Following"))
+        settling = self.worker.audit()  # The state is stored up to a second after the last change.
+        wait_until("two renewals of the Lease", lambda: settling.writes().count("update leases hubtether") >= 2)
         worker, hub = self.worker.audit(), self.hub_a.audit()
         self.sources.merge_status("web", replicas=1)
         self.worker.objects("apps/v1", "Deployment").merge_status("web", replicas=2)

@@ -245,6 +245,13 @@ TEST_F(Rollbacks, WhatIsHeldForGoodDoesNotTripTheBrake) {
   EXPECT_THAT(run(2s), ElementsAre("prune x"));
 }
 
+TEST_F(Rollbacks, NorDoesItStandInForARulesLastSource) {
+  drop(on_b, "anchor");
+  promote_b();
+  planner->objects().remove_desired(on_b, entry("x").key, "", Cause::missing);
+  EXPECT_THAT(run(11min), IsEmpty());
+}
+
 TEST_F(Rollbacks, ContentThatWasNeverWrittenCountsToo) {
   edit(on_a, "x", "v1");
   change("x", "v2");

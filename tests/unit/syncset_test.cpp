@@ -232,7 +232,8 @@ TEST_F(SyncSetSecrets, AreReadByNameAndCopiedUnderTheTargetsName) {
   sync_set("base", mapping_from(""));
   EXPECT_EQ(only_body(), R"({"apiVersion": "v1", "kind": "Secret", "type": "example.test/t", "data": {"k": "dg=="},
     "metadata": {"namespace": "apps", "name": "copy", "labels": {"team": "red", "hive.openshift.io/managed": "true"}}})"_json);
-  EXPECT_TRUE(world.asked.contains({.api_version = "v1", .kind = "Secret", .ns = "project", .name = "pull"}));
+  EXPECT_TRUE(world.asked.contains(
+      {.api_version = "v1", .kind = "Secret", .ns = "project", .name = "pull", .milestones = {"/data"}}));
 }
 
 TEST_F(SyncSetSecrets, ASyncSetCannotReachIntoAnotherNamespace) {
