@@ -62,10 +62,9 @@ Step check_content(const plan::View& view, std::size_t hub, const std::string& n
   const std::string detail = fmt::format("objects that it has older: {}, lacks: {}, has otherwise: {}", gap.older,
                                          gap.lost + gap.unsynced, gap.differing);
   if (gap.older + gap.lost > 0) {
-    return {
-        name, "content", Grade::failed, detail,
-        fmt::format("see `hubtether diff {0}`; repair what copies to that hub, or apply `hubtether rescue {0}` there",
-                    name)};
+    const std::string remedy = fmt::format(
+        "see `hubtether diff {0}`; repair what copies to that hub, or apply `hubtether rescue {0}` there", name);
+    return {name, "content", Grade::failed, detail, remedy};
   }
   if (gap.unsynced > 0) return {name, "content", Grade::warning, detail, "copy the Active hub's sources to it"};
   return {name, "content", Grade::ok, detail};
@@ -317,9 +316,6 @@ class Checkup {
 
 }  // namespace
 
-Task<std::vector<Step>> check(Session& session, bool offline) {
-  Checkup checkup(session, offline);
-  co_return co_await checkup.run();
-}
+Task<std::vector<Step>> check(Session& session, bool offline) { co_return co_await Checkup(session, offline).run(); }
 
 }  // namespace hubtether::admin

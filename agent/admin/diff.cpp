@@ -25,8 +25,9 @@ Task<> describe(kube::Client& worker, const plan::View& view, report::Difference
 Task<Result<Comparison>> diff(Session& session, std::size_t hub) {
   DryRun dry_run(session, {hub});
   if (const auto ran = co_await dry_run.run(); !ran) co_return fail(ran.error());
-  Comparison comparison{.errors = dry_run.rule_errors()};
-  std::ranges::move(dry_run.object_errors(), std::back_inserter(comparison.errors));
+  const DryRun::Errors errors = dry_run.errors();
+  Comparison comparison{.errors = errors.of_rules};
+  std::ranges::copy(errors.of_objects, std::back_inserter(comparison.errors));
   for (const report::Difference& difference : report::differences_under(dry_run.view(), 0))
     co_await describe(session.worker->client(), dry_run.view(), difference, comparison);
   co_return comparison;

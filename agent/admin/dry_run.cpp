@@ -54,25 +54,17 @@ Task<Result<>> DryRun::run() {
   engine_->follow(0, config_.hubs[hubs_.front()].name, std::nullopt);
   const bool in_time = co_await listed_.wait({}, listing_timeout);
   co_await scope_.close();
-  if (!in_time) co_return fail("the lists did not finish within " + format_duration(listing_timeout));
-  co_return Result<>();
+  co_return in_time ? Result<>() : fail("the lists did not finish within " + format_duration(listing_timeout));
 }
 
-std::vector<std::string> DryRun::rule_errors() {
-  std::vector<std::string> errors;
+DryRun::Errors DryRun::errors() {
+  Errors errors;
   const auto reports = report::report(view(), runtime::now());
   for (std::size_t rule = 0; rule < config_.sync.size(); ++rule) {
-    if (!reports[rule].error.empty()) errors.push_back("rule " + rules_[rule].name + ": " + reports[rule].error);
-  }
-  return errors;
-}
-
-std::vector<std::string> DryRun::object_errors() {
-  std::vector<std::string> errors;
-  const auto reports = report::report(view(), runtime::now());
-  for (std::size_t rule = 0; rule < config_.sync.size(); ++rule) {
-    for (const report::Problem& problem : reports[rule].problems) {
-      if (problem.state == plan::State::failed) errors.push_back(problem.object + ": " + problem.message);
+    const report::RuleReport& report = reports[rule];
+    if (!report.error.empty()) errors.of_rules.push_back("rule " + rules_[rule].name + ": " + report.error);
+    for (const auto& problem : report.problems) {
+      if (problem.state == plan::State::failed) errors.of_objects.push_back(problem.object + ": " + problem.message);
     }
   }
   return errors;

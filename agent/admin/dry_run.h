@@ -17,9 +17,10 @@ class DryRun {
   Task<Result<>> run();
 
   const plan::View& view() { return engine_->planner().view(); }
-  // On the first hub.
-  std::vector<std::string> rule_errors();
-  std::vector<std::string> object_errors();
+  struct Errors {
+    std::vector<std::string> of_rules, of_objects;
+  };
+  Errors errors();  // on the first hub
 
  private:
   bool has_every_list();

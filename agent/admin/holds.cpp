@@ -97,10 +97,8 @@ Result<std::vector<HoldRow>> choose_holds(const std::vector<HoldRow>& rows, cons
       return fail(fmt::format("{} is not held{}; see `hubtether holds`", shorten(reference, 300),
                               selection.ns.empty() ? "" : " in " + selection.ns));
     }
-    if (names.size() > 1) {
-      return fail(
-          fmt::format("{} may be {} or {}; give -n, or KIND.GROUP", reference, *names.begin(), *names.rbegin()));
-    }
+    if (names.size() > 1)
+      return fail(reference + " may be " + *names.begin() + " or " + *names.rbegin() + "; give -n, or KIND.GROUP");
   }
   for (const HoldRow& row : rows) {
     const bool in_namespace = selection.ns.empty() || row.key().ns == selection.ns;
@@ -108,20 +106,16 @@ Result<std::vector<HoldRow>> choose_holds(const std::vector<HoldRow>& rows, cons
   }
   if (ids.empty() && !selection.rule.empty())
     return fail("the rule " + shorten(selection.rule, 80) + " has no such hold; see `hubtether holds`");
-  std::vector<HoldRow> chosen;
-  std::ranges::copy_if(rows, std::back_inserter(chosen),
-                       [&](const HoldRow& row) { return ids.contains(row.object.id); });
+  std::vector<HoldRow> chosen = rows;
+  std::erase_if(chosen, [&](const HoldRow& row) { return !ids.contains(row.object.id); });
   return chosen;
 }
 
 void warn_of_gaps(Session& session, const HoldTable& table) {
   for (const std::string& warning : table.warnings) session.tell(Notice::note, warning);
   if (table.unlisted == 0) return;
-  session.tell(
-      Notice::note,
-      fmt::format(
-          "holds that are not listed: {}; the agent has not seen their objects yet, or has no room for more names",
-          table.unlisted));
+  session.tell(Notice::note, "holds that are not listed: " + std::to_string(table.unlisted) +
+                                 "; the agent has not seen their objects yet, or has no room for more names");
 }
 
 }  // namespace hubtether::admin

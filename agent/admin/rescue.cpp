@@ -90,10 +90,10 @@ Task<std::vector<RescuedSource>> rescue(Session& session, std::size_t hub, bool 
     session.error(ran.error().message);
     co_return std::vector<RescuedSource>();
   }
-  Rescue rescuing(session, dry_run.view(), session.hubs[hub].name(), with_secrets);
-  auto sources = co_await rescuing.run();
-  for (const std::string& error : dry_run.rule_errors()) session.error(error);
-  for (const std::string& error : dry_run.object_errors()) session.tell(Notice::note, error);
+  auto sources = co_await Rescue(session, dry_run.view(), session.hubs[hub].name(), with_secrets).run();
+  const DryRun::Errors errors = dry_run.errors();
+  for (const std::string& error : errors.of_rules) session.error(error);
+  for (const std::string& error : errors.of_objects) session.tell(Notice::note, error);
   co_return sources;
 }
 

@@ -26,12 +26,6 @@ Json row_json(const WorkerRow& row) {
   return json;
 }
 
-// One row at a time: the tree of a large fleet would take more memory than all the rest.
-void print_rows_as_json(const std::vector<WorkerRow>& rows, const admin::FleetSession& session, bool ok) {
-  const Json rest = {{"ok", ok}, {"warnings", session.warnings}, {"errors", session.errors}};
-  print_json_with_list(rest, "workers", rows.size(), [&](std::size_t index) { return row_json(rows[index]); });
-}
-
 // In its largest unit, as kubectl shows an age.
 std::string roughly(Duration duration) {
   if (duration >= 48h) return fmt::format("{}d", duration / 24h);
@@ -94,7 +88,9 @@ Task<int> fleet_status(admin::FleetSession& session, const Options& options) {
   }
   if (was_read && rows.empty()) session.warn("the fleet has no workers yet; see `hubtether fleet enroll --help`");
   if (options.json()) {
-    print_rows_as_json(rows, session, ok);
+    // One row at a time: the tree of a large fleet would take more memory than all the rest.
+    const Json rest = {{"ok", ok}, {"warnings", session.warnings}, {"errors", session.errors}};
+    print_json_with_list(rest, "workers", rows.size(), [&](std::size_t index) { return row_json(rows[index]); });
   } else if (!rows.empty()) {
     print_rows(rows, session);
   }

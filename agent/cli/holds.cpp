@@ -9,20 +9,12 @@ namespace {
 
 using admin::HoldRow;
 
-std::string time_left(const holds::HoldTerms& terms) {
-  if (!terms.left) return "-";
-  return format_duration(*terms.left) + (terms.counting ? "" : " (stopped)");
-}
-
 void print_holds(const std::vector<HoldRow>& rows) {
   Table table{{"RULE", "OBJECT", "ACTION", "REASON", "LEFT", "WHY"}};
   for (const auto& [terms, object] : rows) {
-    table.push_back({terms.rule,
-                     object.name,
-                     terms.action,
-                     terms.reason,
-                     {time_left(terms), terms.counting ? Tone::warning : Tone::plain},
-                     terms.why});
+    const Cell left{terms.left ? format_duration(*terms.left) + (terms.counting ? "" : " (stopped)") : "-",
+                    terms.counting ? Tone::warning : Tone::plain};
+    table.push_back({terms.rule, object.name, terms.action, terms.reason, left, terms.why});
   }
   print_table(table);
 }

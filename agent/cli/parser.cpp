@@ -88,8 +88,7 @@ class Parser {
     CLI::App* printing = add("manifests", manifests, Needs::config,
                              "Print the namespaces and the least RBAC that the config needs on the worker",
                              "hubtether manifests | kubectl apply -f -\n  hubtether manifests --hub --user worker-1");
-    printing->add_option("--user", options.user, "Bind this user instead of the ServiceAccount hubtether")
-        ->type_name("NAME");
+    add_value(printing, "--user", "NAME", options.user, "Bind this user instead of the ServiceAccount hubtether");
     printing->add_flag("--hub", options.for_hub, "Print what the config needs on a hub instead");
     printing->add_flag("--offline", options.offline, "Derive resource names from kinds; connect to nothing");
   }
@@ -103,28 +102,20 @@ class Parser {
         fleet, "enroll", fleet_enroll, "Make a worker's records, accounts, roles, credentials and config",
         "hubtether fleet enroll worker-1 --out worker-1\n  hubtether fleet enroll edge-7 --out edge-7 --context "
         "edge-7=admin@edge-7"));
-    enrolling->add_option("--out", options.out, "The folder for its config and credentials")
-        ->type_name("DIR")
-        ->required();
-    enrolling
-        ->add_option("--token-lifetime", options.token_lifetime,
-                     "Of its tokens, which renew themselves (default 2160h)")
-        ->type_name("DURATION");
+    add_value(enrolling, "--out", "DIR", options.out, "The folder for its config and credentials")->required();
+    add_value(enrolling, "--token-lifetime", "DURATION", options.token_lifetime,
+              "Of its tokens, which renew themselves (default 2160h)");
     add_fleet_command(fleet, "status", fleet_status, "Show each worker's newest report on any hub",
                       "hubtether fleet status\n  hubtether fleet status -o json");
     CLI::App* promoting = with_hub(add_fleet_command(
         fleet, "promote", fleet_promote,
         "Check that the workers can follow a hub, promote it, and wait until they have",
         "hubtether fleet promote hub-b --dry-run\n  hubtether fleet promote hub-b --workers worker-1,worker-2 --yes"));
-    promoting->add_option("--workers", options.workers, "Move only these")
-        ->type_name("A,B")
-        ->allow_extra_args(false)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    add_value(promoting, "--workers", "A,B", options.workers, "Move only these");
     promoting->add_flag("-y,--yes", options.yes, "Do not ask");
     promoting->add_flag("--dry-run", options.dry_run, "Only show what would happen");
     promoting->add_flag("--force", options.force, "Go on although some workers would be left behind");
-    promoting->add_option("--timeout", options.timeout, "How long to wait for the workers (default 1m)")
-        ->type_name("DURATION");
+    add_value(promoting, "--timeout", "DURATION", options.timeout, "How long to wait for the workers (default 1m)");
     with_worker(add_fleet_command(fleet, "remove", fleet_remove,
                                   "Take away a worker's accounts, records and reports; synced objects stay",
                                   "hubtether fleet remove worker-1"));
@@ -145,6 +136,13 @@ class Parser {
     app.add_subcommand("__man")->group("");  // for the build
   }
 
+  // An option that takes one value. If `target` is a list, it may be given several times.
+  template <typename T>
+  static CLI::Option* add_value(CLI::App* sub, const char* name, const char* type, T& target, const std::string& help) {
+    CLI::Option* option = sub->add_option(name, target, help)->type_name(type);
+    return std::is_same_v<T, std::string> ? option : option->allow_extra_args(false)->take_all();
+  }
+
   static CLI::App* add_to(CLI::App* parent, const char* name, const char* summary, const std::string& examples) {
     return parent->add_subcommand(name, summary)->footer("Examples:\n  " + examples);
   }
@@ -152,36 +150,28 @@ class Parser {
   CLI::App* add_fleet_command(CLI::App* fleet, const char* name, FleetCommand* command, const char* summary,
                               const std::string& examples) {
     CLI::App* sub = with_output(add_to(fleet, name, summary, examples));
-    sub->add_option("-c,--config", options.config_path,
-                    std::string("The fleet file (default ") + fleet::default_path + ")")
-        ->type_name("FILE");
-    sub->add_option("--kubeconfig", options.kubeconfig,
-                    "An administrator's kubeconfig (default $KUBECONFIG, or ~/.kube/config)")
-        ->type_name("FILE");
-    sub->add_option("--context", options.contexts, "The context of a hub or the worker, if it has another name")
-        ->type_name("NAME=CONTEXT")
-        ->allow_extra_args(false)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    add_value(sub, "-c,--config", "FILE", options.config_path,
+              std::string("The fleet file (default ") + fleet::default_path + ")");
+    add_value(sub, "--kubeconfig", "FILE", options.kubeconfig,
+              "An administrator's kubeconfig (default $KUBECONFIG, or ~/.kube/config)");
+    add_value(sub, "--context", "NAME=CONTEXT", options.contexts,
+              "The context of a hub or the worker, if it has another name");
     return sub->callback([this, command] { chosen = command; });
   }
 
   CLI::App* add(const char* name, Command* command, Needs its_needs, const char* summary, const std::string& examples) {
     CLI::App* sub = add_to(&app, name, summary, examples);
-    sub->add_option("-c,--config", options.config_path,
-                    std::string("The config file (default ") + config::default_path + ")")
-        ->type_name("FILE");
+    add_value(sub, "-c,--config", "FILE", options.config_path,
+              std::string("The config file (default ") + config::default_path + ")");
     if (command != nullptr && command != manifests && command != rescue) with_output(sub);
     if (its_needs >= Needs::agent) {
-      with_worker_login(sub)
-          ->add_option("--agent-namespace", options.agent_ns,
-                       "The agent's namespace, instead of the config's worker.namespace")
-          ->type_name("NAME");
+      add_value(with_worker_login(sub), "--agent-namespace", "NAME", options.agent_ns,
+                "The agent's namespace, instead of the config's worker.namespace");
     }
-    sub->callback([this, command, its_needs] {
+    return sub->callback([this, command, its_needs] {
       chosen = command;
       needs = its_needs;
     });
-    return sub;
   }
 
   CLI::App* with_output(CLI::App* sub) {
@@ -195,13 +185,13 @@ class Parser {
   }
 
   void with_duration(CLI::App* sub) {
-    sub->add_option("--for", options.duration, "How long (default 1h, at most 168h)")->type_name("DURATION");
+    add_value(sub, "--for", "DURATION", options.duration, "How long (default 1h, at most 168h)");
   }
 
   CLI::App* with_selection(CLI::App* sub) {
     sub->add_option("OBJECT", options.holds.objects, "KIND/NAME")->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    sub->add_option("-n,--namespace", options.holds.ns, "The objects' namespace")->type_name("NAME");
-    sub->add_option("--rule", options.holds.rule, "Every hold of this rule")->type_name("NAME");
+    add_value(sub, "-n,--namespace", "NAME", options.holds.ns, "The objects' namespace");
+    add_value(sub, "--rule", "NAME", options.holds.rule, "Every hold of this rule");
     sub->add_flag("--all", options.all, "Every hold");
     sub->add_flag("--dry-run", options.dry_run, "Only show which holds that is");
     return sub;
@@ -213,9 +203,8 @@ class Parser {
   }
 
   CLI::App* with_login(CLI::App* sub, const char* help) {
-    sub->add_option("--kubeconfig", options.kubeconfig, help)->type_name("FILE");
-    sub->add_option("--context", options.context, "A context in that kubeconfig, or else in $KUBECONFIG")
-        ->type_name("NAME");
+    add_value(sub, "--kubeconfig", "FILE", options.kubeconfig, help);
+    add_value(sub, "--context", "NAME", options.context, "A context in that kubeconfig, or else in $KUBECONFIG");
     return sub;
   }
 
@@ -227,18 +216,14 @@ class Parser {
 // As `hubtether TOPIC --help` prints it.
 int print_help(const CLI::App& app, const std::vector<std::string>& topic) {
   const CLI::App* command = &app;
-  std::string path;
+  std::string path = app.get_name();
   for (const std::string& word : topic) {
     const auto found = command->get_subcommands([&](const CLI::App* sub) { return sub->get_name() == word; });
     if (found.empty()) return complain(misuse, "there is no command \"" + word + "\"; see hubtether --help");
-    path += (path.empty() ? "" : " ") + command->get_name();
+    path += " " + word;
     command = found[0];
   }
-  std::fputs(
-      command->get_formatter()
-          ->make_help(command, (path.empty() ? "" : path + " ") + command->get_name(), CLI::AppFormatMode::Normal)
-          .c_str(),
-      stdout);
+  std::fputs(command->get_formatter()->make_help(command, path, CLI::AppFormatMode::Normal).c_str(), stdout);
   return fine;
 }
 

@@ -26,21 +26,18 @@ void print_summary(const Json& status) {
                          : at(status, "holder").is_null() ? "no holder seen"
                                                           : "held by " + text_at(status, "holder")}};
   if (status.contains("reportedAt")) table.push_back({"Reported:", text_at(status, "reportedAt")});
-  if (const Json& pin = at(status, "pin"); !pin.is_null()) {
-    table.push_back({"Pin:", {text_at(pin, "hub") + " until " + text_at(pin, "until"), Tone::warning}});
-  }
-  if (is_true(at(status, "paused"))) {
-    const std::string& until = text_at(status, "pausedUntil");
-    table.push_back({"Paused:", {until.empty() ? "by the config" : "until " + until, Tone::warning}});
-  }
-  if (const std::int64_t leftovers = integer(at(status, "leftovers")); leftovers > 0) {
-    table.push_back(
-        {"Leftovers:",
-         {std::to_string(leftovers) + ", which no rule can own any more; see `hubtether holds`", Tone::warning}});
-  }
+  const auto warn = [&](const char* label, const std::string& text) {
+    table.push_back({label, {text, Tone::warning}});
+  };
+  if (const Json& pin = at(status, "pin"); !pin.is_null())
+    warn("Pin:", text_at(pin, "hub") + " until " + text_at(pin, "until"));
+  if (const std::string& until = text_at(status, "pausedUntil"); is_true(at(status, "paused")))
+    warn("Paused:", until.empty() ? "by the config" : "until " + until);
+  if (const std::int64_t leftovers = integer(at(status, "leftovers")); leftovers > 0)
+    warn("Leftovers:", std::to_string(leftovers) + ", which no rule can own any more; see `hubtether holds`");
   if (!at(status, "frozenSince").is_null()) table.push_back({"Frozen since:", text_at(status, "frozenSince")});
   if (const std::string& error = text_at(status, "worker", "renewalError"); !error.empty())
-    table.push_back({"Worker token:", {error, Tone::warning}});
+    warn("Worker token:", error);
   if (!at(status, "configError").is_null())
     table.push_back({"Config refused:", {text_at(status, "configError"), Tone::bad}});
   print_table(table);
@@ -53,11 +50,8 @@ void print_hubs(const Json& status) {
     const Tone tone = verdict == "Active"                            ? Tone::good
                       : verdict == "Standby" || verdict == "NoClaim" ? Tone::plain
                                                                      : Tone::bad;
-    table.push_back({text_at(hub, "name"),
-                     {verdict, tone},
-                     count_in(hub, "wouldChange"),
-                     count_in(hub, "wouldRollBack", Tone::warning),
-                     text_at(hub, "detail")});
+    const Cell changes = count_in(hub, "wouldChange"), rollbacks = count_in(hub, "wouldRollBack", Tone::warning);
+    table.push_back({text_at(hub, "name"), {verdict, tone}, changes, rollbacks, text_at(hub, "detail")});
     const auto warn = [&](const std::string& subject, const std::string& warning) {
       if (!warning.empty()) table.push_back({"", "", "", "", {subject + warning, Tone::warning}});
     };

@@ -1,9 +1,11 @@
 #include "hubtether/core/digest.h"
 
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
 #include <boost/algorithm/hex.hpp>
+#include <boost/endian/conversion.hpp>
 #include <stdexcept>
 
 namespace hubtether {
@@ -30,16 +32,8 @@ Digest Digest::from_hex(std::string_view hex) {
   return digest;
 }
 
-std::string Digest::hex() const {
-  std::string text;
-  boost::algorithm::hex_lower(bytes, std::back_inserter(text));
-  return text;
-}
+std::string Digest::hex() const { return fmt::format("{:02x}", fmt::join(bytes, "")); }
 
-std::uint64_t Digest::first_word() const {
-  std::uint64_t word = 0;
-  for (std::size_t i = 0; i < sizeof word; ++i) word = word << 8U | bytes[i];
-  return word;
-}
+std::uint64_t Digest::first_word() const { return boost::endian::load_big_u64(bytes.data()); }
 
 }  // namespace hubtether

@@ -38,11 +38,8 @@ Result<std::string> read_file(const std::string& path, std::size_t limit) {
   while (content.size() <= limit) {
     const ssize_t count = read(file.get(), buffer.data(), buffer.size());
     if (count < 0) return cannot(system_error_text());
-    if (count == 0) {
-      auto decoded = decode_text(std::move(content));
-      if (!decoded) return cannot(decoded.error().message);
-      return decoded;
-    }
+    if (count == 0)
+      return decode_text(std::move(content)).map_error([&](const Error& why) { return cannot(why.message).value(); });
     content.append(buffer.data(), count);
   }
   return cannot(fmt::format("larger than the limit of {} MiB", limit >> 20U));

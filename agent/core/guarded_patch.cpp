@@ -1,6 +1,7 @@
 #include "hubtether/core/guarded_patch.h"
 
-#include <boost/algorithm/string/replace.hpp>
+#include <absl/strings/str_replace.h>
+
 #include <set>
 
 #include "hubtether/core/object.h"
@@ -34,15 +35,9 @@ Json guarded(const Json& live, const Json& steps) {
 Json content_steps(const Json& live, Json after) { return Json::diff(content_of(live), content_of(std::move(after))); }
 
 std::string dump_steps(const Json& steps) {
-  std::string text = dump(steps);
-  for (const auto& [character, escape] : {std::pair<std::string_view, std::string_view>{"<", "\\u003c"},
-                                          {">", "\\u003e"},
-                                          {"&", "\\u0026"},
-                                          {"\u2028", "\\u2028"},
-                                          {"\u2029", "\\u2029"}}) {
-    boost::replace_all(text, character, escape);
-  }
-  return text;
+  return absl::StrReplaceAll(
+      dump(steps),
+      {{"<", "\\u003c"}, {">", "\\u003e"}, {"&", "\\u0026"}, {"\u2028", "\\u2028"}, {"\u2029", "\\u2029"}});
 }
 
 }  // namespace hubtether

@@ -113,11 +113,7 @@ LineWriter::LineWriter(int descriptor, OnDrained on_drained)
 LineWriter::~LineWriter() { sem_post(&backlog_->work); }
 
 void LineWriter::write(std::string line) {
-  if (backlog_->to_file) {
-    backlog_->deliver(line);
-  } else {
-    backlog_->push(std::move(line));
-  }
+  backlog_->to_file ? backlog_->deliver(line) : backlog_->push(std::move(line));
 }
 
 void LineWriter::flush() const {

@@ -100,11 +100,7 @@ void configure(Level level, Format format) { output().configure(level, format); 
 void redirect(std::function<void(Level, std::string_view)> sink) { redirected = std::move(sink); }
 
 void write(Level level, std::string_view message) {
-  if (redirected) {
-    redirected(level, message);
-  } else {
-    output().write(level, message);
-  }
+  redirected ? redirected(level, message) : output().write(level, message);
 }
 
 std::string_view journal_prefix(Level level) {

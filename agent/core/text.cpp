@@ -1,6 +1,7 @@
 #include "hubtether/core/text.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
@@ -113,12 +114,7 @@ std::string shorten(std::string_view text, std::size_t limit) {
   return std::string(text.substr(0, kept)).append(ellipsis.substr(0, limit));
 }
 
-std::string base64_encode(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(bytes.data()),
-                  static_cast<int>(bytes.size()));
-  return text;
-}
+std::string base64_encode(std::string_view bytes) { return absl::Base64Escape({bytes.data(), bytes.size()}); }
 
 std::optional<std::string> base64_decode(std::string_view text) {
   std::string compact(text);

@@ -44,8 +44,7 @@ std::string scheme_of(std::string_view url) {
 }
 
 std::uint16_t default_port_of(std::string_view scheme) {
-  if (scheme == "socks5") return 1080;
-  return scheme == "https" ? 443 : 80;
+  return scheme == "socks5" ? 1080 : scheme == "https" ? 443 : 80;
 }
 
 Result<Url> parse_with_scheme(std::string_view text, std::string scheme) {

@@ -26,10 +26,6 @@ void HubDiagnostics::note_read(const hub::Reading& reading, Duration took, const
   for (const std::string& warning : warnings_) log::warn(name_ + ": " + warning);
 }
 
-void HubDiagnostics::note_version(const election::Record& record, bool hub_in_use) {
-  relocations_.note_version(record, hub_in_use, runtime::now());
-}
-
 HubStatus HubDiagnostics::status(const kube::Credentials& credentials) const {
   return {.name = name_,
           .warnings = warnings_,

@@ -1,7 +1,5 @@
 #include "hubtether/daemon/key_keeper.h"
 
-#include <fmt/core.h>
-
 #include "hubtether/state/tokens.h"
 
 namespace hubtether::daemon {
@@ -14,12 +12,9 @@ Task<Result<>> KeyKeeper::load(Stop stop) {
   if (key && key->empty()) key = co_await state::store_hash_key(worker_, ns_, state::new_hash_key(), stop);
   if (!key && key.error().status != 403) co_return fail(key.error());
   key_ = key.value_or("");
-  if (!key) {
-    error_ = fmt::format(
-        "the key for hashes of Secrets is kept in Secret {}/{}, which the agent may not use; apply "
-        "`hubtether manifests` on the worker",
-        ns_, state::token_secret);
-  }
+  if (!key)
+    error_ = "the key for hashes of Secrets is kept in Secret " + ns_ + "/" + state::token_secret +
+             ", which the agent may not use; apply `hubtether manifests` on the worker";
   scope_.spawn(
       kube::watch(worker_, {"v1", "Secret", ns_, "", state::token_secret}, *this, kube::local_retry, scope_.token()));
   scope_.spawn(keep_stored());

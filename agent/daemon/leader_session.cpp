@@ -113,16 +113,14 @@ void LeaderSession::start_engine() {
       {{config_.prune.hold, config_.rollback_hold}, config_.prune.max_percent},
       config_.worker.concurrency,
       hub::first_retry(config_.election.poll_interval)};
+  const auto restored = [this](std::size_t hub) {
+    const std::string what = " seems restored from a backup, so it takes no object back until it has caught up on it";
+    events_.warning("HubRestored", config_.hubs[hub].name + what);
+  };
   engine::Engine::Callbacks callbacks{
       .read_record = [this](std::size_t hub, Sequence after) { monitors_[hub].read_after(after); },
       .planned = [this] { on_planned(); },
-      .restored =
-          [this](std::size_t hub) {
-            events_.warning(
-                "HubRestored",
-                config_.hubs[hub].name +
-                    " seems restored from a backup, so it takes no object back until it has caught up on it");
-          },
+      .restored = restored,
       .rendered = [this] { ++counters_.renderings; },
       .written = [this](const std::string& method) { ++counters_.writes[verb_of(method)]; }};
   rules_.push_back(table::leftovers_rule(rules_, state.places, state.kinds, {config_.worker.ns}));
@@ -163,7 +161,8 @@ void LeaderSession::start_monitors() {
         .watched =
             [this, hub](const election::Record& record) {
               const auto& serving = keeper_.state().serving;
-              diagnostics_[hub].note_version(record, serving && serving->hub == config_.hubs[hub].name);
+              const bool in_use = serving && serving->hub == config_.hubs[hub].name;
+              diagnostics_[hub].relocations().note_version(record, in_use, runtime::now());
             },
         .outdated = [this, hub] { gate_.record_changed(hub); }};
     monitors_.emplace_back(settings, *hubs_[hub].client, std::move(callbacks), scope_);
@@ -238,11 +237,9 @@ void LeaderSession::on_planned() {
   plan::Planner& planner = engine_->planner();
   recorder_->planned();
   if (const auto lapsed = planner.take_lapsed(); !lapsed.empty()) {
-    events_.warning("HoldLapsed",
-                    fmt::format("rollback.hold has passed for {}, so the hub takes {} back though it has not caught up",
-                                lapsed.size() == 1 ? lapsed.front()
-                                                   : fmt::format("{} and {} more", lapsed.front(), lapsed.size() - 1),
-                                lapsed.size() == 1 ? "it" : "them"));
+    const std::string more = lapsed.size() == 1 ? "" : fmt::format(" and {} more", lapsed.size() - 1);
+    events_.warning("HoldLapsed", "rollback.hold has passed for " + lapsed.front() + more + ", so the hub takes " +
+                                      (more.empty() ? "it" : "them") + " back though it has not caught up");
   }
   progress_->planned();
   if (!gate_.is_open(runtime::now()) || !planner.idle() ||

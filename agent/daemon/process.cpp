@@ -40,9 +40,8 @@ std::string reloading_message() {
 
 // The config file and the kubeconfigs that it names, since they hold endpoints.
 std::vector<FileStamp> stamps_of(const std::string& path, const config::Config& config) {
-  std::vector<FileStamp> stamps{stamp_of(path)};
+  std::vector<FileStamp> stamps{stamp_of(path), stamp_of(config.worker.access->kubeconfig)};
   for (const config::Hub& hub : config.hubs) stamps.push_back(stamp_of(hub.access.kubeconfig));
-  stamps.push_back(stamp_of(config.worker.access->kubeconfig));
   return stamps;
 }
 
@@ -190,9 +189,6 @@ class Process {
 
 }  // namespace
 
-int run(config::Config config, const std::string& path) {
-  Process process(std::move(config), path);
-  return runtime::run(process.run());
-}
+int run(config::Config config, const std::string& path) { return runtime::run(Process(std::move(config), path).run()); }
 
 }  // namespace hubtether::daemon

@@ -118,12 +118,6 @@ std::optional<Duration> Progress::switch_finished() {
   return started ? std::optional(runtime::now() - *started) : std::nullopt;
 }
 
-bool Progress::pass_finished() {
-  const bool first = !synced_;
-  synced_ = true;
-  return first;
-}
-
 std::vector<RuleStatus> Progress::rule_statuses() {
   refresh();
   std::vector<RuleStatus> statuses;

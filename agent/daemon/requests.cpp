@@ -103,10 +103,6 @@ void Requests::execute_new() {
   }
 }
 
-bool Requests::is_unreported(const StoredRequest& stored) const {
-  return stored.status.is_null() && outcomes_.contains(stored.uid) && callbacks_.state_stored();
-}
-
 // Annotates a request with its outcome, or deletes a command's that has had the annotation for a day.
 Task<Result<>> Requests::write(const StoredRequest& stored) {
   kube::Call call{.path = kube::config_maps.path(ns_, stored.name),
@@ -135,9 +131,9 @@ Task<> Requests::maintain() {
   while (!scope_.stopped()) {
     if (current_) execute_new();
     const auto next = std::ranges::find_if(objects(), [&](const auto& each) {
-      const auto finished = finished_at(each.second.status);
-      return finished ? each.second.by_command && runtime::wall_time() - *finished > kept_for_audit
-                      : is_unreported(each.second);
+      const StoredRequest& stored = each.second;
+      if (stored.status.is_null()) return outcomes_.contains(stored.uid) && callbacks_.state_stored();
+      return stored.by_command && runtime::wall_time() - *finished_at(stored.status) > kept_for_audit;
     });
     if (!current_ || next == objects().end()) {
       co_await wake_.wait(scope_.token(), 10min);

@@ -1,6 +1,8 @@
 // The status, and its JSON both ways. docs/http.md describes the fields.
 #include "hubtether/daemon/status.h"
 
+#include <numeric>
+
 namespace hubtether::daemon {
 namespace {
 
@@ -72,6 +74,7 @@ HubStatus hub_in(const Json& json) {
 Json rule_json(const RuleStatus& rule) {
   const report::RuleReport& report = rule.report;
   Json json = {{"name", rule.name},
+               {"objects", std::reduce(report.counts.begin(), report.counts.end())},
                {"fights", report.fights},
                {"unhealthy", report.unhealthy},
                {"rollbacks", report.rollbacks},
@@ -79,12 +82,7 @@ Json rule_json(const RuleStatus& rule) {
                {"error", or_null(report.error)},
                {"lastSync", or_null(rule.last_sync)},
                {"problems", Json::array()}};
-  std::size_t objects = 0;
-  for (const plan::State state : plan::all_states) {
-    json[std::string(to_string(state))] = report.count(state);
-    objects += report.count(state);
-  }
-  json["objects"] = objects;
+  for (const plan::State state : plan::all_states) json[std::string(to_string(state))] = report.count(state);
   for (const report::Problem& problem : report.problems) {
     json["problems"].push_back(
         {{"object", problem.object}, {"state", to_string(problem.state)}, {"message", problem.message}});

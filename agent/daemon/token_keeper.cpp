@@ -64,10 +64,8 @@ void TokenKeeper::set_leading(bool leading) {
   renewing_hubs_.emplace(scope_);
   if (!leading) return;
   for (const auto& [name, credentials] : hubs_) {
-    kube::RenewalStore secret{
-        .has = [this, hub = name](const kube::Renewal& renewal) { return has(hub, renewal); },
-        .put = [this, hub = name](kube::Renewal renewal,
-                                  Stop stop) { return store(hub, std::move(renewal), std::move(stop)); }};
+    kube::RenewalStore secret{std::bind_front(&TokenKeeper::has, this, name),
+                              std::bind_front(&TokenKeeper::store, this, name)};
     renewing_hubs_->spawn(
         kube::keep_renewing(name, credentials, net::Peer::hub, dial_, std::move(secret), renewing_hubs_->token()));
   }

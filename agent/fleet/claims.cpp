@@ -58,8 +58,7 @@ election::Claim promotion_claim(const Member& member, const election::Settings& 
 
 Move plan_move(const std::string& worker, const Member& member, const FleetFile& file, std::size_t target) {
   const std::string& hub_name = file.common().hubs[target].name;
-  Move move{.worker = worker, .obstacle = obstacle_to(member, file, target)};
-  move.was_there = member.follows(hub_name);
+  Move move{.worker = worker, .obstacle = obstacle_to(member, file, target), .was_there = member.follows(hub_name)};
   if (!member.latest) return move;
   const hub::WorkerReport& report = member.latest->report;
   move.from = report.active;

@@ -1,5 +1,6 @@
 #include "hubtether/kube/access.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <list>
 
@@ -15,9 +16,7 @@ using Kubeconfigs = std::vector<Field>;
 
 std::vector<Field> entries_of(const Kubeconfigs& files, const std::string& what) {
   std::vector<Field> entries;
-  for (const Field& file : files) {
-    for (Field& entry : file[what + "s"].items()) entries.push_back(std::move(entry));
-  }
+  for (const Field& file : files) std::ranges::move(file[what + "s"].items(), std::back_inserter(entries));
   return entries;
 }
 

@@ -51,9 +51,7 @@ std::string without_large_values(std::string_view text, int at_depth) {
   return kept;
 }
 
-std::string too_many_values() {
-  return "it has more than the limit of " + std::to_string(max_object_values) + " values";
-}
+const std::string too_many_values = "it has more than the limit of " + std::to_string(max_object_values) + " values";
 
 Result<Json> parse_bounded(std::string_view text, int wrapping, bool& is_too_large) {
   const int max_depth = max_json_depth + wrapping;
@@ -61,7 +59,7 @@ Result<Json> parse_bounded(std::string_view text, int wrapping, bool& is_too_lar
     std::size_t values_left = max_object_values + 1;
     auto value = parse_json_within(json, max_depth, values_left);
     is_too_large = values_left == 0;
-    return is_too_large ? fail(too_many_values()) : std::move(value);
+    return is_too_large ? fail(too_many_values) : std::move(value);
   };
   auto whole = parse(text);
   if (whole || is_too_large) return whole;
@@ -93,7 +91,7 @@ Result<Json> parse_object(std::string_view text, int wrapping) {
   for (int depth = section_depth; is_too_large && depth > 1; --depth) {
     auto part = parse_bounded(without_large_values(text, depth + wrapping), wrapping, is_too_large);
     if (!part || !part->is_object()) continue;
-    (*part)[defect_key] = too_many_values();
+    (*part)[defect_key] = too_many_values;
     return part;
   }
   return whole;

@@ -3,11 +3,8 @@
 #include <fmt/core.h>
 
 namespace hubtether::kube {
-namespace {
 
 using Phase = CacheState::Phase;
-
-}  // namespace
 
 Informer::Informer(Client& client, Query query, Duration first_retry, Scope& parent)
     : client_(client), query_(std::move(query)), first_retry_(first_retry), scope_(parent) {

@@ -74,17 +74,12 @@ Result<pid_t> spawn_writing_to(const Descriptor& output, std::vector<std::string
   return child;
 }
 
-Result<Secrets> read_exec_credential(const std::string& output) {
+Secrets read_exec_credential(const std::string& output) {
   const Json answer = parse_json(output).value_or(Json());
   const Json& status = at(answer, "status");
-  Secrets given{
-      .tls = {.certificate = text_at(status, "clientCertificateData"), .key = text_at(status, "clientKeyData")},
-      .token = std::string(trim(text_at(status, "token"))),
-      .expires = parse_time(text_at(status, "expirationTimestamp"))};
-  if (given.token.empty() && given.tls.certificate.empty()) {
-    return fail("printed no ExecCredential with a token or a certificate");
-  }
-  return given;
+  return {.tls = {.certificate = text_at(status, "clientCertificateData"), .key = text_at(status, "clientKeyData")},
+          .token = std::string(trim(text_at(status, "token"))),
+          .expires = parse_time(text_at(status, "expirationTimestamp"))};
 }
 
 }  // namespace
@@ -118,9 +113,9 @@ Task<Result<Secrets>> run_plugin(ExecPlugin plugin, Route route, std::string ca,
     co_return failed(fmt::format("ended with status {}; run it by hand to see why",
                                  WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)));
   }
-  auto given = read_exec_credential(*output);
-  if (!given) co_return failed(given.error().message);
-  co_return given;
+  Secrets given = read_exec_credential(*output);
+  if (!given.token.empty() || !given.tls.certificate.empty()) co_return given;
+  co_return failed("printed no ExecCredential with a token or a certificate");
 }
 
 }  // namespace hubtether::kube

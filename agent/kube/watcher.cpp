@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 namespace hubtether::kube {
 namespace {
 
@@ -27,7 +29,11 @@ class Watcher {
         stop_(std::move(stop)) {}
 
   Task<> run() {
-    for (State state = State::discovering; !stopped();) state = co_await step(state);
+    // In the order of State.
+    constexpr std::array steps{&Watcher::discover,   &Watcher::compare,        &Watcher::list_all,
+                               &Watcher::watch_once, &Watcher::wait_to_resume, &Watcher::back_off};
+    for (State state = State::discovering; !stopped();)
+      state = co_await (this->*steps.at(static_cast<std::size_t>(state)))();
   }
 
  private:
@@ -35,24 +41,6 @@ class Watcher {
   // outage, comparing fetches a metadata-only list and the watch resumes. If the missed events do not add up to that
   // list, listing follows.
   enum class State { discovering, comparing, listing, watching, resuming, backing_off };
-
-  Task<State> step(State state) {
-    switch (state) {
-      case State::discovering:
-        return discover();
-      case State::comparing:
-        return compare();
-      case State::listing:
-        return list_all();
-      case State::watching:
-        return watch_once();
-      case State::resuming:
-        return wait_to_resume();
-      case State::backing_off:
-        break;
-    }
-    return back_off();
-  }
 
   Task<State> discover() {
     attempt_started_ = runtime::now();
@@ -230,8 +218,7 @@ bool is_routine(const Error& interruption) {
 }
 
 Task<> watch(Client& client, Query query, WatchHandler& handler, Duration first_retry, Stop stop) {
-  Watcher watcher(client, std::move(query), handler, first_retry, std::move(stop));
-  co_await watcher.run();
+  co_await Watcher(client, std::move(query), handler, first_retry, std::move(stop)).run();
 }
 
 }  // namespace hubtether::kube

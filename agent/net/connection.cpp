@@ -44,8 +44,7 @@ Task<Result<>> Connection::tunnel() {
   if (proxy.scheme == "https") {
     // As in client-go, the cluster's CA bundle must vouch for the proxy too.
     socket_.rename_peer("proxy " + proxy.server.str());
-    const auto secured = co_await socket_.handshake(proxy.server.host);
-    if (!secured) co_return secured;
+    if (auto secured = co_await socket_.handshake(proxy.server.host); !secured) co_return secured;
   }
   socket_.rename_peer(fmt::format("{} through proxy {}", hop_.server.str(), proxy.server.str()));
   if (proxy.scheme == "socks5") co_return co_await tunnel_by_socks();
@@ -56,8 +55,7 @@ Task<Result<>> Connection::tunnel_by_socks() {
   SocksHandshake handshake(*hop_.proxy, hop_.server);
   for (std::string message = handshake.greeting(); !handshake.done();) {
     if (!message.empty()) {
-      const auto sent = co_await socket_.write(message);
-      if (!sent) co_return sent;
+      if (auto sent = co_await socket_.write(message); !sent) co_return sent;
     }
     const auto bytes = co_await socket_.read();
     if (!bytes) co_return fail(bytes.error());
@@ -71,8 +69,7 @@ Task<Result<>> Connection::tunnel_by_socks() {
 Task<Result<>> Connection::tunnel_by_connect() {
   auto request = encode_connect(*hop_.proxy, hop_.server);
   if (!request) co_return fail(socket_.peer(), request.error());
-  const auto sent = co_await socket_.write(std::move(*request));
-  if (!sent) co_return sent;
+  if (auto sent = co_await socket_.write(std::move(*request)); !sent) co_return sent;
 
   ResponseReader reader;
   reader.expect_no_body();
@@ -82,9 +79,8 @@ Task<Result<>> Connection::tunnel_by_connect() {
     if (const auto parsed = reader.feed(*bytes); !parsed) co_return fail(socket_.peer(), parsed.error());
   }
   const int status = reader.take().status;
-  if (status / 100 != 2)
-    co_return fail(fmt::format("{}: the proxy answered {}", socket_.peer(), status), Fault::network);
-  co_return Result<>();
+  if (status / 100 == 2) co_return Result<>();
+  co_return fail(fmt::format("{}: the proxy answered {}", socket_.peer(), status), Fault::network);
 }
 
 Task<Result<Response>> Connection::exchange(std::string request, const Stream* stream, Duration timeout, Stop stop) {
@@ -92,8 +88,7 @@ Task<Result<Response>> Connection::exchange(std::string request, const Stream* s
   socket_.watchdog().start(timeout);
   phase_ = Phase::waiting;
   carries_list_ = stream != nullptr && !stream->is_watch;
-  const auto sent = co_await socket_.write(std::move(request));
-  if (!sent) co_return fail(sent.error());
+  if (const auto sent = co_await socket_.write(std::move(request)); !sent) co_return fail(sent.error());
 
   ResponseReader reader(stream);
   while (!reader.done()) {

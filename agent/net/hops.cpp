@@ -17,11 +17,9 @@ Task<Result<std::vector<Hop>>> Hops::find(Duration timeout, Stop stop) {
     if (!proxy) co_return fail(proxy.error());
     const HostPort& first = *proxy ? (*proxy)->server : server;
     const auto addresses = co_await resolver_.resolve(first.host, share, stop);
-    if (!addresses) {
-      error = addresses.error();
-      continue;
-    }
-    for (const std::string& address : *addresses) hops.push_back({{address, first.port}, server, *proxy});
+    if (!addresses) error = addresses.error();
+    for (const std::string& address : addresses.value_or(std::vector<std::string>()))
+      hops.push_back({{address, first.port}, server, *proxy});
   }
   if (hops.empty()) co_return fail(error);
   put_in_order(hops);

@@ -98,8 +98,7 @@ Task<Result<>> Socket::handshake(std::string server_name, bool offers_http2) {
                                X509_verify_cert_error_string(verdict)),
                    Fault::certificate);
   }
-  if (!shaken) co_return fail(shaken.error());
-  co_return Result<>();
+  co_return shaken.map([](int) {});
 }
 
 bool Socket::speaks_http2() const {
@@ -123,22 +122,17 @@ void Socket::nest_session() {
 
 Task<Result<>> Socket::write(std::string bytes) {
   if (encrypted()) {
-    const auto count =
-        co_await complete([&bytes](SSL* tls) { return SSL_write(tls, bytes.data(), static_cast<int>(bytes.size())); });
-    if (!count) co_return fail(count.error());
-  } else {
-    const auto [error, count] = co_await asio::async_write(tcp_, asio::buffer(bytes), no_throw);
-    if (error) co_return failure(error.message());
+    const auto send = [&bytes](SSL* tls) { return SSL_write(tls, bytes.data(), static_cast<int>(bytes.size())); };
+    co_return (co_await complete(send)).map([](int) {});
   }
-  co_return Result<>();
+  const auto [error, count] = co_await asio::async_write(tcp_, asio::buffer(bytes), no_throw);
+  co_return error ? failure(error.message()) : Result<>();
 }
 
 Task<Result<std::string_view>> Socket::read() {
   if (encrypted()) {
-    const auto count =
-        co_await complete([](SSL* tls) { return SSL_read(tls, shared_buffer.data(), shared_buffer.size()); });
-    if (!count) co_return fail(count.error());
-    co_return std::string_view(shared_buffer.data(), *count);
+    const auto receive = [](SSL* tls) { return SSL_read(tls, shared_buffer.data(), shared_buffer.size()); };
+    co_return (co_await complete(receive)).map([](int count) { return std::string_view(shared_buffer.data(), count); });
   }
   // Other tasks run between Asio's read and its completion, so it cannot fill the shared buffer itself.
   std::string bytes(1024, '\0');

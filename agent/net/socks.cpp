@@ -80,20 +80,10 @@ Result<std::string> SocksHandshake::read_tunnel_answer() {
   if (received_[0] != socks_version) return not_socks();
   if (received_[1] != 0) return socks_failure("the proxy made no tunnel: " + refusal_text(received_[1]));
   if (received_.size() <= head_size) return "";
-  std::size_t size = head_size + port_size;
-  switch (received_[head_size - 1]) {
-    case ipv4_address:
-      size += 4;
-      break;
-    case ipv6_address:
-      size += 16;
-      break;
-    case host_name:
-      size += 1 + static_cast<unsigned char>(received_[head_size]);
-      break;
-    default:
-      return not_socks();
-  }
+  const char type = received_[head_size - 1];
+  if (type != ipv4_address && type != ipv6_address && type != host_name) return not_socks();
+  const std::size_t name_size = 1 + static_cast<unsigned char>(received_[head_size]);
+  const std::size_t size = head_size + (type == host_name ? name_size : type == ipv4_address ? 4 : 16) + port_size;
   if (received_.size() > size) return not_socks();  // in TLS the client speaks first
   if (received_.size() == size) awaited_ = Answer::none;
   return "";

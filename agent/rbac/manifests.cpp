@@ -38,10 +38,6 @@ std::string role_name(const config::Config& config, rules::Side side) {
   return whose == "hubtether" ? "hubtether" : "hubtether-" + whose;
 }
 
-bool is_in_every_cluster(const std::string& ns) {
-  return ns == "default" || ns == "kube-system" || ns == "kube-public" || ns == "kube-node-lease";
-}
-
 }  // namespace
 
 Json manifest(const std::string& api_version, const std::string& kind, const std::string& ns, const std::string& name) {
@@ -59,10 +55,10 @@ std::vector<Json> access_manifests(const config::Config& config, rules::Side sid
                                    const std::string& user) {
   const kube::ServiceAccount account = account_for(config, side);
   std::vector<Json> objects{manifest("v1", "Namespace", "", account.ns)};
-  std::set<std::string> printed{"", account.ns};
+  // The last four are in every cluster.
+  std::set<std::string> present{"", account.ns, "default", "kube-system", "kube-public", "kube-node-lease"};
   for (const Grant& grant : grants) {
-    if (!is_in_every_cluster(grant.ns) && printed.insert(grant.ns).second)
-      objects.push_back(manifest("v1", "Namespace", "", grant.ns));
+    if (present.insert(grant.ns).second) objects.push_back(manifest("v1", "Namespace", "", grant.ns));
   }
   Json subject = {{"apiGroup", rbac_group}, {"kind", "User"}, {"name", user}};
   if (user.empty()) {

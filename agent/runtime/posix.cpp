@@ -10,13 +10,10 @@
 #include <csignal>
 
 namespace hubtether::runtime {
-namespace {
 
 namespace asio = boost::asio;
 
 const auto no_throw = asio::as_tuple(asio::use_awaitable);
-
-}  // namespace
 
 Task<> watch_signals(std::function<void(int)> handler, Stop stop) {
   asio::signal_set signals(loop(), SIGTERM, SIGINT, SIGHUP);

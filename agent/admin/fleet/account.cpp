@@ -46,8 +46,7 @@ Task<Result<>> Account::create(std::vector<rbac::Grant> grants) {
   }
   // On the worker, the agent needs a removed rule's roles to list and prune what that rule left.
   if (side_ == rules::Side::worker) co_return Result<>();
-  const auto removed = co_await remove_all_but(objects);
-  co_return removed.map([](std::size_t) {});
+  co_return (co_await remove_all_but(objects)).map([](std::size_t) {});
 }
 
 Task<Result<std::string>> Account::issue_token(Duration lifetime) {

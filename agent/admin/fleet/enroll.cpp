@@ -171,8 +171,7 @@ class Enrollment {
         co_return true;
     }
     const auto project = co_await session_.hubs[hub].get_or_create(manifest("v1", "Namespace", "", config_.record.ns));
-    if (!project) co_return false;
-    co_return at(*project, "metadata", "labels").contains(marks::kubeslice_mirror_label);
+    co_return at(project.value_or(Json()), "metadata", "labels").contains(marks::kubeslice_mirror_label);
   }
 
   // Returns what became of the record, for people.
@@ -222,10 +221,8 @@ class Enrollment {
   Task<Result<>> try_to_enroll_on(std::size_t hub) {
     Cluster& admin = session_.hubs[hub];
     Account account(admin, config_, Side::hub, label_);
-    const auto discovery = co_await discover_kinds(admin, Side::hub);
+    const auto discovery = co_await create_account(account, admin, Side::hub, config_.hubs[hub].renew);
     if (!discovery) co_return fail(discovery.error());
-    const auto grants = grants_for(session_.file, config_, Side::hub, *discovery, config_.hubs[hub].renew);
-    if (auto created = co_await account.create(grants); !created) co_return created;
     if (result_.hubs.empty()) warn_of_shared(*discovery);
     const auto record = co_await enroll_record(hub);
     if (!record) co_return fail(record.error());
@@ -248,8 +245,8 @@ class Enrollment {
     if (!enrolled) session_.cannot_use(session_.hubs[hub], enrolled.error(), is_outage(enrolled.error()) ? remedy : "");
   }
 
-  // A role for a guessed name could replace one that works.
-  Task<Result<rbac::Discovery>> discover_kinds(Cluster& cluster, Side side) {
+  // Returns the kinds that it discovered first: a role for a guessed name could replace one that works.
+  Task<Result<rbac::Discovery>> create_account(Account& account, Cluster& cluster, Side side, bool renews) {
     rbac::Discovery discovery;
     std::vector<std::string> unserved;
     for (const rbac::Kind& kind : rbac::kinds_needed(config_, side)) {
@@ -261,7 +258,8 @@ class Enrollment {
     if (!unserved.empty())
       session_.warn(cluster.name() + " does not serve " + join(unserved, ", ") +
                     "; install the CRDs, and run this command again");
-    co_return discovery;
+    const auto created = co_await account.create(grants_for(session_.file, config_, side, discovery, renews));
+    co_return created.map([&] { return discovery; });
   }
 
   void warn_of_shared(const rbac::Discovery& discovery) {
@@ -274,10 +272,8 @@ class Enrollment {
 
   Task<Result<>> enroll_on_worker() {
     Account account(worker_, config_, Side::worker, label_);
-    const auto discovery = co_await discover_kinds(worker_, Side::worker);
-    if (!discovery) co_return fail(discovery.error());
-    const auto grants = grants_for(session_.file, config_, Side::worker, *discovery, config_.worker.renew);
-    if (auto created = co_await account.create(grants); !created) co_return created;
+    const auto created = co_await create_account(account, worker_, Side::worker, config_.worker.renew);
+    if (!created) co_return fail(created.error());
     const auto token = co_await issue_token(account, name_);
     if (!token) co_return fail(token.error());
     const kube::Credentials& admin = worker_.client().credentials();
@@ -321,8 +317,7 @@ Task<Result<Enrolled>> enroll(FleetSession& session, const config::Config& worke
   if (worker.find_hub(name)) co_return fail(name + " is a hub's name; give the worker another");
   const auto access = session.contexts.access_to(name);
   if (!access) co_return fail(access.error());
-  Enrollment enrollment(session, worker, *access, std::move(folder), token_lifetime);
-  co_return co_await enrollment.run();
+  co_return co_await Enrollment(session, worker, *access, std::move(folder), token_lifetime).run();
 }
 
 }  // namespace hubtether::admin

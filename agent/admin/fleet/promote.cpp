@@ -208,8 +208,7 @@ bool passes_preflight(FleetSession& session, std::size_t hub, const std::vector<
 }
 
 Task<> promote_fleet(FleetSession& session, std::size_t hub, std::vector<Move>& moves, Duration timeout) {
-  FleetPromotion promotion(session, hub, moves, timeout);
-  co_await promotion.run();
+  co_await FleetPromotion(session, hub, moves, timeout).run();
 }
 
 }  // namespace hubtether::admin

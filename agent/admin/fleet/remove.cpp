@@ -86,8 +86,7 @@ class Removal {
 }  // namespace
 
 Task<std::map<std::string, std::size_t>> remove_worker(FleetSession& session, const config::Config& worker) {
-  Removal removal(session, worker);
-  co_return co_await removal.run();
+  co_return co_await Removal(session, worker).run();
 }
 
 }  // namespace hubtether::admin

@@ -15,8 +15,7 @@ class HubDiagnostics {
   // `authorities` has the CA bundle of each hub of the settings.
   void note_read(const hub::Reading& reading, Duration took, const election::Settings& settings,
                  const std::vector<std::string>& authorities);
-  // For every version of the record, in order.
-  void note_version(const election::Record& record, bool hub_in_use);
+  RelocationCounter& relocations() { return relocations_; }
 
   HubStatus status(const kube::Credentials& credentials) const;
 

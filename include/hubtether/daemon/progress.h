@@ -19,8 +19,8 @@ class Progress {
 
   // Call the last two whenever every list is in and no write is waiting.
   void switch_started() { switched_at_ = runtime::now(); }
-  std::optional<Duration> switch_finished();  // how long it took, if there was one
-  bool pass_finished();                       // true the first time
+  std::optional<Duration> switch_finished();                      // how long it took, if there was one
+  bool pass_finished() { return !std::exchange(synced_, true); }  // true the first time
   bool synced() const { return synced_; }
 
   std::vector<RuleStatus> rule_statuses();

@@ -41,7 +41,6 @@ class Requests final : kube::Cache<StoredRequest> {
   void execute_new();
   Task<> maintain();
   Task<Result<>> write(const StoredRequest& stored);
-  bool is_unreported(const StoredRequest& stored) const;
 
   StoredRequest convert(const Json& object) override;
   void updated() override { wake_.notify(); }
