@@ -208,6 +208,7 @@ class CatchingUp(StoryTest):
         self.assertEqual(self.written(trail), {"origin", "later"})
         self.ship(self.hub_b, image="v1", gone="1", recent=None)
 
+    @exclusive  # Starting a control plane takes the processor from the other tests.
     def test_each_of_three_hubs_does_so_for_itself(self):
         hub_c = self.add_hub("hub-c")
         self.start(image="v1")
