@@ -4,24 +4,17 @@
 #include "hubtether/core/object.h"
 
 namespace hubtether::apply {
-namespace {
 
-void collect_fields(const Json& patch, const std::string& path, std::vector<std::string>& fields) {
+std::vector<std::string> fields_set_by(const Json& patch, const std::string& path) {
+  std::vector<std::string> fields;
   for (const auto& [name, value] : members(patch)) {
     const std::string field = path.empty() ? name : std::string(path).append(".").append(name);
     if (value.is_object() && !value.empty()) {
-      collect_fields(value, field, fields);
+      std::ranges::move(fields_set_by(value, field), std::back_inserter(fields));
     } else if (!name.starts_with(marks::prefix)) {
       fields.push_back(field);
     }
   }
-}
-
-}  // namespace
-
-std::vector<std::string> fields_set_by(const Json& patch) {
-  std::vector<std::string> fields;
-  collect_fields(patch, "", fields);
   return fields;
 }
 

@@ -74,7 +74,9 @@ void keep_pull_secrets_of_others(Json& body, const Json& live) {
   body["metadata"]["annotations"][marks::pull_secrets] = join(names, ",");
 }
 
-Intent make_intent(const DesiredObject& desired, const Json& live, bool whole) {
+}  // namespace
+
+Intent intent_for(const DesiredObject& desired, const Json& live, bool whole) {
   Intent intent{reparse(desired.body)};
   const std::vector<FieldPath> left = set_apart(desired, intent.body, live);
   const bool is_account = is_core(desired.key, "ServiceAccount");
@@ -85,12 +87,6 @@ Intent make_intent(const DesiredObject& desired, const Json& live, bool whole) {
   intent.follows_live = is_account || !left.empty() || at(intent.body, "spec").contains("replicas");
   return intent;
 }
-
-}  // namespace
-
-Intent intent_for(const DesiredObject& desired, const Json& live) { return make_intent(desired, live, false); }
-
-Json whole_intent_for(const DesiredObject& desired, const Json& live) { return make_intent(desired, live, true).body; }
 
 bool is_plain(const DesiredObject& desired) {
   return (is_core(desired.key, "ConfigMap") || is_core(desired.key, "Secret")) && desired.policy.ignore.empty();

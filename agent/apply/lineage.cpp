@@ -5,15 +5,8 @@
 #include "hubtether/core/text.h"
 
 namespace hubtether::apply {
-namespace {
 
 constexpr std::size_t id_size = ContentId().size();
-
-bool is_base64_digit(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '+' || letter == '/';
-}
-
-}  // namespace
 
 ContentId content_id(const Digest& digest) {
   ContentId id{};
@@ -23,6 +16,7 @@ ContentId content_id(const Digest& digest) {
 }
 
 Lineage::Lineage(std::string_view text) {
+  const auto is_base64_digit = [](unsigned char each) { return std::isalnum(each) != 0 || each == '+' || each == '/'; };
   if (text.size() % id_size != 0 || !std::ranges::all_of(text, is_base64_digit)) return;
   ids_.resize(text.size() / id_size);
   for (std::size_t i = 0; i < ids_.size(); ++i) text.copy(ids_[i].data(), id_size, i * id_size);

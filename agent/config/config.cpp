@@ -40,24 +40,15 @@ election::Settings Config::election_settings() const {
 }
 
 std::vector<rules::Rule> Config::build_rules() const {
+  const auto build = [&](const SyncRule& rule) {
+    if (rule.type == SyncRule::Type::mirror) return rules::mirror(rule.name, rule.mirror);
+    if (rule.type == SyncRule::Type::bundle) return rules::bundle(rule.name, rule.bundle);
+    if (rule.type == SyncRule::Type::kubeslice) return rules::kubeslice(rule.name, record.ns, rule.kubeslice);
+    return rules::sync_sets(rule.name, record.ns);
+  };
   std::vector<rules::Rule> built;
-  for (const SyncRule& rule : sync) {
-    switch (rule.type) {
-      case SyncRule::Type::mirror:
-        built.push_back(rules::mirror(rule.name, rule.mirror));
-        break;
-      case SyncRule::Type::bundle:
-        built.push_back(rules::bundle(rule.name, rule.bundle));
-        break;
-      case SyncRule::Type::kubeslice:
-        built.push_back(rules::kubeslice(rule.name, record.ns, rule.kubeslice));
-        break;
-      case SyncRule::Type::sync_sets:
-        built.push_back(rules::sync_sets(rule.name, record.ns));
-        break;
-    }
-    built.back().policy = rule.policy;
-  }
+  built.reserve(sync.size() + 1);
+  for (const SyncRule& rule : sync) built.emplace_back(build(rule)).policy = rule.policy;
   if (!publish_secrets.empty()) built.emplace_back(rules::publish(publish_rule, publish_secrets)).syncs_objects = false;
   return built;
 }

@@ -36,12 +36,6 @@ Json mounted_hub(const std::string& name, const std::string& account) {
   return {{"name", name}, {"tokenFile", mount + "/token"}, {"caFile", mount + "/ca.crt"}};
 }
 
-// client-go takes a host and a port with no scheme, and uses TLS because it is given a CA.
-void add_scheme(Json& hub) {
-  const std::string& endpoint = text_at(hub, "endpoint");
-  if (!endpoint.empty() && endpoint.find("://") == std::string::npos) hub["endpoint"] = "https://" + endpoint;
-}
-
 // For the stock worker an empty EXCLUDED_NS differs from an unset one, and invalid names in it are ignored.
 Json kubeslice_options() {
   Json options = Json::object();
@@ -80,7 +74,11 @@ Result<Config> from_kubeslice_environment() {
     if (!value.empty()) document[Json::json_pointer(variable.pointer)] = value;
   }
   if (!document["hubs"][1].contains("endpoint")) document["hubs"].erase(1);
-  for (Json& hub : document["hubs"]) add_scheme(hub);
+  // client-go takes a host and a port with no scheme, and uses TLS because it is given a CA.
+  for (Json& hub : document["hubs"]) {
+    const std::string& endpoint = text_at(hub, "endpoint");
+    if (!endpoint.empty() && endpoint.find("://") == std::string::npos) hub["endpoint"] = "https://" + endpoint;
+  }
 
   return parse("environment", dump(document)).map(with_kubeconfig_list).map_error([](Error error) {
     for (const Variable& variable : variables) {

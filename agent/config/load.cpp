@@ -9,18 +9,19 @@ namespace {
 // The worker for which a fleet file is read. Nothing for an agent's own config.
 using FleetWorker = std::optional<std::string>;
 
-void refuse_in_fleet(const Field& field, std::initializer_list<const char*> keys, const char* why) {
+void refuse_keys(const Field& field, std::initializer_list<const char*> keys, const std::string& why) {
   for (const char* key : keys) {
-    if (field[key]) field[key].refuse(std::string("has no place in a fleet file: ") + why);
+    if (field[key]) field[key].refuse(why);
   }
 }
 
 void check_fleet(const Field& root) {
-  constexpr const char* credentials = "`fleet enroll` makes each worker's credentials";
-  refuse_in_fleet(root["cluster"], {"name", "labelSelector"}, "each record is named after its worker");
-  refuse_in_fleet(root["worker"], {"kubeconfig", "context"}, credentials);
+  const std::string no_place = "has no place in a fleet file: ";
+  const std::string credentials = no_place + "`fleet enroll` makes each worker's credentials";
+  refuse_keys(root["cluster"], {"name", "labelSelector"}, no_place + "each record is named after its worker");
+  refuse_keys(root["worker"], {"kubeconfig", "context"}, credentials);
   for (const Field& hub : root["hubs"].items())
-    refuse_in_fleet(hub, {"tokenFile", "certFile", "keyFile", "kubeconfig", "context"}, credentials);
+    refuse_keys(hub, {"tokenFile", "certFile", "keyFile", "kubeconfig", "context"}, credentials);
   root["cluster"].required()["namespace"].required();
   if (root["report"] && !root["report"].flag()) root["report"].refuse("the fleet commands need every worker's report");
 }
@@ -57,9 +58,7 @@ kube::Access kubeconfig_in(const Field& field) {
 kube::Access read_hub_access(const Field& field, const FleetWorker& fleet) {
   if (fleet) return {.route = {.endpoint = field["endpoint"].endpoint()}, .login = {.ca = {field["caFile"].path()}}};
   if (field["kubeconfig"]) {
-    for (const char* key : {"endpoint", "caFile", "tokenFile", "certFile", "keyFile"}) {
-      if (field[key]) field[key].refuse("cannot be given with kubeconfig");
-    }
+    refuse_keys(field, {"endpoint", "caFile", "tokenFile", "certFile", "keyFile"}, "cannot be given with kubeconfig");
     return kubeconfig_in(field);
   }
   if (field["context"]) field["context"].refuse("needs kubeconfig");
@@ -98,12 +97,9 @@ std::vector<Hub> read_hubs(const Field& list, const FleetWorker& fleet) {
     Hub hub = read_hub(field, fleet);
     for (const Hub& other : hubs) {
       if (hub.name == other.name) field["name"].refuse("two hubs are called " + hub.name);
-      if (!hub.identity.empty() && hub.identity == other.identity) {
-        field["identity"].refuse("is also " + other.name + "'s, so a claim could not tell them apart");
-      }
-      if (hub.access.route.endpoint == other.access.route.endpoint) {
-        field["endpoint"].refuse("is also " + other.name + "'s, so a claim could not tell them apart");
-      }
+      const std::string shared = "is also " + other.name + "'s, so a claim could not tell them apart";
+      if (!hub.identity.empty() && hub.identity == other.identity) field["identity"].refuse(shared);
+      if (hub.access.route.endpoint == other.access.route.endpoint) field["endpoint"].refuse(shared);
     }
     hubs.push_back(std::move(hub));
   }
@@ -120,13 +116,6 @@ Worker read_worker_access(const Field& field, const std::string& name, const Fle
   }
   worker.ns = namespace_in(field["namespace"], name, worker.ns);
   worker.renew = renew_in(field, fleet);
-  return worker;
-}
-
-Worker read_worker(const Field& field, const Record& record, const FleetWorker& fleet) {
-  field.only({"kubeconfig", "context", "namespace", "concurrency", "renew"});
-  Worker worker = read_worker_access(field, record.name, fleet);
-  worker.concurrency = field["concurrency"].number(1, 64, worker.concurrency);
   return worker;
 }
 
@@ -150,7 +139,9 @@ Config read_config(const Field& root, const FleetWorker& fleet) {
              "publish"});
   if (fleet) check_fleet(root);
   Config config{.record = read_record(root["cluster"], fleet), .hubs = read_hubs(root["hubs"], fleet)};
-  config.worker = read_worker(root["worker"], config.record, fleet);
+  const Field worker = root["worker"].only({"kubeconfig", "context", "namespace", "concurrency", "renew"});
+  config.worker = read_worker_access(worker, config.record.name, fleet);
+  config.worker.concurrency = worker["concurrency"].number(1, 64, config.worker.concurrency);
   config.report = fleet || read_report(root["report"], config.record);
 
   const Field election = root["election"].only({"pollInterval", "timeout", "olderClaims"});

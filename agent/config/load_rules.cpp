@@ -65,15 +65,12 @@ SyncRule read_rule(const Field& field, const Record& record) {
   const auto type = std::ranges::find_if(types, given);
   const Field options = field[*type];
   SyncRule rule{own_name_in(field["name"]), static_cast<Type>(type - types.begin())};
-  if (rule.type == Type::mirror) {
-    rule.mirror = read_mirror(options, record);
-  } else if (rule.type == Type::bundle) {
-    rule.bundle = read_bundle(options, record);
-  } else {
-    if (rule.type == Type::kubeslice) rule.kubeslice = read_kubeslice(options, record);
-    if (rule.type == Type::sync_sets) options.only({"recreate", "ignore"});
-    if (record.ns.empty()) options.refuse("needs cluster.namespace");
-  }
+  if (rule.type == Type::mirror) rule.mirror = read_mirror(options, record);
+  if (rule.type == Type::bundle) rule.bundle = read_bundle(options, record);
+  if (rule.type == Type::kubeslice) rule.kubeslice = read_kubeslice(options, record);
+  if (rule.type == Type::sync_sets) options.only({"recreate", "ignore"});
+  const bool needs_namespace = rule.type == Type::kubeslice || rule.type == Type::sync_sets;
+  if (needs_namespace && record.ns.empty()) options.refuse("needs cluster.namespace");
   if (rule.type == Type::kubeslice && group_of(record.api_version) != group_of(Record{}.api_version)) {
     options.refuse("needs KubeSlice's Cluster as the record");
   }

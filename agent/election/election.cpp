@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "hubtether/core/url.h"
 
@@ -25,7 +26,7 @@ class Round {
   }
 
   Decision run(const std::string& pin) {
-    decision_.starting = !all([&](Index hub) { return answer(hub) != Answer::none_yet; });
+    decision_.starting = !where([&](Index hub) { return answer(hub) == Answer::none_yet; }).empty();
     if (decision_.starting) {
       decision_.reason = "waiting for every hub's first answer or timeout";  // rule 4
     } else {
@@ -48,14 +49,8 @@ class Round {
   template <typename Test>
   std::vector<Index> where(Test test) const {
     std::vector<Index> hubs;
-    for (Index hub = 0; hub < size(); ++hub) {
-      if (test(hub)) hubs.push_back(hub);
-    }
+    std::ranges::copy_if(std::views::iota(Index{0}, size()), std::back_inserter(hubs), test);
     return hubs;
-  }
-  template <typename Test>
-  bool all(Test test) const {
-    return where(test).size() == size();
   }
 
   const Memory::Seen& seen(Index hub) const {
@@ -149,7 +144,7 @@ class Round {
 
   void take_first_listed() {
     decision_.reason = "no reachable hub names itself";
-    if (!all([&](Index hub) { return !last_claim(hub); })) return;
+    if (!where([&](Index hub) { return last_claim(hub).has_value(); }).empty()) return;
     for (Index hub = 0; hub < size(); ++hub) {
       if (has_record(hub)) return choose(hub, name(hub) + " is the first hub with the record, and none has a claim");
       if (!answered(hub)) {

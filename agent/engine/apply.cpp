@@ -51,7 +51,7 @@ Task<Result<>> take_sole_ownership(ObjectApi& api, bool name_version) {
 
 // A patch that clears the way for an apply whose merge was refused, if the server would take one.
 Task<std::optional<Conditional>> way_clearing(ObjectApi& api, const apply::Refusal& refusal) {
-  Json steps = refusal.replacements(apply::whole_intent_for(*api.job().desired, api.object()), api.object());
+  Json steps = refusal.replacements(apply::intent_for(*api.job().desired, api.object(), true).body, api.object());
   if (steps.empty()) co_return std::nullopt;
   Conditional call = api.conditional_call(std::move(steps));
   const auto after = co_await api.dry_run(call);

@@ -3,13 +3,10 @@
 #include <algorithm>
 
 namespace hubtether::engine {
-namespace {
 
 using Phase = CacheState::Phase;
 
 constexpr Topic becomes_usable = 0;
-
-}  // namespace
 
 void Part::forget_reads() {
   for (const auto& [readers, topic] : reads) readers->remove(*this, topic);

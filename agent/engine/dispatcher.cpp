@@ -6,13 +6,10 @@
 #include "hubtether/engine/applier.h"
 
 namespace hubtether::engine {
-namespace {
 
 using Answer = plan::Gate::Answer;
 
 constexpr Duration longest_wait_at_fence = 10s;
-
-}  // namespace
 
 Dispatcher::Dispatcher(plan::Planner& planner, const plan::Gate& gate, const Informers& clusters, int concurrency,
                        Callbacks callbacks, Signal& finished, Scope& parent)

@@ -14,22 +14,18 @@ const Json& Facts::ask(Part& part, const std::string& name, const std::function<
   return fact.known;
 }
 
-const Json& Facts::record_field(Part& part, const std::string& pointer) {
-  return ask(part, pointer,
-             [this, pointer] { return field_at(hub_.record, parse_pointer(pointer).value_or(FieldPath())); });
-}
-
 // The runner renders everything again for another record, so no part need depend on which one it is.
 Json Facts::record(Part& part, const std::vector<std::string>& fields) {
   Json record = {{"apiVersion", at(hub_.record, "apiVersion")}, {"kind", at(hub_.record, "kind")}};
   for (const char* field : {"name", "namespace", "uid", "resourceVersion"})
     record["metadata"][field] = text_at(hub_.record, "metadata", field);
   for (const std::string& pointer : fields) {
-    if (const Json& value = record_field(part, pointer); !value.is_null()) {
-      Json* place = &record;  // not set_field(), which takes a label's key of digits for an index
-      for (const std::string& step : parse_pointer(pointer).value_or(FieldPath())) place = &(*place)[step];
-      *place = value;
-    }
+    const FieldPath path = parse_pointer(pointer).value_or(FieldPath());
+    const Json& value = ask(part, pointer, [this, path] { return field_at(hub_.record, path); });
+    if (value.is_null()) continue;
+    Json* place = &record;  // not set_field(), which takes a label's key of digits for an index
+    for (const std::string& step : path) place = &(*place)[step];
+    *place = value;
   }
   return record;
 }

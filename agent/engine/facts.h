@@ -27,7 +27,6 @@ class Facts {
   };
 
   const Json& ask(Part& part, const std::string& name, const std::function<Json()>& now);
-  const Json& record_field(Part& part, const std::string& pointer);
 
   const HubFacts& hub_;
   const Targets& targets_;

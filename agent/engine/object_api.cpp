@@ -5,11 +5,8 @@
 #include "hubtether/core/text.h"
 
 namespace hubtether::engine {
-namespace {
 
-std::string as_agent() { return std::string("?fieldManager=") + marks::field_manager; }
-
-}  // namespace
+const std::string as_agent = std::string("?fieldManager=") + marks::field_manager;
 
 Task<Result<>> ObjectApi::resolve() {
   const kube::Lookup lookup{.any_spelling = job().desired && job().desired->mode == rules::Mode::patch};
@@ -25,16 +22,15 @@ std::string ObjectApi::object_path(const std::string& subresource) const {
 }
 
 kube::Call ObjectApi::create_call(const Json& object) const {
-  return {"POST", resource_.path(job().key.ns) + as_agent(), dump(object)};
+  return {"POST", resource_.path(job().key.ns) + as_agent, dump(object)};
 }
 
 kube::Call ObjectApi::patch_call(const char* content_type, const Json& body, const std::string& subresource) const {
-  return {"PATCH", object_path(subresource) + as_agent(), body.is_array() ? dump_steps(body) : dump(body),
-          content_type};
+  return {"PATCH", object_path(subresource) + as_agent, body.is_array() ? dump_steps(body) : dump(body), content_type};
 }
 
 kube::Call ObjectApi::apply_call(const Json& object) const {
-  return {"PATCH", object_path() + as_agent() + "&force=true", dump_for_yaml(object), kube::apply_patch};
+  return {"PATCH", object_path() + as_agent + "&force=true", dump_for_yaml(object), kube::apply_patch};
 }
 
 kube::Call ObjectApi::delete_call(const Json& preconditions) const {
@@ -82,11 +78,9 @@ Task<Result<>> ObjectApi::write(kube::Call call) {
   result_.wrote = true;
   result_.absent = false;
   result_.object = method != "DELETE" ? std::move(*answer) : Json();
-  for (const std::string& warning : remarks_.warnings) {
-    result_.warnings.push_back(holds_secrets()
-                                   ? "the server gave a warning, which is withheld as it may quote the Secret"
-                                   : shorten(warning, 600));
-  }
+  constexpr const char* withheld = "the server gave a warning, which is withheld as it may quote the Secret";
+  for (const std::string& warning : remarks_.warnings)
+    result_.warnings.push_back(holds_secrets() ? withheld : shorten(warning, 600));
   co_return Result<>();
 }
 

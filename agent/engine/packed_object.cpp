@@ -16,13 +16,6 @@ std::string packed(const std::string& plain) {
   return bytes;
 }
 
-// Moves a field, if it is there.
-void move_field(Json& from, Json& to, const Json::json_pointer& field) {
-  if (!from.contains(field)) return;
-  to[field] = std::move(from[field]);
-  from[field.parent_pointer()].erase(field.back());
-}
-
 // Unlike a merge patch, it keeps nulls.
 void put_back(Json& object, Json fields) {
   for (auto& [name, value] : fields.get_ref<Json::object_t&>()) {
@@ -66,7 +59,12 @@ PackedObject::PackedObject(Json object, const std::vector<std::string>& summary)
     if (auto taken = object["metadata"].get_ref<Json::object_t&>().extract(field))
       own["metadata"][field] = std::move(taken.mapped());
   }
-  for (const std::string& field : summary) move_field(object, own, Json::json_pointer(field));
+  for (const std::string& field : summary) {
+    const Json::json_pointer pointer(field);
+    if (!object.contains(pointer)) continue;
+    own[pointer] = std::move(object[pointer]);
+    object[pointer.parent_pointer()].erase(pointer.back());
+  }
   own_ = dump(own);
   own_.shrink_to_fit();
   shared_ = Text::of(dump(object));

@@ -211,8 +211,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   std::optional<MonoTime> refresh_report(MonoTime now) {
     // A standby has nothing to report, and must not keep what it had.
     if (!is_followed() && report_.is_stale) render_report(now);
-    if (!is_followed()) return std::nullopt;
-    if (!is_settled()) return std::nullopt;
+    if (!is_followed() || !is_settled()) return std::nullopt;
     if (report_schedule_.is_due(now, report_.is_stale)) render_report(now);
     return report_schedule_.next_look();
   }

@@ -37,10 +37,8 @@ SourceCache::SourceCache(rules::WatchSpec spec, std::shared_ptr<kube::Informer> 
     : spec_(std::move(spec)), informer_(std::move(informer), *this) {}
 
 std::vector<std::string> SourceCache::keys() const {
-  std::vector<std::string> keys;
-  keys.reserve(shown_.size());
-  for (const auto& [key, version] : shown_) keys.push_back(key);
-  return keys;
+  const auto keys = std::views::keys(shown_);
+  return {keys.begin(), keys.end()};
 }
 
 rules::Collection SourceCache::select(const rules::Selection& selection, std::string_view except) const {
@@ -77,11 +75,11 @@ void SourceCache::start_rendering() {
 
 void SourceCache::pass_milestones() {
   for (auto& [key, backlog] : std::exchange(waiting_, {})) {
-    if (!backlog.is_being_rendered) {
+    if (backlog.is_being_rendered) {
+      for (Step& step : backlog.steps) take(key, std::move(step));
+    } else {
       waiting_[key] = std::move(backlog);
-      continue;
     }
-    for (Step& step : backlog.steps) take(key, std::move(step));
   }
 }
 
@@ -181,9 +179,8 @@ std::shared_ptr<SourceCache> SourceCaches::get(const rules::WatchSpec& spec, std
   if (spec.side == rules::Side::hub) return std::make_shared<SourceCache>(spec, informers_.get(spec, hub));
   std::erase_if(of_worker_, [](const auto& each) { return each.second.expired(); });
   std::weak_ptr<SourceCache>& known = of_worker_[spec];
-  if (auto cache = known.lock()) return cache;
-  auto cache = std::make_shared<SourceCache>(spec, informers_.get(spec, hub));
-  known = cache;
+  auto cache = known.lock();
+  if (!cache) known = cache = std::make_shared<SourceCache>(spec, informers_.get(spec, hub));
   return cache;
 }
 

@@ -24,9 +24,9 @@ std::string write_line(const plan::Job& job, const plan::JobResult& result) {
 }  // namespace
 
 bool WriteLog::Allowance::take(MonoTime now) {
-  const MonoTime spent = std::max(spent_until_, now) + line_regained;
+  const MonoTime spent = std::max(spent_until, now) + line_regained;
   if (spent <= now + burst * line_regained) {
-    spent_until_ = spent;
+    spent_until = spent;
     return true;
   }
   ++refused;

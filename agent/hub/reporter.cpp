@@ -4,16 +4,8 @@
 #include "hubtether/core/marks.h"
 
 namespace hubtether::hub {
-namespace {
 
 constexpr Duration least_spacing = 1s, longest_report_retry = 10s;
-
-std::string verdict_in(const WorkerReport& report, const std::string& name) {
-  const WorkerReport::Hub* hub = report.find_hub(name);
-  return hub == nullptr ? "" : hub->verdict;
-}
-
-}  // namespace
 
 Reporter::Reporter(Settings settings, std::shared_ptr<kube::Credentials> credentials, const net::Dialer& dial,
                    Scope& parent)
@@ -23,7 +15,11 @@ Reporter::Reporter(Settings settings, std::shared_ptr<kube::Credentials> credent
 
 void Reporter::set(const WorkerReport& report) {
   const bool is_news = !report_ || report.essence() != report_->essence();
-  hub_changed_ |= report_ && verdict_in(report, settings_.hub) != verdict_in(*report_, settings_.hub);
+  const auto verdict_in = [&](const WorkerReport& each) {
+    const WorkerReport::Hub* hub = each.find_hub(settings_.hub);
+    return hub == nullptr ? "" : hub->verdict;
+  };
+  hub_changed_ |= report_ && verdict_in(report) != verdict_in(*report_);
   report_ = report;
   unwritten_ |= is_news;
   if (is_news) wake_.notify();

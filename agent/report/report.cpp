@@ -23,18 +23,13 @@ void add(RuleReport& report, State state, const Name& name, const std::string& m
   report.problems.push_back({shorten(name(), 400), state, shorten(message, 800), held_for});
 }
 
-bool is_any_kind_target(const rules::Rule& rule, const rules::WatchSpec& spec) {
-  return rule.any_kind && spec.side == Side::worker &&
-         (spec.ns.empty() || std::ranges::count(rule.namespaces, spec.ns) > 0);
-}
-
-RuleReport report_sources(const View& view, std::size_t rule) {
-  const table::RuleCache& cache = view.cache_of(rule);
+RuleReport report_sources(const View& view, const rules::Rule& rule, const table::RuleCache& cache) {
   RuleReport report{.error = cache.state.error, .listed = cache.state.whole()};
   for (const auto& [spec, target] : view.caches.targets()) {
     // A kind that only some source names fails that source's objects, and not the rule, unless its watch is stuck.
-    const bool named = std::ranges::count(view.rules[rule].targets, spec) > 0;
-    const bool used = is_any_kind_target(view.rules[rule], spec) && !target.state.failing();
+    const bool named = std::ranges::count(rule.targets, spec) > 0;
+    const bool used = rule.any_kind && spec.side == Side::worker && !target.state.failing() &&
+                      (spec.ns.empty() || std::ranges::count(rule.namespaces, spec.ns) > 0);
     if (report.error.empty() && (named || used)) report.error = target.state.error;
   }
   for (const auto& failure : cache.failures.errors) {
@@ -63,8 +58,10 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
   const ObjectState& state = entry.second;
   ObjectVerdict verdict = reconcile(view, entry);
   if (!verdict.rule) return;
+  RuleReport& report = reports[*verdict.rule];
+  auto& [unhealthy, waiting] = notices[*verdict.rule];
   if (state.attempts && state.attempts->fighting(now)) {
-    ++reports[*verdict.rule].fights;
+    ++report.fights;
     verdict.state = State::failed;
     verdict.message = fmt::format("a fight: {} keeps changing it, so repairs are slowed down",
                                   state.attempts->rival.empty() ? "something" : state.attempts->rival);
@@ -74,14 +71,12 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
   const bool one_off =
       winner != nullptr && (winner->object->mode == Mode::edit || winner->object->mode == Mode::create);
   if (!one_off || verdict.state != State::synced)
-    add(reports[*verdict.rule], verdict.state, name, verdict.message,
+    add(report, verdict.state, name, verdict.message,
         verdict.hold != nullptr ? std::optional(verdict.hold->reason) : std::nullopt);
-  RuleReport& report = reports[*verdict.rule];
   if (verdict.state == State::held && verdict.hold != nullptr) {
     report.rollbacks += verdict.is_orphan ? 0 : 1;
     report.timed += view.holds.timers().of(verdict.hold->reason) ? 1 : 0;
   }
-  std::vector<Problem>& waiting = notices[*verdict.rule].waiting;
   if (stopped && verdict.state == State::pending && verdict.message.empty() &&
       waiting.size() < RuleReport::max_problems) {
     waiting.push_back({shorten(name(), 400), State::pending, waiting_for(entry, winner)});
@@ -90,8 +85,7 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
 
   if (verdict.state == State::synced && state.live && !state.live->details().why_unhealthy.empty() &&
       ++report.unhealthy <= RuleReport::max_problems) {
-    notices[*verdict.rule].unhealthy.push_back(
-        {shorten(name(), 400), State::unhealthy, state.live->details().why_unhealthy});
+    unhealthy.push_back({shorten(name(), 400), State::unhealthy, state.live->details().why_unhealthy});
   }
   for (const HubDesired& each : state.desired) {
     const DesiredObject& loser = *each.object;
@@ -109,7 +103,8 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
 std::vector<RuleReport> report(const View& view, MonoTime now, bool stopped) {
   std::vector<RuleReport> reports(view.rules.size());
   if (!view.objects.followed()) return reports;
-  for (std::size_t rule = 0; rule < reports.size(); ++rule) reports[rule] = report_sources(view, rule);
+  for (std::size_t rule = 0; rule < reports.size(); ++rule)
+    reports[rule] = report_sources(view, view.rules[rule], view.cache_of(rule));
   std::vector<Notices> notices(reports.size());
   for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, stopped, reports, notices);
   for (std::size_t rule = 0; rule < reports.size(); ++rule) {

@@ -7,11 +7,6 @@
 namespace hubtether::rules {
 namespace {
 
-bool is_list(const Json& document) {
-  const std::string& kind = text_at(document, "kind");
-  return kind == "List" || (kind.ends_with("List") && document.contains("items"));
-}
-
 // A value of the wrong type would otherwise be taken for absent, and the object would land elsewhere or lose labels.
 Result<> check_metadata(const Json& metadata) {
   for (const char* field : {"name", "namespace"}) {
@@ -29,17 +24,18 @@ Result<> check_metadata(const Json& metadata) {
 }  // namespace
 
 Result<> for_each_manifest(const Json& document, const std::function<Result<>(const Json&)>& visit) {
-  if (!is_list(document)) return visit(document);
+  const std::string& kind = text_at(document, "kind");
+  const bool is_list = kind == "List" || (kind.ends_with("List") && document.contains("items"));
+  if (!is_list) return visit(document);
   const Json& items = at(document, "items");
   if (!items.is_null() && !items.is_array()) return fail("items must be a list");
-  const std::string& list_kind = text_at(document, "kind");
   Result<> first_mistake;
   for (std::size_t index = 0; index < items.size(); ++index) {
     const Json& item = items[index];
     Json typed;
     if (item.is_object() && !item.contains("kind") && !item.contains("apiVersion")) {  // as an API server lists them
       typed = item;
-      typed["kind"] = list_kind.substr(0, list_kind.rfind("List"));
+      typed["kind"] = kind.substr(0, kind.rfind("List"));
       typed["apiVersion"] = at(document, "apiVersion");
     }
     const Result<> visited = typed.is_null() ? for_each_manifest(item, visit) : visit(typed);

@@ -31,25 +31,12 @@ Desired entry(Side side, const Json& object, const Json& body, Mode mode, std::s
           .source = std::move(source)};
 }
 
-Json portable_metadata(const Json& object) {
-  Json metadata = {{"name", name_of(object)}};
-  if (!namespace_of(object).empty()) metadata["namespace"] = namespace_of(object);
-  for (const char* section : {"labels", "annotations"}) {
-    for (const auto& [key, value] : members(at(object, "metadata", section))) {
-      if (!is_bookkeeping(key)) metadata[section][key] = value;
-    }
-  }
-  return metadata;
-}
-
 }  // namespace
 
 bool is_relocating(const Json& object) { return at(object, "metadata", "annotations").contains(marks::relocate); }
 
-const Json* find(const Collection& collection, const std::string& name, const std::string& ns) {
-  const auto found = std::ranges::find_if(collection.objects, [&](const Json& object) {
-    return name_of(object) == name && (ns.empty() || namespace_of(object) == ns);
-  });
+const Json* find(const Collection& collection, const std::string& name) {
+  const auto found = std::ranges::find(collection.objects, name, name_of);
   return found == collection.objects.end() ? nullptr : &*found;
 }
 
@@ -67,7 +54,14 @@ Json projection(Json object, const std::vector<std::string>& fields) {
 
 Json portable(Json object) {
   if (!object.is_object()) return object;
-  object["metadata"] = portable_metadata(object);
+  Json metadata = {{"name", name_of(object)}};
+  if (!namespace_of(object).empty()) metadata["namespace"] = namespace_of(object);
+  for (const char* section : {"labels", "annotations"}) {
+    for (const auto& [key, value] : members(at(object, "metadata", section))) {
+      if (!is_bookkeeping(key)) metadata[section][key] = value;
+    }
+  }
+  object["metadata"] = std::move(metadata);
   object.erase("status");
   object.erase(defect_key);
   if (text_at(object, "kind") == "Secret" && text_at(object, "apiVersion") == "v1") fold_string_data(object);
@@ -124,15 +118,12 @@ Outcome OutcomeSum::total() const {
 void set_condition(Json& conditions, Json condition, WallTime now) {
   if (!conditions.is_array()) conditions = Json::array();
   condition["lastTransitionTime"] = format_time(now);
-  for (Json& existing : conditions) {
-    if (at(existing, "type") != at(condition, "type")) continue;
-    if (at(existing, "status") == at(condition, "status") && existing.contains("lastTransitionTime")) {
-      condition["lastTransitionTime"] = existing["lastTransitionTime"];
-    }
-    existing = std::move(condition);
-    return;
-  }
-  conditions.push_back(std::move(condition));
+  const auto same_type = [&](const Json& other) { return at(other, "type") == at(condition, "type"); };
+  const auto existing = std::find_if(conditions.begin(), conditions.end(), same_type);
+  if (existing == conditions.end()) return conditions.push_back(std::move(condition));
+  if (at(*existing, "status") == at(condition, "status") && existing->contains("lastTransitionTime"))
+    condition["lastTransitionTime"] = (*existing)["lastTransitionTime"];
+  *existing = std::move(condition);
 }
 
 }  // namespace hubtether::rules

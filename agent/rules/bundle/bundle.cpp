@@ -22,9 +22,7 @@ int wave_of(const Desired& entry) {
 Result<std::string> namespace_for(const Key& key, const BundleOptions& options, Inputs& inputs) {
   if (options.namespaces.empty()) return stored_namespace(key, options.to_ns, inputs);
   const std::string allowed = "the rule may write only inside " + join(options.namespaces, ", ");
-  if (!is_namespaced(key, inputs)) {
-    return fail("a " + key.kind + " is in no namespace, and " + allowed);
-  }
+  if (!is_namespaced(key, inputs)) return fail("a " + key.kind + " is in no namespace, and " + allowed);
   const std::string& ns = key.ns.empty() ? options.to_ns : key.ns;
   if (std::ranges::count(options.namespaces, ns) > 0) return ns;
   return fail(key.str() + (key.ns.empty() ? " names no namespace, and " : " is outside: ") + allowed);

@@ -127,9 +127,8 @@ Json gateway_of(const Json& original, const std::string& cluster) {
 Json gateway_owners(RenderContext& context, const Binding& binding) {
   const Json* slice = live_slice(context, slice_name(binding));
   if (!slice) return binding.live ? at(*binding.live, "metadata", "ownerReferences") : Json();
-  const Json owner = {{"apiVersion", networking_api}, {"kind", "Slice"},
-                      {"name", name_of(*slice)},      {"uid", text_at(*slice, "metadata", "uid")},
-                      {"controller", true},           {"blockOwnerDeletion", true}};
+  const Json owner = {{"apiVersion", networking_api}, {"kind", "Slice"},    {"name", name_of(*slice)},
+                      {"uid", uid_of(*slice)},        {"controller", true}, {"blockOwnerDeletion", true}};
   return Json::array({owner});
 }
 
@@ -195,8 +194,7 @@ Result<std::string> current_key_name(RenderContext& context, const Binding& bind
                             "",        {"/spec/rotationCount"}};
   const Json* rotation = context.read_one(rotations, context.hub_ns, slice_name(binding));
   if (!rotation) return fail("waiting for the VpnKeyRotation \"" + slice_name(binding) + "\" on the hub");
-  const std::string count = std::to_string(integer(at(*rotation, "spec", "rotationCount")));
-  return name_of(binding.original) + "-" + count;
+  return name_of(binding.original) + "-" + std::to_string(integer(at(*rotation, "spec", "rotationCount")));
 }
 
 // A key is copied once and then kept as it is: the hub has only its newest, while gateway pods may run on any.
@@ -284,8 +282,7 @@ void create_vpc_access_namespace(RenderContext& context, const Binding& binding)
   if (binding.live || binding.frozen() || name != vpc_access_namespace(slice_name(binding))) return;
   const Collection* namespaces = context.read(worker_namespaces(), {Selection::By::name, cache_key("", name)});
   if (!namespaces || find(*namespaces, name)) return;
-  Desired& entry = context.out.add(create(Side::worker, object_named("v1", "Namespace", "", name), binding.source));
-  entry.wave = -1;
+  context.out.add(create(Side::worker, object_named("v1", "Namespace", "", name), binding.source)).wave = -1;
 }
 
 void render_import(RenderContext& context, const Binding& binding) {

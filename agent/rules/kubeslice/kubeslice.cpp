@@ -48,13 +48,6 @@ bool find_copy(RenderContext& context, const WatchSpec& copies, Binding& binding
   return result.state != SourceResult::State::failed;
 }
 
-void remove_finalizer(RenderContext& context, const Binding& binding, const char* finalizer) {
-  Json released = binding.original;
-  Json& finalizers = released["metadata"]["finalizers"];
-  std::erase_if(finalizers.get_ref<Json::array_t&>(), [&](const Json& name) { return text(name) == finalizer; });
-  if (auto entry = edit(Side::hub, binding.original, released, binding.source)) context.out.add(std::move(*entry));
-}
-
 std::vector<Permission> permissions_for(const std::string& hub_ns) {
   const std::vector<std::string> patch{"patch"};
   const std::vector<std::string> read_and_patch{"get", "list", "watch", "patch"};
@@ -173,18 +166,14 @@ Desired& want(RenderContext& context, const Binding& binding, const Json& object
 
 void clean_up(RenderContext& context, const Binding& binding, const char* finalizer,
               std::vector<const Json*> belongings) {
-  const bool owed = std::ranges::any_of(elements(at(binding.original, "metadata", "finalizers")),
-                                        [&](const Json& name) { return text(name) == finalizer; });
+  const bool owed = std::ranges::count(elements(at(binding.original, "metadata", "finalizers")), Json(finalizer)) > 0;
   SourceResult& result = context.result(binding);
   result.state = owed ? SourceResult::State::finalizing : SourceResult::State::terminating;
   if (!owed) return;
-  if (!binding.yields && !binding.copy.is_null()) {
-    if (binding.live) {
-      belongings.push_back(binding.live);
-    } else {
-      result.named.insert(key_of(Side::worker, binding.copy));  // it may have been written a moment ago
-    }
-  }
+  const bool has_copy = !binding.yields && !binding.copy.is_null();
+  if (has_copy && binding.live) belongings.push_back(binding.live);
+  // One that is not there may have been written a moment ago.
+  if (has_copy && !binding.live) result.named.insert(key_of(Side::worker, binding.copy));
 
   // The data plane finishes deleting a terminating object. Like the stock worker, do not wait for it.
   bool done = true;
@@ -197,7 +186,10 @@ void clean_up(RenderContext& context, const Binding& binding, const char* finali
       want(context, binding, unchanged(*object));  // the engine deletes only what it owns
     }
   }
-  if (done) remove_finalizer(context, binding, finalizer);
+  if (!done) return;
+  Json released = binding.original;
+  std::erase(released["metadata"]["finalizers"].get_ref<Json::array_t&>(), Json(finalizer));
+  if (auto entry = edit(Side::hub, binding.original, released, binding.source)) context.out.add(std::move(*entry));
 }
 
 Json unchanged(const Json& live) {

@@ -99,10 +99,6 @@ Json excluded_prefixes(const Json& nsm_config) {
 }
 
 void report_cni_subnets(RenderContext& context, Json& status) {
-  if (!has_network(status)) {
-    status.erase("cniSubnet");
-    return;
-  }
   const Collection* configs = context.read({Side::worker, "v1", "ConfigMap", system_ns, "", "nsm-config", {"/data"}});
   const Json* config = configs ? find(*configs, "nsm-config") : nullptr;
   if (!config) return;
@@ -223,7 +219,8 @@ void report_network(RenderContext& context, Json& status) {
       context.read({Side::worker, "apps/v1", "DaemonSet", system_ns, "app=nsmgr", "", {"/metadata/labels/app"}});
   if (!managers) return;
   status["networkPresent"] = !managers->objects.empty();
-  report_cni_subnets(context, status);
+  if (has_network(status)) report_cni_subnets(context, status);
+  if (!has_network(status)) status.erase("cniSubnet");
   report_node_ips(context, status);
   report_health(context, status);
   status["registrationStatus"] = has_network(status) && is_blank(at(status, "cniSubnet")) ? "Pending" : "Registered";

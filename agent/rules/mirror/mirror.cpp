@@ -101,10 +101,9 @@ void drop_claim_binding(Json& claim) {
 void drop_job_selector(Json& job) {
   if (is_true(at(job, "spec", "manualSelector"))) return;
   erase_from(job, {"spec"}, {"selector"});
-  for (const FieldPath& labels :
-       {FieldPath{"metadata", "labels"}, FieldPath{"spec", "template", "metadata", "labels"}}) {
-    erase_from(job, labels, {"controller-uid", "batch.kubernetes.io/controller-uid"});
-  }
+  const auto uid_labels = {"controller-uid", "batch.kubernetes.io/controller-uid"};
+  erase_from(job, {"metadata", "labels"}, uid_labels);
+  erase_from(job, {"spec", "template", "metadata", "labels"}, uid_labels);
 }
 
 // Every cluster makes its own of these.

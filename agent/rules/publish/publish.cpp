@@ -27,13 +27,6 @@ struct RestartTokens {
   std::string all, copies;  // for every workload; for those that may have a copy of the credential
 };
 
-// On a pod template. One for each Secret, as a workload may read several.
-std::string token_annotation(const std::string& secret) { return "restart.hubtether.io/" + as_label_value(secret); }
-
-const std::string& token_of(const Json& workload, const std::string& secret) {
-  return text_at(workload, "spec", "template", "metadata", "annotations", token_annotation(secret));
-}
-
 bool is_token_for(std::string_view token, const HubAccess& hub) {
   return same_endpoint(token.substr(token.find(' ') + 1), hub.endpoint);
 }
@@ -107,19 +100,21 @@ class Publication {
   explicit Publication(Inputs& inputs) : inputs_(inputs) {}
 
   void add(const PublishOptions& options) {
+    // On a pod template. One for each Secret, as a workload may read several.
+    const std::string annotation = "restart.hubtether.io/" + as_label_value(options.secret);
     std::vector<Reader*> readers;
     std::vector<std::string> carried;
     for (const Workload& workload : options.restart) {
       Reader* reader = find_reader(options.ns, workload);
       if (!reader) continue;
       readers.push_back(reader);
-      if (const std::string& token = token_of(reader->live, options.secret); !token.empty()) carried.push_back(token);
+      const std::string& token = text_at(reader->live, "spec", "template", "metadata", "annotations", annotation);
+      if (!token.empty()) carried.push_back(token);
     }
     const std::optional<RestartTokens> tokens = publish_secret(options, carried);
     for (Reader* reader : readers) {
       reader->waits = reader->waits || !tokens;
       if (!tokens) continue;
-      const std::string annotation = token_annotation(options.secret);
       reader->annotate(annotation, tokens->all);
       if (may_copy_credential(at(reader->live, "spec", "template", "spec"), options.secret)) {
         reader->annotate("credential." + annotation, tokens->copies);
@@ -130,9 +125,7 @@ class Publication {
   Rendering finish() && {
     for (const auto& [key, reader] : readers_) {
       if (reader.waits) continue;
-      if (auto restart = edit(Side::worker, reader.live, reader.wanted, key.str())) {
-        rendering_.add(std::move(*restart));
-      }
+      if (auto restart = edit(Side::worker, reader.live, reader.wanted, key.str())) rendering_.add(std::move(*restart));
     }
     return std::move(rendering_);
   }

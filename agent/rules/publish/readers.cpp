@@ -78,10 +78,9 @@ bool may_copy_credential(const Json& pod_spec, const std::string& secret) {
     if (keys.contains("kubeconfig")) return true;
     if (std::ranges::any_of(keys, is_credential_key)) credential_volumes.insert(text_at(volume, "name"));
   }
+  const auto has_copy = [&](const Json& container) { return gets_a_copy(container, secret, credential_volumes); };
   for (const char* list : {"initContainers", "containers"}) {
-    for (const Json& container : elements(at(pod_spec, list))) {
-      if (gets_a_copy(container, secret, credential_volumes)) return true;
-    }
+    if (std::ranges::any_of(elements(at(pod_spec, list)), has_copy)) return true;
   }
   return credential_volumes.empty();  // then it reads the Secret from the API
 }

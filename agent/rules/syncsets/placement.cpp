@@ -19,7 +19,9 @@ struct PatchGroup {
 
 class Placement {
  public:
-  Placement(std::vector<Set>& sets, Inputs& inputs) : inputs_(inputs) {
+  explicit Placement(Inputs& inputs) : inputs_(inputs) {}
+
+  void place_all(std::vector<Set>& sets) {
     for (Set& set : sets) {
       for (auto& [key, entry] : set.objects) listed_[key].push_back(&entry);
     }
@@ -30,9 +32,6 @@ class Placement {
         groups.back().patches.push_back(each.patch);
       }
     }
-  }
-
-  void place() {
     for (const auto& [key, groups] : patched_) place(key, groups);
   }
 
@@ -155,6 +154,6 @@ class Placement {
 
 }  // namespace
 
-void place_patches(std::vector<Set>& sets, Inputs& inputs) { Placement(sets, inputs).place(); }
+void place_patches(std::vector<Set>& sets, Inputs& inputs) { Placement(inputs).place_all(sets); }
 
 }  // namespace hubtether::rules::hive

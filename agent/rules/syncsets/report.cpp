@@ -12,31 +12,23 @@ constexpr std::size_t max_message_bytes = 512;
 constexpr std::size_t max_sets_per_kind = 500;
 
 bool is_failure(const Json& entry) { return text_at(entry, "result") == "Failure"; }
+bool is_pending(const SourceStatus& set) { return set.outcome.state == Outcome::State::pending; }
 
-// The sets of one kind that apply to the record, by name.
-struct KindReport {
-  std::string kind, status_field;
-  bool listed = false;
-  std::vector<SourceStatus> sets;  // each with its name alone as `source`
-};
-
-std::vector<KindReport> kind_reports(Inputs& inputs, const std::string& hub_ns) {
-  std::vector<KindReport> kinds;
-  kinds.reserve(set_kinds.size());
-  for (const SetKind& each : set_kinds)
-    kinds.push_back({each.kind, each.status_field, inputs.read_state(sets_of(each.kind, hub_ns)).ready()});
+// The sets that apply to the record, by kind. Each has its name alone as `source`.
+std::map<std::string, std::vector<SourceStatus>> sets_by_kind(Inputs& inputs) {
+  std::map<std::string, std::vector<SourceStatus>> kinds;
   for (SourceStatus& status : inputs.statuses()) {
     const std::size_t slash = status.source.find('/');
-    KindReport& kind = *std::ranges::find(kinds, status.source.substr(0, slash), &KindReport::kind);
+    std::vector<SourceStatus>& sets = kinds[status.source.substr(0, slash)];
     status.source.erase(0, slash + 1);
-    kind.sets.push_back(std::move(status));
+    sets.push_back(std::move(status));
   }
   return kinds;
 }
 
 // A set's entry in the status. It stays `old`, which may be null, unless the result has changed.
 Json status_entry(const SourceStatus& set, const Json& old, WallTime now) {
-  if (set.outcome.state == Outcome::State::pending) return old;
+  if (is_pending(set)) return old;
   const bool failed = set.outcome.state == Outcome::State::failed;
   Json entry = {
       {"name", set.source}, {"observedGeneration", set.generation}, {"result", failed ? "Failure" : "Success"}};
@@ -49,22 +41,17 @@ Json status_entry(const SourceStatus& set, const Json& old, WallTime now) {
   return entry;
 }
 
-Json::array_t status_entries(const KindReport& kind, const Json& old_entries, WallTime now) {
-  static const Json none;
-  std::map<std::string, const Json*> old;
-  for (const Json& entry : elements(old_entries)) old[text_at(entry, "name")] = &entry;
-  const auto old_entry = [&](const SourceStatus& set) -> const Json& {
-    const auto found = old.find(set.source);
-    return found != old.end() ? *found->second : none;
-  };
+Json::array_t status_entries(const std::vector<SourceStatus>& sets, const Json& old_entries, WallTime now) {
+  Json old = Json::object();  // by name
+  for (const Json& entry : elements(old_entries)) old[text_at(entry, "name")] = entry;
 
   // Where there are too many, those that failed come first.
   std::vector<const SourceStatus*> failed, listed;
-  for (const SourceStatus& set : kind.sets) {
-    const bool pending = set.outcome.state == Outcome::State::pending;
-    if (pending && old_entry(set).is_null()) continue;
+  for (const SourceStatus& set : sets) {
+    if (is_pending(set) && at(old, set.source).is_null()) continue;
     listed.push_back(&set);
-    if (pending ? is_failure(old_entry(set)) : set.outcome.state == Outcome::State::failed) failed.push_back(&set);
+    if (is_pending(set) ? is_failure(at(old, set.source)) : set.outcome.state == Outcome::State::failed)
+      failed.push_back(&set);
   }
   if (listed.size() > max_sets_per_kind) {
     std::erase_if(listed, [&](const SourceStatus* set) { return std::ranges::binary_search(failed, set); });
@@ -72,26 +59,26 @@ Json::array_t status_entries(const KindReport& kind, const Json& old_entries, Wa
     listed.resize(max_sets_per_kind);
   }
   Json::array_t entries;
-  for (const SourceStatus* set : listed) entries.push_back(status_entry(*set, old_entry(*set), now));
+  for (const SourceStatus* set : listed) entries.push_back(status_entry(*set, at(old, set->source), now));
   return entries;
 }
 
-Json updated_status(Json status, const std::vector<KindReport>& kinds, WallTime now) {
+Json updated_status(Json status, Inputs& inputs, const std::string& hub_ns, WallTime now) {
   if (!status.is_object()) status = Json::object();
+  auto sets = sets_by_kind(inputs);
   std::vector<std::string> troubles;
   bool pending = false;
-  for (const KindReport& kind : kinds) {
-    if (!kind.listed) {
-      troubles.push_back(kind.kind + "s cannot be listed");
+  for (const auto& [kind, field] : set_kinds) {
+    if (!inputs.read_state(sets_of(kind, hub_ns)).ready()) {
+      troubles.push_back(std::string(kind) + "s cannot be listed");
       continue;
     }
-    status[kind.status_field] = status_entries(kind, at(status, kind.status_field), now);
-    if (status[kind.status_field].empty()) status.erase(kind.status_field);
-    for (const Json& entry : elements(at(status, kind.status_field))) {
-      if (is_failure(entry)) troubles.push_back(kind.kind + " " + text_at(entry, "name") + " failed");
+    status[field] = status_entries(sets[kind], at(status, field), now);
+    if (status[field].empty()) status.erase(field);
+    for (const Json& entry : elements(at(status, field))) {
+      if (is_failure(entry)) troubles.push_back(std::string(kind) + " " + text_at(entry, "name") + " failed");
     }
-    pending = pending || std::ranges::any_of(
-                             kind.sets, [](const auto& set) { return set.outcome.state == Outcome::State::pending; });
+    pending = pending || std::ranges::any_of(sets[kind], is_pending);
   }
 
   const bool failed = !troubles.empty();
@@ -111,7 +98,7 @@ Json new_cluster_sync(const Json& record, const std::string& hub_ns) {
   const Json owner = {{"apiVersion", text_at(record, "apiVersion")},
                       {"kind", text_at(record, "kind")},
                       {"name", name_of(record)},
-                      {"uid", text_at(record, "metadata", "uid")}};
+                      {"uid", uid_of(record)}};
   return {{"apiVersion", cluster_sync_version},
           {"kind", "ClusterSync"},
           {"metadata", {{"namespace", hub_ns}, {"name", name_of(record)}, {"ownerReferences", Json::array({owner})}}},
@@ -137,7 +124,7 @@ Rendering report(Inputs& inputs, const std::string& hub_ns) {
     return rendering;
   }
   Json wanted = *live;
-  wanted["status"] = updated_status(std::move(wanted["status"]), kind_reports(inputs, hub_ns), inputs.now());
+  wanted["status"] = updated_status(std::move(wanted["status"]), inputs, hub_ns, inputs.now());
   if (wanted["status"].empty() && !live->contains("status")) wanted.erase("status");
   if (auto update = edit(Side::hub, *live, wanted, source, "status")) rendering.add(std::move(*update));
   return rendering;

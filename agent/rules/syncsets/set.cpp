@@ -56,11 +56,9 @@ class SetReader {
 
     // CreateOrUpdate only spares Hive the last-applied annotation, which server-side apply has no use for.
     const std::string& behavior = text_at(spec_, "applyBehavior");
-    if (behavior == "CreateOnly") {
-      set_.mode = Mode::create_only;
-    } else if (!behavior.empty() && behavior != "Apply" && behavior != "CreateOrUpdate") {
+    if (behavior == "CreateOnly") set_.mode = Mode::create_only;
+    if (!behavior.empty() && behavior != "Apply" && behavior != "CreateOnly" && behavior != "CreateOrUpdate")
       note("applyBehavior", {"it must be Apply, CreateOnly or CreateOrUpdate"});
-    }
   }
 
   void read_each(const char* list, Result<> (SetReader::*read_item)(const Json&)) {

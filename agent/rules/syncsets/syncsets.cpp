@@ -158,8 +158,7 @@ class SetRenderer {
 Rendering render_sets(Inputs& inputs, const std::string& hub_ns) {
   const SetRenderer render_set(hub_ns, name_of(inputs.record({})));
   Rendering rendering;
-  for (const SetKind& each : set_kinds) {
-    const std::string kind = each.kind;
+  for (const auto& [kind, status_field] : set_kinds) {
     inputs.for_each(sets_of(kind, hub_ns), render_set);
     if (const Collection& all = inputs.read_state(sets_of(kind, hub_ns)); !all.ready())
       rendering.sources[all_sources_like(kind)].fail(fmt::format("cannot list {}s: {}", kind, why_unreadable(all)));

@@ -9,7 +9,7 @@
 namespace hubtether::apply {
 
 // Of a merge patch.
-std::vector<std::string> fields_set_by(const Json& patch);
+std::vector<std::string> fields_set_by(const Json& patch, const std::string& path = "");
 
 std::vector<std::string> fields_changed(Json before, Json after);
 

@@ -13,10 +13,8 @@ struct Intent {
 // For an apply. `live` is null if the object is to be created. An apply removes a field that the agent holds and does
 // not send, so what the agent holds of a field that is left alone is sent as it stands. What is injected into a
 // built-in kind is never sent.
-Intent intent_for(const DesiredObject& desired, const Json& live);
-
-// For a write that replaces whole lists or maps: it has all of each field that is left alone.
-Json whole_intent_for(const DesiredObject& desired, const Json& live);
+// With `whole`, it is for a write that replaces whole lists or maps, and has all of each field that is left alone.
+Intent intent_for(const DesiredObject& desired, const Json& live, bool whole = false);
 
 // Whether the intent is the same whatever is live, and no one adds to the object's lists.
 bool is_plain(const DesiredObject& desired);

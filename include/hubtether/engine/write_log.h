@@ -18,15 +18,11 @@ class WriteLog {
   std::optional<MonoTime> sum_up(MonoTime now);
 
  private:
-  class Allowance {
-   public:
-    bool take(MonoTime now);
-
+  struct Allowance {
     std::size_t refused = 0;
-    MonoTime last_refused;
+    MonoTime last_refused, spent_until;
 
-   private:
-    MonoTime spent_until_;
+    bool take(MonoTime now);
   };
 
   void note_warning(const std::string& line, MonoTime now);

@@ -11,8 +11,8 @@ inline const std::vector<std::string> owner_verbs{"get", "list", "watch", "creat
 
 bool is_relocating(const Json& object);
 
-// The object with this name, or nothing. An empty `ns` matches any.
-const Json* find(const Collection& collection, const std::string& name, const std::string& ns = "");
+// The object with this name, or nothing.
+const Json* find(const Collection& collection, const std::string& name);
 
 // These fields of an object, as JSON pointers, with its type, its name and its defect. All of it, if there are none.
 Json projection(Json object, const std::vector<std::string>& fields);
