@@ -1,6 +1,8 @@
 #include "hubtether/apply/lineage.h"
 
 #include <algorithm>
+#include <bit>
+#include <unordered_set>
 
 #include "hubtether/core/text.h"
 
@@ -40,7 +42,14 @@ void Lineage::add(const ContentId& id) {
 }
 
 void Lineage::add(const Lineage& later) {
-  for (const ContentId& id : later.ids_) add(id);
+  remove(later);
+  ids_.insert(ids_.end(), later.ids_.begin(), later.ids_.end());
+}
+
+void Lineage::remove(const Lineage& others) {
+  std::unordered_set<std::uint64_t> words;
+  for (const ContentId& id : others.ids_) words.insert(std::bit_cast<std::uint64_t>(id));
+  std::erase_if(ids_, [&](const ContentId& id) { return words.contains(std::bit_cast<std::uint64_t>(id)); });
 }
 
 void Lineage::add(const Content& content) {

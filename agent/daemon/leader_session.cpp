@@ -83,11 +83,9 @@ Task<> LeaderSession::run(Stop stop) {
 }
 
 Task<bool> LeaderSession::load_state(Stop stop) {
-  for (bool has_key = false; !stop.stop_requested();) {
-    Result<> loaded;
-    if (!has_key) loaded = co_await key_keeper_.load(stop);
-    has_key = loaded.has_value();
-    if (has_key) loaded = co_await keeper_.load(stop);
+  co_await key_keeper_.load(stop);
+  while (!stop.stop_requested()) {
+    const auto loaded = co_await keeper_.load(stop);
     if (loaded) {
       load_error_.clear();
       state::adopt_hub_names(keeper_.state(), elector_.settings());

@@ -93,25 +93,17 @@ Lineage Evidence::lineage_for(const Entry& entry, const DesiredObject& desired, 
 }
 
 void Evidence::add_older(const Entry& entry, const Content& content) {
-  Lineage lineage;
-  lineage.add(content);
-  add_older(entry, lineage);
-}
-
-void Evidence::add_older(const Entry& entry, const Lineage& lineage) {
   Lineage unmarked;
-  for (const ContentId& id : lineage.ids()) {
+  for (const ContentId& id : {content.id, content.essence}) {
     if (!entry.second.history.is_marked || !marked_lineage(entry.second).contains(id)) unmarked.append(id);
   }
-  store(entry, unmarked);
+  add_older(entry, std::move(unmarked));
 }
 
-void Evidence::bury(const Entry& entry) { store(entry, marked_lineage(entry.second)); }
-
-void Evidence::store(const Entry& entry, const Lineage& lineage) {
+void Evidence::add_older(const Entry& entry, Lineage lineage) {
   const Tombstone* known = find(entry);
-  const auto is_known = [&](const ContentId& id) { return known != nullptr && known->older.contains(id); };
-  if (std::ranges::all_of(lineage.ids(), is_known)) return;
+  if (known != nullptr && !lineage.empty()) lineage.remove(known->older);
+  if (lineage.empty()) return;
   Tombstone& tombstone = edit(entry);
   if (known == nullptr) tombstone.current = entry.second.history.content.id;
   tombstone.older.add(lineage);
@@ -123,10 +115,12 @@ bool Evidence::settle(const Entry& entry, const ContentId& current, bool has_gap
   const table::History& history = entry.second.history;
   const bool marks_tell = history.is_marked ? current == history.content.id : current == no_content;
   const Tombstone* known = find(entry);
-  const auto is_spent = [&](const ContentId& id) {
-    return history.is_marked && (id == history.content.essence || marked_lineage(entry.second).contains(id));
-  };
-  if (marks_tell && !has_gap && (known == nullptr || std::ranges::all_of(known->older.ids(), is_spent))) {
+  if (known != nullptr && marks_tell && history.is_marked) {
+    Lineage& older = tombstones_.at(key_id(entry)).older;
+    older.remove(marked_lineage(entry.second));
+    older.remove(history.content.essence);
+  }
+  if (marks_tell && !has_gap && (known == nullptr || known->is_bare())) {
     erase(entry);
     return false;
   }

@@ -313,7 +313,7 @@ void RollbackGuard::write_ahead(Entry& entry) {
   const bool is_edited = is_edit(entry) && wanted != nullptr && wanted->mode != Mode::edited &&
                          wanted->content.id != state.history.content.id && activity_ != Activity::stopped &&
                          (!would_hold(entry, *objects_.followed()) || (hold != nullptr && !hold->holds()));
-  if (is_pruned) evidence_.bury(entry);
+  if (is_pruned) evidence_.add_older(entry, state.live->details().replaced);  // the prune takes the marks along
   if (is_pruned || is_edited) evidence_.add_older(entry, replaced_by_hub(entry));
   const ContentId current = is_pruned || is_edited ? id_of(wanted) : state.history.content.id;
   const bool has_changed = evidence_.settle(entry, current, state.history.behind_gap.any());
@@ -388,6 +388,7 @@ void RollbackGuard::list_behind() {
     if (!behind_ && state.desired.empty() && !state.live) objects_.mark_dirty(entry);
   }
   changes_.progressed |= behind != behind_;
+  changes_.decided |= !behind_ && afresh_at_ == 0;  // or a crash after the first sync would look like a lost state
   behind_ = std::move(behind);
 }
 

@@ -71,17 +71,16 @@ std::string hash_key_in(const Json& secret) {
 }
 
 Task<Result<std::string>> load_hash_key(kube::Client& worker, std::string ns, Stop stop) {
-  kube::Call call{.path = kube::secrets.path(ns, token_secret), .timeout = kube::patient_timeout};
+  kube::Call call{.path = kube::secrets.path(ns, token_secret), .timeout = 5s};
   call.secret = true;
   const auto secret = co_await worker.call(std::move(call), stop);
-  if (!secret && secret.error().fault != Fault::not_found)
-    co_return fail("cannot read the key for hashes", secret.error());
+  if (!secret && secret.error().fault != Fault::not_found) co_return fail("cannot read it", secret.error());
   co_return hash_key_in(secret.value_or(Json()));
 }
 
 Task<Result<std::string>> store_hash_key(kube::Client& worker, std::string ns, std::string key, Stop stop) {
   const auto stored = co_await worker.call(store_call(ns, hash_key_entry, key), stop);
-  if (!stored) co_return fail("cannot store the key for hashes", stored.error());
+  if (!stored) co_return fail("cannot store it", stored.error());
   co_return key;
 }
 

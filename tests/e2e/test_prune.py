@@ -115,11 +115,14 @@ class MerelyMissing(PruneTest):
         self.config["prune"] = {"hold": "5s"}
         self.hub_a.put("recent", "1")
         agent = self.follow_hub_a()
-        self.hub_b.promote(at=60)
+        self.worker.wait_for("recent", "1")
+        agent.stop()
+        self.delete_sources(["recent"])
+        agent.start()
         agent.wait_for_count("held", 1)
-        self.hub_b.freeze()
+        self.hub_a.freeze()
         self.worker.keeps("recent", "1", 5.5)
-        self.hub_b.thaw()
+        self.hub_a.thaw()
         self.worker.keeps("recent", "1", 1.5)
         self.wait_for_objects({})
 

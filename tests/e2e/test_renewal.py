@@ -233,11 +233,11 @@ class Failures(RenewalTest):
 
     def test_a_secret_that_is_deleted_before_its_write_is_answered_is_written_again(self):
         self.renew_on(self.hub_a)
-        with self.intercept(self.worker).late_answers(lambda request: request.path.endswith(f"/{SECRET}")):
+        with self.intercept(self.worker).late_answers(lambda call: call.query.get("fieldManager") == "hubtether-hub-a"):
             self.follow_hub_a()
             renewed = self.renewed(self.hub_a)
             self.secrets.delete(SECRET)
-            keeps_value("the Secret", lambda: self.secrets.get(SECRET), None, 0.5)
+            keeps_value("the token", lambda: (self.secrets.get(SECRET) or {}).get("data", {}).get("hub-a"), None, 0.5)
         self.assertEqual(self.renewed(self.hub_a), renewed)
 
     def test_a_spoilt_secret_is_mended(self):

@@ -392,6 +392,16 @@ TEST_F(Rollbacks, ARestoredStandbyIsNoLongerAhead) {
   EXPECT_THAT(promote_b(), IsEmpty());
 }
 
+TEST_F(Rollbacks, AFirstStartStoresThatItHasCaughtUpBeforeItsFirstWrite) {
+  stored.clear();
+  start();
+  planner->take_hold_changes();
+  put(on_a, "x");
+  start_job();
+  EXPECT_TRUE(planner->take_hold_changes().decided);
+  EXPECT_TRUE(planner->view().guard.is_idle());
+}
+
 TEST_F(Rollbacks, ARestartKeepsWhoHasCaughtUp) {
   change("x", "v1");
   both("y", "v0");

@@ -39,6 +39,7 @@ class Lineage {
   void add(const ContentId& id);     // or moves it to the end
   void add(const Content& content);
   void add(const Lineage& later);
+  void remove(const Lineage& others);
   void remove(const ContentId& id) { std::erase(ids_, id); }
 
   // Drops what every standby has passed, but not the `recent` newest. A standby whose content is not among these, and

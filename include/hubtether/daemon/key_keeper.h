@@ -11,12 +11,13 @@ class KeyKeeper final : kube::WatchHandler {
   // `changed` is called if the stored key comes to be another than the one that load() gave.
   KeyKeeper(kube::Client& worker, std::string ns, std::function<void()> changed, Scope& parent);
 
-  // One attempt. That the agent lacks the right is no failure: key() is then empty, and error() says what to do.
-  Task<Result<>> load(Stop stop);
+  // One attempt, as only Secrets need the key. If it fails, key() is empty, error() says why, and this goes on trying.
+  Task<> load(Stop stop);
   const std::string& key() const { return key_; }
   const std::string& error() const { return error_; }
 
  private:
+  Task<Result<std::string>> read_or_store(std::string key, Stop stop);
   Task<> keep_stored();
   void note(const Json& secret);
 
@@ -31,8 +32,8 @@ class KeyKeeper final : kube::WatchHandler {
   Scope scope_;
   std::string key_, error_;
   Json listed_;
-  bool is_lost_ = false;
-  Signal lost_;
+  bool is_in_doubt_ = false;
+  Signal doubted_;
 };
 
 }  // namespace hubtether::daemon

@@ -47,8 +47,7 @@ class Evidence {
   Lineage lineage_for(const Entry& entry, const DesiredObject& desired, const Content& replaced) const;
 
   void add_older(const Entry& entry, const Content& content);
-  void add_older(const Entry& entry, const Lineage& lineage);
-  void bury(const Entry& entry);  // the object is about to be pruned, and its annotation with it
+  void add_older(const Entry& entry, Lineage lineage);
   // Brings the tombstone in line, and erases it if the object's marks say as much. True if it has changed.
   bool settle(const Entry& entry, const ContentId& current, bool has_gap);
   void erase(const Entry& entry);
@@ -63,7 +62,6 @@ class Evidence {
  private:
   bool contains(const Entry& entry, const ContentId& id) const;
   Tombstone& edit(const Entry& entry);
-  void store(const Entry& entry, const Lineage& lineage);
   void trim(const Entry& entry, Lineage& lineage, const ContentId& current) const;
 
   const table::ObjectTable& objects_;
