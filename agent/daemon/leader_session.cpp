@@ -236,8 +236,8 @@ void LeaderSession::on_planned() {
   recorder_->planned();
   if (const auto lapsed = planner.take_lapsed(); !lapsed.empty()) {
     const std::string more = lapsed.size() == 1 ? "" : fmt::format(" and {} more", lapsed.size() - 1);
-    events_.warning("HoldLapsed", "rollback.hold has passed for " + lapsed.front() + more + ", so the hub takes " +
-                                      (more.empty() ? "it" : "them") + " back though it has not caught up");
+    events_.warning("HoldLapsed", fmt::format("rollback.hold has passed, so the hub takes back {} held, such as {}",
+                                              lapsed.size(), lapsed.front()));
   }
   progress_->planned();
   if (!gate_.is_open(runtime::now()) || !planner.idle() ||

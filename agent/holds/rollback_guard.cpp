@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "hubtether/core/planted.h"
 
@@ -20,6 +21,12 @@ ContentId id_of(const DesiredObject* desired) { return desired != nullptr ? desi
 
 // A patch or a status, which no watch shows.
 bool is_edit(const Entry& entry) { return !entry.first.subresource.empty(); }
+
+ObjectId id_with_content(const Entry& entry) {
+  return key_id(entry) ^ std::bit_cast<ObjectId>(entry.second.history.content.id);
+}
+
+table::HubSet all_of(std::size_t hubs) { return {(1ULL << hubs) - 1}; }
 
 bool is_listed(const CacheState& state) { return state.whole() || state.not_served(); }
 
@@ -40,6 +47,7 @@ RollbackGuard::RollbackGuard(std::size_t hubs, GuardMemory memory, const table::
       holds_(holds),
       evidence_(objects, hubs, is_off() ? Tombstones() : std::move(memory.tombstones)),
       behind_(is_off() ? std::set<ObjectId>() : std::move(memory.behind)),
+      differing_(std::move(memory.differing)),
       proof_wanted_(view.rules.size()) {}
 
 void RollbackGuard::start_afresh(Occasion occasion) {
@@ -49,8 +57,7 @@ void RollbackGuard::start_afresh(Occasion occasion) {
   afresh_at_ = objects_.next_sequence();
   after_switch_ |= occasion == Occasion::switched;
   std::ranges::fill(proof_wanted_, afresh_at_);
-  table::HubSet keeps_its_standing;
-  if (occasion == Occasion::switched) keeps_its_standing.set(*objects_.followed());
+  const table::HubSet keeps_its_standing(occasion == Occasion::switched ? 1ULL << *objects_.followed() : 0);
   for (Entry& entry : objects_.entries()) {
     History& history = entry.second.history;
     if (history.was_left) evidence_.add_older(entry, history.content);
@@ -165,7 +172,7 @@ void RollbackGuard::note_worker(Entry& entry) {
     const Tombstone* tombstone = evidence_.find(entry);
     history.content.id = is_marked || tombstone == nullptr ? marked : tombstone->current;
     if (tombstone != nullptr && tombstone->has_gap)
-      history.behind_gap.set().set(*objects_.followed(), after_switch_ && is_behind(entry));
+      history.behind_gap = all_of(hubs_).set(*objects_.followed(), after_switch_ && is_behind(entry));
     // A status is stored after it is written. So one that is not what was stored may be from just before a crash.
     const DesiredObject* wanted = objects_.wanted(entry);
     if (wanted != nullptr && wanted->mode == Mode::edit && wanted->content.id == history.content.id &&
@@ -274,18 +281,14 @@ void RollbackGuard::note_standbys(Entry& entry, const std::vector<Departure>& de
   History& history = entry.second.history;
   const ContentId has = history.content.id, next = id_of(objects_.wanted(entry));
   if (history.from_list && has != next && is_current(entry, 0) && replaced_by_hub(entry).id != no_content) {
-    history.behind_gap.set().reset(*objects_.followed());
+    history.behind_gap = all_of(hubs_).reset(*objects_.followed());
     history.from_list = false;
   }
   // While the followed hub is behind, a standby may come to copy it.
   const bool counts =
       has != no_content && history.caught_up && (!evidence_.has_had_before(entry) || is_planted(Plant::replay));
-  for (std::size_t hub = 0; hub < history.behind_gap.size(); ++hub) {
+  for (std::size_t hub = 0; hub < hubs_; ++hub) {
     if (hub == objects_.followed()) continue;
-    if (hub >= hubs_) {
-      history.behind_gap.reset(hub);
-      continue;
-    }
     const DesiredObject* wanted = wanted_by(entry, hub);
     const auto left_it = [&](const Departure& left) {
       return left.hub == hub && left.watched && left.content.id == has;
@@ -323,13 +326,16 @@ void RollbackGuard::write_ahead(Entry& entry) {
   changes_.decided |= has_changed && (is_pruned || replaces_patch);
 }
 
+bool RollbackGuard::merely_differs(const Entry& entry) const {
+  return !entry.second.history.was_compared && (after_switch_ || differing_.contains(id_with_content(entry)));
+}
+
 // The worker's content, if what the followed hub wants makes it older. A switch or an approval does not: the hubs
 // merely differ.
 Content RollbackGuard::replaced_by_hub(const Entry& entry) const {
-  const History& history = entry.second.history;
   const bool is_approved =
       objects_.wanted(entry) != nullptr ? would_hold(entry, *objects_.followed()) : is_behind(entry);
-  return is_approved || (after_switch_ && !history.was_compared) ? Content() : history.content;
+  return is_approved || merely_differs(entry) ? Content() : entry.second.history.content;
 }
 
 Lineage RollbackGuard::lineage_for(const Entry& entry) const {
@@ -358,7 +364,7 @@ std::optional<MonoTime> RollbackGuard::review(std::vector<ObjectId>& ids, MonoTi
     const bool running = activity_ == Activity::following && view_.cache_of(wanted.rule).state.watching();
     const auto left = holds_.count(id, running, now);
     if (!left || !running) continue;
-    if (*left > 0s) again = std::min(again.value_or(MonoTime::max()), now + *left);
+    again = std::min(again.value_or(MonoTime::max()), now + *left);
     if (*left > 0s) continue;
     holds_.lapse(id, entry.first.str());
     objects_.mark_dirty(entry);
@@ -390,6 +396,16 @@ void RollbackGuard::list_behind() {
   changes_.progressed |= behind != behind_;
   changes_.decided |= !behind_ && afresh_at_ == 0;  // or a crash after the first sync would look like a lost state
   behind_ = std::move(behind);
+}
+
+GuardMemory RollbackGuard::memory() const {
+  GuardMemory memory{behind_, evidence_.tombstones(), has_seen_every_object(view_) ? std::set<ObjectId>() : differing_};
+  for (const Entry& entry : objects_.entries()) {
+    if (entry.second.history.content.id != no_content && objects_.wanted(entry) != nullptr && merely_differs(entry) &&
+        !would_hold(entry, *objects_.followed()))
+      memory.differing.insert(id_with_content(entry));
+  }
+  return memory;
 }
 
 Holds::Changes RollbackGuard::take_changes() {

@@ -123,8 +123,9 @@ holds::Ledger decode_ledger(const Json& json) {
 
 Json encode_guard(const holds::GuardMemory& guard, std::size_t room) {
   Json json = Json::object();
-  if (guard.behind && guard.behind->size() <= std::min(State::max_behind, room / id_digits))
-    json["behind"] = join_ids(*guard.behind);
+  const std::size_t most = std::min(State::max_behind, room / id_digits / 2);
+  if (guard.behind && guard.behind->size() <= most) json["behind"] = join_ids(*guard.behind);
+  if (!guard.differing.empty() && guard.differing.size() <= most) json["differing"] = join_ids(guard.differing);
   json["tombstones"] = encode_tombstones(guard.tombstones, room - std::min(room, dump(json).size()));
   return json;
 }
@@ -132,10 +133,12 @@ Json encode_guard(const holds::GuardMemory& guard, std::size_t room) {
 holds::GuardMemory decode_guard(const Json& json) {
   holds::GuardMemory guard;
   for (const Json& tombstone : list_in(json, "tombstones")) add_tombstone(guard.tombstones, text(tombstone));
-  if (json.contains("behind")) {
-    const std::vector<holds::ObjectId> ids = ids_in(json, "behind");
-    guard.behind.emplace(ids.begin(), ids.end());
-  }
+  const auto set_in = [&](const char* key) {
+    const std::vector<holds::ObjectId> ids = ids_in(json, key);
+    return std::set(ids.begin(), ids.end());
+  };
+  if (json.contains("behind")) guard.behind = set_in("behind");
+  if (json.contains("differing")) guard.differing = set_in("differing");
   return guard;
 }
 

@@ -95,5 +95,5 @@ class LostLink(EndToEndTest):
         while int(self.hub_a.config_maps.apply(f"filler-{filler}")["metadata"]["resourceVersion"]) < int(reached) + 100:
             filler += 1
         self.hub_a.relay.resume()
-        self.worker.wait_for("origin", "hub-a")
-        agent.wait_for_count("held", 1)
+        agent.wait_for_count("held", 2)
+        self.worker.keeps("origin", "lost")

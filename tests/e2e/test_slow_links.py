@@ -4,6 +4,7 @@ from kubeslice import KubeSliceTest, field
 
 from tools.e2e import EndToEndTest
 from tools.lab import keeps_value, repeatedly, wait_for_value, wait_until
+from tools.lab.scenario import RECORD_NAME
 
 ROUND_TRIP = 0.08
 BUSY = 0.05  # Seconds between other clients' writes: less than a round trip.
@@ -19,8 +20,13 @@ class RedatedClaim(EndToEndTest):
             for value in ("changed", "changed again"):
                 self.hub_a.put("origin", value)
                 self.worker.wait_for("origin", value)
-            self.hub_a.config_maps.delete("deleted")
-            self.worker.wait_for("deleted", None)
+        # At each new claim the hub starts afresh, so it may delete only once it has caught up after the last.
+        last = self.hub_a.records[RECORD_NAME]["status"]["activeController"]["lastUpdated"]
+        stored = self.worker.stored_state
+        wait_for_value("the claim", lambda: stored()["election"]["followed"]["claim"]["lastUpdated"], last)
+        wait_for_value("the objects on which it is behind", lambda: stored()["guard"].get("behind"), "")
+        self.hub_a.config_maps.delete("deleted")
+        self.worker.wait_for("deleted", None)
         self.assertEqual(agent.status()["switches"], [])
 
     def test_changes_arrive_from_a_distant_hub(self):

@@ -87,7 +87,7 @@ class StoredState(EndToEndTest):
 
         self.worker.home_config_maps.delete(STATE)
         self.worker.wait_for("origin", "hub-a")
-        self.assertEqual(json.loads(self.worker.home_config_maps[STATE]["data"]["state.json"])["formatVersion"], 1)
+        self.assertEqual(json.loads(self.worker.home_config_maps[STATE]["data"]["state.json"])["formatVersion"], 2)
 
     def test_truncated_state_is_not_taken_for_empty(self):
         self.assert_refused_until_deleted({"state.json": '{"formatVersion": 1, "foll'})
@@ -96,4 +96,4 @@ class StoredState(EndToEndTest):
         self.assert_refused_until_deleted({"state.json": ""})
 
     def test_state_from_a_newer_version_is_not_taken_for_empty(self):
-        self.assert_refused_until_deleted({"state.json": '{"formatVersion": 2}'})
+        self.assert_refused_until_deleted({"state.json": '{"formatVersion": 3}'})

@@ -29,14 +29,14 @@ class Switch(EndToEndTest):
         self.hub_b.promote(at=60)
         self.worker.wait_for("origin", "hub-b")
 
-    def test_the_standby_is_kept_warm_and_needs_no_list(self):
+    def test_the_standby_is_kept_warm_and_waits_for_no_list(self):
+        proxy = self.intercept(self.hub_b)
         agent = self.follow_hub_a()
         self.hub_b.put("extra", "1")
         wait_for_value("the standby's changes", lambda: agent.metric("hubtether_standby_changes", hub="hub-b"), 2)
-        trail = self.hub_b.audit()
-        self.hub_b.promote(at=60)
-        self.worker.wait_for("extra", "1")
-        self.assertNotIn("list configmaps", map(str, trail.requests()))
+        with proxy.late_answers(lambda request: request.lists("configmaps")):
+            self.hub_b.promote(at=60)
+            self.worker.wait_for("extra", "1")
 
     def test_the_old_hub_is_no_longer_heard(self):
         self.follow_hub_a()

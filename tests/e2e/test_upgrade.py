@@ -118,8 +118,10 @@ class Holds(UpgradeTest):
         agent.wait_until_settled()
         wait_for_value("the holds", lambda: reasons(agent), self.HELD)
         self.assertEqual(self.contents(), contents)
+        stored = self.worker.stored_state()
+        del stored["serving"]["latest"]  # New in this format.
         for part in ("election", "serving", "switches"):
-            self.assertEqual(self.worker.stored_state()[part], state[part])
+            self.assertEqual(stored[part], state[part])
 
         self.hub_b.secrets.merge("password", stringData={"value": "new"})
         wait_for_value("the holds", lambda: reasons(agent).keys(), self.HELD.keys() - {"password"})

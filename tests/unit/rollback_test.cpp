@@ -312,6 +312,18 @@ TEST_F(Rollbacks, ContentThatASwitchReplacedIsNotOlder) {
   EXPECT_THAT(promote_b(), ElementsAre("write x"));
 }
 
+TEST_F(Rollbacks, NorIfTheAgentDiedBeforeItWrote) {
+  copy("x", "other");
+  planner->follow(1, "b", "w", now);
+  planner->advance(now);
+  restart(1);
+  put(on_b, "x", "other");
+  put(on_a, "x", "v0");
+  run();
+  promote_a();
+  EXPECT_EQ(value("x"), "v0");
+}
+
 TEST_F(Rollbacks, UnlessTheOldHubHadReplacedItToo) {
   edit(on_a, "x", "v1");
   edit(on_b, "x", "v1");

@@ -14,6 +14,7 @@ struct GuardMemory {
   // The objects on which the followed hub has not caught up, by key_id(). Nothing stands for all of them.
   std::optional<std::set<ObjectId>> behind;
   Tombstones tombstones;
+  std::set<ObjectId> differing;  // the contents that a switch has yet to replace, each with its object
 };
 
 class RollbackGuard {
@@ -46,7 +47,7 @@ class RollbackGuard {
   Sequence proof_wanted(std::size_t rule) const;
 
   bool is_idle() const { return behind_ && behind_->empty(); }
-  GuardMemory memory() const { return {behind_, evidence_.tombstones()}; }
+  GuardMemory memory() const;
   Holds::Changes take_changes();
 
  private:
@@ -60,6 +61,7 @@ class RollbackGuard {
   void note_standbys(Entry& entry, const std::vector<table::Departure>& departures);
   void note_absence(Entry& entry);
   void write_ahead(Entry& entry);
+  bool merely_differs(const Entry& entry) const;
   Content replaced_by_hub(const Entry& entry) const;
   void list_behind();
 
@@ -70,7 +72,8 @@ class RollbackGuard {
   Holds& holds_;
   Evidence evidence_;
   std::optional<std::set<ObjectId>> behind_;
-  Sequence afresh_at_ = 0;  // the followed hub's copy must be proven current after this
+  std::set<ObjectId> differing_;  // as loaded
+  Sequence afresh_at_ = 0;        // the followed hub's copy must be proven current after this
   bool after_switch_ = false;
   Activity activity_ = Activity::stopped;
   std::vector<Sequence> proof_wanted_;  // by rule
