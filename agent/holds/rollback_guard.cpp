@@ -146,19 +146,16 @@ bool RollbackGuard::note(Entry& entry, bool is_being_written, MonoTime now) {
   }
   // Else the write that replaces it says so in a moment.
   if (history.was_left && activity_ == Activity::stopped) evidence_.add_older(entry, history.content);
-  if (can_compare) {
-    note_followed_hub(entry, departures);
-    note_standbys(entry, departures);
-    write_ahead(entry);
-  }
   evidence_.keep_within_bound();
-
   if (!can_compare) return was_behind;
 
+  note_followed_hub(entry, departures);
+  note_standbys(entry, departures);
   const ObjectId hold = would_hold(entry, *objects_.followed()) ? rollback_hold_id(*objects_.wanted(entry)) : 0;
   if (history.hold != hold) holds_.forget(history.hold);
   if (hold != 0 && holds_.find(hold) == nullptr) holds_.hold(hold, Hold::Reason::rollback, now);
   history.hold = hold;
+  write_ahead(entry);
   return was_behind || hold != 0;
 }
 
@@ -173,7 +170,7 @@ void RollbackGuard::note_worker(Entry& entry) {
     history.content.id = is_marked || tombstone == nullptr ? marked : tombstone->current;
     if (tombstone != nullptr && tombstone->has_gap)
       history.behind_gap = all_of(hubs_).set(*objects_.followed(), after_switch_ && is_behind(entry));
-    // A status is stored after it is written. So one that is not what was stored may be from just before a crash.
+    // A status may be written before it is stored. So one that is not what was stored may be from just before a crash.
     const DesiredObject* wanted = objects_.wanted(entry);
     if (wanted != nullptr && wanted->mode == Mode::edit && wanted->content.id == history.content.id &&
         is_behind(entry)) {
@@ -280,7 +277,8 @@ void RollbackGuard::note_absence(Entry& entry) {
 void RollbackGuard::note_standbys(Entry& entry, const std::vector<Departure>& departures) {
   History& history = entry.second.history;
   const ContentId has = history.content.id, next = id_of(objects_.wanted(entry));
-  if (history.from_list && has != next && is_current(entry, 0) && replaced_by_hub(entry).id != no_content) {
+  if (history.from_list && objects_.believes_deletions() && has != next && is_current(entry, 0) &&
+      replaced_by_hub(entry).id != no_content) {
     history.behind_gap = all_of(hubs_).reset(*objects_.followed());
     history.from_list = false;
   }
@@ -311,19 +309,19 @@ void RollbackGuard::write_ahead(Entry& entry) {
   const DesiredObject* wanted = objects_.wanted(entry);
   const bool is_pruned = wanted == nullptr && state.history.is_marked && state.orphan &&
                          state.orphan->stage() == Orphan::Stage::proven && !holds_.is_disowned(state.live->uid);
-  const Hold* hold =
-      wanted != nullptr && would_hold(entry, *objects_.followed()) ? holds_.find(rollback_hold_id(*wanted)) : nullptr;
+  const Hold* hold = state.history.hold != 0 ? holds_.find(state.history.hold) : nullptr;
   const bool is_edited = is_edit(entry) && wanted != nullptr && wanted->mode != Mode::edited &&
                          wanted->content.id != state.history.content.id && activity_ != Activity::stopped &&
-                         (!would_hold(entry, *objects_.followed()) || (hold != nullptr && !hold->holds()));
+                         (hold == nullptr || !hold->holds());
   if (is_pruned) evidence_.add_older(entry, state.live->details().replaced);  // the prune takes the marks along
+  const bool was_known = is_edited && evidence_.has_had_before(entry);
   if (is_pruned || is_edited) evidence_.add_older(entry, replaced_by_hub(entry));
   const ContentId current = is_pruned || is_edited ? id_of(wanted) : state.history.content.id;
   const bool has_changed = evidence_.settle(entry, current, state.history.behind_gap.any());
-  // A busy status would keep the gate shut.
-  const bool replaces_patch =
-      is_edited && state.history.content.id != no_content && entry.first.subresource != rules::status_subresource;
-  changes_.decided |= has_changed && (is_pruned || replaces_patch);
+  // A status waits once for each write, and not for each change, or a busy one would keep the gate shut.
+  const bool waits =
+      state.history.content.id != no_content && !(was_known && entry.first.subresource == rules::status_subresource);
+  changes_.decided |= has_changed && (is_pruned || (is_edited && waits));
 }
 
 bool RollbackGuard::merely_differs(const Entry& entry) const {

@@ -108,8 +108,6 @@ class KubeSlice(KubeSliceTest):
         return self.ceiling(), self.remote_ports(), self.imported()
 
     def test_status_fields_are_held_after_a_kill(self):
-        # A status that lasts under a second is stored in time only if the standby is known to have it.
-        wait_for_value("what a switch would change", lambda: self.agent.hub("hub-b")["wouldChange"], 0)
         self.project.put_slice(ceiling=2000)
         self.project.put_gateway(port=30002)
         self.project.put_import(address="10.1.2.4")

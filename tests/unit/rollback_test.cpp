@@ -276,6 +276,14 @@ TEST_F(Rollbacks, AVersionThatTheAgentSleptThroughIsOlder) {
   EXPECT_EQ(value("x"), "v4");
 }
 
+TEST_F(Rollbacks, WhatAHubDoesOnceItIsLeftMakesNothingOlder) {
+  planner->objects().believe_deletions(false);
+  drop(on_a, "x");
+  copy("x", "v1");
+  planner->objects().believe_deletions(true);
+  EXPECT_THAT(promote_b(), ElementsAre("write x"));
+}
+
 TEST_F(Rollbacks, EvenIfItsHubIsFirstSeenOnceItIsFollowed) {
   restart(0);
   put(on_a, "x", "v2");
@@ -498,6 +506,17 @@ TEST_F(Rollbacks, StatusesThatNeverChangedTakeNoRoomFromOneThatHas) {
   run();
   EXPECT_THAT(promote_b(), IsEmpty());
   EXPECT_EQ(count(State::held), 2);
+}
+
+TEST_F(Rollbacks, AStatusIsStoredOnceBeforeItIsReplaced) {
+  put(on_a, status(1, "old", Mode::edited));
+  run();
+  for (const char* value : {"new", "newer"}) {
+    planner->take_hold_changes();
+    put(on_a, status(1, value, Mode::edit), true);
+    planner->advance(now);
+    EXPECT_EQ(planner->take_hold_changes().decided, std::string(value) == "new");
+  }
 }
 
 TEST_F(Rollbacks, AStatusIsHeldThoughTheWorkersWatchShowsItOnlyAfterTheSwitch) {

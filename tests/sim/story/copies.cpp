@@ -21,8 +21,10 @@ Json foreign_object(Stage& stage, ServerId server, Key key) {
   const Key model = stage.random.one_in(2) ? key : stage.random.below(stage.setup.keys());
   const Version* original = stage.world.store(server).find(copy_address(server, model));
   if (original != nullptr && stage.random.one_in(2)) object = copy_of(*original);
-  // An adoption would leave the note in place, as it is not the agent's field.
-  if (at(object, "metadata", "annotations").contains("note")) object["metadata"]["annotations"].erase("note");
+  // An adoption would leave these in place, as they are not the agent's fields.
+  for (const char* name : {"note", "hubtether.io/keep"}) {
+    if (at(object, "metadata", "annotations").contains(name)) object["metadata"]["annotations"].erase(name);
+  }
   if (server != worker) object["metadata"]["labels"]["hubtether.io/worker"] = "worker-2";
   object["data"]["content"] = "0";
   return object;
