@@ -109,12 +109,11 @@ DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const
   if (once) run_id = hide(Digest::of(body)).first_word();
   if (key.side != Side::worker) return;
   if (rules::is_owned(mode)) {
-    const ContentId plain = content_id(essence_of(*this)), keyed = owner.key.keyed(plain);
+    const ContentId plain = content_id(intent != Digest{} ? intent : essence_of(*this)), keyed = owner.key.keyed(plain);
     content = {content_id(digest), secret ? keyed : plain};
     essence_elsewhere = secret ? plain : keyed;
   }
-  if (mode == Mode::patch) content.id = content_id(digest);
-  if (intent != Digest{}) content.id = content_id(intent);
+  if (!rules::is_owned(mode)) content.id = content_id(mode == Mode::patch ? digest : intent);
 }
 
 std::string digest_mark(const Digest& digest, bool is_keyed, const Owner& owner) {

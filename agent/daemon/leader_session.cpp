@@ -235,7 +235,6 @@ void LeaderSession::on_planned() {
   plan::Planner& planner = engine_->planner();
   recorder_->planned();
   if (const auto lapsed = planner.take_lapsed(); !lapsed.empty()) {
-    const std::string more = lapsed.size() == 1 ? "" : fmt::format(" and {} more", lapsed.size() - 1);
     events_.warning("HoldLapsed", fmt::format("rollback.hold has passed, so the hub takes back {} held, such as {}",
                                               lapsed.size(), lapsed.front()));
   }

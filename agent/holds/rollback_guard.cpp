@@ -294,10 +294,11 @@ void RollbackGuard::note_standbys(Entry& entry, const std::vector<Departure>& de
     const bool wants_it =
         wanted != nullptr && wanted->content.id == has && view_.caches.of_hub(hub)[wanted->rule].state.whole();
     if (counts && (wants_it || std::ranges::any_of(departures, left_it))) history.caught_up_as_standby.set(hub);
-    if (!history.behind_gap[hub] || wanted == nullptr) continue;
-    if (wanted->content.id == next) {
+    if (!history.behind_gap[hub]) continue;
+    // A standby that lacks the source may have yet to get it, unless it was seen to have it.
+    if (id_of(wanted) == next && (wanted != nullptr || history.caught_up_as_standby[hub])) {
       history.behind_gap.reset(hub);
-    } else if (wanted->content.id != has) {
+    } else if (wanted != nullptr && wanted->content.id != has) {
       evidence_.add_older(entry, wanted->content);
     }
   }

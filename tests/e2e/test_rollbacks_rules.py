@@ -150,6 +150,8 @@ class KubeSlice(KubeSliceTest):
         wait_for_value("the held key", lambda: held(self.agent).get(f"{self.gateway}-1"), "create")
         keeps_value("the old key", lambda: self.keys.get(f"{self.gateway}-1"), None, 1)
 
+        self.hub_b.secrets.apply(self.gateway, data=encoded("two"))  # A new key comes before its count.
+        keeps_value("the old key", lambda: self.keys.get(f"{self.gateway}-1"), None, 1)
         self.standby.issue_key(2, "two")
         wait_for_holds(self.agent)
         self.assertIsNone(self.keys.get(f"{self.gateway}-1"))

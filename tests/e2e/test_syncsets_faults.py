@@ -85,6 +85,7 @@ class SyncSetFaults(HiveTest):
         proxy.intercept = hold_the_secret_back
         self.hive.put("mapping", secretMappings=[self.secret_mapping("absent", "copy")])
         wait_until("the list that sets the renderings aside", listing.is_set)
+        self.assertEqual(agent.command("pause").returncode, 0)  # Or one of these modes might be written on the way.
         for mode in ["Upsert", "Sync"] * 5:
             self.hive.sets.merge("flapping", spec={"resourceApplyMode": mode})
         self.hive.sets.delete("flapping")
@@ -92,6 +93,7 @@ class SyncSetFaults(HiveTest):
         self.worker.keeps("flapping", "1", 1)
         may_list.set()
         agent.wait_for_count("held", 1)
+        self.assertEqual(agent.command("resume").returncode, 0)
         self.worker.keeps("flapping", "1", 2)
 
     def test_a_set_deleted_on_a_hub_before_it_is_followed_is_merely_missing(self):

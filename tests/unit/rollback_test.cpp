@@ -276,6 +276,14 @@ TEST_F(Rollbacks, AVersionThatTheAgentSleptThroughIsOlder) {
   EXPECT_EQ(value("x"), "v4");
 }
 
+TEST_F(Rollbacks, AStandbyThatMadeTheSameDeletionHasMissedNothing) {
+  drop(on_b, "x");
+  planner->objects().remove_desired(on_a, entry("x").key, "", Cause::missing);
+  ASSERT_THAT(run(11min), ElementsAre("prune x"));
+  copy("x", "v1");
+  EXPECT_THAT(promote_b(), ElementsAre("write x"));
+}
+
 TEST_F(Rollbacks, WhatAHubDoesOnceItIsLeftMakesNothingOlder) {
   planner->objects().believe_deletions(false);
   drop(on_a, "x");

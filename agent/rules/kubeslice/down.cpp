@@ -198,7 +198,7 @@ Result<std::string> current_key_name(RenderContext& context, const Binding& bind
 }
 
 // A key is copied once and then kept as it is: the hub has only its newest, while gateway pods may run on any.
-// The stock worker deletes an old one when it has rolled the pods over.
+// The stock worker deletes an old one when it has rolled the pods over. Its name is then older, whatever its data.
 Result<> want_keys(RenderContext& context, const Binding& binding, const std::vector<const Json*>& keys) {
   const std::string& gateway = name_of(binding.original);
   const Result<std::string> current = current_key_name(context, binding);
@@ -207,7 +207,7 @@ Result<> want_keys(RenderContext& context, const Binding& binding, const std::ve
     const bool is_current = current && name_of(*key) == *current;
     Json body = is_current ? key_secret(gateway, *current, at(*key, "data")) : unchanged(*key);
     body["metadata"]["labels"][gateway_label] = gateway;
-    want(context, binding, body);
+    want(context, binding, body).intent = Digest::of(name_of(*key));
     has_current = has_current || is_current;
   }
   if (has_current || binding.frozen()) return {};
@@ -216,7 +216,8 @@ Result<> want_keys(RenderContext& context, const Binding& binding, const std::ve
   const Json* secret =
       context.read_one({Side::hub, "v1", "Secret", context.hub_ns, "", gateway, {"/data"}}, context.hub_ns, gateway);
   if (!secret) return fail("waiting for the Secret \"" + gateway + "\" on the hub");
-  want(context, binding, key_secret(gateway, *current, at(*secret, "data")), Mode::create_only);
+  const Json key = key_secret(gateway, *current, at(*secret, "data"));
+  want(context, binding, key, Mode::create_only).intent = Digest::of(*current);
   return {};
 }
 

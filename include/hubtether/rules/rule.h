@@ -95,7 +95,7 @@ struct Desired {
   bool adopt = false;  // takes over an existing object that is not the agent's
   bool keep = false;   // never pruned
   Policy policy;
-  Digest intent;             // edit, edited: of what the hub asks for, whatever the object has now. None if unguarded
+  Digest intent;             // what the rollback guard knows an edit by. For an object, it stands in for the essence
   std::string subresource;   // edit: "status" or empty
   std::string version;       // edit, patch: the resourceVersion that was read; a new one has the entry looked at again
   std::string guarded_body;  // edit: the same change as a JSON patch, which first tests each field that it changes
