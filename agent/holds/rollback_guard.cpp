@@ -260,16 +260,17 @@ void RollbackGuard::note_followed_hub(Entry& entry, const std::vector<Departure>
   }
 }
 
-// A patch or a status stays in effect when its source goes, and an object may go without a prune. Either counts as
-// deleted once the hub is proven not to want it, while it is followed.
+// An object may go without a prune, and is deleted once the followed hub does not want it either. A patch or a status
+// stays in effect when its source goes, so for those that must be proven.
 void RollbackGuard::note_absence(Entry& entry) {
   const ObjectState& state = entry.second;
   if (state.history.content.id == no_content || state.history.is_marked || activity_ == Activity::stopped) return;
   if (is_edit(entry) && is_behind(entry)) return;
+  const Sequence since = is_edit(entry) ? state.removed : 0;
   for (std::size_t rule = 0; rule < view_.rules.size(); ++rule) {
-    if (view_.rules[rule].may_own(entry.first)) proof_wanted_[rule] = std::max(proof_wanted_[rule], state.removed);
+    if (view_.rules[rule].may_own(entry.first)) proof_wanted_[rule] = std::max(proof_wanted_[rule], since);
   }
-  if (!is_current(entry, state.removed)) return;
+  if (!is_current(entry, since)) return;
   evidence_.add_older(entry, replaced_by_hub(entry));
   note_new_content(entry, {});
 }

@@ -455,6 +455,15 @@ TEST_F(Rollbacks, DriftTakesNoEvidenceAway) {
   EXPECT_THAT(run(2s), IsEmpty());
 }
 
+TEST_F(Rollbacks, AnObjectThatGoesWithItsSourceNeedsNoProofToBeOlder) {
+  proving_rules.clear();
+  store("x", stored["x"]);
+  planner->objects().remove_live(Side::worker, stored.extract("x").mapped());
+  drop(on_a, "x");
+  run();
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
 TEST_F(Rollbacks, ADeletionIsStoredBeforeItsPrune) {
   drop(on_a, "x");
   planner->take_hold_changes();
