@@ -68,13 +68,8 @@ Task<Result<std::vector<HoldRow>>> await_holds(Session& session, std::string hub
 // A Namespace, a CRD or a volume takes data along that no source can bring back, so a broad approval passes over it,
 // and over what is held for being inside it.
 void pass_over_cascading(std::vector<HoldRow>& chosen, Tally& tally) {
-  std::set<holds::ObjectId> ids;
-  for (const HoldRow& row : chosen) {
-    if (!row.is_decided() && (rules::is_cascading(row.key()) || row.terms.reason == "cascading"))
-      ids.insert(row.object.id);
-  }
   std::erase_if(chosen, [&](const HoldRow& row) {
-    if (!ids.contains(row.object.id)) return false;
+    if (row.is_decided() || (!rules::is_cascading(row.key()) && row.terms.reason != "cascading")) return false;
     add_undone(tally, row, "stays held: it is a Namespace, a CRD or a volume, or in one; name it, or give --cascading");
     return true;
   });

@@ -112,8 +112,9 @@ DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const
     const ContentId plain = content_id(intent != Digest{} ? intent : essence_of(*this)), keyed = owner.key.keyed(plain);
     content = {content_id(digest), secret ? keyed : plain};
     essence_elsewhere = secret ? plain : keyed;
+  } else {
+    content.id = content_id(mode == Mode::patch ? digest : intent);
   }
-  if (!rules::is_owned(mode)) content.id = content_id(mode == Mode::patch ? digest : intent);
 }
 
 std::string digest_mark(const Digest& digest, bool is_keyed, const Owner& owner) {

@@ -7,14 +7,15 @@ JobRuns::JobRuns(std::vector<ObjectId> oldest_first)
 
 // Format 1 has the plain hash of a Job that came from a Secret, too. add() replaces that.
 bool JobRuns::has_run(const DesiredObject& desired) const {
-  return desired.once && (known_.contains(desired.run_id) || known_.contains(object_id(desired.body)));
+  if (!desired.once) return false;
+  return known_.contains(desired.run_id) || (desired.secret && known_.contains(object_id(desired.body)));
 }
 
 void JobRuns::add(const DesiredObject& desired) {
-  const ObjectId id = desired.run_id, plain = object_id(desired.body);
-  if (!known_.insert(id).second) return;
-  if (id != plain && known_.erase(plain) > 0) std::erase(ids_, plain);
-  ids_.push_back(id);
+  if (!known_.insert(desired.run_id).second) return;
+  if (const ObjectId plain = object_id(desired.body); desired.secret && known_.erase(plain) > 0)
+    std::erase(ids_, plain);
+  ids_.push_back(desired.run_id);
   changed_ = true;
 }
 

@@ -123,15 +123,16 @@ bool RollbackGuard::is_current(const Entry& entry, Sequence since) const {
 }
 
 bool RollbackGuard::is_comparable(const Entry& entry) const {
-  const auto* target = view_.caches.target_of(entry.first);
   if (is_edit(entry)) return objects_.wanted(entry) != nullptr || is_current(entry, 0);
+  const auto* target = view_.caches.target_of(entry.first);
   return target != nullptr && target->second.state.whole();
 }
 
 bool RollbackGuard::note(Entry& entry, bool is_being_written, MonoTime now) {
   History& history = entry.second.history;
   const bool is_concern = is_watched_over(entry);
-  const std::vector<Departure> departures = history.departures ? *history.departures : std::vector<Departure>();
+  const std::vector<Departure> departures =
+      history.departures ? std::move(*history.departures) : std::vector<Departure>();
   history.departures.reset();
   if (!is_concern) return false;
 
@@ -226,7 +227,7 @@ void RollbackGuard::note_followed_hub(Entry& entry, const std::vector<Departure>
 
   history.is_current = is_current(entry, afresh_at_);
   // Whatever it had until now, it had as a standby.
-  if (history.behind_gap[hub] && id_of(wanted) != history.content.id && wanted != nullptr)
+  if (history.behind_gap[hub] && wanted != nullptr && wanted->content.id != history.content.id)
     evidence_.add_older(entry, wanted->content);
   if (history.is_current) history.behind_gap.reset(hub);
   if (history.is_current && wanted == nullptr) note_absence(entry);

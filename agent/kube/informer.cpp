@@ -86,7 +86,7 @@ void Informer::listed(Json object) {
   if (version_.empty()) unwatched_since_ = runtime::now();  // a first list may be long, and is no error while it moves
   fingerprint_.set(object);
   if (restore_detector_) restore_detector_->listed(object);
-  listed_high_water_.raise({uid_of(object), version_of(object)});
+  if (high_water_ != nullptr) listed_high_water_.raise({uid_of(object), version_of(object)});
   tell_each(std::move(object), [](Subscriber& subscriber, Json each) { subscriber.listed(std::move(each)); });
 }
 

@@ -168,18 +168,19 @@ bool Planner::work_off(MonoTime now, std::size_t steps) {
 }
 
 void Planner::start_batch(MonoTime now) {
-  const table::Caches::Change change = caches_.take_change(objects_.followed());
-  if (change >= table::Caches::Change::hub_objects) {
+  using Change = table::Caches::Change;
+  const Change change = caches_.take_change(objects_.followed());
+  if (change >= Change::hub_objects) {
     auto& entries = objects_.entries();
-    const Key first{change == table::Caches::Change::everything ? Side::worker : Side::hub};
+    const Key first{change == Change::everything ? Side::worker : Side::hub};
     for (auto entry = entries.lower_bound(first); entry != entries.end(); ++entry) objects_.mark_dirty(*entry);
   }
-  if (change >= table::Caches::Change::orphans) guard_.look_again();
+  if (change == Change::orphans || change == Change::hub_objects) guard_.look_again();
   const bool has_holds = !holds_.empty() || holds_.ledger().hold_all || !guard_.is_idle();
-  if (change >= table::Caches::Change::orphans && (pruner_.has_orphans() || has_holds)) review_now(now);
+  if (change >= Change::orphans && (pruner_.has_orphans() || has_holds)) review_now(now);
 
   table::ObjectTable::Changes changes = objects_.take_changes();
-  if (change != table::Caches::Change::nothing) ++revision_;
+  if (change != Change::nothing) ++revision_;
   for (const Side side : {Side::worker, Side::hub}) {
     if (changes.new_orphans.at(static_cast<std::size_t>(side))) pruner_.saw_deletion(side, now);
   }

@@ -44,9 +44,7 @@ holds::HoldList list_holds(const plan::Planner& planner, MonoTime now) {
   for (const Entry& entry : view.objects.entries()) {
     const ObjectVerdict verdict = reconcile(view, entry);
     if (verdict.hold == nullptr && verdict.state != State::held) continue;
-    const holds::HeldObject object{verdict.hold_id, shorten(entry.first.str(), 700)};
-    std::vector<holds::HeldObject>& batch = list[terms_of(view, entry, verdict, following, now)];
-    if (batch.empty() || batch.back() != object) batch.push_back(object);
+    list[terms_of(view, entry, verdict, following, now)].push_back({verdict.hold_id, shorten(entry.first.str(), 700)});
   }
   return list;
 }

@@ -5,6 +5,7 @@ import re
 import yaml
 from hive import HiveTest
 from kubeslice import KubeSliceTest
+from publishing import publish_to_an_operator
 from test_commands import CommandTest, approve_all
 
 from tools.lab import allow, wait_for_value, wait_until
@@ -160,12 +161,7 @@ class Enough(LeastPrivilegeTest):
             wait_until(f"the {kind}", lambda: self.worker.objects(rbac, kind).get("readers"))
 
     def test_for_publish(self):
-        labels = {"app": "operator"}
-        pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "operator"}]}}
-        deployments = self.worker.objects("apps/v1", "Deployment")
-        deployments.apply("operator", spec={"selector": {"matchLabels": labels}, "template": pod})
-        secret = {"namespace": self.worker.namespace, "name": "hub"}
-        self.config["publish"] = [{"secret": secret, "restart": ["deployment/operator"]}]
+        deployments = publish_to_an_operator(self)
         del self.config["sync"]
         agent = self.start_with_only_the_printed_roles()
         before = wait_until("the Secret", lambda: self.worker.secrets.get("hub"))["data"]

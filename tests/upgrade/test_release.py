@@ -12,6 +12,7 @@ import yaml
 from bundles import config_map, manifest
 from hive import GROUP, INTERNAL_GROUP, append, patch_of
 from kubeslice import CONTROLLER, NETWORKING, WORKER
+from publishing import publish_to_an_operator
 from test_upgrade import MANY, reasons
 
 from tools import REPOSITORY
@@ -189,12 +190,7 @@ class BeyondFixtures(stored.UpgradeTest):
         def restarts():
             return deployments["operator"]["metadata"]["generation"] - 1
 
-        labels = {"app": "operator"}
-        pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "operator"}]}}
-        deployments = self.worker.objects("apps/v1", "Deployment")
-        deployments.apply("operator", spec={"selector": {"matchLabels": labels}, "template": pod})
-        secret = {"namespace": self.worker.namespace, "name": "hub"}
-        self.config["publish"] = [{"secret": secret, "restart": ["deployment/operator"]}]
+        deployments = publish_to_an_operator(self)
         self.scenario.make_hub_a_active()
         released = start_the_release(self.scenario)
         wait_until("the Secret", lambda: self.worker.secrets.get("hub"))
