@@ -47,7 +47,9 @@ class ObjectApi {
 
  private:
   std::string object_path(const std::string& subresource = "") const;
-  bool holds_secrets() const { return assignment_.owner.is_secret(job().key, assignment_.rule_name); }
+  bool holds_secrets() const {
+    return resource_.kind == "Secret" || assignment_.owner.is_secret(job().key, assignment_.rule_name);
+  }
   Task<Result<Json>> send(kube::Call call);
   template <typename Value>
   Task<Result<Value>> try_both(Task<Result<Value>> (ObjectApi::*request)(kube::Call), Conditional call);

@@ -8,7 +8,7 @@ import subprocess
 import yaml
 from bundles import RBAC, BundleTest, config_map, container_of, manifest, web
 
-from tools.lab import keeps_value, wait_for_value, wait_until
+from tools.lab import custom_resource_definition, keeps_value, wait_for_value, wait_until
 from tools.lab.programs import program
 
 
@@ -113,6 +113,16 @@ class Bundles(BundleTest):
             put(text)
             self.problem(cause)
             self.assertNotIn("hunter2", json.dumps(self.agent.status()) + self.agent.log())
+
+    def test_a_refusal_quotes_no_secret_of_another_group_either(self):
+        group = f"{self.worker.namespace}.example.test"
+        schema = {"type": "object", "properties": {"password": {"type": "string", "enum": ["another"]}}}
+        self.fleet.worker.install(custom_resource_definition(group, "Secret", schema=schema))
+        data = {"all.yaml": yaml.safe_dump(manifest(f"{group}/v1", "Secret", "login", password="hunter2"))}
+        self.hub_a.config_maps.apply("shop", metadata={"labels": {"hubtether.io/bundle": "true"}}, data=data)
+        self.agent = self.start_agent()
+        self.problem("password")
+        self.assertNotIn("hunter2", json.dumps(self.agent.status()) + self.agent.log())
 
     def test_with_namespaces_it_needs_no_more_rights_than_manifests_prints(self):
         second = f"{self.worker.namespace}-data"

@@ -31,7 +31,7 @@ struct HoldSelection {
   bool cascading = false;  // an approval also takes the Namespaces, CRDs and volumes that are not named
 };
 
-// With their companions. An object or a rule without a hold is an error.
+// An object or a rule without a hold is an error.
 Result<std::vector<HoldRow>> choose_holds(const std::vector<HoldRow>& rows, const HoldSelection& selection);
 
 // What a decision came to.
