@@ -53,11 +53,12 @@ class SyncSetFaults(HiveTest):
         for name in names:
             self.hive.put(name, self.config_map(name))
         proxy = self.intercept(self.hub_a)
-        self.settle(*names)
+        agent = self.settle(*names)
         hold_the_secret_back, listing, may_list = self.stalled_secret_lists()
         proxy.intercept = hold_the_secret_back
         self.hive.put("mapping", secretMappings=[self.secret_mapping("absent", "copy")])
         wait_until("the list that sets the renderings aside", listing.is_set)
+        self.assertEqual(agent.command("pause").returncode, 0)  # Or one of these modes might be written on the way.
 
         self.hive.sets.annotate("recreated", RELOCATE, "move/outgoing")
         self.hive.sets.delete("recreated")
@@ -72,6 +73,9 @@ class SyncSetFaults(HiveTest):
 
         self.worker.keeps("plain", "1", 1)
         may_list.set()
+        agent.wait_for_count("failed", 1)  # The mapping, so the sets are being rendered again.
+        self.worker.keeps("plain", "1", 1)
+        self.assertEqual(agent.command("resume").returncode, 0)
         self.worker.wait_for("plain", None)
         keeps_value("the others", self.worker.config_maps.names, names - {"plain"}, 1)
 
