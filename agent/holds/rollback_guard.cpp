@@ -64,8 +64,10 @@ void RollbackGuard::start_afresh(Occasion occasion) {
     history.caught_up = history.is_current = false;
     history.caught_up_as_standby &= keeps_its_standing;
     history.sent.reset();
-    if (occasion == Occasion::switched) history.was_compared = history.was_left = false;
     objects_.mark_dirty(entry);
+    if (occasion != Occasion::switched) continue;
+    history.was_left = false;
+    history.was_compared = is_held_back(entry);
   }
 }
 
@@ -108,6 +110,12 @@ bool RollbackGuard::would_hold(const Entry& entry, std::size_t hub) const {
   if (is_off() || wanted == nullptr || wanted->mode == Mode::edited) return false;
   if (entry.second.history.caught_up_as_standby[hub] || (hub == objects_.followed() && !is_behind(entry))) return false;
   return evidence_.is_older(entry, *wanted) && (entry.second.live || !runs_.has_run(*wanted));
+}
+
+// The followed hub has older content for it, or none. No proof is needed: an edit may come before that does.
+bool RollbackGuard::is_held_back(const Entry& entry) const {
+  if (objects_.wanted(entry) != nullptr) return would_hold(entry, *objects_.followed());
+  return is_behind(entry) && !entry.second.history.caught_up_as_standby[*objects_.followed()] && is_current(entry, 0);
 }
 
 // Whether every rule that could decide what the followed hub wants has a copy from after `since`.
@@ -255,10 +263,8 @@ void RollbackGuard::note_followed_hub(Entry& entry, const std::vector<Departure>
     history.caught_up_as_standby.reset();
     history.was_left = false;
   }
-  if (is_equal || (history.is_current && !history.caught_up)) {
-    history.was_compared = true;
-    history.from_list = false;
-  }
+  history.was_compared |= is_equal || is_held_back(entry);
+  if (is_equal || (history.is_current && !history.caught_up)) history.from_list = false;
 }
 
 // An object may go without a prune, and is deleted once the followed hub does not want it either. A patch or a status

@@ -357,6 +357,31 @@ TEST_F(Rollbacks, AFixOverAHeldObjectOutlastsAFailBack) {
   EXPECT_EQ(value("x"), "v2");
 }
 
+TEST_F(Rollbacks, EvenIfItComesBeforeTheProofOrBeforeTheGuardHasLooked) {
+  for (const bool has_looked : {false, true}) {
+    start_with();
+    for (const char* name : {"x", "recent"}) change(name, "v1");
+    proving_rules.clear();
+    planner->follow(1, "b", "w", now);
+    if (has_looked) run();
+    for (const char* name : {"x", "recent"}) edit(on_b, name, "v2");
+    proving_rules = {0, 1};
+    EXPECT_THAT(run(), UnorderedElementsAre("write x", "write recent"));
+    EXPECT_THAT(promote_a(), IsEmpty()) << has_looked;
+  }
+}
+
+TEST_F(Rollbacks, OrTheSwitchCameWithARestart) {
+  change("x", "v1");
+  restart(1);
+  proving_rules.clear();
+  put(on_a, "x", "v1");
+  put(on_b, "x", "v0");
+  run();
+  copy("x", "v2");
+  EXPECT_THAT(promote_a(), IsEmpty());
+}
+
 TEST_F(Rollbacks, AnApprovalCoversOneContentAndMakesNothingOlder) {
   for (const char* value : {"v1", "v2"}) change("x", value);
   promote_b();

@@ -53,6 +53,7 @@ class RollbackGuard {
  private:
   bool is_off() const { return holds_.timers().rollback == 0s; }
   bool is_watched_over(const Entry& entry) const;
+  bool is_held_back(const Entry& entry) const;
   bool is_current(const Entry& entry, Sequence since) const;
   bool is_comparable(const Entry& entry) const;
   void note_worker(Entry& entry);
