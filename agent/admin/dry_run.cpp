@@ -42,11 +42,11 @@ Task<Result<>> DryRun::run() {
     if (has_every_list()) listed_.notify();
   }};
   // Nothing is written, so a worker that has no key yet can do without.
-  const auto key = co_await state::load_hash_key(session_.worker->client(), config_.worker.ns, {});
+  const auto secret = co_await state::load_secret(session_.worker->client(), config_.worker.ns, {});
   const engine::Engine::Settings settings{
       {.agent = config_.worker.ns,
-       .key = apply::HashKey(key.value_or("")),
-       .key_error = key ? "" : "it needs the key for hashes: " + key.error().message},
+       .key = apply::HashKey(state::hash_key_in(secret.value_or(Json()))),
+       .key_error = secret ? "" : "it needs the key for hashes: " + secret.error().message},
       {.timers = {.rollback = config_.rollback_hold}}};
   plan::Planner::Memory memory{std::move(state.ledger), holds::JobRuns(state.job_runs), std::move(state.guard)};
   engine_.emplace(rules_, settings, clients, session_.worker->client(), shut_, std::move(memory), state.kinds,

@@ -64,11 +64,10 @@ Result<HubLogins> Contexts::hub_logins(const config::Config& config,
 Task<Result<>> take_hub_tokens(config::Config& config) {
   Scope scope;
   kube::Client worker(*config.worker.access, net::Peer::worker, scope);
-  const auto secret =
-      co_await worker.call({.path = kube::secrets.path(config.worker.ns, state::token_secret), .timeout = 5s}, {});
+  const auto secret = co_await state::load_secret(worker, config.worker.ns, {});
   co_await scope.close();
-  if (!secret && secret.error().fault != Fault::not_found) co_return fail(secret.error());
-  const state::HubTokens tokens = state::tokens_in(secret.value_or(Json()));
+  if (!secret) co_return fail(secret.error());
+  const state::HubTokens tokens = state::tokens_in(*secret);
   for (config::Hub& hub : config.hubs) {
     if (hub.renew) hub.access.renewal = state::token_for(tokens, hub.name, hub.access.route.endpoint.str());
   }

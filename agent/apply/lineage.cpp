@@ -1,6 +1,5 @@
 #include "hubtether/apply/lineage.h"
 
-#include <algorithm>
 #include <bit>
 #include <unordered_set>
 
@@ -29,8 +28,6 @@ std::string Lineage::text() const {
   for (const ContentId& id : ids_) text.append(id.data(), id_size);
   return text;
 }
-
-bool Lineage::contains(const ContentId& id) const { return std::ranges::find(ids_, id) != ids_.end(); }
 
 void Lineage::append(const ContentId& id) {
   if (id != no_content) ids_.push_back(id);

@@ -70,6 +70,11 @@ bool has_ttl(const rules::Desired& desired) {
          !at(reparse(desired.body), "spec", "ttlSecondsAfterFinished").is_null();
 }
 
+// A keyed one names its key.
+std::string digest_mark(const Digest& digest, bool is_keyed, const Owner& owner) {
+  return is_keyed ? digest.hex() + ":" + owner.key.id() : digest.hex();
+}
+
 LiveObject::Details details_of(const Key& key, const Json& object, bool owned) {
   LiveObject::Details details;
   if (is_terminating(object)) {
@@ -117,10 +122,6 @@ DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const
   }
 }
 
-std::string digest_mark(const Digest& digest, bool is_keyed, const Owner& owner) {
-  return is_keyed ? digest.hex() + ":" + owner.key.id() : digest.hex();
-}
-
 bool Owner::owns(Side side, const Json& object, const LiveObject* wanted_as) const {
   const std::string& label = text_at(object, "metadata", "labels", owner_label(side));
   const bool label_ours = label == owner_value(side, *this);
@@ -143,9 +144,11 @@ LiveObject summarise(Side side, const Json& object, const Owner& owner, const Li
                   .keep = at(metadata, "annotations").contains(marks::keep),
                   .terminating = is_terminating(object)};
   if (side == Side::worker && live.owned && live.rule.empty() && wanted_as != nullptr) live.rule = wanted_as->rule;
-  const std::string& digest = mark_of(object, marks::digest);
+  const std::vector<std::string_view> parts = split(mark_of(object, marks::digest), ',');
+  const std::string digest(parts.empty() ? "" : parts.front());
   if (text_at(metadata, "labels", owner_label(side)) == owner_value(side, owner) && names_itself(side, object)) {
     live.applied = Digest::from_hex(digest.substr(0, digest.find(':')));
+    if (parts.size() > 1) parts[1].copy(live.essence.data(), live.essence.size());
     live.restored = !live.owned;
   }
   live.shared = is_shared(object);
@@ -176,7 +179,9 @@ Json marked(Json object, const DesiredObject& desired, const std::string& rule_n
   Json& annotations = metadata["annotations"];
   annotations[marks::rule] = rule_name;
   annotations[marks::object] = desired.key.str();
-  annotations[marks::digest] = digest_mark(desired.digest, desired.secret, owner);
+  const ContentId& essence = desired.content.essence;
+  annotations[marks::digest] = digest_mark(desired.digest, desired.secret, owner) +
+                               (essence == no_content ? "" : "," + std::string(essence.begin(), essence.end()));
   annotations.erase(marks::keep);
   if (desired.keep) annotations[marks::keep] = "true";
   if (!replaced.empty()) replaced.shorten(room_in(annotations) / sizeof(ContentId));

@@ -111,8 +111,6 @@ bool Refusal::names_duplicate() const {
                              [](const Json& cause) { return at(cause, "reason") == "FieldValueDuplicate"; });
 }
 
-bool Refusal::says_immutable() const { return text_at(status_, "message").find("immutable") != std::string::npos; }
-
 bool Refusal::drop_nulls(Json& body) const {
   bool dropped = false;
   for (const std::string& field : fields()) {

@@ -26,8 +26,6 @@ Result<kube::Access> Config::worker_access() const {
   return access ? access : fail("KUBECONFIG", access.error());
 }
 
-bool Config::renews_a_hub_token() const { return std::ranges::any_of(hubs, &Hub::renew); }
-
 std::string with_worker(std::string text, const std::string& worker) {
   boost::replace_all(text, worker_variable, worker);
   return text;

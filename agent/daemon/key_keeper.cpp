@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "hubtether/state/tokens.h"
-
 namespace hubtether::daemon {
 
 KeyKeeper::KeyKeeper(kube::Client& worker, std::string ns, std::function<void()> changed, Scope& parent)
@@ -13,23 +11,23 @@ Task<> KeyKeeper::load(Stop stop) {
   const auto key = co_await read_or_store(state::new_hash_key(), stop);
   key_ = key.value_or("");
   if (!key) {
-    error_ = fmt::format("it needs the key in Secret {}/{}: {}{}", ns_, state::token_secret, key.error().message,
+    error_ = fmt::format("it needs the key in Secret {}/{}: {}{}", ns_, marks::token_secret, key.error().message,
                          key.error().status == 403 ? "; apply `hubtether manifests` on the worker" : "");
   }
   is_in_doubt_ = !key;
   scope_.spawn(keep_stored());
-  const kube::Query secret{"v1", "Secret", ns_, "", state::token_secret};
+  const kube::Query secret{"v1", "Secret", ns_, "", marks::token_secret};
   if (key) scope_.spawn(kube::watch(worker_, secret, *this, kube::local_retry, scope_.token()));
 }
 
 Task<Result<std::string>> KeyKeeper::read_or_store(std::string key, Stop stop) {
-  auto stored = co_await state::load_hash_key(worker_, ns_, stop);
+  auto stored = (co_await state::load_secret(worker_, ns_, stop)).map(state::hash_key_in);
   if (stored && stored->empty()) stored = co_await state::store_hash_key(worker_, ns_, std::move(key), stop);
   co_return stored;
 }
 
-void KeyKeeper::note(const Json& secret) {
-  is_in_doubt_ |= state::hash_key_in(secret) != key_;
+void KeyKeeper::synced() {
+  is_in_doubt_ |= objects().empty() || objects().begin()->second != key_;
   doubted_.notify();
 }
 

@@ -35,7 +35,7 @@ void TokenKeeper::configure(const config::Config& config, const HubRegistry::Cre
     watching_.reset();
   } else if (!watching_) {
     watching_.emplace(scope_);
-    watching_->spawn(kube::watch(worker_, {"v1", "Secret", ns_, "", state::token_secret}, *this, kube::local_retry,
+    watching_->spawn(kube::watch(worker_, {"v1", "Secret", ns_, "", marks::token_secret}, *this, kube::local_retry,
                                  watching_->token()));
   }
   offer_stored();
@@ -72,7 +72,7 @@ void TokenKeeper::set_leading(bool leading) {
 }
 
 bool TokenKeeper::has(const std::string& hub, const kube::Renewal& renewal) const {
-  const state::HubTokens* tokens = find(state::token_secret);
+  const state::HubTokens* tokens = find(marks::token_secret);
   return read_ && *read_ && tokens != nullptr && tokens->contains(hub) && tokens->at(hub) == renewal;
 }
 
@@ -81,7 +81,7 @@ Task<Result<>> TokenKeeper::store(std::string hub, kube::Renewal renewal, Stop s
   const Sequence asked = asking();
   const auto secret = co_await state::store_hub_token(worker_, ns_, std::move(hub), std::move(renewal), stop);
   if (!secret || stop.stop_requested()) co_return secret.map([](const Json&) {});
-  answered(asked, state::token_secret, *secret);
+  answered(asked, marks::token_secret, *secret);
   co_return read_.value_or(Result<>());
 }
 
@@ -91,7 +91,7 @@ Task<> TokenKeeper::wait_for_stored(Stop stop) {
 
 // A newer token that this instance has not stored yet is kept.
 void TokenKeeper::offer_stored() {
-  const state::HubTokens* tokens = find(state::token_secret);
+  const state::HubTokens* tokens = find(marks::token_secret);
   if (tokens == nullptr) return;
   for (const auto& [name, credentials] : hubs_) {
     const auto stored = state::token_for(*tokens, name, credentials->route().endpoint.str());

@@ -15,14 +15,16 @@ constexpr const char* only_if_absent = "1";
 // After this many conflicts the version is no longer named, as a busy object's would never be current.
 constexpr int max_conflicts = 3;
 
+bool is_marked_as_desired(const ObjectApi& api) {
+  return text_at(api.object(), "metadata", "annotations", marks::digest).starts_with(api.job().desired->digest.hex());
+}
+
 ManifestWriter writer_of(ObjectApi& api, Json body) {
   const Assignment& assignment = api.assignment();
   const plan::Job& job = api.job();
   // An object that has this content already keeps its lineage, or a dry run would show a difference.
-  const Json& marks_now = at(api.object(), "metadata", "annotations");
-  const bool is_same =
-      at(marks_now, marks::digest) == apply::digest_mark(job.desired->digest, job.desired->secret, assignment.owner);
-  apply::Lineage replaced = is_same ? apply::Lineage(text_at(marks_now, marks::replaced)) : job.replaced;
+  const std::string& lineage = text_at(api.object(), "metadata", "annotations", marks::replaced);
+  apply::Lineage replaced = is_marked_as_desired(api) ? apply::Lineage(lineage) : job.replaced;
   return {api, marked(std::move(body), *job.desired, assignment.rule_name, assignment.owner, std::move(replaced))};
 }
 
@@ -62,8 +64,7 @@ Task<std::optional<Conditional>> way_clearing(ObjectApi& api, const apply::Refus
 // If the source has not changed, or the fault is in the metadata, what is in the way was put there on the worker.
 bool is_local_clash(const ObjectApi& api, const apply::Refusal& refusal) {
   const auto in_metadata = [](const std::string& field) { return field.starts_with("metadata."); };
-  const bool is_repair = at(api.object(), "metadata", "annotations", marks::digest) == api.job().desired->digest.hex();
-  return !refusal.says_immutable() && (is_repair || std::ranges::all_of(refusal.fields(), in_metadata));
+  return !refusal.says_immutable() && (is_marked_as_desired(api) || std::ranges::all_of(refusal.fields(), in_metadata));
 }
 
 // For an update that failed validation. If the same content is valid as a new object, an immutable field has changed.

@@ -22,14 +22,8 @@ std::set<Readers::Reader>::const_iterator Readers::first_of(Topic topic) const {
   return readers_.lower_bound({topic, &before_all});
 }
 
-bool Readers::has(Topic topic) const { return first_of(topic) != readers_.end() && first_of(topic)->topic == topic; }
-
 void Readers::visit(Topic topic, const Visit& each) const {
   for (auto reader = first_of(topic); reader != readers_.end() && reader->topic == topic; ++reader) each(*reader->part);
-}
-
-void Readers::visit_all(const Visit& each) const {
-  for (const Reader& reader : readers_) each(*reader.part);
 }
 
 class Dependencies::Input final : SourceCache::Listener {

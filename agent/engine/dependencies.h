@@ -24,9 +24,11 @@ class Readers {
   void add(Part& part, Topic topic);
   void remove(Part& part, Topic topic) { readers_.erase({topic, &part}); }
   bool empty() const { return readers_.empty(); }
-  bool has(Topic topic) const;
+  bool has(Topic topic) const { return first_of(topic) != readers_.end() && first_of(topic)->topic == topic; }
   void visit(Topic topic, const Visit& each) const;
-  void visit_all(const Visit& each) const;
+  void visit_all(const Visit& each) const {
+    for (const Reader& reader : readers_) each(*reader.part);
+  }
 
  private:
   struct Reader {

@@ -31,8 +31,6 @@ void Dispatcher::start_jobs() {
   }
 }
 
-bool Dispatcher::idle() const { return std::ranges::all_of(throttles_, &plan::Throttle::idle); }
-
 Answer Dispatcher::admit(const plan::FenceToken& token) const {
   const Answer answer = gate_.admit(token, runtime::now());
   return is_planted(Plant::fence) && answer == Answer::needs_read ? Answer::pass : answer;

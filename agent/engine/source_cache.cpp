@@ -102,9 +102,8 @@ SourceCache::Step SourceCache::step_to(const std::string& key, Json object) cons
   }
   const std::size_t fields = hash_of_fields(object, spec_.milestones);
   const Version* before = latest(key);
-  const bool is_milestone =
-      on_hub && !spec_.milestones.empty() &&
-      ((before != nullptr && before->milestone_fields != fields) || mentions(object, marks::keep));
+  const bool is_milestone = on_hub && !spec_.milestones.empty() &&
+                            (before == nullptr || before->milestone_fields != fields || mentions(object, marks::keep));
   return {Version{{std::move(object), spec_.summary}, fields, std::move(indexed)}, is_milestone};
 }
 

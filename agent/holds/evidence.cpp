@@ -48,8 +48,6 @@ Tombstone& Evidence::edit(const Entry& entry) {
   return tombstone;
 }
 
-void Evidence::erase(const Entry& entry) { changed_ |= !tombstones_.empty() && tombstones_.erase(key_id(entry)) > 0; }
-
 bool Evidence::contains(const Entry& entry, const ContentId& id) const {
   const Tombstone* tombstone = find(entry);
   return marked_lineage(entry.second).contains(id) || (tombstone != nullptr && tombstone->older.contains(id));
@@ -66,8 +64,6 @@ bool Evidence::is_older(const Entry& entry, const DesiredObject& desired) const 
   if (desired.content.essence == has.essence || desired.essence_elsewhere == has.essence) return false;
   return contains(entry, desired.content.essence) || contains(entry, desired.essence_elsewhere);
 }
-
-bool Evidence::has_had_before(const Entry& entry) const { return contains(entry, entry.second.history.content.id); }
 
 void Evidence::trim(const Entry& entry, Lineage& lineage, const ContentId& current) const {
   std::vector<ContentId> standbys;
@@ -111,15 +107,16 @@ void Evidence::add_older(const Entry& entry, Lineage lineage) {
   size_at_most_ += weight_of(tombstone);
 }
 
+void Evidence::note_return_of(const Entry& entry, const ContentId& essence) {
+  if (find(entry) != nullptr) tombstones_.at(key_id(entry)).older.remove(essence);
+}
+
 bool Evidence::settle(const Entry& entry, const ContentId& current, bool has_gap) {
   const table::History& history = entry.second.history;
   const bool marks_tell = history.is_marked ? current == history.content.id : current == no_content;
   const Tombstone* known = find(entry);
-  if (known != nullptr && marks_tell && history.is_marked) {
-    Lineage& older = tombstones_.at(key_id(entry)).older;
-    older.remove(marked_lineage(entry.second));
-    older.remove(history.content.essence);
-  }
+  if (known != nullptr && marks_tell && history.is_marked)
+    tombstones_.at(key_id(entry)).older.remove(marked_lineage(entry.second));
   if (marks_tell && !has_gap && (known == nullptr || known->is_bare())) {
     erase(entry);
     return false;

@@ -44,11 +44,6 @@ void Holds::hold(ObjectId id, Reason reason, MonoTime now) {
   if (set(id, reason)) last_added_at_ = now;
 }
 
-void Holds::lapse(ObjectId id, std::string name) {
-  set(id, Reason::approved);
-  lapsed_.push_back(std::move(name));
-}
-
 std::optional<Duration> Holds::count(ObjectId id, bool running, MonoTime now) {
   const auto found = ledger_.holds.find(id);
   const auto length = found != ledger_.holds.end() ? timers_.of(found->second.reason) : std::nullopt;
@@ -69,8 +64,6 @@ void Holds::cancel(ObjectId id) {
   const Hold* hold = find(id);
   if (hold != nullptr && hold->reason != Reason::released) changes_.decided |= ledger_.holds.erase(id) > 0;
 }
-
-void Holds::forget(ObjectId id) { changes_.progressed |= ledger_.holds.erase(id) > 0; }
 
 void Holds::keep_only(const std::vector<ObjectId>& ids) {
   const auto unlisted = [&](const auto& entry) { return !std::ranges::binary_search(ids, entry.first); };

@@ -51,7 +51,8 @@ void Pruner::set_activity(Activity activity, MonoTime now) {
   activity_ = activity;
 }
 
-void Pruner::pruned(std::size_t rule, ObjectId id, MonoTime now) {
+void Pruner::pruned(std::size_t rule, ObjectId id, const Key& key, MonoTime now) {
+  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->reason == Reason::absent) holds_.lapsed(key.str());
   if (!is_cleared(id)) recent_[rule].push_back(now);
 }
 
@@ -158,7 +159,6 @@ Stage Pruner::judge(const Candidate& candidate, bool mass, MonoTime now) {
     if (!running || !left) return Stage::held;
     if (*left > 0s) review_by(now + *left);
     if (*left > 0s) return Stage::held;
-    if (is_behind) holds_.lapse(id, entry->first.str());
   }
   if (!may_act) return Stage::blocked;
   const MonoTime quiet_at = quiet_at_.at(static_cast<std::size_t>(entry->first.side));

@@ -17,7 +17,7 @@ const DesiredObject* wanted_by(const Entry& entry, std::size_t hub) {
   return winner != nullptr ? winner->object.get() : nullptr;
 }
 
-ContentId id_of(const DesiredObject* desired) { return desired != nullptr ? desired->content.id : no_content; }
+Content content_of(const DesiredObject* desired) { return desired != nullptr ? desired->content : Content(); }
 
 // A patch or a status, which no watch shows.
 bool is_edit(const Entry& entry) { return !entry.first.subresource.empty(); }
@@ -87,7 +87,8 @@ void RollbackGuard::set_activity(Activity activity) {
 void RollbackGuard::look_again() {
   for (Entry& entry : objects_.entries()) {
     const ObjectState& state = entry.second;
-    const bool is_settled = state.history.caught_up && state.history.content.id == id_of(objects_.wanted(entry));
+    const bool is_settled =
+        state.history.caught_up && state.history.content.id == content_of(objects_.wanted(entry)).id;
     if (!is_settled && is_watched_over(entry)) objects_.mark_dirty(entry);
   }
 }
@@ -128,6 +129,14 @@ bool RollbackGuard::is_current(const Entry& entry, Sequence since) const {
     if (wanted == nullptr && (cache.failures.incomplete || cache.failures.blind)) return false;
   }
   return true;
+}
+
+// The same, and it asks for the proofs that are missing.
+bool RollbackGuard::prove(const Entry& entry, Sequence since) {
+  for (std::size_t rule = 0; rule < view_.rules.size(); ++rule) {
+    if (since > proof_wanted_[rule] && view_.rules[rule].may_own(entry.first)) proof_wanted_[rule] = since;
+  }
+  return is_current(entry, since);
 }
 
 bool RollbackGuard::is_comparable(const Entry& entry) const {
@@ -173,10 +182,10 @@ void RollbackGuard::note_worker(Entry& entry) {
   History& history = entry.second.history;
   const LiveObject* live = entry.second.standing();
   const bool is_marked = live != nullptr && live->owned && live->applied != Digest{};
-  const ContentId marked = is_marked ? apply::content_id(live->applied) : no_content;
+  const Content marked = is_marked ? Content{apply::content_id(live->applied), live->essence} : Content();
   if (!history.is_loaded) {
     const Tombstone* tombstone = evidence_.find(entry);
-    history.content.id = is_marked || tombstone == nullptr ? marked : tombstone->current;
+    history.content = is_marked || tombstone == nullptr ? marked : Content{tombstone->current};
     if (tombstone != nullptr && tombstone->has_gap)
       history.behind_gap = all_of(hubs_).set(*objects_.followed(), after_switch_ && is_behind(entry));
     // A status may be written before it is stored. So one that is not what was stored may be from just before a crash.
@@ -193,7 +202,7 @@ void RollbackGuard::note_worker(Entry& entry) {
   const bool was_marked = std::exchange(history.is_marked, is_marked);
   if (marks_before && (!is_marked || live->details().replaced.empty()))
     evidence_.add_older(entry, marks_before->replaced);
-  if (is_marked && marked != history.content.id) note_new_content(entry, {marked});
+  if (is_marked && marked.id != history.content.id) note_new_content(entry, marked);
   if (was_marked && !is_marked && history.was_pruned) note_new_content(entry, {});
   for (const HubDesired& each : entry.second.desired) {
     if (each.object->content.id == history.content.id) history.content = each.object->content;
@@ -203,11 +212,15 @@ void RollbackGuard::note_worker(Entry& entry) {
 void RollbackGuard::note_new_content(Entry& entry, const Content& content) {
   History& history = entry.second.history;
   history.content = content;
-  history.caught_up_as_standby.reset();
+  const Content wanted = content_of(objects_.wanted(entry));
+  if (history.is_marked && wanted.is_like(content)) evidence_.note_return_of(entry, content.essence);
+  const bool is_hubs_doing = history.sent == content.id || wanted.id == content.id;
+  history.was_compared |= is_hubs_doing;
+  history.caught_up_as_standby &= table::HubSet().set(*objects_.followed(), is_hubs_doing);
   history.was_left = history.was_pruned = false;
   changes_.progressed = true;  // with the hub's latest versions, by which a restore is noticed after a restart
-  if (history.sent == content.id || id_of(objects_.wanted(entry)) == content.id) return;
-  history.caught_up = false;  // it is not the followed hub's doing, such as a late write for the hub before
+  if (is_hubs_doing) return;
+  history.caught_up = false;  // such as after a late write for the hub before
   if (behind_) changes_.decided |= behind_->insert(key_id(entry)).second;
 }
 
@@ -233,10 +246,11 @@ void RollbackGuard::note_followed_hub(Entry& entry, const std::vector<Departure>
            (had_caught_up || (history.is_current && left.content.id == history.content.id));
   });
 
-  history.is_current = is_current(entry, afresh_at_);
+  // A source that has gone may have moved, and the watch that shows where may be late.
+  history.is_current = prove(entry, std::max(afresh_at_, is_behind(entry) ? entry.second.removed : 0));
   // Whatever it had until now, it had as a standby.
-  if (history.behind_gap[hub] && wanted != nullptr && wanted->content.id != history.content.id)
-    evidence_.add_older(entry, wanted->content);
+  if (history.behind_gap[hub] && !content_of(wanted).is_like(history.content))
+    evidence_.add_older(entry, content_of(wanted));
   if (history.is_current) history.behind_gap.reset(hub);
   if (history.is_current && wanted == nullptr) note_absence(entry);
 
@@ -247,7 +261,7 @@ void RollbackGuard::note_followed_hub(Entry& entry, const std::vector<Departure>
     evidence_.add_older(entry, replaced_by_hub(entry));
     note_new_content(entry, wanted->content);
   }
-  const bool is_equal = id_of(wanted) == history.content.id;
+  const bool is_equal = content_of(wanted).id == history.content.id;
   const bool is_not_older = wanted != nullptr && (had_caught_up || (wanted->is_guarded() && !is_older));
   catches_up |= history.is_current && (is_equal || is_not_older);
   if ((catches_up || !is_behind(entry)) && !is_planted(Plant::clinging)) {
@@ -264,7 +278,8 @@ void RollbackGuard::note_followed_hub(Entry& entry, const std::vector<Departure>
     history.was_left = false;
   }
   history.was_compared |= is_equal || is_held_back(entry);
-  if (is_equal || (history.is_current && !history.caught_up)) history.from_list = false;
+  if (is_equal || history.listed == history.content.id || (history.is_current && !history.caught_up))
+    history.listed.reset();
 }
 
 // An object may go without a prune, and is deleted once the followed hub does not want it either. A patch or a status
@@ -273,22 +288,19 @@ void RollbackGuard::note_absence(Entry& entry) {
   const ObjectState& state = entry.second;
   if (state.history.content.id == no_content || state.history.is_marked || activity_ == Activity::stopped) return;
   if (is_edit(entry) && is_behind(entry)) return;
-  const Sequence since = is_edit(entry) ? state.removed : 0;
-  for (std::size_t rule = 0; rule < view_.rules.size(); ++rule) {
-    if (view_.rules[rule].may_own(entry.first)) proof_wanted_[rule] = std::max(proof_wanted_[rule], since);
-  }
-  if (!is_current(entry, since)) return;
+  if (is_edit(entry) && !prove(entry, state.removed)) return;
   evidence_.add_older(entry, replaced_by_hub(entry));
   note_new_content(entry, {});
 }
 
 void RollbackGuard::note_standbys(Entry& entry, const std::vector<Departure>& departures) {
   History& history = entry.second.history;
-  const ContentId has = history.content.id, next = id_of(objects_.wanted(entry));
-  if (history.from_list && objects_.believes_deletions() && has != next && is_current(entry, 0) &&
+  const Content next = content_of(objects_.wanted(entry));
+  const ContentId has = history.content.id;
+  if (history.listed && objects_.believes_deletions() && has != next.id && is_current(entry, 0) &&
       replaced_by_hub(entry).id != no_content) {
     history.behind_gap = all_of(hubs_).reset(*objects_.followed());
-    history.from_list = false;
+    history.listed.reset();
   }
   // While the followed hub is behind, a standby may come to copy it.
   const bool counts =
@@ -304,11 +316,10 @@ void RollbackGuard::note_standbys(Entry& entry, const std::vector<Departure>& de
     if (counts && (wants_it || std::ranges::any_of(departures, left_it))) history.caught_up_as_standby.set(hub);
     if (!history.behind_gap[hub]) continue;
     // A standby that lacks the source may have yet to get it, unless it was seen to have it.
-    if (id_of(wanted) == next && (wanted != nullptr || history.caught_up_as_standby[hub])) {
-      history.behind_gap.reset(hub);
-    } else if (wanted != nullptr && wanted->content.id != has) {
-      evidence_.add_older(entry, wanted->content);
-    }
+    const bool has_passed =
+        content_of(wanted).is_like(next) && (wanted != nullptr || history.caught_up_as_standby[hub]);
+    history.behind_gap[hub] = !has_passed;
+    if (!has_passed && !content_of(wanted).is_like(history.content)) evidence_.add_older(entry, content_of(wanted));
   }
 }
 
@@ -325,7 +336,7 @@ void RollbackGuard::write_ahead(Entry& entry) {
   if (is_pruned) evidence_.add_older(entry, state.live->details().replaced);  // the prune takes the marks along
   const bool was_known = is_edited && evidence_.has_had_before(entry);
   if (is_pruned || is_edited) evidence_.add_older(entry, replaced_by_hub(entry));
-  const ContentId current = is_pruned || is_edited ? id_of(wanted) : state.history.content.id;
+  const ContentId current = is_pruned || is_edited ? content_of(wanted).id : state.history.content.id;
   const bool has_changed = evidence_.settle(entry, current, state.history.behind_gap.any());
   // A status waits once for each write, and not for each change, or a busy one would keep the gate shut.
   const bool waits =
@@ -342,7 +353,8 @@ bool RollbackGuard::merely_differs(const Entry& entry) const {
 Content RollbackGuard::replaced_by_hub(const Entry& entry) const {
   const bool is_approved =
       objects_.wanted(entry) != nullptr ? would_hold(entry, *objects_.followed()) : is_behind(entry);
-  return is_approved || merely_differs(entry) ? Content() : entry.second.history.content;
+  const History& history = entry.second.history;
+  return (is_approved && !history.was_left) || merely_differs(entry) ? Content() : history.content;
 }
 
 Lineage RollbackGuard::lineage_for(const Entry& entry) const {
@@ -352,7 +364,7 @@ Lineage RollbackGuard::lineage_for(const Entry& entry) const {
 
 bool RollbackGuard::needs(const Entry& entry) const {
   const History& history = entry.second.history;
-  return history.content.id != no_content || (!behind_ && history.caught_up && evidence_.find(entry) != nullptr);
+  return history.content.id != no_content || ((!behind_ || is_behind(entry)) && evidence_.find(entry) != nullptr);
 }
 
 Sequence RollbackGuard::proof_wanted(std::size_t rule) const {
@@ -373,7 +385,8 @@ std::optional<MonoTime> RollbackGuard::review(std::vector<ObjectId>& ids, MonoTi
     if (!left || !running) continue;
     again = std::min(again.value_or(MonoTime::max()), now + *left);
     if (*left > 0s) continue;
-    holds_.lapse(id, entry.first.str());
+    holds_.decide(id, Hold::Reason::approved);
+    holds_.lapsed(entry.first.str());
     objects_.mark_dirty(entry);
   }
   list_behind();
@@ -398,7 +411,8 @@ void RollbackGuard::list_behind() {
     if (state.history.caught_up && !behind.empty()) behind.erase(key_id(entry));
     if (is_there && is_behind(entry) && (is_watched_over(entry) || objects_.lacks_key(entry)))
       behind.insert(key_id(entry));
-    if (!behind_ && state.desired.empty() && !state.live) objects_.mark_dirty(entry);
+    if (state.desired.empty() && !state.live && (!behind_ || state.history.content.id == no_content))
+      objects_.mark_dirty(entry);
   }
   changes_.progressed |= behind != behind_;
   changes_.decided |= !behind_ && afresh_at_ == 0;  // or a crash after the first sync would look like a lost state

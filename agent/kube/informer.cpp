@@ -14,6 +14,7 @@ Informer::Informer(Client& client, Query query, Duration first_retry, Scope& par
 
 void Informer::start_watcher() {
   resource_.reset();
+  proven_version_.clear();
   watcher_.emplace(scope_);
   watcher_->spawn(watch(client_, query_, *this, first_retry_, watcher_->token()));
   set_phase(Phase::loading);
@@ -122,6 +123,8 @@ void Informer::watch_opened() {
 }
 
 void Informer::changed(Json object, bool deleted) {
+  // An object that came and went behind a late watch left no trace in the proof, and must not pass for news after it.
+  if (!proven_version_.empty() && !is_later(version_of(object), proven_version_)) return start_watcher();
   deleted ? fingerprint_.erase(object) : fingerprint_.set(object);
   if (high_water_ != nullptr) high_water_->raise({uid_of(object), version_of(object)});
   bookmark(version_of(object));
@@ -171,6 +174,7 @@ Task<Result<bool>> Informer::catch_up_with_list(Stop stop) {
   std::string reached;
   for (MonoTime deadline; !stop.stop_requested();) {
     if (!CacheState{phase_}.whole()) co_return fail("the watch was interrupted", Fault::stopped);
+    if (fingerprint_.value() == listed) proven_version_ = *version;
     if (fingerprint_.value() == listed || is_later(version_, *version)) co_return true;
     if (reached != version_) deadline = runtime::now() + patience;
     reached = version_;

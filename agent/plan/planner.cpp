@@ -304,7 +304,7 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   const ObjectId id = holds::prune_hold_id(view_.rules[job.rule], *job.live);
   const bool same_object = state.live && state.live->uid == job.live->uid;
   if (job.action == Action::prune) {
-    pruner_.pruned(job.rule, id, now);
+    pruner_.pruned(job.rule, id, job.key, now);
     if (same_object) state.live->terminating = true;
   } else {
     holds_.forget(id);

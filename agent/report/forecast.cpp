@@ -1,7 +1,5 @@
 #include "hubtether/report/forecast.h"
 
-#include <algorithm>
-
 namespace hubtether::report {
 namespace {
 

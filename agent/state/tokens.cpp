@@ -2,8 +2,6 @@
 
 #include <openssl/rand.h>
 
-#include "hubtether/core/marks.h"
-
 namespace hubtether::state {
 namespace {
 
@@ -36,7 +34,7 @@ std::optional<kube::Renewal> decode_renewal(std::string_view stored) {
 kube::Call store_call(const std::string& ns, const std::string& entry, const std::string& value) {
   const Json secret = {{"apiVersion", "v1"},
                        {"kind", "Secret"},
-                       {"metadata", {{"name", token_secret}}},
+                       {"metadata", {{"name", marks::token_secret}}},
                        {"data", {{entry, base64_encode(value)}}}};
   kube::Call call = kube::apply_call(kube::secrets, ns, secret, std::string(marks::field_manager) + "-" + entry);
   call.secret = true;
@@ -70,12 +68,12 @@ std::string hash_key_in(const Json& secret) {
   return base64_decode(text_at(secret, "data", hash_key_entry)).value_or("");
 }
 
-Task<Result<std::string>> load_hash_key(kube::Client& worker, std::string ns, Stop stop) {
-  kube::Call call{.path = kube::secrets.path(ns, token_secret), .timeout = 5s};
+Task<Result<Json>> load_secret(kube::Client& worker, std::string ns, Stop stop) {
+  kube::Call call{.path = kube::secrets.path(ns, marks::token_secret), .timeout = 5s};
   call.secret = true;
   const auto secret = co_await worker.call(std::move(call), stop);
   if (!secret && secret.error().fault != Fault::not_found) co_return fail("cannot read it", secret.error());
-  co_return hash_key_in(secret.value_or(Json()));
+  co_return secret.value_or(Json());
 }
 
 Task<Result<std::string>> store_hash_key(kube::Client& worker, std::string ns, std::string key, Stop stop) {

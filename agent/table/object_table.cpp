@@ -81,7 +81,6 @@ DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, std:
   const bool has_new_content = is_new || previous->object->content.id != desired.content.id;
   if (has_new_content && !is_new) note_departure(state, *previous, watched);
   if (hub == followed_) {
-    state.history.from_list |= has_new_content && !watched;
     if (state.attempts && is_new) state.attempts->done.reset();
     if (state.attempts && (is_new || replaced || previous->object->digest != desired.digest ||
                            previous->object->policy != desired.policy))
@@ -94,20 +93,19 @@ DesiredPtr ObjectTable::set_desired(std::size_t hub, DesiredObject desired, std:
   DesiredPtr object =
       twin != state.desired.end() ? twin->object : std::make_shared<const DesiredObject>(std::move(desired));
   (is_new ? state.desired.emplace_back() : *previous) = {hub, object, now, now, uid};
+  if (hub == followed_ && has_new_content && !watched) state.history.listed = wanted(entry)->content.id;
   mark_dirty(entry);
   return object;
 }
 
-// What a hub does once it no longer speaks for this worker says nothing about the worker's objects.
 void ObjectTable::note_departure(ObjectState& state, const HubDesired& leaving, bool watched) const {
-  if (!followed_ || state.winner(leaving.hub) != &leaving || leaving.object->content.id == apply::no_content) return;
-  if (leaving.hub == followed_ && !believes_deletions_) {
-    state.history.from_list = true;
+  const HubDesired* winner = state.winner(leaving.hub);  // another, if the object has moved to its source
+  const apply::Content& content = leaving.object->content;
+  if (!followed_ || content.id == apply::no_content || (winner != &leaving && content.is_like(winner->object->content)))
     return;
-  }
   auto& departures = state.history.departures;
   if (!departures) departures = std::make_unique<std::vector<Departure>>();
-  departures->push_back({leaving.hub, leaving.object->content, watched});
+  departures->push_back({leaving.hub, content, watched && winner == &leaving});
 }
 
 const DesiredObject* ObjectTable::wanted(const Entry& entry) const {
@@ -129,14 +127,17 @@ void ObjectTable::remove_desired(Origin origin, const Key& key, const std::strin
   const auto found = find_desired(state, origin, source);
   if (found == state.desired.end()) return;
   const bool watched = cause == Cause::deleted || cause == Cause::replayed;
-  if (cause != Cause::disowned && found->object->mode != Mode::frozen) note_departure(state, *found, watched);
+  // What a hub deletes once it no longer speaks for this worker says nothing about the worker's objects.
+  const bool is_believed = origin.hub != followed_ || believes_deletions_;
+  if (is_believed && cause != Cause::disowned && found->object->mode != Mode::frozen)
+    note_departure(state, *found, watched);
   const DesiredPtr last = std::move(found->object);
   const std::size_t source_uid = found->source_uid;
   state.desired.erase(found);
   mark_dirty(*entry);
   if (origin.hub != followed_) return;
   state.removed = next_sequence();  // another source may win now, and that is news from the hub
-  state.history.from_list |= cause == Cause::missing;
+  if (cause == Cause::missing || !is_believed) state.history.listed = apply::no_content;
   if (!rules::is_owned(last->mode)) return;
   orphan(*entry, last->keep || last->mode == Mode::frozen ? Cause::disowned : cause);
   state.replaced = false;
@@ -252,6 +253,7 @@ void ObjectTable::follow(std::size_t hub, const std::string& record_name) {
       state.attempts.reset();
     }
     if (state.attempts) state.attempts->end_backoff();
+    if (state.history.listed && wanted(entry) != nullptr) state.history.listed = wanted(entry)->content.id;
     state.replaced = false;
     if (state.orphan) state.orphan->forget_deletion();
     if (state.orphan && winner(entry) != nullptr) state.orphan.reset();

@@ -27,14 +27,6 @@ void add_failures(SourceFailures& all, const SourceFailures& more) {
 
 }  // namespace
 
-void SourceTracker::update(PartId part, rules::SourceResults sources, Gaps gaps) {
-  replace(part, std::move(sources), false, gaps);
-}
-
-void SourceTracker::pause(PartId part, rules::SourceResults failures, Gaps gaps) {
-  replace(part, std::move(failures), true, gaps);
-}
-
 DesiredPtr SourceTracker::set(rules::Desired desired, std::size_t source_uid, Gaps gaps) {
   const bool watched = gap_at_source(desired.key, gaps) != Gap::missed;
   return objects_.set_desired(origin_.hub, DesiredObject(std::move(desired), origin_.rule, rule_, objects_.owner()),

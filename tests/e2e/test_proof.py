@@ -120,6 +120,22 @@ class ReturnedSource(HeldTest):
         self.wait_for_the_hold()
         self.assert_a_returned_source_survives_a_late_watch()
 
+    def test_one_that_came_and_went_behind_a_late_watch_ends_no_hold_after_a_switch(self):
+        self.put("1")
+        self.origin = self.hub_b
+        self.proxy = self.intercept(self.hub_b)
+        self.agent = self.follow_hub_a()
+        self.before = uids(self.worker.config_maps)
+        wait_until("the watch", lambda: self.proxy.open_watches("configmaps"))
+        with self.proxy.late_watches(watches_of("configmaps", self.hub_b)):
+            self.put("2")
+            self.hub_b.config_maps.delete("x")
+            self.hub_b.promote(at=60)
+            self.wait_for_the_hold()
+            self.assert_kept(1)
+        self.assert_kept(LATE)
+        self.worker.keeps("x", "1", 0.1)
+
     def test_it_survives_an_approval_behind_a_late_watch(self):
         self.config["prune"]["hold"] = "1h"
         self.hold_after_a_restart()

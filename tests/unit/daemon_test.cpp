@@ -64,6 +64,14 @@ TEST(Electors, ANewDateOnTheSameClaimHoldsNoWriteBack) {
   EXPECT_TRUE(effects.changed && effects.switched);
 }
 
+TEST(Electors, UnderAPinOnlyThePinnedHubsClaimIsNew) {
+  state::State state = following_east();
+  Elector elector({{{"a", east}, {"b", west}}}, {naming(east, 1), naming(west, 9)});
+  EXPECT_FALSE(elector.decide(state, {}).new_claim);
+  elector.observe(0, naming(east, 2));
+  EXPECT_TRUE(elector.decide(state, {}).new_claim);
+}
+
 class Reloads : public testing::Test {
  protected:
   Reloads() {

@@ -183,6 +183,16 @@ TEST_F(Rollbacks, WhatAStandbyCaughtUpOnCountsAtTheSwitch) {
   EXPECT_THAT(promote_b(), ElementsAre("write x"));
 }
 
+TEST_F(Rollbacks, AndOutlastsAWriteBeforeTheProof) {
+  both("x", "v1");
+  copy("x", "v2");
+  proving_rules.clear();
+  EXPECT_THAT(promote_b(), ElementsAre("write x"));
+  put(on_b, "x", "v0");
+  proving_rules = {0, 1};
+  EXPECT_THAT(run(), ElementsAre("write x"));
+}
+
 TEST_F(Rollbacks, AlsoIfItsListEndedLast) {
   change("x", "v1");
   planner->caches().set_state(on_b, {});
@@ -263,6 +273,14 @@ TEST_F(Rollbacks, ContentThatWasNeverWrittenCountsToo) {
   }
 }
 
+TEST_F(Rollbacks, EvenIfTheObjectMovedToAnotherSourceMeanwhile) {
+  edit(second_rule_on_a, "moved", "v1");
+  edit(on_a, "moved", "v2");
+  drop(second_rule_on_a, "moved");
+  copy("moved", "v1");
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
 TEST_F(Rollbacks, AVersionThatTheAgentSleptThroughIsOlder) {
   restart(0);
   put(on_a, "x", "v3");
@@ -276,6 +294,29 @@ TEST_F(Rollbacks, AVersionThatTheAgentSleptThroughIsOlder) {
   EXPECT_EQ(value("x"), "v4");
 }
 
+TEST_F(Rollbacks, AStandbyWhoseLabelsDifferGetsPastSuchAVersionToo) {
+  restart(0);
+  put(on_a, "x", "v1");
+  for (const char* value : {"v0", "v1"}) {
+    put(on_b, with_note("x", value), true);
+    run();
+  }
+  put(on_b, with_note("x", "v2"), true);
+  change("x", "v2");
+  EXPECT_THAT(promote_b(), ElementsAre("write x"));
+}
+
+TEST_F(Rollbacks, WhatAHubDeletedIsOlderThoughItTookAnApproval) {
+  proving_rules.clear();
+  planner->new_claim(now);
+  drop(on_a, "x");
+  proving_rules = {0, 1};
+  run(2s);
+  ASSERT_EQ(approve_all(), 1);
+  ASSERT_THAT(run(2s), ElementsAre("prune x"));
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
 TEST_F(Rollbacks, AStandbyThatMadeTheSameDeletionHasMissedNothing) {
   drop(on_b, "x");
   planner->objects().remove_desired(on_a, entry("x").key, "", Cause::missing);
@@ -284,7 +325,24 @@ TEST_F(Rollbacks, AStandbyThatMadeTheSameDeletionHasMissedNothing) {
   EXPECT_THAT(promote_b(), ElementsAre("write x"));
 }
 
-TEST_F(Rollbacks, WhatAHubDoesOnceItIsLeftMakesNothingOlder) {
+TEST_F(Rollbacks, WhatAHubReplacesAsItConcedesIsOlder) {
+  planner->objects().believe_deletions(false);
+  for (const char* value : {"v1", "v2"}) edit(on_a, "x", value);
+  planner->objects().believe_deletions(true);
+  run();
+  edit(on_b, "x", "v1");
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, AListThatShowsWhatTheWorkerHasLeavesNoGap) {
+  restart(0);
+  put(on_a, "x", "v0");
+  change("x", "v1");
+  copy("x", "other");
+  EXPECT_THAT(promote_b(), ElementsAre("write x"));
+}
+
+TEST_F(Rollbacks, WhatAHubDeletesOnceItIsLeftIsNotOlder) {
   planner->objects().believe_deletions(false);
   drop(on_a, "x");
   copy("x", "v1");
@@ -321,6 +379,51 @@ TEST_F(Rollbacks, OlderContentWithANoteIsStillOlder) {
   EXPECT_THAT(run(), ElementsAre("write x"));
 }
 
+TEST_F(Rollbacks, EvenIfNoHubHasHadItSinceARestart) {
+  restart(0);
+  put(on_a, "x", "v1");
+  put(on_b, "x", "v1");
+  run();
+  put(on_b, with_note("x", "v0"), true);
+  put(on_a, "x", "v2");
+  run();
+  EXPECT_THAT(promote_b(), IsEmpty());
+}
+
+TEST_F(Rollbacks, OrIfTheHubsDifferedInTheNoteWhenOneWasEdited) {
+  put(on_b, with_note("x", "v0"), true);
+  planner->set_activity(Activity::stopped, now);
+  planner->follow(1, "b", "w", now);
+  edit(on_b, "x", "v1");
+  planner->set_activity(Activity::following, now);
+  EXPECT_THAT(run(), ElementsAre("write x"));
+  EXPECT_THAT(promote_a(), IsEmpty());
+}
+
+TEST_F(Rollbacks, ASourceThatMovesBehindALateWatchHasNotCaughtUpOnADeletion) {
+  delete_on_a("x");
+  promote_b();
+  proving_rules.clear();
+  drop(on_b, "x");
+  run(11s);
+  edit(on_a, "x", "v0");
+  run();
+  edit({1, 1}, "x", "v0");
+  proving_rules = {0, 1};
+  EXPECT_THAT(run(2s), IsEmpty());
+  EXPECT_EQ(count(State::held, 1), 1);
+}
+
+TEST_F(Rollbacks, WhatATimerLetsGoCountsForTheBrake) {
+  start_with(10s);
+  for (int number = 0; number < 10; ++number) change("recent-" + std::to_string(number), "1");
+  for (int number = 0; number < 5; ++number) both(std::to_string(number), "1");
+  promote_b();
+  ASSERT_THAT(run(11s), testing::SizeIs(10));
+  drop(on_b, "0");
+  EXPECT_THAT(run(2s), IsEmpty());
+}
+
 TEST_F(Rollbacks, ContentThatASwitchReplacedIsNotOlder) {
   copy("x", "other");
   EXPECT_THAT(promote_b(), ElementsAre("write x"));
@@ -347,6 +450,15 @@ TEST_F(Rollbacks, UnlessTheOldHubHadReplacedItToo) {
   put(on_a, "x", "v0");
   planner->restored(0, now);
   EXPECT_THAT(promote_a(), IsEmpty());
+}
+
+TEST_F(Rollbacks, WhichHoldsWithANoteToo) {
+  edit(on_a, "x", "v1");
+  drop(on_b, "x");
+  promote_b();
+  EXPECT_THAT(promote_a(), ElementsAre("write x"));
+  put(on_b, with_note("x", "v0"), true);
+  EXPECT_THAT(promote_b(), IsEmpty());
 }
 
 TEST_F(Rollbacks, AFixOverAHeldObjectOutlastsAFailBack) {

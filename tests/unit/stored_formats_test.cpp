@@ -166,9 +166,12 @@ TEST(StoredMarks, AreThoseOfVersion1) {
   const apply::DesiredObject desired(rules::own(rules::Side::worker, object, ""), 0, {"config"});
   const Json metadata = apply::marked(object, desired, "config", {"hubtether"})["metadata"];
   EXPECT_EQ(metadata["labels"], R"({"hubtether.io/agent": "hubtether"})"_json);
-  EXPECT_EQ(metadata["annotations"], R"({"hubtether.io/digest": "e52887f68b9eaa47be3d58c6c49985ab",
+  EXPECT_EQ(metadata["annotations"], R"({"hubtether.io/digest": "e52887f68b9eaa47be3d58c6c49985ab,yVPVKMYE",
                                          "hubtether.io/object": "ConfigMap apps/x",
                                          "hubtether.io/rule": "config"})"_json);
+  Json released = {{"apiVersion", "v1"}, {"kind", "ConfigMap"}, {"metadata", metadata}};
+  released["metadata"]["annotations"]["hubtether.io/digest"] = "e52887f68b9eaa47be3d58c6c49985ab";
+  EXPECT_EQ(apply::summarise(rules::Side::worker, released, {"hubtether"}).applied, desired.digest);
   EXPECT_EQ(holds::object_id("abc"), 0xba7816bf8f01cfeaU);
   const apply::ContentId content = desired.content.id;
   EXPECT_EQ(std::string(content.begin(), content.end()), "5SiH9oue");

@@ -1,6 +1,7 @@
 // The contents that one object has had, oldest first, each as a short id. Its text is stored on objects. Pure.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <string>
@@ -20,6 +21,10 @@ ContentId content_id(const Digest& digest);
 struct Content {
   ContentId id{};
   ContentId essence{};  // of the same without labels and annotations
+
+  bool is_like(const Content& other) const {
+    return id == other.id || (essence != no_content && essence == other.essence);
+  }
 };
 
 class Lineage {
@@ -32,7 +37,7 @@ class Lineage {
 
   bool empty() const { return ids_.empty(); }
   std::size_t size() const { return ids_.size(); }
-  bool contains(const ContentId& id) const;
+  bool contains(const ContentId& id) const { return std::ranges::find(ids_, id) != ids_.end(); }
   const std::vector<ContentId>& ids() const { return ids_; }
 
   void append(const ContentId& id);  // even if it is there already

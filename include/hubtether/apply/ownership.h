@@ -58,8 +58,9 @@ struct LiveObject {
   };
 
   std::string uid, version;
-  std::string rule;  // as marked; may be empty
-  Digest applied;    // as marked; none unless every mark is intact
+  std::string rule;     // as marked; may be empty
+  Digest applied;       // as marked; none unless every mark is intact
+  ContentId essence{};  // as marked; older agents left none
   bool owned = false, keep = false, terminating = false;
   bool shared = false;            // another manager also holds one of our fields, and would keep it when we drop it
   bool restored = false;          // not owned, but its marks name this agent and this very object, as from a backup
@@ -71,9 +72,6 @@ struct LiveObject {
 };
 
 LiveObject summarise(Side side, const Json& object, const Owner& owner, const LiveObject* wanted_as = nullptr);
-
-// The value of the mark `digest`. A keyed one names its key.
-std::string digest_mark(const Digest& digest, bool is_keyed, const Owner& owner);
 
 // The object with the marks of ownership.
 Json marked(Json object, const DesiredObject& desired, const std::string& rule_name, const Owner& owner,

@@ -18,7 +18,8 @@ class Refusal {
   // The fields that failed validation, as the server spells them.
   std::vector<std::string> fields() const;
   bool names_duplicate() const;
-  bool says_immutable() const;  // many refusals of that kind use other words
+  // many refusals of that kind use other words
+  bool says_immutable() const { return text_at(status_, "message").find("immutable") != std::string::npos; }
 
   // Drops the nulls that were refused. False if there were none.
   bool drop_nulls(Json& body) const;

@@ -82,7 +82,7 @@ struct Config {
   bool operator==(const Config&) const = default;
   Result<std::size_t> find_hub(const std::string& name) const;
   Result<kube::Access> worker_access() const;  // by the config, else the pod's, else by $KUBECONFIG
-  bool renews_a_hub_token() const;
+  bool renews_a_hub_token() const { return std::ranges::any_of(hubs, &Hub::renew); }
   election::Settings election_settings() const;
   std::vector<rules::Rule> build_rules() const;  // the sync rules, then `publish` if it has Secrets
 };

@@ -1,12 +1,13 @@
 // Reads the key for the hashes of Secrets, makes one if there is none, and stores it again if it is deleted.
 #pragma once
 
-#include "hubtether/kube/watcher.h"
+#include "hubtether/kube/cache.h"
+#include "hubtether/state/tokens.h"
 
 namespace hubtether::daemon {
 
 // Must outlive the tasks of `parent`.
-class KeyKeeper final : kube::WatchHandler {
+class KeyKeeper final : kube::Cache<std::string> {
  public:
   // `changed` is called if the stored key comes to be another than the one that load() gave.
   KeyKeeper(kube::Client& worker, std::string ns, std::function<void()> changed, Scope& parent);
@@ -19,19 +20,16 @@ class KeyKeeper final : kube::WatchHandler {
  private:
   Task<Result<std::string>> read_or_store(std::string key, Stop stop);
   Task<> keep_stored();
-  void note(const Json& secret);
 
-  void list_started(const kube::Resource& /*resource*/) override { listed_ = Json(); }
-  void listed(Json object) override { listed_ = std::move(object); }
-  void list_finished(const std::string& /*version*/) override { note(listed_); }
-  void changed(Json object, bool deleted) override { note(deleted ? Json() : object); }
+  std::string convert(const Json& secret) override { return state::hash_key_in(secret); }
+  void updated() override { synced(); }
+  void synced() override;
 
   kube::Client& worker_;
   std::string ns_;
   std::function<void()> changed_;
   Scope scope_;
   std::string key_, error_;
-  Json listed_;
   bool is_in_doubt_ = false;
   Signal doubted_;
 };

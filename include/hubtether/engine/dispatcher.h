@@ -23,7 +23,7 @@ class Dispatcher {
   void start_jobs();
   void gate_moved() { gate_moved_.notify(); }
   void leave_hub() { hub_writes_.emplace(scope_); }  // calls off the writes to it, as it may well be hanging
-  bool idle() const;
+  bool idle() const { return std::ranges::all_of(throttles_, &plan::Throttle::idle); }
   WriteLog& log() { return log_; }
 
  private:

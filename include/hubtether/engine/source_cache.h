@@ -15,9 +15,9 @@ using Gap = table::SourceTracker::Gap;
 using Topic = std::uint64_t;
 Topic topic_of(rules::Selection::By by, const std::string& value = "");
 
-// It may skip versions of a hub's object, but not its last before a deletion, nor one that changes one of the spec's
-// milestones or has the annotation keep: these can say that objects are to be kept. Such a version is shown until it
-// has been rendered, and the later ones wait.
+// It may skip versions of a hub's object, but not its last before a deletion, nor one that sets or changes one of the
+// spec's milestones or has the annotation keep: these can say that objects are to be kept, or that content is older.
+// Such a version is shown until it has been rendered, and the later ones wait.
 class SourceCache final : kube::Informer::Subscriber {
  public:
   class Listener {

@@ -42,7 +42,8 @@ class Evidence {
   Evidence(const table::ObjectTable& objects, std::size_t hubs, Tombstones tombstones);
 
   bool is_older(const Entry& entry, const DesiredObject& desired) const;
-  bool has_had_before(const Entry& entry) const;  // the content that the worker has now
+  // The content that the worker has now.
+  bool has_had_before(const Entry& entry) const { return contains(entry, entry.second.history.content.id); }
   // What goes on the object along with `desired`. `replaced` becomes older by that.
   Lineage lineage_for(const Entry& entry, const DesiredObject& desired, const Content& replaced) const;
 
@@ -50,7 +51,9 @@ class Evidence {
   void add_older(const Entry& entry, Lineage lineage);
   // Brings the tombstone in line, and erases it if the object's marks say as much. True if it has changed.
   bool settle(const Entry& entry, const ContentId& current, bool has_gap);
-  void erase(const Entry& entry);
+  // The worker has been given this essence, which is therefore no longer older.
+  void note_return_of(const Entry& entry, const ContentId& essence);
+  void erase(const Entry& entry) { changed_ |= !tombstones_.empty() && tombstones_.erase(key_id(entry)) > 0; }
   // Undoes the keying of format 1's hashes, for the contents that the hubs and the worker have.
   void recognise(const Entry& entry);
   void keep_within_bound();

@@ -32,6 +32,11 @@ inline constexpr std::string_view leftover_reason = "leftover";
 inline constexpr std::string_view being_carried_out = "it is being carried out";  // `why`, if nothing is in the way
 
 // Why `disown` cannot end this hold of a rollback; empty if it can.
-std::string why_not_disowned(const Entry& entry, const DesiredObject& desired);
+inline std::string why_not_disowned(const Entry& entry, const DesiredObject& desired) {
+  if (!entry.first.subresource.empty()) return "only a change to it is held, and the object itself stays as it is";
+  if (!entry.second.live) return "it does not exist here; delete its source on the hub";
+  if (desired.adopt) return "its rule would adopt it again; delete its source on the hub first";
+  return "";
+}
 
 }  // namespace hubtether::holds

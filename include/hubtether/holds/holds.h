@@ -86,15 +86,16 @@ class Holds {
 
   void hold(ObjectId id, Hold::Reason reason, MonoTime now);
   void decide(ObjectId id, Hold::Reason decision) { set(id, decision); }
-  void lapse(ObjectId id, std::string name);  // rollback.hold has passed, which counts as an approval
+  void lapsed(std::string name) { lapsed_.push_back(std::move(name)); }  // rollback.hold has ended a hold
 
   // Brings the hold's timer up to now, and starts or stops it. Returns the time until it should be counted again, which
   // is zero once it has run out; nothing if the hold has no timer.
   std::optional<Duration> count(ObjectId id, bool running, MonoTime now);
   void stop_timers(MonoTime now);
 
-  void cancel(ObjectId id);  // a source wants the object again
-  void forget(ObjectId id);  // the object has gone
+  void forget(ObjectId id) { changes_.progressed |= ledger_.holds.erase(id) > 0; }  // the object has gone
+  // A source wants the object again.
+  void cancel(ObjectId id);
   // After a pass that saw every object. `ids` is sorted.
   void keep_only(const std::vector<ObjectId>& ids);
 

@@ -55,6 +55,7 @@ class RollbackGuard {
   bool is_watched_over(const Entry& entry) const;
   bool is_held_back(const Entry& entry) const;
   bool is_current(const Entry& entry, Sequence since) const;
+  bool prove(const Entry& entry, Sequence since);
   bool is_comparable(const Entry& entry) const;
   void note_worker(Entry& entry);
   void note_new_content(Entry& entry, const Content& content);

@@ -84,7 +84,8 @@ class Informer final : WatchHandler {
   HighWater listed_high_water_;
 
   Fingerprint fingerprint_;
-  std::string version_;  // of the latest list, event or bookmark
+  std::string version_;         // of the latest list, event or bookmark
+  std::string proven_version_;  // of the latest proof
   Signal moved_;
   Sequence requested_ = 0, proven_ = 0;
   Sequence listing_for_ = 0;  // what the watcher's own list will prove

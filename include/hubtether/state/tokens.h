@@ -7,10 +7,9 @@
 
 namespace hubtether::state {
 
-using marks::token_secret;
-
 using HubTokens = std::map<std::string, kube::Renewal>;  // by the hub's name when it was stored
 
+Task<Result<Json>> load_secret(kube::Client& worker, std::string ns, Stop stop);  // null if there is none
 HubTokens tokens_in(const Json& secret);
 // A hub is known by its endpoint, and by its name only if its endpoint has changed.
 std::optional<kube::Renewal> token_for(const HubTokens& tokens, const std::string& hub, const std::string& endpoint);
@@ -20,7 +19,6 @@ Task<Result<Json>> store_hub_token(kube::Client& worker, std::string ns, std::st
 
 // The same Secret has the key for the hashes of Secrets. Each of these gives it, or nothing if there is none.
 std::string hash_key_in(const Json& secret);
-Task<Result<std::string>> load_hash_key(kube::Client& worker, std::string ns, Stop stop);
 Task<Result<std::string>> store_hash_key(kube::Client& worker, std::string ns, std::string key, Stop stop);
 std::string new_hash_key();
 

@@ -14,12 +14,13 @@ using HubSet = std::bitset<32>;  // by index; the config allows no more hubs
 struct Departure {
   std::size_t hub;
   apply::Content content;
-  bool watched;  // and not learnt from a list
+  bool watched;  // and not learnt from a list, or outranked by another source
 };
 
 struct History {
   std::unique_ptr<std::vector<Departure>> departures;  // since the guard last looked, oldest first
-  bool from_list = true;  // the followed hub's latest change was learnt from a list, so some may have been missed
+  // What a list last showed the followed hub to want. If the worker has something else, changes may have been missed.
+  std::optional<apply::ContentId> listed = apply::no_content;
 
   // The rest is the guard's own.
   bool is_loaded = false;

@@ -20,9 +20,9 @@ class SourceTracker {
       : objects_(objects), origin_(origin), rule_(rule) {}
 
   // `sources` are all that the part has. What they no longer want stays in the table until withdraw().
-  void update(PartId part, rules::SourceResults sources, Gaps gaps);
+  void update(PartId part, rules::SourceResults sources, Gaps gaps) { replace(part, std::move(sources), false, gaps); }
   // The part's sources are unknown, so what they wanted last stays as it is. `failures` say why, if no other part does.
-  void pause(PartId part, rules::SourceResults failures, Gaps gaps);
+  void pause(PartId part, rules::SourceResults failures, Gaps gaps) { replace(part, std::move(failures), true, gaps); }
   // Call after the updates that belong together, so that an object which moves between them is never without a source.
   void withdraw();
   void forget_deletions();  // what waits for withdraw() is merely missing

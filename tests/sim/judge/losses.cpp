@@ -37,7 +37,10 @@ void LossCheck::follow(const Term& term) {
   const auto claim = own_claim(term.hub, term.record);
   if (claim && claim_ && claim != claim_) {
     const Version* first = term.record;
-    while (own_claim(term.hub, first->previous) == claim) first = first->previous;
+    for (const Version* each = first; each != nullptr && each->born == first->born; each = each->previous) {
+      if (own_claim(term.hub, each).value_or(*claim) != claim) break;  // it may vanish for a while
+      if (own_claim(term.hub, each)) first = each;
+    }
     start_afresh(first->serial, false);
   }
   if (claim) claim_ = claim;

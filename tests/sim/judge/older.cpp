@@ -54,10 +54,14 @@ void Older::add(Key key, const Content& content, Kept kept) {
 
 std::vector<Content> Older::due_with(Key key, const std::optional<Content>& next) const {
   std::vector<Content> due;
-  for (const Evidence& evidence : objects_.at(key).evidence) {
+  const std::vector<Evidence>& all = objects_.at(key).evidence;
+  for (const Evidence& evidence : all) {
     if (evidence.kept != Kept::in_memory) continue;
     if (evidence.content == next) break;
-    due.push_back(evidence.content);
+    const auto carries_it = [&](const Evidence& other) {
+      return other.kept == Kept::with_object && other.content == evidence.content && other.exact == evidence.exact;
+    };
+    if (std::ranges::none_of(all, carries_it)) due.push_back(evidence.content);
   }
   return due;
 }
@@ -98,6 +102,10 @@ void Older::forget_heard_since(MonoTime when) {
       return evidence.kept == Kept::in_memory && evidence.heard_at >= when;
     });
   }
+}
+
+void Older::spread_distrust() {
+  for (Object& object : objects_) object.distrusted.fill(std::ranges::count(object.distrusted, true) > 0);
 }
 
 void Older::trust(HubId hub, Key key) {

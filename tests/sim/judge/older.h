@@ -49,6 +49,7 @@ class Older {
   // Of all that the hub has, until `trust` is called.
   void distrust(HubId hub, Key key) { objects_.at(key).distrusted.at(hub) = true; }
   void trust(HubId hub, Key key);
+  void spread_distrust();  // the state names no hub, so after a restart it may be any
 
  private:
   struct Evidence {

@@ -1,6 +1,15 @@
 #include "judge/witness.h"
 
 namespace hubtether::sim {
+namespace {
+
+bool has_left(HubId hub, const Version* version) {
+  if (version == nullptr || !version->exists) return true;
+  const Record record = Record::from_json(version->object);
+  return record.complete() || (record.claim && !record.names(hub));
+}
+
+}  // namespace
 
 Witness::Witness(Judge& judge, const Caches& caches, bool state_was_there)
     : judge_(judge),
@@ -69,7 +78,9 @@ bool Witness::is_newly_restored(HubId hub) const {
 void Witness::doubt_if_restored(HubId hub) {
   if (!is_newly_restored(hub)) return;
   wrong_holds_.doubt_standby(hub);
-  if (followed_.value_or(hub) == hub) wrong_holds_.doubt_followed();
+  if (followed_.value_or(hub) != hub) return;
+  wrong_holds_.doubt_followed();
+  for (const HubId other : world_.setup.hubs) wrong_holds_.doubt_standby(other);
 }
 
 void Witness::listed(HubId hub, const Answer& page) {
@@ -111,6 +122,11 @@ void Witness::note_wanted(Key key, bool watched) {
   if (before == wanted) return;
   object.listed = watched ? 0 : world_.timeline.serial();
   if (!before || (!is_plain && !offers.empty())) return;
+  // An Upsert set deletes nothing, and a hub that the worker has left only clears up.
+  if (!wanted && (before->keep || has_left(*followed_, records_.at(*followed_)) ||
+                  has_left(*followed_, world_.store(*followed_).latest(record_address())))) {
+    return;
+  }
 
   // Neither a change from before the switch that arrives late, nor a restore, is the followed hub's doing.
   const auto periods = history_.periods(*followed_, key);
@@ -165,7 +181,7 @@ void Witness::at_rest(HubId hub) {
   judge_.seen_at_rest() = seen_;
   follow();
   if (hub == followed_) return wrong_holds_.followed_at_rest(hub, status_.held_rollbacks);
-  wrong_holds_.standby_at_rest(hub);
+  wrong_holds_.standby_at_rest(hub, *followed_);
 
   // "A standby had it in place of a change to the worker's object that the agent learnt of only from a list."
   for (Key key = 0; key < objects_.size(); ++key) {

@@ -35,11 +35,12 @@ void WrongHoldCheck::check(HubId hub, Key key) const {
   world_.outcome.count(Event::hold_checked);
 }
 
-void WrongHoldCheck::standby_at_rest(HubId hub) {
+void WrongHoldCheck::standby_at_rest(HubId hub, HubId followed) {
   standby_rested_.at(hub) = world_.timeline.serial();
   for (Key key = 0; key < objects_.size(); ++key) {
     if (!wants_what_worker_has(hub, key)) continue;
-    older_.trust(hub, key);
+    // Or it may stand before the changes that a list hid, and not after them.
+    if (older_.on_worker(key) && wants_what_worker_has(followed, key)) older_.trust(hub, key);
     if (!objects_[key].caught_up) continue;  // "Only while the followed hub has caught up too."
     const std::optional<Content>& content = older_.on_worker(key);
     const auto has_it = [&](const Stint& stint) { return stint.content && stint.content->number == content->number; };
@@ -51,7 +52,13 @@ void WrongHoldCheck::standby_at_rest(HubId hub) {
 
 void WrongHoldCheck::switched(std::optional<HubId> to) {
   current_since_.reset();
-  for (Object& object : objects_) object = {.caught_up = to && object.level_standbys.at(*to)};
+  for (Key key = 0; key < objects_.size(); ++key) {
+    // A hub that "has not had the source since the switch" is held, whatever it did as a standby.
+    const auto lacks_it = [](const Period& period) { return period.wants.empty(); };
+    objects_[key] = {
+        .caught_up = to && objects_[key].level_standbys.at(*to) && older_.is_intact(key) &&
+                     std::ranges::none_of(history_.periods(*to, key, standby_rested_.at(*to).value_or(0)), lacks_it)};
+  }
   for (const HubId hub : world_.setup.hubs) {
     if (hub != to) standby_rested_.at(hub).reset();
   }
@@ -70,6 +77,7 @@ void WrongHoldCheck::doubt_standby(HubId hub) {
 void WrongHoldCheck::restarted() {
   for (Object& object : objects_) object.caught_up = object.stored;
   for (const HubId hub : world_.setup.hubs) doubt_standby(hub);
+  older_.spread_distrust();
 }
 
 WrongHoldCheck::Replacement WrongHoldCheck::writing(HubId hub, Key key, const std::optional<Content>& next) {

@@ -13,7 +13,7 @@ class WrongHoldCheck {
 
   // The agent has known the worker and this hub as they are for a while, and has stored all that it knows.
   void followed_at_rest(HubId hub, const std::set<Key>& held);
-  void standby_at_rest(HubId hub);
+  void standby_at_rest(HubId hub, HubId followed);
   MonoTime checked_at() const { return checked_at_; }
 
   // The agent may take these for a fresh start.
