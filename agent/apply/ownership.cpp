@@ -70,7 +70,6 @@ bool has_ttl(const rules::Desired& desired) {
          !at(reparse(desired.body), "spec", "ttlSecondsAfterFinished").is_null();
 }
 
-// A keyed one names its key.
 std::string digest_mark(const Digest& digest, bool is_keyed, const Owner& owner) {
   return is_keyed ? digest.hex() + ":" + owner.key.id() : digest.hex();
 }

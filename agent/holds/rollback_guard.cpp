@@ -66,6 +66,7 @@ void RollbackGuard::start_afresh(Occasion occasion) {
     history.sent.reset();
     objects_.mark_dirty(entry);
     if (occasion != Occasion::switched) continue;
+    history.listed.reset();
     history.was_left = false;
     history.was_compared = is_held_back(entry);
   }
@@ -297,8 +298,8 @@ void RollbackGuard::note_standbys(Entry& entry, const std::vector<Departure>& de
   History& history = entry.second.history;
   const Content next = content_of(objects_.wanted(entry));
   const ContentId has = history.content.id;
-  if (history.listed && objects_.believes_deletions() && has != next.id && is_current(entry, 0) &&
-      replaced_by_hub(entry).id != no_content) {
+  if (history.listed && objects_.believes_deletions() && has != next.id && is_current(entry, 0) && has != no_content &&
+      !is_held_back(entry) && !merely_differs(entry)) {
     history.behind_gap = all_of(hubs_).reset(*objects_.followed());
     history.listed.reset();
   }
@@ -353,8 +354,8 @@ bool RollbackGuard::merely_differs(const Entry& entry) const {
 Content RollbackGuard::replaced_by_hub(const Entry& entry) const {
   const bool is_approved =
       objects_.wanted(entry) != nullptr ? would_hold(entry, *objects_.followed()) : is_behind(entry);
-  const History& history = entry.second.history;
-  return (is_approved && !history.was_left) || merely_differs(entry) ? Content() : history.content;
+  if ((is_approved && !entry.second.history.was_left) || merely_differs(entry)) return {};
+  return entry.second.history.content;
 }
 
 Lineage RollbackGuard::lineage_for(const Entry& entry) const {

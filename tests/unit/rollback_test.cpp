@@ -334,6 +334,17 @@ TEST_F(Rollbacks, WhatAHubReplacesAsItConcedesIsOlder) {
   EXPECT_THAT(promote_b(), IsEmpty());
 }
 
+TEST_F(Rollbacks, WhatAListShowedAsAHubWasLeftDoesNotMakeThatHubOlder) {
+  planner->objects().believe_deletions(false);
+  put(on_a, "x", "v1");
+  planner->advance(now);
+  planner->follow(1, "b", "w", now);
+  planner->objects().believe_deletions(true);
+  drop(on_b, "x");
+  planner->advance(now);
+  EXPECT_THAT(promote_a(), ElementsAre("write x"));
+}
+
 TEST_F(Rollbacks, AListThatShowsWhatTheWorkerHasLeavesNoGap) {
   restart(0);
   put(on_a, "x", "v0");
