@@ -212,6 +212,7 @@ void RollbackGuard::note_worker(Entry& entry) {
 
 void RollbackGuard::note_new_content(Entry& entry, const Content& content) {
   History& history = entry.second.history;
+  if (history.was_left) evidence_.add_older(entry, history.content);  // the write may have left before that was known
   history.content = content;
   const Content wanted = content_of(objects_.wanted(entry));
   if (history.is_marked && wanted.is_like(content)) evidence_.note_return_of(entry, content.essence);
@@ -296,31 +297,30 @@ void RollbackGuard::note_absence(Entry& entry) {
 
 void RollbackGuard::note_standbys(Entry& entry, const std::vector<Departure>& departures) {
   History& history = entry.second.history;
-  const Content next = content_of(objects_.wanted(entry));
-  const ContentId has = history.content.id;
-  if (history.listed && objects_.believes_deletions() && has != next.id && is_current(entry, 0) && has != no_content &&
-      !is_held_back(entry) && !merely_differs(entry)) {
+  const Content next = content_of(objects_.wanted(entry)), has = history.content;
+  if (history.listed && objects_.believes_deletions() && has.id != next.id && is_current(entry, 0) &&
+      has.id != no_content && !is_held_back(entry) && !merely_differs(entry)) {
     history.behind_gap = all_of(hubs_).reset(*objects_.followed());
     history.listed.reset();
   }
   // While the followed hub is behind, a standby may come to copy it.
   const bool counts =
-      has != no_content && history.caught_up && (!evidence_.has_had_before(entry) || is_planted(Plant::replay));
+      has.id != no_content && history.caught_up && (!evidence_.has_had_before(entry) || is_planted(Plant::replay));
   for (std::size_t hub = 0; hub < hubs_; ++hub) {
     if (hub == objects_.followed()) continue;
     const DesiredObject* wanted = wanted_by(entry, hub);
     const auto left_it = [&](const Departure& left) {
-      return left.hub == hub && left.watched && left.content.id == has;
+      return left.hub == hub && left.watched && left.content.id == has.id;
     };
     const bool wants_it =
-        wanted != nullptr && wanted->content.id == has && view_.caches.of_hub(hub)[wanted->rule].state.whole();
+        wanted != nullptr && wanted->content.id == has.id && view_.caches.of_hub(hub)[wanted->rule].state.whole();
     if (counts && (wants_it || std::ranges::any_of(departures, left_it))) history.caught_up_as_standby.set(hub);
     if (!history.behind_gap[hub]) continue;
     // A standby that lacks the source may have yet to get it, unless it was seen to have it.
     const bool has_passed =
         content_of(wanted).is_like(next) && (wanted != nullptr || history.caught_up_as_standby[hub]);
     history.behind_gap[hub] = !has_passed;
-    if (!has_passed && !content_of(wanted).is_like(history.content)) evidence_.add_older(entry, content_of(wanted));
+    if (!has_passed && !content_of(wanted).is_like(has)) evidence_.add_older(entry, content_of(wanted));
   }
 }
 

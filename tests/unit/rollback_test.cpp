@@ -463,6 +463,22 @@ TEST_F(Rollbacks, UnlessTheOldHubHadReplacedItToo) {
   EXPECT_THAT(promote_a(), IsEmpty());
 }
 
+TEST_F(Rollbacks, OrTheNewHubDeletedItWhileTheWriteWasOnItsWay) {
+  edit({1, 1}, "moved", "old");
+  ASSERT_THAT(promote_b(), testing::Contains("write moved"));
+  edit(on_a, "moved", "new");
+  edit(second_rule_on_a, "moved", "old");
+  planner->follow(0, "a", "w", now);
+  std::vector<Job> jobs;
+  for (planner->advance(now); const auto job = planner->next_job();) jobs.push_back(*job);
+  drop(second_rule_on_a, "moved");
+  planner->advance(now);
+  for (const Job& job : jobs) carry_out(job);
+  ASSERT_EQ(value("moved"), "new");
+  promote_b();
+  EXPECT_EQ(value("moved"), "new");
+}
+
 TEST_F(Rollbacks, WhichHoldsWithANoteToo) {
   edit(on_a, "x", "v1");
   drop(on_b, "x");
