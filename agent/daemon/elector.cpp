@@ -13,14 +13,6 @@ election::Memory undated(election::Memory memory) {
   return memory;
 }
 
-bool has_new_claim(const election::Settings& settings, const std::string& hub, const election::Memory& before,
-                   const election::Memory& now) {
-  const auto was = before.hubs.find(hub), is = now.hubs.find(hub);
-  if (was == before.hubs.end() || is == now.hubs.end() || was->second.claim == is->second.claim) return false;
-  const auto named = is->second.claim ? election::named_by(settings, *is->second.claim) : std::nullopt;
-  return named && settings.hubs[*named].name == hub;
-}
-
 }  // namespace
 
 Elector::Elector(election::Settings settings, std::vector<election::Observation> observations, bool paused)
@@ -56,10 +48,10 @@ Elector::Effects Elector::decide(state::State& state, WallTime now) {
   apply_pause(state);
   if (decision_.memory != state.memory) {
     (undated(decision_.memory) == undated(state.memory) ? effects.redated : effects.changed) = true;
-    effects.new_claim = state.serving && has_new_claim(settings_, state.serving->hub, state.memory, decision_.memory);
     state.memory = decision_.memory;
   }
   if (!decision_.active) return effects;
+  effects.new_claim = state.serving && decision_.new_claim;
 
   if (const bool frozen = decision_.phase == election::Phase::Frozen; frozen != state.frozen_since.has_value()) {
     state.frozen_since = frozen ? std::optional(now) : std::nullopt;

@@ -31,8 +31,10 @@ class Round {
       decision_.reason = "waiting for every hub's first answer or timeout";  // rule 4
     } else {
       if (!elect_by_claim()) elect_without_claim();
+      const auto claimed_anew = where([&](Index hub) { return is_candidate(hub) && is_changed(hub); });
       remember();
       apply(pin);
+      decision_.new_claim = std::ranges::count(claimed_anew, decision_.active) > 0;
     }
     conclude();
     return std::move(decision_);

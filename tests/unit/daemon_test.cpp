@@ -68,7 +68,9 @@ TEST(Electors, UnderAPinOnlyThePinnedHubsClaimIsNew) {
   state::State state = following_east();
   Elector elector({{{"a", east}, {"b", west}}}, {naming(east, 1), naming(west, 9)});
   EXPECT_FALSE(elector.decide(state, {}).new_claim);
-  elector.observe(0, naming(east, 2));
+  election::Observation late = naming(east, 2);
+  late.started = late.finished = 1;  // so the election has yet to weigh it
+  elector.observe(0, late);
   EXPECT_TRUE(elector.decide(state, {}).new_claim);
 }
 

@@ -11,7 +11,7 @@ class Elector {
   struct Effects {
     bool changed = false;    // it must be stored before the next write
     bool redated = false;    // only the date of a claim changed, which no write depends on
-    bool new_claim = false;  // the election follows another claim than before
+    bool new_claim = false;  // on the hub in use
     std::optional<state::Switch> switched;
     std::optional<state::Pin> pin_ended;
     bool pause_ended = false;

@@ -96,6 +96,7 @@ struct Decision {
   std::vector<Judgement> hubs;
   Memory memory;             // to be stored before the decision is acted on
   bool starting = false;     // not every hub has answered or timed out yet
+  bool new_claim = false;    // the active hub names itself anew
   bool pinned = false;       // the pin is in force
   bool refuses_pin = false;  // the followed hub is reachable and frozen
   bool split_brain = false;  // several hubs name themselves
