@@ -1,5 +1,5 @@
 # A fleet file, for `hubtether fleet`: an agent's config without cluster.name and without credentials.
-# `hubtether fleet enroll WORKER --out DIR` makes each worker's config from it. See docs/fleet.md.
+# `hubtether fleet enroll WORKER --out DIR` makes each worker's config from it. See docs/install.md.
 #
 # The records share one namespace. Each worker's sources have their own, so that no worker can read another's.
 cluster:

@@ -1,5 +1,5 @@
 # One worker with two plain Kubernetes hubs: no CRD and no controller. The record is a ConfigMap, and `hubtether promote`
-# writes the claim. See docs/kubernetes.md. `hubtether fleet enroll` writes a config like this one from fleet.yaml.
+# writes the claim. See docs/install.md. `hubtether fleet enroll` writes a config like this one from fleet.yaml.
 #
 # The records share one namespace. Each worker's sources have their own, so that no worker can read another's.
 cluster:

@@ -1,5 +1,5 @@
 # Gives failover to a stock KubeSlice worker that knows only one hub. The stock worker goes on doing all the syncing.
-# Its Deployment needs one change, which docs/publish.md gives.
+# Its Deployment needs one change, which docs/kubeslice.md gives.
 
 cluster:
   namespace: kubeslice-demo # the project's namespace on the hubs

@@ -1,4 +1,4 @@
-// The status, and its JSON both ways. docs/http.md describes the fields.
+// The status, and its JSON both ways. docs/monitoring.md describes the fields.
 #include "hubtether/daemon/status.h"
 
 #include <numeric>

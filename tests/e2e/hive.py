@@ -35,7 +35,7 @@ def install_definitions(fleet):
 
 
 class Hive:
-    """One hub's Hive objects. The agent has the role that docs/hive.md lists."""
+    """One hub's Hive objects. The agent has only the rights that the rule needs."""
 
     def __init__(self, hub):
         self.hub = hub

@@ -252,7 +252,7 @@ class StockKubeSliceWorker(PublishTest):
         self.config["publish"][0]["secret"]["namespace"] = self.worker.namespace
         self.start_agent()
         self.wait_until_published(self.hub_a, "kubeslice-hub")
-        recipe = re.search(r"```sh\s+kubectl (.*?)```", (REPOSITORY / "docs/publish.md").read_text(), re.DOTALL)[1]
+        recipe = re.search(r"```sh\s+kubectl (.*?)```", (REPOSITORY / "docs/kubeslice.md").read_text(), re.DOTALL)[1]
         self.kubectl(self.worker.kubeconfig, *shlex.split(recipe.replace("kubeslice-system", self.worker.namespace)))
         patched = deployments["kubeslice-operator"]
         containers = {each["name"]: each for each in patched["spec"]["template"]["spec"]["containers"]}

@@ -19,7 +19,7 @@ _FLEET_IS_WELL = "if hubtether fleet status >&2; then echo yes; fi"
 def commands(heading: str) -> str:
     """The shell blocks between a heading and the next, as one script."""
     page = (REPOSITORY / "docs/install.md").read_text()
-    (section,) = re.findall(rf"^##+ {heading}\n(.*?)(?=^##+ )", page, re.MULTILINE | re.DOTALL)
+    (section,) = re.findall(rf"^##+ {heading}\n(.*?)(?=^##+ |\Z)", page, re.MULTILINE | re.DOTALL)
     blocks = re.findall(r"^```sh\n(.*?)^```$", section, re.MULTILINE | re.DOTALL)
     if not blocks:
         raise AssertionError(f'"{heading}" has no commands')

@@ -1,4 +1,4 @@
-// One run of the simulator: a seed or a short history goes in, and an outcome comes out. docs/simulator.md describes
+// One run of the simulator: a seed or a short history goes in, and an outcome comes out. tests/sim/README.md describes
 // the model.
 #pragma once
 

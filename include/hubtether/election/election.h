@@ -1,5 +1,5 @@
 // Which hub to follow. Pure: observations and memory in, a decision and the next memory out.
-// The rule numbers are those of docs/election.md.
+// The rule numbers are those of docs/concepts.md.
 #pragma once
 
 #include <map>

@@ -1,5 +1,5 @@
 // A hub may take an object back only after it has caught up on that object. Until then older content is held, and so
-// is the object's absence. docs/rollbacks.md has the whole rule. No clock decides anything here. Pure.
+// is the object's absence. docs/guarantees.md has the whole rule. No clock decides anything here. Pure.
 #pragma once
 
 #include <set>

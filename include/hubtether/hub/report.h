@@ -1,4 +1,4 @@
-// A worker's report, and the Lease that carries it on a hub. docs/fleet.md describes the format. Pure.
+// A worker's report, and the Lease that carries it on a hub. agent/state/README.md has the format. Pure.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// What the agent stores on the worker, in one ConfigMap. docs/state.md describes the format.
+// What the agent stores on the worker, in one ConfigMap. agent/state/README.md describes the format.
 #pragma once
 
 #include <deque>

@@ -1,5 +1,5 @@
 // Where renewed tokens are kept: the hubs' in a Secret beside the Lease, and the worker's own in a file, as the Secret
-// cannot be read without it. docs/state.md describes the format.
+// cannot be read without it. agent/state/README.md describes the format.
 #pragma once
 
 #include "hubtether/core/marks.h"

@@ -1,4 +1,4 @@
-// Which contents are older, by the four clauses of the rule in docs/rollbacks.md.
+// Which contents are older, by the four clauses of the rule in docs/guarantees.md.
 //
 // An agent cannot know all that the hubs did, so there are two answers. A content is *surely* older once an agent has
 // been told all that the rule needs, and has not lost it since. It *may be* older if that is so in truth, or if nothing

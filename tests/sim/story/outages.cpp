@@ -40,7 +40,7 @@ void cut_node(Stage& stage) {
   stage.network.cut(node.links.at(server), until, refuses);
 }
 
-// A hub can be slow enough for a read to time out. The worker cannot: see "Not modelled" in docs/simulator.md.
+// A hub can be slow enough for a read to time out. The worker cannot: see "Not modelled" in tests/sim/README.md.
 void slow_down(Stage& stage) {
   const ServerId server = likely_server(stage);
   Trouble& trouble = stage.network.trouble(server);
