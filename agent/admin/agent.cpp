@@ -25,6 +25,8 @@ Task<Result<RequestAnswer>> submit(Session& session, std::string type, Json data
        co_await runtime::sleep(100ms, {})) {
     request = co_await worker.call({.path = path, .timeout = 5s}, {});
     if (!request && request.error().fault == Fault::not_found) co_return fail("the request " + name + " was deleted");
+    if (!request && !is_outage(request.error()) && request.error().status != 429)
+      co_return fail("the request " + name + " is stored, but its answer cannot be read", request.error());
     if (!request) continue;
     auto status = parse_json(text_at(*request, "metadata", "annotations", state::request_status));
     if (!status || elements(at(*status, "conditions")).empty()) continue;

@@ -137,6 +137,13 @@ class Checkup {
     }
   }
 
+  // The step that failed last, as the election would have seen it.
+  Answer failed_answer() const {
+    const std::string& step = steps_.back().name;
+    if (steps_.back().result != Grade::failed || step == "route") return Answer::unreachable;
+    return step == "tls" ? Answer::bad_certificate : Answer::unauthorized;
+  }
+
   Task<bool> check_connection(kube::Client& client, bool renews) {
     kube::Credentials& credentials = client.credentials();
     const auto loaded = offline_ ? credentials.refresh_files() : co_await credentials.refresh(15s, {});
@@ -226,8 +233,10 @@ class Checkup {
 
   Task<> check_hub(std::size_t hub) {
     cluster_ = config_.hubs[hub].name;
-    observations_[hub].answer = Answer::unreachable;
-    if (!co_await check_connection(hubs_[hub].client(), config_.hubs[hub].renew)) co_return;
+    if (!co_await check_connection(hubs_[hub].client(), config_.hubs[hub].renew)) {
+      observations_[hub].answer = failed_answer();
+      co_return;
+    }
     co_await check_permissions(hubs_[hub], rules::Side::hub, config_.hubs[hub].renew);
     const auto reading =
         co_await hub::read_record(hubs_[hub].client(), config_.record.query(), config_.election.timeout, {});

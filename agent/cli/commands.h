@@ -15,13 +15,14 @@ struct Options {
   std::string agent_ns;             // instead of the config's worker.namespace
   std::string duration = "1h", user;
   admin::HoldSelection holds;
-  bool offline = false, all = false, for_hub = false, dry_run = false, secrets = false;
+  bool offline = false, all = false, for_hub = false, dry_run = false, secrets = false, namespaces = false;
   std::string shell;
 
   // Of the fleet commands.
   std::string worker, out, token_lifetime = "2160h", timeout = "1m";
   std::vector<std::string> contexts, workers;
-  bool yes = false, force = false;
+  std::optional<std::string> selector;
+  bool yes = false, force = false, replace = false;
 
   bool json() const { return output == "json"; }
 };
@@ -34,6 +35,12 @@ Command check, status, diff, promote, pin, unpin, pause, resume, list_holds, app
 
 using FleetCommand = Task<int>(admin::FleetSession&, const Options&);
 FleetCommand fleet_enroll, fleet_status, fleet_promote, fleet_remove;
+
+// From --workers and --selector. The error is one of usage.
+Result<admin::WorkerChoice> choice_of(const Options& options);
+
+// After a plan has been shown: nothing to go ahead, or else the exit status. It heeds --dry-run and --yes.
+std::optional<int> unless_agreed(admin::Session& session, const Options& options, const std::string& question);
 
 using PlainCommand = int(const Options&);  // it needs no config
 PlainCommand check_fleet_file;             // `check --offline`, given one

@@ -11,8 +11,10 @@ namespace {
 using fleet::Move;
 using ReportedForecast = hub::WorkerReport::Forecast;
 
+const std::string& problem_of(const Move& move) { return move.obstacle.empty() ? move.lag : move.obstacle; }
+
 Cell notes_of(const Move& move) {
-  return move.obstacle.empty() ? Cell(move.remark, Tone::warning) : Cell(move.obstacle, Tone::bad);
+  return problem_of(move).empty() ? Cell(move.remark, Tone::warning) : Cell(problem_of(move), Tone::bad);
 }
 
 void print_preflight(const std::vector<Move>& moves) {
@@ -60,7 +62,7 @@ Json moves_json(const std::vector<Move>& moves) {
                        {"wouldChange", foreseen(&ReportedForecast::changes)},
                        {"wouldRollBack", foreseen(&ReportedForecast::rollbacks)},
                        {"wouldPrune", foreseen(&ReportedForecast::prunes)},
-                       {"problem", move.obstacle.empty() ? Json() : Json(move.obstacle)},
+                       {"problem", problem_of(move).empty() ? Json() : Json(problem_of(move))},
                        {"followed", move.followed_after.has_value()},
                        {"seconds", move.followed_after ? Json(to_seconds(*move.followed_after)) : Json()}});
   }
@@ -71,18 +73,8 @@ Task<int> confirm_and_promote(admin::FleetSession& session, const Options& optio
                               std::vector<Move>& moves, Duration timeout) {
   if (!options.json()) print_preflight(moves);
   if (!passes_preflight(session, hub, moves, options.force)) co_return finding;
-  if (options.dry_run) {
-    session.tell(admin::Notice::step, "Nothing was changed. Without --dry-run, this would go ahead");
-    co_return fine;
-  }
-  if (!options.yes) {
-    const auto agreed = ask(fmt::format("Promote {} for {}?", options.hub, counted(moves.size(), "worker")));
-    if (agreed != true) {
-      session.error(agreed ? "nothing was changed" : "no answer, so nothing was changed; give --yes in a script");
-      co_return agreed ? finding : misuse;
-    }
-    for (admin::Cluster& each : session.hubs) each.client().reset();  // a connection may have died meanwhile
-  }
+  const std::string question = fmt::format("Promote {} for {}?", options.hub, counted(moves.size(), "worker"));
+  if (const auto status = unless_agreed(session, options, question)) co_return *status;
   co_await promote_fleet(session, hub, moves, timeout);
   if (!options.json()) print_outcome(moves, options.hub);
   co_return fine;
@@ -95,13 +87,9 @@ Task<int> fleet_promote(admin::FleetSession& session, const Options& options) {
   if (!hub) co_return complain(misuse, hub.error().message);
   const auto timeout = parse_duration(options.timeout);
   if (!timeout) co_return complain(misuse, "--timeout: expected a duration such as 30s or 5m");
-  std::set<std::string> wanted;
-  for (const std::string& list : options.workers) {
-    for (const std::string_view name : split(list, ',')) wanted.emplace(trim(name));
-  }
-  // A script's empty variable must not move the whole fleet.
-  if (wanted.contains("")) co_return complain(misuse, "--workers: expected names, such as worker-1,worker-2");
-  std::vector<Move> moves = co_await plan_promotion(session, *hub, std::move(wanted));
+  const auto choice = choice_of(options);
+  if (!choice) co_return complain(misuse, choice.error().message);
+  std::vector<Move> moves = co_await plan_promotion(session, *hub, *choice);
   int status = finding;
   if (!moves.empty()) status = co_await confirm_and_promote(session, options, *hub, moves, *timeout);
   const Json result = {{"hub", options.hub},

@@ -1,7 +1,8 @@
-// `fleet status`: a row for each worker, from its newest report on any hub.
+// `fleet status`: a row for each worker, or one worker in full, from its newest report on any hub.
 #include <fmt/core.h>
 
 #include "commands.h"
+#include "hubtether/fleet/verdicts.h"
 #include "output.h"
 
 namespace hubtether::cli {
@@ -38,7 +39,8 @@ std::vector<Cell> row_cells(const WorkerRow& row, WallTime now) {
   std::vector<std::string> remarks = row.problems;
   remarks.insert(remarks.end(), row.notes.begin(), row.notes.end());
   const Cell remark{join(remarks, "; "), row.problems.empty() ? Tone::warning : Tone::bad};
-  if (!row.member->latest) return {*row.name, {"Silent", Tone::bad}, "-", "-", "-", "-", "-", "-", "-", "-", remark};
+  if (!row.member->latest)
+    return {*row.name, {"Silent", Tone::bad}, "-", "-", "-", "-", "-", "-", "-", "-", "-", remark};
 
   const hub::WorkerReport& report = row.member->latest->report;
   std::vector<std::string> standbys = row.followable;
@@ -50,6 +52,7 @@ std::vector<Cell> row_cells(const WorkerRow& row, WallTime now) {
           std::to_string(report.objects),
           count_cell(report.failed, Tone::bad),
           count_cell(report.held, Tone::warning),
+          count_cell(report.unhealthy, Tone::warning),
           report.credential_expires ? roughly(*report.credential_expires - now) : "-",
           report.version,
           roughly(now - row.member->latest->stored),
@@ -58,8 +61,8 @@ std::vector<Cell> row_cells(const WorkerRow& row, WallTime now) {
 
 void print_rows(const std::vector<WorkerRow>& rows, const admin::FleetSession& session) {
   const WallTime now = session.now();
-  Table table{
-      {"WORKER", "PHASE", "ACTIVE", "READY FOR", "OBJECTS", "FAILED", "HELD", "EXPIRES", "VERSION", "SEEN", "NOTES"}};
+  Table table{{"WORKER", "PHASE", "ACTIVE", "READY FOR", "OBJECTS", "FAILED", "HELD", "UNHEALTHY", "EXPIRES", "VERSION",
+               "SEEN", "NOTES"}};
   std::map<std::string, std::size_t> by_hub;
   std::size_t troubled = 0;
   for (const WorkerRow& row : rows) {
@@ -75,24 +78,76 @@ void print_rows(const std::vector<WorkerRow>& rows, const admin::FleetSession& s
   print_line(summary + (troubled > 0 ? fmt::format("; {} with a problem", troubled) : ""));
 }
 
+void print_reported_hubs(const WorkerRow& row, const hub::WorkerReport& report) {
+  Table table{{"HUB", "VERDICT", "READY", "WOULD CHANGE", "OLDER", "LACKS", "DETAIL"}};
+  for (const hub::WorkerReport::Hub& hub : report.hubs) {
+    using Forecast = hub::WorkerReport::Forecast;
+    const auto foreseen = [&](auto count, Tone if_any) {
+      return hub.forecast ? count_cell(*hub.forecast.*count, if_any) : Cell("-");
+    };
+    const bool is_ready = std::ranges::count(row.followable, hub.settings.name) > 0;
+    table.push_back({hub.settings.name, hub.verdict, is_ready ? Cell("yes", Tone::good) : Cell("no", Tone::bad),
+                     foreseen(&Forecast::changes, Tone::plain), foreseen(&Forecast::rollbacks, Tone::warning),
+                     foreseen(&Forecast::lacks, Tone::warning), hub.detail});
+  }
+  print_section(table);
+}
+
+void print_reasons(const std::vector<hub::WorkerReport::Reason>& reasons) {
+  Table table{{"RULE", "OBJECT", "STATE", "WHY"}};
+  for (const auto& [rule, object, state, message] : reasons)
+    table.push_back({rule, object.empty() ? "(all)" : object, state, message});
+  print_section(table);
+}
+
+void print_worker(const WorkerRow& row, WallTime now) {
+  const auto& latest = row.member->latest;
+  Table summary{{"Worker:", *row.name},
+                {"Phase:", row.silent ? Cell{"Silent", Tone::bad}
+                                      : Cell{latest->report.phase, tone_of_phase(latest->report.phase)}}};
+  if (latest) {
+    const hub::WorkerReport& report = latest->report;
+    summary.push_back({"Active:", report.active.empty() ? "none" : report.active});
+    summary.push_back({"Reason:", report.reason});
+    summary.push_back({"Objects:", fmt::format("{}: {} pending, {} failed, {} held, {} unhealthy", report.objects,
+                                               report.pending, report.failed, report.held, report.unhealthy)});
+    if (const auto& expiry = report.credential_expires)
+      summary.push_back({"Expires:", fmt::format("{}, in {}", format_time(*expiry), roughly(*expiry - now))});
+    summary.push_back({"Version:", report.version});
+    summary.push_back(
+        {"Reported:", fmt::format("{}, {} ago", format_time(latest->stored), roughly(now - latest->stored))});
+  }
+  for (const std::string& problem : row.problems) summary.push_back({"Problem:", {problem, Tone::bad}});
+  for (const std::string& note : row.notes) summary.push_back({"Note:", {note, Tone::warning}});
+  print_table(summary);
+  if (!latest) return;
+  print_reported_hubs(row, latest->report);
+  if (latest->report.reasons) print_reasons(*latest->report.reasons);
+}
+
 }  // namespace
 
 Task<int> fleet_status(admin::FleetSession& session, const Options& options) {
-  const bool was_read = co_await session.read_hubs(admin::FleetSession::Reading::reports);
+  auto choice = choice_of(options);
+  if (!choice) co_return complain(misuse, choice.error().message);
+  if (!options.worker.empty()) choice->names = {options.worker};
+  const auto chosen = co_await session.choose_workers(*choice, admin::FleetSession::Reading::reports);
+  const std::vector<std::string> names = chosen.value_or(std::vector<std::string>());
   std::vector<WorkerRow> rows;
-  bool ok = was_read && session.errors.empty();
-  for (const auto& [name, member] : session.roster.members()) {
+  bool ok = session.errors.empty();
+  for (const std::string& name : names) {
+    const fleet::Member& member = session.roster.member(name);
     rows.push_back({&name, &member, !member.why_silent().empty(), problems_of(member, session.file), notes_on(member),
                     followable_by(member, session.file)});
     ok = ok && rows.back().problems.empty();
   }
-  if (was_read && rows.empty()) session.warn("the fleet has no workers yet; see `hubtether fleet enroll --help`");
+  if (chosen && rows.empty()) session.warn("the fleet has no workers yet; see `hubtether fleet enroll --help`");
   if (options.json()) {
     // One row at a time: the tree of a large fleet would take more memory than all the rest.
     const Json rest = {{"ok", ok}, {"warnings", session.warnings}, {"errors", session.errors}};
     print_json_with_list(rest, "workers", rows.size(), [&](std::size_t index) { return row_json(rows[index]); });
   } else if (!rows.empty()) {
-    print_rows(rows, session);
+    options.worker.empty() ? print_rows(rows, session) : print_worker(rows.front(), session.now());
   }
   co_return ok ? fine : finding;
 }

@@ -45,6 +45,12 @@ void print_table(const Table& rows) {
   }
 }
 
+void print_section(const Table& table) {
+  if (table.size() <= 1) return;
+  print_line();
+  print_table(table);
+}
+
 void print_json(const Json& value) { std::puts(as_ascii(value, 2).c_str()); }
 
 void print_json_with_list(const Json& object, const char* key, std::size_t count,

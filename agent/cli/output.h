@@ -23,6 +23,7 @@ using Table = std::vector<std::vector<Cell>>;
 
 void print_line(const std::string& line = "");
 void print_table(const Table& rows);
+void print_section(const Table& table);  // after an empty line, unless it has only its headings
 void print_json(const Json& value);
 // Prints `object` with one more member, a list whose items are made one at a time.
 void print_json_with_list(const Json& object, const char* key, std::size_t count,

@@ -105,16 +105,19 @@ class Parser {
     add_value(enrolling, "--out", "DIR", options.out, "The folder for its config and credentials")->required();
     add_value(enrolling, "--token-lifetime", "DURATION", options.token_lifetime,
               "Of its tokens, which renew themselves (default 2160h)");
-    add_fleet_command(fleet, "status", fleet_status, "Show each worker's newest report on any hub",
-                      "hubtether fleet status\n  hubtether fleet status -o json");
+    CLI::App* showing =
+        with_choice(add_fleet_command(fleet, "status", fleet_status, "Show each worker's newest report on any hub",
+                                      "hubtether fleet status\n  hubtether fleet status worker-1\n  hubtether fleet "
+                                      "status --selector ring=canary -o json"));
+    showing->add_option("WORKER", options.worker, "Show this worker in full")->excludes("--workers", "--selector");
     CLI::App* promoting = with_hub(add_fleet_command(
         fleet, "promote", fleet_promote,
         "Check that the workers can follow a hub, promote it, and wait until they have",
         "hubtether fleet promote hub-b --dry-run\n  hubtether fleet promote hub-b --workers worker-1,worker-2 --yes"));
-    add_value(promoting, "--workers", "A,B", options.workers, "Move only these");
-    promoting->add_flag("-y,--yes", options.yes, "Do not ask");
-    promoting->add_flag("--dry-run", options.dry_run, "Only show what would happen");
-    promoting->add_flag("--force", options.force, "Go on although some workers would be left behind");
+    with_question(with_choice(promoting));
+    promoting->add_flag(
+        "--force", options.force,
+        "Go on although the hub is behind, a worker would be left behind, or another hub has no context");
     add_value(promoting, "--timeout", "DURATION", options.timeout, "How long to wait for the workers (default 1m)");
     with_worker(add_fleet_command(fleet, "remove", fleet_remove,
                                   "Take away a worker's accounts, records and reports; synced objects stay",
@@ -181,6 +184,22 @@ class Parser {
 
   CLI::App* with_worker(CLI::App* sub) {
     sub->add_option("WORKER", options.worker, "The worker's name, and its context's")->required();
+    return sub;
+  }
+
+  CLI::App* with_choice(CLI::App* sub) {
+    add_value(sub, "--workers", "A,B", options.workers, "Only these workers");
+    sub->add_option_function<std::string>(
+           "-l,--selector", [this](const std::string& given) { options.selector = given; },
+           "Only the workers whose records have these labels")
+        ->type_name("SELECTOR")
+        ->excludes("--workers");
+    return sub;
+  }
+
+  CLI::App* with_question(CLI::App* sub) {
+    sub->add_flag("-y,--yes", options.yes, "Do not ask");
+    sub->add_flag("--dry-run", options.dry_run, "Only show what would happen");
     return sub;
   }
 

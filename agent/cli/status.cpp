@@ -11,12 +11,6 @@ Cell count_in(const Json& object, const char* field, Tone if_any = Tone::plain) 
   return {at(object, field).is_null() ? "-" : std::to_string(count), count > 0 ? if_any : Tone::plain};
 }
 
-void print_section(const Table& table) {
-  if (table.size() <= 1) return;
-  print_line();
-  print_table(table);
-}
-
 void print_summary(const Json& status) {
   const std::string& phase = text_at(status, "phase");
   Table table{{"Phase:", {phase, tone_of_phase(phase)}},

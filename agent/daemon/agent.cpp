@@ -69,6 +69,7 @@ class Agent::Impl {
   }
 
   Counters counters;
+  std::string config_error;
 
  private:
   // Without a kubeconfig it is a pod's token, which the kubelet renews.
@@ -79,6 +80,7 @@ class Agent::Impl {
 
   Status session_status() {
     Status status = session_->status();
+    status.config_error = config_error;
     status.worker_credential = worker_credential();
     for (std::size_t hub = 0; reports_ && hub < status.hubs.size(); ++hub)
       status.hubs[hub].report_error = reports_->error(hub);
@@ -197,6 +199,7 @@ Agent::~Agent() = default;
 Task<> Agent::run() { return impl_->run(); }
 void Agent::stop() { impl_->stop(); }
 void Agent::reconfigure(config::Config config) { impl_->reconfigure(std::move(config)); }
+void Agent::set_config_error(std::string error) { impl_->config_error = std::move(error); }
 void Agent::close_spare_connections() { impl_->close_spare_connections(); }
 Status Agent::status() { return impl_->status(); }
 const Counters& Agent::counters() const { return impl_->counters; }

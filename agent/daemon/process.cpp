@@ -127,6 +127,7 @@ class Process {
     const bool news = asked || !config_error_.empty() || !next || *next != config_;
     const auto adopted = next.and_then([&](const config::Config& config) { return adopt(config); });
     config_error_ = adopted ? "" : adopted.error().message;
+    agent_.set_config_error(config_error_);
     if (!adopted) log::error("keeping the old config: " + config_error_);
     if (adopted && news) log::info("reloaded " + path_);
     if (asked) notify_systemd("READY=1");

@@ -9,6 +9,7 @@ constexpr Duration look_spacing = 1s, longest_look_spacing = 10s;
 constexpr Duration behind_the_switch = 100ms;  // lets a switch's own writes go first
 constexpr Duration shortest_write_timeout = 3s;
 constexpr Duration sign_off_timeout = 300ms;  // a handover of the Lease waits for it
+constexpr std::size_t reasons_of_a_kind = 3;
 
 hub::WorkerReport::Hub hub_report(const HubStatus& status, const election::Hub& settings) {
   const election::HubVerdict verdict = status.judgement.verdict;
@@ -18,7 +19,10 @@ hub::WorkerReport::Hub hub_report(const HubStatus& status, const election::Hub& 
       .sources_readable = status.sources_readable,
       .detail = election::can_be_followed(verdict) ? status.sources_error : status.judgement.detail,
       .report_error = status.report_error.value_or("")};
-  if (const auto& forecast = status.forecast) hub.forecast = {forecast->changes, forecast->rollbacks, forecast->prunes};
+  if (const auto& forecast = status.forecast) {
+    hub.forecast = {forecast->changes, forecast->rollbacks,   forecast->prunes,
+                    forecast->lacks,   forecast->first_older, forecast->first_lacking};
+  }
   return hub;
 }
 
@@ -32,6 +36,24 @@ void add_credential(hub::WorkerReport& report, const std::string& cluster, const
     report.renewal_error = cluster + ": " + credential.renewal_error;
 }
 
+// The first of every rule and state comes before the second of any, so that one flood hides nothing else.
+std::vector<hub::WorkerReport::Reason> first_reasons(const std::vector<const RuleStatus*>& rules) {
+  std::array<std::vector<hub::WorkerReport::Reason>, reasons_of_a_kind> by_rank;
+  for (const RuleStatus* rule : rules) {
+    if (!rule->report.error.empty()) by_rank[0].push_back({rule->name, "", "failed", rule->report.error});
+    std::map<plan::State, std::size_t> seen;
+    for (const report::Problem& problem : rule->report.problems) {
+      if (const std::size_t rank = seen[problem.state]++; rank < by_rank.size())
+        by_rank.at(rank).push_back(
+            {rule->name, problem.object, std::string(to_string(problem.state)), problem.message});
+    }
+  }
+  std::vector<hub::WorkerReport::Reason> reasons;
+  for (auto& rank : by_rank) std::ranges::move(rank, std::back_inserter(reasons));
+  reasons.resize(std::min(reasons.size(), hub::max_reasons));
+  return reasons;
+}
+
 hub::WorkerReport report_of(const Status& status, const config::Config& config) {
   const election::Settings settings = config.election_settings();
   hub::WorkerReport report{.phase = std::string(to_string(status.phase)),
@@ -41,19 +63,28 @@ hub::WorkerReport report_of(const Status& status, const config::Config& config) 
                            .split_brain = status.split_brain,
                            .newest_claim = status.newest_claim,
                            .elected = status.elected,
-                           .version = HUBTETHER_VERSION};
+                           .version = HUBTETHER_VERSION,
+                           .config_error = status.config_error,
+                           .leftovers = status.leftovers};
   for (std::size_t hub = 0; hub < status.hubs.size(); ++hub) {
     report.hubs.push_back(hub_report(status.hubs[hub], settings.hubs[hub]));
     add_credential(report, status.hubs[hub].name, status.hubs[hub].credential, config.hubs[hub].renew);
   }
   add_credential(report, "the worker", status.worker_credential, config.worker.renews());
+  std::vector<const RuleStatus*> rules;
   for (const RuleStatus& rule : status.rules) {
+    rules.push_back(&rule);
     for (const plan::State state : plan::all_states) report.objects += rule.report.count(state);
     report.pending += rule.report.count(plan::State::pending);
     report.failed += rule.report.count(plan::State::failed);
     report.held += rule.report.count(plan::State::held);
     report.unhealthy += rule.report.unhealthy;
   }
+  if (status.publish) {
+    rules.push_back(&*status.publish);
+    report.failed += status.publish->report.count(plan::State::failed);
+  }
+  report.reasons = first_reasons(rules);
   return report;
 }
 

@@ -35,7 +35,7 @@ RequestOutcome pin(const Request& request, const RequestContext& context) {
   const election::Decision& decision = context.elector.decision();
   if (decision.refuses_pin) return refused("Frozen", "refused while the followed hub is frozen: " + decision.reason);
   if (context.elector.observation(*hub).answer != election::Observation::Answer::record) {
-    return refused("HubUnavailable", request.hub + " does not answer with the record: " + decision.hubs[*hub].detail);
+    return refused("HubUnavailable", request.hub + " cannot be pinned: " + decision.hubs[*hub].detail);
   }
   context.state.pin = {request.hub, *until};
   return executed("Pinned", fmt::format("pinned to {} until {}", request.hub, format_time(*until)));

@@ -130,6 +130,22 @@ class Round {
     return true;
   }
 
+  // Without the error's own words, which can differ from one poll to the next.
+  std::string why_unread(Index hub) const {
+    switch (answer(hub)) {
+      case Answer::unauthorized:
+        return name(hub) + " accepts no credential of this worker, or denies it the record (Unauthorized)";
+      case Answer::bad_certificate:
+        return name(hub) + " has a certificate that is not trusted";
+      case Answer::ambiguous:
+        return name(hub) + " has several records that match";
+      case Answer::gone:
+        return name(hub) + " has no record of this worker";
+      default:
+        return name(hub) + " gives no answer";
+    }
+  }
+
   // Rules 5 and 6.
   void elect_without_claim() {
     if (!followed_) return take_first_listed();
@@ -141,7 +157,7 @@ class Round {
     decision_.reason = has_record(followed)
                            ? fmt::format("the last claim on {} named {}, and no reachable hub has a winning claim",
                                          name(followed), whom(*last_claim(followed)))
-                           : fmt::format("{} gives no answer, and no other hub has a winning claim", name(followed));
+                           : why_unread(followed) + ", and no other hub has a winning claim";
   }
 
   void take_first_listed() {
@@ -150,7 +166,7 @@ class Round {
     for (Index hub = 0; hub < size(); ++hub) {
       if (has_record(hub)) return choose(hub, name(hub) + " is the first hub with the record, and none has a claim");
       if (!answered(hub)) {
-        decision_.reason = fmt::format("no hub has a claim, and {}, listed first, gives no answer", name(hub));
+        decision_.reason = fmt::format("no hub has a claim, and {}; it is listed first", why_unread(hub));
         return;
       }
     }
@@ -162,7 +178,7 @@ class Round {
     const auto holders = where([&](Index hub) { return has_record(hub); });
     const auto silent = where([&](Index hub) { return !answered(hub) && !seen(hub).complete; });
     if (!silent.empty()) {
-      decision_.reason = fmt::format("{}, and {} gives no answer", left, name(silent[0]));
+      decision_.reason = left + ", and " + why_unread(silent[0]);
     } else if (holders.size() != 1) {
       decision_.reason = fmt::format("{}, and {} other hubs have it", left, holders.size());
     } else if (record(holders[0]).relocation) {
@@ -197,7 +213,7 @@ class Round {
     decision_.pinned = true;
     if (answer(pinned[0]) == Answer::record) return choose(pinned[0], pin + " is pinned");
     decision_.active.reset();
-    decision_.reason = pin + " is pinned, but is unreachable or has no record of this worker";
+    decision_.reason = pin + " is pinned, but " + why_unread(pinned[0]);
   }
 
   void conclude() {

@@ -41,6 +41,13 @@ std::optional<Followed> followed_by_most(const Roster& roster, const std::string
   return winner;
 }
 
+bool is_selected(const Member& member, const election::Settings& settings) {
+  const auto followed = followed_by(member, settings);
+  if (followed && member.records.contains(followed->hub)) return member.records.at(followed->hub).selected;
+  return !member.records.empty() &&
+         std::ranges::all_of(member.records, [](const auto& each) { return each.second.selected; });
+}
+
 election::Claim promotion_claim(const Member& member, const election::Settings& settings, std::size_t hub,
                                 WallTime now) {
   const auto on_target = member.records.find(hub);
@@ -65,12 +72,12 @@ Move plan_move(const std::string& worker, const Member& member, const FleetFile&
   if (const hub::WorkerReport::Hub* hub = report.find_hub(hub_name)) move.forecast = hub->forecast;
   if (move.was_there) move.forecast = hub::WorkerReport::Forecast{};
   if (!move.obstacle.empty()) return move;
+  // With its Active gone, a hub that is behind is the best there is, and the worker holds what it would lose.
+  (report.active.empty() ? move.remark : move.lag) = lag_of(report, hub_name);
   if (const std::string& freeze = member.records.at(target).read.freeze; !freeze.empty()) {
     move.remark = "it will be Frozen there, by " + freeze;
   } else if (report.phase == to_string(election::Phase::Frozen)) {
     move.remark = "it is Frozen: " + report.reason;
-  } else if (!move.forecast) {
-    move.remark = "it has followed no hub since it started; `hubtether diff " + hub_name + "` on it can tell";
   }
   return move;
 }

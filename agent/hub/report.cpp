@@ -10,7 +10,7 @@ namespace hubtether::hub {
 namespace {
 
 constexpr std::size_t max_report_size = std::size_t{16} << 10, max_hubs = 16;
-constexpr std::size_t max_name = 63, max_sentence = 300;
+constexpr std::size_t max_name = 63, max_sentence = 300, max_examples = 3;
 constexpr int max_report_depth = 8;
 
 Json text_or_null(const std::string& value) { return value.empty() ? Json() : Json(shorten(value, max_sentence)); }
@@ -22,8 +22,39 @@ std::size_t count_at(const Json& json, const char* key) {
   return static_cast<std::size_t>(std::clamp<std::int64_t>(integer(at(json, key)), 0, INT32_MAX));
 }
 
+template <typename Names, typename Text>
+std::vector<std::string> examples_of(const Names& names, Text text_of) {
+  std::vector<std::string> examples;
+  for (const auto& name : names | std::views::take(max_examples)) examples.push_back(shorten(text_of(name), 200));
+  return examples;
+}
+
+std::vector<std::string> examples_at(const Json& json, const char* key) {
+  return examples_of(elements(at(json, key)), [](const Json& name) { return text(name); });
+}
+
+Json reasons_to_json(const std::vector<WorkerReport::Reason>& reasons) {
+  Json json = Json::array();
+  for (const auto& [rule, object, state, message] : reasons | std::views::take(max_reasons)) {
+    json.push_back(
+        {{"rule", rule}, {"object", text_or_null(object)}, {"state", state}, {"message", text_or_null(message)}});
+  }
+  return json;
+}
+
+std::vector<WorkerReport::Reason> reasons_from_json(const Json& json) {
+  std::vector<WorkerReport::Reason> reasons;
+  for (const Json& each : elements(json) | std::views::take(max_reasons))
+    reasons.push_back(
+        {name_at(each, "rule"), sentence_at(each, "object"), name_at(each, "state"), sentence_at(each, "message")});
+  return reasons;
+}
+
 Json hub_to_json(const WorkerReport::Hub& hub) {
   const auto foreseen = [&](auto count) { return hub.forecast ? Json(*hub.forecast.*count) : Json(); };
+  const auto named = [&](auto names) {
+    return hub.forecast ? Json(examples_of(*hub.forecast.*names, std::identity())) : Json();
+  };
   return {{"name", hub.settings.name},
           {"endpoint", hub.settings.endpoint},
           {"identity", text_or_null(hub.settings.identity)},
@@ -33,7 +64,10 @@ Json hub_to_json(const WorkerReport::Hub& hub) {
           {"reportError", text_or_null(hub.report_error)},
           {"wouldChange", foreseen(&WorkerReport::Forecast::changes)},
           {"wouldRollBack", foreseen(&WorkerReport::Forecast::rollbacks)},
-          {"wouldPrune", foreseen(&WorkerReport::Forecast::prunes)}};
+          {"wouldPrune", foreseen(&WorkerReport::Forecast::prunes)},
+          {"lacks", foreseen(&WorkerReport::Forecast::lacks)},
+          {"firstOlder", named(&WorkerReport::Forecast::first_older)},
+          {"firstLacking", named(&WorkerReport::Forecast::first_lacking)}};
 }
 
 WorkerReport::Hub hub_from_json(const Json& json) {
@@ -44,7 +78,9 @@ WorkerReport::Hub hub_from_json(const Json& json) {
       .detail = sentence_at(json, "detail"),
       .report_error = sentence_at(json, "reportError")};
   if (at(json, "wouldChange").is_number()) {
-    hub.forecast = {count_at(json, "wouldChange"), count_at(json, "wouldRollBack"), count_at(json, "wouldPrune")};
+    hub.forecast = {count_at(json, "wouldChange"),   count_at(json, "wouldRollBack"),
+                    count_at(json, "wouldPrune"),    std::max(count_at(json, "lacks"), count_at(json, "wouldPrune")),
+                    examples_at(json, "firstOlder"), examples_at(json, "firstLacking")};
   }
   return hub;
 }
@@ -65,7 +101,10 @@ WorkerReport report_from_json(const Json& json) {
                       .renewal_error = sentence_at(json, "renewalError"),
                       .newest_claim = parse_time(text_at(json, "newestClaim")),
                       .elected = name_at(json, "elected"),
-                      .version = name_at(json, "version")};
+                      .version = name_at(json, "version"),
+                      .config_error = sentence_at(json, "configError"),
+                      .leftovers = count_at(json, "leftovers")};
+  if (at(json, "reasons").is_array()) report.reasons = reasons_from_json(at(json, "reasons"));
   for (const Json& hub : elements(at(json, "hubs"))) report.hubs.push_back(hub_from_json(hub));
   return report;
 }
@@ -94,6 +133,10 @@ WorkerReport WorkerReport::essence() const {
     blur(hub.detail);
     blur(hub.report_error);
   }
+  if (!report.reasons) return report;
+  for (Reason& each : *report.reasons) {
+    if (each.object.empty()) blur(each.message);
+  }
   return report;
 }
 
@@ -114,15 +157,21 @@ Json to_json(const WorkerReport& report) {
                {"renewalError", text_or_null(report.renewal_error)},
                {"newestClaim", date_or_null(report.newest_claim)},
                {"elected", text_or_null(report.elected)},
-               {"version", text_or_null(report.version)}};
+               {"version", text_or_null(report.version)},
+               {"reasons", report.reasons ? reasons_to_json(*report.reasons) : Json()},
+               {"configError", text_or_null(report.config_error)},
+               {"leftovers", report.leftovers}};
   for (const WorkerReport::Hub& hub : report.hubs) json["hubs"].push_back(hub_to_json(hub));
   return json;
 }
 
 Json report_lease(const std::string& worker, const WorkerReport& report, WallTime now) {
+  Json json = to_json(report);
+  Json& reasons = json["reasons"];
+  while (!reasons.empty() && dump(json).size() > max_report_size) reasons.erase(reasons.size() - 1);
   return {{"apiVersion", "coordination.k8s.io/v1"},
           {"kind", "Lease"},
-          {"metadata", {{"name", report_name(worker)}, {"annotations", {{marks::report, dump(to_json(report))}}}}},
+          {"metadata", {{"name", report_name(worker)}, {"annotations", {{marks::report, dump(json)}}}}},
           {"spec",
            {{"holderIdentity", worker},
             {"leaseDurationSeconds", report_lifetime / 1s},

@@ -25,6 +25,17 @@ std::optional<Difference> difference_under(const View& view, const Entry& entry,
   return goes ? std::optional(Difference{&entry, Action::prune, *rule}) : std::nullopt;
 }
 
+// Unlike a prune, this also finds an object that is kept, or that a broken source on that hub hides.
+bool is_only_on_followed(const View& view, const Entry& entry, std::size_t hub) {
+  const HubDesired* followed = view.objects.winner(entry);
+  return entry.first.side == Side::worker && followed != nullptr && rules::is_owned(followed->object->mode) &&
+         view.rules[followed->object->rule].syncs_objects && entry.second.winner(hub) == nullptr;
+}
+
+void add_example(std::vector<std::string>& names, const Entry& entry) {
+  if (names.size() < 3) names.push_back(entry.first.str());
+}
+
 }  // namespace
 
 std::vector<Difference> differences_under(const View& view, std::size_t hub) {
@@ -49,6 +60,15 @@ std::optional<Forecast> forecast(const View& view, std::size_t hub) {
     ++counts.changes;
     counts.rollbacks += difference.is_rollback ? 1 : 0;
     counts.prunes += difference.action == Action::prune ? 1 : 0;
+    if (difference.is_rollback) add_example(counts.first_older, *difference.entry);
+    if (difference.action != Action::prune || is_only_on_followed(view, *difference.entry, hub)) continue;
+    ++counts.lacks;
+    add_example(counts.first_lacking, *difference.entry);
+  }
+  for (const Entry& entry : view.objects.entries()) {
+    if (!is_only_on_followed(view, entry, hub)) continue;
+    ++counts.lacks;
+    add_example(counts.first_lacking, entry);
   }
   return counts;
 }

@@ -25,6 +25,9 @@ class PromoteTest(FleetTest):
     def claims(self, worker):
         return [(self.claim_on(hub, worker) or {}).get("activeIdentity") for hub in self.hubs]
 
+    def reported_on(self, hub, worker):
+        return json.loads(self.operator.reports(hub)[f"hubtether-{worker}"]["metadata"]["annotations"][REPORT])
+
     def command_line(self, *arguments):
         login = ["--config", self.operator.config_path, "--kubeconfig", self.operator.kubeconfig]
         return [hubtether(), "fleet", "promote", *arguments, *login]
@@ -35,12 +38,25 @@ class Drill(PromoteTest):
         agents = self.start_workers("w1", "w2")
         for hub in ("hub-b", "hub-a", "hub-b"):
             self.assertEqual(self.followed(self.promote(hub)), {"w1": True, "w2": True})
+            self.assertEqual([row["notes"] for row in self.fleet_json("status")["workers"]], [[], []])
             self.assertEqual([agent.phase() for agent in agents], [("Following", hub)] * 2)
             self.assertEqual(self.claims("w2"), [hub, hub])
             self.wait_for_origin("w2", hub)
         for agent in agents:
             agent.wait_for_verdict("hub-a", "Standby")
             self.assertEqual((agent.status()["splitBrain"], len(agent.status()["switches"])), (False, 3))
+
+    def test_nor_the_report_of_one_when_the_old_hub_is_slow_to_take_the_claim(self):
+        self.start_workers("w1")
+        self.promote("hub-a")
+
+        def hold_back_the_claim(request):
+            if request.method == "PATCH":
+                wait_until("the report", lambda: self.reported_on(self.hub_b, "w1")["splitBrain"])
+
+        self.intercept_operator(self.hub_a, hold_back_the_claim)
+        self.promote("hub-b")
+        self.assertEqual(self.fleet_json("status")["workers"][0]["notes"], [])
 
     def test_over_slow_links(self):
         self.start_workers("w1")
@@ -78,7 +94,7 @@ class Drill(PromoteTest):
 
 
 class Preflight(PromoteTest):
-    def test_it_shows_what_would_change_or_be_held_and_a_dry_run_writes_nothing(self):
+    def test_a_hub_that_is_behind_is_shown_and_is_refused_only_while_the_active_answers(self):
         self.start_workers("w1")
         self.operator.put(self.hub_b, "w1", "image", "v1")
         for value in ("v1", "v2"):
@@ -86,10 +102,17 @@ class Preflight(PromoteTest):
             wait_for_value("the image", lambda: self.operator.value("w1", "image"), value)
         self.operator.put(self.hub_a, "w1", "recent", "1")
         wait_for_value("the forecast", lambda: self.operator.rows()["w1"]["hubs"][1]["wouldChange"], 3)
+        self.assertEqual(self.fleet_json("status", expect=1)["workers"][0]["canFollow"], ["hub-a"])
         self.assertRegex(
-            self.fleet_command("promote", "hub-b", "--dry-run", "--yes").stdout, r"(?m)^w1 +hub-a +3 +1 +1$"
+            self.fleet_command("promote", "hub-b", "--yes", expect=1).stdout,
+            r"(?m)^w1 +hub-a +3 +1 +1 +hub-b is behind: it lacks .*/recent.* older .*/image",
         )
+        self.fleet_command("promote", "hub-b", "--dry-run", "--yes", "--force")
         self.assertEqual(self.claims("w1"), [None, None])
+
+        self.hub_a.relay.cut()
+        wait_for_value("whom it follows", self.follows, {"w1": None})
+        self.assertEqual(self.followed(self.promote("hub-b")), {"w1": True})
 
     def test_it_refuses_to_leave_a_worker_behind_unless_forced_and_then_names_it(self):
         self.start_workers("w1", "no-record", "stopped")

@@ -5,6 +5,8 @@ import re
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
+import yaml
+from bundles import manifest
 from fleets import RBAC, REPORT, FleetTest
 
 from tools.lab import wait_for_value, wait_until
@@ -21,7 +23,7 @@ class Rows(FleetTest):
         self.assertEqual({key: row[key] for key in wanted}, wanted)
         self.assertEqual(row["canFollow"], ["hub-a", "hub-b"])
         table = self.fleet_command("status").stdout
-        self.assertRegex(table, rf"(?m)^w1 +Following +hub-a +hub-b +1 +0 +0 +89d +{row['version']} +\d+s$")
+        self.assertRegex(table, rf"(?m)^w1 +Following +hub-a +hub-b +1 +0 +0 +0 +89d +{row['version']} +\d+s$")
         self.assertTrue(table.endswith("\n2 workers, 2 on hub-a\n"), table)
 
     def test_each_thing_that_would_keep_a_worker_from_following_is_a_finding_on_its_row(self):
@@ -50,6 +52,60 @@ class Rows(FleetTest):
 
         wait_for_value("the findings", found, dict.fromkeys(causes, [True]))
         self.assertIn("7 workers, 5 on hub-a; 6 with a problem", self.fleet_command("status", expect=1).stdout)
+
+    def test_failed_held_and_unhealthy_objects_and_a_rejected_config_are_findings_by_name(self):
+        sources, apps = self.operator.sources_of("${worker}"), self.operator.apps_of("${worker}")
+        bundle = {"kind": "Secret", "namespace": sources, "toNamespace": apps, "namespaces": [apps]}
+        self.operator.fleet_file["sync"].append({"name": "apps", "bundle": bundle})
+        (agent,) = self.start_workers("w1")
+        labels = {"app": "web"}
+        template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "web", "image": "web:1"}]}}
+        web = manifest("apps/v1", "Deployment", "web", spec={"selector": {"matchLabels": labels}, "template": template})
+        refused = manifest("v1", "ConfigMap", "refused")
+        refused["metadata"]["labels"] = {"password": "hunter2 is no label"}
+        for hub in self.hubs:
+            hub.cluster.objects("v1", "Secret", self.operator.sources_of("w1")).apply(
+                "shop",
+                metadata={"labels": {"hubtether.io/bundle": "true"}},
+                stringData={"all.yaml": yaml.safe_dump_all([web, refused])},
+            )
+        agent.config["electon"] = {}
+        agent.reload()
+        wanted = r"rejected: .*electon.*1 failed: ConfigMap \S+/refused: .*1 unhealthy: Deployment.apps \S+/web: "
+        wait_until("the findings", lambda: re.search(wanted, self.operator.run("status").stdout))
+        self.assertNotIn("hunter2", json.dumps(self.operator.reports(self.hub_b).items()))
+        in_full = self.fleet_command("status", "w1", expect=1).stdout
+        self.assertRegex(in_full, r"(?m)^apps +Deployment.apps \S+ +unhealthy ")
+
+        self.operator.put(self.hub_a, "w1", "recent", "1")
+        wait_until("the lag", lambda: re.search(r"hub-b is behind: .*/recent", str(self.problems())))
+        self.fleet_command("promote", "hub-b", "--yes", "--force")
+        wait_until("the hold", lambda: re.search(r"1 held: ConfigMap \S+/recent: ", str(self.problems())))
+        self.fleet_command("promote", "hub-a", "--yes")  # None of that is a reason to stay.
+
+    def test_one_worker_or_some_by_name_or_by_label(self):
+        self.start_workers("w1", "w2")
+        self.agents["w2"].stop()
+        self.operator.records(self.hub_a).merge("w1", metadata={"labels": {"ring": "canary"}})
+        for choice in (["w1"], ["--workers", "w1"], ["--selector", "ring=canary"], ["-l", "ring in (canary)"]):
+            self.assertEqual([row["name"] for row in self.fleet_json("status", *choice)["workers"]], ["w1"])
+        self.assertRegex(self.fleet_command("status", "w2", expect=1).stdout, r"(?m)^Problem: +its agent was stopped")
+        for choice in (["w3"], ["--selector", "ring=none"]):
+            self.assertIn(choice[-1], self.fleet_command("status", *choice, expect=1).stderr)
+        for choice in (["--selector", " "], ["--selector", "a b"], ["w1", "-l", "a"], ["--workers", "w1", "-l", "a"]):
+            self.fleet_command("status", *choice, expect=2)
+        moved = self.fleet_json("promote", "hub-b", "--selector", "ring=canary", "--yes")["workers"]
+        self.assertEqual(([row["name"] for row in moved], self.claim_on(self.hub_b, "w2")), (["w1"], None))
+
+    def test_a_refused_token_is_not_called_an_outage(self):
+        self.operator.fleet_file["hubs"][0]["renew"] = False
+        (agent,) = self.start_workers("w1")
+        (self.operator.folder / "w1/hub-a/token").write_text("revoked")
+        wait_for_value("whom it follows", self.follows, {"w1": None})
+        outputs = [self.operator.run("status").stdout, agent.command("status").stdout, agent.command("check").stdout]
+        for output in outputs:
+            self.assertRegex(output, r"hub-a accepts no credential.*Unauthorized")
+            self.assertNotIn("no answer", output)
 
     def test_the_standby_shows_the_fleet_while_the_active_hangs(self):
         self.start_workers("w1", "w2")

@@ -12,12 +12,6 @@ using fleet::Move;
 
 constexpr Duration wait_for_the_unlikely = 5s;  // those that --force took along
 
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr std::ptrdiff_t most = 20;
-  if (std::ssize(names) <= most) return join(names, ", ");
-  return fmt::format("{} and {} more", join({names.begin(), names.begin() + most}, ", "), std::ssize(names) - most);
-}
-
 class FleetPromotion final : kube::WatchHandler {
  public:
   FleetPromotion(FleetSession& session, std::size_t target, std::vector<Move>& moves, Duration timeout)
@@ -31,6 +25,7 @@ class FleetPromotion final : kube::WatchHandler {
     }
     co_await write_claims();
     co_await wait_for_workers();
+    co_await wait_for_stale_reports();
     co_await watches.close();
     report_outcome();
   }
@@ -86,6 +81,7 @@ class FleetPromotion final : kube::WatchHandler {
 
   void listed(Json lease) override {
     if (Move* move = find_move(session_.roster.take_lease(lease, session_.now()))) note_progress(*move);
+    reported_again_.notify();
   }
 
   void changed(Json lease, bool deleted) override {
@@ -109,6 +105,21 @@ class FleetPromotion final : kube::WatchHandler {
     session_.tell(Notice::progress, "");
   }
 
+  // The claim is written on the promoted hub first, so a worker's first report may show the old one too. That would
+  // read as a split brain to whoever looks next.
+  Task<> wait_for_stale_reports() {
+    const auto failed = [](const ClaimWrite& write) { return !write.outcome; };
+    for (std::size_t hub = 0; hub < writes_.size(); ++hub) {
+      if (!session_.is_up(hub) || std::ranges::any_of(writes_[hub], failed)) co_return;  // then it may be real
+    }
+    const auto is_stale = [this](const Move& move) {
+      return move.followed_after && member_of(move).latest->report.split_brain;
+    };
+    const MonoTime deadline = runtime::now() + timeout_;
+    while (runtime::now() < deadline && std::ranges::any_of(moves_, is_stale))
+      co_await reported_again_.wait({}, deadline - runtime::now());
+  }
+
   std::string why_behind(const Move& move) const {
     if (!move.obstacle.empty()) return move.obstacle;
     const std::string obstacle = obstacle_to(member_of(move), session_.file, target_);
@@ -120,6 +131,7 @@ class FleetPromotion final : kube::WatchHandler {
   void report_outcome() {
     std::vector<std::string> behind;
     for (Move& move : moves_) {
+      move.lag.clear();
       move.obstacle = move.followed_after ? "" : why_behind(move);
       if (!move.followed_after) {
         behind.push_back(move.worker);
@@ -156,35 +168,29 @@ class FleetPromotion final : kube::WatchHandler {
   const std::string& hub_ = session_.hubs[target_].name();
   std::vector<std::vector<ClaimWrite>> writes_{session_.hubs.size()};  // by hub
   MonoTime started_;
-  Signal reported_;
+  Signal reported_, reported_again_;
 };
 
 }  // namespace
 
-Task<std::vector<Move>> plan_promotion(FleetSession& session, std::size_t hub, std::set<std::string> wanted) {
+Task<std::vector<Move>> plan_promotion(FleetSession& session, std::size_t hub, WorkerChoice choice) {
   std::vector<Move> moves;
-  if (!co_await session.read_hubs()) co_return moves;
+  const auto workers = co_await session.choose_workers(choice, FleetSession::Reading::reports_and_records);
+  if (!workers) co_return moves;
   if (!session.is_up(hub)) {
     session.error(session.hubs[hub].name() + " cannot be promoted while it cannot be read");
     co_return moves;
   }
+  for (const std::string& name : *workers)
+    moves.push_back(plan_move(name, session.roster.member(name), session.file, hub));
   const election::Settings settings = session.config.election_settings();
-  std::vector<std::string> unknown, unreported;
-  for (const std::string& name : wanted) {
-    if (!session.roster.member(name).in_fleet) unknown.push_back(name);
-  }
+  std::vector<std::string> unreported;
   for (const auto& [name, member] : session.roster.members()) {
-    if (!wanted.empty() && !wanted.contains(name)) continue;
-    if (member.in_fleet) {
-      moves.push_back(plan_move(name, member, session.file, hub));
-    } else if (session.file.hub_kind() != fleet::HubKind::plain || followed_by(member, settings)) {
-      unreported.push_back(name);
-    }
+    const bool is_meant = choice.names.empty() && (choice.selector.empty() || is_selected(member, settings));
+    const bool is_a_worker = session.file.hub_kind() != fleet::HubKind::plain || followed_by(member, settings);
+    if (!member.in_fleet && is_meant && is_a_worker) unreported.push_back(name);
   }
-  if (!unknown.empty()) {
-    session.error("--workers: the fleet has no " + some_of(unknown) + "; `hubtether fleet status` lists its workers");
-    moves.clear();
-  } else if (moves.empty()) {
+  if (moves.empty()) {
     session.error("no worker reports to the hubs; enroll them, or use `hubtether promote --all`");
   } else if (!unreported.empty()) {
     session.warn("these records have no report, so they are left as they are: " + some_of(unreported));
@@ -193,18 +199,28 @@ Task<std::vector<Move>> plan_promotion(FleetSession& session, std::size_t hub, s
 }
 
 bool passes_preflight(FleetSession& session, std::size_t hub, const std::vector<Move>& moves, bool force) {
+  const std::string& name = session.hubs[hub].name();
   if (session.file.hub_kind() == fleet::HubKind::kubeslice)
-    session.warn("this moves the workers, and does not promote KubeSlice's controller on " + session.hubs[hub].name());
-  std::vector<std::string> stranded;
+    session.warn("this moves the workers, and does not promote KubeSlice's controller on " + name);
+  if (force) return true;
+  std::vector<std::string> stranded, ahead;
   for (const Move& move : moves) {
     if (!move.obstacle.empty()) stranded.push_back(move.worker);
+    if (!move.lag.empty()) ahead.push_back(move.worker);
   }
-  if (stranded.empty() || force) return true;
-  session.error(
-      fmt::format("nothing was changed, as {} would be left behind: {}. Mend that, move the rest with "
-                  "--workers, or go on with --force",
-                  counted(stranded.size(), "worker"), some_of(stranded)));
-  return false;
+  if (!stranded.empty()) {
+    session.error(
+        fmt::format("nothing was changed, as {} would be left behind: {}. Mend that, move the rest with "
+                    "--workers, or go on with --force",
+                    counted(stranded.size(), "worker"), some_of(stranded)));
+  }
+  if (!ahead.empty()) {
+    session.error(
+        fmt::format("nothing was changed, as {} is not up to date for {} whose Active still answers: {}. Copy "
+                    "the sources to it, or go on with --force, and the workers hold what it has missed",
+                    name, counted(ahead.size(), "worker"), some_of(ahead)));
+  }
+  return stranded.empty() && ahead.empty();
 }
 
 Task<> promote_fleet(FleetSession& session, std::size_t hub, std::vector<Move>& moves, Duration timeout) {

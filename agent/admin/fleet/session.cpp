@@ -1,6 +1,10 @@
 #include "hubtether/admin/fleet_session.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "hubtether/fleet/claims.h"
 
 namespace hubtether::admin {
 
@@ -20,7 +24,7 @@ kube::Query FleetSession::reports() const {
           .field_selector = file.shared_namespace().empty() ? "metadata.namespace!=kube-node-lease" : ""};
 }
 
-Task<> FleetSession::read_hub(std::size_t hub, Reading what) {
+Task<> FleetSession::read_hub(std::size_t hub, Reading what, std::string selector) {
   co_await hubs[hub].probe(file.shared_namespace(), probe_timeout());
   const kube::ObjectSink take_lease = [this, hub](const Json& lease) {
     roster.take_lease(lease, hubs[hub].now());
@@ -30,18 +34,58 @@ Task<> FleetSession::read_hub(std::size_t hub, Reading what) {
     roster.take_record(hub, record);
     return Result<>();
   };
-  const kube::Query records{config.record.api_version, config.record.kind, file.shared_namespace()};
+  const kube::ObjectSink select_record = [this, hub](const Json& record) {
+    roster.select_record(hub, record);
+    return Result<>();
+  };
+  kube::Query records{config.record.api_version, config.record.kind, file.shared_namespace()};
   auto read = co_await hubs[hub].list(reports(), take_lease);
   if (read && what == Reading::reports_and_records) read = co_await hubs[hub].list(records, take_record);
+  records.label_selector = std::move(selector);
+  if (read && !records.label_selector.empty()) read = co_await hubs[hub].list(records, select_record);
   was_read_[hub] = read.has_value();
   if (!read) cannot_use(hubs[hub], read.error());
 }
 
-Task<bool> FleetSession::read_hubs(Reading what) {
-  co_await in_parallel(hubs.size(), hubs.size(), [this, what](std::size_t hub) { return read_hub(hub, what); });
+Task<bool> FleetSession::read_hubs(Reading what, std::string selector) {
+  co_await in_parallel(hubs.size(), hubs.size(), [&](std::size_t hub) { return read_hub(hub, what, selector); });
   const bool any = std::ranges::count(was_read_, true) > 0;
   if (!any) error("no hub can be read");
   co_return any;
+}
+
+Task<std::optional<std::vector<std::string>>> FleetSession::choose_workers(WorkerChoice choice, Reading what) {
+  const bool by_labels = !choice.selector.empty();
+  if (!co_await read_hubs(by_labels ? Reading::reports_and_records : what, choice.selector)) co_return std::nullopt;
+  const election::Settings settings = config.election_settings();
+  std::vector<std::string> chosen, unknown;
+  for (const auto& [name, member] : roster.members()) {
+    const bool is_named = choice.names.empty() || choice.names.contains(name);
+    if (member.in_fleet && is_named && (!by_labels || is_selected(member, settings))) chosen.push_back(name);
+  }
+  std::ranges::set_difference(choice.names, chosen, std::back_inserter(unknown));
+  if (!unknown.empty()) {
+    error("the fleet has no " + some_of(unknown) + "; `hubtether fleet status` lists its workers");
+  } else if (by_labels && chosen.empty()) {
+    error("no worker's record matches " + choice.selector);
+  } else {
+    co_return chosen;
+  }
+  co_return std::nullopt;
+}
+
+std::vector<std::size_t> FleetSession::hubs_ending_with(std::size_t last) const {
+  std::vector<std::size_t> order;
+  for (std::size_t hub = 0; hub < hubs.size(); ++hub) {
+    if (is_up(hub)) order.insert(hub == last ? order.end() : order.begin(), hub);
+  }
+  return order;
+}
+
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr std::ptrdiff_t most = 20;
+  if (std::ssize(names) <= most) return join(names, ", ");
+  return fmt::format("{} and {} more", join({names.begin(), names.begin() + most}, ", "), std::ssize(names) - most);
 }
 
 void FleetSession::cannot_use(const Cluster& cluster, const Error& why, const std::string& consequence) {

@@ -20,8 +20,8 @@ Task<Result<Enrolled>> enroll(FleetSession& session, const config::Config& worke
 // Returns how many objects went, by cluster.
 Task<std::map<std::string, std::size_t>> remove_worker(FleetSession& session, const config::Config& worker);
 
-// By name, for the workers that are `wanted`, or all if that is empty. None if that hub cannot be promoted.
-Task<std::vector<fleet::Move>> plan_promotion(FleetSession& session, std::size_t hub, std::set<std::string> wanted);
+// By name. None if that hub cannot be promoted.
+Task<std::vector<fleet::Move>> plan_promotion(FleetSession& session, std::size_t hub, WorkerChoice choice);
 bool passes_preflight(FleetSession& session, std::size_t hub, const std::vector<fleet::Move>& moves, bool force);
 // Writes the claims, waits for the workers' reports, and notes in `moves` what became of each.
 Task<> promote_fleet(FleetSession& session, std::size_t hub, std::vector<fleet::Move>& moves, Duration timeout);

@@ -6,6 +6,12 @@
 
 namespace hubtether::admin {
 
+// Which workers a command is for. With neither, all.
+struct WorkerChoice {
+  std::set<std::string> names;
+  std::string selector;  // on the records' labels
+};
+
 class FleetSession : public Session {
  public:
   FleetSession(const fleet::FleetFile& fleet_file, Contexts its_contexts, const HubLogins& logins, Narrator narrator)
@@ -20,7 +26,10 @@ class FleetSession : public Session {
 
   enum class Reading { reports, reports_and_records };
   // From all hubs at once. False, with the reasons said, if none answers.
-  Task<bool> read_hubs(Reading what = Reading::reports_and_records);
+  Task<bool> read_hubs(Reading what = Reading::reports_and_records, std::string selector = "");
+  // Reads the hubs, and returns those workers by name. Nothing, with the reason said, if the choice is a mistake.
+  Task<std::optional<std::vector<std::string>>> choose_workers(WorkerChoice choice, Reading what);
+  std::vector<std::size_t> hubs_ending_with(std::size_t last) const;  // those that are up
   bool is_up(std::size_t hub) const { return was_read_[hub] && !hubs[hub].failure(); }
   Duration probe_timeout() const;
   WallTime now() const;  // by the clock of a hub that is up
@@ -30,9 +39,12 @@ class FleetSession : public Session {
   void cannot_use(const Cluster& cluster, const Error& why, const std::string& consequence = "");
 
  private:
-  Task<> read_hub(std::size_t hub, Reading what);
+  Task<> read_hub(std::size_t hub, Reading what, std::string selector);
 
   std::vector<bool> was_read_ = std::vector<bool>(hubs.size());
 };
+
+// For a message: the first of them, and how many more there are.
+std::string some_of(const std::vector<std::string>& names);
 
 }  // namespace hubtether::admin

@@ -20,6 +20,7 @@ class Agent {
   void stop();
 
   void reconfigure(config::Config config);
+  void set_config_error(std::string error);  // why a new config was refused, for the reports; empty if none was
   void close_spare_connections();
 
   Status status();

@@ -1,7 +1,7 @@
 // Which claim the fleet commands write, and what a promotion means for each worker. Pure.
 #pragma once
 
-#include "hubtether/fleet/roster.h"
+#include "hubtether/fleet/verdicts.h"
 
 namespace hubtether::fleet {
 
@@ -19,6 +19,10 @@ std::optional<Followed> followed_by(const Member& member, const election::Settin
 std::optional<Followed> followed_by_most(const Roster& roster, const std::string& newcomer,
                                          const election::Settings& settings);
 
+// Whether its record matches the command's selector. A standby's labels may lag, so the followed hub's count. Without
+// that hub, every record that was read must match.
+bool is_selected(const Member& member, const election::Settings& settings);
+
 // The claim that moves one worker to `hub`. It outbids only that worker's own claims, as a worker can forge those and
 // must not set the date for the others. A worker that has already moved keeps its claim.
 election::Claim promotion_claim(const Member& member, const election::Settings& settings, std::size_t hub,
@@ -27,6 +31,7 @@ election::Claim promotion_claim(const Member& member, const election::Settings& 
 struct Move {
   std::string worker, from;
   std::string obstacle;  // why it would be left behind, or was
+  std::string lag;       // how the hub is behind, while the worker has an Active to stay with
   std::string remark;
   std::optional<hub::WorkerReport::Forecast> forecast;
   bool was_there = false;

@@ -12,6 +12,7 @@ struct StoredRecord {
   election::Record read;
   bool enrolled = false;  // `enroll` made it
   bool mirrored = false;  // KubeSlice's mirror made it
+  bool selected = false;  // it matches the command's label selector
 
   const std::optional<election::Claim>& claim() const {
     return read.field_claim ? read.field_claim : read.annotation_claim;
@@ -25,21 +26,10 @@ struct Member {
   std::string defect;                           // of a report that cannot be read
   std::map<std::size_t, StoredRecord> records;  // by hub
 
-  // Each of these is empty if there is nothing wrong, and else completes "worker-1: ...".
-  std::string why_silent() const;
-  std::string why_cannot_follow(const election::Hub& hub) const;  // by its report, which it must have
-
+  std::string why_silent() const;  // empty if it is not, and else completes "worker-1: ..."
   bool follows(const std::string& hub) const;
   bool has_record_on(std::size_t hub) const { return records.contains(hub) && !records.at(hub).read.complete(); }
 };
-
-// What `fleet status` exits 1 for, and what it only mentions.
-std::vector<std::string> problems_of(const Member& member, const FleetFile& file);
-std::vector<std::string> notes_on(const Member& member);
-std::vector<std::string> followable_by(const Member& member, const FleetFile& file);  // hubs; none if it is silent
-
-// Why a promotion of that hub would leave the worker behind; empty if it would not.
-std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub);
 
 class Roster {
  public:
@@ -49,6 +39,7 @@ class Roster {
   // `now` is by the clock of the hub that has the Lease.
   std::string take_lease(const Json& lease, WallTime now);
   void take_record(std::size_t hub, const Json& record);
+  void select_record(std::size_t hub, const Json& record);  // once it has been taken
 
   const std::map<std::string, Member>& members() const { return members_; }
   const Member& member(const std::string& worker) const;  // an empty one, if the hubs know nothing of it

@@ -13,12 +13,20 @@ namespace hubtether::hub {
 
 inline constexpr Duration report_interval = 1min;
 inline constexpr Duration report_lifetime = 2min;  // after which the worker counts as silent
+inline constexpr std::size_t max_reasons = 20;
 
 // Phases and verdicts are text, as the reader may be of an earlier release.
 struct WorkerReport {
   struct Forecast {
     std::size_t changes = 0, rollbacks = 0, prunes = 0;
+    std::size_t lacks = 0;  // the prunes, and the objects that would be kept without a source
+    std::vector<std::string> first_older, first_lacking;
     bool operator==(const Forecast&) const = default;
+  };
+  // One of a rule's problems, as /status has it. Without an object, it is an error of the whole rule.
+  struct Reason {
+    std::string rule, object, state, message;
+    bool operator==(const Reason&) const = default;
   };
   struct Hub {
     election::Hub settings;  // as the worker's config has them
@@ -40,6 +48,10 @@ struct WorkerReport {
   std::optional<WallTime> newest_claim;
   std::string elected;
   std::string version;
+  // The first few, the most telling first. Nothing in a report of an earlier release, which lacks the rest too.
+  std::optional<std::vector<Reason>> reasons;
+  std::string config_error;  // why the agent runs on with an earlier config
+  std::size_t leftovers = 0;
 
   const Hub* find_hub(const std::string& name) const;
   // Without the wording of errors, which can differ from one poll to the next and is not worth a write.
@@ -50,6 +62,7 @@ struct WorkerReport {
 Json to_json(const WorkerReport& report);
 
 inline std::string report_name(const std::string& worker) { return std::string(marks::report_prefix) + worker; }
+// It leaves out as many of the last reasons as it must, for the report to stay within the size that is read.
 Json report_lease(const std::string& worker, const WorkerReport& report, WallTime now);
 
 struct ReceivedReport {

@@ -1,0 +1,34 @@
+// The options that several fleet commands share.
+#include "commands.h"
+#include "hubtether/core/names.h"
+#include "output.h"
+
+namespace hubtether::cli {
+
+// A script's empty variable must not mean the whole fleet.
+Result<admin::WorkerChoice> choice_of(const Options& options) {
+  admin::WorkerChoice choice{.selector = std::string(trim(options.selector.value_or("")))};
+  for (const std::string& list : options.workers) {
+    for (const std::string_view name : split(list, ',')) choice.names.emplace(trim(name));
+  }
+  if (choice.names.contains("")) return fail("expected the names of workers, such as worker-1,worker-2");
+  if (options.selector && choice.selector.empty()) return fail("--selector: expected labels, such as ring=canary");
+  if (const auto valid = check_label_selector(choice.selector); !valid) return fail("--selector", valid.error());
+  return choice;
+}
+
+std::optional<int> unless_agreed(admin::Session& session, const Options& options, const std::string& question) {
+  if (options.dry_run) {
+    session.tell(admin::Notice::step, "Nothing was changed. Without --dry-run, this would go ahead");
+    return fine;
+  }
+  if (options.yes) return std::nullopt;
+  if (const auto agreed = ask(question); agreed != true) {
+    session.error(agreed ? "nothing was changed" : "not confirmed, so nothing was changed; give --yes in a script");
+    return agreed ? finding : misuse;
+  }
+  for (admin::Cluster& each : session.hubs) each.client().reset();  // a connection may have died meanwhile
+  return std::nullopt;
+}
+
+}  // namespace hubtether::cli
