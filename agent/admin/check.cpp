@@ -8,6 +8,7 @@
 #include "hubtether/core/marks.h"
 #include "hubtether/hub/record.h"
 #include "hubtether/state/store.h"
+#include "mapped_secrets.h"
 
 namespace hubtether::admin {
 namespace {
@@ -90,6 +91,7 @@ class Checkup {
     passed("syntax", fmt::format("hubs: {}, sync rules: {}", hubs_.size(), config_.sync.size()));
     // First, as a claim on any hub is compared with the CA of the hub that it names.
     for (Cluster& hub : hubs_) hub.client().credentials().refresh_files();
+    if (!offline_) needs_ = (co_await with_mapped_secrets(session_, config_, timeout_)).config;
     for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await check_hub(hub);
     co_await check_worker();
     if (!offline_) {
@@ -184,7 +186,8 @@ class Checkup {
     const auto renewing =
         renews ? kube::claims_of(cluster.client().credentials().current().token).account : std::nullopt;
     std::size_t asked = 0;
-    for (const rbac::Grant& grant : co_await cluster.grants_needed(config_, side, renewing)) {
+    const std::vector<rbac::Grant> grants = co_await cluster.grants_needed(needs_, side, renewing);
+    for (const rbac::Grant& grant : grants) {
       if (!grant.unserved.empty())
         failed("kinds", grant.unserved, "install the CRD there, or correct apiVersion and kind");
       std::vector<std::string> denied;
@@ -204,6 +207,17 @@ class Checkup {
                                       : "apply what `hubtether manifests` prints");
     }
     if (steps_.size() == before) passed("permissions", fmt::format("has all {} that the rules need", asked));
+    if (side == rules::Side::hub && !rbac::opens_all_secrets(config_, grants)) co_await check_excess(cluster);
+  }
+
+  // A role from an earlier release, or one written by hand, may still open the cloud's credentials.
+  Task<> check_excess(Cluster& hub) {
+    if (std::ranges::count(config_.sync, config::SyncRule::Type::sync_sets, &config::SyncRule::type) == 0) co_return;
+    const rbac::Grant secrets{config_.record.ns, "", "secrets"};
+    if ((co_await hub.allows(secrets, "get", timeout_)).value_or(false)) {
+      warned("secrets", "it may read all " + secrets.str() + ", and needs only those that its sets map",
+             "run `hubtether fleet enroll` again, or replace its role with what `hubtether manifests --hub` prints");
+    }
   }
 
   void check_claim(std::size_t hub, const Json& record) {
@@ -313,6 +327,7 @@ class Checkup {
   Session& session_;
   bool offline_;
   const config::Config& config_ = session_.config;
+  config::Config needs_ = config_;  // with the Secrets that its sets map
   std::deque<Cluster>& hubs_ = session_.hubs;
   std::optional<Cluster>& worker_ = session_.worker;
   Duration timeout_ = config_.election.timeout;  // as the agent's own toward the cluster being checked

@@ -8,11 +8,6 @@ constexpr Duration retry_window = 5s;  // an attempt that fails later than this 
 constexpr int max_attempts = 3;
 constexpr const char* enrollment_manager = "hubtether-fleet";
 
-std::string describe(const Json& object) {
-  const std::string& ns = namespace_of(object);
-  return text_at(object, "kind") + " " + (ns.empty() ? "" : ns + "/") + name_of(object);
-}
-
 struct Pool {
   std::size_t next = 0, count = 0, running = 0;
   std::function<Task<>(std::size_t)> work;
@@ -26,6 +21,11 @@ struct Pool {
 };
 
 }  // namespace
+
+std::string display_name(const Json& object) {
+  const std::string& ns = namespace_of(object);
+  return text_at(object, "kind") + " " + (ns.empty() ? "" : ns + "/") + name_of(object);
+}
 
 bool is_outage(const Error& error) {
   return error.fault == Fault::network || error.fault == Fault::replaced || error.status >= 500;
@@ -129,7 +129,25 @@ Task<Result<>> Cluster::apply(Json object) {
   const auto resource = co_await discover(text_at(object, "apiVersion"), text_at(object, "kind"));
   if (!resource) co_return fail(resource.error());
   const auto applied = co_await call(kube::apply_call(*resource, namespace_of(object), object, enrollment_manager));
-  co_return applied ? Result<>() : fail("cannot apply " + describe(object), applied.error());
+  co_return applied ? Result<>() : fail("cannot apply " + display_name(object), applied.error());
+}
+
+Task<Result<Json>> Cluster::find(Json object) {
+  const auto resource = co_await discover(text_at(object, "apiVersion"), text_at(object, "kind"));
+  if (!resource) co_return fail(resource.error());
+  const auto stored = co_await call({.path = resource->path(namespace_of(object), name_of(object))});
+  if (stored || stored.error().fault == Fault::not_found) co_return stored.value_or(Json());
+  co_return fail("cannot read " + display_name(object), stored.error());
+}
+
+Task<Result<>> Cluster::merge(Json object, Json patch) {
+  const auto resource = co_await discover(text_at(object, "apiVersion"), text_at(object, "kind"));
+  if (!resource) co_return fail(resource.error());
+  const auto merged = co_await call({.method = "PATCH",
+                                     .path = resource->path(namespace_of(object), name_of(object)),
+                                     .body = dump(patch),
+                                     .content_type = kube::merge_patch});
+  co_return merged ? Result<>() : fail("cannot change " + display_name(object), merged.error());
 }
 
 Task<Result<Json>> Cluster::get_or_create(Json object) {
@@ -145,7 +163,7 @@ Task<Result<Json>> Cluster::get_or_create(Json object) {
     if (!stored && stored.error().status == 409) stored = co_await call(get);
   }
   if (stored && is_terminating(*stored)) stored = fail("it is being deleted; wait until it has gone");
-  co_return stored ? stored : fail("cannot create " + describe(object), stored.error());
+  co_return stored ? stored : fail("cannot create " + display_name(object), stored.error());
 }
 
 Task<Result<std::size_t>> Cluster::remove(Json object) {
@@ -154,7 +172,7 @@ Task<Result<std::size_t>> Cluster::remove(Json object) {
   const auto removed =
       co_await call({.method = "DELETE", .path = resource->path(namespace_of(object), name_of(object))});
   if (removed || removed.error().fault == Fault::not_found) co_return removed ? 1 : 0;
-  co_return fail("cannot delete " + describe(object), removed.error());
+  co_return fail("cannot delete " + display_name(object), removed.error());
 }
 
 }  // namespace hubtether::admin

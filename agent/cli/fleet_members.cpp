@@ -4,6 +4,17 @@
 #include "output.h"
 
 namespace hubtether::cli {
+namespace {
+
+std::string outcome_of(const admin::Removed& removed, const std::string& worker, bool found_any) {
+  if (!removed.left.empty()) return worker + " may still have " + join(removed.left, ", and ");
+  if (!found_any) return "found nothing that was enrolled for " + worker;
+  return worker +
+         " is removed; stop its agent. Its synced objects, its sources on the hubs, all namespaces, and a record that "
+         "enroll did not make stay";
+}
+
+}  // namespace
 
 Task<int> fleet_enroll(admin::FleetSession& session, const Options& options) {
   const auto config = session.file.config_for(options.worker);
@@ -11,30 +22,45 @@ Task<int> fleet_enroll(admin::FleetSession& session, const Options& options) {
   const auto lifetime = parse_duration(options.token_lifetime);
   if (!lifetime || *lifetime < 10min || *lifetime > 24h * 3650)
     co_return complain(misuse, "--token-lifetime: expected a duration from 10m to 87600h");
-  const auto enrolled =
-      co_await enroll(session, *config, options.out, std::chrono::floor<std::chrono::seconds>(*lifetime));
+  const admin::EnrollOptions asked{options.out, std::chrono::floor<std::chrono::seconds>(*lifetime), options.replace};
+  const auto enrolled = co_await enroll(session, *config, asked);
   if (!enrolled) co_return complain(misuse, enrolled.error().message);
-  const int status = conclude(session, options,
-                              {{"worker", options.worker},
-                               {"hubs", enrolled->hubs},
-                               {"follows", enrolled->follows ? Json(*enrolled->follows) : Json()},
-                               {"files", enrolled->files}});
+  const int status =
+      conclude(session, options,
+               {{"worker", options.worker},
+                {"hubs", enrolled->hubs},
+                {"follows", enrolled->follows ? Json(*enrolled->follows) : Json()},
+                {"mayBeOffSeconds", enrolled->may_be_off_for ? Json(*enrolled->may_be_off_for / 1s) : Json()},
+                {"files", enrolled->files}});
   co_return enrolled->is_misconfigured ? misuse : status;
 }
 
 Task<int> fleet_remove(admin::FleetSession& session, const Options& options) {
   const auto config = session.file.config_for(options.worker);
   if (!config) co_return complain(misuse, config.error().message);
-  const auto removed = co_await remove_worker(session, *config);
-  std::string summary = "found nothing that was enrolled for " + options.worker;
-  for (const auto& [cluster, count] : removed) {
-    if (count == 0) continue;
-    session.tell(admin::Notice::step, cluster + ": deleted " + counted(count, "object"));
-    summary = options.worker +
-              " is removed; stop its agent. Its synced objects, its sources on the hubs and all namespaces stay";
+  const auto timeout = parse_duration(options.timeout);
+  if (!timeout) co_return complain(misuse, "--timeout: expected a duration such as 30s or 5m");
+  Json plan = Json::array();
+  std::optional<int> declined;
+  const auto agree = [&](const std::vector<admin::Remnant>& remnants) {
+    Table table{{"CLUSTER", "WOULD DELETE", "NOTES"}};
+    for (const auto& [cluster, object, remark] : remnants) {
+      table.push_back({cluster, object, {remark, Tone::warning}});
+      plan.push_back({{"cluster", cluster}, {"object", object}});
+    }
+    if (!options.json()) print_table(table);
+    declined = unless_agreed(session, options, "Take " + options.worker + " out of the fleet?");
+    return !declined;
+  };
+  const admin::Removed removed = co_await remove_worker(session, *config, *timeout, agree);
+  for (const auto& [cluster, count] : removed.deleted) {
+    if (count > 0) session.tell(admin::Notice::step, cluster + ": deleted " + counted(count, "object"));
   }
-  if (session.errors.empty()) session.tell(admin::Notice::step, summary);
-  co_return conclude(session, options, {{"worker", options.worker}, {"deleted", removed}});
+  if (!declined && session.errors.empty())
+    session.tell(admin::Notice::step, outcome_of(removed, options.worker, !plan.empty()));
+  const Json result = {
+      {"worker", options.worker}, {"plan", plan}, {"deleted", removed.deleted}, {"left", removed.left}};
+  co_return std::max(declined.value_or(fine), conclude(session, options, result));
 }
 
 }  // namespace hubtether::cli

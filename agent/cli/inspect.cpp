@@ -91,8 +91,8 @@ Task<int> rescue(admin::Session& session, const Options& options) {
 
 Task<int> manifests(admin::Session& session, const Options& options) {
   const rules::Side side = options.for_hub ? rules::Side::hub : rules::Side::worker;
-  for (const Json& object : co_await admin::access_manifests(session, side, options.user, options.offline))
-    print_document(object);
+  const admin::AccessRequest request{side, options.user, options.offline, options.namespaces};
+  for (const Json& object : co_await admin::access_manifests(session, request)) print_document(object);
   co_return fine;
 }
 

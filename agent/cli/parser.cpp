@@ -1,6 +1,7 @@
 #include "parser.h"
 
 #include "commit.h"
+#include "details.h"
 #include "hubtether/fleet/fleet_file.h"
 #include "manual.h"
 #include "output.h"
@@ -31,7 +32,7 @@ class Parser {
     app.set_version_flag("--version", "hubtether " HUBTETHER_VERSION);
     app.footer(
         "Exit status: 0 fine, 1 a finding or a failure, 2 bad usage or a bad config.\n"
-        "See `hubtether COMMAND --help` for examples.");
+        "See `hubtether COMMAND --help` for its exit status, and examples.");
     app.require_subcommand(0, 1);
     app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
     add("run", nullptr, Needs::worker, "Run the agent", "hubtether run --config /etc/hubtether/config.yaml");
@@ -85,11 +86,14 @@ class Parser {
   }
 
   void add_manifests() {
-    CLI::App* printing = add("manifests", manifests, Needs::config,
-                             "Print the namespaces and the least RBAC that the config needs on the worker",
-                             "hubtether manifests | kubectl apply -f -\n  hubtether manifests --hub --user worker-1");
+    CLI::App* printing =
+        add("manifests", manifests, Needs::config,
+            "Print the least RBAC that the config needs on the worker, and the namespaces that are missing",
+            "hubtether manifests | kubectl apply -f -\n  hubtether manifests --hub --user worker-1");
     add_value(printing, "--user", "NAME", options.user, "Bind this user instead of the ServiceAccount hubtether");
     printing->add_flag("--hub", options.for_hub, "Print what the config needs on a hub instead");
+    printing->add_flag("--namespaces", options.namespaces,
+                       "Print every namespace, even one that exists; never pipe that to kubectl delete");
     printing->add_flag("--offline", options.offline, "Derive resource names from kinds; connect to nothing");
   }
 
@@ -105,6 +109,7 @@ class Parser {
     add_value(enrolling, "--out", "DIR", options.out, "The folder for its config and credentials")->required();
     add_value(enrolling, "--token-lifetime", "DURATION", options.token_lifetime,
               "Of its tokens, which renew themselves (default 2160h)");
+    enrolling->add_flag("--replace", options.replace, "Take the name from another cluster, and end that one's tokens");
     CLI::App* showing =
         with_choice(add_fleet_command(fleet, "status", fleet_status, "Show each worker's newest report on any hub",
                                       "hubtether fleet status\n  hubtether fleet status worker-1\n  hubtether fleet "
@@ -119,9 +124,11 @@ class Parser {
         "--force", options.force,
         "Go on although the hub is behind, a worker would be left behind, or another hub has no context");
     add_value(promoting, "--timeout", "DURATION", options.timeout, "How long to wait for the workers (default 1m)");
-    with_worker(add_fleet_command(fleet, "remove", fleet_remove,
-                                  "Take away a worker's accounts, records and reports; synced objects stay",
-                                  "hubtether fleet remove worker-1"));
+    CLI::App* removing = with_worker(add_fleet_command(
+        fleet, "remove", fleet_remove, "Take away a worker's accounts, records and reports; synced objects stay",
+        "hubtether fleet remove worker-1 --dry-run\n  hubtether fleet remove worker-1 --yes"));
+    add_value(with_question(removing), "--timeout", "DURATION", options.timeout,
+              "How long to wait for a record's finalizers (default 1m)");
   }
 
   void add_conventions() {
@@ -147,7 +154,8 @@ class Parser {
   }
 
   static CLI::App* add_to(CLI::App* parent, const char* name, const char* summary, const std::string& examples) {
-    return parent->add_subcommand(name, summary)->footer("Examples:\n  " + examples);
+    const std::string path = parent->get_parent() == nullptr ? name : parent->get_name() + " " + name;
+    return parent->add_subcommand(name, summary)->footer(details_of(path) + "Examples:\n  " + examples);
   }
 
   CLI::App* add_fleet_command(CLI::App* fleet, const char* name, FleetCommand* command, const char* summary,

@@ -42,7 +42,7 @@ std::vector<rules::Rule> Config::build_rules() const {
     if (rule.type == SyncRule::Type::mirror) return rules::mirror(rule.name, rule.mirror);
     if (rule.type == SyncRule::Type::bundle) return rules::bundle(rule.name, rule.bundle);
     if (rule.type == SyncRule::Type::kubeslice) return rules::kubeslice(rule.name, record.ns, rule.kubeslice);
-    return rules::sync_sets(rule.name, record.ns);
+    return rules::sync_sets(rule.name, record.ns, rule.sync_sets);
   };
   std::vector<rules::Rule> built;
   built.reserve(sync.size() + 1);

@@ -48,6 +48,16 @@ rules::BundleOptions read_bundle(const Field& field, const Record& record) {
   return bundle;
 }
 
+rules::SyncSetsOptions read_sync_sets(const Field& field, const Record& record) {
+  rules::SyncSetsOptions options;
+  for (const Field& secret : field.only({"secrets", "recreate", "ignore"})["secrets"].items()) {
+    secret.only({"namespace", "name"});
+    options.secrets.insert(
+        {namespace_in(secret["namespace"], record.name, record.ns), object_name_in(secret["name"].required())});
+  }
+  return options;
+}
+
 void read_policy(const Field& field, rules::Policy& policy) {
   policy.recreate |= field["recreate"].flag();
   for (const Field& pointer : field["ignore"].items()) {
@@ -68,7 +78,7 @@ SyncRule read_rule(const Field& field, const Record& record) {
   if (rule.type == Type::mirror) rule.mirror = read_mirror(options, record);
   if (rule.type == Type::bundle) rule.bundle = read_bundle(options, record);
   if (rule.type == Type::kubeslice) rule.kubeslice = read_kubeslice(options, record);
-  if (rule.type == Type::sync_sets) options.only({"recreate", "ignore"});
+  if (rule.type == Type::sync_sets) rule.sync_sets = read_sync_sets(options, record);
   const bool needs_namespace = rule.type == Type::kubeslice || rule.type == Type::sync_sets;
   if (needs_namespace && record.ns.empty()) options.refuse("needs cluster.namespace");
   if (rule.type == Type::kubeslice && group_of(record.api_version) != group_of(Record{}.api_version)) {

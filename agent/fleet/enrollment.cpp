@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hubtether/core/marks.h"
 #include "hubtether/core/yaml.h"
 #include "hubtether/rbac/manifests.h"
 
@@ -63,6 +64,23 @@ std::vector<rbac::Grant> grants_for(const FleetFile& file, const config::Config&
   if (side == rules::Side::hub && publishes && file.hub_kind() == HubKind::kubeslice)
     std::ranges::move(rbac::stock_worker_grants(config.record.ns), std::back_inserter(grants));
   return grants;
+}
+
+bool is_issued_to(const Json& account, const std::string& cluster_id) {
+  return text_at(account, "metadata", "annotations", marks::issued_to) == cluster_id;
+}
+
+bool is_another_cluster(const NameHolder& holder) {
+  bool names_this = false, was_enrolled = false;
+  for (const Json& account : holder.accounts) {
+    const bool is_ours = is_issued_to(account, holder.cluster_id);
+    if (!is_ours && !is_issued_to(account, "")) return true;
+    names_this |= is_ours;
+    was_enrolled |= at(account, "metadata", "labels").contains(marks::enrolled_label);
+  }
+  if (names_this || (holder.accounts.empty() && !holder.has_reported)) return false;
+  // An account of an earlier release, or one made by hand, names no cluster. Then the cluster must show that it is it.
+  return !holder.is_enrolled_here && (was_enrolled || !holder.has_agent_here);
 }
 
 std::vector<std::string> shared_by_all(const FleetFile& file, const rbac::Discovery& discovery) {

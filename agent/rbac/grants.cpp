@@ -101,6 +101,20 @@ std::vector<Grant> grants_needed(const config::Config& config, Side side, const 
   return merged(std::move(grants));
 }
 
+bool opens_all_secrets(const config::Config& config, const std::vector<Grant>& grants) {
+  return std::ranges::any_of(grants, [&](const Grant& grant) {
+    return grant.group.empty() && grant.resource == "secrets" && grant.name.empty() &&
+           (grant.ns.empty() || grant.ns == config.record.ns);
+  });
+}
+
+std::string open_secrets_warning(const config::Config& config) {
+  const std::string where = config.record.ns.empty() ? "on the hubs" : "in " + config.record.ns;
+  return "its rules let this worker read every Secret " + where +
+         ", also those that are not meant for it, as RBAC "
+         "cannot select by label; where a rule has `namespace`, give it one that holds only this worker's Secrets";
+}
+
 std::vector<Grant> stock_worker_grants(const std::string& project) {
   constexpr const char *controller = "controller.kubeslice.io", *worker = "worker.kubeslice.io";
   const std::vector<std::string> every_verb{"get", "list", "watch", "create", "update", "patch", "delete"};

@@ -4,15 +4,6 @@ kind: Kustomization
 # After a change to the rules in config.yaml: hubtether manifests --offline --config config.yaml > rbac.yaml
 resources: [rbac.yaml, daemonset.yaml]
 
-# rbac.yaml also has the namespaces. They are left out, or `kubectl delete --kustomize` would delete all that they hold.
-patches:
-  - target: {kind: Namespace}
-    patch: |
-      $patch: delete
-      apiVersion: v1
-      kind: Namespace
-      metadata: {name: any}
-
 configMapGenerator:
   - name: hubtether-config
     namespace: hubtether

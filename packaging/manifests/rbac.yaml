@@ -1,15 +1,5 @@
 ---
 apiVersion: v1
-kind: Namespace
-metadata:
-  name: hubtether
----
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: apps
----
-apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: hubtether

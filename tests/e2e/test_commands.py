@@ -67,6 +67,7 @@ class Usage(CommandTest):
                 result = run_hubtether(*command, "--help")
                 self.assertEqual((result.returncode, result.stderr), (0, ""))
                 self.assertEqual(run_hubtether("help", *command).stdout, result.stdout)
+                self.assertIn("Exit status: 0", result.stdout)
                 examples = re.findall(r"(?m)^  hubtether ([^|#\n]+)", result.stdout.partition("Examples:")[2])
                 self.assertIn(command, [example.split()[: len(command)] for example in examples])
                 for example in examples:

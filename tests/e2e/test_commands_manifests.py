@@ -53,6 +53,24 @@ class Printed(ManifestsTest):
         subjects = {(subject["kind"], subject["name"]) for each in objects for subject in each.get("subjects", [])}
         self.assertEqual(subjects, {("User", "node: one")})
 
+    def test_a_namespace_is_printed_only_if_it_is_seen_to_be_missing_or_is_asked_for(self):
+        def namespaces(*options):
+            return {each["metadata"]["name"] for each in self.printed(*options) if each["kind"] == "Namespace"}
+
+        missing, on_one_hub = f"{self.scenario.name}-missing", f"{self.scenario.name}-on-one-hub"
+        self.hub_b.cluster.create_namespace(on_one_hub)
+        for name, source, target in (("one", missing, missing), ("two", on_one_hub, self.worker.namespace)):
+            self.config["sync"].append(
+                self.scenario.mirror_rule(name, "v1", "ConfigMap", namespace=source, toNamespace=target)
+            )
+        self.assertEqual([namespaces(), namespaces("--offline"), namespaces("--hub")], [{missing}, set(), set()])
+        for hub in self.hubs:
+            hub.grant(allow("get", "namespaces"), cluster_wide=True)
+        self.assertEqual(namespaces("--hub"), {missing})
+        self.hub_b.relay.cut()
+        self.assertEqual(namespaces("--hub"), set())
+        self.assertEqual(namespaces("--hub", "--namespaces"), {missing, on_one_hub, self.hub_a.namespace})
+
     def test_cluster_roles_of_namesakes_on_one_hub_do_not_collide(self):
         self.config["sync"] = [{"name": "hive", "syncSets": {}}]
         names = []
@@ -200,6 +218,8 @@ class EnoughForSyncSets(LeastPrivilegeTest, HiveTest):
         self.hive.put_selector_set(self.config_map("fleet"))
         self.other_hive.add_record()
         self.other_hive.put("base", self.config_map("plain", "2"))
+        rules = [rule for each in self.printed("--hub") for rule in each.get("rules", [])]
+        self.assertEqual([rule["resourceNames"] for rule in rules if rule["resources"] == ["secrets"]], [["pull"]])
         agent = self.start_with_only_the_printed_roles()
         self.hive.wait_for_results(base="Success")
         self.worker.wait_for("fleet", "1")

@@ -38,7 +38,7 @@ class KubeSlice(FleetTest, KubeSliceTest):
         self.assertEqual(status_as(self.hub_a.cluster, self.token_of(CLUSTER, self.hub_a), "PATCH", path, {}), 403)
         self.assertIn("left as they are: other", self.fleet_command("promote", "hub-b", "--yes").stderr)
         self.wait_for_sync(ceiling=2000)
-        self.fleet_command("remove", CLUSTER)
+        self.fleet_command("remove", CLUSTER, "--yes")
         for hub, record in zip(self.hubs, before):
             self.assertEqual(hub.records[CLUSTER]["status"]["activeController"]["activeIdentity"], "hub-b")
             self.assertEqual(hub.records[CLUSTER]["metadata"]["uid"], record["metadata"]["uid"])
@@ -53,8 +53,29 @@ class KubeSlice(FleetTest, KubeSliceTest):
         self.assertIsNone(self.hub_b.records.get("west"))
         labels = {**self.hub_a.records["west"]["metadata"]["labels"], **MIRRORED}
         self.hub_b.records.apply("west", metadata={"labels": labels}, spec={})
-        self.fleet_command("remove", "west")
-        self.assertEqual([hub.records.get("west") is None for hub in self.hubs], [True, False])
+        self.fleet_command("remove", "west", "--yes")
+        self.assertEqual([hub.records.get("west") is None for hub in self.hubs], [True, True])
+
+    def test_after_a_failover_the_mirrors_copy_and_the_demoted_hubs_original_are_removed(self):
+        for worker in ("east", CLUSTER):
+            self.operator.enroll(worker)
+        self.launch(CLUSTER)
+        self.hub_a.records.merge("east", metadata={"finalizers": [f"{CONTROLLER}/cluster-finalizer"]})
+        self.hub_b.records.merge("east", metadata={"labels": MIRRORED})
+        for record in ("east", CLUSTER):
+            self.hub_b.store_claim(self.hub_b.claim(at=60), record)
+        self.assertIn("east is removed", self.fleet_command("remove", "east", "--yes").stdout)
+        self.assertEqual([hub.records.get("east") for hub in self.hubs], [None, None])
+        wait_for_value("whom it follows", self.follows, {CLUSTER: "hub-b"})
+        self.wait_until_well()
+        self.fleet_command("promote", "hub-a", "--yes")
+
+    def test_the_actives_finalizers_are_left_to_its_controller(self):
+        self.operator.enroll("east")
+        finalizers = [f"{CONTROLLER}/cluster-finalizer"]
+        self.hub_a.records.merge("east", metadata={"finalizers": finalizers})
+        self.fleet_command("remove", "east", "--yes", "--timeout", "0s", expect=1)
+        self.assertEqual(self.hub_a.records["east"]["metadata"]["finalizers"], finalizers)
 
     def test_a_token_that_is_published_has_the_stock_workers_rights(self):
         self.operator.fleet_file |= {
@@ -124,9 +145,54 @@ class Hive(FleetTest, HiveTest):
         moved = self.install_on(self.hub_b)
         self.worker.wait_for("origin", "hub-b")
         wait_for_value("its hub", lambda: (self.follows()[self.name], self.own_problems()), ("hub-b", []))
-        self.fleet_command("remove", self.name)
+        self.fleet_command("remove", self.name, "--yes")
         self.assertEqual(self.operator.records(self.hub_b)[self.name], moved)
         self.assertEqual([self.enrolled_objects(cluster, self.name) for cluster in self.fleet.clusters], [{}] * 3)
+
+    def test_it_may_read_only_the_secrets_that_its_sets_map_or_its_config_names(self):
+        def readable(hub):
+            token, path = self.token_of(self.name, hub), f"/api/v1/namespaces/{self.name}/secrets"
+            return {name for name in names if status_as(hub.cluster, token, "GET", f"{path}/{name}") != 403}
+
+        def map_secret(name, cluster=self.name):
+            spec = {"clusterDeploymentRefs": [{"name": cluster}], "secretMappings": [self.secret_mapping(name, name)]}
+            self.hub_a.cluster.objects(f"{GROUP}/v1", "SyncSet", self.name).apply(name, spec=spec)
+
+        self.install_on(self.hub_a)
+        names = ("aws-creds", "anothers", "pull", "named", "later")
+        for name in names:
+            self.hub_a.cluster.objects("v1", "Secret", self.name).apply(name, data={"k": "b25l"})
+        map_secret("pull")
+        map_secret("anothers", cluster="other")
+        self.hub_a.secrets.apply("shared", data={"k": "b25l"})
+        shared = self.secret_mapping("shared", "shared")
+        shared["sourceRef"]["namespace"] = self.hub_a.namespace
+        self.hive.put_selector_set(secretMappings=[shared])
+        labels = self.hive.records[EDGE]["metadata"]["labels"]
+        self.operator.records(self.hub_a).merge(self.name, metadata={"labels": labels})
+        self.operator.fleet_file["sync"][0]["syncSets"] = {"secrets": [{"name": "named"}]}
+        self.operator.enroll(self.name)
+        agent = self.launch(self.name)
+        wait_until("the copies", lambda: self.worker.secrets.names() == {"pull", "shared"})
+        self.assertEqual([readable(hub) for hub in self.hubs], [{"pull", "named"}] * 2)
+
+        map_secret("later")
+        wait_until("the finding", lambda: f"Secret {self.name}/later cannot be read" in str(self.own_problems()))
+        self.assertIn(f"cannot get, list, watch secrets later in {self.name}", agent.command("check").stdout)
+        self.operator.enroll(self.name)
+        wait_until("the copy", lambda: self.worker.secrets.get("later"))
+        self.assertEqual(agent.command("check").returncode, 0)
+
+        self.operator.fleet_file["sync"].append({"name": "all", "mirror": {"apiVersion": "v1", "kind": "Secret"}})
+        self.assertIn(f"every Secret in {self.name}", self.operator.enroll(self.name, "-o", "json").stdout)
+
+    def test_a_standby_that_lacks_a_set_is_behind_although_upsert_prunes_nothing(self):
+        for hub in self.hubs:
+            self.install_on(hub)
+        self.hub_b.cluster.objects(f"{GROUP}/v1", "SyncSet", self.name).delete("base")
+        self.operator.enroll(self.name)
+        self.launch(self.name)
+        wait_until("the finding", lambda: "hub-b is behind: it lacks 1 object" in str(self.own_problems()))
 
     def test_a_standby_that_forbids_the_selector_sets_is_a_finding(self):
         for hub in self.hubs:

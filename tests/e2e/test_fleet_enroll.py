@@ -1,5 +1,6 @@
 """`fleet enroll`: what it makes, what it refuses, and that workers are kept apart."""
 
+import base64
 import json
 import stat
 
@@ -61,6 +62,49 @@ sync:
         self.assertEqual([(hub["identity"], hub["renew"]) for hub in config["hubs"]], [("007", False), ("yes", True)])
         self.assertEqual((config["cluster"]["name"], config["sync"]), ("123", [{"name": "apps", "bundle": {}}]))
         self.assertEqual(run_hubtether("check", "--offline", "--config", out / "config.yaml").returncode, 0)
+
+
+class Lifetimes(FleetTest):
+    def test_how_long_a_worker_may_be_off_comes_from_the_tokens_that_were_given(self):
+        self.assertIn("for 45 days", self.operator.enroll("w1").stdout)
+        claims = base64.urlsafe_b64encode(json.dumps({"iat": 1, "exp": 1 + 24 * 3600}).encode()).decode().rstrip("=")
+        capped = Answer(201, json.dumps({"kind": "TokenRequest", "status": {"token": f"e30.{claims}.e30"}}).encode())
+        self.intercept_operator(self.hub_b, lambda request: capped if request.path.endswith("/token") else None)
+        self.assertIn("for 12h", self.operator.enroll("w1").stdout)
+
+
+class SecondCluster(FleetTest):
+    """hub-b's API server also plays the cluster that is not the worker."""
+
+    def enroll_elsewhere(self, *options, expect):
+        self.operator.contexts["w1"] = (self.hub_b.cluster, self.hub_b.cluster.endpoint)
+        return self.fleet_command("enroll", "w1", "--out", self.operator.folder / "second", *options, expect=expect)
+
+    def test_it_gets_the_name_only_with_replace_which_ends_the_first_ones_tokens(self):
+        (agent,) = self.start_workers("w1")
+        before = [self.enrolled_objects(cluster, "w1") for cluster in self.fleet.clusters]
+        self.assertIn("--replace", self.enroll_elsewhere(expect=1).stderr)
+        self.assertEqual([self.enrolled_objects(cluster, "w1") for cluster in self.fleet.clusters], before)
+        self.assertEqual(list((self.operator.folder / "second").iterdir()), [])
+
+        self.enroll_elsewhere("--replace", expect=0)
+        for hub in self.hubs:
+            record = f"{self.operator.records(hub).path}/w1"
+            answers = [status_as(hub.cluster, self.token_of(each, hub), "GET", record) for each in ("w1", "second")]
+            self.assertEqual(answers, [401, 200])
+            agent.wait_for_verdict(hub.name, "Unauthorized")
+        self.assertEqual(agent.status()["switches"], [])
+        self.enroll_elsewhere(expect=0)
+        self.operator.add_context("w1")
+        self.fleet_command("enroll", "w1", "--out", self.operator.folder / "w1", expect=1)
+
+    def test_nor_that_of_a_worker_whose_accounts_name_no_cluster(self):
+        self.operator.enroll("w1")
+        for hub in self.hubs:
+            accounts = hub.cluster.objects("v1", "ServiceAccount", self.operator.namespace)
+            accounts.merge("hubtether-w1", metadata={"annotations": None})
+        self.enroll_elsewhere(expect=1)
+        self.operator.enroll("w1")
 
 
 class Isolation(FleetTest):
@@ -290,7 +334,7 @@ class Mistakes(FleetTest):
         self.operator.add_context("w2")
         result = self.fleet_command("enroll", "w2", "--out", self.operator.folder / "w2", expect=1)
         self.assertIn(f"already enrolled, as {self.operator.namespace}.w1", result.stderr)
-        self.fleet_command("remove", "w2")
+        self.fleet_command("remove", "w2", "--yes")
         self.assertEqual(self.enrolled_objects(self.worker.cluster, "w1"), before)
 
     def test_an_agents_config_is_no_fleet_file(self):

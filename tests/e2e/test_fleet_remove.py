@@ -19,7 +19,7 @@ class Remove(FleetTest):
         others = [self.enrolled_objects(cluster, "w2") for cluster in self.fleet.clusters]
         # Without its context, the agent keeps its rights on the worker, and could do harm there.
         del self.operator.contexts["w1"]
-        self.assertIn("its account on the worker stays", self.fleet_command("remove", "w1").stderr)
+        self.assertIn("its account on the worker stays", self.fleet_command("remove", "w1", "--yes").stderr)
         self.operator.put(self.hub_a, "w1", "origin", "after the removal")
 
         agent.wait_for_phase("Searching")
@@ -39,11 +39,11 @@ class Remove(FleetTest):
         agent.stop()
         token, record = self.token_of("w1", self.hub_b), f"{self.operator.records(self.hub_b).path}/w1"
         self.operator.fleet_file["sync"] = []  # What an earlier fleet file asked for goes too.
-        self.assertIn("w1 is removed", self.fleet_command("remove", "w1").stdout)
+        self.assertIn("w1 is removed", self.fleet_command("remove", "w1", "--yes").stdout)
         self.assertEqual((self.remains_of("w1"), secrets.names()), ([], set()))
         self.assertIn(status_as(self.hub_b.cluster, token, "GET", record), (401, 403))
         self.assertEqual(self.operator.value("w1", "origin"), "hub-a")
-        self.assertIn("found nothing", self.fleet_command("remove", "w1").stdout)
+        self.assertIn("found nothing", self.fleet_command("remove", "w1", "--yes").stdout)
 
         self.operator.enroll("w1")
         self.launch("w1").wait_for_phase("Following", "hub-a")
@@ -59,26 +59,28 @@ class Remove(FleetTest):
                     deletions.append((hub.name, "configmaps" in request.path or "leases" in request.path))
 
             self.intercept_operator(hub, note)
-        self.fleet_command("remove", "w1")
+        self.fleet_command("remove", "w1", "--yes")
         rights = [("hub-a", False)] * 5 + [("hub-b", False)] * 5
-        self.assertEqual(deletions, rights + [("hub-a", True), ("hub-b", True)] * 2)
+        self.assertEqual(deletions, rights + [("hub-b", True)] * 2 + [("hub-a", True)] * 2)
 
     def test_a_run_that_fails_or_misses_a_hub_is_finished_by_the_next(self):
         (agent,) = self.start_workers("w1")
         del self.operator.contexts["w1"]
         refuse = Answer.refusal(403, "Forbidden")
         proxy = self.intercept_operator(self.hub_b, lambda request: refuse if request.method == "DELETE" else None)
-        self.assertIn("run this command again", self.fleet_command("remove", "w1", expect=1).stderr)
+        self.assertIn("run this command again", self.fleet_command("remove", "w1", "--yes", expect=1).stderr)
         self.assertEqual(agent.phase(), ("Following", "hub-a"))
 
         proxy.intercept = lambda _request: Answer.html(503)
-        self.assertIn("keeps its account on hub-b", self.fleet_command("remove", "w1").stderr)
+        result = self.fleet_command("remove", "w1", "--yes")
+        self.assertIn("keeps its account on hub-b", result.stderr)
+        self.assertNotIn("removed", result.stdout)
         agent.wait_for_phase("Searching")
         keeps_value("the switches", lambda: agent.status()["switches"], [])
 
         proxy.heal()
         self.operator.add_context("w1")
-        self.fleet_command("remove", "w1")
+        self.fleet_command("remove", "w1", "--yes")
         self.assertEqual(self.remains_of("w1"), [])
 
     def test_a_worker_that_was_set_up_by_hand_is_not_said_to_be_cut_off(self):
@@ -87,12 +89,27 @@ class Remove(FleetTest):
             for kind, namespace, name in self.enrolled_objects(hub.cluster, "w1"):
                 objects = hub.cluster.objects(RBAC if "Role" in kind else "v1", kind, namespace)
                 objects.merge(name, metadata={"labels": None})
-        self.assertIn("take its access away by hand", self.fleet_command("remove", "w1").stderr)
+        self.assertIn("take its access away by hand", self.fleet_command("remove", "w1", "--yes").stderr)
+
+    def test_it_shows_its_plan_and_asks_and_names_what_a_finalizer_holds(self):
+        self.operator.enroll("w1")
+        records, before = self.operator.records(self.hub_b), self.remains_of("w1")
+        records.merge("w1", metadata={"finalizers": ["example.test/backup"]})
+        for options, expect in ((["--dry-run", "--yes"], 0), ([], 2)):
+            plan = self.fleet_command("remove", "w1", *options, expect=expect).stdout
+            self.assertRegex(plan, r"(?m)^hub-b +ConfigMap \S+/w1 +waits for example.test/backup")
+            self.assertEqual(self.remains_of("w1"), before)
+        for _run in range(2):
+            result = self.fleet_command("remove", "w1", "--yes", "--timeout", "0s", expect=1)
+            self.assertRegex(result.stderr, "hub-b: ConfigMap .* is still there.*example.test/backup")
+            self.assertNotIn("removed", result.stdout)
+        records.merge("w1", metadata={"finalizers": None})
+        self.assertEqual(self.remains_of("w1"), [])
 
     def test_a_record_that_someone_else_made_stays(self):
         for hub in self.hubs:
             hub.cluster.create_namespace(self.operator.namespace)
             self.operator.records(hub).create("w1", data={"owner": "platform"})
         self.operator.enroll("w1")
-        self.fleet_command("remove", "w1")
+        self.fleet_command("remove", "w1", "--yes")
         self.assertEqual([self.operator.records(hub)["w1"]["data"] for hub in self.hubs], [{"owner": "platform"}] * 2)

@@ -3,7 +3,7 @@
 import yaml
 from hive import CLUSTER, READ, HiveTest, patch_of
 
-from tools.lab import RELOCATE, custom_resource_definition, keeps_value, wait_for_value, wait_until
+from tools.lab import RELOCATE, allow, custom_resource_definition, keeps_value, wait_for_value, wait_until
 
 CONTAINERS = "/spec/template/spec/containers"
 
@@ -246,15 +246,25 @@ class Commands(HiveTest):
         del self.config["hubs"][1]
         agent = self.scenario.new_agent()
         self.assertEqual(agent.command("check").returncode, 1)
-        for manifest in yaml.safe_load_all(agent.command("manifests", "--hub", "--user", account.user).stdout):
-            self.hub_a.cluster.api.apply(manifest)
-        wait_for_value("the exit status of check", lambda: agent.command("check").returncode, 0)
-
         self.hub_a.secrets.apply("pull", data={"k": "b25l"})
         self.hive.put("base", secretMappings=[self.secret_mapping("pull", "copy")])
+
+        def apply_the_role():
+            printed = agent.command("manifests", "--hub", "--user", account.user)
+            for manifest in yaml.safe_load_all(printed.stdout):
+                self.hub_a.cluster.api.apply(manifest)
+            return printed.stderr
+
+        self.assertIn("are not granted", apply_the_role())  # It takes that role to read the sets.
+        wait_until("check to name the Secret", lambda: "secrets pull" in agent.command("check").stdout)
+        self.assertNotIn("are not granted", apply_the_role())
+        wait_for_value("the exit status of check", lambda: agent.command("check").returncode, 0)
         agent.start()
         self.hive.wait_for_results(base="Success")
         agent.wait_for_count("failed", 0)
+
+        self.hub_a.cluster.grant("wide", account.user, [allow(READ, "secrets")], self.hub_a.namespace)
+        self.assertRegex(agent.command("check").stdout, r"hub-a +secrets +warning")
 
     def test_diff_shows_what_the_other_hub_lacks(self):
         self.hive.put_selector_set(self.config_map("fleet"))

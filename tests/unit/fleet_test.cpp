@@ -2,11 +2,13 @@
 
 #include "hubtether/core/marks.h"
 #include "hubtether/fleet/claims.h"
+#include "hubtether/fleet/enrollment.h"
 
 namespace hubtether::fleet {
 namespace {
 
-using testing::HasSubstr;
+using testing::ElementsAre, testing::HasSubstr, testing::IsEmpty;
+using Forecast = hub::WorkerReport::Forecast;
 
 class Fleets : public testing::Test {
  protected:
@@ -14,8 +16,11 @@ class Fleets : public testing::Test {
 
   hub::WorkerReport following(const std::string& active) const {
     hub::WorkerReport report{.phase = "Following", .active = active, .elected = active};
-    for (const election::Hub& hub : settings.hubs)
+    report.reasons.emplace();
+    for (const election::Hub& hub : settings.hubs) {
       report.hubs.push_back({hub, hub.name == active ? "Active" : "Standby", true});
+      if (hub.name != active) report.hubs.back().forecast = Forecast{};
+    }
     return report;
   }
 
@@ -45,24 +50,31 @@ class Fleets : public testing::Test {
 };
 
 TEST_F(Fleets, AReportReadsBackWhole) {
-  const hub::WorkerReport report{
-      "Frozen",
-      "a",
-      "why",
-      "b",
-      true,
-      true,
-      {{{"a", "https://a.test", "id"}, "Active", true, "detail", hub::WorkerReport::Forecast{3, 2, 1}, "unreported"}},
-      5,
-      4,
-      3,
-      2,
-      1,
-      WallTime{7},
-      "error",
-      WallTime{8},
-      "b",
-      "9.9.9"};
+  const hub::WorkerReport report{"Frozen",
+                                 "a",
+                                 "why",
+                                 "b",
+                                 true,
+                                 true,
+                                 {{{"a", "https://a.test", "id"},
+                                   "Active",
+                                   true,
+                                   "detail",
+                                   Forecast{3, 2, 1, 4, {"older"}, {"lacking"}},
+                                   "unreported"}},
+                                 5,
+                                 4,
+                                 3,
+                                 2,
+                                 1,
+                                 WallTime{7},
+                                 "error",
+                                 WallTime{8},
+                                 "b",
+                                 "9.9.9",
+                                 {{{"rule", "object", "held", "message"}}},
+                                 "rejected",
+                                 6};
   EXPECT_EQ(hub::read_report(hub::report_lease("w", report, now)).value().report, report);
 }
 
@@ -103,6 +115,106 @@ TEST_F(Fleets, AVerdictOfALaterReleaseIsNotTakenForAGoodOne) {
   hear("w1", report);
   store_claim("w1", 1, 0, 100);
   EXPECT_THAT(obstacle_to(roster.member("w1"), file, 1), HasSubstr("Draining"));
+}
+
+TEST_F(Fleets, AReportOfTheFirstReleaseOpensWholeAndIsJudgedByWhatItHas) {
+  const Json stored = R"({"phase": "Following", "active": "a", "reason": "why", "pin": null, "stopped": false,
+    "splitBrain": false, "objects": 5, "pending": 1, "failed": 2, "held": 0, "unhealthy": 0, "renewalError": null,
+    "credentialExpires": "2030-01-01T00:00:00Z", "newestClaim": null, "elected": "a", "version": "0.2.0", "hubs": [
+    {"name": "a", "endpoint": "https://a.test", "identity": null, "verdict": "Active", "sourcesReadable": true,
+     "detail": null, "reportError": null, "wouldChange": null, "wouldRollBack": null, "wouldPrune": null},
+    {"name": "b", "endpoint": "https://b.test", "identity": null, "verdict": "Standby", "sourcesReadable": true,
+     "detail": null, "reportError": null, "wouldChange": 3, "wouldRollBack": 0, "wouldPrune": 3}]})"_json;
+  Json lease = hub::report_lease("w1", {}, now);
+  lease["metadata"].update({{"namespace", "fleet"}, {"annotations", {{marks::report, dump(stored)}}}});
+  roster.take_lease(lease, now);
+  const Member& member = roster.member("w1");
+  const Json opened = to_json(member.latest.value().report).flatten(), fields = stored.flatten();
+  for (const auto& [field, value] : members(fields)) EXPECT_EQ(opened.at(field), value) << field;
+  EXPECT_THAT(problems_of(member, file), ElementsAre("2 failed", "b is behind: it lacks 3 objects"));
+  EXPECT_THAT(notes_on(member), ElementsAre(HasSubstr("too old")));
+}
+
+TEST_F(Fleets, AReportStaysReadableHoweverManyAndLongItsReasonsAre) {
+  hub::WorkerReport report = following("a");
+  const std::string escaped(5000, '\x01');
+  report.reasons->assign(500, {"rule", escaped, "failed", escaped});
+  report.reasons->front().object = "the first";
+  const auto reasons = hub::read_report(hub::report_lease("w", report, now)).value().report.reasons;
+  EXPECT_EQ(reasons.value().at(0).object, "the first");
+}
+
+TEST_F(Fleets, FailedHeldAndUnhealthyObjectsAreProblemsByNameAndAnyOtherStateIsANote) {
+  hub::WorkerReport report = following("a");
+  report.reasons = {{"r", "Job x", "novel", "a remark"}, {"r", "Job y", "pending", "it waits"}};
+  hear("remarked", report);
+  EXPECT_THAT(problems_of(roster.member("remarked"), file), IsEmpty());
+  EXPECT_THAT(notes_on(roster.member("remarked")), ElementsAre("Job x: a remark"));
+
+  std::tie(report.failed, report.held, report.unhealthy, report.config_error) = std::tuple(2, 1, 1, "typo");
+  report.reasons = {
+      {"r", "", "failed", "no watch"}, {"r", "Job f", "failed", "refused"}, {"r", "Job u", "unhealthy", "down"}};
+  hear("troubled", report);
+  EXPECT_THAT(problems_of(roster.member("troubled"), file),
+              ElementsAre(HasSubstr("typo"), "2 failed, such as Job f: refused", "1 held", "1 unhealthy: Job u: down",
+                          "rule r: no watch"));
+  store_claim("troubled", 1, 0, 100);
+  const Move move = plan_move("troubled", roster.member("troubled"), file, 1);
+  EXPECT_EQ(move.obstacle + move.lag, "");
+}
+
+TEST_F(Fleets, AHubThatIsBehindOrMayBeIsNotReadyAndStopsAPromotionOnlyWhileTheActiveAnswers) {
+  store_claim("w1", 1, 0, 100);
+  const Member& member = roster.member("w1");
+  for (const auto& forecast : {std::optional<Forecast>(), {{.changes = 1, .rollbacks = 1}}, {{.lacks = 1}}}) {
+    hub::WorkerReport report = following("a");
+    report.hubs[1].forecast = forecast;
+    hear("w1", report);
+    EXPECT_THAT(followable_by(member, file), ElementsAre("a"));
+    EXPECT_THAT(plan_move("w1", member, file, 1).lag, HasSubstr("behind"));
+
+    std::tie(report.phase, report.active, report.hubs[0].verdict) = std::tuple("Searching", "", "Unreachable");
+    hear("w1", report);
+    const Move move = plan_move("w1", member, file, 1);
+    EXPECT_THAT(followable_by(member, file), IsEmpty());
+    EXPECT_EQ(move.obstacle + move.lag, "");
+    EXPECT_THAT(move.remark, HasSubstr("behind"));
+  }
+}
+
+TEST_F(Fleets, ASelectorGoesByTheFollowedHubsRecordOrElseByAllTheOthers) {
+  const auto matches = [&](const char* worker, std::size_t hub) {
+    roster.select_record(hub, {{"metadata", {{"name", worker}, {"namespace", "fleet"}}}});
+    return is_selected(roster.member(worker), settings);
+  };
+  for (const std::size_t hub : {0, 1}) store_claim("w1", hub, 0, 100);
+  EXPECT_FALSE(matches("w1", 1));
+  EXPECT_TRUE(matches("w1", 0));
+  store_claim("active-is-down", 1, 0, 100);
+  EXPECT_FALSE(is_selected(roster.member("active-is-down"), settings));
+  EXPECT_TRUE(matches("active-is-down", 1));
+}
+
+TEST(WorkersName, BelongsToTheClusterThatItWasIssuedTo) {
+  const Json by_hand = Json::object(), earlier = {{"metadata", {{"labels", {{marks::enrolled_label, "fleet.w1"}}}}}};
+  const auto issued_to = [&](const char* cluster) {
+    Json account = earlier;
+    account["metadata"]["annotations"][marks::issued_to] = cluster;
+    return account;
+  };
+  const auto is_refused = [](NameHolder holder, const Json& accounts) {
+    holder.cluster_id = "this";
+    holder.accounts = elements(accounts);
+    return is_another_cluster(holder);
+  };
+  EXPECT_FALSE(is_refused({}, Json::array()));
+  EXPECT_FALSE(is_refused({.has_reported = true}, Json::array({issued_to("this"), earlier})));
+  EXPECT_TRUE(is_refused({.is_enrolled_here = true}, Json::array({issued_to("this"), issued_to("other")})));
+  EXPECT_FALSE(is_refused({.is_enrolled_here = true}, Json::array({earlier})));
+  EXPECT_TRUE(is_refused({.has_agent_here = true}, Json::array({earlier})));
+  EXPECT_FALSE(is_refused({.has_agent_here = true}, Json::array({by_hand})));
+  EXPECT_TRUE(is_refused({}, Json::array({by_hand})));
+  EXPECT_TRUE(is_refused({.has_reported = true}, Json::array()));
 }
 
 TEST_F(Fleets, ANewWorkerJoinsTheMajorityAtItsUsualDate) {

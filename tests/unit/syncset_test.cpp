@@ -281,5 +281,19 @@ TEST_F(SyncSetSecrets, ComeAfterNamespacesAndResourcesAndBeforePatches) {
   EXPECT_THAT(order, ElementsAre("apps", "x", "copy", "theirs"));
 }
 
+TEST(MappedSecrets, AreThoseOfTheSetsForThisRecordAndNeverAllOrAnotherNamespaces) {
+  const Json record = R"({"metadata": {"name": "edge", "labels": {"region": "north"}}})"_json;
+  Json set = R"({"kind": "SyncSet", "metadata": {"namespace": "home"}, "spec": {
+    "clusterDeploymentRefs": [{"name": "edge"}], "clusterDeploymentSelector": {"matchLabels": {"region": "north"}},
+    "secretMappings": [{"sourceRef": {"name": "own"}}, {"sourceRef": {"name": "far", "namespace": "shared"}},
+                       {"sourceRef": {"name": "", "namespace": "home"}}]}})"_json;
+  const Json other = R"({"metadata": {"name": "other"}})"_json;
+  EXPECT_EQ(secrets_mapped_by(set, record), (std::set<SecretName>{{"home", "own"}}));
+  EXPECT_TRUE(secrets_mapped_by(set, other).empty());
+  set.update({{"kind", "SelectorSyncSet"}, {"metadata", Json::object()}});
+  EXPECT_EQ(secrets_mapped_by(set, record), (std::set<SecretName>{{"shared", "far"}}));
+  EXPECT_TRUE(secrets_mapped_by(set, other).empty());
+}
+
 }  // namespace
 }  // namespace hubtether::rules

@@ -65,7 +65,7 @@ def _print_fleet_commands(operator: Operator) -> None:
   fleet promote hub-a --yes    # and back
   fleet enroll {NEWCOMER} --out {_words(operator.folder / NEWCOMER)}
   start_agent {_words(operator.folder / NEWCOMER)}; sleep 3; fleet status
-  fleet remove {NEWCOMER}"""
+  fleet remove {NEWCOMER} --yes"""
     )
 
 

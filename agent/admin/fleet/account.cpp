@@ -8,8 +8,6 @@
 namespace hubtether::admin {
 namespace {
 
-constexpr Duration token_cache = 12s;  // an API server accepts a deleted account's token for 10 s more
-
 bool is_same_object(const Json& one, const Json& other) {
   return text_at(one, "kind") == text_at(other, "kind") && namespace_of(one) == namespace_of(other) &&
          name_of(one) == name_of(other);
@@ -24,29 +22,35 @@ Account::Account(Cluster& cluster, const config::Config& config, rules::Side sid
       enrollment_(std::move(enrollment)),
       account_(rbac::account_for(config, side)) {}
 
+Task<Result<Json>> Account::get() {
+  return cluster_.find(rbac::manifest("v1", "ServiceAccount", account_.ns, account_.name));
+}
+
 Task<Result<>> Account::check_unclaimed() {
-  const auto present = co_await cluster_.call({.path = kube::service_accounts.path(account_.ns, account_.name)});
-  if (!present) co_return present.error().fault == Fault::not_found ? Result<>() : fail(present.error());
+  const auto present = co_await get();
+  if (!present) co_return fail(present.error());
   const std::string& owner = text_at(*present, "metadata", "labels", marks::enrolled_label);
   if (owner.empty() || owner == enrollment_) co_return Result<>();
   co_return fail("its account " + account_.ns + "/" + account_.name + " is already enrolled, as " + owner);
 }
 
-Task<Result<>> Account::create(std::vector<rbac::Grant> grants) {
-  const std::vector<Json> objects = rbac::access_manifests(config_, side_, grants);
-  for (Json object : objects) {
+Task<Result<>> Account::create(std::vector<rbac::Grant> grants, std::string cluster_id) {
+  const std::vector<Json> wanted = rbac::access_manifests(config_, side_, grants);
+  for (Json object : wanted) {
     Result<> made;
     if (text_at(object, "kind") == "Namespace") {  // which others may use too, so it gets no label
       made = (co_await cluster_.get_or_create(object)).map([](const Json&) {});
     } else {
       object["metadata"]["labels"][marks::enrolled_label] = enrollment_;
+      if (side_ == rules::Side::hub && text_at(object, "kind") == "ServiceAccount")
+        object["metadata"]["annotations"][marks::issued_to] = cluster_id;
       made = co_await cluster_.apply(object);
     }
     if (!made) co_return fail(made.error());
   }
   // On the worker, the agent needs a removed rule's roles to list and prune what that rule left.
   if (side_ == rules::Side::worker) co_return Result<>();
-  co_return (co_await remove_all_but(objects)).map([](std::size_t) {});
+  co_return (co_await remove_all_but(wanted)).map([](std::size_t) {});
 }
 
 Task<Result<std::string>> Account::issue_token(Duration lifetime) {
@@ -60,23 +64,30 @@ Task<Result<std::string>> Account::issue_token(Duration lifetime) {
 }
 
 // Bindings first: they stop counting at once.
-Task<Result<std::size_t>> Account::remove_all_but(std::vector<Json> kept) {
-  std::size_t count = 0;
+Task<Result<std::vector<Json>>> Account::objects() {
+  std::vector<Json> found;
+  const kube::ObjectSink take = [&found](Json object) {
+    if (std::ranges::none_of(found, [&](const Json& each) { return is_same_object(each, object); }))
+      found.push_back(std::move(object));
+    return Result<>();
+  };
   for (const std::string_view kind : {"RoleBinding", "ClusterRoleBinding", "Role", "ClusterRole", "ServiceAccount"}) {
-    std::vector<Json> found;
-    const kube::ObjectSink take = [&](Json object) {
-      if (std::ranges::none_of(kept, [&](const Json& each) { return is_same_object(each, object); }))
-        found.push_back(std::move(object));
-      return Result<>();
-    };
     const kube::Query labelled{kind == "ServiceAccount" ? "v1" : rbac::rbac_version, std::string(kind), "",
                                std::string(marks::enrolled_label) + "=" + enrollment_};
     if (const auto listed = co_await cluster_.list(labelled, take); !listed) co_return fail(listed.error());
-    for (const Json& object : found) {
-      const auto removed = co_await cluster_.remove(object);
-      if (!removed) co_return fail(removed.error());
-      count += *removed;
-    }
+  }
+  co_return found;
+}
+
+Task<Result<std::size_t>> Account::remove_all_but(std::vector<Json> kept) {
+  const auto found = co_await objects();
+  if (!found) co_return fail(found.error());
+  std::size_t count = 0;
+  for (const Json& object : *found) {
+    if (std::ranges::any_of(kept, [&](const Json& each) { return is_same_object(each, object); })) continue;
+    const auto removed = co_await cluster_.remove(object);
+    if (!removed) co_return fail(removed.error());
+    count += *removed;
   }
   co_return count;
 }

@@ -7,12 +7,17 @@
 
 namespace hubtether::admin {
 
+inline constexpr Duration token_cache = 12s;  // an API server accepts a deleted account's token for 10 s more
+
 class Account {
  public:
   Account(Cluster& cluster, const config::Config& config, rules::Side side, std::string enrollment);
 
-  Task<Result<>> check_unclaimed();                        // by another worker
-  Task<Result<>> create(std::vector<rbac::Grant> grants);  // with the namespaces that the roles are in
+  Task<Result<Json>> get();                   // the ServiceAccount, whoever made it; null if there is none
+  Task<Result<>> check_unclaimed();           // by another worker
+  Task<Result<std::vector<Json>>> objects();  // all that were enrolled, in the order in which they are to go
+  // With the namespaces that the roles are in. `cluster_id` is that of the worker's cluster.
+  Task<Result<>> create(std::vector<rbac::Grant> grants, std::string cluster_id);
   Task<Result<std::string>> issue_token(Duration lifetime);
 
   // Returns once the cluster refuses the account, with how many objects went.

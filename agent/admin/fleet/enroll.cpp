@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "../claims.h"
+#include "../mapped_secrets.h"
 #include "account.h"
 #include "hubtether/admin/fleet.h"
 #include "hubtether/core/file.h"
@@ -11,6 +12,7 @@
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
 #include "hubtether/fleet/enrollment.h"
+#include "hubtether/kube/lease.h"
 #include "hubtether/state/store.h"
 
 namespace hubtether::admin {
@@ -57,14 +59,15 @@ Result<std::vector<std::string>> write_folder(const std::filesystem::path& folde
 
 class Enrollment {
  public:
-  Enrollment(FleetSession& session, const config::Config& config, const kube::Access& worker, std::string folder,
-             Duration lifetime)
+  Enrollment(FleetSession& session, const config::Config& config, const kube::Access& worker,
+             const EnrollOptions& options)
       : session_(session),
         config_(config),
         name_(config.record.name),
         label_(session.file.enrollment_of(name_)),
-        folder_(std::move(folder)),
-        lifetime_(lifetime),
+        folder_(options.folder),
+        lifetime_(options.token_lifetime),
+        replaces_(options.replace),
         worker_(name_, worker, net::Peer::worker, session.scope) {}
 
   // Nothing is written to a cluster until all that can be checked has been.
@@ -80,9 +83,12 @@ class Enrollment {
                                  config_.record.ns, name_));
       co_return result_;
     }
+    co_await find_mapped_secrets();
+    if (!co_await may_have_the_name()) co_return result_;
     followed_ = co_await choose_hub();
     if (followed_) result_.follows = config_.hubs[followed_->hub].name;
 
+    if (replaces_ && !co_await end_earlier_tokens()) co_return result_;
     for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await enroll_on(hub);
     if (const auto enrolled = co_await enroll_on_worker(); !enrolled) {
       session_.error(name_ + ": " + enrolled.error().message);
@@ -108,7 +114,7 @@ class Enrollment {
       const kube::Route& admin = session_.hubs[index].route();
       const bool needs_name = hub.access.route.tls_server_name.empty() && admin.endpoint == hub.access.route.endpoint;
       hubs_.push_back({.ca = *ca,
-                       .token = earlier_token(folder_, hub.name),
+                       .token = replaces_ ? "" : earlier_token(folder_, hub.name),
                        .tls_server_name = needs_name ? admin.tls_server_name : ""});
     }
     return {};
@@ -125,6 +131,86 @@ class Enrollment {
                       ", so that cluster is both a hub and a worker");
     }
     co_return unclaimed.has_value();
+  }
+
+  // What is then written there could take away rights that the worker needs, or give its name away.
+  void leave_out(std::size_t hub, const Error& why) {
+    session_.cannot_use(session_.hubs[hub], why);
+    session_.hubs[hub].give_up(why);
+  }
+
+  Task<> find_mapped_secrets() {
+    const std::vector<std::size_t> were_up = session_.hubs_ending_with(0);
+    MappedSecrets mapped = co_await with_mapped_secrets(session_, config_, kube::patient_timeout);
+    needs_ = std::move(mapped.config);
+    for (const std::size_t hub : were_up) {
+      if (mapped.unread.contains(hub)) leave_out(hub, mapped.unread.at(hub));
+    }
+  }
+
+  // The uid of kube-system is the usual identity of a cluster. It outlasts a change of its address and its CA.
+  Task<Result<fleet::NameHolder>> read_name_holder() {
+    const auto system = co_await worker_.call({.path = "/api/v1/namespaces/kube-system"});
+    if (!system) co_return fail("cannot tell which cluster it is", system.error());
+    const auto enrolled = co_await Account(worker_, config_, Side::worker, label_).objects();
+    if (!enrolled) co_return fail(enrolled.error());
+    const auto lease = co_await worker_.call({.path = kube::leases.path(config_.worker.ns, kube::Lease::name)});
+    const auto is_agents_account = [this](const Json& object) {  // the cluster may be a hub as well
+      return text_at(object, "kind") == "ServiceAccount" &&
+             name_of(object) == rbac::account_for(config_, Side::worker).name;
+    };
+    fleet::NameHolder holder{.cluster_id = uid_of(*system),
+                             .has_reported = session_.roster.member(name_).latest.has_value(),
+                             .is_enrolled_here = std::ranges::any_of(*enrolled, is_agents_account),
+                             .has_agent_here = lease.has_value()};
+    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
+      if (!session_.is_up(hub)) continue;
+      const auto account = co_await Account(session_.hubs[hub], config_, Side::hub, label_).get();
+      if (!account) leave_out(hub, account.error());
+      if (account && !account->is_null()) holder.accounts.push_back(earlier_accounts_[hub] = *account);
+    }
+    co_return holder;
+  }
+
+  Task<bool> may_have_the_name() {
+    const auto holder = co_await read_name_holder();
+    if (!holder) {
+      session_.error(name_ + ": " + holder.error().message);
+      co_return false;
+    }
+    cluster_id_ = holder->cluster_id;
+    if (replaces_ || !is_another_cluster(*holder)) co_return true;
+    session_.error(fmt::format(
+        "nothing was changed, as the name {0} belongs to another cluster than the one at {1}. Check its context, "
+        "or choose another name. To move the name here, and end the other cluster's tokens, give --replace",
+        name_, worker_.route().endpoint.str()));
+    co_return false;
+  }
+
+  // A token dies with its account, renewed ones too. As in `remove`, the followed hub comes last.
+  Task<bool> end_earlier_tokens() {
+    std::vector<std::string> ended;
+    for (const std::size_t hub : session_.hubs_ending_with(followed_ ? followed_->hub : 0)) {
+      if (!earlier_accounts_.contains(hub) || fleet::is_issued_to(earlier_accounts_[hub], cluster_id_)) continue;
+      Cluster& admin = session_.hubs[hub];
+      auto removed = co_await Account(admin, config_, Side::hub, label_).revoke();
+      if (removed) removed = co_await admin.remove(earlier_accounts_[hub]);  // one made by hand has no label
+      if (removed) removed = co_await admin.remove(empty_report());
+      if (!removed) {
+        session_.error(admin.name() + ": " + removed.error().message + "; run this command again to finish");
+        co_return false;
+      }
+      ended.push_back(admin.name());
+    }
+    if (ended.empty()) co_return true;
+    tell(fmt::format("{}: the earlier tokens of {} are ended; stop the agent that had them", join(ended, ", "), name_));
+    // Until then an old token would count as the new account's, and could renew itself as that.
+    co_await runtime::sleep(token_cache, {});
+    co_return true;
+  }
+
+  Json empty_report() const {
+    return manifest(kube::leases.api_version, kube::leases.kind, config_.record.ns, hub::report_name(name_));
   }
 
   // A worker that has run before stays where it is, even if it has never reported.
@@ -209,9 +295,11 @@ class Enrollment {
     co_return "record";
   }
 
-  Task<Result<std::string>> issue_token(Account& account, std::string cluster) {
+  Task<Result<std::string>> issue_token(Account& account, std::string cluster, bool renews) {
     auto token = co_await account.issue_token(lifetime_);
     const auto granted = token ? kube::claims_of(*token).lifetime : std::nullopt;
+    if (granted && renews)
+      result_.may_be_off_for = std::min(result_.may_be_off_for.value_or(Duration::max()), *granted / 2);
     if (granted && *granted < lifetime_)
       session_.warn(fmt::format("{} grants tokens for only {}; start the agent within that time", cluster,
                                 format_duration(*granted)));
@@ -226,10 +314,9 @@ class Enrollment {
     if (result_.hubs.empty()) warn_of_shared(*discovery);
     const auto record = co_await enroll_record(hub);
     if (!record) co_return fail(record.error());
-    const auto report = co_await admin.get_or_create(
-        manifest(kube::leases.api_version, kube::leases.kind, config_.record.ns, hub::report_name(name_)));
+    const auto report = co_await admin.get_or_create(empty_report());
     if (!report) co_return fail(report.error());
-    const auto token = co_await issue_token(account, admin.name());
+    const auto token = co_await issue_token(account, admin.name(), config_.hubs[hub].renew);
     if (!token) co_return fail(token.error());
     hubs_[hub].token = *token;
     result_.hubs.push_back(admin.name());
@@ -238,7 +325,8 @@ class Enrollment {
   }
 
   Task<> enroll_on(std::size_t hub) {
-    const std::string remedy = "run this command again when it is back, and install the new files";
+    const std::string remedy = std::string("run this command again when it is back, and install the new files") +
+                               (replaces_ ? "; until then the earlier tokens work there" : "");
     if (!session_.is_up(hub))
       co_return session_.warn(name_ + " was not enrolled on " + config_.hubs[hub].name + "; " + remedy);
     const auto enrolled = co_await try_to_enroll_on(hub);
@@ -258,11 +346,15 @@ class Enrollment {
     if (!unserved.empty())
       session_.warn(cluster.name() + " does not serve " + join(unserved, ", ") +
                     "; install the CRDs, and run this command again");
-    const auto created = co_await account.create(grants_for(session_.file, config_, side, discovery, renews));
+    const auto created =
+        co_await account.create(grants_for(session_.file, needs_, side, discovery, renews), cluster_id_);
     co_return created.map([&] { return discovery; });
   }
 
   void warn_of_shared(const rbac::Discovery& discovery) {
+    if (session_.file.hub_kind() == HubKind::hive &&
+        rbac::opens_all_secrets(config_, grants_for(session_.file, config_, Side::hub, discovery, false)))
+      session_.warn(rbac::open_secrets_warning(config_));
     const std::vector<std::string> shared = shared_by_all(session_.file, discovery);
     if (shared.empty()) return;
     const bool has_a_choice = session_.file.hub_kind() == HubKind::plain;
@@ -274,7 +366,7 @@ class Enrollment {
     Account account(worker_, config_, Side::worker, label_);
     const auto created = co_await create_account(account, worker_, Side::worker, config_.worker.renew);
     if (!created) co_return fail(created.error());
-    const auto token = co_await issue_token(account, name_);
+    const auto token = co_await issue_token(account, name_, config_.worker.renew);
     if (!token) co_return fail(token.error());
     const kube::Credentials& admin = worker_.client().credentials();
     worker_access_ = {.endpoint = admin.route().endpoint.str(),
@@ -286,11 +378,21 @@ class Enrollment {
   }
 
   Result<> write_files() {
+    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
+      std::error_code error;  // a token that is not handed on may be the replaced cluster's
+      if (hubs_[hub].token.empty()) std::filesystem::remove(folder_ / fleet::token_file(config_.hubs[hub].name), error);
+      if (error) return fail("cannot remove the earlier token of " + config_.hubs[hub].name + ": " + error.message());
+    }
     auto written = write_folder(folder_, files_for(session_.file, config_, hubs_, worker_access_));
     if (!written) return fail(written.error());
     result_.files = std::move(*written);
     tell(fmt::format("{} is enrolled{}. Its files, which hold credentials, are in {}", name_,
                      result_.follows ? ", to follow " + *result_.follows : "", folder_.string()));
+    if (const auto& grace = result_.may_be_off_for) {
+      tell(
+          fmt::format("  By the tokens that it was given, it may be off or cut off for {}; after that, enroll it again",
+                      *grace >= 48h ? counted(*grace / 24h, "day") : format_duration(*grace)));
+    }
     tell("  systemd: install them in /etc/hubtether, for the group hubtether to read, and start the service");
     tell(fmt::format("  Helm:    install the chart in the namespace {} with --values {}", config_.worker.ns,
                      (folder_ / fleet::values_file).string()));
@@ -302,6 +404,10 @@ class Enrollment {
   const std::string name_, label_;
   const std::filesystem::path folder_;
   Duration lifetime_;
+  bool replaces_;
+  config::Config needs_;  // with the Secrets that its sets map
+  std::string cluster_id_;
+  std::map<std::size_t, Json> earlier_accounts_;  // by hub
   Cluster worker_;
   std::optional<fleet::Followed> followed_;
   std::vector<rules::HubAccess> hubs_;
@@ -311,13 +417,12 @@ class Enrollment {
 
 }  // namespace
 
-Task<Result<Enrolled>> enroll(FleetSession& session, const config::Config& worker, std::string folder,
-                              Duration token_lifetime) {
+Task<Result<Enrolled>> enroll(FleetSession& session, const config::Config& worker, EnrollOptions options) {
   const std::string& name = worker.record.name;
   if (worker.find_hub(name)) co_return fail(name + " is a hub's name; give the worker another");
   const auto access = session.contexts.access_to(name);
   if (!access) co_return fail(access.error());
-  co_return co_await Enrollment(session, worker, *access, std::move(folder), token_lifetime).run();
+  co_return co_await Enrollment(session, worker, *access, options).run();
 }
 
 }  // namespace hubtether::admin

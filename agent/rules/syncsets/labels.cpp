@@ -78,7 +78,7 @@ std::optional<std::string> expanded(std::string_view rest, Labels& labels) {
 
 const Json& Labels::operator[](const std::string& key) {
   if (!used_.contains(key))
-    used_[key] = at(inputs_.record({to_pointer(FieldPath{"metadata", "labels", key})}), "metadata", "labels", key);
+    used_[key] = at(record_(to_pointer(FieldPath{"metadata", "labels", key})), "metadata", "labels", key);
   return used_[key];
 }
 

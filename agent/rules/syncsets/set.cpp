@@ -89,21 +89,21 @@ class SetReader {
 
   Result<> read_secret_mapping(const Json& mapping) {
     const Json& target = at(mapping, "targetRef");
-    const std::string& home = namespace_of(object_);
-    Key source{Side::hub, "", "Secret", text_at(mapping, "sourceRef", "namespace"),
-               text_at(mapping, "sourceRef", "name")};
-    if (source.name.empty() || text_at(target, "name").empty()) return fail("sourceRef and targetRef need a name");
+    if (text_at(mapping, "sourceRef", "name").empty() || text_at(target, "name").empty())
+      return fail("sourceRef and targetRef need a name");
     set_.named.insert({Side::worker, "", "Secret", or_default(text_at(target, "namespace")), text_at(target, "name")});
-    if (source.ns.empty()) source.ns = home;
-    if (auto valid = check_identity("v1", source); !valid) return valid;
-    if (source.ns.empty()) return fail("a SelectorSyncSet's sourceRef needs a namespace");
-    if (!home.empty() && source.ns != home) return fail("sourceRef must be in the SyncSet's own namespace");
+    const Result<Key> valid = source_of(mapping, namespace_of(object_));
+    if (!valid) return fail(valid.error());
+    const Key& source = *valid;
 
     const Collection& found = inputs_.read(
         {.api_version = "v1", .kind = "Secret", .ns = source.ns, .name = source.name, .milestones = {"/data"}});
     const Json* secret = find(found, source.name);
     if (!secret) {
-      const std::string why = found.ready() ? " is not on the hub" : " cannot be read: " + why_unreadable(found);
+      const std::string why = found.ready() ? " is not on the hub"
+                                            : " cannot be read; to grant it, run `hubtether fleet enroll` again, or "
+                                              "apply what `hubtether manifests --hub` prints: " +
+                                                  why_unreadable(found);
       if (set_.setback.empty()) set_.setback = source.str() + why;
       return {};
     }
@@ -166,6 +166,17 @@ class SetReader {
 bool prunes(const Json& set) {
   const std::string& mode = text_at(set, "spec", "resourceApplyMode");
   return !mode.empty() && mode != "Upsert" && !asks_to_be_kept(set);
+}
+
+// The name and the namespace go into a role, where an empty one would mean all.
+Result<Key> source_of(const Json& mapping, const std::string& home) {
+  const std::string& ns = text_at(mapping, "sourceRef", "namespace");
+  Key source{Side::hub, "", "Secret", ns.empty() ? home : ns, text_at(mapping, "sourceRef", "name")};
+  if (const auto valid = check_identity("v1", source); !valid) return fail(valid.error());
+  if (source.ns.empty()) return fail("a SelectorSyncSet's sourceRef needs a namespace");
+  if (!home.empty() && source.ns != home) return fail("sourceRef must be in the SyncSet's own namespace");
+  if (!is_dns_subdomain(source.name) || !is_dns_label(source.ns)) return fail("sourceRef cannot name a Secret");
+  return source;
 }
 
 Key target_of_patch(const Json& patch) {

@@ -59,9 +59,8 @@ bool is_in_force(const Json& object, const Set& set) {
 // Renders one set, together with the patches of the sets that affect it.
 class SetRenderer {
  public:
-  SetRenderer(const std::string& hub_ns, std::string record_name) : record_name_(std::move(record_name)) {
-    for (const SetKind& each : set_kinds) specs_.push_back(sets_of(each.kind, hub_ns));
-  }
+  SetRenderer(const std::string& hub_ns, std::string record_name)
+      : record_name_(std::move(record_name)), specs_(sync_set_collections(hub_ns)) {}
 
   Rendering operator()(Inputs& inputs, const Json& object) const {
     Rendering rendering;
@@ -183,18 +182,38 @@ WatchSpec sets_of(const std::string& kind, const std::string& hub_ns) {
 
 }  // namespace hive
 
-Rule sync_sets(std::string name, const std::string& hub_ns) {
-  return {.name = std::move(name),
-          .render = [hub_ns](Inputs& inputs) { return hive::render_sets(inputs, hub_ns); },
-          .report = [hub_ns](Inputs& inputs) { return hive::report(inputs, hub_ns); },
-          .any_kind = true,
-          .permissions =
-              {{Side::hub, hive::set_version, "SyncSet", hub_ns, read_verbs},
-               {Side::hub, hive::set_version, "SelectorSyncSet", "", read_verbs},
-               {Side::hub, "v1", "Secret", hub_ns, read_verbs},
-               {Side::hub, hive::cluster_sync_version, "ClusterSync", hub_ns, {"get", "list", "watch", "create"}},
-               {Side::hub, hive::cluster_sync_version, "ClusterSync", hub_ns, {"patch"}, "status"},
-               {Side::worker, "*", "*", "", {"*"}}}};
+std::vector<WatchSpec> sync_set_collections(const std::string& hub_ns) {
+  std::vector<WatchSpec> collections;
+  collections.reserve(hive::set_kinds.size());
+  for (const hive::SetKind& each : hive::set_kinds) collections.push_back(hive::sets_of(each.kind, hub_ns));
+  return collections;
+}
+
+std::set<SecretName> secrets_mapped_by(const Json& set, const Json& record) {
+  std::set<SecretName> secrets;
+  hive::Labels labels(record);
+  if (!hive::applies(text_at(set, "kind"), at(set, "spec"), name_of(record), labels).value_or(false)) return secrets;
+  for (const Json& mapping : elements(at(set, "spec", "secretMappings"))) {
+    if (const auto source = hive::source_of(mapping, namespace_of(set))) secrets.insert({source->ns, source->name});
+  }
+  return secrets;
+}
+
+// The record's namespace also has the cloud's credentials, so Secrets are asked for by name.
+Rule sync_sets(std::string name, const std::string& hub_ns, const SyncSetsOptions& options) {
+  Rule rule{.name = std::move(name),
+            .render = [hub_ns](Inputs& inputs) { return hive::render_sets(inputs, hub_ns); },
+            .report = [hub_ns](Inputs& inputs) { return hive::report(inputs, hub_ns); },
+            .any_kind = true,
+            .permissions =
+                {{Side::hub, hive::set_version, "SyncSet", hub_ns, read_verbs},
+                 {Side::hub, hive::set_version, "SelectorSyncSet", "", read_verbs},
+                 {Side::hub, hive::cluster_sync_version, "ClusterSync", hub_ns, {"get", "list", "watch", "create"}},
+                 {Side::hub, hive::cluster_sync_version, "ClusterSync", hub_ns, {"patch"}, "status"},
+                 {Side::worker, "*", "*", "", {"*"}}}};
+  for (const SecretName& secret : options.secrets)
+    rule.permissions.push_back({Side::hub, "v1", "Secret", secret.ns, read_verbs, "", secret.name});
+  return rule;
 }
 
 }  // namespace hubtether::rules

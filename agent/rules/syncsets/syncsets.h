@@ -13,13 +13,14 @@ namespace hubtether::rules::hive {
 // Asks for one label at a time, so that a set is rendered again only for those that it uses.
 class Labels {
  public:
-  explicit Labels(Inputs& inputs) : inputs_(inputs) {}
+  explicit Labels(Inputs& inputs) : record_([&inputs](const std::string& field) { return inputs.record({field}); }) {}
+  explicit Labels(const Json& record) : record_([&record](const std::string&) { return record; }) {}
 
   const Json& operator[](const std::string& key);  // null if the record lacks it
   const Json& used() const { return used_; }
 
  private:
-  Inputs& inputs_;
+  std::function<Json(const std::string& field)> record_;
   Json used_ = Json::object();
 };
 
@@ -108,6 +109,9 @@ Result<bool> applies(const std::string& kind, const Json& spec, const std::strin
 inline std::string or_default(const std::string& ns) { return ns.empty() ? "default" : ns; }
 
 Key target_of_patch(const Json& patch);  // as written
+
+// The hub's Secret that a mapping copies. `home` is the set's namespace, which a SelectorSyncSet lacks.
+Result<Key> source_of(const Json& mapping, const std::string& home);
 
 // Nothing, if the set is for other clusters.
 std::optional<Set> read_set(const Json& object, const std::string& record_name, Inputs& inputs);

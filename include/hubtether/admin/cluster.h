@@ -28,9 +28,11 @@ class Cluster {
   Task<Result<bool>> allows(rbac::Grant what, std::string verb, Duration timeout, std::string user = "");
   Task<Result<>> list(kube::Query query, kube::ObjectSink sink);  // an object may be handed over twice
 
-  // Each takes a manifest, of which `remove` needs only the type and the name.
+  // Each takes a manifest, of which the last three need only the type and the name.
   Task<Result<>> apply(Json object);
   Task<Result<Json>> get_or_create(Json object);
+  Task<Result<Json>> find(Json object);  // null if there is none
+  Task<Result<>> merge(Json object, Json patch);
   Task<Result<std::size_t>> remove(Json object);  // how many went: 0 or 1
 
   const std::string& name() const { return name_; }
@@ -46,6 +48,8 @@ class Cluster {
   std::optional<Error> failure_;
   Duration clock_ahead_{};
 };
+
+std::string display_name(const Json& object);  // "Role fleet/hubtether-w1"
 
 // No answer from an API server, as opposed to a refusal.
 bool is_outage(const Error& error);

@@ -7,18 +7,35 @@
 
 namespace hubtether::admin {
 
+struct EnrollOptions {
+  std::string folder;
+  Duration token_lifetime;
+  bool replace = false;  // the name is taken from whichever cluster has it
+};
+
 struct Enrolled {
   std::vector<std::string> hubs, files;
   std::optional<std::string> follows;
-  bool is_misconfigured = false;  // workers would not trust a hub, so nothing was written
+  std::optional<Duration> may_be_off_for;  // before a token that it renews could expire
+  bool is_misconfigured = false;           // workers would not trust a hub, so nothing was written
 };
 
-// All that one worker needs on the hubs, on itself and in `folder`. It fails only for what it was given.
-Task<Result<Enrolled>> enroll(FleetSession& session, const config::Config& worker, std::string folder,
-                              Duration token_lifetime);
+// All that one worker needs on the hubs, on itself and in the folder. It fails only for what it was given.
+Task<Result<Enrolled>> enroll(FleetSession& session, const config::Config& worker, EnrollOptions options);
 
-// Returns how many objects went, by cluster.
-Task<std::map<std::string, std::size_t>> remove_worker(FleetSession& session, const config::Config& worker);
+// Something of a worker that a cluster still has.
+struct Remnant {
+  std::string cluster, object, remark;
+};
+
+struct Removed {
+  std::map<std::string, std::size_t> deleted;  // how many objects, by cluster
+  std::vector<std::string> left;               // what was to go and is still there, or may be
+};
+
+// `agree` is shown what would go, unless that is nothing. `timeout` is for objects that wait for finalizers.
+Task<Removed> remove_worker(FleetSession& session, const config::Config& worker, Duration timeout,
+                            std::function<bool(const std::vector<Remnant>&)> agree);
 
 // By name. None if that hub cannot be promoted.
 Task<std::vector<fleet::Move>> plan_promotion(FleetSession& session, std::size_t hub, WorkerChoice choice);

@@ -37,7 +37,14 @@ struct RescuedSource {
 // The sources that `hub` lacks or has older, rebuilt from the worker. It tells of those that cannot be.
 Task<std::vector<RescuedSource>> rescue(Session& session, std::size_t hub, bool with_secrets);
 
-// What gives the agent, or else `user`, its rights on that side. `offline` asks no server for the names of resources.
-Task<std::vector<Json>> access_manifests(Session& session, rules::Side side, std::string user, bool offline);
+struct AccessRequest {
+  rules::Side side = rules::Side::worker;
+  std::string user;             // instead of the agent's account
+  bool offline = false;         // no server is asked
+  bool all_namespaces = false;  // and not only those that are seen to be missing
+};
+
+// What gives the agent its rights on that side.
+Task<std::vector<Json>> access_manifests(Session& session, AccessRequest request);
 
 }  // namespace hubtether::admin

@@ -60,6 +60,7 @@ struct SyncRule {
   rules::MirrorOptions mirror;
   rules::KubeSliceOptions kubeslice;
   rules::BundleOptions bundle;
+  rules::SyncSetsOptions sync_sets;
   rules::Policy policy;
   bool operator==(const SyncRule&) const = default;
 };

@@ -27,6 +27,7 @@ inline constexpr const char* recreate = "hubtether.io/recreate";
 
 inline constexpr const char* report = "hubtether.io/report";            // on a worker's Lease on a hub
 inline constexpr const char* enrolled_label = "hubtether.io/enrolled";  // on what `fleet enroll` made for one worker
+inline constexpr const char* issued_to = "hubtether.io/issued-to";  // on its account on a hub: its kube-system's uid
 
 inline constexpr const char* claim = "hubtether.io/active-controller";
 inline constexpr const char* kubeslice_mirror_label = "ha.kubeslice.io/synced-from";

@@ -20,6 +20,19 @@ std::map<std::string, std::string> files_for(const FleetFile& file, const config
 std::vector<rbac::Grant> grants_for(const FleetFile& file, const config::Config& config, rules::Side side,
                                     const rbac::Discovery& discovery, bool renews);
 
+// What is known of who holds a worker's name, when it is to be given to the cluster at hand.
+struct NameHolder {
+  std::string cluster_id;      // of the cluster at hand
+  std::vector<Json> accounts;  // the worker's ServiceAccount on each hub that has one
+  bool has_reported = false;
+  bool is_enrolled_here = false;  // the cluster at hand has what `enroll` makes for this worker
+  bool has_agent_here = false;    // or else some agent's Lease
+};
+
+// Silence frees no name: a cluster that is off comes back with its tokens.
+bool is_another_cluster(const NameHolder& holder);
+bool is_issued_to(const Json& account, const std::string& cluster_id);
+
 // What on a hub every worker can reach, for people. RBAC knows names and namespaces, and no label selectors.
 std::vector<std::string> shared_by_all(const FleetFile& file, const rbac::Discovery& discovery);
 

@@ -27,6 +27,11 @@ std::set<Kind> kinds_needed(const config::Config& config, rules::Side side);
 std::vector<Grant> grants_needed(const config::Config& config, rules::Side side, const Discovery& discovery,
                                  const std::optional<kube::ServiceAccount>& renewing);
 
+// Whether these grants on a hub let the worker read every Secret beside its record, where Hive keeps the cloud's
+// credentials and KubeSlice the other workers' keys.
+bool opens_all_secrets(const config::Config& config, const std::vector<Grant>& grants);
+std::string open_secrets_warning(const config::Config& config);
+
 // What KubeSlice's controller grants its own worker program, to which `publish` hands the agent's token.
 std::vector<Grant> stock_worker_grants(const std::string& project);
 

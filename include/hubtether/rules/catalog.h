@@ -34,8 +34,20 @@ struct KubeSliceOptions {
 // `hub_ns` is the record's namespace. The record is KubeSlice's Cluster.
 Rule kubeslice(std::string name, const std::string& hub_ns, const KubeSliceOptions& options = {});
 
+struct SecretName {
+  std::string ns, name;
+  auto operator<=>(const SecretName&) const = default;
+};
+struct SyncSetsOptions {
+  std::set<SecretName> secrets;  // those on the hub that it asks the right to read
+  bool operator==(const SyncSetsOptions&) const = default;
+};
 // `hub_ns` is the record's namespace.
-Rule sync_sets(std::string name, const std::string& hub_ns);
+Rule sync_sets(std::string name, const std::string& hub_ns, const SyncSetsOptions& options = {});
+
+// The collections that the rule reads its sets from, and the hub's Secrets that one of them maps for this record.
+std::vector<WatchSpec> sync_set_collections(const std::string& hub_ns);
+std::set<SecretName> secrets_mapped_by(const Json& set, const Json& record);
 
 struct Workload {
   std::string kind, name;  // Deployment, DaemonSet or StatefulSet

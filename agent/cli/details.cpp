@@ -1,0 +1,130 @@
+#include "details.h"
+
+#include <map>
+
+namespace hubtether::cli {
+
+std::string details_of(const std::string& command) {
+  // Each text begins with the line break after its opening quote.
+  const std::map<std::string_view, std::string_view> details{
+      {"run", R"(
+SIGHUP, or a change of the file, reads the config again; a bad one is
+rejected, and the last good one stays. SIGTERM hands over the Lease, and
+deletes nothing.
+
+Exit status: 0 after SIGTERM; 1 if it cannot listen; 2 for a bad config.)"},
+      {"check", R"(
+It changes nothing, needs no running agent, and prints a remedy under each
+step that is not ok. With --offline it also takes a fleet file. JSON: ok,
+steps[].
+
+Exit status: 0 if no step failed, warnings or not; 1 if one did; 2 for a bad
+config.)"},
+      {"status", R"(
+It asks the agent's port or, with --kubeconfig, reads the holder's note on the
+Lease. The JSON is that of /status.
+
+Exit status: 0 whenever an agent answers, in any phase; 1 if none does.)"},
+      {"diff", R"(
+It changes nothing, needs no running agent, and names fields but never their
+values. JSON: hub, changes[], errors[].
+
+Exit status: 0 if nothing would change; 1 if anything would, or could not be
+compared.)"},
+      {"promote", R"(
+It writes on that hub alone, and does not check that anyone follows; `fleet
+promote` does both. JSON: ok, hub, lastUpdated, records[].
+
+Exit status: 0 if every claim was written; 1 if one was not; 2 for a
+kubeconfig of another cluster.)"},
+      {"pin", R"(
+A pin outlasts a restart, and stops the timers of holds. It is refused while
+the followed hub is reachable and frozen, and for a hub that does not show the
+record. The agent has 20 s to answer.
+
+Exit status: 0 if it is pinned; 1 if that is refused, or no agent answers.)"},
+      {"unpin", R"(
+The agent has 20 s to answer.
+
+Exit status: 0 if no pin is left; 1 if no agent answers.)"},
+      {"pause", R"(
+A pause needs no hub, and outlasts a switch and a restart. When it ends, the
+agent catches up, and undoes what was changed by hand. The agent has 20 s to
+answer.
+
+Exit status: 0 if it is paused; 1 if that is refused, or no agent answers.)"},
+      {"resume", R"(
+It does not lift `paused: true` in the config. The agent has 20 s to answer.
+
+Exit status: 0 if no pause is left; 1 if the config pauses, or no agent
+answers.)"},
+      {"holds", R"(
+It reads the list on the worker, so it works with the hubs or the agent down.
+JSON: holds[], warnings[], unlisted.
+
+Exit status: 0 with or without holds; 1 if the list cannot be read.)"},
+      {"approve", R"(
+It decides on the holds that are listed now, and waits until they are carried
+out. --all includes leftovers. An approval that must wait stays in force until
+a switch. JSON: done[], undone[].
+
+Exit status: 0 if all were carried out; 1 if one was not, or was passed over.)"},
+      {"disown", R"(
+It decides on the holds that are listed now. A disowned object counts as
+failed while the hub has a source for it. JSON: done[], undone[].
+
+Exit status: 0 if all were disowned; 1 if one was not.)"},
+      {"rescue", R"(
+It changes nothing. Read the output first: it has every object that the hub
+lacks, also one that you meant to delete. Do not apply it with --server-side.
+Standard error names what to delete there, and what cannot be rebuilt.
+
+Exit status: 0, unless something could not be read: then 1.)"},
+      {"manifests", R"(
+A Namespace is printed only if the config's credential sees that it is
+missing, with --hub on every hub. A syncSets rule gets only the Secrets that
+its sets map now, or that syncSets.secrets names. Where no server answers,
+resource names are derived from the kinds.
+
+Exit status: 0, warnings or not; 2 for a bad config.)"},
+      {"fleet", R"(
+The kubeconfig needs a context named as each hub. A hub that is down is a
+warning, and one that refuses your credential is a failure. Each command can
+be run again after an interruption. With -o json, each prints ok, warnings[]
+and errors[] beside its own fields.)"},
+      {"fleet enroll", R"(
+Run it again after a change of the fleet file, or when a set maps a new
+Secret. A name belongs to the cluster that it was first given to, running or
+not. JSON: worker, hubs[], follows, mayBeOffSeconds, files[].
+
+Exit status: 0 if it is enrolled on every hub that is up; 1 if not, or if the
+name is another cluster's; 2 if workers would not trust a hub.)"},
+      {"fleet status", R"(
+READY FOR lists the other hubs that a worker reaches and can read, and that
+lack nothing and have nothing older. EXPIRES is its first credential's end,
+and SEEN the age of its report. JSON: workers[], with name, phase, active,
+canFollow[], problems[], notes[], reasons[] and the rest of the report.
+
+Exit status: 0 if all are well; 1 if a worker is silent, is not Following, has
+a failed, held or unhealthy object or a rejected config, or could not follow
+some hub, or if no worker is so named or labelled.)"},
+      {"fleet promote", R"(
+It refuses if a worker is silent or could not follow. A hub that is merely
+behind is refused only for workers that still reach their Active. An unhealthy
+workload is no reason. JSON: hub, promoted, workers[].
+
+Exit status: 0 if all followed; 1 if it refuses, also with --dry-run, if one
+did not follow, or if a hub that is up kept its old claim; 2 if it must ask
+and has no input.)"},
+      {"fleet remove", R"(
+It shows what would go, and asks. A record goes only if enroll made it, or it
+is a copy of such a one. JSON: worker, plan[], deleted, left[].
+
+Exit status: 0 if nothing is left on the clusters that answer; 1 if something
+is, or you say no; 2 if it must ask and has no input.)"},
+  };
+  const auto found = details.find(command);
+  return found == details.end() ? "" : std::string(found->second.substr(1)) + "\n\n";
+}
+
+}  // namespace hubtether::cli
