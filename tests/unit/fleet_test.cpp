@@ -120,7 +120,7 @@ TEST_F(Fleets, AVerdictOfALaterReleaseIsNotTakenForAGoodOne) {
 TEST_F(Fleets, AReportOfTheFirstReleaseOpensWholeAndIsJudgedByWhatItHas) {
   const Json stored = R"({"phase": "Following", "active": "a", "reason": "why", "pin": null, "stopped": false,
     "splitBrain": false, "objects": 5, "pending": 1, "failed": 2, "held": 0, "unhealthy": 0, "renewalError": null,
-    "credentialExpires": "2030-01-01T00:00:00Z", "newestClaim": null, "elected": "a", "version": "0.2.0", "hubs": [
+    "credentialExpires": "2030-01-01T00:00:00Z", "newestClaim": null, "elected": "a", "version": "0.1.0", "hubs": [
     {"name": "a", "endpoint": "https://a.test", "identity": null, "verdict": "Active", "sourcesReadable": true,
      "detail": null, "reportError": null, "wouldChange": null, "wouldRollBack": null, "wouldPrune": null},
     {"name": "b", "endpoint": "https://b.test", "identity": null, "verdict": "Standby", "sourcesReadable": true,

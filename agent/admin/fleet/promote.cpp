@@ -112,12 +112,22 @@ class FleetPromotion final : kube::WatchHandler {
     for (std::size_t hub = 0; hub < writes_.size(); ++hub) {
       if (!session_.is_up(hub) || std::ranges::any_of(writes_[hub], failed)) co_return;  // then it may be real
     }
-    const auto is_stale = [this](const Move& move) {
-      return move.followed_after && member_of(move).latest->report.split_brain;
-    };
     const MonoTime deadline = runtime::now() + timeout_;
-    while (runtime::now() < deadline && std::ranges::any_of(moves_, is_stale))
+    while (!seeing_two_claims().empty() && runtime::now() < deadline) {
+      session_.tell(Notice::progress, "waiting for the workers to see that the old claim is gone");
       co_await reported_again_.wait({}, deadline - runtime::now());
+    }
+    session_.tell(Notice::progress, "");
+    if (const auto workers = seeing_two_claims(); !workers.empty())
+      session_.warn("these still report that several hubs name themselves: " + some_of(workers));
+  }
+
+  std::vector<std::string> seeing_two_claims() const {
+    std::vector<std::string> workers;
+    for (const Move& move : moves_) {
+      if (move.followed_after && member_of(move).latest->report.split_brain) workers.push_back(move.worker);
+    }
+    return workers;
   }
 
   std::string why_behind(const Move& move) const {
