@@ -55,6 +55,7 @@ Task<Result<Json>> ObjectApi::send(kube::Call call) {
   remarks_ = {};
   call.remarks = &remarks_;
   call.secret = holds_secrets();
+  call.impatient = true;  // a job that waited would keep another kind's from starting
   const bool answers_with_object = call.method != "DELETE";
   auto answer = co_await client_.call(std::move(call), stop_);
   if (answer && answers_with_object &&
@@ -116,6 +117,7 @@ Task<Result<>> ObjectApi::catch_up_with(const Json& dry_run_result) {
 
 plan::JobResult ObjectApi::finish(Result<> outcome) {
   if (!outcome && outcome.error().fault == Fault::not_served) client_.forget(resource_);
+  if (!outcome && outcome.error().status == 429) result_.pause = client_.pause_left({.path = object_path()});
   result_.outcome = std::move(outcome);
   return std::move(result_);
 }

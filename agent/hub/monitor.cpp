@@ -48,7 +48,8 @@ Task<> HubMonitor::poll() {
     // Jitter only lengthens the interval, so a fleet drifts apart and no agent polls more often than it was told to.
     const Duration interval = failing ? std::min(settings_.poll_interval, longest_retry) : settings_.poll_interval;
     const MonoTime next = began + runtime::jitter(interval, interval * 11 / 10);
-    if (failing && client_.pause_left() > 0s) co_await runtime::sleep(client_.pause_left(), scope_.token());
+    if (const Duration pause = client_.pause_left({.urgent = true}); failing && pause > 0s)
+      co_await runtime::sleep(pause, scope_.token());
     co_await wait_until(next);
   }
 }

@@ -60,6 +60,19 @@ const Json* resource_of(const Json& listing, const std::string& kind, bool any_s
   return found;
 }
 
+// The calls that share a Retry-After: those for one kind. Its lists and watches are apart from the rest, since they
+// alone are refused while its watch cache is not ready.
+std::string flow_of(const Call& call, bool is_stream) {
+  if (call.urgent) return "urgent";
+  const std::string_view path = split(call.path, '?')[0];
+  if (call.own) return std::string(path);
+  auto steps = split(path, '/');
+  const std::size_t plural = path.starts_with("/apis/") ? 4 : 3;
+  if (steps.size() > plural + 2 && steps[plural] == "namespaces") steps[plural] = steps[plural + 2];
+  steps.resize(std::min(steps.size(), plural + 1));
+  return join({steps.begin(), steps.end()}, " ") + (is_stream ? " streams" : "");
+}
+
 void blank_out(std::string& text, const std::string& secret) {
   if (secret.size() >= 8) boost::replace_all(text, secret, "***");
 }
@@ -105,9 +118,18 @@ Client::Client(std::shared_ptr<Credentials> credentials, net::Peer peer, const n
 Client::Client(const Access& access, net::Peer peer, Scope& parent, const net::Dialer& dial)
     : Client(std::make_shared<Credentials>(access, parent), peer, dial) {}
 
+Duration Client::pause_left(const Call& call) const { return pause_of(flow_of(call, false)); }
+
+Duration Client::pause_of(const std::string& flow) const {
+  const auto until = paused_until_.find(flow);
+  return until == paused_until_.end() ? Duration{} : std::max(until->second - runtime::now(), Duration{});
+}
+
 Task<Result<std::string>> Client::send(Call call, net::Request request, Stop stop) {
-  while (!call.urgent && pause_left() > 0s) {
-    if (!co_await runtime::sleep(pause_left(), stop)) co_return fail("stopped", Fault::stopped);
+  const std::string flow = flow_of(call, request.stream.has_value());
+  while (!call.urgent && pause_of(flow) > 0s) {
+    if (call.impatient) co_return fail(Error{"429 TooManyRequests: the server asked to wait", Fault::refused, 429});
+    if (!co_await runtime::sleep(pause_of(flow), stop)) co_return fail("stopped", Fault::stopped);
   }
   auto ready = co_await credentials_->refresh(call.timeout, stop);
   if (ready) ready = transport_->use_tls(credentials_->current().tls);
@@ -141,11 +163,10 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   if (response->status / 100 == 2) co_return std::move(response->body);
 
   if (response->status == 401) credentials_->rejected();
-  // A 503's Retry-After may speak for one aggregated API alone, so it does not hold the other requests back.
   if (response->status == 429 || (call.urgent && response->retry_after)) {
     const Duration asked = std::min<Duration>(response->retry_after.value_or(1s), longest_pause);
-    paused_until_ =
-        std::max(paused_until_, runtime::now() + runtime::jitter(asked, std::min(asked * 5 / 4, longest_pause)));
+    MonoTime& until = paused_until_[flow];
+    until = std::max(until, runtime::now() + runtime::jitter(asked, std::min(asked * 5 / 4, longest_pause)));
   }
   blank_out(response->body, request.bearer_token);
   const Json status = parse_answer(response->body).value_or(Json());

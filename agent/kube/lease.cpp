@@ -147,7 +147,7 @@ Task<> Lease::keep(Stop stop) {
     if (now < renew_at_) {
       co_await wake_.wait(stop, std::min(renew_at_, clock_.write_until()) - now);
     } else if (!co_await write(false, std::min(timeout_, clock_.write_until() - now), stop)) {
-      renew_at_ = runtime::now() + std::max<Duration>(250ms, std::min<Duration>(worker_.pause_left(), 2s));
+      renew_at_ = runtime::now() + std::clamp<Duration>(worker_.pause_left({.urgent = true}), 250ms, 2s);
     }
   }
 }

@@ -20,6 +20,8 @@ apply::Owner with_secret_rules(apply::Owner owner, const std::vector<rules::Rule
   return owner;
 }
 
+Key kind_of(const Key& key) { return {key.side, key.group, key.kind}; }
+
 // An answer can be lost after the server has stored the write.
 bool may_have_written(const JobResult& result) {
   if (result.outcome || result.wrote) return true;
@@ -43,6 +45,7 @@ Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, apply:
 void Planner::follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now) {
   take_changes(now);  // an object to be disowned gets its hold while it is still the old hub's
   ++term_;
+  std::erase_if(paused_kinds_, [](const auto& paused) { return paused.first.side == Side::hub; });
   objects_.follow(hub, record_name);
   if (const std::string& before = holds_.ledger().hub; !before.empty() && before != hub_name)
     guard_.start_afresh(holds::RollbackGuard::Occasion::switched);
@@ -108,6 +111,7 @@ holds::Holds::Changes Planner::take_hold_changes() {
 }
 
 std::optional<MonoTime> Planner::advance(MonoTime now) {
+  std::erase_if(paused_kinds_, [&](const auto& paused) { return paused.second <= now; });
   while (const auto key = queue_.take_due(now)) {
     if (const auto found = objects_.entries().find(*key); found != objects_.entries().end())
       objects_.mark_dirty(*found);
@@ -256,7 +260,9 @@ void Planner::erase_if_unused(Entry& entry, MonoTime now) {
 std::optional<Job> Planner::next_job(const std::function<bool(Lane)>& has_room) {
   if (!batch_.empty()) return std::nullopt;
   while (const Entry* entry = queue_.start_next(has_room)) {
-    if (const ObjectVerdict verdict = reconcile(view_, *entry); verdict.action) {
+    if (const auto paused = paused_kinds_.find(kind_of(entry->first)); paused != paused_kinds_.end()) {
+      queue_.requeue_at(entry->first, paused->second);
+    } else if (const ObjectVerdict verdict = reconcile(view_, *entry); verdict.action) {
       Job job = job_for(view_, *entry, *verdict.action, {*objects_.followed(), *verdict.rule});
       job.term = term_;
       job.started = objects_.next_sequence();
@@ -291,6 +297,10 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   objects_.mark_dirty(entry);
   if (job.term != term_ && job.key.side == Side::hub) return;  // it is about another hub
 
+  if (result.pause > 0s) {
+    paused_kinds_[kind_of(job.key)] = now + result.pause;
+    queue_.requeue_at(job.key, now + result.pause);
+  }
   note_object(entry, job, result);
   if (may_have_written(result) && (job.action == Action::write || job.action == Action::prune))
     guard_.wrote(entry, job.desired ? job.desired->content : apply::Content(), job.term == term_);

@@ -26,8 +26,8 @@ Json config_map_of(State state) {
 
 Task<Result<State>> StateStore::load(Stop stop) {
   const Sequence asked = asking();
-  const auto stored =
-      co_await worker_.call({.path = kube::config_maps.path(ns_, name), .timeout = kube::patient_timeout}, stop);
+  const auto stored = co_await worker_.call(
+      {.path = kube::config_maps.path(ns_, name), .timeout = kube::patient_timeout, .own = true}, stop);
   version_.clear();
   if (!stored && stored.error().fault == Fault::not_found) co_return State{};
   const std::string what = fmt::format("the state in ConfigMap {}/{}", ns_, name);
@@ -66,7 +66,8 @@ Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Du
                                              .body = dump(object),
                                              .timeout = timeout,
                                              .permitted = std::move(permitted),
-                                             .accept = only_metadata},
+                                             .accept = only_metadata,
+                                             .own = true},
                                             stop);
   if (!stored && stored.error().fault == Fault::not_found) version_.clear();
   if (!stored) co_return fail(fmt::format("cannot store the state in ConfigMap {}/{}", ns_, name), stored.error());

@@ -37,7 +37,7 @@ kube::Call store_call(const std::string& ns, const std::string& entry, const std
                        {"metadata", {{"name", marks::token_secret}}},
                        {"data", {{entry, base64_encode(value)}}}};
   kube::Call call = kube::apply_call(kube::secrets, ns, secret, std::string(marks::field_manager) + "-" + entry);
-  call.secret = true;
+  call.secret = call.own = true;
   return call;
 }
 
@@ -70,7 +70,7 @@ std::string hash_key_in(const Json& secret) {
 
 Task<Result<Json>> load_secret(kube::Client& worker, std::string ns, Stop stop) {
   kube::Call call{.path = kube::secrets.path(ns, marks::token_secret), .timeout = 5s};
-  call.secret = true;
+  call.secret = call.own = true;
   const auto secret = co_await worker.call(std::move(call), stop);
   if (!secret && secret.error().fault != Fault::not_found) co_return fail("cannot read it", secret.error());
   co_return secret.value_or(Json());

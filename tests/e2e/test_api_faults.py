@@ -5,7 +5,7 @@ import json
 import threading
 
 from tools.e2e import EndToEndTest, exclusive
-from tools.lab import keeps_value, wait_for_value, wait_until
+from tools.lab import allow, keeps_value, wait_for_value, wait_until
 from tools.lab.fault_proxy import Answer
 
 MEBIBYTE = 1 << 20
@@ -196,6 +196,51 @@ class Overload(EndToEndTest):
     def test_429_from_the_worker(self):
         target = f"/namespaces/{self.worker.namespace}/"
         self.assert_retry_after_is_honoured(self.worker, lambda each: each.method != "GET" and target in each.path)
+
+    def test_a_kind_that_is_refused_holds_back_no_other(self):
+        """Each refusal asks for a pause of 10 s. The failover must be over before any refused kind is asked for again."""
+        refusal = Answer.refusal(429, "TooManyRequests", {"Retry-After": "10"})
+        refused = {"hub": [], "write": [], "watch": []}
+
+        def refusing(**chosen):
+            def intercept(request):
+                for name, is_chosen in chosen.items():
+                    if is_chosen(request):
+                        refused[name].append(request.arrival)
+                        return refusal
+                return None
+
+            return intercept
+
+        self.config["worker"]["concurrency"] = 2
+        self.config["sync"] += [
+            self.scenario.mirror_rule(kind.lower(), "v1", kind) for kind in ("Secret", "LimitRange", "PodTemplate")
+        ]
+        for hub in self.hubs:
+            hub.grant(allow("get list watch", "limitranges podtemplates"))
+            hub.put_many(5, hub.name)
+        secrets = f"/namespaces/{self.worker.namespace}/secrets"
+        hub_b, worker = self.intercept(self.hub_b), self.intercept(self.worker)
+        agent = self.follow_hub_a()
+        hub_b.intercept = refusing(hub=lambda request: request.watches("podtemplates"))
+        worker.intercept = refusing(
+            write=lambda request: f"{secrets}/" in request.path, watch=lambda request: request.watches("limitranges")
+        )
+        for index in range(6):
+            for hub in (self.hub_b, self.hub_a):
+                hub.secrets.apply(f"secret-{index}")
+        hub_b.end_watches("podtemplates")
+        worker.end_watches("limitranges")
+        wait_until("the refusals", lambda: all(refused.values()))
+
+        self.hub_b.promote(at=60)
+        for index in range(5):
+            self.worker.wait_for(f"item-{index}", "hub-b")
+        self.hub_b.put("origin", "later")
+        self.worker.wait_for("origin", "later")
+        self.assertEqual((len(refused["hub"]), len(refused["watch"])), (1, 1))
+        self.assertLessEqual(len(refused["write"]), 2)
+        self.assertEqual(agent.rule("secret")["pending"] + agent.rule("secret")["failed"], 6)
 
     def test_retries_are_spread_so_that_a_fleet_does_not_return_at_once(self):
         """Eight rules stand in for eight agents: all fail at the same moment, and must not keep in step."""

@@ -48,6 +48,8 @@ struct Call {
   std::string accept = "application/json";
   Remarks* remarks = nullptr;  // filled in, if given
   std::string token;           // instead of the client's own
+  bool own = false;            // for one of the agent's own objects, which waits out no pause asked of its kind
+  bool impatient = false;      // fails with a 429 instead of waiting out a pause
 };
 
 // A forced server-side apply. Unlike a POST, it lets RBAC narrow the right to create by the object's name.
@@ -83,7 +85,8 @@ class Client {
   void recover();
   Signal& recovered() { return recovered_; }
 
-  Duration pause_left() const { return std::max(paused_until_ - runtime::now(), Duration{}); }
+  // How much longer the server has asked for calls like this one to wait.
+  Duration pause_left(const Call& call) const;
   // A hub may be behind a slow link, so saving bytes matters more there than saving CPU.
   bool is_far() const { return peer_ == net::Peer::hub; }
   // The page size of each list that has had to use smaller pages.
@@ -94,6 +97,7 @@ class Client {
 
  private:
   Task<Result<std::string>> send(Call call, net::Request request, Stop stop);
+  Duration pause_of(const std::string& flow) const;
 
   net::Peer peer_;
   std::shared_ptr<Credentials> credentials_;
@@ -102,7 +106,7 @@ class Client {
   std::map<std::string, int> page_sizes_;
   std::uint64_t resets_ = 0;
   Signal recovered_;
-  MonoTime paused_until_;
+  std::map<std::string, MonoTime> paused_until_;  // by flow
 };
 
 // The error that a Status object, or any other body, stands for.

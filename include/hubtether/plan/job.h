@@ -45,6 +45,7 @@ struct JobResult {
   bool absent = false;
   bool created = false, recreated = false;
   std::vector<std::string> warnings;  // the API server's, about what was written
+  Duration pause{};                   // that the server asked of this kind
 };
 
 inline constexpr std::string_view not_ours = "it exists and is not the agent's; remove it, or set adopt: true";

@@ -85,6 +85,8 @@ class Planner {
   WorkQueue queue_;
   holds::Pruner pruner_;
 
+  std::map<Key, MonoTime> paused_kinds_;  // by a 429; their jobs are not handed out, and so take no room
+
   std::vector<Entry*> batch_;   // changed objects; no job is handed out until each has had its two steps
   std::size_t batch_done_ = 0;  // steps
   std::uint64_t term_ = 0, revision_ = 1;
