@@ -14,12 +14,14 @@ constexpr Duration longest_renewal_retry = 10s;
 Task<Result<std::string>> fetch_token(Client& client, TokenClaims given, Stop stop) {
   const Call request{.method = "POST",
                      .path = service_accounts.path(given.account->ns, given.account->name, "token"),
-                     .body = dump(token_request(*given.lifetime, given.audiences)),
+                     .body = dump(token_request(*given.lifetime, given.bound_to)),
                      .timeout = patient_timeout};
   const auto issued = co_await client.call(request, stop);
   if (!issued) co_return fail(issued.error());
   const std::string token = text_at(*issued, "status", "token");
-  if (claims_of(token).account != given.account) co_return fail("the answer holds no token of this account");
+  const TokenClaims got = claims_of(token);
+  if (got.account != given.account) co_return fail("the answer holds no token of this account");
+  if (got.bound_to != given.bound_to) co_return fail("the new token is not bound as the old one is");
   const Call trial{.path = "/api", .timeout = patient_timeout, .token = token};
   const auto tried = co_await client.call(trial, stop);
   if (!tried && tried.error().status != 403) co_return fail("trying the new token", tried.error());
@@ -30,10 +32,14 @@ Task<Result<>> renew_if_due(std::string cluster, std::shared_ptr<Credentials> cr
                             const net::Dialer& dial, Stop stop) {
   if (auto read = credentials->refresh_files(); !read) co_return read;
   const std::string given = credentials->given_token();
-  const TokenClaims claims = claims_of(given);
+  TokenClaims claims = claims_of(given);
   if (!claims.account) co_return fail("`renew` is set, but the credential is not a ServiceAccount's token");
   const Renewal* in_use = credentials->renewal();
-  if (!claims.lifetime || (in_use != nullptr && !in_use->is_due(runtime::wall_time()))) co_return Result<>();
+  if (!claims.lifetime || claims.is_of_pod()) co_return Result<>();
+  if (in_use != nullptr && !in_use->is_due(claims, runtime::wall_time())) co_return Result<>();
+  // The token in use may come from another node's file, and be bound to another object.
+  if (Json bound_to = claims_of(credentials->current().token).bound_to; !bound_to.is_null())
+    claims.bound_to = std::move(bound_to);
 
   Client client(credentials, peer, dial);
   const auto token = co_await fetch_token(client, claims, stop);

@@ -38,28 +38,36 @@ TokenClaims claims_of(const std::string& token) {
   TokenClaims claims{.account = account_of_user(text_at(payload, "sub")), .expires = numeric_date(at(payload, "exp"))};
   if (const auto issued = numeric_date(at(payload, "iat")); issued && claims.expires)
     claims.lifetime = *claims.expires - *issued;
-  if (at(payload, "aud").is_array()) claims.audiences = at(payload, "aud");
+  for (const char* kind : {"Node", "Secret", "Pod"}) {  // a pod's token names its node too
+    const Json& object = member(at(payload, "kubernetes.io"), lowercase(kind));
+    if (!object.is_object()) continue;
+    claims.bound_to = {
+        {"apiVersion", "v1"}, {"kind", kind}, {"name", text_at(object, "name")}, {"uid", text_at(object, "uid")}};
+  }
   return claims;
 }
 
-Json token_request(Duration lifetime, const Json& audiences) {
+Json token_request(Duration lifetime, const Json& bound_to) {
   return {{"apiVersion", "authentication.k8s.io/v1"},
           {"kind", "TokenRequest"},
-          {"spec", {{"expirationSeconds", std::max(lifetime, shortest_lifetime) / 1s}, {"audiences", audiences}}}};
+          {"spec", {{"expirationSeconds", std::max(lifetime, shortest_lifetime) / 1s}, {"boundObjectRef", bound_to}}}};
 }
 
 // A date far ahead means that the clock was set back, and then the token's age is unknown.
-bool Renewal::is_due(WallTime now) const {
-  const auto lifetime = claims_of(token).lifetime;
-  return lifetime && std::chrono::abs(now - at) >= *lifetime / 2;
+bool Renewal::is_due(const TokenClaims& given, WallTime now) const {
+  const TokenClaims claims = claims_of(token);
+  if (claims.bound_to.is_null() && !given.bound_to.is_null()) return true;
+  return claims.lifetime && std::chrono::abs(now - at) >= *claims.lifetime / 2;
 }
 
 RenewalUse use_of(const Renewal& renewal, const std::string& given, const std::string& endpoint, WallTime now) {
-  if (renewal.origin == Digest::of(given)) return RenewalUse::first;
   const TokenClaims claims = claims_of(given);
+  const bool has_expired = claims.expires && *claims.expires <= now;
+  if (claims.is_of_pod() && !has_expired) return RenewalUse::never;
+  if (renewal.origin == Digest::of(given)) return RenewalUse::first;
   if (renewal.endpoint != endpoint || !claims.account || claims.account != claims_of(renewal.token).account)
     return RenewalUse::never;
-  return claims.expires && *claims.expires <= now ? RenewalUse::first : RenewalUse::as_fallback;
+  return has_expired ? RenewalUse::first : RenewalUse::as_fallback;
 }
 
 }  // namespace hubtether::kube

@@ -1,13 +1,12 @@
 """Tokens that renew themselves."""
 
 import base64
+import hashlib
 import json
 import stat
 from datetime import UTC, datetime, timedelta
 
-from fleets import status_as
-
-from tools.e2e import EndToEndTest
+from tools.e2e import EndToEndTest, exclusive
 from tools.lab import allow, keeps_value, wait_for_value, wait_until
 from tools.lab.fault_proxy import Answer
 
@@ -41,6 +40,23 @@ class RenewalTest(EndToEndTest):
     def allow_renewal(self, hub):
         hub.grant({**allow("create", "serviceaccounts/token"), "resourceNames": ["agent"]})
 
+    def give_bound_token(self, hub, kind, **fields):
+        """Puts a token in the file that lasts two hours, and is bound to a new object, "anchor"."""
+        hub.objects("v1", kind).apply("anchor", **fields)
+        spec = {"expirationSeconds": 7200, "boundObjectRef": {"apiVersion": "v1", "kind": kind, "name": "anchor"}}
+        path = f"/api/v1/namespaces/{hub.namespace}/serviceaccounts/agent/token"
+        token = hub.cluster.api.request("POST", path, {"spec": spec})["status"]["token"]
+        hub.token_file.write_text(token)
+        return token
+
+    def store_unbound_token(self, hub):
+        """As version 0.1.0 did when it renewed the token in the file."""
+        origin = hashlib.sha256(hub.token_file.read_bytes()).hexdigest()[:32]
+        renewal = {"token": hub.identity.token, "endpoint": hub.endpoint, "origin": origin}
+        renewal["renewedAt"] = datetime.now(UTC).isoformat()
+        self.secrets.apply(SECRET, stringData={hub.name: json.dumps(renewal)})
+        return hub.identity.token
+
     def stored(self, hub):
         data = (self.secrets.get(SECRET) or {}).get("data", {})
         return json.loads(base64.b64decode(data[hub.name])) if hub.name in data else {}
@@ -71,16 +87,14 @@ class RenewalTest(EndToEndTest):
 class Hubs(RenewalTest):
     def test_the_standbys_outlives_the_first_token_through_a_restart_and_for_the_commands(self):
         self.renew_on(*self.hubs)
-        self.hub_b.secrets.apply("anchor")
-        spec = {"expirationSeconds": 7200, "boundObjectRef": {"apiVersion": "v1", "kind": "Secret", "name": "anchor"}}
-        path = f"/api/v1/namespaces/{self.hub_b.namespace}/serviceaccounts/agent/token"
-        first = self.hub_b.cluster.api.request("POST", path, {"spec": spec})["status"]["token"]
-        self.hub_b.token_file.write_text(first)
+        first = self.give_bound_token(self.hub_b, "Secret")
+        refused = set()
+        self.refusing(self.hub_b, refused)
         agent = self.follow_hub_a()
         tokens = [self.renewed(hub) for hub in self.hubs]
         self.assertEqual([claims_of(each)["exp"] - claims_of(each)["iat"] for each in tokens], [90 * 86400, 7200])
-        self.hub_b.secrets.delete("anchor")
-        wait_for_value("the first token", lambda: status_as(self.hub_b.cluster, first, "GET", "/api"), 401, timeout=40)
+        self.assertEqual(claims_of(tokens[1])["kubernetes.io"], claims_of(first)["kubernetes.io"])
+        refused.add(first)
 
         agent.restart()
         self.assertRegex(agent.command("check").stdout, r"hub-b +credential +ok .*renews itself")
@@ -90,6 +104,49 @@ class Hubs(RenewalTest):
         self.assertEqual([self.stored(hub)["token"] for hub in self.hubs], tokens)
         self.assertNotIn("eyJ", agent.log() + json.dumps(agent.status()))
         self.assertEqual(self.failed_polls(agent, self.hub_b), 0)
+
+    def test_an_unbound_one_that_stands_in_for_a_bound_one_is_replaced_and_can_then_be_revoked(self):
+        self.renew_on(self.hub_b)
+        given = self.give_bound_token(self.hub_b, "Secret")
+        unbound = self.store_unbound_token(self.hub_b)
+        self.refusing(self.hub_b, {given})  # As if it had expired.
+        agent = self.follow_hub_a()
+        renewed = self.renewed(self.hub_b, other_than=unbound)
+        self.assertEqual(claims_of(renewed)["kubernetes.io"], claims_of(given)["kubernetes.io"])
+        self.hub_b.secrets.delete("anchor")
+        wait_for_value("the verdict", lambda: agent.hub("hub-b")["verdict"], "Unauthorized", timeout=40)
+
+    def test_a_pods_is_left_alone(self):
+        self.renew_on(*self.hubs)
+        pod = {"serviceAccountName": "agent", "containers": [{"name": "agent", "image": "agent"}]}
+        given = self.give_bound_token(self.hub_b, "Pod", spec=pod)
+        self.store_unbound_token(self.hub_b)
+        proxy = self.intercept(self.hub_b)
+        agent = self.follow_hub_a()
+        self.renewed(self.hub_a)
+        keeps_value("the token requests", lambda: sum(map(asks_for_a_token, proxy.requests)), 0, 1)
+        self.assertEqual({bearer(request) for request in proxy.requests}, {given})
+        self.assertIsNone(agent.hub("hub-b")["renewalError"])
+
+    @exclusive
+    def test_a_change_of_issuer_is_survived(self):
+        cluster = self.hub_b.cluster
+        old, new = cluster.issuers[0], "https://new-issuer.invalid"
+
+        def restart_with(*issuers):
+            cluster.issuers = issuers
+            cluster.kill()
+            cluster.resume()
+
+        self.addCleanup(restart_with, old)
+        self.renew_on(self.hub_b)
+        restart_with(new, old)
+        agent = self.follow_hub_a()
+        self.renewed(self.hub_b)
+        restart_with(new)
+        self.hub_b.promote(at=60)
+        self.worker.wait_for("origin", "hub-b")
+        self.assertIsNone(agent.hub("hub-b")["renewalError"])
 
     def test_it_is_renewed_again_at_half_its_lifetime_and_during_a_freeze(self):
         self.renew_on(self.hub_b)

@@ -185,7 +185,6 @@ void yaml(std::string_view text) {
   const auto containers = std::ranges::count_if(dump(*value), [](char c) { return c == '{' || c == '['; });
   if (static_cast<std::size_t>(containers) >= max_yaml_depth) return;  // JSON may nest deeper than YAML
   const std::string printed = to_yaml(*value);
-  if (printed.find("\\ufffd") != std::string::npos) return;  // yaml-cpp replaces Unicode's noncharacters
   require(parse_yaml(printed) == *value, "printed YAML reads back");
 }
 
@@ -236,7 +235,7 @@ void report(std::string_view text) {
 void token(std::string_view text) {
   const kube::TokenClaims claims = kube::claims_of(std::string(text));
   if (!claims.lifetime) return;
-  const Json request = kube::token_request(*claims.lifetime, claims.audiences);
+  const Json request = kube::token_request(*claims.lifetime, claims.bound_to);
   require(integer(at(request, "spec", "expirationSeconds")) >= 600, "the server would accept the lifetime");
 }
 

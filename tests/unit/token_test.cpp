@@ -1,21 +1,24 @@
 #include <gtest/gtest.h>
 
+#include "hubtether/core/text.h"
 #include "hubtether/state/tokens.h"
 
 namespace hubtether::kube {
 namespace {
 
-std::string jwt(const std::string& account, std::int64_t issued, std::int64_t expires) {
-  const Json payload = {{"sub", "system:serviceaccount:ns:" + account}, {"iat", issued}, {"exp", expires}};
+std::string jwt(const std::string& account, std::int64_t issued, std::int64_t expires, const char* bound_to = "") {
+  Json payload = {{"sub", "system:serviceaccount:ns:" + account}, {"iat", issued}, {"exp", expires}};
+  for (const std::string_view kind : split(bound_to, ' '))
+    payload["kubernetes.io"][std::string(kind)] = {{"name", kind}, {"uid", "u"}};
   return "header." + base64_encode(dump(payload)) + ".signature";
 }
 
 TEST(Renewals, AreDueAtHalfTheLifetimeByTheWorkersOwnClock) {
   const Renewal renewal{.token = jwt("w", 1000, 4600), .at = WallTime{90'000}};
-  EXPECT_FALSE(renewal.is_due(renewal.at + 1799s));
-  EXPECT_TRUE(renewal.is_due(renewal.at + 1800s));
-  EXPECT_FALSE(renewal.is_due(WallTime{89'990}));  // another machine's clock is a little ahead
-  EXPECT_TRUE(renewal.is_due(WallTime{1}));
+  EXPECT_FALSE(renewal.is_due({}, renewal.at + 1799s));
+  EXPECT_TRUE(renewal.is_due({}, renewal.at + 1800s));
+  EXPECT_FALSE(renewal.is_due({}, WallTime{89'990}));  // another machine's clock is a little ahead
+  EXPECT_TRUE(renewal.is_due({}, WallTime{1}));
 }
 
 TEST(Renewals, StandInOnlyForTheirOwnAccountOnTheirOwnCluster) {
@@ -30,6 +33,17 @@ TEST(Renewals, StandInOnlyForTheirOwnAccountOnTheirOwnCluster) {
   EXPECT_EQ(use(later, "https://b.test", 900), RenewalUse::never);
   EXPECT_EQ(use(jwt("other", 100, 200), "https://a.test", 900), RenewalUse::never);
   EXPECT_EQ(use("opaque", "https://a.test", 160), RenewalUse::never);
+}
+
+TEST(Renewals, KeepTheBindingAndLeaveAPodsTokenAlone) {
+  EXPECT_EQ(token_request(1h, claims_of(jwt("w", 1, 9, "node")).bound_to)["spec"],
+            R"({"expirationSeconds": 3600,
+                "boundObjectRef": {"apiVersion": "v1", "kind": "Node", "name": "node", "uid": "u"}})"_json);
+  const std::string of_pod = jwt("w", 100, 200, "pod node");
+  const Renewal unbound{jwt("w", 150, 2000), "https://a.test", Digest::of(of_pod)};
+  EXPECT_EQ(use_of(unbound, of_pod, "https://a.test", WallTime{160}), RenewalUse::never);
+  EXPECT_EQ(use_of(unbound, of_pod, "https://a.test", WallTime{200}), RenewalUse::first);
+  EXPECT_TRUE(unbound.is_due(claims_of(jwt("w", 100, 200, "secret")), unbound.at));
 }
 
 TEST(Renewals, AreFoundByEndpointAndThenByName) {

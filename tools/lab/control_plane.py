@@ -34,7 +34,7 @@ class Identity:
 class ControlPlane:
     """No controllers run unless asked for: a Deployment gets no pods, and nothing is garbage-collected."""
 
-    def __init__(self, name: str, folder: Path, *, audited: bool = True) -> None:
+    def __init__(self, name: str, folder: Path, *, audited: bool = True, apiserver: str = "kube-apiserver") -> None:
         folder.mkdir(parents=True)
         self.name = name
         self.folder = folder
@@ -43,11 +43,13 @@ class ControlPlane:
         self.authority = Authority(name, folder)
         self.ca_file = self.authority.certificate
         self.private_name = f"api.{name}.invalid"  # In the certificate, and in no DNS.
+        self.issuers: Sequence[str] = [f"https://{self.private_name}"]  # The first one signs. Read at launch().
         self.serving = self.authority.issue(name, [*LOOPBACK_NAMES, self.private_name])
         self.admin = Identity("admin", secrets.token_urlsafe())
         self.api = Client(self.port, self.ca_file, self.admin.token)
         self.admin_kubeconfig = self.write_kubeconfig(folder / "admin.kubeconfig", self.admin.token)
         self._audited = audited
+        self._apiserver_program = apiserver
         self._etcd_port = free_port()
         self._etcd_url = f"http://127.0.0.1:{self._etcd_port}"
         self._etcd: subprocess.Popen[bytes] | None = None
@@ -56,7 +58,7 @@ class ControlPlane:
     def launch(self) -> None:
         """Starts whichever server is not running, and does not wait."""
         self._etcd = self._etcd or self._spawn("etcd", self._etcd_flags())
-        self._apiserver = self._apiserver or self._spawn("kube-apiserver", self._apiserver_flags())
+        self._apiserver = self._apiserver or self._spawn(self._apiserver_program, self._apiserver_flags())
 
     def wait_ready(self) -> None:
         wait_until(f"{self.name} to be ready", self._is_ready, timeout=180)
@@ -194,7 +196,9 @@ class ControlPlane:
         return path
 
     def _spawn(self, name: str, flags: dict[str, object]) -> subprocess.Popen[bytes]:
-        command = [str(program(name)), *(f"--{flag}={value}" for flag, value in flags.items())]
+        command = [str(program(name))]
+        for flag, value in flags.items():
+            command += [f"--{flag}={each}" for each in (value if isinstance(value, list) else [value])]
         with (self.folder / f"{name}.log").open("ab") as log:
             return subprocess.Popen(command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
@@ -225,7 +229,7 @@ class ControlPlane:
             "client-ca-file": self.ca_file,
             "token-auth-file": "users.csv",
             "authorization-mode": "RBAC",
-            "service-account-issuer": f"https://{self.private_name}",
+            "service-account-issuer": list(self.issuers),
             "service-account-key-file": self.serving.certificate,
             "service-account-signing-key-file": self.serving.key,
             # It would wait for a controller to create each namespace's default account.
@@ -240,7 +244,7 @@ class ControlPlane:
         return flags
 
     def _is_ready(self) -> bool:
-        for name, process in (("etcd", self._etcd), ("kube-apiserver", self._apiserver)):
+        for name, process in (("etcd", self._etcd), (self._apiserver_program, self._apiserver)):
             if process is None or process.poll() is not None:
                 log = (self.folder / f"{name}.log").read_text(errors="replace")
                 raise RuntimeError(f"{self.name}'s {name} has ended:\n{log[-2000:]}")
