@@ -2,6 +2,7 @@
 
 #include "hubtether/core/planted.h"
 #include "hubtether/daemon/file_publisher.h"
+#include "hubtether/daemon/fitness.h"
 #include "hubtether/daemon/hub_registry.h"
 #include "hubtether/daemon/leader_session.h"
 #include "hubtether/daemon/reports.h"
@@ -70,6 +71,7 @@ class Agent::Impl {
 
   Counters counters;
   std::string config_error;
+  Fitness fitness;
 
  private:
   // Without a kubeconfig it is a pod's token, which the kubelet renews.
@@ -100,12 +102,22 @@ class Agent::Impl {
                    kube::Lease::Callbacks{.note = [this] { return session_ ? to_note(session_status()) : ""; },
                                           .changed = [this] { on_lease_changed(); }},
                    scope);
+    scope.spawn(fitness.answer([this, ns, stop = scope.token()] { return check_fitness(ns, stop); }, scope.token()));
     while (co_await lease_->acquire(resign_.get_token())) co_await lead(scope);
     co_await lease_->release();
     co_await scope.close();
     lease_.reset();
     tokens_.reset();
     worker_.reset();
+  }
+
+  Task<Result<>> check_fitness(std::string ns, Stop stop) {
+    for (const auto& [name, credentials] : hubs_.credentials()) {
+      if (const auto read = credentials->refresh_files(); !read) co_return fail(name, read.error());
+    }
+    if (const auto usable = co_await check_worker(*worker_, std::move(ns), std::move(stop)); !usable) co_return usable;
+    const Status now = status();
+    co_return now.holder ? Result<>() : fail(now.reason);
   }
 
   Task<> lead(Scope& parent) {
@@ -202,6 +214,7 @@ void Agent::reconfigure(config::Config config) { impl_->reconfigure(std::move(co
 void Agent::set_config_error(std::string error) { impl_->config_error = std::move(error); }
 void Agent::close_spare_connections() { impl_->close_spare_connections(); }
 Status Agent::status() { return impl_->status(); }
+Task<std::optional<std::string>> Agent::unfit_reason(Stop stop) { return impl_->fitness.ask(std::move(stop)); }
 const Counters& Agent::counters() const { return impl_->counters; }
 
 }  // namespace hubtether::daemon

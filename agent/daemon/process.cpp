@@ -89,21 +89,24 @@ class Process {
     return status;
   }
 
-  net::Reply route(std::string_view path) {
-    if (path == "/healthz") return {200, "ok\n"};
-    if (path == "/status") return {200, dump(to_json(status()), 2) + "\n", "application/json"};
+  Task<net::Reply> route(std::string target) {
+    const auto parts = split(target, '?');
+    const std::string_view path = parts[0];
+    if (path == "/healthz") co_return net::Reply{200, "ok\n"};
+    if (path == "/status") co_return net::Reply{200, dump(to_json(status()), 2) + "\n", "application/json"};
     if (path == "/metrics")
-      return {200, metrics_text(status(), agent_.counters()), "text/plain; version=0.0.4; charset=utf-8"};
-    if (path != "/readyz") return {404, "the routes are /healthz, /readyz, /status and /metrics\n"};
-    const auto reason = status().unready_reason();
-    return reason ? net::Reply{503, printable(*reason) + "\n"} : net::Reply{200, "ok\n"};
+      co_return net::Reply{200, metrics_text(status(), agent_.counters()), "text/plain; version=0.0.4; charset=utf-8"};
+    if (path != "/readyz") co_return net::Reply{404, "the routes are /healthz, /readyz, /status and /metrics\n"};
+    const bool without_hubs = std::ranges::count(split(parts.back(), '&'), "exclude=hubs") > 0;
+    const auto reason = without_hubs ? co_await agent_.unfit_reason(scope_.token()) : status().unready_reason();
+    co_return reason ? net::Reply{503, printable(*reason) + "\n"} : net::Reply{200, "ok\n"};
   }
 
   Result<> listen(const HostPort& address) {
     // Closed first only if the new address needs the old one's port.
     if (address.port == config_.listen.port) server_.reset();
     auto server = std::make_unique<Scope>(scope_);
-    auto serving = net::serve(address, [this](std::string_view path) { return route(path); }, *server);
+    auto serving = net::serve(address, std::bind_front(&Process::route, this), *server);
     if (serving) server_ = std::move(server);
     if (!server_ && address != config_.listen) listen(config_.listen);
     return serving;

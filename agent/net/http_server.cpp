@@ -66,18 +66,18 @@ Task<> linger(tcp::socket& socket) {
 
 struct Server {
   tcp::acceptor acceptor{runtime::loop()};
-  std::function<Reply(std::string_view)> route;
+  Router route;
   std::list<std::shared_ptr<tcp::socket>> connections;  // oldest first
 
-  HttpResponse answer(const HttpRequest& request, const error_code& error) const {
-    if (error == http::error::header_limit) return response_of({431, "the headers are larger than 8 KiB\n"});
-    if (error) return response_of({400, "this is not an HTTP request\n"});
+  Task<HttpResponse> answer(const HttpRequest& request, error_code error) const {
+    if (error == http::error::header_limit) co_return response_of({431, "the headers are larger than 8 KiB\n"});
+    if (error) co_return response_of({400, "this is not an HTTP request\n"});
     if (request.method() != http::verb::get && request.method() != http::verb::head) {
-      return response_of({405, "this port is read-only\n"});
+      co_return response_of({405, "this port is read-only\n"});
     }
-    HttpResponse response = response_of(route(split(request.target(), '?')[0]));
+    HttpResponse response = response_of(co_await route(std::string(request.target())));
     if (request.method() == http::verb::head) response.body().clear();
-    return response;
+    co_return response;
   }
 };
 
@@ -88,7 +88,7 @@ Task<> serve_connection(std::shared_ptr<Server> server, std::shared_ptr<tcp::soc
   parser.header_limit(max_request_head_size);
   const auto [error, size] = co_await http::async_read_header(*socket, buffer, parser, as_values);
   if (parser.got_some() && socket->is_open() && !stop.stop_requested()) {
-    const HttpResponse response = server->answer(parser.get(), error);
+    const HttpResponse response = co_await server->answer(parser.get(), error);
     co_await http::async_write(*socket, response, as_values);
     co_await linger(*socket);
   }
@@ -120,7 +120,7 @@ Task<> accept_connections(std::shared_ptr<Server> server, Scope& scope) {
 
 }  // namespace
 
-Result<> serve(const HostPort& address, std::function<Reply(std::string_view)> route, Scope& scope) {
+Result<> serve(const HostPort& address, Router route, Scope& scope) {
   const auto server = std::make_shared<Server>();
   server->route = std::move(route);
   try {

@@ -8,8 +8,10 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: hubtether}
   updateStrategy:
+    # A node's old pod goes only once its new one is ready, so a bad image stops nothing, even on a single node.
     rollingUpdate:
-      maxUnavailable: 25%
+      maxSurge: 25%
+      maxUnavailable: 0
   template:
     metadata:
       labels: {app.kubernetes.io/name: hubtether}
@@ -34,7 +36,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: "/readyz?exclude=hubs", port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           resources:

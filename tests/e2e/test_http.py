@@ -4,8 +4,10 @@ import socket
 from contextlib import ExitStack, suppress
 
 from tools.e2e import EndToEndTest
-from tools.lab import free_port, wait_for_value, wait_until
+from tools.lab import allow, free_port, wait_for_value, wait_until
 from tools.lab.waiting import PATIENCE
+
+PROBE = "/readyz?exclude=hubs"
 
 
 def connect(port, host="127.0.0.1"):
@@ -79,6 +81,60 @@ class Routes(EndToEndTest):
         self.scenario.new_agent().launch()
         self.worker.wait_for("origin", "hub-a")
         self.assertIn(b" 200 ", exchange(port, health_check(), "::1"))
+
+
+class PodReadiness(EndToEndTest):
+    """What the probe of a DaemonSet's pod asks."""
+
+    def wait_until_ready(self, agent):
+        wait_for_value("the probe", lambda: agent.http(PROBE), (200, "ok\n"))
+
+    def wait_until_unready(self, agent, cause):
+        wait_until(cause, lambda: cause in agent.http(PROBE)[1])
+        self.assertEqual(agent.http(PROBE)[0], 503)
+
+    def test_it_needs_no_hub_and_a_pod_that_was_ready_stays_so(self):
+        for hub in self.hubs:
+            hub.relay.cut()
+        pods = [self.start_agent(), self.start_agent()]
+        for pod in pods:
+            self.wait_until_ready(pod)
+        self.assertEqual(sorted(pod.http("/readyz")[0] for pod in pods), [200, 503])
+        self.hub_a.token_file.unlink()
+        self.worker.relay.cut()
+        self.assertEqual([pod.http(PROBE)[0] for pod in pods], [200, 200])
+        self.wait_until_unready(self.start_agent(), "hub-a: ")
+
+    def test_a_new_pod_that_could_not_lead_is_not_ready_beside_one_that_does(self):
+        leader = self.follow_hub_a()
+        cluster, home = self.worker.cluster, self.worker.home
+        account = cluster.service_account(home, "new")
+        kubeconfig = cluster.write_kubeconfig(self.scenario.folder / "new.kubeconfig", account.token)
+        self.config["worker"]["kubeconfig"] = str(kubeconfig)
+        ca = self.scenario.folder / "new.crt"
+        ca.write_text("not a certificate")
+        self.settings_of(self.hub_b)["caFile"] = str(ca)
+        pod = self.start_agent()
+        self.wait_until_unready(pod, "new.crt")
+        ca.write_bytes(self.hub_b.cluster.ca_file.read_bytes())
+
+        def grant(on_leases, on_config_maps):
+            rules = [allow(on_leases, "leases", "coordination.k8s.io"), allow(on_config_maps, "configmaps")]
+            cluster.grant("new", account.user, rules, home)
+
+        self.wait_until_unready(pod, "may not get leases")
+        grant("get list watch create", "*")
+        self.wait_until_unready(pod, "may not update leases")
+        grant("*", "get list watch")
+        self.wait_until_unready(pod, "may not create configmaps")
+        self.worker.home_config_maps.merge("hubtether-state", data={"state.json": "{"})
+        grant("*", "*")
+        self.wait_until_unready(pod, "hubtether-state")
+        leader.stop()
+        wait_until("the new pod to lead", lambda: pod.status()["leader"])
+        self.wait_until_unready(pod, "hubtether-state")
+        self.worker.home_config_maps.delete("hubtether-state")
+        self.wait_until_ready(pod)
 
 
 class Limits(EndToEndTest):

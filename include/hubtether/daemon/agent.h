@@ -24,6 +24,8 @@ class Agent {
   void close_spare_connections();
 
   Status status();
+  // Why this instance could not lead, whatever the hubs do; nothing if it could. See Fitness.
+  Task<std::optional<std::string>> unfit_reason(Stop stop);
   const Counters& counters() const;
 
  private:

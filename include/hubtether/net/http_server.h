@@ -15,8 +15,9 @@ struct Reply {
   std::string content_type = "text/plain; charset=utf-8";
 };
 
-// Listens from now on, and serves until `scope` stops. `route` gets the path, without its query.
-Result<> serve(const HostPort& address, std::function<Reply(std::string_view path)> route, Scope& scope);
+// Listens from now on, and serves until `scope` stops. `route` gets the path with its query.
+using Router = std::function<Task<Reply>(std::string target)>;
+Result<> serve(const HostPort& address, Router route, Scope& scope);
 
 // The other end of the above, for the `status` command.
 Task<Result<Reply>> fetch(HostPort address, std::string path, Duration timeout);

@@ -8,8 +8,10 @@ spec:
   selector:
     matchLabels: {{- include "hubtether.selector" . | nindent 6 }}
   updateStrategy:
+    # A node's old pod goes only once its new one is ready, so a bad image stops nothing, even on a single node.
     rollingUpdate:
-      maxUnavailable: 25%
+      maxSurge: 25%
+      maxUnavailable: 0
   template:
     metadata:
       labels: {{- merge (include "hubtether.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
@@ -44,7 +46,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: "/readyz?exclude=hubs", port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
