@@ -32,7 +32,7 @@ bool renew_in(const Field& parent, const FleetWorker& fleet) {
 }
 
 Record read_record(const Field& field, const FleetWorker& fleet) {
-  field.required().only({"namespace", "name", "labelSelector", "kind", "apiVersion"});
+  field.required().only(known_keys.at("cluster"));
   Record record;
   record.kind = kind_in(field["kind"], record.kind);
   if (field["apiVersion"]) {
@@ -91,8 +91,7 @@ std::vector<Hub> read_hubs(const Field& list, const FleetWorker& fleet) {
   constexpr std::size_t max_hubs = 32;  // the object table has one bit for each
   std::vector<Hub> hubs;
   for (const Field& field : list.required().items()) {
-    field.only({"name", "endpoint", "identity", "caFile", "tokenFile", "certFile", "keyFile", "kubeconfig", "context",
-                "addresses", "tlsServerName", "proxyURL", "renew"});
+    field.only(known_keys.at("hubs[]"));
     if (hubs.size() == max_hubs) field.refuse("there may be at most " + std::to_string(max_hubs) + " hubs");
     Hub hub = read_hub(field, fleet);
     for (const Hub& other : hubs) {
@@ -135,27 +134,26 @@ bool read_report(const Field& field, const Record& record) {
 }
 
 Config read_config(const Field& root, const FleetWorker& fleet) {
-  root.only({"cluster", "hubs", "worker", "election", "prune", "rollback", "paused", "report", "listen", "log", "sync",
-             "publish"});
+  root.only(known_keys.at(""));
   if (fleet) check_fleet(root);
   Config config{.record = read_record(root["cluster"], fleet), .hubs = read_hubs(root["hubs"], fleet)};
-  const Field worker = root["worker"].only({"kubeconfig", "context", "namespace", "concurrency", "renew"});
+  const Field worker = root["worker"].only(known_keys.at("worker"));
   config.worker = read_worker_access(worker, config.record.name, fleet);
   config.worker.concurrency = worker["concurrency"].number(1, 64, config.worker.concurrency);
   config.report = fleet || read_report(root["report"], config.record);
 
-  const Field election = root["election"].only({"pollInterval", "timeout", "olderClaims"});
+  const Field election = root["election"].only(known_keys.at("election"));
   config.election = {election["pollInterval"].duration(10ms, config.election.poll_interval),
                      election["timeout"].duration(10ms, config.election.timeout),
                      election["olderClaims"].choice({"refuse", "follow"}, 0) == 1};
-  const Field prune = root["prune"].only({"hold", "maxPercent"});
+  const Field prune = root["prune"].only(known_keys.at("prune"));
   config.prune = {prune["hold"].duration(0s, config.prune.hold),
                   prune["maxPercent"].number(0, 100, config.prune.max_percent)};
-  if (const Field hold = root["rollback"].only({"hold"})["hold"]; hold.text("never") != "never")
+  if (const Field hold = root["rollback"].only(known_keys.at("rollback"))["hold"]; hold.text("never") != "never")
     config.rollback_hold = hold.duration(0s, 0s);
   config.paused = root["paused"].flag();
   if (root["listen"]) config.listen = read_listen(root["listen"]);
-  const Field log = root["log"].only({"level", "format"});
+  const Field log = root["log"].only(known_keys.at("log"));
   config.log_level = static_cast<log::Level>(log["level"].choice({"debug", "info", "warn", "error"}, 1));
   config.log_format = static_cast<log::Format>(log["format"].choice({"text", "json"}, 0));
   config.sync = read_rules(root["sync"], config.record);

@@ -10,7 +10,7 @@ namespace hubtether::config {
 namespace {
 
 rules::KubeSliceOptions read_kubeslice(const Field& field, const Record& record) {
-  const Field excluded = field.only({"excludedNamespaces", "recreate", "ignore"})["excludedNamespaces"];
+  const Field excluded = field.only(known_keys.at("sync[].kubeslice"))["excludedNamespaces"];
   rules::KubeSliceOptions options;
   if (excluded) options.excluded_namespaces.clear();
   for (const Field& name : excluded.items()) options.excluded_namespaces.push_back(namespace_in(name, record.name));
@@ -18,8 +18,7 @@ rules::KubeSliceOptions read_kubeslice(const Field& field, const Record& record)
 }
 
 rules::MirrorOptions read_mirror(const Field& field, const Record& record) {
-  field.required().only(
-      {"apiVersion", "kind", "labelSelector", "namespace", "toNamespace", "direction", "adopt", "recreate", "ignore"});
+  field.required().only(known_keys.at("sync[].mirror"));
   rules::MirrorOptions mirror{.api_version = api_version_in(field["apiVersion"]),
                               .kind = kind_in(field["kind"].required()),
                               .label_selector = selector_in(field, record.name),
@@ -31,7 +30,7 @@ rules::MirrorOptions read_mirror(const Field& field, const Record& record) {
 }
 
 rules::BundleOptions read_bundle(const Field& field, const Record& record) {
-  field.only({"kind", "namespace", "labelSelector", "toNamespace", "namespaces", "adopt", "recreate", "ignore"});
+  field.only(known_keys.at("sync[].bundle"));
   rules::BundleOptions bundle{.kind = field["kind"].choice({"ConfigMap", "Secret"}, 0) == 0 ? "ConfigMap" : "Secret",
                               .ns = namespace_in(field["namespace"], record.name, record.ns),
                               .label_selector = selector_in(field, record.name),
@@ -50,8 +49,8 @@ rules::BundleOptions read_bundle(const Field& field, const Record& record) {
 
 rules::SyncSetsOptions read_sync_sets(const Field& field, const Record& record) {
   rules::SyncSetsOptions options;
-  for (const Field& secret : field.only({"secrets", "recreate", "ignore"})["secrets"].items()) {
-    secret.only({"namespace", "name"});
+  for (const Field& secret : field.only(known_keys.at("sync[].syncSets"))["secrets"].items()) {
+    secret.only(known_keys.at("sync[].syncSets.secrets[]"));
     options.secrets.insert(
         {namespace_in(secret["namespace"], record.name, record.ns), object_name_in(secret["name"].required())});
   }
@@ -69,7 +68,7 @@ void read_policy(const Field& field, rules::Policy& policy) {
 SyncRule read_rule(const Field& field, const Record& record) {
   using Type = SyncRule::Type;
   const std::vector<std::string> types{"mirror", "bundle", "kubeslice", "syncSets"};  // in the order of Type
-  field.only({"name", "mirror", "bundle", "kubeslice", "syncSets", "recreate", "ignore"});
+  field.only(known_keys.at("sync[]"));
   const auto given = [&](const std::string& type) { return field.has(type); };
   if (std::ranges::count_if(types, given) != 1) field.refuse("needs exactly one of " + join(types, ", "));
   const auto type = std::ranges::find_if(types, given);
@@ -117,12 +116,12 @@ std::vector<SyncRule> read_rules(const Field& list, const Record& record) {
 }
 
 void read_publish(const Field& field, Config& config) {
-  field.only({"secret", "restart", "kubeconfigFile"});
+  field.only(known_keys.at("publish[]"));
   if (!field["secret"] && field["restart"]) field["restart"].refuse("needs secret");
   if (!field["secret"] && !field["kubeconfigFile"]) field.refuse("needs secret or kubeconfigFile");
   if (field["kubeconfigFile"]) config.publish_files.push_back(field["kubeconfigFile"].required().path());
   if (!field["secret"]) return;
-  const Field secret = field["secret"].only({"namespace", "name"});
+  const Field secret = field["secret"].only(known_keys.at("publish[].secret"));
   rules::PublishOptions options{namespace_in(secret["namespace"].required(), config.record.name),
                                 object_name_in(secret["name"].required())};
   for (const Field& workload : field["restart"].items()) options.restart.push_back(read_workload(workload));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hubtether/config/config.h"
+#include "hubtether/config/keys.h"
 #include "hubtether/core/field.h"
 
 namespace hubtether::config {

@@ -35,7 +35,8 @@ image:
 #         ignore: [/spec/replicas] # set at creation, then left alone; likewise
 #
 # `report` and `renew` need rights on the hubs, which `hubtether manifests --hub` prints.
-# A hub whose CA or token is missing is merely unusable. A missing kubeconfig keeps the agent from starting.
+# While a hub's CA or token is missing, the agent works without that hub, but a new pod is not ready. A missing
+# kubeconfig keeps the agent from starting.
 config:
   cluster: {}
   hubs: []

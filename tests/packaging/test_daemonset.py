@@ -157,12 +157,27 @@ class Rendering(unittest.TestCase):
         config = yaml.safe_load(config_of(render(config={**PLAIN_CONFIG, **settings})))
         self.assertEqual({key: config[key] for key in settings}, settings)
 
+    def test_the_schema_takes_the_examples_and_what_else_the_parser_does(self):
+        unusual = {"x-anchors": {"any": 1}, "election": None, "prune": {"hold": 0, "maxPercent": "10"}}
+        unusual["sync"] = [{"name": 7, "bundle": None, "recreate": "Yes", "ignore": None}]
+        examples = [yaml.safe_load(path.read_text()) for path in (PACKAGING.parent / "config").glob("*.yaml")]
+        self.assertTrue(examples)
+        for config in ({**PLAIN_CONFIG, **unusual}, *examples):
+            with self.subTest(config):
+                worker = {"namespace": "hubtether"}
+                cluster = {**config["cluster"], "name": "worker-1"}
+                render(config={**config, "cluster": cluster, "worker": worker, "listen": "0.0.0.0:9440"})
+
     def test_missing_and_misspelt_values_are_named(self):
         for values, named in (
             ({}, "config.hubs"),
             ({"config": PLAIN_CONFIG, "image": {}}, "image.repository"),
             ({"config": PLAIN_CONFIG, "resource": {}}, "resource"),
             ({"config": {**PLAIN_CONFIG, "listen": "127.0.0.1:9440"}}, "listen"),
+            ({"config": {**PLAIN_CONFIG, "electoin": {}}}, "electoin"),
+            ({"config": {**PLAIN_CONFIG, "publish": [{"secret": {"nmae": "hub"}}]}}, "nmae"),
+            ({"config": {**PLAIN_CONFIG, "prune": {"hold": 10}}}, "hold"),
+            ({"config": {**PLAIN_CONFIG, "log": {"level": "loud"}}}, "level"),
             ({"config": {**PLAIN_CONFIG, "paused": "yes"}}, "paused"),
             ({"config": {**PLAIN_CONFIG, "report": "yes"}}, "report"),
             ({"config": {**PLAIN_CONFIG, "hubs": [{"name": "hub-a", "renew": "no"}]}}, "renew"),

@@ -2,6 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include "hubtether/config/keys.h"
+#include "hubtether/core/field_path.h"
+#include "hubtether/core/file.h"
+
 namespace hubtether::config {
 namespace {
 
@@ -70,6 +74,30 @@ TEST(ConfigFile, TakesRelativePathsFromItsOwnFolder) {
   const kube::Login login = parsed(record_section + hub_section).value().hubs.at(0).access.login;
   EXPECT_EQ(login.ca.file, "/etc/h/ca");
   EXPECT_EQ(login.token.file, "/t");
+}
+
+using KeysBySection = std::map<std::string, std::set<std::string>>;
+
+void add_keys(const Json& schema, const Json& node, const std::string& section, KeysBySection& keys) {
+  if (node.contains("$ref"))
+    return add_keys(schema, field_at(schema, parse_pointer(text_at(node, "$ref").substr(1)).value_or(FieldPath())),
+                    section, keys);
+  if (node.contains("items")) add_keys(schema, node["items"], section + "[]", keys);
+  for (const auto& [key, inner] : members(at(node, "properties"))) {
+    EXPECT_EQ(at(node, "additionalProperties"), false) << section;
+    keys[section].insert(key);
+    add_keys(schema, inner, (section.empty() ? "" : section + ".") + key, keys);
+  }
+}
+
+TEST(ConfigFile, HasTheKeysOfTheChartsSchema) {
+  const Json schema = read_file(HUBTETHER_TEST_DATA "/../../packaging/chart/values.schema.json")
+                          .and_then([](const std::string& text) { return parse_json(text); })
+                          .value();
+  KeysBySection in_schema, in_parser{{"hubs[]", {"secretName"}}};  // which the chart takes out
+  add_keys(schema, at(schema, "properties", "config"), "", in_schema);
+  for (const auto& [section, keys] : known_keys) in_parser[section].insert(keys.begin(), keys.end());
+  EXPECT_EQ(in_schema, in_parser);
 }
 
 TEST(ConfigFile, TakesAtMost32Hubs) {
