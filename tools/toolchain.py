@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 
-from tools.lab.programs import cache_directory, find_program
+from tools.lab.programs import OLDEST_APISERVER, OLDEST_KUBERNETES, cache_directory, find_program
 
 KUBERNETES_VERSION = "1.34.3"
 HELM_VERSION = "4.2.0"
@@ -33,6 +33,7 @@ class Release:
     url: str
     checksum_url: str
     archive_member: str | None = None  # None if the download is the program itself.
+    conda_program: str | None = None  # If it is installed under another name.
 
 
 def official_releases(
@@ -40,14 +41,15 @@ def official_releases(
 ) -> Mapping[str, Release]:
     architecture = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 
-    def kubernetes(name: str, conda_package: str) -> Release:
-        url = f"{kubernetes_site}/release/v{KUBERNETES_VERSION}/bin/linux/{architecture}/{name}"
-        return Release(f"{conda_package}={KUBERNETES_VERSION}", url, f"{url}.sha256")
+    def kubernetes(name: str, conda_package: str, version: str = KUBERNETES_VERSION) -> Release:
+        url = f"{kubernetes_site}/release/v{version}/bin/linux/{architecture}/{name}"
+        return Release(f"{conda_package}={version}", url, f"{url}.sha256", conda_program=name)
 
     helm = f"{helm_site}/helm-v{HELM_VERSION}-linux-{architecture}.tar.gz"
     return {
         "kube-apiserver": kubernetes("kube-apiserver", "kubernetes-server"),
         "kube-controller-manager": kubernetes("kube-controller-manager", "kubernetes-server"),
+        OLDEST_APISERVER: kubernetes("kube-apiserver", "kubernetes-server", OLDEST_KUBERNETES),
         "kubectl": kubernetes("kubectl", "kubernetes-client"),
         "helm": Release(f"kubernetes-helm={HELM_VERSION}", helm, f"{helm}.sha256sum", f"linux-{architecture}/helm"),
     }
@@ -60,9 +62,8 @@ def provide(name: str, release: Release) -> Path:
     target = cache_directory() / "kube/bin" / name
     target.parent.mkdir(parents=True, exist_ok=True)
     # One conda package holds several programs. Only a finished installation has its link.
-    packaged = (
-        link.resolve().with_name(name) for link in target.parent.iterdir() if link.is_symlink() and link.exists()
-    )
+    links = (link for link in target.parent.iterdir() if link.is_symlink() and link.exists())
+    packaged = (link.resolve().with_name(name) for link in links if link.name != OLDEST_APISERVER)
     if installed := next(filter(Path.exists, packaged), None):
         target.unlink(missing_ok=True)
         target.symlink_to(installed)
@@ -83,7 +84,7 @@ def _install_with_conda(release: Release, target: Path) -> bool:
         print(f"{conda} failed, so the official download is next", file=sys.stderr)
         return False
     target.unlink(missing_ok=True)
-    target.symlink_to(prefix / "bin" / target.name)
+    target.symlink_to(prefix / "bin" / (release.conda_program or target.name))
     return True
 
 

@@ -64,6 +64,26 @@ Json without_repeats(const Json& list, const ListKey& key) {
   return kept;
 }
 
+// Of two variables with one name, a container gets the last. The first shows only if something expands it before that,
+// or if the last may be missing.
+bool is_shadowed(const Json& env, const Json& name) {
+  const auto& variables = elements(env);
+  const auto is_named = [&](const Json& variable) { return at(variable, "name") == name; };
+  if (std::ranges::count_if(variables, is_named) == 1) return true;
+  const auto last = std::find_if(variables.rbegin(), variables.rend(), is_named);
+  const auto is_optional = [](const Json& source) { return is_true(at(source, "optional")); };
+  return std::ranges::none_of(at(*last, "valueFrom"), is_optional) &&
+         std::none_of(last, variables.rend(), [&](const Json& variable) {
+           return text_at(variable, "value").find("$(" + text(name) + ")") != std::string::npos;
+         });
+}
+
+bool means_the_same(const ListKey& key, const Json& list, const Json& unique) {
+  return std::ranges::all_of(list, [&](const Json& item) {
+    return key.list == "env" ? is_shadowed(list, at(item, "name")) : std::ranges::count(unique, item) > 0;
+  });
+}
+
 void drop_repeats_in(Json& value, const ListKey& key, FieldPath& path, std::vector<Refusal::Repeating>& dropped) {
   if (!value.is_structured()) return;
   for (const auto& item : value.items()) {
@@ -71,7 +91,8 @@ void drop_repeats_in(Json& value, const ListKey& key, FieldPath& path, std::vect
     if (item.key() != key.list || !item.value().is_array()) {
       drop_repeats_in(item.value(), key, path, dropped);
     } else if (Json unique = without_repeats(item.value(), key); unique != item.value()) {
-      dropped.push_back({path, std::exchange(item.value(), std::move(unique))});
+      const bool is_redundant = means_the_same(key, item.value(), unique);
+      dropped.push_back({path, std::exchange(item.value(), std::move(unique)), is_redundant});
     }
     path.pop_back();
   }

@@ -8,6 +8,18 @@ namespace hubtether::engine {
 
 constexpr int max_amendments = 10;  // each deals with all the faults of one kind that the server names
 
+namespace {
+
+Result<> check_redundant(const std::vector<apply::Refusal::Repeating>& repeats, const char* remedy) {
+  const auto needed = std::ranges::find(repeats, false, &apply::Refusal::Repeating::is_redundant);
+  if (needed == repeats.end()) return {};
+  return fail(
+      to_pointer(needed->path) +
+      " repeats a key, and needs both items; before Kubernetes 1.29 such an object cannot be managed: " + remedy);
+}
+
+}  // namespace
+
 // After a refusal. True if the manifest has changed, and is worth another try.
 Task<bool> ManifestWriter::amend() {
   refusal_ = apply::Refusal(api_.remarks().status);
@@ -43,7 +55,7 @@ Task<Result<>> ManifestWriter::check_as_new() {
 }
 
 Json ManifestWriter::with_repeats(Json object) const {
-  for (const auto& [path, list] : repeats_) {
+  for (const auto& [path, list, is_redundant] : repeats_) {
     if (const auto place = counterpart(path, manifest_, object)) set_field(object, *place, list);
   }
   return object;
@@ -63,10 +75,33 @@ Conditional ManifestWriter::patch_to(Json object) const {
   return api_.conditional_call(std::move(steps));
 }
 
+// A dry run of the write with the repeats. Before 1.29 it would wipe managedFields, and with them the proof that the
+// object is the agent's. There the repeats are given up, if they make no difference.
+Task<Result<Json>> ManifestWriter::try_repeats(Json applied) {
+  auto plain = api_.object().is_null() ? api_.dry_run(api_.create_call(with_repeats(manifest_)))
+                                       : api_.dry_run(patch_to(applied));
+  auto after = co_await std::move(plain);
+  refusal_ = apply::Refusal(api_.remarks().status);
+  if (!after || !is_blank(at(*after, "metadata", "managedFields"))) co_return after;
+  const auto repeats = std::exchange(repeats_, {});
+  co_return check_redundant(repeats, "give each key once in the source").map([&] { return std::move(applied); });
+}
+
+// Before 1.29 no apply works on an object that someone has given a repeated key. True if this has mended one.
+Task<Result<bool>> ManifestWriter::drop_stored_repeats() {
+  const apply::Refusal refusal(api_.remarks().status);
+  Json mended = api_.object();
+  const auto repeats = refusal.drop_repeats(mended);
+  if (refusal.is_of_schema() || repeats.empty()) co_return false;
+  auto done = check_redundant(repeats, "give each key once in the object on the worker");
+  if (done) done = co_await api_.write(api_.conditional_call(content_steps(api_.object(), std::move(mended))));
+  co_return done.map([] { return true; });
+}
+
 Task<Result<Json>> ManifestWriter::dry_run() {
   auto after = co_await dry_run_apply();
   if (!after || repeats_.empty()) co_return after;
-  co_return co_await api_.dry_run(patch_to(std::move(*after)));
+  co_return co_await try_repeats(std::move(*after));
 }
 
 // No apply can carry a repeated key, and dropping one would change what a container sees. So the content goes in one
@@ -88,9 +123,17 @@ Task<Result<>> ManifestWriter::write(const char* field, std::string value) {
   };
   Result<> written;
   if (repeats_.empty()) written = co_await apply();
+  if (!written && written.error().status == 500) {
+    const auto mended = co_await drop_stored_repeats();
+    if (!mended) co_return fail(mended.error());
+    if (*mended) value = text_at(api_.object(), "metadata", field);
+    if (*mended) written = co_await apply();
+  }
   if (!repeats_.empty() || (!written && co_await amend())) {
     auto applied = co_await dry_run_apply();
     if (!applied) co_return fail(applied.error());
+    if (const auto tried = repeats_.empty() ? applied : co_await try_repeats(*applied); !tried)
+      co_return fail(tried.error());
     if (repeats_.empty()) written = co_await apply();
     if (!repeats_.empty()) written = co_await write_with_repeats(std::move(*applied));
     refusal_ = apply::Refusal(api_.remarks().status);

@@ -26,6 +26,8 @@ class ManifestWriter {
  private:
   Task<bool> amend();
   Task<Result<Json>> dry_run_apply();
+  Task<Result<Json>> try_repeats(Json applied);
+  Task<Result<bool>> drop_stored_repeats();
   Json with_repeats(Json object) const;
   Conditional patch_to(Json object) const;
   Task<Result<>> write_with_repeats(Json applied);

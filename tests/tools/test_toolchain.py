@@ -92,6 +92,18 @@ class ToolchainTest(unittest.TestCase):
         self.assertIn("--override-channels --channel conda-forge kubernetes-client=", arguments)
         self.assertEqual(self.site.requests, 0)
 
+    def test_the_oldest_server_lends_no_program_to_the_newest(self):
+        self.place("path/mamba", b"""#!/bin/sh
+            PATH=/usr/bin:/bin
+            for package; do :; done
+            while [ "$1" != --prefix ]; do shift; done
+            mkdir -p "$2/bin"
+            printf '#!/bin/sh\\necho %s\\n' "$package" >"$2/bin/kube-apiserver"
+            chmod +x "$2/bin/kube-apiserver"
+        """)
+        for name in ("kube-apiserver-oldest", "kube-apiserver"):
+            self.assertEqual(output_of(provide(name, self.releases[name])), self.releases[name].conda_package)
+
     def test_a_package_that_holds_two_programs_is_installed_once(self):
         self.place("path/mamba", b"""#!/bin/sh
             PATH=/usr/bin:/bin

@@ -7,6 +7,10 @@ from pathlib import Path
 
 from tools import REPOSITORY
 
+# Of the oldest minor version that the chart allows.
+OLDEST_KUBERNETES = "1.25.3"
+OLDEST_APISERVER = "kube-apiserver-oldest"
+
 # Overrides $HUBTETHER for one thread, and so for one test.
 chosen_hubtether: ContextVar[Path | None] = ContextVar("chosen_hubtether", default=None)
 

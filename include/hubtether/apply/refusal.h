@@ -26,7 +26,8 @@ class Refusal {
 
   struct Repeating {
     FieldPath path;
-    Json list;  // as it was
+    Json list;                  // as it was
+    bool is_redundant = false;  // the list means the same without its repeats
   };
   // In the lists that were refused for a repeated key, keeps only the last item of each key.
   std::vector<Repeating> drop_repeats(Json& body) const;
