@@ -1,6 +1,4 @@
 // Writes a value as YAML that every parser reads back alike.
-#include <yaml-cpp/emitter.h>
-
 #include <algorithm>
 
 #include "hubtether/core/text.h"
@@ -9,48 +7,52 @@
 namespace hubtether {
 namespace {
 
-// The emitter would leave "no" or "1" unquoted, so only text that no parser could misread goes without quotes.
-void emit_text(YAML::Emitter& out, const std::string& text) {
-  const std::string lower = lowercase(text);
-  const bool plain = !text.empty() && lower[0] >= 'a' && lower[0] <= 'z' && lower != "null" &&
+constexpr std::size_t longest_simple_key = 1000;  // a parser looks 1,024 characters ahead for the colon
+
+// Only text that no parser could misread goes without quotes.
+std::string scalar_text(const Json& value) {
+  const std::string lower = lowercase(text(value));
+  const bool plain = !lower.empty() && lower[0] >= 'a' && lower[0] <= 'z' &&
                      lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_./") == std::string::npos &&
-                     plain_yaml_scalar(text).is_string();
-  if (!plain) out << YAML::DoubleQuoted;
-  out << text;
+                     plain_yaml_scalar(text(value)).is_string();
+  return plain ? text(value) : dump_for_yaml(value);
 }
 
-void emit(YAML::Emitter& out, const Json& value) {
-  if (value.is_object()) {
-    if (value.empty()) out << YAML::Flow;
-    out << YAML::BeginMap;
-    for (const auto& [key, member] : members(value)) {
-      // A plain key may have 1,024 characters, and the emitter counts them before it escapes a byte as up to four.
-      if (key.size() > 255) out << YAML::LongKey;
-      emit_text(out, key);
-      emit(out, member);
-    }
-    out << YAML::EndMap;
-  } else if (value.is_array()) {
-    if (std::ranges::none_of(value, &Json::is_structured)) out << YAML::Flow;
-    out << YAML::BeginSeq;
-    for (const Json& item : value) emit(out, item);
-    out << YAML::EndSeq;
-  } else if (value.is_string()) {
-    emit_text(out, text(value));
-  } else if (value.is_null()) {
-    out << YAML::Null;
-  } else {
-    out << dump(value);
+bool fits_one_line(const Json& value) {
+  return value.is_object() ? value.empty() : std::ranges::none_of(elements(value), &Json::is_structured);
+}
+
+// Starts where the line stands. `next_line` is a line end and the indentation.
+void emit(std::string& out, const Json& value, const std::string& next_line) {
+  const std::string inner_line = next_line + "  ";
+  if (value.is_array() && fits_one_line(value)) {
+    std::vector<std::string> items;
+    for (const Json& item : value) items.push_back(scalar_text(item));
+    out += "[" + join(items, ", ") + "]";
+    return;
+  }
+  if (fits_one_line(value)) out += scalar_text(value);
+  std::string_view separator;
+  for (const Json& item : elements(value)) {
+    out.append(separator).append("- ");
+    emit(out, item, inner_line);
+    separator = next_line;
+  }
+  for (const auto& [key, member] : members(value)) {
+    std::string name = scalar_text(key);
+    if (name.size() > longest_simple_key) name.insert(0, "? ").append(next_line);
+    out.append(separator).append(name).append(":").append(fits_one_line(member) ? " " : inner_line);
+    emit(out, member, inner_line);
+    separator = next_line;
   }
 }
 
 }  // namespace
 
 std::string to_yaml(const Json& value) {
-  YAML::Emitter out;
-  out.SetOutputCharset(YAML::EscapeNonAscii);  // otherwise it writes DEL and Unicode's line breaks as they are
-  emit(out, value);
-  return std::string(out.c_str()) + "\n";
+  std::string out;
+  emit(out, value, "\n");
+  return out + "\n";
 }
 
 }  // namespace hubtether

@@ -1,4 +1,6 @@
 // YAML's scalars, typed as kubectl types them. That is YAML 1.1, in which `on` is true and 0644 is octal.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -21,6 +23,12 @@ std::optional<Number> whole_number(std::string_view digits, Base... base) {
 
 std::optional<Json> yaml_number(std::string digits) {
   if (digits.find_first_of("+-.0123456789") != 0) return std::nullopt;
+  // After a leading point, an underscore counts only between digits.
+  const auto is_stray = [](unsigned char a, unsigned char b) {
+    return (a == '_' && std::isdigit(b) == 0) || (b == '_' && std::isdigit(a) == 0);
+  };
+  if (digits[0] == '.' && (digits.back() == '_' || std::ranges::adjacent_find(digits, is_stray) != digits.end()))
+    return std::nullopt;
   std::erase(digits, '_');
   const bool negative = digits.starts_with('-');
   if (negative || digits.starts_with('+')) digits.erase(0, 1);
@@ -37,10 +45,14 @@ std::optional<Json> yaml_number(std::string digits) {
   if (magnitude && *magnitude <= INT64_MAX) return Json(-static_cast<std::int64_t>(*magnitude));
 
   const auto real = whole_number<double>(digits).value_or(NAN) * (negative ? -1 : 1);
-  if (!std::isfinite(real)) return std::nullopt;
-  constexpr double largest_exact = 0x1p53;
-  return real == std::trunc(real) && std::abs(real) < largest_exact ? Json(static_cast<std::int64_t>(real))
-                                                                    : Json(real);
+  return std::isfinite(real) ? std::optional(Json(real)) : std::nullopt;
+}
+
+// Go writes 1e3 as 1000, and a server then takes it for an integer.
+Json as_go_writes(Json number) {
+  if (!number.is_number_float()) return number;
+  const auto real = number.get<double>();
+  return real == std::trunc(real) && std::abs(real) < 0x1p63 ? Json(static_cast<std::int64_t>(real)) : number;
 }
 
 // Most tools write y and n without quotes. In a field that can only be a string, they are not booleans.
@@ -66,9 +78,17 @@ Json value_within(const YamlNode& node, const YamlNode& parent) {
 }  // namespace
 
 Json plain_yaml_scalar(const std::string& text) {
+  if (is_one_of(text, {"", "~", "null", "Null", "NULL"})) return nullptr;
   if (is_one_of(text, {"true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON", "y", "Y"})) return true;
   if (is_one_of(text, {"false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF", "n", "N"})) return false;
-  return yaml_number(text).value_or(Json(text));
+  return as_go_writes(yaml_number(text).value_or(Json(text)));
+}
+
+std::string plain_yaml_key(const std::string& text) {
+  if (const auto number = yaml_number(text); number && number->is_number_float())
+    return fmt::format("{}", static_cast<float>(number->get<double>()));
+  const Json value = plain_yaml_scalar(text);
+  return value.is_string() ? text : dump(value);
 }
 
 Json to_value(const YamlNode& node) { return value_within(node, {}); }

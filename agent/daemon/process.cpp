@@ -97,8 +97,12 @@ class Process {
     if (path == "/metrics")
       co_return net::Reply{200, metrics_text(status(), agent_.counters()), "text/plain; version=0.0.4; charset=utf-8"};
     if (path != "/readyz") co_return net::Reply{404, "the routes are /healthz, /readyz, /status and /metrics\n"};
-    const bool without_hubs = std::ranges::count(split(parts.back(), '&'), "exclude=hubs") > 0;
-    const auto reason = without_hubs ? co_await agent_.unfit_reason(scope_.token()) : status().unready_reason();
+    std::optional<std::string> reason;
+    if (std::ranges::count(split(parts.back(), '&'), "exclude=hubs") > 0) {
+      reason = co_await agent_.unfit_reason(scope_.token());
+    } else {
+      reason = status().unready_reason();
+    }
     co_return reason ? net::Reply{503, printable(*reason) + "\n"} : net::Reply{200, "ok\n"};
   }
 

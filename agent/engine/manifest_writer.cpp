@@ -132,8 +132,9 @@ Task<Result<>> ManifestWriter::write(const char* field, std::string value) {
   if (!repeats_.empty() || (!written && co_await amend())) {
     auto applied = co_await dry_run_apply();
     if (!applied) co_return fail(applied.error());
-    if (const auto tried = repeats_.empty() ? applied : co_await try_repeats(*applied); !tried)
-      co_return fail(tried.error());
+    if (!repeats_.empty()) {
+      if (const auto tried = co_await try_repeats(*applied); !tried) co_return fail(tried.error());
+    }
     if (repeats_.empty()) written = co_await apply();
     if (!repeats_.empty()) written = co_await write_with_repeats(std::move(*applied));
     refusal_ = apply::Refusal(api_.remarks().status);

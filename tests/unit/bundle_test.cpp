@@ -250,12 +250,12 @@ TEST_F(Bundles, AManifestThatNoServerTakesIsAMistake) {
   EXPECT_TRUE(source.mentioned.contains("x"));
 }
 
-TEST_F(Bundles, AHugeDocumentIsRefusedBeforeItIsParsed) {
+TEST_F(Bundles, AHugeDocumentIsRefusedBeforeItIsHeld) {
   EXPECT_EQ(result_of("---\n" + std::string(8 << 20, 'a')).error, "all.yaml:2: a document is larger than 8 MiB");
-  EXPECT_EQ(result_of("---\n[a" + std::string(200'000, ',')).error,
-            "all.yaml:2: a document has more than 200000 commas and brackets");
-  EXPECT_EQ(result_of("[\n" + repeated("---x" + repeated(",0", 150'000) + ",\n", 2) + "]").error,
-            "all.yaml:3: a document has more than 200000 commas and brackets");
+  EXPECT_THAT(result_of("---\n[a" + repeated(",0", 200'000)).error,
+              HasSubstr("all.yaml:2: a document has more than 200000 values"));
+  EXPECT_THAT(result_of("[\n" + repeated("---x" + repeated(",0", 150'000) + ",\n", 2) + "]").error,
+              HasSubstr("all.yaml:3: a document has more than 200000 values"));
 }
 
 TEST_F(Bundles, OwnersStayUnlessTheManifestIsAnExport) {

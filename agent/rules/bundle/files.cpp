@@ -30,6 +30,24 @@ std::optional<std::size_t> first_bad_line(std::string_view file) {
   return std::nullopt;
 }
 
+// kubectl takes JSON objects that simply follow one another. This gives each with its line, or else the whole file.
+std::vector<std::pair<int, std::string_view>> json_objects_in(std::string_view file) {
+  std::vector<std::pair<int, std::string_view>> objects, whole{{1, file}};
+  int line = 1, depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0, start = 0; i < file.size(); ++i) {
+    const char c = file[i];
+    if (depth == 0 && c == '{') objects.emplace_back(line, file.substr(start = i));
+    if ((depth == 0 && c != '{' && !trim({&c, 1}).empty()) || objects.size() > max_bundle_values) return whole;
+    if (c == '\n') ++line;
+    if (c == '\\') ++i;
+    if (c == '"') quoted = !quoted;
+    if (c == '{' && !quoted) ++depth;
+    if (c == '}' && !quoted && --depth == 0) objects.back().second = file.substr(start, i + 1 - start);
+  }
+  return objects.empty() ? whole : objects;
+}
+
 // Whatever follows `name:` or `"name":`. False if that may not be all: a file that has NULs is not text, and hides its
 // names.
 bool add_mentioned(std::string_view file, std::set<std::string>& names) {
@@ -80,14 +98,21 @@ class FileReader {
     if (const auto line = first_bad_line(file)) {
       return note(fmt::format("{}:{}: this is not UTF-8 text; if it is gzipped, its key must end in .gz", key, *line));
     }
-    std::size_t values_left = max_document_values + 1;
-    const Result<Json> json = parse_json_within(file, max_yaml_depth, values_left);
-    if (json || values_left == 0) budget_.nodes += max_document_values + 1 - values_left;
-    if (values_left == 0) return note(fmt::format("{}: a document has more than {} values", key, max_document_values));
-    if (budget_.nodes > max_bundle_values) {
-      return note(fmt::format("{}: the bundle has more than {} values", key, max_bundle_values));
+    for (const auto& [line, text] : json_objects_in(file)) {
+      std::size_t values_left = max_document_values + 1;
+      const Result<Json> json = parse_json_within(text, max_yaml_depth, values_left);
+      if (json || values_left == 0) budget_.nodes += max_document_values + 1 - values_left;
+      if (values_left == 0)
+        return note(fmt::format("{}: a document has more than {} values", key, max_document_values));
+      if (budget_.nodes > max_bundle_values) {
+        return note(fmt::format("{}: the bundle has more than {} values", key, max_bundle_values));
+      }
+      if (!json) return parse_as_yaml(key, file);
+      add(key, line, *json);
     }
-    if (json) return add(key, 1, *json);
+  }
+
+  void parse_as_yaml(const std::string& key, const std::string& file) {
     const auto parsed = parse_yaml_documents(
         file, budget_, [&](const YamlNode& document) { add(key, document.line, to_value(document)); });
     if (!parsed) note(key + ":" + parsed.error().message);

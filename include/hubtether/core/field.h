@@ -25,7 +25,7 @@ class Field {
   bool has(std::string_view key) const;  // even with a null value
 
   const Field& required() const;
-  const Field& only(const std::vector<std::string>& keys) const;  // refuses any other key
+  const Field& only(const std::vector<std::string>& keys) const;      // refuses any other key
   const Field& only(std::vector<std::string>&& keys) const = delete;  // they belong in a table that tests can read
   std::vector<Field> items() const;
   Json value() const { return node_ == nullptr ? Json() : to_value(*node_); }  // whatever its shape

@@ -32,7 +32,7 @@ struct YamlNode {
   const YamlNode* find(std::string_view wanted) const;
 };
 
-// The one document in `text`. An error starts with its line, as in "3: ...".
+// The one document in a config file, where no key may be repeated. An error starts with its line, as in "3: ...".
 Result<YamlNode> parse_yaml_tree(std::string_view text);
 
 // How much the files of one source have used so far, with aliases expanded.
@@ -44,15 +44,16 @@ struct YamlBudget {
   std::string exceeded;  // which limit was passed, if one was; it quotes nothing
 };
 
-// Hands over each document of this UTF-8 text that is not empty. As for kubectl, the last of two equal keys stands. An
-// error starts with its line, and quotes no value.
+// Hands over each document of this UTF-8 text that is not empty, as kubectl reads it. An error starts with its line,
+// and quotes no value.
 Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take);
 
 // With scalars typed as Kubernetes types them.
 Json to_value(const YamlNode& node);
 Json plain_yaml_scalar(const std::string& text);
+std::string plain_yaml_key(const std::string& text);  // `on` is "true", and 0x10 is "16"
 
-// YAML or JSON text as a value.
+// YAML or JSON text as a value: the first as a config file is read, the second as kubectl reads it.
 Result<Json> parse_yaml(std::string_view text);
 Result<Json> parse_yaml_within(std::string_view text, YamlBudget& budget);
 
