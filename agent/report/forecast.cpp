@@ -25,11 +25,14 @@ std::optional<Difference> difference_under(const View& view, const Entry& entry,
   return goes ? std::optional(Difference{&entry, Action::prune, *rule}) : std::nullopt;
 }
 
-// Unlike a prune, this also finds an object that is kept, or that a broken source on that hub hides.
+// Unlike a prune, this also finds an object that is kept, or whose source on that hub is broken.
 bool is_only_on_followed(const View& view, const Entry& entry, std::size_t hub) {
+  const auto is_wanted = [](const HubDesired* winner) {
+    return winner != nullptr && !rules::is_at_rest(winner->object->mode);
+  };
   const HubDesired* followed = view.objects.winner(entry);
-  return entry.first.side == Side::worker && followed != nullptr && rules::is_owned(followed->object->mode) &&
-         view.rules[followed->object->rule].syncs_objects && entry.second.winner(hub) == nullptr;
+  return entry.first.side == Side::worker && is_wanted(followed) && rules::is_owned(followed->object->mode) &&
+         view.rules[followed->object->rule].syncs_objects && !is_wanted(entry.second.winner(hub));
 }
 
 void add_example(std::vector<std::string>& names, const Entry& entry) {

@@ -186,13 +186,19 @@ class Hive(FleetTest, HiveTest):
         self.operator.fleet_file["sync"].append({"name": "all", "mirror": {"apiVersion": "v1", "kind": "Secret"}})
         self.assertIn(f"every Secret in {self.name}", self.operator.enroll(self.name, "-o", "json").stdout)
 
-    def test_a_standby_that_lacks_a_set_is_behind_although_upsert_prunes_nothing(self):
+    def test_a_standby_whose_set_is_broken_or_gone_is_behind_although_nothing_would_be_pruned(self):
         for hub in self.hubs:
             self.install_on(hub)
-        self.hub_b.cluster.objects(f"{GROUP}/v1", "SyncSet", self.name).delete("base")
         self.operator.enroll(self.name)
         self.launch(self.name)
-        wait_until("the finding", lambda: "hub-b is behind: it lacks 1 object" in str(self.own_problems()))
+        sets = self.hub_b.cluster.objects(f"{GROUP}/v1", "SyncSet", self.name)
+        spec = sets["base"]["spec"]
+        broken = {**spec, "resources": [{"apiVersion": "v1", "kind": "ConfigMap"}]}
+        for spoil in (lambda: sets.apply("base", spec=broken), lambda: sets.delete("base")):
+            sets.apply("base", spec=spec)
+            wait_for_value("its problems", self.own_problems, [])
+            spoil()
+            wait_until("the finding", lambda: "hub-b is behind: it lacks 1 object" in str(self.own_problems()))
 
     def test_a_standby_that_forbids_the_selector_sets_is_a_finding(self):
         for hub in self.hubs:
