@@ -57,6 +57,10 @@ Task<Result<std::vector<HoldRow>>> await_holds(Session& session, std::string hub
   }
   for (const HoldRow& row : left) {
     ids.erase(row.object.id);
+    if (row.is_decided() && row.terms.why.starts_with(holds::goes_after)) {
+      tally.done.push_back(row);
+      continue;
+    }
     const std::string state =
         row.is_decided() ? "is " + row.terms.reason + ", but that is not carried out yet: " : "stays held: ";
     add_undone(tally, row, state + row.terms.why);
@@ -66,11 +70,12 @@ Task<Result<std::vector<HoldRow>>> await_holds(Session& session, std::string hub
 }
 
 // A Namespace, a CRD or a volume takes data along that no source can bring back, so a broad approval passes over it,
-// and over what is held for being inside it.
+// and over what is held for being inside it or in its bundle.
 void pass_over_cascading(std::vector<HoldRow>& chosen, Tally& tally) {
   std::erase_if(chosen, [&](const HoldRow& row) {
     if (row.is_decided() || (!rules::is_cascading(row.key()) && row.terms.reason != "cascading")) return false;
-    add_undone(tally, row, "stays held: it is a Namespace, a CRD or a volume, or in one; name it, or give --cascading");
+    add_undone(tally, row,
+               "stays held: it is a Namespace, a CRD or a volume, or goes with one; name it, or give --cascading");
     return true;
   });
 }

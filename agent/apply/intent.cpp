@@ -24,6 +24,14 @@ std::vector<FieldPath> allocated_fields(const Key& key) {
   return fields;
 }
 
+// Where the count of replicas is, if it is not the source's to set: an autoscaler has it, or the source has dropped it.
+// Dropped from the apply too, it would fall to 1 before an autoscaler could take over.
+std::optional<FieldPath> count_left_alone(const Json& body, const Json& live) {
+  if (auto scaled = autoscaled_field(live)) return scaled;
+  FieldPath path{"spec", "replicas"};
+  return field_at(body, path).is_null() && our_part(live, path) ? std::optional(std::move(path)) : std::nullopt;
+}
+
 // Takes out of the body what is never sent, and returns the fields that are left as they are once the object exists.
 std::vector<FieldPath> set_apart(const DesiredObject& desired, Json& body, const Json& live) {
   std::vector<FieldPath> left = allocated_fields(desired.key);
@@ -35,7 +43,7 @@ std::vector<FieldPath> set_apart(const DesiredObject& desired, Json& body, const
   }
   for (const std::string& pointer : desired.policy.ignore)
     left.push_back(parse_pointer(pointer).value_or(FieldPath{""}));
-  if (auto replicas = autoscaled_field(live)) left.push_back(std::move(*replicas));
+  if (auto replicas = count_left_alone(body, live)) left.push_back(std::move(*replicas));
   return left;
 }
 
@@ -86,6 +94,13 @@ Intent intent_for(const DesiredObject& desired, const Json& live, bool whole) {
   // An autoscaler may take the replicas at any moment.
   intent.follows_live = is_account || !left.empty() || at(intent.body, "spec").contains("replicas");
   return intent;
+}
+
+Json successor_of(const DesiredObject& desired, const Json& live) {
+  Json body = intent_for(desired, Json()).body;
+  const auto count = count_left_alone(body, live);
+  if (count && !field_at(live, *count).is_null()) set_field(body, *count, field_at(live, *count));
+  return body;
 }
 
 bool is_plain(const DesiredObject& desired) {

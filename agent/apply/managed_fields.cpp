@@ -137,6 +137,12 @@ std::string last_rival(const Json& object) {
   return latest == nullptr ? "" : text_at(*latest, "manager");
 }
 
+std::optional<Json> managers_in_one_version(const Json& object) {
+  Json entries = managers(object);
+  for (Json& entry : entries) entry["apiVersion"] = at(object, "apiVersion");
+  return entries != managers(object) ? std::optional(std::move(entries)) : std::nullopt;
+}
+
 std::optional<Json> sole_ownership(const Json& object, bool everything) {
   Json ours = our_fields(object) != nullptr ? *our_fields(object) : Json::object();
   for (const Json& entry : managers(object)) {

@@ -1,12 +1,15 @@
 #include "hubtether/apply/ownership.h"
 
 #include <algorithm>
+#include <boost/crc.hpp>
 
 #include "hubtether/apply/health.h"
 #include "hubtether/apply/managed_fields.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
+#include "hubtether/rules/helm.h"
+#include "hubtether/rules/injected.h"
 #include "hubtether/rules/objects.h"
 
 namespace hubtether::apply {
@@ -70,6 +73,13 @@ bool has_ttl(const rules::Desired& desired) {
          !at(reparse(desired.body), "spec", "ttlSecondsAfterFinished").is_null();
 }
 
+// Nothing if it has none.
+std::optional<std::string> without_nulls(const std::string& body) {
+  if (body.find("\":null") == std::string::npos) return std::nullopt;
+  Json object = reparse(body);
+  return erase_nulls(object) ? std::optional(dump(object)) : std::nullopt;
+}
+
 std::string digest_mark(const Digest& digest, bool is_keyed, const Owner& owner) {
   return is_keyed ? digest.hex() + ":" + owner.key.id() : digest.hex();
 }
@@ -83,13 +93,26 @@ LiveObject::Details details_of(const Key& key, const Json& object, bool owned) {
     }
     details.finalizers = join(names, ", ");
   }
-  if (owned && key.side == Side::worker) details.why_unhealthy = why_unhealthy(key, object);
+  if (owned && key.side == Side::worker) {
+    details.why_unhealthy = why_unhealthy(key, object);
+    details.is_rolling_out = is_rolling_out(key, object);
+    details.is_aggregated_role = rules::is_aggregated_role(key, object);
+    details.takes_claims = key.group == "apps" &&
+                           at(object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete" &&
+                           !is_blank(at(object, "spec", "volumeClaimTemplates"));
+  }
   if (owned) details.replaced = Lineage(mark_of(object, marks::replaced));
   if (key.kind == "CustomResourceDefinition") details.defined_kind = text_at(object, "spec", "names", "kind");
   return details;
 }
 
 }  // namespace
+
+SourceId source_id(std::string_view name) {
+  boost::crc_32_type crc;  // 0 for no name
+  crc.process_bytes(name.data(), name.size());
+  return crc.checksum();
+}
 
 std::string Owner::selector(Side side) const { return owner_label(side) + ("=" + owner_value(side, *this)); }
 
@@ -99,16 +122,21 @@ bool Owner::is_secret(const Key& object, const std::string& rule) const {
 
 DesiredObject::DesiredObject(rules::Desired entry, std::size_t rule_index, const rules::Rule& of_rule,
                              const Owner& owner)
-    : rules::Desired(std::move(entry)), rule(rule_index), once(has_ttl(*this)) {
+    : rules::Desired(std::move(entry)), rule(rule_index), once(is_hook || has_ttl(*this)) {
   policy.add(of_rule.policy);
   for (std::string& pointer : policy.ignore) {
     constexpr std::string_view folded = "/stringData";  // into the data, by rules::portable()
     if (key.kind == "Secret" && key.group.empty() && pointer.starts_with(folded))
       pointer.replace(0, folded.size(), "/data");
   }
-  body.shrink_to_fit();
   secret = owner.is_secret(key, of_rule.name);
   const auto hide = [&](const Digest& plain) { return secret ? owner.key.keyed(plain) : plain; };
+  if (once) former_run_id = Digest::of(body).first_word();
+  if (std::optional<std::string> bare = drops_nulls ? without_nulls(body) : std::nullopt) {
+    former_content = {content_id(hide(digest_of(*this, of_rule.name))), content_id(hide(essence_of(*this)))};
+    body = std::move(*bare);
+  }
+  body.shrink_to_fit();
   digest = hide(digest_of(*this, of_rule.name));
   if (once) run_id = hide(Digest::of(body)).first_word();
   if (key.side != Side::worker) return;
@@ -139,10 +167,12 @@ LiveObject summarise(Side side, const Json& object, const Owner& owner, const Li
   LiveObject live{.uid = uid_of(object),
                   .version = version_of(object),
                   .rule = mark_of(object, marks::rule),
+                  .source = source_id(mark_of(object, marks::source)),
                   .owned = owner.owns(side, object, wanted_as),
                   .keep = at(metadata, "annotations").contains(marks::keep),
                   .terminating = is_terminating(object)};
   if (side == Side::worker && live.owned && live.rule.empty() && wanted_as != nullptr) live.rule = wanted_as->rule;
+  live.keep |= owner.bundle_rules.contains(live.rule) && rules::helm::asks_to_be_kept(object);
   const std::vector<std::string_view> parts = split(mark_of(object, marks::digest), ',');
   const std::string digest(parts.empty() ? "" : parts.front());
   if (text_at(metadata, "labels", owner_label(side)) == owner_value(side, owner) && names_itself(side, object)) {
@@ -178,6 +208,7 @@ Json marked(Json object, const DesiredObject& desired, const std::string& rule_n
   Json& annotations = metadata["annotations"];
   annotations[marks::rule] = rule_name;
   annotations[marks::object] = desired.key.str();
+  if (owner.bundle_rules.contains(rule_name)) annotations[marks::source] = desired.source;
   const ContentId& essence = desired.content.essence;
   annotations[marks::digest] = digest_mark(desired.digest, desired.secret, owner) +
                                (essence == no_content ? "" : "," + std::string(essence.begin(), essence.end()));
@@ -192,7 +223,7 @@ Json unmarking(Side side) {
   Json patch;
   patch["metadata"]["labels"][owner_label(side)] = nullptr;
   for (const char* mark :
-       {marks::rule, marks::object, marks::digest, marks::replaced, marks::keep, marks::pull_secrets}) {
+       {marks::rule, marks::object, marks::source, marks::digest, marks::replaced, marks::keep, marks::pull_secrets}) {
     patch["metadata"]["annotations"][mark] = nullptr;
   }
   return patch;

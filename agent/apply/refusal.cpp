@@ -118,6 +118,11 @@ bool Refusal::is_of_schema() const {
   return text_at(status_, "message").find("failed to create typed patch object") != std::string::npos;
 }
 
+bool Refusal::is_of_stored_schema() const {
+  return !is_of_schema() && integer(at(status_, "code")) == 500 &&
+         text_at(status_, "message").find("field not declared in schema") != std::string::npos;
+}
+
 std::vector<std::string> Refusal::fields() const {
   std::vector<std::string> fields;
   for (const Json& cause : causes_of(status_)) {

@@ -73,7 +73,9 @@ void print_rules(const Json& status) {
     for (const Json& problem : elements(at(rule, "problems"))) {
       problems.push_back({name, text_at(problem, "object"), text_at(problem, "state"), text_at(problem, "message")});
     }
-    std::int64_t unlisted = integer(at(rule, "failed")) + integer(at(rule, "held")) + integer(at(rule, "unhealthy"));
+    std::int64_t unlisted = 0;
+    for (const char* state : {"failed", "held", "unhealthy", "incomplete", "skipped"})
+      unlisted += integer(at(rule, state));
     if (is_frozen) unlisted += integer(at(rule, "pending"));
     unlisted -= std::ranges::count_if(elements(at(rule, "problems")), [&](const Json& problem) {
       return is_frozen || at(problem, "state") != "pending";

@@ -63,6 +63,14 @@ const Json::object_t& members(const Json& value) {
 
 bool is_blank(const Json& value) { return value.empty(); }
 
+bool erase_nulls(Json& value) {
+  if (!value.is_structured()) return false;
+  const auto is_null = [](const auto& field) { return field.second.is_null(); };
+  bool erased = value.is_object() && std::erase_if(value.get_ref<Json::object_t&>(), is_null) > 0;
+  for (Json& inner : value) erased |= erase_nulls(inner);
+  return erased;
+}
+
 bool contains(const Json& actual, const Json& wanted) {
   if (wanted.is_null()) return true;
   if (wanted.is_object()) {

@@ -122,6 +122,8 @@ void add_rules(Exposition& out, const std::vector<RuleStatus>& rules) {
   }
   out.each("unhealthy_objects", "Synced objects that are not ready.", rules, "rule",
            [](const RuleStatus& rule) { return rule.report.unhealthy; });
+  out.each("incomplete_objects", "Synced objects that lack fields which their cluster does not know.", rules, "rule",
+           [](const RuleStatus& rule) { return rule.report.incomplete; });
   out.each("rollback_holds", "Held objects for which the followed hub has older content.", rules, "rule",
            [](const RuleStatus& rule) { return rule.report.rollbacks; });
   out.each("timed_holds", "Held objects that are pruned or rolled back when a timer runs out.", rules, "rule",

@@ -77,6 +77,8 @@ Json rule_json(const RuleStatus& rule) {
                {"objects", std::reduce(report.counts.begin(), report.counts.end())},
                {"fights", report.fights},
                {"unhealthy", report.unhealthy},
+               {"incomplete", report.incomplete},
+               {"skipped", report.skipped},
                {"rollbacks", report.rollbacks},
                {"timed", report.timed},
                {"error", or_null(report.error)},
@@ -94,6 +96,8 @@ RuleStatus rule_in(const Json& json) {
   RuleStatus rule{.name = text_at(json, "name"),
                   .report = {.fights = count_in(at(json, "fights")),
                              .unhealthy = count_in(at(json, "unhealthy")),
+                             .incomplete = count_in(at(json, "incomplete")),
+                             .skipped = count_in(at(json, "skipped")),
                              .rollbacks = count_in(at(json, "rollbacks")),
                              .timed = count_in(at(json, "timed")),
                              .error = text_at(json, "error")},
@@ -103,7 +107,7 @@ RuleStatus rule_in(const Json& json) {
   }
   for (const Json& problem : elements(at(json, "problems"))) {
     rule.report.problems.push_back({text_at(problem, "object"),
-                                    named(text_at(problem, "state"), plan::all_states.size() + 1, plan::State::failed),
+                                    named(text_at(problem, "state"), plan::listed_states, plan::State::failed),
                                     text_at(problem, "message")});
   }
   return rule;

@@ -2,8 +2,8 @@
 #include "hubtether/apply/changed_fields.h"
 #include "hubtether/apply/intent.h"
 #include "hubtether/apply/managed_fields.h"
+#include "hubtether/apply/recreation.h"
 #include "hubtether/core/marks.h"
-#include "hubtether/rules/kinds.h"
 #include "manifest_writer.h"
 #include "writes.h"
 
@@ -22,21 +22,31 @@ bool is_marked_as_desired(const ObjectApi& api) {
 ManifestWriter writer_of(ObjectApi& api, Json body) {
   const Assignment& assignment = api.assignment();
   const plan::Job& job = api.job();
-  // An object that has this content already keeps its lineage, or a dry run would show a difference.
-  const std::string& lineage = text_at(api.object(), "metadata", "annotations", marks::replaced);
-  apply::Lineage replaced = is_marked_as_desired(api) ? apply::Lineage(lineage) : job.replaced;
-  return {api, marked(std::move(body), *job.desired, assignment.rule_name, assignment.owner, std::move(replaced))};
+  Json manifest = marked(std::move(body), *job.desired, assignment.rule_name, assignment.owner, job.replaced);
+  // An object that has this content already keeps its history, or a dry run would show a difference.
+  for (const char* mark : {marks::replaced, marks::source}) {
+    if (!is_marked_as_desired(api)) break;
+    const Json& value = at(api.object(), "metadata", "annotations", mark);
+    manifest["metadata"]["annotations"].merge_patch({{mark, value}});
+  }
+  return {api, std::move(manifest)};
 }
 
 ManifestWriter writer_of_new(ObjectApi& api) {
   return writer_of(api, apply::intent_for(*api.job().desired, Json()).body);
 }
 
-Task<Result<>> create_object(ObjectApi& api) {
+Task<Result<>> create_object(ObjectApi& api, Json predecessor) {
   if (api.job().has_run) co_return Result<>();
-  ManifestWriter writer = writer_of_new(api);
+  ManifestWriter writer = writer_of(api, apply::successor_of(*api.job().desired, predecessor));
   api.result().created = true;
   co_return co_await writer.write("resourceVersion", only_if_absent);
+}
+
+Task<Result<>> set_managers(ObjectApi& api, Json managers, const char* condition) {
+  const Json patch = {
+      {"metadata", {{"managedFields", std::move(managers)}, {condition, at(api.object(), "metadata", condition)}}}};
+  return api.write(api.patch_call(kube::merge_patch, patch));
 }
 
 // Apply removes a dropped field only if no other manager holds it, and an adopted object has such managers.
@@ -45,10 +55,7 @@ Task<Result<>> take_sole_ownership(ObjectApi& api, bool name_version) {
   const auto managers = apply::sole_ownership(
       api.object(), job.key.side == rules::Side::hub || job.desired->mode == rules::Mode::replace);
   if (!managers) co_return Result<>();
-  const char* condition = name_version ? "resourceVersion" : "uid";
-  const Json patch = {
-      {"metadata", {{"managedFields", *managers}, {condition, at(api.object(), "metadata", condition)}}}};
-  co_return co_await api.write(api.patch_call(kube::merge_patch, patch));
+  co_return co_await set_managers(api, *managers, name_version ? "resourceVersion" : "uid");
 }
 
 // A patch that clears the way for an apply whose merge was refused, if the server would take one.
@@ -77,10 +84,10 @@ Task<Result<>> check_recreation(ObjectApi& api, apply::Refusal refusal, Error re
                                : fail(std::move(refused));
   if (is_local_clash(api, refusal)) {
     refused.message += "; this clashes with something that was set on the object itself: undo that";
-  } else if (rules::is_cascading(job.key)) {
-    refused.message +=
-        "; the agent never recreates a " + job.key.kind + ": undo the change, or delete the object yourself";
-  } else if (job.has_run) {
+  } else if (const std::string why = apply::why_never_recreated(job.key, api.object(), reparse(job.desired->body));
+             !why.empty()) {
+    refused.message += "; " + why;
+  } else if (job.has_run && !job.desired->is_hook) {
     refused.message += "; a Job with this content has run before, and is not run again";
   } else if (!job.may_recreate) {
     refused.message +=
@@ -92,13 +99,36 @@ Task<Result<>> check_recreation(ObjectApi& api, apply::Refusal refusal, Error re
   co_return fail(std::move(refused));
 }
 
+Task<Result<>> replace_object(ObjectApi& api) {
+  Json predecessor = api.object();
+  const auto claim_owners = co_await api.claim_owners();
+  if (!claim_owners && claim_owners.error().status != 403) co_return fail(claim_owners.error());
+  const bool orphans = apply::must_orphan(api.job().key, uid_of(predecessor),
+                                          claim_owners ? std::optional(*claim_owners) : std::nullopt);
+  const Json preconditions = {{"uid", uid_of(predecessor)}};
+  if (const auto deleted = co_await api.write(api.delete_call(preconditions, orphans)); !deleted) co_return deleted;
+  api.result().recreated = true;
+  // It stays until the garbage collector has let go of what it owns. Its watch then shows it gone, and it is created.
+  if (orphans) co_return co_await api.read();
+  co_return co_await create_object(api, std::move(predecessor));
+}
+
 Task<Result<>> recreate_object(ObjectApi& api, apply::Refusal refusal, Error refused) {
   const auto allowed = co_await check_recreation(api, std::move(refusal), std::move(refused));
-  if (!allowed) co_return allowed;
-  const Json preconditions = {{"uid", uid_of(api.object())}};
-  if (const auto deleted = co_await api.write(api.delete_call(preconditions)); !deleted) co_return deleted;
-  api.result().recreated = true;
-  co_return co_await create_object(api);
+  co_return allowed ? co_await replace_object(api) : allowed;
+}
+
+// A hook runs again for any new content, also for one that could be written in place.
+bool is_new_run(const plan::Job& job, const apply::LiveObject& live) {
+  const apply::DesiredObject& desired = *job.desired;
+  if (!desired.is_hook || job.has_run || !live.owned || live.applied == Digest{}) return false;
+  return live.applied != desired.digest && apply::content_id(live.applied) != desired.former_content.id;
+}
+
+Task<Result<>> run_again(ObjectApi& api) {
+  ManifestWriter as_new = writer_of_new(api);
+  const auto valid = co_await as_new.check_as_new();
+  co_return valid ? co_await replace_object(api) : valid;
 }
 
 Task<Result<>> update_object(ObjectApi& api, bool name_version) {
@@ -131,7 +161,7 @@ Task<Result<bool>> is_already_right(ObjectApi& api) {
 
 Task<Result<>> read_and_apply(ObjectApi& api, bool name_version) {
   if (const auto found = co_await api.read(); !found) co_return found;
-  if (api.result().absent) co_return co_await create_object(api);
+  if (api.result().absent) co_return co_await create_object(api, nullptr);
 
   const plan::Job& job = api.job();
   const apply::LiveObject live =
@@ -143,8 +173,20 @@ Task<Result<>> read_and_apply(ObjectApi& api, bool name_version) {
     const auto right = co_await is_already_right(api);
     if (!right || *right) co_return right.map([](bool) {});
   }
+  if (is_new_run(job, live)) co_return co_await run_again(api);
   if (const auto taken = co_await take_sole_ownership(api, name_version); !taken) co_return taken;
   co_return co_await update_object(api, name_version);
+}
+
+// An apply is checked in every API version that a manager has written. It fails for good if one of those lacks a field
+// that the wanted version fills in by default.
+Task<Result<>> apply_across_versions(ObjectApi& api, bool name_version) {
+  const auto applied = co_await read_and_apply(api, name_version);
+  if (applied || !apply::Refusal(api.remarks().status).is_of_stored_schema()) co_return applied;
+  const auto managers = apply::managers_in_one_version(api.object());
+  if (!managers) co_return applied;
+  const auto mended = co_await set_managers(api, *managers, name_version ? "resourceVersion" : "uid");
+  co_return mended ? co_await read_and_apply(api, name_version) : mended;
 }
 
 }  // namespace
@@ -152,7 +194,7 @@ Task<Result<>> read_and_apply(ObjectApi& api, bool name_version) {
 Task<Result<>> apply_object(ObjectApi& api) {
   const plan::Job& job = api.job();
   if (!job.read_first && !job.live) {
-    const auto created = co_await create_object(api);
+    const auto created = co_await create_object(api, nullptr);
     if (created || created.error().status != 409) co_return created;
   } else if (!job.read_first) {
     ManifestWriter writer = writer_of_new(api);
@@ -161,7 +203,7 @@ Task<Result<>> apply_object(ObjectApi& api) {
   }
   for (int conflicts = 0;; ++conflicts) {
     api.result().created = false;
-    const auto applied = co_await read_and_apply(api, conflicts < max_conflicts);
+    const auto applied = co_await apply_across_versions(api, conflicts < max_conflicts);
     if (applied || applied.error().status != 409 || api.result().created || conflicts == max_conflicts)
       co_return applied;
   }

@@ -100,6 +100,7 @@ Task<Result<bool>> ManifestWriter::drop_stored_repeats() {
 
 Task<Result<Json>> ManifestWriter::dry_run() {
   auto after = co_await dry_run_apply();
+  api_.result().unknown_fields = unknown_fields_;
   if (!after || repeats_.empty()) co_return after;
   co_return co_await try_repeats(std::move(*after));
 }
@@ -141,6 +142,7 @@ Task<Result<>> ManifestWriter::write(const char* field, std::string value) {
   }
   if (!written) co_return written;
 
+  api_.result().unknown_fields = unknown_fields_;
   for (const std::string& unknown : unknown_fields_) {
     api_.result().warnings.push_back("dropped the field " + shorten(unknown, 300) +
                                      ", which this cluster does not know");

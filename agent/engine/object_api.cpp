@@ -3,6 +3,7 @@
 #include "hubtether/core/guarded_patch.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
+#include "hubtether/kube/list.h"
 
 namespace hubtether::engine {
 
@@ -33,10 +34,10 @@ kube::Call ObjectApi::apply_call(const Json& object) const {
   return {"PATCH", object_path() + as_agent + "&force=true", dump_for_yaml(object), kube::apply_patch};
 }
 
-kube::Call ObjectApi::delete_call(const Json& preconditions) const {
+kube::Call ObjectApi::delete_call(const Json& preconditions, bool orphans) const {
   const Json options = {{"apiVersion", "v1"},
                         {"kind", "DeleteOptions"},
-                        {"propagationPolicy", "Background"},
+                        {"propagationPolicy", orphans ? "Orphan" : "Background"},
                         {"preconditions", preconditions}};
   return {"DELETE", object_path(), dump(options)};
 }
@@ -105,6 +106,21 @@ Task<Result<>> ObjectApi::read() {
   if (!object && !result_.absent) co_return fail(object.error());
   result_.object = object ? std::move(*object) : Json();
   co_return Result<>();
+}
+
+Task<Result<std::set<std::string>>> ObjectApi::claim_owners() {
+  std::set<std::string> owners;
+  if (job().key.ns.empty()) co_return owners;
+  const auto add = [&](const Json& claim) {
+    for (const Json& owner : elements(at(claim, "metadata", "ownerReferences"))) owners.insert(text_at(owner, "uid"));
+    return Result<>();
+  };
+  const kube::Resource claims{"v1", "PersistentVolumeClaim", "persistentvolumeclaims"};
+  const kube::Query beside_it{.ns = job().key.ns};
+  const kube::ListOptions options{.metadata_only = true};
+  const auto listed = co_await kube::list(client_, claims, beside_it, add, stop_, options);
+  if (!listed) co_return fail("listing the volume claims that it may own", listed.error());
+  co_return owners;
 }
 
 Task<Result<>> ObjectApi::catch_up_with(const Json& dry_run_result) {

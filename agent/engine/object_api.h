@@ -22,12 +22,14 @@ class ObjectApi {
   kube::Call create_call(const Json& object) const;
   kube::Call patch_call(const char* content_type, const Json& body, const std::string& subresource = "") const;
   kube::Call apply_call(const Json& object) const;
-  kube::Call delete_call(const Json& preconditions) const;
+  kube::Call delete_call(const Json& preconditions, bool orphans = false) const;
   // For a JSON patch that is right only for object() as it is now.
   Conditional conditional_call(Json steps) const;
 
   // An object that is not there is no error.
   Task<Result<>> read();
+  // The uids of whatever owns a volume claim in the object's namespace.
+  Task<Result<std::set<std::string>>> claim_owners();
   // Reads again if a dry run has seen a later version. It is a conflict if the content has changed.
   Task<Result<>> catch_up_with(const Json& dry_run_result);
   Task<Result<Json>> dry_run(kube::Call call);

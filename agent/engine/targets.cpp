@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hubtether/core/names.h"
+#include "hubtether/table/unknown_fields.h"
 
 namespace hubtether::engine {
 namespace {
@@ -65,12 +66,16 @@ class Targets::Watch final : kube::Informer::Subscriber {
 
   void state_changed() override {
     targets_.planner_.caches().set_target(spec_, {state(), is_exhaustive(spec_)});
+    // A server ends a kind's watches when its CRD changes, and all of them when it is upgraded.
+    if (state().watching() && !is_open_) table::probe_unknown_fields(objects(), spec_);
+    is_open_ = state().watching();
     targets_.changed_.notify();
   }
 
   Targets& targets_;
   const rules::WatchSpec spec_;
   Sequence list_began_ = 0;
+  bool is_open_ = false;
   kube::Subscription informer_;
 };
 

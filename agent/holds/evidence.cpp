@@ -60,9 +60,12 @@ bool Evidence::is_older(const Entry& entry, const DesiredObject& desired) const 
   if (live != nullptr && desired.mode == Mode::create_only) return false;
   // The marks were made with a key that is lost, so any other content may be older.
   if (live != nullptr && live->details().unreadable) return !apply::satisfies(*live->details().unreadable, desired);
-  if (contains(entry, desired.content.id)) return true;
+  const Content& former = desired.former_content;
+  if (former.id != no_content && former.id == has.id) return false;
+  if (contains(entry, desired.content.id) || contains(entry, former.id)) return true;
   if (desired.content.essence == has.essence || desired.essence_elsewhere == has.essence) return false;
-  return contains(entry, desired.content.essence) || contains(entry, desired.essence_elsewhere);
+  return contains(entry, desired.content.essence) || contains(entry, desired.essence_elsewhere) ||
+         contains(entry, former.essence);
 }
 
 void Evidence::trim(const Entry& entry, Lineage& lineage, const ContentId& current) const {
@@ -84,6 +87,7 @@ Lineage Evidence::lineage_for(const Entry& entry, const DesiredObject& desired, 
   if (replaced.id != desired.content.id) lineage.add(replaced);
   lineage.remove(desired.content.essence);
   lineage.remove(desired.essence_elsewhere);
+  lineage.remove(desired.former_content.essence);
   trim(entry, lineage, desired.content.id);
   return lineage;
 }
@@ -132,10 +136,12 @@ void Evidence::recognise(const Entry& entry) {
   const Tombstone* known = find(entry);
   if (known == nullptr || known->hashes != Tombstone::Hashes::all_keyed) return;
   for (const HubDesired& each : entry.second.desired) {
-    const ContentId& id = each.object->content.id;
-    const ContentId keyed = objects_.owner().key.keyed(id);
-    if (known->current == keyed) edit(entry).current = id;
-    if (known->older.contains(keyed) && !known->older.contains(id)) edit(entry).older.add(id);
+    for (const ContentId& id : {each.object->content.id, each.object->former_content.id}) {
+      if (id == no_content) continue;
+      const ContentId keyed = objects_.owner().key.keyed(id);
+      if (known->current == keyed) edit(entry).current = id;
+      if (known->older.contains(keyed) && !known->older.contains(id)) edit(entry).older.add(id);
+    }
   }
 }
 

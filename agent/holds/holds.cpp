@@ -12,6 +12,10 @@ using Reason = Hold::Reason;
 
 ObjectId object_id(const std::string& uid) { return Digest::of(uid).first_word(); }
 
+ObjectId prune_hold_id(const rules::Rule& rule, const LiveObject& live) {
+  return object_id(rule.takes_leftovers ? "leftover " + live.uid : live.uid);
+}
+
 std::optional<Duration> Timers::of(Hold::Reason reason) const {
   if (reason == Reason::missing) return prune;
   return reason == Reason::rollback || reason == Reason::absent ? rollback : std::nullopt;
@@ -37,11 +41,14 @@ bool Holds::set(ObjectId id, Reason reason) {
   if (const Hold* hold = find(id); hold != nullptr && (hold->reason == reason || hold->reason == Reason::released))
     return false;
   changes_.decided = true;
-  return ledger_.holds.insert_or_assign(id, Hold{reason}).second;
+  const auto [hold, is_new] = ledger_.holds.try_emplace(id);
+  hold->second = {.reason = reason, .bundle = hold->second.bundle};
+  return is_new;
 }
 
-void Holds::hold(ObjectId id, Reason reason, MonoTime now) {
+void Holds::hold(ObjectId id, Reason reason, MonoTime now, apply::SourceId bundle) {
   if (set(id, reason)) last_added_at_ = now;
+  ledger_.holds.at(id).bundle = bundle;
 }
 
 std::optional<Duration> Holds::count(ObjectId id, bool running, MonoTime now) {

@@ -5,16 +5,14 @@ namespace hubtether::holds {
 JobRuns::JobRuns(std::vector<ObjectId> oldest_first)
     : ids_(std::move(oldest_first)), known_(ids_.begin(), ids_.end()) {}
 
-// Format 1 has the plain hash of a Job that came from a Secret, too. add() replaces that.
 bool JobRuns::has_run(const DesiredObject& desired) const {
-  if (!desired.once) return false;
-  return known_.contains(desired.run_id) || (desired.secret && known_.contains(object_id(desired.body)));
+  return desired.once && (known_.contains(desired.run_id) || known_.contains(desired.former_run_id));
 }
 
 void JobRuns::add(const DesiredObject& desired) {
   if (!known_.insert(desired.run_id).second) return;
-  if (const ObjectId plain = object_id(desired.body); desired.secret && known_.erase(plain) > 0)
-    std::erase(ids_, plain);
+  if (desired.former_run_id != desired.run_id && known_.erase(desired.former_run_id) > 0)
+    std::erase(ids_, desired.former_run_id);
   ids_.push_back(desired.run_id);
   changed_ = true;
 }
@@ -24,7 +22,7 @@ void JobRuns::forget_oldest(const table::ObjectTable& objects) {
   std::set<ObjectId> wanted;
   for (const auto& [key, state] : objects.entries()) {
     for (const HubDesired& each : state.desired) {
-      if (each.object->once) wanted.insert({each.object->run_id, object_id(each.object->body)});
+      if (each.object->once) wanted.insert({each.object->run_id, each.object->former_run_id});
     }
   }
   std::vector<ObjectId> kept;

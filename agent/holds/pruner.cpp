@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hubtether/core/planted.h"
+#include "hubtether/holds/held_objects.h"
 #include "hubtether/rules/kinds.h"
 
 namespace hubtether::holds {
@@ -31,15 +32,12 @@ bool is_among(const std::set<Key>& contents, const Key& key) {
 
 }  // namespace
 
-ObjectId prune_hold_id(const rules::Rule& rule, const LiveObject& live) {
-  return object_id(rule.takes_leftovers ? "leftover " + live.uid : live.uid);
-}
-
-Pruner::Pruner(int max_percent, const table::View& view, const RollbackGuard& guard, table::ObjectTable& objects,
-               Holds& holds, IsRunning is_running)
+Pruner::Pruner(int max_percent, const table::View& view, const RollbackGuard& guard, const JobRuns& runs,
+               table::ObjectTable& objects, Holds& holds, IsRunning is_running)
     : max_percent_(is_planted(Plant::mass_limit) ? 100 : max_percent),
       view_(view),
       guard_(guard),
+      runs_(runs),
       objects_(objects),
       holds_(holds),
       is_running_(std::move(is_running)),
@@ -51,9 +49,12 @@ void Pruner::set_activity(Activity activity, MonoTime now) {
   activity_ = activity;
 }
 
-void Pruner::pruned(std::size_t rule, ObjectId id, const Key& key, MonoTime now) {
-  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->reason == Reason::absent) holds_.lapsed(key.str());
-  if (!is_cleared(id)) recent_[rule].push_back(now);
+void Pruner::pruned(std::size_t rule, ObjectId id, const Entry& entry, MonoTime now) {
+  const Hold* hold = holds_.find(id);
+  if (hold != nullptr && hold->reason == Reason::absent) holds_.lapsed(entry.first.str());
+  const auto& orphan = entry.second.orphan;
+  if (!is_cleared(id))
+    recent_[rule].push_back({now, orphan ? orphan->source.id.value_or(apply::unknown_source) : apply::unknown_source});
 }
 
 bool Pruner::is_cleared(ObjectId id) const {
@@ -63,6 +64,7 @@ bool Pruner::is_cleared(ObjectId id) const {
 
 void Pruner::wait(Entry& entry, Stage stage) {
   if (entry.second.orphan->stage() == Stage::proven) objects_.mark_dirty(entry);
+  if (stage < Stage::waiting) entry.second.orphan->rollout_since.reset();
   entry.second.orphan->wait(stage);
 }
 
@@ -96,7 +98,7 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
       holds_.count(id, false, now);
       wait(entry, Stage::blocked);
       tallies[*rule].blocked += 1;
-      tallies[*rule].blocked_deletions += state.orphan->cause() == Cause::deleted && !is_cleared(id) ? 1 : 0;
+      tallies[*rule].blocked_deletions += state.orphan->was_seen_to_go() && !is_cleared(id) ? 1 : 0;
     } else {
       tallies[*rule].orphans.push_back({&entry, id});
     }
@@ -108,18 +110,20 @@ bool Pruner::is_too_many(Share share) const {
   return max_percent_ < 100 && share.going > always_allowed && share.going * 100 > share.of * max_percent_;
 }
 
+// Without an approval.
+bool Pruner::is_going(const Candidate& candidate) const {
+  return !is_cleared(candidate.id) && (!guard_.is_behind(*candidate.entry) || holds_.timers().rollback);
+}
+
 // Also adds the rule's share to `of_all_rules`.
 bool Pruner::is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, MonoTime now) {
-  std::deque<MonoTime>& recent = recent_[rule];
-  while (!recent.empty() && now - recent.front() >= window) recent.pop_front();
+  std::deque<Prune>& recent = recent_[rule];
+  while (!recent.empty() && now - recent.front().at >= window) recent.pop_front();
   Share share{recent.size() + tally.blocked_deletions, recent.size() + tally.owned};
-  std::size_t missing = 0, cleared = 0, staying = 0, awaiting_approval = 0;
-  for (const auto& [entry, id] : tally.orphans) {
-    if (is_cleared(id)) {
-      ++cleared;
-      continue;
-    }
-    if (guard_.is_behind(*entry) && !holds_.timers().rollback) {
+  std::size_t missing = 0, staying = 0, awaiting_approval = 0;
+  for (const Candidate& candidate : tally.orphans) {
+    const auto& [entry, id] = candidate;
+    if (!is_going(candidate)) {
       ++staying;
       continue;
     }
@@ -132,28 +136,88 @@ bool Pruner::is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, 
   of_all_rules.going += held_lately ? share.going : share.going - awaiting_approval;
   of_all_rules.of += share.of;
   return holds_.ledger().hold_all || is_too_many(share) ||
-         (max_percent_ < 100 && missing > 0 && missing + cleared + staying == tally.owned);
+         (max_percent_ < 100 && missing > 0 && missing + staying == tally.owned);
 }
 
-// Held, blocked, pausing or due.
-Stage Pruner::judge(const Candidate& candidate, bool mass, MonoTime now) {
+std::set<apply::SourceId> Pruner::mass_bundles(std::size_t rule, const Tally& tally, const Siblings& siblings) const {
+  if (!view_.rules[rule].has_bundles) return {};
+  std::map<apply::SourceId, Share> shares;
+  for (const Candidate& candidate : tally.orphans) {
+    Share& share = shares[siblings.family_of(*candidate.entry).second];
+    share = {share.going + (is_going(candidate) ? 1 : 0), siblings.bundle_size(*candidate.entry)};
+  }
+  for (const Prune& prune : recent_[rule]) {
+    Share& share = shares[prune.source];
+    share = {share.going + 1, share.of + 1};
+  }
+  std::set<apply::SourceId> bundles;
+  for (const auto& [source, share] : shares) {
+    if (is_too_many(share)) bundles.insert(source);
+  }
+  return bundles;
+}
+
+void Pruner::set_hold(const Candidate& candidate, Reason reason, MonoTime now) {
+  const Orphan::Source& source = candidate.entry->second.orphan->source;
+  holds_.hold(candidate.id, reason, now, view_.rules[source.rule].has_bundles ? *source.id : apply::unknown_source);
+}
+
+// Brings the holds that no timer ends up to date. True if the orphan has one.
+bool Pruner::holds_for_approval(const Candidate& candidate, bool mass, const Siblings& siblings, MonoTime now) {
   const auto& [entry, id] = candidate;
+  const bool cascading = takes_data_along(*entry) || is_among(held_contents_, entry->first);
+  const bool together = siblings.is_held_together(*entry);
+  if (const Hold* hold = holds_.find(id); hold != nullptr && has_seen_every_object(view_)) {
+    const bool is_wanted_again = !cascading && is_among(wanted_contents_, entry->first);  // its Namespace or its CRD
+    if (hold->reason == Reason::cascading ? is_wanted_again : hold->reason == Reason::together && !together) {
+      holds_.cancel(id);
+      review_by(now);  // its siblings may have been held with it
+    }
+  }
+  const Hold* hold = holds_.find(id);
+  if (hold != nullptr && hold->reason > Reason::mass) return hold->holds();
+  if (cascading || together) {
+    set_hold(candidate, cascading ? Reason::cascading : Reason::together, now);
+  } else if (mass && is_going(candidate)) {
+    set_hold(candidate, Reason::mass, now);
+  }
+  hold = holds_.find(id);
+  return hold != nullptr && hold->reason > Reason::missing;
+}
+
+// In words; empty if there is none. An approval leaves only the order.
+std::string Pruner::awaited_sibling(const Candidate& candidate, const Siblings& siblings, MonoTime now) {
+  const auto& [entry, id] = candidate;
+  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->disowns()) return "";
+  if (!is_cleared(id)) {
+    std::optional<MonoTime>& since = entry->second.orphan->rollout_since;
+    if (const Entry* undelivered = siblings.undelivered(*entry)) {
+      since.reset();
+      return "it may be in use until " + undelivered->first.str() + " of its bundle has been applied";
+    }
+    if (const Entry* rolling = siblings.rolling_out(*entry)) {
+      since = since.value_or(now);
+      if (const MonoTime limit = *since + holds_.timers().prune; now < limit) {
+        review_by(limit);
+        return "it may be in use until " + rolling->first.str() + " has rolled out; it waits for at most prune.hold";
+      }
+    }
+  }
+  const Entry* earlier = siblings.earlier(*entry, is_cleared(id));
+  return earlier != nullptr ? std::string(goes_after) + earlier->first.str() : "";
+}
+
+// Held, blocked, waiting, pausing or due.
+Stage Pruner::judge(const Candidate& candidate, bool mass, const Siblings& siblings, MonoTime now) {
+  const auto& [entry, id] = candidate;
+  Orphan& orphan = *entry->second.orphan;
   const bool may_act = activity_ != Activity::stopped && is_watched(view_, entry->first);
-  const bool cascading = is_cascading(entry->first) || is_among(held_contents_, entry->first);
-  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->reason == Reason::cascading && !cascading &&
-                                          is_among(wanted_contents_, entry->first) && has_seen_every_object(view_)) {
-    holds_.cancel(id);  // its Namespace or its CRD is wanted again
-  }
-  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->reason > Reason::missing) {
-    return hold->holds() ? Stage::held : may_act ? Stage::due : Stage::blocked;
-  }
+  std::tie(orphan.source.rule, orphan.source.id) = siblings.family_of(*entry);
+  is_waiting_ |= siblings.is_held_together(*entry);
+  if (holds_for_approval(candidate, mass, siblings, now)) return Stage::held;
   const bool is_behind = guard_.is_behind(*entry);
-  if (cascading || (mass && (!is_behind || holds_.timers().rollback))) {
-    holds_.hold(id, cascading ? Reason::cascading : Reason::mass, now);
-    return Stage::held;
-  }
-  if (is_behind || entry->second.orphan->cause() == Cause::missing) {
-    holds_.hold(id, is_behind ? Reason::absent : Reason::missing, now);
+  if (!is_cleared(id) && (is_behind || orphan.cause() == Cause::missing || orphan.cause() == Cause::bundle_deleted)) {
+    set_hold(candidate, is_behind ? Reason::absent : Reason::missing, now);
     const bool running = may_act && activity_ == Activity::following;
     const auto left = holds_.count(id, running, now);
     if (!running || !left) return Stage::held;
@@ -161,6 +225,10 @@ Stage Pruner::judge(const Candidate& candidate, bool mass, MonoTime now) {
     if (*left > 0s) return Stage::held;
   }
   if (!may_act) return Stage::blocked;
+  orphan.waits_for = awaited_sibling(candidate, siblings, now);
+  is_waiting_ |= !orphan.waits_for.empty();
+  if (!orphan.waits_for.empty()) return Stage::waiting;
+  if (is_cleared(id)) return Stage::due;
   const MonoTime quiet_at = quiet_at_.at(static_cast<std::size_t>(entry->first.side));
   if (now >= quiet_at) return Stage::due;
   review_by(quiet_at);
@@ -200,7 +268,11 @@ std::optional<MonoTime> Pruner::review(std::vector<ObjectId>& ids, MonoTime now)
   std::ranges::fill(proof_wanted_, 0);
   const std::vector<Tally> tallies = find_orphans(ids, now);
   has_orphans_ = !ids.empty();
+  has_judged_all_ = std::ranges::all_of(tallies, [](const Tally& tally) { return tally.blocked == 0; });
+  is_waiting_ = false;
+  if (!has_orphans_) return std::nullopt;
 
+  const Siblings siblings(view_, guard_, runs_, holds_);
   Share of_all_rules;
   std::vector<bool> mass(tallies.size());
   for (std::size_t rule = 0; rule < tallies.size(); ++rule)
@@ -209,13 +281,15 @@ std::optional<MonoTime> Pruner::review(std::vector<ObjectId>& ids, MonoTime now)
   const bool counted = is_loaded(view_, table::Lists::whole_or_failing), too_many = is_too_many(of_all_rules);
 
   for (std::size_t rule = 0; rule < tallies.size(); ++rule) {
+    const std::set<apply::SourceId> bundles = mass_bundles(rule, tallies[rule], siblings);
     for (const Candidate& candidate : tallies[rule].orphans) {
-      Stage stage = judge(candidate, mass[rule] || (too_many && counted), now);
+      const bool of_bundle = bundles.contains(siblings.family_of(*candidate.entry).second);
+      Stage stage = judge(candidate, mass[rule] || of_bundle || (too_many && counted), siblings, now);
       if (stage == Stage::due && too_many && !is_cleared(candidate.id)) stage = Stage::blocked;
       stage == Stage::due ? seek_proof(*candidate.entry, now) : wait(*candidate.entry, stage);
     }
   }
-  has_judged_all_ = std::ranges::all_of(tallies, [](const Tally& tally) { return tally.blocked == 0; });
+  if (holds_.last_added_at() == now) review_by(now);  // the siblings were judged without these holds
   return review_at_;
 }
 

@@ -2,6 +2,7 @@
 
 #include "hubtether/core/object.h"
 #include "hubtether/rules/kinds.h"
+#include "hubtether/table/unknown_fields.h"
 
 namespace hubtether::plan {
 namespace {
@@ -13,9 +14,10 @@ constexpr std::size_t steps_per_turn = 10'000;
 constexpr Duration attempts_linger = 10s;
 constexpr Duration unwatched_recheck = 5s;
 
-apply::Owner with_secret_rules(apply::Owner owner, const std::vector<rules::Rule>& rules) {
+apply::Owner with_rules(apply::Owner owner, const std::vector<rules::Rule>& rules) {
   for (const rules::Rule& rule : rules) {
     if (rule.from_secrets) owner.secret_rules.insert(rule.name);
+    if (rule.has_bundles) owner.bundle_rules.insert(rule.name);
   }
   return owner;
 }
@@ -33,13 +35,13 @@ bool may_have_written(const JobResult& result) {
 
 Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, apply::Owner owner, const Settings& settings,
                  Memory memory, Gate& gate)
-    : objects_(with_secret_rules(std::move(owner), rules), gate.sequencer()),
+    : objects_(with_rules(std::move(owner), rules), gate.sequencer()),
       caches_(hubs, rules.size()),
       holds_(std::move(memory.ledger), settings.timers),
       runs_(std::move(memory.runs)),
       view_{{rules, objects_, caches_}, holds_, runs_, guard_},
       guard_(hubs, std::move(memory.guard), view_, runs_, objects_, holds_),
-      pruner_(settings.max_percent, view_, guard_, objects_, holds_,
+      pruner_(settings.max_percent, view_, guard_, runs_, objects_, holds_,
               [this](const Entry& entry) { return queue_.is_running(entry); }) {}
 
 void Planner::follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now) {
@@ -188,6 +190,7 @@ void Planner::start_batch(MonoTime now) {
   for (const Side side : {Side::worker, Side::hub}) {
     if (changes.new_orphans.at(static_cast<std::size_t>(side))) pruner_.saw_deletion(side, now);
   }
+  if (pruner_.is_waiting() && !changes.gone.empty()) review_by(std::max(now, reviewed_at_ + review_spacing));
   if (!holds_.empty()) {
     for (const std::string& uid : changes.wanted_again) holds_.cancel(holds::object_id(uid));
     for (const std::string& uid : changes.gone) holds_.forget(holds::object_id(uid));
@@ -215,9 +218,11 @@ void Planner::requeue(Entry& entry, MonoTime now) {
   }
   const ObjectVerdict verdict = reconcile(view_, entry);
   if (verdict.state == State::synced) state.replaced = false;
-  if (!verdict.is_orphan && pruner_.has_orphans() && rules::is_cascading(entry.first)) {
-    review_by(std::max(now, reviewed_at_ + review_spacing));  // it may have been holding what is inside it
-  }
+  // It may have been holding what is inside it, or what has left its bundle.
+  const bool concerns_orphans =
+      rules::is_cascading(entry.first) || (pruner_.is_waiting() && (winner != nullptr || state.live));
+  if (!verdict.is_orphan && pruner_.has_orphans() && concerns_orphans)
+    review_by(std::max(now, reviewed_at_ + review_spacing));
   if (verdict.is_orphan) {
     const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
     if (stage == Orphan::Stage::found) review_by(std::max(now, reviewed_at_ + review_spacing));
@@ -314,7 +319,7 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   const ObjectId id = holds::prune_hold_id(view_.rules[job.rule], *job.live);
   const bool same_object = state.live && state.live->uid == job.live->uid;
   if (job.action == Action::prune) {
-    pruner_.pruned(job.rule, id, job.key, now);
+    pruner_.pruned(job.rule, id, entry, now);
     if (same_object) state.live->terminating = true;
   } else {
     holds_.forget(id);
@@ -327,8 +332,8 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
 
 void Planner::note_object(Entry& entry, const Job& job, const JobResult& result) {
   if (!job.key.subresource.empty() || (result.object.is_null() && !result.absent)) return;
-  const bool meets =
-      result.outcome && job.action == Action::write && (result.wrote || job.desired->mode != Mode::create_only);
+  const bool meets = result.outcome && job.action == Action::write && !is_terminating(result.object) &&
+                     (result.wrote || job.desired->mode != Mode::create_only);
   objects_.set_answer(entry, result.object, meets ? job.desired.get() : nullptr, job.started);
   // No watch would show that it has gone.
   const auto* target = caches_.target_of(job.key);
@@ -342,6 +347,7 @@ void Planner::note_write(Entry& entry, const Job& job, const JobResult& result, 
   const bool owned = rules::is_owned(desired.mode);
   const bool repair = result.wrote && (owned ? job.repairs : state.achieved == desired.digest);
   const bool watched = owned && (desired.mode != Mode::create_only || state.live);
+  if (owned) table::note_unknown_fields(objects_, entry, result.unknown_fields);
   if (!owned && result.wrote) state.achieved = desired.digest;
   if (repair || !watched) state.ensure_attempts().note_write(repair, now);
   if (watched) return;

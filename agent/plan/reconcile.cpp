@@ -22,11 +22,14 @@ bool may_write(const View& view, const Entry& entry, const DesiredObject& desire
 ObjectVerdict terminating(std::size_t rule, const LiveObject& live) {
   const std::string& finalizers = live.details().finalizers;
   if (finalizers.empty()) return {rule, State::pending};
-  return {rule, State::failed, std::nullopt, "its deletion waits for the finalizer " + finalizers};
+  const State state = finalizers == "orphan" ? State::pending : State::failed;  // that one takes a moment
+  return {rule, state, std::nullopt, "its deletion waits for the finalizer " + finalizers};
 }
 
-const char* explain(const Hold& hold, const Key& key) {
-  if (hold.reason == Hold::Reason::cascading && !rules::is_cascading(key))
+const char* explain(const Hold& hold, const Entry& entry) {
+  if (hold.reason == Hold::Reason::together)
+    return "a Namespace, CRD or volume of its bundle is held, and it with that; held until you approve";
+  if (hold.reason == Hold::Reason::cascading && !holds::takes_data_along(entry))
     return "its Namespace or its CRD is held, and it with that; held until you approve";
   if (hold.reason == Hold::Reason::cascading)
     return "deleting it would take its contents along; held until you approve";
@@ -58,7 +61,9 @@ ObjectVerdict reconcile_orphan(const View& view, const Entry& entry) {
     verdict.message = "no rule in the config can own it any more; it stays unless you approve";
   } else if (hold != nullptr && hold->holds()) {
     verdict.state = State::held;
-    verdict.message = explain(*hold, entry.first);
+    verdict.message = stage == Orphan::Stage::waiting ? state.orphan->waits_for : explain(*hold, entry);
+  } else if (stage == Orphan::Stage::waiting && !obstacle) {
+    verdict.message = state.orphan->waits_for;
   } else if (stage == Orphan::Stage::pausing && !obstacle) {
     verdict.message = "it is deleted once no source has been deleted for a second";
   }
@@ -142,8 +147,8 @@ bool must_read_first(const Job& job, const ObjectState& state, const table::Cach
 }  // namespace
 
 std::string_view to_string(State state) {
-  constexpr std::array<std::string_view, all_states.size() + 1> names{"synced", "pending", "failed", "held",
-                                                                      "unhealthy"};
+  constexpr std::array<std::string_view, listed_states> names{"synced",    "pending",    "failed", "held",
+                                                              "unhealthy", "incomplete", "skipped"};
   return names.at(static_cast<std::size_t>(state));
 }
 

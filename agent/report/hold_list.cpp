@@ -8,7 +8,8 @@ namespace hubtether::report {
 namespace {
 
 std::string word_for(const Hold* hold) {
-  constexpr std::array words{"rollback", "missing", "missing", "mass", "cascading", "approved", "disowned", "disowned"};
+  constexpr std::array words{"rollback",  "missing",  "missing",  "mass",    "cascading",
+                             "cascading", "approved", "disowned", "disowned"};
   return hold == nullptr ? std::string(holds::leftover_reason) : words.at(static_cast<std::size_t>(hold->reason));
 }
 

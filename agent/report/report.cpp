@@ -40,7 +40,7 @@ RuleReport report_sources(const View& view, const rules::Rule& rule, const table
 
 // Problems that must not crowd out those that need an operator.
 struct Notices {
-  std::vector<Problem> unhealthy, waiting;
+  std::vector<Problem> unhealthy, incomplete, waiting;
 };
 
 const char* waiting_for(const Entry& entry, const HubDesired* winner) {
@@ -59,7 +59,7 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
   ObjectVerdict verdict = reconcile(view, entry);
   if (!verdict.rule) return;
   RuleReport& report = reports[*verdict.rule];
-  auto& [unhealthy, waiting] = notices[*verdict.rule];
+  auto& [unhealthy, incomplete, waiting] = notices[*verdict.rule];
   if (state.attempts && state.attempts->fighting(now)) {
     ++report.fights;
     verdict.state = State::failed;
@@ -87,6 +87,11 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
       ++report.unhealthy <= RuleReport::max_problems) {
     unhealthy.push_back({shorten(name(), 400), State::unhealthy, state.live->details().why_unhealthy});
   }
+  if (state.attempts && !state.attempts->unknown_fields.empty() && state.live &&
+      state.live->applied == winner->object->digest && ++report.incomplete <= RuleReport::max_problems) {
+    incomplete.push_back({shorten(name(), 400), State::incomplete,
+                          "the cluster does not know, and so lacks: " + state.attempts->unknown_fields});
+  }
   for (const HubDesired& each : state.desired) {
     const DesiredObject& loser = *each.object;
     if (each.hub != view.objects.followed() || &each == winner) continue;
@@ -108,8 +113,13 @@ std::vector<RuleReport> report(const View& view, MonoTime now, bool stopped) {
   std::vector<Notices> notices(reports.size());
   for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, stopped, reports, notices);
   for (std::size_t rule = 0; rule < reports.size(); ++rule) {
-    std::ranges::move(notices[rule].unhealthy, std::back_inserter(reports[rule].problems));
-    std::ranges::move(notices[rule].waiting, std::back_inserter(reports[rule].problems));
+    RuleReport& report = reports[rule];
+    for (auto* listed : {&notices[rule].unhealthy, &notices[rule].incomplete, &notices[rule].waiting})
+      std::ranges::move(*listed, std::back_inserter(report.problems));
+    for (const auto& [object, why] : view.cache_of(rule).failures.skipped) {
+      if (++report.skipped <= RuleReport::max_problems)
+        report.problems.push_back({shorten(object, 400), State::skipped, why});
+    }
   }
   return reports;
 }

@@ -45,6 +45,15 @@ bool is_built_in(const std::string& group) {
          is_among("apps build image oauth project route template user", ".openshift.io");
 }
 
+bool is_workload(const Key& key) {
+  if (key.group.empty()) return key.kind == "Pod" || key.kind == "ReplicationController";
+  return key.group == "batch" || (key.group == "apps" && key.kind != "ControllerRevision");
+}
+
+bool is_server_extension(const Key& key) {
+  return is_built_in(key.group) && (key.kind.ends_with("WebhookConfiguration") || key.kind == "APIService");
+}
+
 bool is_cascading(const Key& key) {
   if (key.group == "apiextensions.k8s.io") return key.kind == "CustomResourceDefinition";
   return key.group.empty() &&

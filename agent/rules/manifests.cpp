@@ -71,6 +71,7 @@ Result<Desired> manifest_entry(const Json& written, std::string source, const Js
   Json manifest = as_manifest(written);
   for (const auto& [key, value] : members(more_labels)) manifest["metadata"]["labels"][key] = value;
   Desired entry = own(Side::worker, manifest, std::move(source));
+  entry.drops_nulls = true;
   return read_annotations(written, entry).map([&] { return std::move(entry); });
 }
 

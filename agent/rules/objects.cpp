@@ -16,7 +16,8 @@ bool is_bookkeeping(const std::string& key) {
 
 // The API server never stores stringData, so an object that kept it would differ from its stored form for ever.
 void fold_string_data(Json& secret) {
-  const Json plain = at(secret, "stringData");
+  Json plain = at(secret, "stringData");
+  erase_nulls(plain);
   if (!plain.is_object() || !std::ranges::all_of(plain, &Json::is_string)) return;  // the server names the mistake
   if (!secret["data"].is_object()) secret["data"] = Json::object();
   for (const auto& [key, value] : members(plain)) secret["data"][key] = base64_encode(text(value));

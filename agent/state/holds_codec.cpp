@@ -10,27 +10,47 @@ namespace hubtether::state {
 namespace {
 
 // In the order of Hold::Reason.
-constexpr std::array<std::string_view, 8> hold_reasons{"rollback",  "absent",   "missing",  "mass",
-                                                       "cascading", "approved", "disowned", "released"};
+constexpr std::array<std::string_view, 9> hold_reasons{"rollback", "absent",   "missing",  "mass",    "cascading",
+                                                       "together", "approved", "disowned", "released"};
 constexpr std::string_view hashes_letters = "-pk";  // in the order of Tombstone::Hashes
 constexpr std::string_view no_content = "--------";
 
 // Objects are held in batches, so each reason and timer is written once, with its objects' ids run together.
 Json encode_holds(const holds::Ledger& ledger, bool only_disowned) {
-  std::map<std::pair<holds::Hold::Reason, std::int64_t>, std::string> batches;
+  struct Batch {
+    std::string objects, bundles;
+  };
+  std::map<std::tuple<holds::Hold::Reason, std::int64_t, bool>, Batch> batches;
   std::size_t room = State::max_disowned;
   for (const auto& [id, hold] : ledger.holds) {
     if (room == 0 || (only_disowned && !hold.disowns())) continue;
     --room;
-    batches[{hold.reason, hold.waited / 100ms * 100}] += id_text(id);
+    const bool has_bundle = hold.bundle != apply::unknown_source && !hold.disowns();
+    Batch& batch = batches[{hold.reason, hold.waited / 100ms * 100, has_bundle}];
+    batch.objects += id_text(id);
+    if (has_bundle) batch.bundles += fmt::format("{:08x}", hold.bundle);
   }
   Json json = Json::array();
-  for (const auto& [batch, ids] : batches) {
-    json.push_back({{"reason", hold_reasons.at(static_cast<std::size_t>(batch.first))},
-                    {"waitedMs", batch.second},
-                    {"objects", ids}});
+  for (const auto& [terms, batch] : batches) {
+    const auto& [reason, waited, has_bundles] = terms;
+    json.push_back({{"reason", hold_reasons.at(static_cast<std::size_t>(reason))},
+                    {"waitedMs", waited},
+                    {"objects", batch.objects}});
+    if (has_bundles) json.back()["bundles"] = batch.bundles;
   }
   return json;
+}
+
+// Each has all of its hex digits.
+template <typename Id>
+std::optional<std::vector<Id>> parse_hex_run(std::string_view joined) {
+  constexpr std::size_t size = 2 * sizeof(Id);
+  if (joined.size() % size != 0) return std::nullopt;
+  std::vector<Id> ids;
+  for (const char* digits = joined.data(); digits != joined.data() + joined.size(); digits += size) {
+    if (std::from_chars(digits, digits + size, ids.emplace_back(), 16).ptr != digits + size) return std::nullopt;
+  }
+  return ids;
 }
 
 std::map<holds::ObjectId, holds::Hold> holds_in(const Json& json) {
@@ -39,8 +59,14 @@ std::map<holds::ObjectId, holds::Hold> holds_in(const Json& json) {
     const auto* const reason = std::ranges::find(hold_reasons, string_in(batch, "reason"));
     const std::int64_t waited = count_in(batch, "waitedMs");
     if (reason == hold_reasons.end() || waited < 0 || waited > 24h * 365 * 100 / 1ms) throw Malformed{};
-    for (const holds::ObjectId id : ids_in(batch, "objects")) {
-      holds[id] = {static_cast<holds::Hold::Reason>(reason - hold_reasons.begin()), waited * 1ms};
+    const std::vector<holds::ObjectId> ids = ids_in(batch, "objects");
+    const auto bundles = batch.contains("bundles") ? parse_hex_run<apply::SourceId>(string_in(batch, "bundles"))
+                                                   : std::vector(ids.size(), apply::unknown_source);
+    if (!bundles || bundles->size() != ids.size()) throw Malformed{};
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      holds[ids[i]] = {.reason = static_cast<holds::Hold::Reason>(reason - hold_reasons.begin()),
+                       .waited = waited * 1ms,
+                       .bundle = (*bundles)[i]};
     }
   }
   return holds;
@@ -102,13 +128,7 @@ Json encode_tombstones(const holds::Tombstones& tombstones, std::size_t room) {
 std::string id_text(holds::ObjectId id) { return fmt::format("{:016x}", id); }
 
 std::optional<std::vector<holds::ObjectId>> parse_ids(std::string_view joined) {
-  if (joined.size() % id_digits != 0) return std::nullopt;
-  std::vector<holds::ObjectId> ids;
-  for (const char* digits = joined.data(); digits != joined.data() + joined.size(); digits += id_digits) {
-    if (std::from_chars(digits, digits + id_digits, ids.emplace_back(), 16).ptr != digits + id_digits)
-      return std::nullopt;
-  }
-  return ids;
+  return parse_hex_run<holds::ObjectId>(joined);
 }
 
 // A hold that is left out comes back as a mass hold. An object to be disowned would, too, and could be approved.

@@ -24,9 +24,9 @@ bool replaces_source(const ObjectState& state, const HubDesired* previous, const
                      std::size_t uid) {
   if (desired.keep) return false;
   if (previous != nullptr) return previous->source_uid != uid && !previous->object->keep;
-  if (!state.orphan || state.orphan->cause() != Cause::deleted) return false;
+  if (!state.orphan || !state.orphan->was_seen_to_go()) return false;
   const Orphan::Source& gone = state.orphan->source;
-  return gone.rule == desired.rule && gone.name == desired.source && gone.uid != uid;
+  return gone.rule == desired.rule && gone.id == apply::source_id(desired.source) && gone.uid != uid;
 }
 
 auto find_desired(ObjectState& state, Origin origin, const std::string& source) {
@@ -126,7 +126,7 @@ void ObjectTable::remove_desired(Origin origin, const Key& key, const std::strin
   ObjectState& state = entry->second;
   const auto found = find_desired(state, origin, source);
   if (found == state.desired.end()) return;
-  const bool watched = cause == Cause::deleted || cause == Cause::replayed;
+  const bool watched = cause != Cause::missing && cause != Cause::disowned;
   // What a hub deletes once it no longer speaks for this worker says nothing about the worker's objects.
   const bool is_believed = origin.hub != followed_ || believes_deletions_;
   if (is_believed && cause != Cause::disowned && found->object->mode != Mode::frozen)
@@ -141,7 +141,7 @@ void ObjectTable::remove_desired(Origin origin, const Key& key, const std::strin
   if (!rules::is_owned(last->mode)) return;
   orphan(*entry, last->keep || last->mode == Mode::frozen ? Cause::disowned : cause);
   state.replaced = false;
-  if (state.orphan) state.orphan->source = {origin.rule, source, source_uid};
+  if (state.orphan) state.orphan->source = {origin.rule, apply::source_id(source), source_uid};
 }
 
 void ObjectTable::remove_unlisted(Origin origin, Sequence began) {
@@ -165,7 +165,7 @@ void ObjectTable::confirm_deletion(std::size_t hub, const Key& key) {
 
 void ObjectTable::orphan(Entry& entry, Cause cause) {
   if (winner(entry) != nullptr) return;
-  if (cause == Cause::replayed || (cause == Cause::deleted && !believes_deletions_)) cause = Cause::missing;
+  if (cause == Cause::replayed || (cause != Cause::disowned && !believes_deletions_)) cause = Cause::missing;
   entry.second.orphan = std::make_unique<Orphan>(cause);
   changes_.new_orphans.at(static_cast<std::size_t>(entry.first.side)) = true;
   mark_dirty(entry);

@@ -21,6 +21,7 @@ void add_failures(SourceFailures& all, const SourceFailures& more) {
   all.errors.insert(more.errors.begin(), more.errors.end());
   all.named.insert(more.named.begin(), more.named.end());
   all.mentioned.insert(more.mentioned.begin(), more.mentioned.end());
+  all.skipped.insert(more.skipped.begin(), more.skipped.end());
   all.opaque |= more.opaque;
   all.incomplete |= more.incomplete;
 }
@@ -51,7 +52,10 @@ std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, con
   const bool source_changed =
       source == nullptr || source->state != SourceState::rendered || hash_of(source->version) != tracked.version;
   const Gap gap = source_changed ? gap_at_source(last.key, gaps) : Gap::missed;
-  const Cause cause = gap == Gap::none ? Cause::deleted : gap == Gap::replayed ? Cause::replayed : Cause::missing;
+  const bool source_stays =
+      source != nullptr && source->state == SourceState::rendered && hash_of(source->uid) == tracked.uid;
+  const Cause seen = rule_.has_bundles && !source_stays ? Cause::bundle_deleted : Cause::deleted;
+  const Cause cause = gap == Gap::none ? seen : gap == Gap::replayed ? Cause::replayed : Cause::missing;
   withdrawals_.push_back({std::move(tracked.object), disowns ? Cause::disowned : cause});
   return std::nullopt;
 }
@@ -116,6 +120,7 @@ void SourceTracker::note_troubles(PartId id, const rules::SourceResults& sources
   finalizing_.erase(id);
   for (const auto& [name, source] : sources) {
     if (!source.error.empty()) failures.errors[name] = source.error;
+    failures.skipped.insert(source.skipped.begin(), source.skipped.end());
     if (source.state == SourceState::failed)
       add_failures(failures, {{}, source.named, source.mentioned, source.opaque, true});
     if (source.state == SourceState::finalizing) finalizing_[id].insert(source.named.begin(), source.named.end());

@@ -1,9 +1,12 @@
 """A scenario whose one rule is a bundle, and the manifests that its tests ship."""
 
+import subprocess
+
 import yaml
 
 from tools.e2e.case import EndToEndTest
 from tools.lab import custom_resource_definition, wait_until
+from tools.lab.programs import program
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -51,6 +54,10 @@ class BundleTest(EndToEndTest):
         self.deployments = self.worker.objects("apps/v1", "Deployment")
         self.agent = None
         self.revision = 0
+
+    def kubectl(self, cluster, *arguments, text=None):
+        command = [program("kubectl"), "--kubeconfig", cluster.admin_kubeconfig, "--cache-dir", self.scenario.folder]
+        return subprocess.run([*command, *arguments], input=text, check=True, capture_output=True, text=True).stdout
 
     def put_bundle(self, *objects, name="shop", hub=None):
         text = "".join(each if isinstance(each, str) else "---\n" + yaml.safe_dump(each) for each in objects)

@@ -3,20 +3,14 @@
 import base64
 import gzip
 import json
-import subprocess
 
 import yaml
 from bundles import RBAC, BundleTest, config_map, container_of, manifest, web
 
 from tools.lab import custom_resource_definition, keeps_value, wait_for_value, wait_until
-from tools.lab.programs import program
 
 
 class Bundles(BundleTest):
-    def kubectl(self, cluster, *arguments, text=None):
-        command = [program("kubectl"), "--kubeconfig", cluster.admin_kubeconfig, "--cache-dir", self.scenario.folder]
-        return subprocess.run([*command, *arguments], input=text, check=True, capture_output=True, text=True).stdout
-
     def test_a_folder_of_manifests_and_a_label_ship_an_application(self):
         space = f"{self.worker.namespace}-shop"
         gauge = self.gauge(unit="bar")
@@ -184,7 +178,12 @@ class Bundles(BundleTest):
         inside = config_map("inside")
         inside["metadata"]["namespace"] = space["metadata"]["name"]
         contents = self.fleet.worker.objects("v1", "ConfigMap", space["metadata"]["name"])
-        self.ship(space, inside, self.gauge_definition(), self.gauge(), config_map("outside"))
+        bundles = {"space": space, "inside": inside, "kind": self.gauge_definition(), "gauge": self.gauge()}
+        for name, each in bundles.items():
+            self.put_bundle(each, name=name)
+        self.ship(config_map("outside"))
+        for name in bundles:
+            self.hub_a.config_maps.delete(name)
         self.ship()
         self.worker.wait_for("outside", None)
         self.agent.restart()

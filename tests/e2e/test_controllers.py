@@ -4,7 +4,7 @@ from bundles import RBAC, BundleTest, config_map, container_of, job, manifest, w
 from test_commands import approve_all
 
 from tools.e2e import exclusive
-from tools.lab import allow, wait_for_value, wait_until
+from tools.lab import allow, keeps_value, wait_for_value, wait_until
 
 
 @exclusive
@@ -92,6 +92,55 @@ class Controllers(BundleTest):
             changed = next(event["object"] for event in events if event["object"]["metadata"]["name"] == name)
         self.assertEqual((changed["metadata"]["labels"]["tier"], changed["rules"]), ("gold", rules))
         self.assert_at_rest()
+
+        parts = [manifest(f"{RBAC}/v1", "ClusterRole", f"{name}-{each}", rules=[allow("get", each)]) for each in "abcd"]
+        for part in parts:
+            part["metadata"]["labels"] = {"into": name}
+        self.ship(role(), *parts)
+        wait_for_value("the rules", lambda: len(roles[name]["rules"]), 5)
+        trail = self.worker.audit()
+        self.ship()
+        self.assertEqual([each for each in self.writes(trail) if "delete" in each][0], f"delete clusterroles {name}")
+        keeps_value("the role", lambda: roles.get(name), None, 1)
+
+    def test_a_recreated_statefulset_or_custom_resource_keeps_its_pods_and_claims(self):
+        def database(size, **spec):
+            claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+            spec = web(**spec)["spec"] | {
+                "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
+                "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"},
+            }
+            return manifest("apps/v1", "StatefulSet", "db", spec=spec)
+
+        def dependents():
+            found = pods.items() + claims.items()
+            return {each["metadata"]["uid"]: each["metadata"].get("deletionTimestamp") for each in found}
+
+        def owner_of(objects, name):
+            return next(iter((objects.get(name) or {}).get("metadata", {}).get("ownerReferences", [])), {}).get("uid")
+
+        pods, claims = (self.worker.objects("v1", kind) for kind in ("Pod", "PersistentVolumeClaim"))
+        sets = self.worker.objects("apps/v1", "StatefulSet")
+        immutable = {"type": "string", "x-kubernetes-validations": [{"rule": "self == oldSelf"}]}
+        self.fleet.worker.install(self.gauge_definition({"unit": immutable}))
+        self.run_controllers("statefulset", "garbage-collector")
+        self.options["recreate"] = True
+        self.ship(database("1Gi"), self.gauge(unit="bar"))
+        first = wait_until("the set to own its claim", lambda: owner_of(claims, "data-db-0"))
+        wait_until("its pod", lambda: owner_of(pods, "db-0"))
+        gauge = self.gauges()["g"]
+        owner = {"apiVersion": gauge["apiVersion"], "kind": "Gauge", "name": "g", "uid": gauge["metadata"]["uid"]}
+        template = database("1Gi")["spec"]["volumeClaimTemplates"][0]["spec"]
+        claims.create("readings", metadata={"ownerReferences": [owner]}, spec=template)
+        before = dependents()
+
+        self.ship(database("2Gi"), self.gauge(unit="psi"))
+        self.assertEqual(self.gauges()["g"]["spec"], {"unit": "psi"})
+        self.assertNotEqual(sets["db"]["metadata"]["uid"], first)
+        wait_for_value("the pod's owner", lambda: owner_of(pods, "db-0"), sets["db"]["metadata"]["uid"])
+        self.ship(database("2Gi", app="other"), self.gauge(unit="psi"), failed=1)
+        self.problem("would not take over its pods")
+        keeps_value("the pods and claims", dependents, before, 1)
 
     def test_the_garbage_collector_takes_what_a_pruned_or_recreated_object_owned(self):
         def selected():

@@ -4,21 +4,59 @@ import json
 
 from bundles import BundleTest, config_map, container_of, manifest, web, with_repeated_env
 
-from tools.lab import wait_for_value, wait_until
+from tools.lab import wait_for_value
 
 TEXT = {"type": "string"}
 
 
 class Manifests(BundleTest):
-    def test_a_dropped_field_arrives_after_a_restart_once_the_worker_knows_it(self):
+    def test_a_dropped_field_is_listed_until_its_crd_has_it_and_then_arrives(self):
+        def specs():
+            return [each["spec"] for each in self.gauges().items()]
+
         self.fleet.worker.install(self.gauge_definition({"unit": TEXT}))
-        self.ship(self.gauge(unit="bar", colour="red"))
-        self.agent.stop()
+        self.ship(*({**self.gauge(unit="bar", colour="red"), "metadata": {"name": name}} for name in "abc"))
+        self.agent.restart()
+        self.agent.wait_for_count("incomplete", 3)
+        self.assertEqual(self.problem("spec.colour")["state"], "incomplete")
+        self.assertEqual(self.agent.metric("hubtether_incomplete_objects", rule="apps"), 3)
         self.fleet.worker.install(self.gauge_definition({"unit": TEXT, "colour": TEXT}))
-        self.gauges().create("probe", spec={})
-        wait_until("the new schema", lambda: self.gauges().merge("probe", spec={"colour": "red"})["spec"])
-        self.agent.start()
-        wait_for_value("the spec", lambda: self.gauges()["g"]["spec"], {"unit": "bar", "colour": "red"})
+        wait_for_value("the specs", specs, [{"unit": "bar", "colour": "red"}] * 3)
+        self.agent.wait_for_count("incomplete", 0)
+
+    def test_a_resource_moves_to_an_api_version_with_a_new_default(self):
+        definition = self.gauge_definition({"unit": TEXT})
+        newer = self.gauge_definition({"unit": TEXT, "scale": {"type": "integer", "default": 1}})["spec"]["versions"][0]
+        self.ship(definition, self.gauge(unit="bar"))
+        self.gauges().merge("g", metadata={"labels": {"another": "manager"}})
+        uid = self.gauges()["g"]["metadata"]["uid"]
+        definition["spec"]["versions"][0]["storage"] = False
+        definition["spec"]["versions"].append({**newer, "name": "v2"})
+        version = f"{definition['spec']['group']}/v2"
+        for unit in ("psi", "kPa"):
+            self.ship(definition, {**self.gauge(unit=unit), "apiVersion": version})
+            moved = self.worker.objects(version, "Gauge")["g"]
+            self.assertEqual((moved["metadata"]["uid"], moved["spec"]), (uid, {"unit": unit, "scale": 1}))
+        self.assert_at_rest()
+
+    def test_nulls_go_as_kubectl_drops_them_and_make_no_difference_between_hubs(self):
+        def with_nulls(null):
+            workload = web(container={"resources": {"limits": {"memory": "1Gi", **({"cpu": None} if null else {})}}})
+            workload["spec"]["template"]["metadata"] |= {"creationTimestamp": None} if null else {}
+            workload["spec"]["template"]["spec"]["nodeSelector"] = {"disk": None} if null else {}
+            login = manifest("v1", "Secret", "login", stringData={"user": "a", **({"old": None} if null else {})})
+            return workload, login
+
+        self.put_bundle(*with_nulls(False), config_map("revision"), hub=self.hub_b)
+        self.ship(*with_nulls(True))
+        by_kubectl = {**with_nulls(True)[0], "metadata": {"name": "oracle", "namespace": self.worker.namespace}}
+        self.kubectl(self.fleet.worker, "apply", "-f", "-", text=json.dumps(by_kubectl))
+        self.assertEqual(self.deployments["web"]["spec"], self.deployments["oracle"]["spec"])
+        self.assertEqual(self.worker.secrets["login"]["data"].keys(), {"user"})
+        trail = self.worker.audit()
+        self.hub_b.promote(at=60)
+        self.agent.wait_for_phase("Following", "hub-b")
+        self.assert_at_rest(trail)
 
     def test_unknown_fields_are_dropped_with_a_warning(self):
         self.fleet.worker.install(self.gauge_definition({"unit": TEXT}))
@@ -47,7 +85,7 @@ class Manifests(BundleTest):
         self.ship(
             self.gauge(unit=None, items=[{"name": "a", "note": None}], tags={"a.b/c": None, "d": "1"}, maybe=None)
         )
-        self.assertEqual(self.gauges()["g"]["spec"], {"items": [{"name": "a"}], "tags": {"d": "1"}, "maybe": None})
+        self.assertEqual(self.gauges()["g"]["spec"], {"items": [{"name": "a"}], "tags": {"d": "1"}})
         self.assert_at_rest()
 
     def test_a_map_that_becomes_empty(self):

@@ -194,6 +194,34 @@ class Workloads(UpgradeTest):
         self.assertEqual(agent.count("synced"), len(self.sources))
 
 
+class Nulls(UpgradeTest):
+    """The release hashed a manifest's nulls. hub-b is behind, and is followed."""
+
+    scenario_name = "upgrade-nulls"
+
+    def setUp(self):
+        super().setUp()
+        self.config["sync"] = [{"name": "apps", "bundle": {"toNamespace": self.worker.namespace}}]
+        self.jobs, self.deployments = self.worker.objects("batch/v1", "Job"), self.worker.objects("apps/v1", "Deployment")
+
+    def put_bundle(self, hub, image):
+        manifests = [web(container={"image": image}), job("migrate:1", ttlSecondsAfterFinished=60)]
+        for each in manifests:
+            each["spec"]["template"].setdefault("metadata", {})["creationTimestamp"] = None
+        data = {f"{each['kind']}.json": json.dumps(each) for each in manifests}
+        hub.config_maps.apply("shop", metadata={"labels": {f"{MARK}bundle": "true"}}, data=data)
+
+    def test_older_content_stays_held_and_no_job_runs_again(self):
+        self.leave_as_the_release_did()
+        spec = self.deployments["web"]["spec"]
+        agent = self.upgrade()
+        wait_for_value("the holds", lambda: reasons(agent), {"web": ("change", "rollback")})
+        self.put_bundle(self.hub_b, "web:2")
+        wait_for_value("the holds", lambda: reasons(agent), {})
+        agent.wait_until_settled()
+        self.assertEqual((self.deployments["web"]["spec"], self.jobs.names()), (spec, set()))
+
+
 class SyncSets(UpgradeTest, HiveTest):
     scenario_name = "upgrade-syncsets"
 

@@ -301,6 +301,39 @@ TEST_F(Bundles, AnnotationsCountOnAManifestAndOnTheWholeBundle) {
   EXPECT_EQ(objects.at(1).policy, (Policy{true, {"/data/c"}}));
 }
 
+TEST_F(Bundles, OneWithNoManifestIsAMistakeAndSoIsSuchAGzippedFile) {
+  for (const std::string nothing : {"", "\n", "---\n# Source: shop/templates/off.yaml\n", "kind: List\nitems: []\n"}) {
+    EXPECT_THAT(result_of(nothing).error, HasSubstr("no manifest"));
+    store({{"a.yaml", manifest("x")}, {"shop.yaml.gz", gzipped(nothing)}});
+    EXPECT_THAT(result().error, HasSubstr("shop.yaml.gz: it has no manifest"));
+    store({{"a.yaml", manifest("x")}, {"off.yaml", nothing}});
+    EXPECT_EQ(result().error, "");
+  }
+  store({});
+  EXPECT_EQ(result().state, SourceResult::State::failed);
+}
+
+TEST_F(Bundles, OnlyHelmsInstallAndUpgradeHooksAreApplied) {
+  const auto job = [&](const std::string& events, const std::string& name = "name: j") {
+    return result_of("apiVersion: batch/v1\nkind: Job\nmetadata:\n  " + name + "\n  annotations: {helm.sh/hook: '" +
+                     events + "'}\n");
+  };
+  for (const char* events : {"pre-delete", "post-delete, pre-rollback", "post-rollback", "test", "test-success", "x"}) {
+    const SourceResult skipped = job(events, "generateName: j-");
+    EXPECT_THAT(std::pair(skipped.error, skipped.objects), testing::Pair("", IsEmpty())) << events;
+    EXPECT_THAT(skipped.skipped, ElementsAre(testing::Pair(HasSubstr("Job"), HasSubstr(events))));
+  }
+  for (const char* events : {"pre-install", "post-install", "pre-upgrade", "pre-delete, Post-Upgrade"})
+    EXPECT_TRUE(job(events).objects.at(0).is_hook) << events;
+  EXPECT_FALSE(result_of(manifest("x", "  annotations: {helm.sh/hook: pre-install}\n")).objects.at(0).is_hook);
+}
+
+TEST_F(Bundles, HelmsKeepIsKeepAlsoInABrokenOne) {
+  const std::string kept = manifest("x", "  annotations: {helm.sh/resource-policy: ' Keep'}\n");
+  EXPECT_TRUE(result_of(kept).objects.at(0).keep);
+  EXPECT_EQ(result_of(kept + "---\nkind: ConfigMap\n").kept.size(), 1);
+}
+
 TEST_F(Bundles, OneThatIsRelocatingIsFrozenAndOneThatIsTerminatingWantsNothing) {
   store({{"all.yaml", manifest("x")}}, {{"annotations", {{marks::relocate, ""}}}});
   EXPECT_EQ(result().objects.at(0).mode, Mode::frozen);

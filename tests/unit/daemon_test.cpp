@@ -131,10 +131,17 @@ TEST_F(Reloads, KeepAHubsCredentialsUnlessItsAccessChanges) {
 }
 
 TEST(Notes, CarryTheWholeStatusToTheOtherInstances) {
-  const RuleStatus rule{
-      "config",
-      {{1, 2, 3, 4}, 5, 7, 2, 3, "error", {{"x", plan::State::held, "why"}, {"y", plan::State::unhealthy, "why"}}},
-      WallTime{6}};
+  const RuleStatus rule{"config",
+                        {{1, 2, 3, 4},
+                         5,
+                         7,
+                         8,
+                         9,
+                         2,
+                         3,
+                         "error",
+                         {{"x", plan::State::held, "why"}, {"y", plan::State::unhealthy, "why"}}},
+                        WallTime{6}};
   const Status status{.phase = election::Phase::Frozen,
                       .active = "a",
                       .reason = "reason",

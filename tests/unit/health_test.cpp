@@ -42,6 +42,22 @@ TEST(Health, FollowsTheConventionsOfEachKind) {
       {"example.test", "Gauge", "{}",
        R"({"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]})",
        "its controller has not seen its latest change"},
+      {"example.test", "Gauge", "{}", R"({"observedGeneration": 1})", "its controller has not seen its latest change"},
+      {"example.test", "Gauge", "{}",
+       R"({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]})",
+       "its controller has not seen its latest change"},
+      {"example.test", "Gauge", "{}",
+       R"({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 2}]})", ""},
+      {"example.test", "Gauge", "{}", R"({"conditions": [{"type": "Reconciling", "status": "True"}]})",
+       "Reconciling is True"},
+      {"apps", "StatefulSet", R"({"replicas": 1})", R"({"replicas": 2, "readyReplicas": 2, "updatedReplicas": 2})",
+       "1 old pods have yet to stop"},
+      {"", "PersistentVolumeClaim", "{}", R"({"phase": "Lost"})", "it is not bound; its phase is Lost"},
+      {"", "PersistentVolumeClaim", "{}", R"({"phase": "Bound"})", ""},
+      {"apiextensions.k8s.io", "CustomResourceDefinition", "{}", "{}", "it is not established yet"},
+      {"apiextensions.k8s.io", "CustomResourceDefinition", "{}",
+       R"({"conditions": [{"type": "Established", "status": "True"}, {"type": "NamesAccepted", "status": "False"}]})",
+       "NamesAccepted is False"},
       {"example.test", "Gauge", "{}", R"({"conditions": 7})", ""}};
   for (const Case& each : cases) {
     Json object = {

@@ -41,15 +41,21 @@ class Planning : public testing::Test {
   void start(const std::string& kind = "ConfigMap", const Planner::Settings& settings = {}, Planner::Memory memory = {},
              std::size_t hub = 0) {
     kind_ = kind;
-    rules_ = {rules::mirror("first", {"v1", kind, "", "hub", "apps"}),
-              rules::mirror("second", {"v1", kind, "", "hub", "apps"})};
+    start_rules({rules::mirror("first", {"v1", kind, "", "hub", "apps"}),
+                 rules::mirror("second", {"v1", kind, "", "hub", "apps"})},
+                settings, std::move(memory), hub);
+    set_worker(watching);
+  }
+
+  void start_rules(std::vector<rules::Rule> two_rules, const Planner::Settings& settings, Planner::Memory memory,
+                   std::size_t hub = 0) {
+    rules_ = std::move(two_rules);
     planner.emplace(rules_, 2, owner, settings, std::move(memory), gate);
     planner->follow(hub, hub == 0 ? "a" : "b", "w", now);
     planner->set_activity(Activity::following, now);
     for (const Origin origin : {on_a, on_b, second_rule_on_a, Origin{1, 1}})
       planner->caches().set_state(origin, watching);
     for (const auto& [name, object] : stored) planner->objects().set_live(Side::worker, object);
-    set_worker(watching);
   }
 
   void set_worker(const CacheState& state) { planner->caches().set_target(rules_[0].targets[0], {state, true}); }

@@ -145,6 +145,17 @@ TEST(StoredState, HoldsEverythingWhenTheHoldsDoNotFit) {
   EXPECT_TRUE(decode(encode(state))->ledger.hold_all);
 }
 
+TEST(StoredState, KeepsTheBundleOfEachHold) {
+  State state;
+  for (apply::SourceId id = 0; id < State::max_holds; ++id) state.ledger.holds[id] = {.bundle = id * 7};
+  EXPECT_LT(encode(state).size(), 850'000);
+  const holds::Ledger stored = decode(encode(state))->ledger;
+  EXPECT_TRUE(std::ranges::all_of(stored.holds, [](const auto& each) { return each.second.bundle == each.first * 7; }));
+  EXPECT_EQ(stored.holds.size(), State::max_holds);
+  EXPECT_EQ(apply::source_id("123456789"), 0xcbf43926);
+  EXPECT_EQ(apply::source_id(""), apply::unknown_source);
+}
+
 TEST(StoredState, KeepsTheObjectsToBeDisownedWhenTheHoldsDoNotFit) {
   for (const std::size_t disowned : {std::size_t{5}, State::max_disowned}) {
     State state;

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import test_upgrade as stored
 import yaml
-from bundles import config_map, manifest
+from bundles import config_map, container_of, manifest
 from hive import GROUP, INTERNAL_GROUP, append, patch_of
 from kubeslice import CONTROLLER, NETWORKING, WORKER
 from publishing import publish_to_an_operator
@@ -133,6 +133,23 @@ class Workloads(Played, stored.Workloads):
         claims.client.request("PATCH", path, {"spec": defaulted}, "application/merge-patch+json")
         agent = start_the_release(self.scenario)
         agent.wait_for_count("synced", len(self.sources))
+        return agent
+
+
+class Nulls(Played, stored.Nulls):
+    kinds = [("apps/v1", "Deployment")]
+
+    def story(self):
+        self.scenario.make_hub_a_active()
+        for hub in self.hubs:
+            self.put_bundle(hub, "web:1")
+        agent = start_the_release(self.scenario)
+        agent.wait_for_count("synced", 2)
+        self.jobs.delete("migrate")  # As its TTL would.
+        self.put_bundle(self.hub_a, "web:2")
+        wait_for_value("the image", lambda: container_of(self.deployments["web"])["image"], "web:2")
+        self.hub_b.promote(at=60)
+        wait_for_value("the holds", lambda: reasons(agent), {"web": ("change", "rollback")})
         return agent
 
 

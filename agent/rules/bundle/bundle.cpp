@@ -5,6 +5,7 @@
 #include "hubtether/core/digest.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/rules/catalog.h"
+#include "hubtether/rules/kinds.h"
 #include "hubtether/rules/manifests.h"
 #include "hubtether/rules/objects.h"
 
@@ -14,9 +15,7 @@ namespace {
 
 // Pods find their accounts and their config in place, and no webhook is asked before its server can be there.
 int wave_of(const Desired& entry) {
-  const Key& key = entry.key;
-  if (key.kind.ends_with("WebhookConfiguration") || key.kind == "APIService") return 2;
-  return key.group == "apps" || key.group == "batch" || key.kind == "Pod" ? 1 : entry.wave;
+  return is_server_extension(entry.key) ? 2 : is_workload(entry.key) ? 1 : entry.wave;
 }
 
 Result<std::string> namespace_for(const Key& key, const BundleOptions& options, Inputs& inputs) {
@@ -64,6 +63,7 @@ SourceResult render_bundle(const Json& bundle, Contents contents, const BundleOp
     result.state = SourceResult::State::terminating;
   } else {
     for (auto& [key, entry] : entries) result.objects.push_back(std::move(entry));
+    for (auto& [key, why] : contents.skipped) result.skipped[key.str()] = std::move(why);
   }
   return result;
 }
@@ -98,7 +98,8 @@ Rule bundle(std::string name, const BundleOptions& options) {
             .any_kind = true,
             .namespaces = options.namespaces,
             .permissions = {{Side::hub, "v1", options.kind, options.ns, read_verbs}},
-            .from_secrets = options.kind == "Secret"};
+            .from_secrets = options.kind == "Secret",
+            .has_bundles = true};
   for (const std::string& ns : options.namespaces.empty() ? std::vector<std::string>{""} : options.namespaces) {
     rule.permissions.push_back({Side::worker, "*", "*", ns, {"*"}});
   }

@@ -5,6 +5,7 @@
 #include "hubtether/core/gzip.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
+#include "hubtether/rules/helm.h"
 #include "hubtether/rules/manifests.h"
 #include "hubtether/rules/objects.h"
 
@@ -18,6 +19,7 @@ constexpr std::size_t max_document_values = 200'000;
 // An API server takes no larger request, and may hang up on one before it says why.
 constexpr std::size_t max_manifest_bytes = std::size_t{3} << 20;
 constexpr std::size_t max_mentioned = 20'000;
+constexpr const char* after_failure = ", as when the command that renders it has failed";
 
 // The number of the first line that is not UTF-8 text. Such bytes would be replaced, in silence, when written as JSON.
 std::optional<std::size_t> first_bad_line(std::string_view file) {
@@ -68,6 +70,10 @@ void drop_owners(Desired& entry) {
   entry.body = dump(body);
 }
 
+bool runs_to_completion(const Key& key) {
+  return (key.group == "batch" && key.kind == "Job") || (key.group.empty() && key.kind == "Pod");
+}
+
 class FileReader {
  public:
   explicit FileReader(const std::string& source) : source_(source) {}
@@ -79,11 +85,16 @@ class FileReader {
       return note(key + ": " + file.error().message);
     }
     clean_ = true;
+    const std::size_t found_before = found_;
     parse(key, *file);
+    if (clean_ && found_ == found_before && key.ends_with(".gz")) note(key + ": it has no manifest" + after_failure);
     if (!clean_ && !add_mentioned(*file, contents_.mentioned)) contents_.opaque = true;
   }
 
-  Contents finish() { return std::move(contents_); }
+  Contents finish() {
+    if (found_ == 0) note(std::string("the bundle has no manifest") + after_failure);
+    return std::move(contents_);
+  }
 
  private:
   Result<std::string> unpack(const std::string& key, const std::string& stored, bool encoded) {
@@ -122,12 +133,22 @@ class FileReader {
     if (document.is_null()) return;
     const std::string where = fmt::format("{}:{}", key, line);
     const auto added = for_each_manifest(document, [&](const Json& written) -> Result<> {
-      if (asks_to_be_kept(written)) contents_.kept.insert(key_of(Side::worker, written));
+      ++found_;
+      const Key object = key_of(Side::worker, written);
+      if (std::string why = helm::why_skipped(written); !why.empty()) {
+        contents_.skipped[object] = std::move(why);
+        return {};
+      }
+      const bool keep = asks_to_be_kept(written) || helm::asks_to_be_kept(written);
+      if (keep) contents_.kept.insert(object);
       if (dump(written).size() > max_manifest_bytes) {
         return fail(fmt::format("an API server takes no object larger than {} MiB", max_manifest_bytes >> 20U));
       }
       return manifest_entry(written, source_).map([&](Desired entry) {
         if (!uid_of(written).empty()) drop_owners(entry);
+        entry.keep = keep;
+        entry.is_hook = helm::is_hook(written) && runs_to_completion(object);
+        entry.policy.recreate |= entry.is_hook;
         contents_.manifests.push_back({std::move(entry), where});
       });
     });
@@ -142,8 +163,8 @@ class FileReader {
   const std::string& source_;
   Contents contents_;
   YamlBudget budget_{.max_nodes = max_bundle_values, .max_document_nodes = max_document_values};
-  std::size_t bytes_ = 0;
-  bool clean_ = true;  // the file being read
+  std::size_t bytes_ = 0, found_ = 0;  // of all files; manifests
+  bool clean_ = true;                  // the file being read
 };
 
 }  // namespace

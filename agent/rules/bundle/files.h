@@ -12,8 +12,9 @@ struct Manifest {
 
 struct Contents {
   std::vector<Manifest> manifests;
-  std::string mistake;  // the first, by key and line
-  std::set<Key> kept;   // these three as in SourceResult
+  std::map<Key, std::string> skipped;  // and why
+  std::string mistake;                 // the first, by key and line
+  std::set<Key> kept;                  // these three as in SourceResult
   std::set<std::string> mentioned;
   bool opaque = false;
 };

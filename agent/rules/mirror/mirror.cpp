@@ -6,6 +6,7 @@
 #include "hubtether/core/names.h"
 #include "hubtether/rules/catalog.h"
 #include "hubtether/rules/injected.h"
+#include "hubtether/rules/kinds.h"
 #include "hubtether/rules/objects.h"
 
 namespace hubtether::rules {
@@ -156,6 +157,7 @@ SourceResult copy_of(Json object, const MirrorOptions& options) {
   Desired& desired = result.objects.emplace_back(own(to, object, options.ns.empty() ? original.ns : ""));
   desired.adopt = options.adopt;
   desired.keep = asked.keep;
+  desired.drops_nulls = is_built_in(original.group);  // a custom resource has only those that its schema allows
   desired.policy = std::move(asked.policy);
   if (result.state == SourceResult::State::failed) desired.mode = Mode::paused;
   if (result.disowns) desired.mode = Mode::frozen;

@@ -16,6 +16,9 @@ struct Intent {
 // With `whole`, it is for a write that replaces whole lists or maps, and has all of each field that is left alone.
 Intent intent_for(const DesiredObject& desired, const Json& live, bool whole = false);
 
+// The body of a new object that is to take the place of `live`.
+Json successor_of(const DesiredObject& desired, const Json& live);
+
 // Whether the intent is the same whatever is live, and no one adds to the object's lists.
 bool is_plain(const DesiredObject& desired);
 

@@ -33,6 +33,9 @@ std::optional<FieldPath> autoscaled_field(const Json& object);
 // The manager other than the agent that wrote last, or "".
 std::string last_rival(const Json& object);
 
+// managedFields that all name the API version in which the object was read. Nothing if they do already.
+std::optional<Json> managers_in_one_version(const Json& object);
+
 // managedFields in which no other manager shares a field of ours; with `everything`, in which every field outside
 // metadata and status is ours. Nothing if that is so already.
 std::optional<Json> sole_ownership(const Json& object, bool everything);

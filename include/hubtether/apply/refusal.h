@@ -15,6 +15,8 @@ class Refusal {
 
   // The body has unknown fields or repeated keys, or is of the wrong shape.
   bool is_of_schema() const;
+  // The same of the stored object, in some API version.
+  bool is_of_stored_schema() const;
   // The fields that failed validation, as the server spells them.
   std::vector<std::string> fields() const;
   bool names_duplicate() const;

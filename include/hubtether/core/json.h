@@ -61,6 +61,9 @@ const std::string& text_at(const Json& object, const Keys&... keys) {
 // Null, or an empty map or list: the API server stores none of these.
 bool is_blank(const Json& value);
 
+// From every map within the value. The items of a list stay. True if there were any.
+bool erase_nulls(Json& value);
+
 // Whether `actual` has every field of `wanted`, with the same value. It may have more fields, but no more list items.
 bool contains(const Json& actual, const Json& wanted);
 

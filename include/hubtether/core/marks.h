@@ -14,6 +14,7 @@ inline constexpr const char* agent_label = "hubtether.io/agent";    // on the wo
 inline constexpr const char* worker_label = "hubtether.io/worker";  // on a hub: the record's name
 inline constexpr const char* rule = "hubtether.io/rule";
 inline constexpr const char* object = "hubtether.io/object";  // names the object itself, so a copy gives itself away
+inline constexpr const char* source = "hubtether.io/source";  // the bundle that it was last written for
 inline constexpr const char* digest = "hubtether.io/digest";
 inline constexpr const char* replaced = "hubtether.io/replaced";          // the contents that are older than this one
 inline constexpr const char* keep = "hubtether.io/keep";                  // people may set it on a source too

@@ -30,6 +30,7 @@ using HoldList = std::map<HoldTerms, std::vector<HeldObject>>;
 
 inline constexpr std::string_view leftover_reason = "leftover";
 inline constexpr std::string_view being_carried_out = "it is being carried out";  // `why`, if nothing is in the way
+inline constexpr std::string_view goes_after = "it is deleted after ";  // `why`, before the name of another object
 
 // Why `disown` cannot end this hold of a rollback; empty if it can.
 inline std::string why_not_disowned(const Entry& entry, const DesiredObject& desired) {

@@ -21,6 +21,10 @@ using table::Entry, table::HubDesired, table::ObjectState, table::Orphan;
 using ObjectId = std::uint64_t;
 ObjectId object_id(const std::string& uid);
 
+// What an orphan's hold is known by. A leftover has another id than it had under its rule, so that no approval of that
+// rule's prunes deletes it.
+ObjectId prune_hold_id(const rules::Rule& rule, const LiveObject& live);
+
 enum class Activity {
   stopped,  // Frozen or Searching
   pinned,   // following, but the timers of holds stand still
@@ -34,15 +38,17 @@ struct Hold {
     missing,    // its source has gone missing on a hub that had it
     mass,       // until approved
     cascading,  // until approved
+    together,   // for as long as something of its bundle is held as `cascading`
     approved,
     disowned,  // its marks are to be removed, and the object left, unless a source wants it again
     released,  // the same at an operator's request, whatever wants it
   };
   Reason reason = Reason::missing;
   Duration waited{};
-  std::optional<MonoTime> counting_since;  // not stored
+  std::optional<MonoTime> counting_since;          // not stored
+  apply::SourceId bundle = apply::unknown_source;  // that the object has left
 
-  bool holds() const { return reason <= Reason::cascading; }
+  bool holds() const { return reason <= Reason::together; }
   bool disowns() const { return reason >= Reason::disowned; }
 };
 
@@ -84,7 +90,7 @@ class Holds {
   const Timers& timers() const { return timers_; }
   std::optional<MonoTime> last_added_at() const { return last_added_at_; }
 
-  void hold(ObjectId id, Hold::Reason reason, MonoTime now);
+  void hold(ObjectId id, Hold::Reason reason, MonoTime now, apply::SourceId bundle = apply::unknown_source);
   void decide(ObjectId id, Hold::Reason decision) { set(id, decision); }
   void lapsed(std::string name) { lapsed_.push_back(std::move(name)); }  // rollback.hold has ended a hold
 

@@ -1,4 +1,4 @@
-// The contents of the Jobs with a TTL that have been created. Such a Job removes itself when it is done, and only this
+// The contents of the hooks and the Jobs with a TTL that have been created. Once such a Job is removed, only this
 // memory keeps it from being run again. It must survive a restart. Pure.
 #pragma once
 

@@ -3,13 +3,9 @@
 
 #include <deque>
 
-#include "hubtether/holds/rollback_guard.h"
+#include "hubtether/holds/siblings.h"
 
 namespace hubtether::holds {
-
-// What an orphan's hold is known by. A leftover has another id than it had under its rule, so that no approval of that
-// rule's prunes deletes it.
-ObjectId prune_hold_id(const rules::Rule& rule, const LiveObject& live);
 
 class Pruner {
  public:
@@ -20,12 +16,12 @@ class Pruner {
   static constexpr std::size_t always_allowed = 10;
 
   // `view` shows `objects` and `holds`. All must outlive it.
-  Pruner(int max_percent, const table::View& view, const RollbackGuard& guard, table::ObjectTable& objects,
-         Holds& holds, IsRunning is_running);
+  Pruner(int max_percent, const table::View& view, const RollbackGuard& guard, const JobRuns& runs,
+         table::ObjectTable& objects, Holds& holds, IsRunning is_running);
 
   void set_activity(Activity activity, MonoTime now);
   void saw_deletion(Side side, MonoTime now) { quiet_at_.at(static_cast<std::size_t>(side)) = now + pause; }
-  void pruned(std::size_t rule, ObjectId id, const Key& key, MonoTime now);
+  void pruned(std::size_t rule, ObjectId id, const Entry& entry, MonoTime now);
 
   // Moves every orphan as far as it may go. It passes over all objects, and adds the orphans' ids to `ids`. Returns
   // when to do so again.
@@ -34,6 +30,7 @@ class Pruner {
   Activity activity() const { return activity_; }
   bool has_orphans() const { return has_orphans_; }        // as of the last review
   bool has_judged_all() const { return has_judged_all_; }  // likewise
+  bool is_waiting() const { return is_waiting_; }          // likewise: an orphan depends on how its siblings get on
   // What the rule's sources must be proven current after; 0 if no orphan is waiting for that.
   Sequence proof_wanted(std::size_t rule) const { return proof_wanted_[rule]; }
 
@@ -45,6 +42,10 @@ class Pruner {
   struct Share {
     std::size_t going = 0, of = 0;
   };
+  struct Prune {
+    MonoTime at;
+    apply::SourceId source;
+  };
   struct Tally {
     std::size_t owned = 0;
     std::size_t blocked = 0, blocked_deletions = 0;  // orphans that cannot be judged; those whose source was seen to go
@@ -55,7 +56,12 @@ class Pruner {
   bool is_cleared(ObjectId id) const;
   bool is_too_many(Share share) const;
   bool is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, MonoTime now);
-  Orphan::Stage judge(const Candidate& candidate, bool mass, MonoTime now);
+  bool is_going(const Candidate& candidate) const;
+  std::set<apply::SourceId> mass_bundles(std::size_t rule, const Tally& tally, const Siblings& siblings) const;
+  void set_hold(const Candidate& candidate, Hold::Reason reason, MonoTime now);
+  bool holds_for_approval(const Candidate& candidate, bool mass, const Siblings& siblings, MonoTime now);
+  Orphan::Stage judge(const Candidate& candidate, bool mass, const Siblings& siblings, MonoTime now);
+  std::string awaited_sibling(const Candidate& candidate, const Siblings& siblings, MonoTime now);
   void seek_proof(Entry& entry, MonoTime now);
   void wait(Entry& entry, Orphan::Stage stage);
   void review_by(MonoTime when) { review_at_ = std::min(review_at_.value_or(when), when); }
@@ -63,16 +69,17 @@ class Pruner {
   int max_percent_;
   const table::View& view_;
   const RollbackGuard& guard_;
+  const JobRuns& runs_;
   table::ObjectTable& objects_;
   Holds& holds_;
   IsRunning is_running_;
 
   Activity activity_ = Activity::stopped;
   std::array<MonoTime, 2> quiet_at_{};             // by Side
-  std::vector<std::deque<MonoTime>> recent_;       // by rule: the unapproved prunes within the window
+  std::vector<std::deque<Prune>> recent_;          // by rule: the unapproved prunes within the window
   std::vector<Sequence> proof_wanted_;             // by rule
   std::set<Key> held_contents_, wanted_contents_;  // of Namespaces and CRDs, as of the last review
-  bool has_orphans_ = false, has_judged_all_ = false;
+  bool has_orphans_ = false, has_judged_all_ = false, is_waiting_ = false;
   std::optional<MonoTime> review_at_;
 };
 

@@ -44,8 +44,9 @@ struct JobResult {
   bool wrote = false;
   bool absent = false;
   bool created = false, recreated = false;
-  std::vector<std::string> warnings;  // the API server's, about what was written
-  Duration pause{};                   // that the server asked of this kind
+  std::vector<std::string> warnings;        // the API server's, about what was written
+  Duration pause{};                         // that the server asked of this kind
+  std::vector<std::string> unknown_fields;  // that the server does not know, and that were left out
 };
 
 inline constexpr std::string_view not_ours = "it exists and is not the agent's; remove it, or set adopt: true";

@@ -18,8 +18,10 @@ struct View : table::View {
   const holds::RollbackGuard& guard;
 };
 
-// An object is in one of `all_states`. One that is synced may be listed as unhealthy too.
-enum class State { synced, pending, failed, held, unhealthy };
+// An object is in one of `all_states`. One that is synced may be listed as unhealthy or incomplete too. A manifest that
+// is skipped makes no object.
+enum class State { synced, pending, failed, held, unhealthy, incomplete, skipped };
+inline constexpr int listed_states = static_cast<int>(State::skipped) + 1;
 inline constexpr std::array all_states{State::synced, State::pending, State::failed, State::held};
 std::string_view to_string(State state);
 

@@ -21,9 +21,12 @@ struct RuleReport {
   static constexpr std::size_t max_problems = 20;
   std::array<std::size_t, plan::all_states.size()> counts{};  // by State
   std::size_t fights = 0, unhealthy = 0;
+  std::size_t incomplete = 0;            // synced, but for fields that the server does not know
+  std::size_t skipped = 0;               // manifests
   std::size_t rollbacks = 0, timed = 0;  // of those held: against older content; by a timer, rollbacks included
   std::string error;
-  std::vector<Problem> problems;  // up to max_problems each: those that fail or are held, unhealthy, waiting
+  std::vector<Problem>
+      problems;  // up to max_problems each: those that fail or are held, unhealthy, incomplete, waiting, skipped
   bool listed = false;
 
   std::size_t count(State state) const { return counts.at(static_cast<std::size_t>(state)); }

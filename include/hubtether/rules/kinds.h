@@ -16,6 +16,12 @@ bool is_known_cluster_scoped(const std::string& group, const std::string& kind);
 // Whether an API server has the group compiled in. Only there does it take a strategic patch.
 bool is_built_in(const std::string& group);
 
+// It runs pods.
+bool is_workload(const Key& key);
+
+// Webhook configurations and APIServices: the API server relies on a workload for as long as they exist.
+bool is_server_extension(const Key& key);
+
 // Deleting it takes other things along.
 bool is_cascading(const Key& key);
 

@@ -89,11 +89,13 @@ struct Desired {
   std::string api_version;
   std::string body;  // JSON text: a tree takes several times the memory
   Mode mode = Mode::apply;
-  std::string source;  // what asked for it
-  int layer = 0;       // see outranks()
-  int wave = 0;        // within a source, lower waves are written first
-  bool adopt = false;  // takes over an existing object that is not the agent's
-  bool keep = false;   // never pruned
+  std::string source;        // what asked for it
+  int layer = 0;             // see outranks()
+  int wave = 0;              // within a source, lower waves are written first
+  bool adopt = false;        // takes over an existing object that is not the agent's
+  bool keep = false;         // never pruned
+  bool drops_nulls = false;  // from its maps, as kubectl does. A server would turn them into "" or "0"
+  bool is_hook = false;      // a chart's Job or Pod: it runs once for each content
   Policy policy;
   Digest intent;             // what the rollback guard knows an edit by. For an object, it stands in for the essence
   std::string subresource;   // edit: "status" or empty
@@ -144,6 +146,7 @@ struct SourceResult {
   std::string version;
   std::string uid;
   std::optional<Reported> reported;
+  std::map<std::string, std::string> skipped;  // the manifests that are left out on purpose, and why
 
   void fail(std::string why) {
     state = State::failed;
@@ -201,6 +204,7 @@ struct Rule {
 
   std::vector<Permission> permissions;
   bool from_secrets = false;  // whatever it writes came out of a Secret
+  bool has_bundles = false;   // each source is one application, whose objects depend on one another
 
   // False if what it writes describes the hub itself, so that it differs between hubs by design.
   bool syncs_objects = true;

@@ -39,6 +39,8 @@ class Attempts {
 
   std::string rival;  // the field manager that last changed the object
   std::optional<Done> done;
+  std::string unknown_fields;  // that the last write had to leave out
+  bool is_probe = false;       // it is tried again, on behalf of all objects that lack the same fields
 
  private:
   Duration repair_delay() const;

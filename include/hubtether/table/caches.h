@@ -17,12 +17,13 @@ using Kinds = std::set<std::pair<std::string, std::string>>;
 
 // The sources of a rule that did not render, and what that means for pruning.
 struct SourceFailures {
-  std::map<std::string, std::string> errors;  // by source
-  std::set<Key> named;                        // by one of them, so the object may be moving to it
-  std::set<std::string> mentioned;            // likewise, where only the name is known
-  bool opaque = false;                        // one of them cannot be read at all, so any object may have moved there
-  bool incomplete = false;                    // an object that is merely missing may be one of theirs
-  bool blind = false;                         // a whole collection is unknown, so any object may have moved there
+  std::map<std::string, std::string> errors;   // by source
+  std::set<Key> named;                         // by one of them, so the object may be moving to it
+  std::set<std::string> mentioned;             // likewise, where only the name is known
+  bool opaque = false;                         // one of them cannot be read at all, so any object may have moved there
+  bool incomplete = false;                     // an object that is merely missing may be one of theirs
+  bool blind = false;                          // a whole collection is unknown, so any object may have moved there
+  std::map<std::string, std::string> skipped;  // by object: why a source that did render left it out
   bool operator==(const SourceFailures&) const = default;
 };
 

@@ -85,7 +85,9 @@ void Caches::replace(ServerId server, Topic feed, const Version* before, const V
                               collection(server, Topic::selector_sets).listed;
     const bool disowns = relocated || (want.upsert && was_the_sets);
     const bool fleeting = reads_sets(rule_of(feed)) && wanted.since == world_.now();
-    departures_[{server, want.key}] = {after, world_.timeline.serial(), world_.now(), watched, disowns, fleeting};
+    const bool with_its_bundle = feed == Topic::bundles && history_.wants(after).empty();
+    departures_[{server, want.key}] = {after,    world_.timeline.serial(), world_.now(), watched, disowns,
+                                       fleeting, with_its_bundle};
   }
 }
 

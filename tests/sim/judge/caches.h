@@ -13,6 +13,7 @@ struct Departure {
   bool watched = false;   // otherwise a list merely lacked it
   bool disowns = false;   // the source was relocating, or an Upsert set
   bool fleeting = false;  // a set dropped it in the burst that brought it
+  bool with_its_bundle = false;
 };
 
 struct Offer {

@@ -52,14 +52,15 @@ Serial PruneCheck::check(const Write& write, const Call& call) {
 
   const Absence& absence = absences_[{write.hub, write.key}];
   const MonoTime never = MonoTime::max();
-  const MonoTime due = std::min({deletion != nullptr ? deletion->heard_at + pause : never,
-                                 absence.hold_ended.value_or(never), absence.approved.value_or(never)});
+  const bool needs_no_hold = deletion != nullptr && !deletion->with_its_bundle;
+  const MonoTime due = std::min({needs_no_hold ? deletion->heard_at + pause : never, absence.hold_ended.value_or(never),
+                                 absence.approved.value_or(never)});
   require(due != never, " when merely missing for ", to_seconds(absence.waited), " s of following");
   check_proof(write, due);
   if (absence.approved) {
     world_.outcome.count(Event::prune_after_approval);
   } else {
-    world_.outcome.count(deletion != nullptr ? Event::prune_of_deleted : Event::prune_after_hold);
+    world_.outcome.count(needs_no_hold ? Event::prune_of_deleted : Event::prune_after_hold);
     if (deletion == nullptr) check_not_all_missing(write, rule_of(*live));
     if (deletion != nullptr && !deletion->fleeting && !absence.hold_ended) check_pause(write, *deletion->change);
     check_mass(write.hub, rule_of(*live));

@@ -1,0 +1,120 @@
+"""What `helm template` prints arrives, changes and leaves as Helm's users expect."""
+
+import base64
+import gzip
+
+from bundles import BundleTest, config_map, container_of, job, manifest, web
+from test_commands import approve_all
+
+from tools.lab import keeps_value, wait_for_value
+
+
+def hook(events, image, **annotations):
+    return job(image, {"helm.sh/hook": events, **annotations})
+
+
+def reading(name, **container):
+    return config_map(name), web(container={"envFrom": [{"configMapRef": {"name": name}}], **container})
+
+
+class Charts(BundleTest):
+    def test_only_install_and_upgrade_hooks_run_and_once_for_each_content(self):
+        def runs():
+            writes = (each for each in trail.requests() if each.is_write and each.resource == "jobs")
+            return sum(each.status == 201 for each in writes)
+
+        jobs, trail = self.worker.objects("batch/v1", "Job"), self.worker.audit()
+        uninstall = hook("pre-delete", "uninstall")
+        uninstall["metadata"]["name"] = "uninstall"
+        contents = [hook("pre-upgrade", "m:1"), hook("pre-upgrade", "m:2"), hook("pre-upgrade", "m:2", chart="3")]
+        for count, migration in enumerate(contents, 1):
+            self.ship(uninstall, migration)
+            wait_for_value("(runs, Jobs)", lambda: (runs(), jobs.names()), (count, {"migrate"}))
+        self.assertEqual((self.problem("pre-delete")["state"], self.agent.count("skipped")), ("skipped", 1))
+        self.assertRegex(self.agent.command("status").stdout, "uninstall +skipped")
+
+        jobs.delete("migrate")
+        self.assert_at_rest()
+        self.ship(hook("pre-upgrade", "m:4"))
+        self.ship(contents[0])
+        self.assertEqual((runs(), jobs.names()), (4, set()))
+
+    def test_what_a_chart_or_the_live_object_says_to_keep_is_not_pruned(self):
+        self.ship(config_map("chart", annotations={"helm.sh/resource-policy": "keep"}), config_map("live"), web())
+        self.worker.config_maps.annotate("live", "helm.sh/resource-policy", "keep")
+        self.ship()
+        wait_for_value("the Deployments", self.deployments.names, set())
+        self.assert_at_rest()
+        self.assertEqual(self.worker.config_maps.names(), {"chart", "live", "revision"})
+
+    def test_an_empty_render_and_a_bundle_that_is_made_again_lose_nothing(self):
+        self.config["prune"] = {}
+        self.ship(web())
+        trail = self.worker.audit()
+        empty = {"shop.yaml.gz": base64.b64encode(gzip.compress(b"")).decode()}
+        self.hub_a.config_maps.merge("shop", data=None, binaryData=empty)
+        self.problem("shop.yaml.gz: it has no manifest")
+        self.hub_a.config_maps.delete("shop")
+        self.agent.wait_for_count("held", 2)
+        self.worker.keeps("revision", "1")
+        self.put_bundle(web(), config_map("revision"))
+        self.agent.wait_for_count("held", 0)
+        self.assert_at_rest(trail)
+
+    def test_a_configmap_stays_while_an_update_is_refused_and_while_it_rolls_out(self):
+        self.config["prune"] = {}
+        self.ship(*reading("settings-a"))
+        self.put_bundle(*reading("settings-b", imagePullPolicy="always"), config_map("revision"))
+        self.assertIn("settings-a", self.problem("has been applied")["object"])
+        self.worker.keeps("settings-a", "1")
+        self.put_bundle(*reading("settings-b"), config_map("revision"))
+        self.problem("has rolled out")
+        self.worker.keeps("settings-a", "1", 1.5)
+        self.deployments.merge_status(
+            "web", observedGeneration=2, replicas=1, updatedReplicas=1, readyReplicas=1, availableReplicas=1
+        )
+        self.worker.wait_for("settings-a", None)
+
+    def test_an_operator_is_held_with_its_crd_and_goes_after_its_resources(self):
+        self.ship(self.gauge_definition(), self.gauge(), web())
+        self.gauges().merge("g", metadata={"finalizers": ["example.test/release"]})
+        self.ship()
+        self.agent.wait_for_count("held", 3)
+        self.assertEqual(approve_all(self.agent).returncode, 1)
+        approval = approve_all(self.agent, "--cascading")
+        self.assertEqual(approval.returncode, 0, approval)
+        self.assertIn("deletionTimestamp", self.gauges()["g"]["metadata"])
+        self.agent.restart()
+        self.problem("it is deleted after")
+        keeps_value("the operator", self.deployments.names, {"web"}, 1)
+        self.gauges().merge("g", metadata={"finalizers": None})
+        wait_for_value("the operator", self.deployments.names, set())
+
+    def test_the_count_of_replicas_stays_when_the_manifest_drops_it_and_through_a_recreation(self):
+        recreate = {"hubtether.io/recreate": "true"}
+        self.ship(web(replicas=6))
+        for changed in (web(), web(container={"image": "web:2"}), web(recreate, app="other")):
+            self.ship(changed)
+            self.assertEqual(self.deployments["web"]["spec"]["replicas"], 6)
+            self.assertEqual(container_of(self.deployments["web"])["image"], container_of(changed)["image"])
+        self.assert_at_rest()
+        self.ship(web(app="other", replicas=2))
+        self.assertEqual(self.deployments["web"]["spec"]["replicas"], 2)
+
+    def test_a_refused_crd_an_unbound_claim_and_a_stale_ready_are_unhealthy(self):
+        def unhealthy():
+            return {each["object"].split(".")[0].split()[0] for each in self.agent.problems()}
+
+        self.fleet.worker.install(self.gauge_definition())
+        clash = self.gauge_definition()
+        clash["metadata"]["name"] = f"meters.{clash['spec']['group']}"
+        clash["spec"]["names"]["plural"] = "meters"
+        volume = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        others = clash, manifest("v1", "PersistentVolumeClaim", "data", spec=volume)
+        self.ship(*others, self.gauge(unit="bar"))
+        self.gauges().merge_status("g", conditions=[{"type": "Ready", "status": "True", "observedGeneration": 1}])
+        self.problem("NamesAccepted is False")
+        self.assertEqual(unhealthy(), {"CustomResourceDefinition", "PersistentVolumeClaim"})
+        self.ship(*others, self.gauge(unit="psi"))
+        self.worker.objects("v1", "PersistentVolumeClaim").merge_status("data", phase="Bound")
+        wait_for_value("what is unhealthy", unhealthy, {"CustomResourceDefinition", "Gauge"})
