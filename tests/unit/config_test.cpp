@@ -5,6 +5,7 @@
 #include "hubtether/config/keys.h"
 #include "hubtether/core/field_path.h"
 #include "hubtether/core/file.h"
+#include "hubtether/core/text.h"
 
 namespace hubtether::config {
 namespace {
@@ -86,7 +87,7 @@ void add_keys(const Json& schema, const Json& node, const std::string& section, 
   for (const auto& [key, inner] : members(at(node, "properties"))) {
     EXPECT_EQ(at(node, "additionalProperties"), false) << section;
     keys[section].insert(key);
-    add_keys(schema, inner, (section.empty() ? "" : section + ".") + key, keys);
+    add_keys(schema, inner, section.empty() ? key : join({section, key}, "."), keys);
   }
 }
 
