@@ -58,7 +58,7 @@ Task<Result<std::vector<HoldRow>>> await_holds(Session& session, std::string hub
   for (const HoldRow& row : left) {
     ids.erase(row.object.id);
     if (row.is_decided() && row.terms.why.starts_with(holds::goes_after)) {
-      tally.done.push_back(row);
+      tally.queued.push_back(row);
       continue;
     }
     const std::string state =
@@ -69,14 +69,20 @@ Task<Result<std::vector<HoldRow>>> await_holds(Session& session, std::string hub
   co_return asked;
 }
 
-// A Namespace, a CRD or a volume takes data along that no source can bring back, so a broad approval passes over it,
-// and over what is held for being inside it or in its bundle.
-void pass_over_cascading(std::vector<HoldRow>& chosen, Tally& tally) {
+// Why an approval that names no object leaves this one held; empty if it does not. A Namespace, a CRD or a volume takes
+// data along that no source can bring back. What is in use may belong to any rollout that is under way.
+std::string why_passed_over(const HoldRow& row, const HoldSelection& selection) {
+  if (row.terms.reason == holds::in_use_reason) return row.terms.why + "; name it to delete it now";
+  if (selection.cascading || row.is_decided()) return "";
+  if (!rules::is_cascading(row.key()) && row.terms.reason != "cascading") return "";
+  return "it is a Namespace, a CRD or a volume, or goes with one; name it, or give --cascading";
+}
+
+void pass_over(std::vector<HoldRow>& chosen, const HoldSelection& selection, Tally& tally) {
   std::erase_if(chosen, [&](const HoldRow& row) {
-    if (row.is_decided() || (!rules::is_cascading(row.key()) && row.terms.reason != "cascading")) return false;
-    add_undone(tally, row,
-               "stays held: it is a Namespace, a CRD or a volume, or goes with one; name it, or give --cascading");
-    return true;
+    const std::string why = why_passed_over(row, selection);
+    if (!why.empty()) add_undone(tally, row, "stays held: " + why);
+    return !why.empty();
   });
 }
 
@@ -105,7 +111,7 @@ Task<Result<Tally>> decide(Session& session, std::string type, HoldSelection sel
   auto chosen = choose_holds(table->rows, selection);
   if (!chosen) co_return fail(chosen.error());
   Tally tally;
-  if (type == "approve" && selection.objects.empty() && !selection.cascading) pass_over_cascading(*chosen, tally);
+  if (type == "approve" && selection.objects.empty()) pass_over(*chosen, selection, tally);
   if (type == "approve") add_contents(session, *chosen, table->rows);
 
   std::vector<HoldRow> asked;

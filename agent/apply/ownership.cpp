@@ -170,7 +170,8 @@ LiveObject summarise(Side side, const Json& object, const Owner& owner, const Li
                   .source = source_id(mark_of(object, marks::source)),
                   .owned = owner.owns(side, object, wanted_as),
                   .keep = at(metadata, "annotations").contains(marks::keep),
-                  .terminating = is_terminating(object)};
+                  .terminating = is_terminating(object),
+                  .has_finalizers = !is_blank(at(object, "metadata", "finalizers"))};
   if (side == Side::worker && live.owned && live.rule.empty() && wanted_as != nullptr) live.rule = wanted_as->rule;
   live.keep |= owner.bundle_rules.contains(live.rule) && rules::helm::asks_to_be_kept(object);
   const std::vector<std::string_view> parts = split(mark_of(object, marks::digest), ',');

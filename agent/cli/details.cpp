@@ -66,9 +66,10 @@ Exit status: 0 with or without holds; 1 if the list cannot be read.)"},
       {"approve", R"(
 It decides on the holds that are listed now, and waits until they are carried
 out. --all includes leftovers. An approval that must wait stays in force until
-a switch. JSON: done[], undone[].
+a switch. JSON: done[], queued[], undone[].
 
-Exit status: 0 if all were carried out; 1 if one was not, or was passed over.)"},
+Exit status: 0 if all were carried out, or are queued behind the deletion of
+another object; 1 if one was not, or was passed over.)"},
       {"disown", R"(
 It decides on the holds that are listed now. A disowned object counts as
 failed while the hub has a source for it. JSON: done[], undone[].

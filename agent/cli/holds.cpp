@@ -39,6 +39,7 @@ void print_tally(const admin::Tally& tally, const Options& options, const std::s
     return print_json({{"dryRun", options.dry_run},
                        {"request", tally.request.empty() ? Json() : Json(tally.request)},
                        {"done", holds_json(tally.done)},
+                       {"queued", holds_json(tally.queued)},
                        {"undone", holds_json(tally.undone)}});
   }
   for (const auto& [terms, object] : tally.done) {
@@ -46,7 +47,8 @@ void print_tally(const admin::Tally& tally, const Options& options, const std::s
     print_line(object.name + (options.dry_run ? " would be " : " ") + verb + (verb.ends_with('e') ? "d" : "ed") +
                (terms.why.empty() ? "" : "; " + terms.why));
   }
-  if (tally.done.empty() && tally.undone.empty()) print_line("nothing is held");
+  for (const auto& [terms, object] : tally.queued) print_line(object.name + " approved; " + terms.why);
+  if (tally.done.empty() && tally.queued.empty() && tally.undone.empty()) print_line("nothing is held");
   for (const HoldRow& row : tally.undone) complain(finding, row.object.name + " " + row.terms.why);
 }
 

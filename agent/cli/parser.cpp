@@ -114,7 +114,9 @@ class Parser {
         with_choice(add_fleet_command(fleet, "status", fleet_status, "Show each worker's newest report on any hub",
                                       "hubtether fleet status\n  hubtether fleet status worker-1\n  hubtether fleet "
                                       "status --selector ring=canary -o json"));
-    showing->add_option("WORKER", options.worker, "Show this worker in full")->excludes("--workers", "--selector");
+    showing->add_option("WORKER", options.worker, "Show this worker in full")
+        ->check([](const std::string& name) { return name.empty() ? "expected a worker's name" : ""; })
+        ->excludes("--workers", "--selector");
     CLI::App* promoting = with_hub(add_fleet_command(
         fleet, "promote", fleet_promote,
         "Check that the workers can follow a hub, promote it, and wait until they have",

@@ -81,7 +81,8 @@ state::HoldListing PlanRecorder::listing() {
       .warnings = unlisted_places(view),
       .at = runtime::wall_time(),
       .timers_current_for = holds::timer_step(std::max(timers.prune, timers.rollback.value_or(0s))) + 1s};
-  if (has_leftovers_ || !view.holds.empty()) listing.holds = report::list_holds(planner_, runtime::now());
+  if (has_leftovers_ || planner_.has_waiting_prunes() || !view.holds.empty())
+    listing.holds = report::list_holds(planner_, runtime::now());
   report::add_unseen(listing.holds, loaded_.holds, view);
   if (!has_seen_all) listing.unlisted = count_unlisted(listing.holds, view);
   return listing;

@@ -64,7 +64,7 @@ bool Pruner::is_cleared(ObjectId id) const {
 
 void Pruner::wait(Entry& entry, Stage stage) {
   if (entry.second.orphan->stage() == Stage::proven) objects_.mark_dirty(entry);
-  if (stage < Stage::waiting) entry.second.orphan->rollout_since.reset();
+  if (stage < Stage::in_use) entry.second.orphan->rollout_since.reset();
   entry.second.orphan->wait(stage);
 }
 
@@ -79,6 +79,11 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
     const bool wanted = objects_.winner(entry) != nullptr;
     if (!rule || state.live->terminating || (!wanted && state.live->keep)) {
       if (state.orphan) wait(entry, Stage::found);
+      // Its hold stays until it has gone: after a restart only that names the bundle which waits for it.
+      if (rule && !wanted && state.live->terminating && !holds_.empty()) {
+        if (const ObjectId id = prune_hold_id(view_.rules[*rule], *state.live); holds_.find(id) != nullptr)
+          ids.push_back(id);
+      }
       continue;
     }
     // A leftover waits for its approval without a hold, and has no part in the brake.
@@ -185,29 +190,35 @@ bool Pruner::holds_for_approval(const Candidate& candidate, bool mass, const Sib
   return hold != nullptr && hold->reason > Reason::missing;
 }
 
-// In words; empty if there is none. An approval leaves only the order.
-std::string Pruner::awaited_sibling(const Candidate& candidate, const Siblings& siblings, MonoTime now) {
-  const auto& [entry, id] = candidate;
-  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->disowns()) return "";
-  if (!is_cleared(id)) {
-    std::optional<MonoTime>& since = entry->second.orphan->rollout_since;
-    if (const Entry* undelivered = siblings.undelivered(*entry)) {
-      since.reset();
-      return "it may be in use until " + undelivered->first.str() + " of its bundle has been applied";
-    }
-    if (const Entry* rolling = siblings.rolling_out(*entry)) {
-      since = since.value_or(now);
-      if (const MonoTime limit = *since + holds_.timers().prune; now < limit) {
-        review_by(limit);
-        return "it may be in use until " + rolling->first.str() + " has rolled out; it waits for at most prune.hold";
-      }
-    }
+// Empty if nothing that stays in its bundle can need it any more.
+std::string Pruner::why_in_use(Entry& entry, const Siblings& siblings, MonoTime now) {
+  std::optional<MonoTime>& since = entry.second.orphan->rollout_since;
+  if (const Entry* undelivered = siblings.undelivered(entry)) {
+    since.reset();
+    return "it may be in use until " + undelivered->first.str() + " has been applied";
   }
-  const Entry* earlier = siblings.earlier(*entry, is_cleared(id));
-  return earlier != nullptr ? std::string(goes_after) + earlier->first.str() : "";
+  const Entry* rolling = siblings.rolling_out(entry);
+  if (rolling == nullptr) return "";
+  since = since.value_or(now);
+  const MonoTime limit = *since + holds_.timers().prune;
+  if (now >= limit) return "";
+  review_by(limit);
+  return "it may be in use until " + rolling->first.str() + " has rolled out; it waits for at most prune.hold";
 }
 
-// Held, blocked, waiting, pausing or due.
+// An approval leaves only the order to wait for, and a disowning nothing.
+std::optional<Stage> Pruner::wait_for_siblings(const Candidate& candidate, const Siblings& siblings, MonoTime now) {
+  const auto& [entry, id] = candidate;
+  std::string& waits_for = entry->second.orphan->waits_for;
+  waits_for = is_cleared(id) ? "" : why_in_use(*entry, siblings, now);
+  if (!waits_for.empty()) return Stage::in_use;
+  const Entry* earlier = siblings.earlier(*entry, is_cleared(id));
+  if (earlier == nullptr || (is_cleared(id) && holds_.find(id)->disowns())) return std::nullopt;
+  waits_for = std::string(goes_after) + earlier->first.str();
+  return Stage::waiting;
+}
+
+// Any stage from `blocked` to `due`.
 Stage Pruner::judge(const Candidate& candidate, bool mass, const Siblings& siblings, MonoTime now) {
   const auto& [entry, id] = candidate;
   Orphan& orphan = *entry->second.orphan;
@@ -225,9 +236,10 @@ Stage Pruner::judge(const Candidate& candidate, bool mass, const Siblings& sibli
     if (*left > 0s) return Stage::held;
   }
   if (!may_act) return Stage::blocked;
-  orphan.waits_for = awaited_sibling(candidate, siblings, now);
-  is_waiting_ |= !orphan.waits_for.empty();
-  if (!orphan.waits_for.empty()) return Stage::waiting;
+  if (const auto stage = wait_for_siblings(candidate, siblings, now)) {
+    is_waiting_ = true;
+    return *stage;
+  }
   if (is_cleared(id)) return Stage::due;
   const MonoTime quiet_at = quiet_at_.at(static_cast<std::size_t>(entry->first.side));
   if (now >= quiet_at) return Stage::due;

@@ -59,6 +59,7 @@ void Siblings::add_unwanted(const Entry& entry, std::size_t rule) {
   Family& family = families_[family_of(entry)];
   const bool is_cleared = live.terminating || (hold != nullptr && !hold->holds());
   (is_cleared || hold == nullptr ? family.going : family.held).at(rank_of(entry)) = &entry;
+  if (rank_of(entry) == custom_resource && live.has_finalizers) family.needs_operator = &entry;
   if (!live.terminating) ++family.size;
   family.awaits_approval |=
       !is_cleared && (takes_data_along(entry) || (hold != nullptr && hold->reason == Hold::Reason::cascading));
@@ -101,7 +102,7 @@ const Entry* Siblings::earlier(const Entry& entry, bool is_approved) const {
     if (const Entry* held = found->second.held.at(rank); held != nullptr && !is_approved && rule.has_bundles)
       return held;
   }
-  return nullptr;
+  return rule.any_kind && rank_of(entry) > definition ? found->second.needs_operator : nullptr;
 }
 
 }  // namespace hubtether::holds

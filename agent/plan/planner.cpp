@@ -86,7 +86,7 @@ std::vector<holds::HeldObject> Planner::decide(const std::set<ObjectId>& ids, Ho
   for (Entry& entry : objects_.entries()) {
     ObjectVerdict verdict = reconcile(view_, entry);
     // An approval that has yet to be carried out can be repeated, or turned into a disowning, but not the reverse.
-    const bool is_open = verdict.state == State::held ||
+    const bool is_open = verdict.state == State::held || verdict.is_in_use ||
                          (verdict.hold != nullptr && (!verdict.hold->disowns() || decision == Hold::Reason::released));
     if (is_open && ids.contains(verdict.hold_id)) chosen.emplace_back(&entry, std::move(verdict));
   }

@@ -28,9 +28,9 @@ ObjectVerdict terminating(std::size_t rule, const LiveObject& live) {
 
 const char* explain(const Hold& hold, const Entry& entry) {
   if (hold.reason == Hold::Reason::together)
-    return "a Namespace, CRD or volume of its bundle is held, and it with that; held until you approve";
+    return "it goes with a Namespace, a CRD or a volume of its bundle; held until you approve";
   if (hold.reason == Hold::Reason::cascading && !holds::takes_data_along(entry))
-    return "its Namespace or its CRD is held, and it with that; held until you approve";
+    return "it goes with its Namespace or its CRD; held until you approve";
   if (hold.reason == Hold::Reason::cascading)
     return "deleting it would take its contents along; held until you approve";
   if (hold.reason == Hold::Reason::mass)
@@ -53,7 +53,9 @@ ObjectVerdict reconcile_orphan(const View& view, const Entry& entry) {
   verdict.hold_id = holds::prune_hold_id(view.rules[*rule], *state.live);
   const Hold* hold = view.holds.find(verdict.hold_id);
   const Orphan::Stage stage = state.orphan ? state.orphan->stage() : Orphan::Stage::found;
+  const bool waits = stage == Orphan::Stage::in_use || stage == Orphan::Stage::waiting;
   verdict.hold = hold;
+  verdict.is_in_use = stage == Orphan::Stage::in_use && (hold == nullptr || hold->holds());
   if (stage == Orphan::Stage::proven && !obstacle) {
     verdict.action = hold != nullptr && hold->disowns() ? Action::disown : Action::prune;
   } else if (view.rules[*rule].takes_leftovers && hold == nullptr && obstacle != "") {
@@ -61,8 +63,8 @@ ObjectVerdict reconcile_orphan(const View& view, const Entry& entry) {
     verdict.message = "no rule in the config can own it any more; it stays unless you approve";
   } else if (hold != nullptr && hold->holds()) {
     verdict.state = State::held;
-    verdict.message = stage == Orphan::Stage::waiting ? state.orphan->waits_for : explain(*hold, entry);
-  } else if (stage == Orphan::Stage::waiting && !obstacle) {
+    verdict.message = waits ? state.orphan->waits_for : explain(*hold, entry);
+  } else if (waits && !obstacle) {
     verdict.message = state.orphan->waits_for;
   } else if (stage == Orphan::Stage::pausing && !obstacle) {
     verdict.message = "it is deleted once no source has been deleted for a second";

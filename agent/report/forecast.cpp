@@ -35,6 +35,13 @@ bool is_only_on_followed(const View& view, const Entry& entry, std::size_t hub) 
          view.rules[followed->object->rule].syncs_objects && !is_wanted(entry.second.winner(hub));
 }
 
+// A hub is not behind for lacking what the followed hub has let go of too.
+bool is_given_up(const View& view, const Entry& entry, std::size_t rule) {
+  const table::RuleCache& followed = view.cache_of(rule);
+  return view.objects.winner(entry) == nullptr && followed.state.whole() && !followed.failures.incomplete &&
+         !view.guard.is_behind(entry);
+}
+
 void add_example(std::vector<std::string>& names, const Entry& entry) {
   if (names.size() < 3) names.push_back(entry.first.str());
 }
@@ -65,6 +72,7 @@ std::optional<Forecast> forecast(const View& view, std::size_t hub) {
     counts.prunes += difference.action == Action::prune ? 1 : 0;
     if (difference.is_rollback) add_example(counts.first_older, *difference.entry);
     if (difference.action != Action::prune || is_only_on_followed(view, *difference.entry, hub)) continue;
+    if (is_given_up(view, *difference.entry, difference.rule)) continue;
     ++counts.lacks;
     add_example(counts.first_lacking, *difference.entry);
   }

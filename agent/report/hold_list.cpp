@@ -24,11 +24,12 @@ holds::HoldTerms terms_of(const View& view, const Entry& entry, const ObjectVerd
   const rules::Rule& rule = view.rules[*verdict.rule];
   const Hold* hold = verdict.hold;
   holds::HoldTerms terms{rule.takes_leftovers ? entry.second.live->rule : rule.name, action_of(entry, verdict),
-                         word_for(hold), shorten(verdict.message, 400)};
+                         verdict.is_in_use ? std::string(holds::in_use_reason) : word_for(hold),
+                         shorten(verdict.message, 400)};
   if (const auto* target = view.caches.target_of(entry.first)) terms.api_version = target->first.api_version;
   if (terms.why.empty()) terms.why = following ? holds::being_carried_out : "it waits until the agent is Following";
   if (!verdict.is_orphan) terms.cannot_disown = holds::why_not_disowned(entry, *view.objects.winner(entry)->object);
-  if (const auto length = hold != nullptr ? view.holds.timers().of(hold->reason) : std::nullopt) {
+  if (const auto length = hold != nullptr && !verdict.is_in_use ? view.holds.timers().of(hold->reason) : std::nullopt) {
     const Duration waited = hold->waited + (now - hold->counting_since.value_or(now));
     terms.left = std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(*length - waited, 0s));
     terms.counting = hold->counting_since.has_value();
@@ -44,7 +45,7 @@ holds::HoldList list_holds(const plan::Planner& planner, MonoTime now) {
   holds::HoldList list;
   for (const Entry& entry : view.objects.entries()) {
     const ObjectVerdict verdict = reconcile(view, entry);
-    if (verdict.hold == nullptr && verdict.state != State::held) continue;
+    if (verdict.hold == nullptr && verdict.state != State::held && !verdict.is_in_use) continue;
     list[terms_of(view, entry, verdict, following, now)].push_back({verdict.hold_id, shorten(entry.first.str(), 700)});
   }
   return list;

@@ -19,6 +19,7 @@ Gap gap_at_source(const Key& key, SourceTracker::Gaps gaps) {
 
 void add_failures(SourceFailures& all, const SourceFailures& more) {
   all.errors.insert(more.errors.begin(), more.errors.end());
+  all.sources.insert(more.sources.begin(), more.sources.end());
   all.named.insert(more.named.begin(), more.named.end());
   all.mentioned.insert(more.mentioned.begin(), more.mentioned.end());
   all.skipped.insert(more.skipped.begin(), more.skipped.end());
@@ -52,8 +53,9 @@ std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, con
   const bool source_changed =
       source == nullptr || source->state != SourceState::rendered || hash_of(source->version) != tracked.version;
   const Gap gap = source_changed ? gap_at_source(last.key, gaps) : Gap::missed;
-  const bool source_stays =
-      source != nullptr && source->state == SourceState::rendered && hash_of(source->uid) == tracked.uid;
+  // A bundle of which every manifest is skipped is as good as deleted.
+  const bool source_stays = source != nullptr && source->state == SourceState::rendered &&
+                            hash_of(source->uid) == tracked.uid && !source->objects.empty();
   const Cause seen = rule_.has_bundles && !source_stays ? Cause::bundle_deleted : Cause::deleted;
   const Cause cause = gap == Gap::none ? seen : gap == Gap::replayed ? Cause::replayed : Cause::missing;
   withdrawals_.push_back({std::move(tracked.object), disowns ? Cause::disowned : cause});
@@ -122,7 +124,7 @@ void SourceTracker::note_troubles(PartId id, const rules::SourceResults& sources
     if (!source.error.empty()) failures.errors[name] = source.error;
     failures.skipped.insert(source.skipped.begin(), source.skipped.end());
     if (source.state == SourceState::failed)
-      add_failures(failures, {{}, source.named, source.mentioned, source.opaque, true});
+      add_failures(failures, {{}, {apply::source_id(name)}, source.named, source.mentioned, source.opaque, true});
     if (source.state == SourceState::finalizing) finalizing_[id].insert(source.named.begin(), source.named.end());
   }
   if (finalizing_.contains(id)) unconfirmed_.push_back(id);

@@ -46,8 +46,12 @@ std::optional<std::string> prune_obstacle(const View& view, const Entry& entry, 
   for (const auto& [spec, cache] : view.caches.targets()) {
     if (cache.state.loading() && writes_to(view.rules[rule], spec)) return "";
   }
-  const bool missing = !entry.second.orphan || entry.second.orphan->cause() == Orphan::Cause::missing;
-  if (missing && view.cache_of(rule).failures.incomplete) return because(rule, " has a failing source");
+  const auto& orphan = entry.second.orphan;
+  const SourceFailures& failures = view.cache_of(rule).failures;
+  const bool missing = !orphan || orphan->cause() == Orphan::Cause::missing;
+  if (missing && failures.incomplete) return because(rule, " has a failing source");
+  if (!missing && failures.sources.contains(orphan->source.id.value_or(apply::unknown_source)))
+    return "not pruned while the source that it has left is failing";
   return std::nullopt;
 }
 

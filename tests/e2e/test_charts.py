@@ -6,7 +6,7 @@ import gzip
 from bundles import BundleTest, config_map, container_of, job, manifest, web
 from test_commands import approve_all
 
-from tools.lab import keeps_value, wait_for_value
+from tools.lab import keeps_value, wait_for_value, wait_until
 
 
 def hook(events, image, **annotations):
@@ -61,6 +61,37 @@ class Charts(BundleTest):
         self.agent.wait_for_count("held", 0)
         self.assert_at_rest(trail)
 
+    def test_a_bundle_that_is_made_again_from_a_failed_render_loses_nothing(self):
+        self.config["prune"] = {"hold": "3s"}
+        self.put_bundle(config_map("other"), name="other")
+        self.ship(config_map("a"))
+        self.agent.command("pause")
+        self.hub_a.config_maps.delete("shop")
+        self.agent.wait_for_count("held", 2)
+        self.put_bundle("")
+        self.problem("has no manifest")
+        self.agent.command("resume")
+        self.worker.keeps("a", "1", 5)
+
+    def test_a_bundle_of_nothing_but_skipped_hooks_is_held_like_a_deleted_one(self):
+        self.config["prune"] = {}
+        self.ship(config_map("a"))
+        self.put_bundle(hook("test", "test"))
+        self.agent.wait_for_count("held", 2)
+
+    def test_a_prune_that_a_refused_manifest_needs_is_approved_by_name(self):
+        def service(name):
+            return manifest("v1", "Service", name, spec={"type": "NodePort", "ports": [{"port": 80, "nodePort": 31877}]})
+
+        services = self.worker.objects("v1", "Service")
+        self.ship(service("old"))
+        self.put_bundle(service("new"), config_map("revision"))
+        wait_until("the listing", lambda: "in-use" in self.agent.command("holds").stdout)
+        self.assertIn("name it", self.agent.command("approve", "--all", "--cascading").stderr)
+        self.assertEqual(services.names(), {"old"})
+        self.assertEqual(self.agent.command("approve", "service/old").returncode, 0)
+        wait_for_value("the Services", services.names, {"new"})
+
     def test_a_configmap_stays_while_an_update_is_refused_and_while_it_rolls_out(self):
         self.config["prune"] = {}
         self.ship(*reading("settings-a"))
@@ -83,6 +114,7 @@ class Charts(BundleTest):
         self.assertEqual(approve_all(self.agent).returncode, 1)
         approval = approve_all(self.agent, "--cascading")
         self.assertEqual(approval.returncode, 0, approval)
+        self.assertIn("web approved; it is deleted after", approval.stdout)
         self.assertIn("deletionTimestamp", self.gauges()["g"]["metadata"])
         self.agent.restart()
         self.problem("it is deleted after")

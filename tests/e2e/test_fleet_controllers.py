@@ -77,6 +77,15 @@ class KubeSlice(FleetTest, KubeSliceTest):
         self.fleet_command("remove", "east", "--yes", "--timeout", "0s", expect=1)
         self.assertEqual(self.hub_a.records["east"]["metadata"]["finalizers"], finalizers)
 
+    def test_also_for_a_worker_that_was_moved_alone(self):
+        for worker in ("east", CLUSTER):
+            self.operator.enroll(worker)
+        finalizers = [f"{CONTROLLER}/cluster-finalizer"]
+        self.hub_a.records.merge("east", metadata={"finalizers": finalizers})
+        self.hub_b.store_claim(self.hub_b.claim(at=60), "east")
+        self.fleet_command("remove", "east", "--yes", "--timeout", "0s", expect=1)
+        self.assertEqual(self.hub_a.records["east"]["metadata"]["finalizers"], finalizers)
+
     def test_a_token_that_is_published_has_the_stock_workers_rights(self):
         self.operator.fleet_file |= {
             "sync": [],

@@ -83,6 +83,16 @@ class Remove(FleetTest):
         self.fleet_command("remove", "w1", "--yes")
         self.assertEqual(self.remains_of("w1"), [])
 
+    def test_a_run_that_fails_on_a_hub_leaves_no_token_on_the_worker(self):
+        self.start_workers("w1")
+        secrets = self.worker.cluster.objects("v1", "Secret", self.operator.home_of("w1"))
+        wait_for_value("the Secrets", secrets.names, {"hubtether-tokens"})
+        self.agents["w1"].stop()
+        refuse = Answer.refusal(403, "Forbidden")
+        self.intercept_operator(self.hub_b, lambda request: refuse if request.method == "DELETE" else None)
+        self.fleet_command("remove", "w1", "--yes", expect=1)
+        self.assertEqual(secrets.names(), set())
+
     def test_a_worker_that_was_set_up_by_hand_is_not_said_to_be_cut_off(self):
         self.start_workers("w1")
         for hub in self.hubs:

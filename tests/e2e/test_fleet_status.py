@@ -92,7 +92,7 @@ class Rows(FleetTest):
         self.assertRegex(self.fleet_command("status", "w2", expect=1).stdout, r"(?m)^Problem: +its agent was stopped")
         for choice in (["w3"], ["--selector", "ring=none"]):
             self.assertIn(choice[-1], self.fleet_command("status", *choice, expect=1).stderr)
-        for choice in (["--selector", " "], ["--selector", "a b"], ["w1", "-l", "a"], ["--workers", "w1", "-l", "a"]):
+        for choice in ([""], ["-l", " "], ["-l", "a b"], ["w1", "-l", "a"], ["--workers", "w1", "-l", "a"]):
             self.fleet_command("status", *choice, expect=2)
         moved = self.fleet_json("promote", "hub-b", "--selector", "ring=canary", "--yes")["workers"]
         self.assertEqual(([row["name"] for row in moved], self.claim_on(self.hub_b, "w2")), (["w1"], None))

@@ -104,6 +104,17 @@ class Resources(HiveTest):
         self.hive.sets.delete("moving")
         self.worker.keeps("x", "1")
 
+    def test_an_operator_stays_while_its_resource_is_held_with_a_finalizer(self):
+        group = f"{self.scenario.name}.test"
+        gauge = {"apiVersion": f"{group}/v1", "kind": "Gauge", "metadata": self.config_map("g")["metadata"]}
+        self.hive.put("operator", custom_resource_definition(group, "Gauge"), gauge, self.config_map("settings"))
+        agent = self.start_agent()
+        wait_for_value("the results", self.hive.results, {"operator": "Success"})
+        self.worker.objects(f"{group}/v1", "Gauge").merge("g", metadata={"finalizers": ["example.test/release"]})
+        self.hive.sets.delete("operator")
+        agent.wait_for_count("held", 2)
+        keeps_value("the ConfigMaps", self.worker.config_maps.names, {"settings"}, 3)
+
 
 class Secrets(HiveTest):
     def test_a_copy_follows_its_source_and_outlives_it(self):

@@ -15,6 +15,17 @@ TEST_F(Planning, ASwitchWritesOnlyWhatDiffers) {
   EXPECT_THAT(run(30s), ElementsAre("write other"));
 }
 
+TEST_F(Planning, AStandbyIsNotBehindForLackingWhatTheFollowedHubHasLetGoOf) {
+  start();
+  for (const Origin origin : {on_a, on_b}) put(origin, "stays");
+  put(on_a, "x");
+  run();
+  EXPECT_EQ(forecast(planner->view(), 1)->lacks, 1);
+  planner->objects().remove_desired(on_a, entry("x").key, "", Cause::missing);
+  run(5s);
+  EXPECT_EQ(std::pair(count(State::held), forecast(planner->view(), 1)->lacks), std::pair(1UL, 0UL));
+}
+
 TEST(Loading, IsNotOverBetweenARulesListAndTheListOfItsTargets) {
   const std::vector rules{rules::mirror("only", {"v1", "ConfigMap", "", "hub", "apps"})};
   Gate gate(1);

@@ -85,6 +85,12 @@ class BundlePrunes : public Planning {
     return reconcile(planner->view(), *std::ranges::find_if(planner->view().objects.entries(), is_named)).message;
   }
 
+  void approve(const std::string& name) {
+    const auto is_named = [&](const Entry& entry) { return entry.first.name == name; };
+    const Entry& entry = *std::ranges::find_if(planner->view().objects.entries(), is_named);
+    ASSERT_EQ(planner->approve({reconcile(planner->view(), entry).hold_id}, now).size(), 1);
+  }
+
   std::map<std::string, Manifests> bundles;
 
  private:
@@ -159,6 +165,15 @@ TEST_F(BundlePrunes, WaitForARefusedManifestOfTheirOwnBundleAlone) {
   restart();
   EXPECT_THAT(run_refusing(11min), ElementsAre("prune o1"));
   EXPECT_THAT(run(10s), ElementsAre("write web", "prune a"));
+}
+
+TEST_F(BundlePrunes, ThatWaitForARefusedManifestAreListedAndCanBeApproved) {
+  ship("shop", {web("a"), config("a")});
+  run();
+  ship("shop", {web("b")});
+  EXPECT_THAT(run_refusing(1min), IsEmpty());
+  EXPECT_EQ(approve_all(), 1);
+  EXPECT_THAT(run_refusing(5s), ElementsAre("prune a"));
 }
 
 TEST_F(BundlePrunes, WaitForAManifestThatIsRefusedAsItMovesToAnotherBundle) {
@@ -238,6 +253,34 @@ TEST_F(BundlePrunes, OfAnOperatorWaitForTheFinalizersOfItsResources) {
                                                 {"kind", "Gauge"},
                                                 {"metadata", {{"name", "g"}, {"resourceVersion", "999"}}}});
   EXPECT_THAT(run(1s), ElementsAre("prune web"));
+}
+
+TEST_F(BundlePrunes, OfAnOperatorWaitThroughARestartForACrdThatIsBeingDeleted) {
+  ship("operator", {definition(), web("a")});
+  ship("other", configs("o", 2));
+  run();
+  ship("operator", {});
+  run(2s);
+  ASSERT_EQ(approve_all(), 2);
+  change_on_worker("gauges.example.test", {{"metadata", {{"deletionTimestamp", "t"}, {"finalizers", {"cleanup"}}}}});
+  EXPECT_THAT(run(1min), IsEmpty());
+  restart();
+  EXPECT_THAT(run(11min), IsEmpty());
+  EXPECT_THAT(message_on("web"), HasSubstr("gauges.example.test"));
+}
+
+TEST_F(BundlePrunes, ThatAreApprovedByNameWaitForAHeldResourceOnlyIfItHasAFinalizer) {
+  ship("operator", {definition(), object("Gauge", "g"), object("Namespace", "home"), config("a"), config("stays")});
+  run();
+  ship("operator", {config("stays")});
+  run(2s);
+  approve("a");
+  EXPECT_THAT(run(5s), ElementsAre("prune a"));
+  change_on_worker("g", {{"metadata", {{"finalizers", {"example.test/release"}}}}});
+  approve("home");
+  EXPECT_THAT(run(1min), IsEmpty());
+  approve("g");
+  EXPECT_THAT(run(5s), ElementsAre("prune g", "prune home"));
 }
 
 TEST_F(BundlePrunes, AreNoLongerHeldTogetherOnceTheCrdIsWantedAgain) {

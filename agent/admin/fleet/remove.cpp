@@ -81,8 +81,11 @@ class Removal {
     // A hub that was down during an earlier run has only its old claim to show, and the fleet knows better.
     const auto of_fleet = followed_by_most(session_.roster, name_, settings);
     const auto active = !followed || (of_fleet && of_fleet->since > followed->since) ? of_fleet : followed;
-    for (const std::size_t hub : session_.hubs_ending_with(followed ? followed->hub : 0))
-      sites_.push_back({&session_.hubs[hub], rules::Side::hub, active && active->hub != hub});
+    for (const std::size_t hub : session_.hubs_ending_with(followed ? followed->hub : 0)) {
+      // A worker that was moved alone has left a hub that is still the Active.
+      const bool is_standby = active && active->hub != hub && (!of_fleet || of_fleet->hub != hub);
+      sites_.push_back({&session_.hubs[hub], rules::Side::hub, is_standby});
+    }
     for (std::size_t hub = 0; hub < session_.hubs.size(); ++hub) {
       if (session_.is_up(hub)) continue;
       session_.warn(name_ + " keeps its account on " + config_.hubs[hub].name +
@@ -145,12 +148,19 @@ class Removal {
     for (const Site& site : sites_) {
       if (site.rights.empty()) continue;
       if (!note(site, co_await Account(*site.cluster, config_, site.side, label_).revoke())) co_return false;
+      // Only its account shows whose tokens these are, so a later run would leave them.
+      if (site.side == rules::Side::worker && !co_await take_rest(site)) co_return false;
     }
     // The followed hub first, or its mirror would make the copies again.
     for (const Site& site : sites_ | std::views::reverse) {
-      for (const Json& object : site.rest) {
-        if (!note(site, co_await take_away(site, object))) co_return false;
-      }
+      if (!co_await take_rest(site)) co_return false;
+    }
+    co_return true;
+  }
+
+  Task<bool> take_rest(const Site& site) {
+    for (const Json& object : site.rest) {
+      if (!note(site, co_await take_away(site, object))) co_return false;
     }
     co_return true;
   }

@@ -37,6 +37,7 @@ Result<std::vector<HoldRow>> choose_holds(const std::vector<HoldRow>& rows, cons
 // What a decision came to.
 struct Tally {
   std::vector<HoldRow> done, undone;  // the latter with why, as a sentence about the object
+  std::vector<HoldRow> queued;        // approved, and deleted once another object of their source has gone
   std::string request;
 };
 

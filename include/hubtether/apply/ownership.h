@@ -76,6 +76,7 @@ struct LiveObject {
   ContentId essence{};               // as marked; older agents left none
   SourceId source = unknown_source;  // as marked. An object that moves to another bundle is not written for that
   bool owned = false, keep = false, terminating = false;
+  bool has_finalizers = false;
   bool shared = false;            // another manager also holds one of our fields, and would keep it when we drop it
   bool restored = false;          // not owned, but its marks name this agent and this very object, as from a backup
   bool has_plain_hashes = false;  // in its marks, though it is secret. Here they are keyed already

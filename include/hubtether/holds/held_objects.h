@@ -28,7 +28,7 @@ struct HeldObject {
 
 using HoldList = std::map<HoldTerms, std::vector<HeldObject>>;
 
-inline constexpr std::string_view leftover_reason = "leftover";
+inline constexpr std::string_view leftover_reason = "leftover", in_use_reason = "in-use";
 inline constexpr std::string_view being_carried_out = "it is being carried out";  // `why`, if nothing is in the way
 inline constexpr std::string_view goes_after = "it is deleted after ";  // `why`, before the name of another object
 

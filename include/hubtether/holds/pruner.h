@@ -61,7 +61,8 @@ class Pruner {
   void set_hold(const Candidate& candidate, Hold::Reason reason, MonoTime now);
   bool holds_for_approval(const Candidate& candidate, bool mass, const Siblings& siblings, MonoTime now);
   Orphan::Stage judge(const Candidate& candidate, bool mass, const Siblings& siblings, MonoTime now);
-  std::string awaited_sibling(const Candidate& candidate, const Siblings& siblings, MonoTime now);
+  std::string why_in_use(Entry& entry, const Siblings& siblings, MonoTime now);
+  std::optional<Orphan::Stage> wait_for_siblings(const Candidate& candidate, const Siblings& siblings, MonoTime now);
   void seek_proof(Entry& entry, MonoTime now);
   void wait(Entry& entry, Orphan::Stage stage);
   void review_by(MonoTime when) { review_at_ = std::min(review_at_.value_or(when), when); }

@@ -30,7 +30,8 @@ class Siblings {
   const Entry* undelivered(const Entry& entry) const { return bundle_of(entry).undelivered; }
   const Entry* rolling_out(const Entry& entry) const { return bundle_of(entry).rolling_out; }
   bool is_held_together(const Entry& entry) const { return bundle_of(entry).awaits_approval; }
-  // What must be gone first, or null. An orphan that is approved does not wait for one that is held.
+  // What must be gone first, or null. An orphan that is approved waits for one that is held only if that has a
+  // finalizer which it may serve.
   const Entry* earlier(const Entry& entry, bool is_approved) const;
 
  private:
@@ -38,6 +39,7 @@ class Siblings {
   struct Family {
     std::size_t size = 0;
     const Entry *undelivered = nullptr, *rolling_out = nullptr;
+    const Entry* needs_operator = nullptr;  // a custom resource with a finalizer, held or not
     bool awaits_approval = false;
     std::array<const Entry*, ranks> going{}, held{};
   };

@@ -46,7 +46,8 @@ class Planner {
   Sequence proof_wanted(std::size_t rule) const;
   holds::Holds::Changes take_hold_changes();
   std::vector<std::string> take_lapsed() { return holds_.take_lapsed(); }  // the objects whose rollback.hold has passed
-  bool take_new_runs() { return runs_.take_change(); }                     // they must be stored before the next write
+  bool has_waiting_prunes() const { return pruner_.is_waiting(); }
+  bool take_new_runs() { return runs_.take_change(); }  // they must be stored before the next write
 
   // Call right after advance(). Each job must be finished.
   std::optional<Job> next_job(const std::function<bool(Lane)>& has_room = [](Lane) { return true; });

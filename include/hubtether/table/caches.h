@@ -18,6 +18,7 @@ using Kinds = std::set<std::pair<std::string, std::string>>;
 // The sources of a rule that did not render, and what that means for pruning.
 struct SourceFailures {
   std::map<std::string, std::string> errors;   // by source
+  std::set<apply::SourceId> sources;           // that failed
   std::set<Key> named;                         // by one of them, so the object may be moving to it
   std::set<std::string> mentioned;             // likewise, where only the name is known
   bool opaque = false;                         // one of them cannot be read at all, so any object may have moved there

@@ -1,7 +1,7 @@
 // An orphan is an object of the agent's that no source on the followed hub wants. This is its life, from being found to
 // being deleted or disowned. The pruner moves it along, and any doubt sends it back to the start.
 //
-//   found -> blocked, held, waiting or pausing -> due -> proven -> (the write)
+//   found -> blocked, held, in_use, waiting or pausing -> due -> proven -> (the write)
 #pragma once
 
 #include <optional>
@@ -24,7 +24,8 @@ class Orphan {
     found,    // not judged yet
     blocked,  // the agent is not following, or cannot see all the sources that might want it
     held,     // by a timer, or until it is approved
-    waiting,  // for another object of its source
+    in_use,   // until the rest of its bundle is in place, or it is approved
+    waiting,  // for another object of its source to go first
     pausing,  // until deletions on the hub have paused, or a delete that failed may be tried again
     due,      // it waits for proof that no source wants it
     proven,   // it may go, behind the fence
@@ -41,7 +42,7 @@ class Orphan {
   Sequence since() const { return since_; }  // due: what a proof must follow; proven: what the fence must follow
   MonoTime proof_expires() const { return proof_expires_; }
 
-  void wait(Stage stage) { stage_ = stage; }  // one of the first five
+  void wait(Stage stage) { stage_ = stage; }  // one that comes before `due`
   void fall_due(Sequence now) {
     stage_ = Stage::due;
     since_ = now;
@@ -60,7 +61,7 @@ class Orphan {
   };
   Source source;
 
-  std::string waits_for;                  // waiting: in words
+  std::string waits_for;                  // in_use and waiting: in words
   std::optional<MonoTime> rollout_since;  // when only a rollout was left to wait for
 
   // What a hub showed no longer counts. Keeping an object is safe on any evidence, so `disowned` stays.
