@@ -22,6 +22,12 @@ Task<Result<>> delete_if(ObjectApi& api, const char* field, std::string value) {
 // last seen, or after a read. The second try names no version, as a busy object's would never be current.
 Task<Result<>> prune(ObjectApi& api) {
   const apply::LiveObject& seen = *api.job().live;
+  if (api.job().spares_claims) {
+    const auto owners = co_await api.claim_owners();
+    if (!owners && owners.error().status != 403) co_return fail(owners.error());
+    api.result().owns_claims = owners && owners->contains(seen.uid);
+    if (api.result().owns_claims) co_return Result<>();
+  }
   const auto deleted = co_await delete_if(api, "resourceVersion", seen.version);
   if (deleted || deleted.error().status != 409) co_return deleted;
   if (const auto found = co_await api.read(); !found || api.result().absent) co_return found;

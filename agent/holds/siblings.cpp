@@ -7,7 +7,9 @@ namespace hubtether::holds {
 using apply::source_id, apply::unknown_source;
 
 bool takes_data_along(const Entry& entry) {
-  return rules::is_cascading(entry.first) || entry.second.live->details().takes_claims;
+  const ObjectState& state = entry.second;
+  return rules::is_cascading(entry.first) || state.live->details().takes_claims ||
+         (state.orphan && state.orphan->owns_claims);
 }
 
 Siblings::Siblings(const table::View& view, const RollbackGuard& guard, const JobRuns& runs, const Holds& holds)

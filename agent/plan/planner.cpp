@@ -314,6 +314,10 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   if (!result.outcome) return state.ensure_attempts().fail(result.outcome.error(), now);
   if (state.attempts) state.attempts->clear_failures();
   if (job.action == Action::write) note_write(entry, job, result, now);
+  if (result.owns_claims && state.orphan) {
+    state.orphan->owns_claims = true;
+    state.orphan->wait(Orphan::Stage::found);
+  }
   if (job.desired || job.action == Action::rekey || !result.wrote) return;
 
   const ObjectId id = holds::prune_hold_id(view_.rules[job.rule], *job.live);

@@ -32,7 +32,7 @@ const char* explain(const Hold& hold, const Entry& entry) {
   if (hold.reason == Hold::Reason::cascading && !holds::takes_data_along(entry))
     return "it goes with its Namespace or its CRD; held until you approve";
   if (hold.reason == Hold::Reason::cascading)
-    return "deleting it would take its contents along; held until you approve";
+    return "deleting it would take its contents or its volumes along; held until you approve";
   if (hold.reason == Hold::Reason::mass)
     return "no source of its rule is left, or more than prune.maxPercent would go; held until you approve, or its "
            "source returns";
@@ -195,6 +195,10 @@ Job job_for(const View& view, const Entry& entry, Action action, table::Origin o
   if (winner == nullptr || action == Action::disown || action == Action::rekey) {
     if (state.orphan) job.fence.received = std::max(job.fence.received, state.orphan->since());
     if (target != nullptr) job.api_version = target->first.api_version;
+    // Operators of databases make their resource the owner of its claims. Only a rule of any kind may list those.
+    const rules::Rule& rule = view.rules[origin.rule];
+    const Hold* hold = view.holds.find(holds::prune_hold_id(rule, *state.live));
+    job.spares_claims = rule.any_kind && !rules::is_built_in(key.group) && (hold == nullptr || hold->holds());
     return job;
   }
   job.fence.received = std::max(job.fence.received, winner->received);

@@ -8,6 +8,8 @@ from test_commands import approve_all
 
 from tools.lab import keeps_value, wait_for_value, wait_until
 
+VOLUME = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+
 
 def hook(events, image, **annotations):
     return job(image, {"helm.sh/hook": events, **annotations})
@@ -122,6 +124,25 @@ class Charts(BundleTest):
         self.gauges().merge("g", metadata={"finalizers": None})
         wait_for_value("the operator", self.deployments.names, set())
 
+    def test_a_custom_resource_that_owns_a_claim_is_held_like_a_volume(self):
+        plain = self.gauge()
+        plain["metadata"]["name"] = "plain"
+        self.ship(self.gauge_definition(), self.gauge(), plain, web())
+        gauge = self.gauges()["g"]
+        owner = {"apiVersion": gauge["apiVersion"], "kind": "Gauge", "name": "g", "uid": gauge["metadata"]["uid"]}
+        self.worker.objects("v1", "PersistentVolumeClaim").create("g", metadata={"ownerReferences": [owner]}, spec=VOLUME)
+        self.ship(self.gauge_definition(), self.gauge(), web())
+        wait_for_value("the Gauges", self.gauges().names, {"g"})
+        self.ship(self.gauge_definition())
+        for _run in range(2):
+            self.problem("its volumes")
+            self.agent.wait_for_count("held", 2)
+            self.assertEqual((self.gauges().names(), self.deployments.names()), ({"g"}, {"web"}))
+            self.agent.restart()
+        self.problem("its volumes")
+        wait_until("the approval", lambda: self.agent.command("approve", "gauge/g").returncode == 0)
+        self.assertEqual(self.gauges().names(), set())
+
     def test_the_count_of_replicas_stays_when_the_manifest_drops_it_and_through_a_recreation(self):
         recreate = {"hubtether.io/recreate": "true"}
         self.ship(web(replicas=6))
@@ -141,8 +162,7 @@ class Charts(BundleTest):
         clash = self.gauge_definition()
         clash["metadata"]["name"] = f"meters.{clash['spec']['group']}"
         clash["spec"]["names"]["plural"] = "meters"
-        volume = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-        others = clash, manifest("v1", "PersistentVolumeClaim", "data", spec=volume)
+        others = clash, manifest("v1", "PersistentVolumeClaim", "data", spec=VOLUME)
         self.ship(*others, self.gauge(unit="bar"))
         self.gauges().merge_status("g", conditions=[{"type": "Ready", "status": "True", "observedGeneration": 1}])
         self.problem("NamesAccepted is False")

@@ -33,6 +33,7 @@ struct Job {
   bool repairs = false;            // the object once had this very content
   bool may_recreate = false;       // if an immutable field has changed
   bool has_run = false;            // a Job with this content was created before, and must not be again
+  bool spares_claims = false;      // prune: it is not deleted if it owns a volume claim
   std::string rival;               // repairs: who changed the object
   apply::Lineage replaced;         // write: goes on the object
   Digest patched;                  // patch: the object's content after it was last patched
@@ -44,6 +45,7 @@ struct JobResult {
   bool wrote = false;
   bool absent = false;
   bool created = false, recreated = false;
+  bool owns_claims = false;                 // and so was not pruned
   std::vector<std::string> warnings;        // the API server's, about what was written
   Duration pause{};                         // that the server asked of this kind
   std::vector<std::string> unknown_fields;  // that the server does not know, and that were left out

@@ -61,6 +61,7 @@ class Orphan {
   };
   Source source;
 
+  bool owns_claims = false;               // as found just before it would have been deleted
   std::string waits_for;                  // in_use and waiting: in words
   std::optional<MonoTime> rollout_since;  // when only a rollout was left to wait for
 
