@@ -57,6 +57,17 @@ void Pruner::pruned(std::size_t rule, ObjectId id, const Entry& entry, MonoTime 
     recent_[rule].push_back({now, orphan ? orphan->source.id.value_or(apply::unknown_source) : apply::unknown_source});
 }
 
+// An approval that it may have had did not know of them. A leftover is held without a hold.
+void Pruner::found_claims(std::size_t rule, Entry& entry, MonoTime now) {
+  entry.second.orphan->owns_claims = true;
+  wait(entry, Stage::found);
+  if (!entry.second.live) return;
+  const ObjectId id = prune_hold_id(view_.rules[rule], *entry.second.live);
+  if (const Hold* hold = holds_.find(id); hold == nullptr || hold->reason != Reason::approved) return;
+  view_.rules[rule].takes_leftovers ? holds_.cancel(id)
+                                    : holds_.hold(id, Reason::cascading, now, holds_.find(id)->bundle);
+}
+
 bool Pruner::is_cleared(ObjectId id) const {
   const Hold* hold = holds_.find(id);
   return hold != nullptr && !hold->holds();

@@ -6,11 +6,12 @@ namespace hubtether::holds {
 
 using apply::source_id, apply::unknown_source;
 
-bool takes_data_along(const Entry& entry) {
+bool takes_claims_along(const Entry& entry) {
   const ObjectState& state = entry.second;
-  return rules::is_cascading(entry.first) || state.live->details().takes_claims ||
-         (state.orphan && state.orphan->owns_claims);
+  return state.live->details().takes_claims || (state.orphan && state.orphan->owns_claims);
 }
+
+bool takes_data_along(const Entry& entry) { return rules::is_cascading(entry.first) || takes_claims_along(entry); }
 
 Siblings::Siblings(const table::View& view, const RollbackGuard& guard, const JobRuns& runs, const Holds& holds)
     : view_(view), guard_(guard), runs_(runs), holds_(holds) {

@@ -92,6 +92,7 @@ std::vector<holds::HeldObject> Planner::decide(const std::set<ObjectId>& ids, Ho
   }
   std::vector<holds::HeldObject> decided;
   for (const auto& [entry, verdict] : chosen) {
+    if (verdict.is_cascading && entry->second.orphan) entry->second.orphan->approved_as_cascading = true;
     if (decision == Hold::Reason::approved || verdict.is_orphan) {
       holds_.decide(verdict.hold_id, decision);
     } else if (holds::why_not_disowned(*entry, *objects_.wanted(*entry)).empty()) {
@@ -314,10 +315,7 @@ void Planner::finish(const Job& job, const JobResult& result, MonoTime now) {
   if (!result.outcome) return state.ensure_attempts().fail(result.outcome.error(), now);
   if (state.attempts) state.attempts->clear_failures();
   if (job.action == Action::write) note_write(entry, job, result, now);
-  if (result.owns_claims && state.orphan) {
-    state.orphan->owns_claims = true;
-    state.orphan->wait(Orphan::Stage::found);
-  }
+  if (result.owns_claims && state.orphan) pruner_.found_claims(job.rule, entry, now);
   if (job.desired || job.action == Action::rekey || !result.wrote) return;
 
   const ObjectId id = holds::prune_hold_id(view_.rules[job.rule], *job.live);

@@ -56,11 +56,15 @@ ObjectVerdict reconcile_orphan(const View& view, const Entry& entry) {
   const bool waits = stage == Orphan::Stage::in_use || stage == Orphan::Stage::waiting;
   verdict.hold = hold;
   verdict.is_in_use = stage == Orphan::Stage::in_use && (hold == nullptr || hold->holds());
+  verdict.is_cascading = hold != nullptr
+                             ? hold->reason == Hold::Reason::cascading || hold->reason == Hold::Reason::together
+                             : holds::takes_claims_along(entry);
   if (stage == Orphan::Stage::proven && !obstacle) {
     verdict.action = hold != nullptr && hold->disowns() ? Action::disown : Action::prune;
   } else if (view.rules[*rule].takes_leftovers && hold == nullptr && obstacle != "") {
     verdict.state = State::held;
     verdict.message = "no rule in the config can own it any more; it stays unless you approve";
+    if (holds::takes_claims_along(entry)) verdict.message += ", which deletes its volumes too";
   } else if (hold != nullptr && hold->holds()) {
     verdict.state = State::held;
     verdict.message = waits ? state.orphan->waits_for : explain(*hold, entry);
@@ -135,6 +139,14 @@ void guard_against_rollback(const View& view, const Entry& entry, const DesiredO
   verdict.message += "; held until the hub catches up, or you approve";
 }
 
+// Operators of databases make their resource the owner of its claims. A mirror has no right to list those.
+bool spares_claims(const View& view, const Entry& entry, const rules::Rule& rule) {
+  if (!(rule.any_kind || rule.takes_leftovers) || rules::is_built_in(entry.first.group)) return false;
+  const Hold* hold = view.holds.find(holds::prune_hold_id(rule, *entry.second.live));
+  const auto& orphan = entry.second.orphan;
+  return hold == nullptr || hold->holds() || !orphan || !orphan->approved_as_cascading;
+}
+
 bool must_read_first(const Job& job, const ObjectState& state, const table::Caches::Target* target) {
   if (job.failures > 0 || job.key.side == Side::hub) return true;
   // Most objects that no watch shows are not there, and a create fails harmlessly on one that is.
@@ -195,10 +207,7 @@ Job job_for(const View& view, const Entry& entry, Action action, table::Origin o
   if (winner == nullptr || action == Action::disown || action == Action::rekey) {
     if (state.orphan) job.fence.received = std::max(job.fence.received, state.orphan->since());
     if (target != nullptr) job.api_version = target->first.api_version;
-    // Operators of databases make their resource the owner of its claims. Only a rule of any kind may list those.
-    const rules::Rule& rule = view.rules[origin.rule];
-    const Hold* hold = view.holds.find(holds::prune_hold_id(rule, *state.live));
-    job.spares_claims = rule.any_kind && !rules::is_built_in(key.group) && (hold == nullptr || hold->holds());
+    job.spares_claims = action == Action::prune && spares_claims(view, entry, view.rules[origin.rule]);
     return job;
   }
   job.fence.received = std::max(job.fence.received, winner->received);

@@ -13,6 +13,11 @@ std::string word_for(const Hold* hold) {
   return hold == nullptr ? std::string(holds::leftover_reason) : words.at(static_cast<std::size_t>(hold->reason));
 }
 
+std::string reason_of(const ObjectVerdict& verdict) {
+  if (verdict.is_cascading) return "cascading";
+  return verdict.is_in_use ? std::string(holds::in_use_reason) : word_for(verdict.hold);
+}
+
 const char* action_of(const Entry& entry, const ObjectVerdict& verdict) {
   if (verdict.is_orphan) return "prune";
   return entry.second.live || (!entry.first.subresource.empty() && entry.first.subresource != "create") ? "change"
@@ -24,8 +29,7 @@ holds::HoldTerms terms_of(const View& view, const Entry& entry, const ObjectVerd
   const rules::Rule& rule = view.rules[*verdict.rule];
   const Hold* hold = verdict.hold;
   holds::HoldTerms terms{rule.takes_leftovers ? entry.second.live->rule : rule.name, action_of(entry, verdict),
-                         verdict.is_in_use ? std::string(holds::in_use_reason) : word_for(hold),
-                         shorten(verdict.message, 400)};
+                         reason_of(verdict), shorten(verdict.message, 400)};
   if (const auto* target = view.caches.target_of(entry.first)) terms.api_version = target->first.api_version;
   if (terms.why.empty()) terms.why = following ? holds::being_carried_out : "it waits until the agent is Following";
   if (!verdict.is_orphan) terms.cannot_disown = holds::why_not_disowned(entry, *view.objects.winner(entry)->object);

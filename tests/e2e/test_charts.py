@@ -124,13 +124,38 @@ class Charts(BundleTest):
         self.gauges().merge("g", metadata={"finalizers": None})
         wait_for_value("the operator", self.deployments.names, set())
 
+    def give_the_gauge_a_claim(self):
+        gauge = self.gauges()["g"]
+        owner = {"apiVersion": gauge["apiVersion"], "kind": "Gauge", "name": "g", "uid": gauge["metadata"]["uid"]}
+        self.worker.objects("v1", "PersistentVolumeClaim").create("g", metadata={"ownerReferences": [owner]}, spec=VOLUME)
+
+    def test_no_broad_approval_takes_claims_along_without_cascading(self):
+        self.config["prune"] = {}
+        self.fleet.worker.install(self.gauge_definition())
+        policy = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}
+        spec = web(**policy)["spec"] | {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": VOLUME}]}
+        self.put_bundle(manifest("apps/v1", "StatefulSet", "db", spec=spec), name="db")
+        self.ship(self.gauge())
+        self.give_the_gauge_a_claim()
+        self.hub_a.config_maps.delete("shop")
+        self.agent.wait_for_count("held", 2)
+        self.assertRegex(approve_all(self.agent).stderr, "/g stays held: .* its volumes")
+        self.assertEqual(approve_all(self.agent).returncode, 1)
+        self.assertEqual(self.gauges().names(), {"g"})
+        self.assertEqual(approve_all(self.agent, "--cascading").returncode, 0)
+        self.assertEqual(self.gauges().names(), set())
+
+        self.agent.config["sync"] = []
+        self.agent.reload()
+        wait_until("the leftover", lambda: "deletes its volumes too" in self.agent.command("holds").stdout)
+        self.assertIn("--cascading", self.agent.command("approve", "--all").stderr)
+        self.assertEqual(self.worker.objects("apps/v1", "StatefulSet").names(), {"db"})
+
     def test_a_custom_resource_that_owns_a_claim_is_held_like_a_volume(self):
         plain = self.gauge()
         plain["metadata"]["name"] = "plain"
         self.ship(self.gauge_definition(), self.gauge(), plain, web())
-        gauge = self.gauges()["g"]
-        owner = {"apiVersion": gauge["apiVersion"], "kind": "Gauge", "name": "g", "uid": gauge["metadata"]["uid"]}
-        self.worker.objects("v1", "PersistentVolumeClaim").create("g", metadata={"ownerReferences": [owner]}, spec=VOLUME)
+        self.give_the_gauge_a_claim()
         self.ship(self.gauge_definition(), self.gauge(), web())
         wait_for_value("the Gauges", self.gauges().names, {"g"})
         self.ship(self.gauge_definition())

@@ -22,6 +22,7 @@ class Pruner {
   void set_activity(Activity activity, MonoTime now);
   void saw_deletion(Side side, MonoTime now) { quiet_at_.at(static_cast<std::size_t>(side)) = now + pause; }
   void pruned(std::size_t rule, ObjectId id, const Entry& entry, MonoTime now);
+  void found_claims(std::size_t rule, Entry& entry, MonoTime now);  // that the orphan owns, so it was not pruned
 
   // Moves every orphan as far as it may go. It passes over all objects, and adds the orphans' ids to `ids`. Returns
   // when to do so again.

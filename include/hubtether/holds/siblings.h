@@ -14,6 +14,7 @@
 
 namespace hubtether::holds {
 
+bool takes_claims_along(const Entry& entry);  // the garbage collector would delete volume claims with it
 // Deleting it takes data along that no source can bring back.
 bool takes_data_along(const Entry& entry);
 

@@ -32,6 +32,7 @@ struct ObjectVerdict {
   std::string message;
   bool is_orphan = false;
   bool is_in_use = false;      // an orphan that waits for its bundle. It can be decided on, though it may have no hold
+  bool is_cascading = false;   // an orphan that is held for the data that would go with it or with its bundle
   const Hold* hold = nullptr;  // also one that has been approved or disowned. A leftover is held without one
   ObjectId hold_id = 0;
 };

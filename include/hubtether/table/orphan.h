@@ -62,6 +62,7 @@ class Orphan {
   Source source;
 
   bool owns_claims = false;               // as found just before it would have been deleted
+  bool approved_as_cascading = false;     // so it may take them along
   std::string waits_for;                  // in_use and waiting: in words
   std::optional<MonoTime> rollout_since;  // when only a rollout was left to wait for
 
