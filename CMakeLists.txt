@@ -73,8 +73,8 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(tl-expected REQUIRED)
+find_library(HUBTETHER_LIBYAML yaml REQUIRED)
 # Static or header-only, so that one binary runs on Debian and on RHEL.
-find_library(HUBTETHER_YAML NAMES libyaml.a yaml REQUIRED)
 find_library(HUBTETHER_NGHTTP2 NAMES libnghttp2.a nghttp2 REQUIRED)
 foreach(name time time_zone strings strings_internal int128 raw_logging_internal throw_delegate)
   find_library(HUBTETHER_ABSL_${name} NAMES libabsl_${name}.a absl_${name} REQUIRED)
@@ -99,7 +99,7 @@ function(add_part name)
 endfunction()
 
 add_part(core LIBRARIES Boost::headers OpenSSL::Crypto Threads::Threads nlohmann_json::nlohmann_json
-                        fmt::fmt-header-only tl::expected "${HUBTETHER_YAML}" ${abseil} ZLIB::ZLIB)
+                        fmt::fmt-header-only tl::expected "${HUBTETHER_LIBYAML}" ${abseil} ZLIB::ZLIB)
 add_part(runtime USES core)
 add_part(net USES runtime LIBRARIES OpenSSL::SSL "${HUBTETHER_NGHTTP2}")
 add_part(kube USES net)

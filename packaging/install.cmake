@@ -33,7 +33,7 @@ install(DIRECTORY ${repository_dir}/config/ DESTINATION ${doc_dir}/examples OPTI
 install(FILES ${repository_dir}/LICENSE DESTINATION ${doc_dir})
 
 # The libraries compiled in whose licences ask for their notice to go with the binary.
-foreach(library libabsl libcli11 libfmt libnghttp2 libspdlog libyaml nlohmann-json3)
+foreach(library libabsl libcli11 libfmt libnghttp2 libspdlog nlohmann-json3)
   install(FILES /usr/share/doc/${library}-dev/copyright
           DESTINATION ${doc_dir}/third-party RENAME ${library}.txt OPTIONAL)
 endforeach()

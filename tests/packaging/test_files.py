@@ -17,7 +17,7 @@ RHEL_9_VERSIONS = dict(
 )
 RHEL_9_LIBRARIES = {
     *("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"),
-    *("libcrypto.so.3", "libssl.so.3", "libz.so.1"),
+    *("libcrypto.so.3", "libssl.so.3", "libyaml-0.so.2", "libz.so.1"),
 }
 COMPLETIONS = {
     "bash": "usr/share/bash-completion/completions/hubtether",

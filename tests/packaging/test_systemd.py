@@ -10,6 +10,7 @@ from guide import ENROL, Guide
 from machine import Machine
 from tools.e2e import EndToEndTest
 from tools.lab import allow, keeps_value, kubeconfig, wait_for_value, wait_until
+from tools.lab.fault_proxy import Answer
 from tools.lab.programs import program
 
 CONFIG = "/etc/hubtether/config.yaml"
@@ -79,8 +80,8 @@ class OnAMachine(EndToEndTest):
         self.write_credential("worker.crt", self.worker.cluster.ca_file.read_text())
         self.use_worker_credential({"token": self.worker.identity.token})
 
-    def use_worker_credential(self, user):
-        cluster = {"server": self.worker.endpoint, "certificate-authority": "worker.crt"}
+    def use_worker_credential(self, user, server=None):
+        cluster = {"server": server or self.worker.endpoint, "certificate-authority": "worker.crt"}
         self.config["worker"]["kubeconfig"] = self.write_credential("worker", json.dumps(kubeconfig(cluster, user)))
         self.save_config()
 
@@ -265,25 +266,25 @@ class Service(OnAMachine):
         self.machine.shell("sudo systemctl kill --signal KILL hubtether")
         wait_for_value("the service", lambda: self.machine.service("NRestarts", "ActiveState"), ("1", "active"))
 
-    def test_the_workers_renewed_token_serves_commands_and_a_restart_once_the_first_is_revoked(self):
+    def test_the_workers_renewed_token_serves_commands_and_a_restart_once_the_first_is_refused(self):
         cluster, home = self.worker.cluster, self.worker.home
-        cluster.grant(home, cluster.service_account(home, "hubtether").user, [allow("*", "*", "*")])
-        anchors = cluster.objects("v1", "Secret", home)
-        anchors.apply("anchor")  # Deleting it revokes the first token alone.
-        request = {"spec": {"boundObjectRef": {"apiVersion": "v1", "kind": "Secret", "name": "anchor"}}}
-        path = f"/api/v1/namespaces/{home}/serviceaccounts/hubtether/token"
-        first = cluster.api.request("POST", path, request)["status"]["token"]
+        account = cluster.service_account(home, "hubtether")
+        cluster.grant(home, account.user, [allow("*", "*", "*")])
+        refused = set()  # A real server ends both tokens at once, and lets none expire within ten minutes.
+        proxy = self.intercept(
+            self.worker,
+            lambda request: Answer.refusal(401, "Unauthorized") if request.headers["Authorization"] in refused else None,
+        )
         self.config["worker"]["renew"] = True
         self.configure()
-        self.use_worker_credential({"token": first})
+        self.use_worker_credential({"token": account.token}, f"https://{proxy.address}")
         self.start()
         wait_until("the renewed token", self.machine.path(RENEWED).exists)
         self.assertEqual(self.machine.shell(f"sudo stat --format '%U %a' {RENEWED}"), "hubtether 600\n")
 
-        anchors.delete("anchor")
+        refused.add(f"Bearer {account.token}")
         self.machine.upload(program("kubectl"))
-        with_first = "sudo ./kubectl --kubeconfig /etc/hubtether/worker get --raw /api"
-        wait_until("the first token to be refused", lambda: "logged in" in self.machine.attempt(with_first).stderr, 30)
+        self.assertIn("logged in", self.machine.attempt("sudo ./kubectl --kubeconfig /etc/hubtether/worker get --raw /api").stderr)
         self.assertEqual(json.loads(self.machine.shell("sudo hubtether holds -o json"))["holds"], [])
 
         self.machine.shell("sudo systemctl restart hubtether")
