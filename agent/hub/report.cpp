@@ -78,9 +78,9 @@ WorkerReport::Hub hub_from_json(const Json& json) {
       .detail = sentence_at(json, "detail"),
       .report_error = sentence_at(json, "reportError")};
   if (at(json, "wouldChange").is_number()) {
-    hub.forecast = {count_at(json, "wouldChange"),   count_at(json, "wouldRollBack"),
-                    count_at(json, "wouldPrune"),    std::max(count_at(json, "lacks"), count_at(json, "wouldPrune")),
-                    examples_at(json, "firstOlder"), examples_at(json, "firstLacking")};
+    const char* lacks = at(json, "lacks").is_number() ? "lacks" : "wouldPrune";  // all that an older agent tells
+    hub.forecast = {count_at(json, "wouldChange"), count_at(json, "wouldRollBack"), count_at(json, "wouldPrune"),
+                    count_at(json, lacks),         examples_at(json, "firstOlder"), examples_at(json, "firstLacking")};
   }
   return hub;
 }

@@ -83,6 +83,22 @@ class Rows(FleetTest):
         wait_until("the hold", lambda: re.search(r"1 held: ConfigMap \S+/recent: ", str(self.problems())))
         self.fleet_command("promote", "hub-a", "--yes")  # None of that is a reason to stay.
 
+    def test_a_standby_is_not_behind_for_lacking_what_the_active_has_deleted_too(self):
+        (agent,) = self.start_workers("w1")
+        for hub in self.hubs:
+            self.operator.put(hub, "w1", "gone", "1")
+        wait_for_value("the object", lambda: self.operator.value("w1", "gone"), "1")
+        agent.stop()
+        for hub in self.hubs:
+            hub.cluster.objects("v1", "ConfigMap", self.operator.sources_of("w1")).delete("gone")
+        agent.start()
+
+        def verdict():
+            row = self.operator.rows()["w1"]
+            return row["held"], row["hubs"][1]["wouldPrune"], row["canFollow"]
+
+        wait_for_value("(held, would prune, can follow)", verdict, (1, 1, ["hub-a", "hub-b"]))
+
     def test_one_worker_or_some_by_name_or_by_label(self):
         self.start_workers("w1", "w2")
         self.agents["w2"].stop()

@@ -19,7 +19,7 @@ inline constexpr std::size_t max_reasons = 20;
 struct WorkerReport {
   struct Forecast {
     std::size_t changes = 0, rollbacks = 0, prunes = 0;
-    std::size_t lacks = 0;  // the prunes, and the objects that would be kept without a source
+    std::size_t lacks = 0;  // objects that it has no source for, and that the followed hub has not let go of
     std::vector<std::string> first_older, first_lacking;
     bool operator==(const Forecast&) const = default;
   };

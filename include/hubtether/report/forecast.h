@@ -17,7 +17,7 @@ std::vector<Difference> differences_under(const View& view, std::size_t hub);
 
 struct Forecast {
   std::size_t changes = 0, rollbacks = 0, prunes = 0;  // the last two are among the first
-  std::size_t lacks = 0;  // the prunes, and whatever else the followed hub wants and this one has no source for
+  std::size_t lacks = 0;  // objects that it has no source for, and that the followed hub has not let go of
   std::vector<std::string> first_older, first_lacking;  // a few, by name
 };
 
