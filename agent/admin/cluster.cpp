@@ -1,4 +1,5 @@
 #include "hubtether/admin/cluster.h"
+#include "hubtether/kube/review.h"
 
 namespace hubtether::admin {
 namespace {
@@ -101,19 +102,8 @@ Task<std::vector<rbac::Grant>> Cluster::grants_needed(const config::Config& conf
 }
 
 Task<Result<bool>> Cluster::allows(rbac::Grant what, std::string verb, Duration timeout, std::string user) {
-  const std::string kind = user.empty() ? "SelfSubjectAccessReview" : "SubjectAccessReview";
-  Json review = {{"apiVersion", "authorization.k8s.io/v1"}, {"kind", kind}};
-  review["spec"]["resourceAttributes"] = {{"namespace", what.ns},
-                                          {"verb", verb},
-                                          {"group", what.group},
-                                          {"resource", what.resource},
-                                          {"subresource", what.subresource},
-                                          {"name", what.name}};
-  if (!user.empty()) review["spec"]["user"] = user;
-  const std::string path = "/apis/authorization.k8s.io/v1/" + lowercase(kind) + "s";
-  const auto answer =
-      co_await client_.call({.method = "POST", .path = path, .body = dump(review), .timeout = timeout}, {});
-  co_return answer.map([](const Json& reviewed) { return is_true(at(reviewed, "status", "allowed")); });
+  kube::ResourceAttributes asked{what.ns, std::move(verb), what.group, what.resource, what.subresource, what.name};
+  return kube::is_allowed(client_, std::move(asked), timeout, {}, std::move(user));
 }
 
 Task<Result<>> Cluster::list(kube::Query query, kube::ObjectSink sink) {

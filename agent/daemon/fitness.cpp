@@ -4,6 +4,7 @@
 
 #include "hubtether/core/names.h"
 #include "hubtether/kube/lease.h"
+#include "hubtether/kube/review.h"
 #include "hubtether/state/store.h"
 
 namespace hubtether::daemon {
@@ -14,19 +15,14 @@ constexpr Duration longest_wait_for_check = 3s;  // within the probe's timeout
 Task<Result<>> check_rights(kube::Client& worker, kube::Resource resource, std::string ns, std::string name,
                             Stop stop) {
   for (const std::string_view verb : {"get", "list", "watch", "create", "update"}) {
-    Json review = {{"apiVersion", "authorization.k8s.io/v1"}, {"kind", "SelfSubjectAccessReview"}};
-    review["spec"]["resourceAttributes"] = {{"namespace", ns},
-                                            {"verb", verb},
-                                            {"group", group_of(resource.api_version)},
-                                            {"resource", resource.plural},
-                                            {"name", verb == "create" ? "" : name}};
-    const kube::Call call{.method = "POST",
-                          .path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-                          .body = dump(review),
-                          .timeout = kube::patient_timeout};
-    const auto answer = co_await worker.call(call, stop);
-    if (!answer) co_return fail("the worker", answer.error());
-    if (!is_true(at(*answer, "status", "allowed"))) {
+    const kube::ResourceAttributes asked{.ns = ns,
+                                         .verb = std::string(verb),
+                                         .group = group_of(resource.api_version),
+                                         .resource = resource.plural,
+                                         .name = verb == "create" ? "" : name};
+    const auto allowed = co_await kube::is_allowed(worker, asked, kube::patient_timeout, stop);
+    if (!allowed) co_return fail("the worker", allowed.error());
+    if (!*allowed) {
       co_return fail(fmt::format("the agent may not {} {} in {}; apply `hubtether manifests` on the worker", verb,
                                  resource.plural, ns));
     }

@@ -24,10 +24,10 @@ ManifestWriter writer_of(ObjectApi& api, Json body) {
   const plan::Job& job = api.job();
   Json manifest = marked(std::move(body), *job.desired, assignment.rule_name, assignment.owner, job.replaced);
   // An object that has this content already keeps its history, or a dry run would show a difference.
-  for (const char* mark : {marks::replaced, marks::source}) {
-    if (!is_marked_as_desired(api)) break;
-    const Json& value = at(api.object(), "metadata", "annotations", mark);
-    manifest["metadata"]["annotations"].merge_patch({{mark, value}});
+  if (is_marked_as_desired(api)) {
+    const Json& stored = at(api.object(), "metadata", "annotations");
+    for (const char* mark : {marks::replaced, marks::source})
+      manifest["metadata"]["annotations"].merge_patch({{mark, at(stored, mark)}});
   }
   return {api, std::move(manifest)};
 }

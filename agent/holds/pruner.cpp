@@ -63,9 +63,10 @@ void Pruner::found_claims(std::size_t rule, Entry& entry, MonoTime now) {
   wait(entry, Stage::found);
   if (!entry.second.live) return;
   const ObjectId id = prune_hold_id(view_.rules[rule], *entry.second.live);
-  if (const Hold* hold = holds_.find(id); hold == nullptr || hold->reason != Reason::approved) return;
-  view_.rules[rule].takes_leftovers ? holds_.cancel(id)
-                                    : holds_.hold(id, Reason::cascading, now, holds_.find(id)->bundle);
+  const Hold* hold = holds_.find(id);
+  if (hold == nullptr || hold->reason != Reason::approved) return;
+  if (view_.rules[rule].takes_leftovers) return holds_.cancel(id);
+  holds_.hold(id, Reason::cascading, now, hold->bundle);
 }
 
 bool Pruner::is_cleared(ObjectId id) const {
