@@ -283,11 +283,13 @@ Result<> build_trees(const std::string& text, YamlBudget& budget, Dialect dialec
   }
 }
 
-// In a config, a comment or an empty line may be indented with a tab, and a comment may be in another encoding.
-std::string without_comment_lines(const std::string& text) {
+// In a config, a comment or an empty line may be indented with a tab, and a comment may be in another encoding. Lines
+// that the parser takes as they are stay, since they may be part of a block scalar.
+std::string without_odd_comments(const std::string& text) {
   std::string kept;
   for (const std::string_view line : lines_of(text)) {
-    if (!trim(line).empty() && !trim(line).starts_with('#')) kept += line;
+    const bool is_comment = trim(line).empty() || trim(line).starts_with('#');
+    if (!is_comment || printable(line) == line) kept += line;
     kept += '\n';
   }
   if (!kept.empty()) kept.pop_back();
@@ -312,7 +314,7 @@ const YamlNode* YamlNode::find(std::string_view wanted) const {
 
 Result<YamlNode> parse_yaml_tree(std::string_view text) {
   YamlBudget budget;
-  return only_document(without_comment_lines(for_libyaml(text)), budget, Dialect::config);
+  return only_document(without_odd_comments(for_libyaml(text)), budget, Dialect::config);
 }
 
 Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take) {

@@ -181,6 +181,7 @@ TEST(Yaml, RefusesWhatWouldExhaustMemoryOrHideAKey) {
 TEST(Yaml, TakesOldLineEndsAndNamesInvisibleMistakes) {
   EXPECT_EQ(parse_yaml("# c\ra: 1\r").value(), R"({"a": 1})"_json);
   EXPECT_EQ(parse_yaml("\t# caf\xE9\non: 1\n\t\n<<: {on: 2}").value(), R"({"on": 1})"_json);
+  EXPECT_EQ(parse_yaml("run: |\n  #!/bin/sh\n  true\n").value(), R"({"run": "#!/bin/sh\ntrue\n"})"_json);
   EXPECT_THAT(parse_yaml_tree("a: 1\nb: \x1B").error().message, testing::StartsWith("2: control characters"));
   EXPECT_THAT(parse_yaml_tree("a:\n\tb: 1\n").error().message, HasSubstr("tab"));
   EXPECT_THAT(parse_yaml_tree("a:\n  b:\u00A01\n  c: 2\n").error().message, HasSubstr("no-break space"));
