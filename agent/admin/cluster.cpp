@@ -103,7 +103,7 @@ Task<std::vector<rbac::Grant>> Cluster::grants_needed(const config::Config& conf
 
 Task<Result<bool>> Cluster::allows(rbac::Grant what, std::string verb, Duration timeout, std::string user) {
   kube::ResourceAttributes asked{what.ns, std::move(verb), what.group, what.resource, what.subresource, what.name};
-  return kube::is_allowed(client_, std::move(asked), timeout, {}, std::move(user));
+  co_return co_await kube::is_allowed(client_, std::move(asked), timeout, {}, std::move(user));
 }
 
 Task<Result<>> Cluster::list(kube::Query query, kube::ObjectSink sink) {
