@@ -172,6 +172,12 @@ class Isolation(FleetTest):
 
 
 class TheClaim(FleetTest):
+    def promote_hub_a_and_lose_it(self):
+        """A worker that is there already is not waited for, and a claim that it has never read would be new to it."""
+        self.fleet_command("promote", "hub-a", "--yes")
+        wait_for_value("w1's reason", lambda: "names itself" in self.agents["w1"].status()["reason"], True)
+        self.hub_a.relay.cut()
+
     def test_a_worker_that_is_enrolled_after_a_failover_follows_the_new_hub(self):
         self.start_workers("w1")
         self.fleet_command("promote", "hub-b", "--yes")
@@ -181,8 +187,7 @@ class TheClaim(FleetTest):
 
     def test_also_while_the_old_hub_is_dead_and_when_it_returns_with_its_old_claim(self):
         self.start_workers("w1")
-        self.fleet_command("promote", "hub-a", "--yes")
-        self.hub_a.relay.cut()
+        self.promote_hub_a_and_lose_it()
         self.fleet_command("promote", "hub-b", "--yes")
         self.assertIn("hub-a is down", self.operator.enroll("w2").stderr)
         agent = self.launch("w2")
@@ -212,8 +217,7 @@ class TheClaim(FleetTest):
 
     def test_the_old_hubs_claim_does_not_count_while_the_new_one_is_down(self):
         self.start_workers("w1")
-        self.fleet_command("promote", "hub-a", "--yes")
-        self.hub_a.relay.cut()
+        self.promote_hub_a_and_lose_it()
         self.fleet_command("promote", "hub-b", "--yes")
         self.hub_b.relay.cut()
         self.hub_a.relay.resume()
