@@ -1,6 +1,6 @@
 // The options that several fleet commands share.
 #include "commands.h"
-#include "hubtether/core/names.h"
+#include "hubtether/core/selector.h"
 #include "output.h"
 
 namespace hubtether::cli {

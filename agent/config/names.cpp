@@ -1,5 +1,6 @@
 // The names and selectors in a config.
 #include "hubtether/core/names.h"
+#include "hubtether/core/selector.h"
 
 #include "hubtether/core/text.h"
 #include "sections.h"

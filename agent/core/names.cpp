@@ -17,35 +17,6 @@ bool is_word(std::string_view word, bool (*edge)(char), std::string_view inner) 
          std::ranges::all_of(word, [&](char c) { return edge(c) || inner.find(c) != std::string_view::npos; });
 }
 
-bool is_label_value(std::string_view value) {
-  return value.empty() || (value.size() <= 63 && is_word(value, is_alphanumeric, "-_."));
-}
-
-bool is_label_key(std::string_view key) {
-  const auto slash = key.find('/');
-  if (slash != std::string_view::npos && !is_dns_subdomain(key.substr(0, slash))) return false;
-  const std::string_view name = key.substr(slash + 1);
-  return !name.empty() && is_label_value(name);
-}
-
-bool is_requirement(std::string_view text) {
-  if (text.starts_with('!')) return is_label_key(trim(text.substr(1)));
-  const std::string_view key = text.substr(0, text.find_first_of(" \t=!<>"));
-  const std::string_view rest = trim(text.substr(key.size()));
-  if (!is_label_key(key)) return false;
-  for (const std::string_view comparison : {"==", "!=", "=", "<", ">"}) {
-    if (rest.starts_with(comparison)) return is_label_value(trim(rest.substr(comparison.size())));
-  }
-  for (const std::string_view membership : {"in", "notin"}) {
-    if (!rest.starts_with(membership)) continue;
-    const std::string_view set = trim(rest.substr(membership.size()));
-    return set.starts_with('(') && set.ends_with(')') &&
-           std::ranges::all_of(split(set.substr(1, set.size() - 2), ','),
-                               [](std::string_view value) { return is_label_value(trim(value)); });
-  }
-  return rest.empty();
-}
-
 }  // namespace
 
 bool is_dns_label(std::string_view name) { return name.size() <= 63 && is_word(name, is_lower_or_digit, "-"); }
@@ -69,21 +40,15 @@ std::string group_of(std::string_view api_version) {
   return std::string(slash == std::string_view::npos ? "" : api_version.substr(0, slash));
 }
 
-Result<> check_label_selector(std::string_view selector) {
-  if (trim(selector).empty()) return {};
-  bool in_set = false;
-  for (std::size_t start = 0, i = 0; i <= selector.size(); ++i) {
-    if (i < selector.size() && (selector[i] != ',' || in_set)) {
-      in_set = selector[i] == '(' || (in_set && selector[i] != ')');
-      continue;
-    }
-    const std::string_view requirement = trim(selector.substr(start, i - start));
-    if (!is_requirement(requirement)) {
-      return fail("\"" + std::string(requirement) + "\" is not one of key, !key, key=value, key!=value, key in (a,b)");
-    }
-    start = i + 1;
-  }
-  return {};
+bool is_label_value(std::string_view value) {
+  return value.empty() || (value.size() <= 63 && is_word(value, is_alphanumeric, "-_."));
+}
+
+bool is_label_key(std::string_view key) {
+  const auto slash = key.find('/');
+  if (slash != std::string_view::npos && !is_dns_subdomain(key.substr(0, slash))) return false;
+  const std::string_view name = key.substr(slash + 1);
+  return !name.empty() && is_label_value(name);
 }
 
 std::string as_label_value(const std::string& name) { return is_label_value(name) ? name : Digest::of(name).hex(); }

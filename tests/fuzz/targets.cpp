@@ -7,6 +7,7 @@
 #include "hubtether/config/config.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
+#include "hubtether/core/selector.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
 #include "hubtether/hub/report.h"

@@ -4,6 +4,7 @@
 
 #include "hubtether/core/digest.h"
 #include "hubtether/core/names.h"
+#include "hubtether/core/selector.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/time.h"
 #include "hubtether/core/url.h"
@@ -124,6 +125,18 @@ TEST(Selectors, AreCheckedForSyntax) {
   }
   for (const char* bad : {"a: b", "a=b,", "=b", "a=b c", "a in (b", "a in b", "A.io/a=b", "a=b&watch=true"}) {
     EXPECT_FALSE(check_label_selector(bad)) << bad;
+  }
+}
+
+TEST(Selectors, MatchAsAnApiServerDoes) {
+  const Labels labels{{"ring", "canary"}, {"size", "12"}, {"blank", ""}};
+  for (const char* yes : {"", "ring", "!zone", "ring=canary", " ring == canary , size>3", "zone!=a", "size<13",
+                          "blank=", "ring in (main, canary)", "zone notin (a)", "ring in (main,\n  canary)\n"}) {
+    EXPECT_TRUE(Selector::parse(yes)->matches(labels)) << yes;
+  }
+  for (const char* no : {"zone", "!ring", "ring=main", "ring=canary,size>12", "ring!=canary", "zone=", "ring>1",
+                         "zone<1", "zone in (a)", "ring notin (canary)"}) {
+    EXPECT_FALSE(Selector::parse(no)->matches(labels)) << no;
   }
 }
 

@@ -25,6 +25,18 @@ inline constexpr std::string_view patch_prefix = "hubtether.io/patch-";   // wha
 inline constexpr const char* bundle_label = "hubtether.io/bundle";
 inline constexpr const char* ignore = "hubtether.io/ignore";
 inline constexpr const char* recreate = "hubtether.io/recreate";
+inline constexpr const char* workers = "hubtether.io/workers";
+inline constexpr const char* app = "hubtether.io/app";
+inline constexpr const char* revision = "hubtether.io/revision";  // also a mark: the one that an object was written for
+inline constexpr const char* deleted = "hubtether.io/deleted";    // this revision takes the application away
+
+inline constexpr std::string_view value_prefix = "values.hubtether.io/";  // of annotations on a record
+
+// On what `fleet apply` stores.
+inline constexpr const char* revision_of_label = "hubtether.io/revision-of";
+inline constexpr const char* target = "hubtether.io/target";  // whom its last stage selects
+inline constexpr const char* rollback_to = "hubtether.io/rollback-to";
+inline constexpr const char* unfinished = "hubtether.io/unfinished";  // on a rollback
 
 inline constexpr const char* report = "hubtether.io/report";            // on a worker's Lease on a hub
 inline constexpr const char* enrolled_label = "hubtether.io/enrolled";  // on what `fleet enroll` made for one worker

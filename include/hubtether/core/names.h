@@ -4,8 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "hubtether/core/result.h"
-
 namespace hubtether {
 
 bool is_dns_label(std::string_view name);
@@ -16,8 +14,8 @@ bool is_kind(std::string_view text);
 // "apps" of "apps/v1"; "" of "v1".
 std::string group_of(std::string_view api_version);
 
-// The API server evaluates selectors. This only finds a mistake before it becomes a failing list.
-Result<> check_label_selector(std::string_view selector);
+bool is_label_key(std::string_view key);  // or an annotation's
+bool is_label_value(std::string_view value);
 
 // The name itself, or a stable stand-in where it cannot be a label's value.
 std::string as_label_value(const std::string& name);

@@ -6,7 +6,21 @@
 
 namespace hubtether {
 
-enum class Plant { none, fence, freeze, memory, hold, mass_limit, lease, relist, proof, guard, replay, clinging };
+enum class Plant {
+  none,
+  fence,
+  freeze,
+  memory,
+  hold,
+  mass_limit,
+  lease,
+  relist,
+  proof,
+  guard,
+  replay,
+  clinging,
+  revision
+};
 
 #ifdef HUBTETHER_PLANTED_FAULTS
 inline thread_local Plant planted_fault = Plant::none;
