@@ -1,7 +1,7 @@
 # One worker with two plain Kubernetes hubs: no CRD and no controller. The record is a ConfigMap, and `hubtether promote`
 # writes the claim. See docs/install.md. `hubtether fleet enroll` writes a config like this one from fleet.yaml.
 #
-# The records share one namespace. Each worker's sources have their own, so that no worker can read another's.
+# On a hub, `fleet` has the records, `bundles` what all workers may read, and `fleet-${worker}` what only that one may.
 cluster:
   apiVersion: v1
   kind: ConfigMap
@@ -29,21 +29,28 @@ report: true # for `hubtether fleet status`
 
 # ${worker} stands for cluster.name.
 sync:
-  - name: apps
-    bundle: # manifests in ConfigMaps that are labelled hubtether.io/bundle; see docs/bundles.md
-      namespace: fleet-${worker}
-      namespaces: [apps] # without this key, it may write anywhere
+  - name: apps # for `hubtether fleet apply`; see docs/bundles.md
+    bundle:
+      namespace: bundles # every worker can read it, so it is for ConfigMaps alone
+      namespaces: [apps] # without this key, whoever writes a bundle has every right on every worker
       toNamespace: apps
-  - name: config
+  - name: private # for an application with Secrets: `hubtether fleet apply --rule private`
+    bundle:
+      kind: Secret
+      namespace: fleet-${worker}
+      namespaces: [apps]
+      toNamespace: apps
+  - name: config # copies one worker's own ConfigMaps
     mirror:
       apiVersion: v1
       kind: ConfigMap
       namespace: fleet-${worker}
       labelSelector: "!hubtether.io/bundle"
       toNamespace: apps
-  - name: secrets
+  - name: secrets # and its own Secrets
     mirror:
       apiVersion: v1
       kind: Secret
       namespace: fleet-${worker}
+      labelSelector: "!hubtether.io/bundle,!hubtether.io/revision-of"
       toNamespace: apps

@@ -87,7 +87,8 @@ int run_fleet_command(FleetCommand* command, const Options& options) {
       return complain(misuse,
                       "--context \"" + shorten(pair, 80) + "\": expected NAME=CONTEXT, such as hub-a=admin@prod-east");
     const std::string name = pair.substr(0, equals);
-    if (name != options.worker && !file->common().find_hub(name))
+    const bool is_enrolled = !options.hubs_only && std::ranges::count(options.to_enroll, name) > 0;
+    if (name != options.worker && !is_enrolled && !file->common().find_hub(name))
       complain(fine, "warning: --context " + pair + " names no cluster that this command uses");
     contexts.renamed[name] = pair.substr(equals + 1);
   }

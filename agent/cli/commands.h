@@ -20,9 +20,9 @@ struct Options {
 
   // Of the fleet commands.
   std::string worker, out, token_lifetime = "2160h", timeout = "1m";
-  std::vector<std::string> contexts, workers;
+  std::vector<std::string> contexts, workers, to_enroll, labels, values;
   std::optional<std::string> selector;
-  bool yes = false, force = false, replace = false;
+  bool yes = false, force = false, replace = false, hubs_only = false;
 
   bool json() const { return output == "json"; }
 };
@@ -34,7 +34,7 @@ using Command = Task<int>(admin::Session&, const Options&);
 Command check, status, diff, promote, pin, unpin, pause, resume, list_holds, approve, disown, rescue, manifests;
 
 using FleetCommand = Task<int>(admin::FleetSession&, const Options&);
-FleetCommand fleet_enroll, fleet_status, fleet_promote, fleet_remove;
+FleetCommand fleet_enroll, fleet_set, fleet_status, fleet_promote, fleet_remove;
 
 // From --workers and --selector. The error is one of usage.
 Result<admin::WorkerChoice> choice_of(const Options& options);

@@ -96,10 +96,29 @@ and errors[] beside its own fields.)"},
       {"fleet enroll", R"(
 Run it again after a change of the fleet file, or when a set maps a new
 Secret. A name belongs to the cluster that it was first given to, running or
-not. JSON: worker, hubs[], follows, mayBeOffSeconds, files[].
+not. Labels and values that are there stay, and a hub that lacks the record
+gets those of the followed hub. One worker's failure does not stop the others.
 
-Exit status: 0 if it is enrolled on every hub that is up; 1 if not, or if the
-name is another cluster's; 2 if workers would not trust a hub.)"},
+With --hubs-only it needs no context for a worker. The folder also gets
+worker.yaml, to apply there, and for systemd make-kubeconfig.sh. The name of a
+worker that has reported needs its earlier files in the folder, or --replace.
+
+JSON: workers[], with name, ok, hubs[], follows, mayBeOffSeconds, files[]. For
+one worker, also worker and the last four.
+
+Exit status: 0 if each is enrolled on every hub that is up; 1 if not, or if a
+name is another cluster's; 2 for a bad name, label or folder, a missing
+context, or if workers would not trust a hub.)"},
+      {"fleet set", R"(
+--label and --value can be repeated. A value is any text, and is kept in the
+record's annotation values.hubtether.io/K. It writes the standbys first and
+each worker's own hub last, and asks only with --selector. If a hub is down,
+run it again when that is back. JSON: workers[], with name and changes[] of
+hub, kind, key, old, new, written.
+
+Exit status: 0 if every hub that is up has it; 1 if one refuses, if no worker
+is so named or labelled, or if you say no; 2 for a bad key or label, or if it
+must ask and has no input.)"},
       {"fleet status", R"(
 READY FOR lists the other hubs that a worker reaches and can read, and that
 lack nothing and have nothing older. EXPIRES is its first credential's end,

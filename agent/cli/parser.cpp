@@ -102,14 +102,7 @@ class Parser {
         &app, "fleet", "Enroll, watch, promote and remove workers, with an administrator's kubeconfig",
         "hubtether fleet enroll worker-1 --out worker-1\n  hubtether fleet status\n  hubtether fleet promote hub-b");
     fleet->require_subcommand(0, 1);
-    CLI::App* enrolling = with_worker(add_fleet_command(
-        fleet, "enroll", fleet_enroll, "Make a worker's records, accounts, roles, credentials and config",
-        "hubtether fleet enroll worker-1 --out worker-1\n  hubtether fleet enroll edge-7 --out edge-7 --context "
-        "edge-7=admin@edge-7"));
-    add_value(enrolling, "--out", "DIR", options.out, "The folder for its config and credentials")->required();
-    add_value(enrolling, "--token-lifetime", "DURATION", options.token_lifetime,
-              "Of its tokens, which renew themselves (default 2160h)");
-    enrolling->add_flag("--replace", options.replace, "Take the name from another cluster, and end that one's tokens");
+    add_fleet_members(fleet);
     CLI::App* showing =
         with_choice(add_fleet_command(fleet, "status", fleet_status, "Show each worker's newest report on any hub",
                                       "hubtether fleet status\n  hubtether fleet status worker-1\n  hubtether fleet "
@@ -131,6 +124,30 @@ class Parser {
         "hubtether fleet remove worker-1 --dry-run\n  hubtether fleet remove worker-1 --yes"));
     add_value(with_question(removing), "--timeout", "DURATION", options.timeout,
               "How long to wait for a record's finalizers (default 1m)");
+  }
+
+  void add_fleet_members(CLI::App* fleet) {
+    CLI::App* enrolling = add_fleet_command(
+        fleet, "enroll", fleet_enroll, "Make workers' records, accounts, roles, credentials and configs",
+        "hubtether fleet enroll worker-1 --out worker-1\n"
+        "  hubtether fleet enroll edge-7 --out edge-7 --context edge-7=admin@edge-7\n"
+        "  hubtether fleet enroll site-1 site-2 --out sites --hubs-only --label ring=main");
+    enrolling->add_option("WORKER", options.to_enroll, "Each worker's name, and its context's")->take_all()->required();
+    add_value(enrolling, "--out", "DIR", options.out,
+              "The folder for its config and credentials; for several, DIR/WORKER")
+        ->required();
+    with_attributes(enrolling);
+    enrolling->add_flag("--hubs-only", options.hubs_only, "Contact no worker, and write what to install there");
+    add_value(enrolling, "--token-lifetime", "DURATION", options.token_lifetime,
+              "Of its tokens, which renew themselves (default 2160h)");
+    enrolling->add_flag("--replace", options.replace, "Take the name from another cluster, and end that one's tokens");
+    CLI::App* setting = add_fleet_command(fleet, "set", fleet_set, "Change workers' labels and values, on every hub",
+                                          "hubtether fleet set site-17 --label ring=canary --value replicas=2\n"
+                                          "  hubtether fleet set --selector region=eu --value proxy- --dry-run");
+    with_question(with_choice(with_attributes(setting)))
+        ->add_option("WORKER", options.workers, "The workers to change")
+        ->take_all()
+        ->excludes("--workers", "--selector");
   }
 
   void add_conventions() {
@@ -194,6 +211,12 @@ class Parser {
 
   CLI::App* with_worker(CLI::App* sub) {
     sub->add_option("WORKER", options.worker, "The worker's name, and its context's")->required();
+    return sub;
+  }
+
+  CLI::App* with_attributes(CLI::App* sub) {
+    add_value(sub, "--label", "K=V", options.labels, "A label of the record, for selectors; K- removes it");
+    add_value(sub, "--value", "K=V", options.values, "Text for ${hubtether.values.K} in bundles; K- removes it");
     return sub;
   }
 

@@ -1,21 +1,41 @@
 #include "hubtether/fleet/enrollment.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "hubtether/core/marks.h"
+#include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
 #include "hubtether/rbac/manifests.h"
 
 namespace hubtether::fleet {
 namespace {
 
-constexpr const char* kubeconfig_file = "worker.kubeconfig";
+constexpr std::string_view generated_notice =
+    ". `hubtether fleet enroll` wrote this file from the fleet's, and replaces it when run again.";
 
-std::string with_heading(const std::string& what, const Json& document) {
-  return "# " + what +
-         ". `hubtether fleet enroll` wrote this file from the fleet's, and replaces it when run again.\n" +
-         to_yaml(document);
+std::string with_heading(const std::string& what, const std::string& content) {
+  return fmt::format("# {}{}\n{}", what, generated_notice, content);
 }
+
+// The token is in no command's arguments, where other users could see it.
+constexpr const char* kubeconfig_script_text =
+    R"sh(# Its arguments go to kubectl, as in: sh {script} --context admin@site
+# The agent gets the address that kubectl uses, so its machine must be able to reach that.
+set -eu
+umask 077
+cluster=$(kubectl "$@" config view --minify --flatten -o 'jsonpath={{.clusters[0].cluster}}')
+token=$(kubectl "$@" --namespace {ns} create token {account} --duration {seconds}s)
+cat >"$(dirname "$0")/{kubeconfig}" <<END
+apiVersion: v1
+kind: Config
+current-context: worker
+contexts: [{{name: worker, context: {{cluster: worker, user: worker}}}}]
+clusters: [{{name: worker, cluster: $cluster}}]
+users: [{{name: worker, user: {{token: "$token"}}}}]
+END
+)sh";
 
 // What a service and a pod have in common.
 Json common_config(const FleetFile& file, const config::Config& config, const std::vector<rules::HubAccess>& hubs) {
@@ -33,11 +53,31 @@ Json common_config(const FleetFile& file, const config::Config& config, const st
   return document;
 }
 
+std::optional<std::string> issued_to_of(const Json& account) {
+  const Json& cluster_id = at(account, "metadata", "annotations", marks::issued_to);
+  return cluster_id.is_string() ? std::optional(text(cluster_id)) : std::nullopt;
+}
+
+bool is_bundle_rule(const config::SyncRule& rule) { return rule.type == config::SyncRule::Type::bundle; }
+
+// RBAC knows names and namespaces, and no label selectors. Bundles in ConfigMaps are meant to be shared, unless the
+// records are among them.
+std::set<std::string> private_reach(const FleetFile& file, config::Config config, const rbac::Discovery& discovery) {
+  std::erase_if(config.sync, [&](const config::SyncRule& rule) {
+    const bool reads_records = config.record.kind == rule.bundle.kind && config.record.ns == rule.bundle.ns;
+    return is_bundle_rule(rule) && rule.bundle.kind == "ConfigMap" && !reads_records;
+  });
+  std::set<std::string> reach;
+  for (const rbac::Grant& grant : grants_for(file, config, rules::Side::hub, discovery, false)) {
+    if (grant.subresource.empty()) reach.insert(grant.str());
+  }
+  return reach;
+}
+
 }  // namespace
 
 std::map<std::string, std::string> files_for(const FleetFile& file, const config::Config& config,
-                                             const std::vector<rules::HubAccess>& hubs,
-                                             const rules::HubAccess& worker) {
+                                             const std::vector<rules::HubAccess>& hubs) {
   Json service = common_config(file, config, hubs);
   Json values = {{"config", service}, {"rbac", {{"create", false}}}, {"serviceAccount", {{"create", false}}}};
   values["config"].erase("listen");  // the kubelet must reach it, so the chart chooses
@@ -50,10 +90,39 @@ std::map<std::string, std::string> files_for(const FleetFile& file, const config
     values["hubSecrets"][name]["ca.crt"] = files[name + "/ca.crt"] = hubs[index].ca;
     if (!hubs[index].token.empty()) values["hubSecrets"][name]["token"] = files[token_file(name)] = hubs[index].token;
   }
-  files[config_file] = with_heading("The config of " + config.record.name + "'s agent", service);
-  files[values_file] = with_heading("Helm's values for " + config.record.name + ", with credentials", values);
-  files[kubeconfig_file] = rules::kubeconfig_for(worker, "", "worker");
+  files[config_file] = with_heading("The config of " + config.record.name + "'s agent", to_yaml(service));
+  files[values_file] = with_heading("Helm's values for " + config.record.name + ", with credentials", to_yaml(values));
   return files;
+}
+
+std::map<std::string, std::string> files_for_site(const FleetFile& file, const config::Config& config,
+                                                  const std::vector<rbac::Grant>& grants, Duration token_lifetime) {
+  const std::string& worker = config.record.name;
+  std::string manifests =
+      "# Never give it to `kubectl delete`, which would delete these namespaces with all that is in them.\n";
+  for (const Json& object : enrolled_manifests(config, rules::Side::worker, grants, file.enrollment_of(worker)))
+    manifests += "---\n" + to_yaml(object);
+  const kube::ServiceAccount account = rbac::account_for(config, rules::Side::worker);
+  const std::string script =
+      fmt::format(fmt::runtime(kubeconfig_script_text), fmt::arg("script", kubeconfig_script),
+                  fmt::arg("ns", account.ns), fmt::arg("account", account.name),
+                  fmt::arg("seconds", token_lifetime / 1s), fmt::arg("kubeconfig", kubeconfig_file));
+  return {{manifests_file, with_heading("What " + worker + "'s agent needs on its cluster", manifests)},
+          {kubeconfig_script,
+           with_heading("Makes the kubeconfig that " + worker + "'s agent needs under systemd", script)}};
+}
+
+bool is_generated(std::string_view content) {
+  return trim(content.substr(0, content.find('\n'))).ends_with(generated_notice);
+}
+
+std::vector<Json> enrolled_manifests(const config::Config& config, rules::Side side,
+                                     const std::vector<rbac::Grant>& grants, const std::string& enrollment) {
+  std::vector<Json> objects = rbac::access_manifests(config, side, grants);
+  for (Json& object : objects) {
+    if (text_at(object, "kind") != "Namespace") object["metadata"]["labels"][marks::enrolled_label] = enrollment;
+  }
+  return objects;
 }
 
 std::vector<rbac::Grant> grants_for(const FleetFile& file, const config::Config& config, rules::Side side,
@@ -78,23 +147,43 @@ bool is_another_cluster(const NameHolder& holder) {
     names_this |= is_ours;
     was_enrolled |= at(account, "metadata", "labels").contains(marks::enrolled_label);
   }
-  if (names_this || (holder.accounts.empty() && !holder.has_reported)) return false;
-  // An account of an earlier release, or one made by hand, names no cluster. Then the cluster must show that it is it.
+  const auto is_open = [](const Json& account) { return issued_to_of(account) == ""; };
+  if (names_this || (std::ranges::all_of(holder.accounts, is_open) && !holder.has_reported)) return false;
+  // No account names a cluster, as after --hubs-only, an earlier release, or work by hand. So it must show that it is
+  // it.
   return !holder.is_enrolled_here && (was_enrolled || !holder.has_agent_here);
 }
 
-std::vector<std::string> shared_by_all(const FleetFile& file, const rbac::Discovery& discovery) {
-  const auto reach_of = [&](const char* worker) {
-    std::set<std::string> reach;
-    const config::Config config = file.config_for(worker).value_or(file.common());
-    for (const rbac::Grant& grant : grants_for(file, config, rules::Side::hub, discovery, false)) {
-      if (grant.subresource.empty()) reach.insert(grant.str());
-    }
-    return reach;
-  };
+std::optional<std::string> kept_issued_to(const std::map<std::size_t, Json>& accounts, std::size_t hub) {
+  if (accounts.empty()) return "";
+  return issued_to_of(accounts.contains(hub) ? accounts.at(hub) : accounts.begin()->second);
+}
+
+std::vector<std::string> exposures_of(const FleetFile& file, const config::Config& config,
+                                      const rbac::Discovery& discovery) {
+  std::vector<std::string> warnings;
+  if (file.hub_kind() == HubKind::hive &&
+      rbac::opens_all_secrets(config, grants_for(file, config, rules::Side::hub, discovery, false)))
+    warnings.push_back(rbac::open_secrets_warning(config));
+
+  const config::Config &one = file.common(), other = file.config_for("y").value_or(one);
   std::vector<std::string> shared;
-  std::ranges::set_intersection(reach_of("x"), reach_of("y"), std::back_inserter(shared));
-  return shared;
+  std::ranges::set_intersection(private_reach(file, one, discovery), private_reach(file, other, discovery),
+                                std::back_inserter(shared));
+  const bool has_a_choice = file.hub_kind() == HubKind::plain;
+  if (!shared.empty())
+    warnings.push_back("every worker can reach all " + join(shared, ", ") +
+                       (has_a_choice ? "; to keep sources private, put ${worker} in their namespace" : ""));
+
+  for (std::size_t index = 0; index < one.sync.size(); ++index) {
+    const config::SyncRule& rule = one.sync[index];
+    if (!is_bundle_rule(rule) || rule.bundle.ns != other.sync[index].bundle.ns || !rule.bundle.namespaces.empty())
+      continue;
+    warnings.push_back(
+        fmt::format("whoever can write a {} in {} has every right on every worker; limit the rule {} with `namespaces`",
+                    rule.bundle.kind, rule.bundle.ns, rule.name));
+  }
+  return warnings;
 }
 
 }  // namespace hubtether::fleet

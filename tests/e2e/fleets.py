@@ -8,6 +8,7 @@ from tools.lab.fault_proxy import FaultProxy
 
 CLAIM = "hubtether.io/active-controller"
 REPORT = "hubtether.io/report"
+VALUE = "values.hubtether.io/"
 RBAC = "rbac.authorization.k8s.io/v1"
 
 
@@ -67,6 +68,19 @@ class FleetTest(EndToEndTest):
     def claim_on(self, hub, worker):
         annotations = self.operator.records(hub)[worker]["metadata"].get("annotations", {})
         return json.loads(annotations.get(CLAIM, "null"))
+
+    def attributes_on(self, hub, worker):
+        """The labels and the values that people gave it."""
+        metadata = self.operator.records(hub)[worker]["metadata"]
+        labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
+        return (
+            {key: text for key, text in labels.items() if key != "hubtether.io/enrolled"},
+            {key.removeprefix(VALUE): text for key, text in annotations.items() if key.startswith(VALUE)},
+        )
+
+    def enroll_on_hubs(self, *arguments, out="sites", expect=0):
+        folder = self.operator.folder / out
+        return self.fleet_command("enroll", *arguments, "--hubs-only", "--out", folder, expect=expect)
 
     def token_of(self, worker, hub):
         return (self.operator.folder / worker / hub.name / "token").read_text()

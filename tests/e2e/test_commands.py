@@ -15,7 +15,7 @@ from tools.lab.programs import hubtether, program
 TO_THE_AGENT = ("pin", "unpin", "pause", "resume", "holds", "approve", "disown")
 COMMANDS = ("run", "check", "status", "diff", "promote", *TO_THE_AGENT, "rescue", "manifests")
 WITHOUT_CONFIG = ("version", "completion", "help")
-FLEET_COMMANDS = ("enroll", "status", "promote", "remove")
+FLEET_COMMANDS = ("enroll", "set", "status", "promote", "remove")
 COLOUR = re.compile(r"\x1b\[(?:0|3[1-3])m")
 
 

@@ -17,11 +17,10 @@ class PlainKubernetes(EndToEndTest):
         self.config["cluster"] = {**example["cluster"], "namespace": self.hub_a.namespace}
         self.config["sync"] = example["sync"]
         for rule in self.config["sync"]:
-            (rule.get("bundle") or rule["mirror"])["namespace"] = self.hub_a.namespace
-        bundle, *mirrors = self.config["sync"]
-        bundle["bundle"] |= {"namespaces": [self.worker.namespace], "toNamespace": self.worker.namespace}
-        for rule in mirrors:
-            rule["mirror"]["toNamespace"] = self.worker.namespace
+            options = rule.get("bundle") or rule["mirror"]
+            options |= {"namespace": self.hub_a.namespace, "toNamespace": self.worker.namespace}
+            if "bundle" in rule:
+                options["namespaces"] = [self.worker.namespace]
         for hub in self.hubs:
             hub.config_maps.apply("worker-1")
             hub.put("origin", hub.name)

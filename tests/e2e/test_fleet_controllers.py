@@ -6,6 +6,7 @@ from hive import GROUP, HiveTest
 from kubeslice import CLUSTER, CONTROLLER, KubeSliceTest
 
 from tools.lab import RELOCATE, wait_for_value, wait_until
+from tools.lab.fault_proxy import Answer
 
 MIRRORED = {"ha.kubeslice.io/synced-from": "hub-a"}
 
@@ -53,6 +54,12 @@ class KubeSlice(FleetTest, KubeSliceTest):
         self.assertIsNone(self.hub_b.records.get("west"))
         labels = {**self.hub_a.records["west"]["metadata"]["labels"], **MIRRORED}
         self.hub_b.records.apply("west", metadata={"labels": labels}, spec={})
+        self.fleet_command("set", "west", "--value", "zone=north")
+        self.assertEqual([self.attributes_on(hub, "west")[1] for hub in self.hubs], [{"zone": "north"}] * 2)
+        fence = Answer.refusal(403, "Forbidden")
+        self.intercept_operator(self.hub_b, lambda request: fence if request.method == "PATCH" else None)
+        self.fleet_command("set", "west", "--value", "zone=south")
+        self.assertEqual(self.attributes_on(self.hub_a, "west")[1], {"zone": "south"})
         self.fleet_command("remove", "west", "--yes")
         self.assertEqual([hub.records.get("west") is None for hub in self.hubs], [True, True])
 
@@ -140,6 +147,9 @@ class Hive(FleetTest, HiveTest):
         record = self.install_on(self.hub_a)
         self.operator.enroll(self.name)
         self.assertEqual([self.operator.records(hub).get(self.name) for hub in self.hubs], [record, None])
+        self.assertEqual(self.fleet_json("set", self.name, "--value", "zone=north")["warnings"], [])
+        self.assertEqual(self.attributes_on(self.hub_a, self.name)[1], {"zone": "north"})
+        record = self.operator.records(self.hub_a)[self.name]
         self.launch(self.name)
         self.worker.wait_for("origin", "hub-a")
         wait_for_value("its problems", self.own_problems, [])

@@ -3,6 +3,7 @@
 import base64
 import json
 import stat
+import subprocess
 
 import yaml
 from fleets import RBAC, FleetTest, status_as
@@ -64,6 +65,86 @@ sync:
         self.assertEqual(run_hubtether("check", "--offline", "--config", out / "config.yaml").returncode, 0)
 
 
+class Several(FleetTest):
+    def test_each_gets_a_folder_and_a_labelled_record_and_one_failure_stops_no_other(self):
+        self.operator.enroll("taken")
+        for worker in ("w1", "w2"):
+            self.operator.add_context(worker)
+        self.operator.contexts["taken"] = (self.hub_b.cluster, self.hub_b.cluster.endpoint)
+        proxy = self.intercept_operator(self.hub_a, lambda request: None)
+        out, options = self.operator.folder / "sites", ["--label", "ring=main", "--value", "zone=a,b"]
+        result = self.fleet_json("enroll", "w1", "taken", "w2", "--out", out, *options, expect=1)
+        outcomes = {row["name"]: row["ok"] for row in result["workers"]}
+        self.assertEqual(outcomes, {"w1": True, "taken": False, "w2": True})
+        self.assertEqual({path.parent.name for path in out.glob("*/worker.kubeconfig")}, {"w1", "w2"})
+        self.assertEqual(self.attributes_on(self.hub_a, "taken"), ({}, {}))
+        attributes = [self.attributes_on(hub, worker) for hub in self.hubs for worker in ("w1", "w2")]
+        self.assertEqual(attributes, [({"ring": "main"}, {"zone": "a,b"})] * 4)
+        on_records = [request for request in proxy.requests if "/configmaps" in request.path]
+        self.assertEqual([request.method for request in on_records if request.method != "GET"], ["POST"] * 2)
+        self.assertEqual(sum(request.lists("configmaps") for request in on_records), 1)
+
+    def test_a_second_context_for_one_cluster_takes_nothing_from_the_first(self):
+        self.operator.fleet_file["worker"]["namespace"] = self.operator.home_of("any")
+        for worker in ("w1", "w2"):
+            self.operator.add_context(worker)
+        result = self.fleet_json("enroll", "w1", "w2", "--out", self.operator.folder / "sites", expect=1)
+        self.assertEqual([row["ok"] for row in result["workers"]], [True, False])
+        self.assertEqual([self.enrolled_objects(cluster, "w2") for cluster in self.fleet.clusters], [{}] * 3)
+
+    def test_attributes_stay_and_a_record_that_was_lost_gets_those_of_the_followed_hub(self):
+        self.operator.enroll("w1", "--label", "ring=main", "--label", "old=1", "--value", "zone=north")
+        self.operator.records(self.hub_b).delete("w1")
+        self.operator.enroll("w1", "--label", "old-", "--value", "size=2")
+        self.operator.enroll("w1")
+        wanted = ({"ring": "main"}, {"zone": "north", "size": "2"})
+        self.assertEqual([self.attributes_on(hub, "w1") for hub in self.hubs], [wanted] * 2)
+
+        self.operator.records(self.hub_b).delete("w1")
+        self.hub_a.relay.cut()
+        self.assertIn("fleet set", self.operator.enroll("w1").stderr)
+
+
+class HubsOnly(FleetTest):
+    def issued_to(self, hub):
+        account = hub.cluster.objects("v1", "ServiceAccount", self.operator.namespace)["hubtether-w1"]
+        return account["metadata"]["annotations"]["hubtether.io/issued-to"]
+
+    def test_its_files_run_an_agent_whose_name_is_then_taken(self):
+        self.enroll_on_hubs("w1", out="w1")
+        self.assertEqual(self.enrolled_objects(self.worker.cluster, "w1"), {})
+        folder, cluster = self.operator.folder / "w1", self.worker.cluster
+        on_site = ["--kubeconfig", cluster.write_kubeconfig(self.operator.folder / "site", cluster.admin.token)]
+        on_site += ["--cache-dir", self.operator.folder / "cache"]
+        for command in (["kubectl", "apply", "-f", folder / "worker.yaml"], ["sh", folder / "make-kubeconfig.sh"]):
+            subprocess.run([*command, *on_site], check=True, stdout=subprocess.DEVNULL, timeout=60)
+        self.assertEqual(stat.S_IMODE((folder / "worker.kubeconfig").stat().st_mode), 0o600)
+        self.operator.put(self.hub_a, "w1", "origin", "hub-a")
+        self.operator.put(self.hub_b, "w1", "origin", "hub-b")
+        agent = self.launch("w1")
+        self.wait_for_origin("w1", "hub-a")
+        self.wait_until_well()
+        self.assertEqual(agent.command("check").returncode, 0)
+
+        self.assertIn("--replace", self.enroll_on_hubs("w1", out="other", expect=1).stderr)
+        self.assertEqual(list((self.operator.folder / "other").iterdir()), [])
+        installed = self.enrolled_objects(cluster, "w1").keys()
+        self.operator.enroll("w1")
+        self.assertEqual(self.enrolled_objects(cluster, "w1").keys(), installed)
+        self.assertFalse((folder / "worker.yaml").exists())
+        self.hub_b.cluster.objects("v1", "ServiceAccount", self.operator.namespace).delete("hubtether-w1")
+        self.enroll_on_hubs("w1", out="w1")
+        identity = cluster.objects("v1", "Namespace")["kube-system"]["metadata"]["uid"]
+        self.assertEqual([self.issued_to(hub) for hub in self.hubs], [identity] * 2)
+        self.assertTrue((folder / "worker.kubeconfig").exists())
+
+    def test_a_worker_that_was_never_installed_can_be_enrolled_in_full_or_removed(self):
+        self.enroll_on_hubs("w1", "w2")
+        self.operator.enroll("w1")
+        self.fleet_command("remove", "w2", "--yes")
+        self.assertEqual([self.enrolled_objects(hub.cluster, "w2") for hub in self.hubs], [{}] * 2)
+
+
 class Lifetimes(FleetTest):
     def test_how_long_a_worker_may_be_off_comes_from_the_tokens_that_were_given(self):
         self.assertIn("for 45 days", self.operator.enroll("w1").stdout)
@@ -105,6 +186,16 @@ class SecondCluster(FleetTest):
             accounts.merge("hubtether-w1", metadata={"annotations": None})
         self.enroll_elsewhere(expect=1)
         self.operator.enroll("w1")
+
+    def test_replace_ends_the_tokens_also_with_no_way_to_either_cluster(self):
+        self.operator.enroll("w1")
+        token = self.token_of("w1", self.hub_a)
+        self.enroll_on_hubs("w1", "--replace", out="w1")
+        record = f"{self.operator.records(self.hub_a).path}/w1"
+        tokens = (token, self.token_of("w1", self.hub_a))
+        self.assertEqual([status_as(self.hub_a.cluster, each, "GET", record) for each in tokens], [401, 200])
+        self.assertFalse((self.operator.folder / "w1/worker.kubeconfig").exists())
+        self.enroll_elsewhere(expect=0)
 
 
 class Isolation(FleetTest):
@@ -151,6 +242,20 @@ class Isolation(FleetTest):
                 if (kind, namespace) == ("Role", fleet):
                     rules = hub.cluster.objects(RBAC, kind, namespace)[name]["rules"]
                     self.assertEqual({name for rule in rules for name in rule["resourceNames"]}, {"w1", "hubtether-w1"})
+
+    def test_the_example_shares_only_its_bundles_and_draws_no_warning(self):
+        text = (REPOSITORY / "config/fleet.yaml").read_text()
+        shared = f"{self.scenario.name}-bundles"
+        text = text.replace("fleet-${worker}", self.operator.sources_of("${worker}"))
+        self.operator.fleet_file["sync"] = yaml.safe_load(text.replace(": bundles", f": {shared}"))["sync"]
+        self.assertEqual(self.enroll_on_hubs("w1", "w2", out=".").stderr, "")
+        token, own, theirs = self.token_of("w1", self.hub_a), *map(self.operator.sources_of, ("w1", "w2"))
+        paths = [f"{shared}/configmaps", f"{own}/secrets", f"{shared}/secrets", f"{theirs}/secrets"]
+        wait_for_value(
+            "the answers",
+            lambda: [status_as(self.hub_a.cluster, token, "GET", f"/api/v1/namespaces/{path}") for path in paths],
+            [200, 200, 403, 403],
+        )
 
     def test_a_layout_that_shares_sources_is_called_so(self):
         self.operator.fleet_file["sync"] = [
@@ -318,6 +423,10 @@ class Mistakes(FleetTest):
         self.refused("cannot name a worker", worker="W 1")
         self.refused("a hub's name", worker="hub-a")
         self.refused("is not a namespace's name", worker="w" * 60)
+        self.refused("--context w2=CONTEXT", "w2")
+        self.refused("cannot name a worker", "W 2")
+        self.refused("named twice", "w1")
+        self.refused("a label's value", "--label", "ring=a b")
         self.refused("--token-lifetime", "--token-lifetime", "1m")
         self.refused("NAME=CONTEXT", "--context", "hub-a")
         self.refused("which is hub-b and not hub-a", "--context", "hub-a=hub-b", "--context", "hub-b=hub-a")
@@ -326,6 +435,8 @@ class Mistakes(FleetTest):
         (self.operator.folder / "other").mkdir()
         (self.operator.folder / "other/config.yaml").write_text("cluster: {name: other}\n")
         self.refused("is not w1's config", out="other")
+        (self.operator.folder / "worker.yaml").write_text("kind: Deployment\n")
+        self.refused("worker.yaml was not written by", "--hubs-only", out=".")
         (self.operator.folder / "values.yaml").write_text("replicas: 3\n")
         self.refused("does not hold w1's values", out=".")
         self.worker.relay.cut()

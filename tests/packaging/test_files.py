@@ -102,7 +102,9 @@ class InstalledFiles(unittest.TestCase):
         self.assertIn("hub-a/ca.crt", result.stdout)
 
     def test_in_the_plain_examples_a_worker_can_read_nothing_of_anothers(self):
-        for file in (PACKAGING / "manifests/config.yaml", REPOSITORY / "config/kubernetes.yaml"):
+        own = {("fleet", "worker-1"), ("fleet", "hubtether-worker-1"), ("fleet-worker-1",)}
+        examples = {PACKAGING / "manifests/config.yaml": set(), REPOSITORY / "config/kubernetes.yaml": {("bundles",)}}
+        for file, shared in examples.items():
             self.config.write_text(file.read_text().replace(".example.com", ".invalid"))
             printed = run_hubtether("manifests", "--hub", "--offline", "--config", self.config).stdout
             reach = {
@@ -110,7 +112,7 @@ class InstalledFiles(unittest.TestCase):
                 for role in yaml.safe_load_all(printed)
                 for rule in role.get("rules", [])
             }
-            self.assertEqual(reach, {("fleet", "worker-1"), ("fleet", "hubtether-worker-1"), ("fleet-worker-1",)}, file)
+            self.assertEqual(reach, own | shared, file)
 
     def test_the_example_fleet_file_is_the_plain_example_without_a_name_and_credentials(self):
         fleet, agent = (

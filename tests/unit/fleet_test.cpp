@@ -215,6 +215,37 @@ TEST(WorkersName, BelongsToTheClusterThatItWasIssuedTo) {
   EXPECT_FALSE(is_refused({.has_agent_here = true}, Json::array({by_hand})));
   EXPECT_TRUE(is_refused({}, Json::array({by_hand})));
   EXPECT_TRUE(is_refused({.has_reported = true}, Json::array()));
+
+  const Json open = issued_to("");
+  EXPECT_FALSE(is_refused({}, Json::array({open})));
+  EXPECT_TRUE(is_refused({}, Json::array({open, earlier})));
+  EXPECT_TRUE(is_refused({.has_reported = true}, Json::array({open})));
+  EXPECT_FALSE(is_refused({.has_reported = true, .is_enrolled_here = true}, Json::array({open})));
+
+  EXPECT_EQ(kept_issued_to({}, 0), "");
+  EXPECT_EQ(kept_issued_to({{0, issued_to("this")}, {1, issued_to("other")}}, 1), "other");
+  EXPECT_EQ(kept_issued_to({{0, issued_to("this")}}, 1), "this");
+  EXPECT_EQ(kept_issued_to({{0, earlier}}, 0), std::nullopt);
+}
+
+TEST(Exposures, OnlyALimitedBundleRuleOfConfigMapsIsSharedWithoutAWarning) {
+  const auto of = [](const std::string& rules) {
+    const FleetFile file = FleetFile::parse("fleet.yaml",
+                                            "cluster: {apiVersion: v1, kind: ConfigMap, namespace: fleet}\n"
+                                            "hubs: [{name: a, endpoint: 'https://a.test'}]\nsync: [" +
+                                                rules + "]")
+                               .value();
+    return exposures_of(file, file.common(), {});
+  };
+  const std::string shared = "{name: apps, bundle: {namespace: all, namespaces: [apps]}}";
+  EXPECT_THAT(of(shared), IsEmpty());
+  EXPECT_THAT(of("{name: apps, bundle: {kind: Secret, namespace: 'fleet-${worker}'}}"), IsEmpty());
+  EXPECT_THAT(of("{name: apps, bundle: {namespace: all}}"), ElementsAre(HasSubstr("`namespaces`")));
+  EXPECT_THAT(of("{name: apps, bundle: {kind: Secret, namespace: all, namespaces: [apps]}}"),
+              ElementsAre(HasSubstr("secrets in all")));
+  EXPECT_THAT(of("{name: apps, bundle: {namespaces: [apps]}}"), ElementsAre(HasSubstr("configmaps in fleet")));
+  EXPECT_THAT(of(shared + ", {name: copies, mirror: {apiVersion: v1, kind: ConfigMap, namespace: all}}"),
+              ElementsAre(HasSubstr("configmaps in all")));
 }
 
 TEST_F(Fleets, ANewWorkerJoinsTheMajorityAtItsUsualDate) {

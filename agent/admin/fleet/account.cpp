@@ -4,6 +4,7 @@
 
 #include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
+#include "hubtether/fleet/enrollment.h"
 
 namespace hubtether::admin {
 namespace {
@@ -34,16 +35,15 @@ Task<Result<>> Account::check_unclaimed() {
   co_return fail("its account " + account_.ns + "/" + account_.name + " is already enrolled, as " + owner);
 }
 
-Task<Result<>> Account::create(std::vector<rbac::Grant> grants, std::string cluster_id) {
-  const std::vector<Json> wanted = rbac::access_manifests(config_, side_, grants);
+Task<Result<>> Account::create(std::vector<rbac::Grant> grants, std::optional<std::string> issued_to) {
+  const std::vector<Json> wanted = fleet::enrolled_manifests(config_, side_, grants, enrollment_);
   for (Json object : wanted) {
     Result<> made;
-    if (text_at(object, "kind") == "Namespace") {  // which others may use too, so it gets no label
+    if (text_at(object, "kind") == "Namespace") {
       made = (co_await cluster_.get_or_create(object)).map([](const Json&) {});
     } else {
-      object["metadata"]["labels"][marks::enrolled_label] = enrollment_;
-      if (side_ == rules::Side::hub && text_at(object, "kind") == "ServiceAccount")
-        object["metadata"]["annotations"][marks::issued_to] = cluster_id;
+      if (issued_to && text_at(object, "kind") == "ServiceAccount")
+        object["metadata"]["annotations"][marks::issued_to] = *issued_to;
       made = co_await cluster_.apply(object);
     }
     if (!made) co_return fail(made.error());

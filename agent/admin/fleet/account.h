@@ -16,8 +16,8 @@ class Account {
   Task<Result<Json>> get();                   // the ServiceAccount, whoever made it; null if there is none
   Task<Result<>> check_unclaimed();           // by another worker
   Task<Result<std::vector<Json>>> objects();  // all that were enrolled, in the order in which they are to go
-  // With the namespaces that the roles are in. `cluster_id` is that of the worker's cluster.
-  Task<Result<>> create(std::vector<rbac::Grant> grants, std::string cluster_id);
+  // With the namespaces that the roles are in. On a hub, `issued_to` identifies the worker's cluster.
+  Task<Result<>> create(std::vector<rbac::Grant> grants, std::optional<std::string> issued_to = std::nullopt);
   Task<Result<std::string>> issue_token(Duration lifetime);
 
   // Returns once the cluster refuses the account, with how many objects went.

@@ -1,17 +1,12 @@
-// `fleet enroll`: all that one worker needs on the hubs, on itself and on disk. Every step can be repeated.
+// `fleet enroll`: all that each worker needs on the hubs, on itself and on disk. Every step can be repeated.
 #include <fmt/core.h>
 
-#include <filesystem>
-
-#include "../claims.h"
 #include "../mapped_secrets.h"
 #include "account.h"
-#include "hubtether/admin/fleet.h"
+#include "enroll_folder.h"
+#include "enroll_record.h"
+#include "enroll_trust.h"
 #include "hubtether/core/file.h"
-#include "hubtether/core/marks.h"
-#include "hubtether/core/text.h"
-#include "hubtether/core/yaml.h"
-#include "hubtether/fleet/enrollment.h"
 #include "hubtether/kube/lease.h"
 #include "hubtether/state/store.h"
 
@@ -19,189 +14,192 @@ namespace hubtether::admin {
 namespace {
 
 using fleet::HubKind;
-using rbac::manifest;
 using rules::Side;
 
-// Creates it if need be. A slip of --out must not overwrite another worker's credentials, or someone else's files.
-Result<> claim_folder(const std::filesystem::path& folder, const std::string& worker) {
-  if (auto made = make_private_folder(folder); !made) return made;
-  const auto read = [&](const char* name) { return read_file(folder / name).and_then(parse_yaml).value_or(Json()); };
-  const Json config = read(fleet::config_file), values = read(fleet::values_file);
-  // The config that a package installs has no `cluster` yet.
-  if (config.contains("cluster") && text_at(config, "cluster", "name") != worker)
-    return fail((folder / fleet::config_file).string() + " is not " + worker + "'s config; give another --out");
-  if (!values.is_null() && text_at(values, "config", "cluster", "name") != worker)
-    return fail((folder / fleet::values_file).string() + " does not hold " + worker + "'s values; give another --out");
-  return {};
-}
-
-// From an earlier run, or empty. It stays good while its hub is down.
-std::string earlier_token(const std::filesystem::path& folder, const std::string& hub) {
-  return std::string(trim(read_file(folder / fleet::token_file(hub)).value_or("")));
-}
-
-// `files` is by path within the folder. Returns the paths that were written.
-// The config comes last, so a running agent that reloads it finds the files that it names.
-Result<std::vector<std::string>> write_folder(const std::filesystem::path& folder,
-                                              std::map<std::string, std::string> files) {
-  const auto config = files.extract(fleet::config_file);
-  std::vector<std::pair<std::string, std::string>> in_order(files.begin(), files.end());
-  in_order.emplace_back(config.key(), config.mapped());
-  std::vector<std::string> paths;
-  for (const auto& [name, content] : in_order) {
-    const std::filesystem::path path = folder / name;
-    if (const auto made = make_private_folder(path.parent_path()); !made) return fail(made.error());
-    if (const auto written = replace_file(path, content); !written) return fail(written.error());
-    paths.push_back(path);
-  }
-  return paths;
-}
-
+// Of one worker. `check` writes nothing, and `carry_out` does nothing unless that has passed.
 class Enrollment {
  public:
-  Enrollment(FleetSession& session, const config::Config& config, const kube::Access& worker,
-             const EnrollOptions& options)
+  // With no `worker`, only the hubs are contacted.
+  Enrollment(FleetSession& session, const config::Config& config, const EnrollOptions& options, WorkerFolder folder,
+             const std::optional<kube::Access>& worker, std::vector<rules::HubAccess> trust)
       : session_(session),
         config_(config),
+        options_(options),
         name_(config.record.name),
         label_(session.file.enrollment_of(name_)),
-        folder_(options.folder),
-        lifetime_(options.token_lifetime),
-        replaces_(options.replace),
-        worker_(name_, worker, net::Peer::worker, session.scope) {}
-
-  // Nothing is written to a cluster until all that can be checked has been.
-  Task<Result<Enrolled>> run() {
-    if (const auto usable = claim_folder(folder_, name_).and_then([this] { return read_authorities(); }); !usable)
-      co_return fail(usable.error());
-    if (!co_await is_the_right_worker() || !co_await session_.read_hubs()) co_return result_;
-    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
-      if (!co_await is_at_its_endpoint(hub)) co_return Enrolled{.is_misconfigured = true};
-    }
-    if (session_.file.hub_kind() == HubKind::hive && session_.roster.member(name_).records.empty()) {
-      session_.error(fmt::format("no hub has the ClusterDeployment {}/{}; install or adopt the cluster with Hive first",
-                                 config_.record.ns, name_));
-      co_return result_;
-    }
-    co_await find_mapped_secrets();
-    if (!co_await may_have_the_name()) co_return result_;
-    followed_ = co_await choose_hub();
-    if (followed_) result_.follows = config_.hubs[followed_->hub].name;
-
-    if (replaces_ && !co_await end_earlier_tokens()) co_return result_;
-    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await enroll_on(hub);
-    if (const auto enrolled = co_await enroll_on_worker(); !enrolled) {
-      session_.error(name_ + ": " + enrolled.error().message);
-    } else if (result_.hubs.empty()) {
-      session_.error(name_ + " is enrolled on no hub");
-    } else if (const auto written = write_files(); !written) {
-      session_.error(written.error().message);
-    }
-    co_return result_;
+        folder_(std::move(folder)),
+        records_(session, config, options.edits),
+        hubs_(std::move(trust)),
+        result_{.worker = name_, .folder = folder_.path()} {
+    if (worker) worker_.emplace(name_, *worker, net::Peer::worker, session.scope);
   }
+
+  Task<> check() {
+    may_go_on_ = co_await passes_checks();
+    if (worker_) worker_->client().reset();  // a thousand workers must not take a thousand descriptors
+  }
+
+  // Two contexts may lead to one cluster, where the second worker would take over the first one's account.
+  void take_place(std::map<std::pair<std::string, std::string>, std::string>& places) {
+    if (!may_go_on_ || !worker_) return;
+    const std::string& first = places.try_emplace({holder_.cluster_id, config_.worker.ns}, name_).first->second;
+    if (first != name_) may_go_on_ = fails(name_ + ": its context leads to the same cluster as that of " + first);
+  }
+
+  Task<> carry_out() {
+    if (!may_go_on_ || (options_.replace && !co_await end_earlier_tokens())) co_return;
+    if (records_.followed) result_.follows = config_.hubs[records_.followed->hub].name;
+    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await enroll_on(hub);
+    if (!co_await records_.edit()) result_.has_failed = true;
+    if (const auto enrolled = co_await enroll_on_worker(); !enrolled) {
+      fails(name_ + ": " + enrolled.error().message);
+    } else if (result_.hubs.empty()) {
+      fails(name_ + " is enrolled on no hub");
+    } else if (const auto written = write_files(); !written) {
+      fails(written.error().message);
+    }
+    if (worker_) worker_->client().reset();
+  }
+
+  const Enrolled& result() const { return result_; }
 
  private:
   void tell(const std::string& line) const { session_.tell(Notice::step, line); }
 
-  Result<> read_authorities() {
-    for (std::size_t index = 0; index < config_.hubs.size(); ++index) {
-      const config::Hub& hub = config_.hubs[index];
-      const auto ca = session_.ca_for_workers(index);
-      if (!ca) return fail(hub.name, ca.error());
-      if (ca->empty())
-        return fail("there is no CA certificate to give the worker for " + hub.name +
-                    "; set its caFile in the fleet file");
-      const kube::Route& admin = session_.hubs[index].route();
-      const bool needs_name = hub.access.route.tls_server_name.empty() && admin.endpoint == hub.access.route.endpoint;
-      hubs_.push_back({.ca = *ca,
-                       .token = replaces_ ? "" : earlier_token(folder_, hub.name),
-                       .tls_server_name = needs_name ? admin.tls_server_name : ""});
+  void warn_once(const std::string& message) {
+    if (std::ranges::count(session_.warnings, message) == 0) session_.warn(message);
+  }
+
+  bool fails(const std::string& message) {
+    session_.error(message);
+    result_.has_failed = true;
+    return false;
+  }
+
+  void cannot_use(std::size_t hub, const Error& why, const std::string& consequence = "") {
+    session_.cannot_use(session_.hubs[hub], why, consequence);
+    result_.has_failed |= !is_outage(why);
+  }
+
+  // What is then written there could take away rights that the worker needs, or give its name away.
+  void leave_out(std::size_t hub, const Error& why) {
+    cannot_use(hub, why);
+    left_out_.insert(hub);
+  }
+
+  bool is_up(std::size_t hub) const { return session_.is_up(hub) && !left_out_.contains(hub); }
+
+  Task<bool> passes_checks() {
+    if (worker_ && !co_await is_the_right_worker()) co_return false;
+    if (session_.file.hub_kind() == HubKind::hive && session_.roster.member(name_).records.empty()) {
+      co_return fails(
+          fmt::format("no hub has the ClusterDeployment {}/{}; install or adopt the cluster with Hive first",
+                      config_.record.ns, name_));
     }
-    return {};
+    co_await read_hubs();
+    if (!(worker_ ? co_await may_have_the_name() : may_hand_out_the_name())) co_return false;
+    records_.followed = co_await choose_hub();
+    warn_if_attributes_are_out_of_reach();
+    co_return true;
+  }
+
+  void warn_if_attributes_are_out_of_reach() {
+    const bool was_enrolled = holder_.has_reported || holder_.is_enrolled_here || folder_.has_earlier_files();
+    const bool is_one_down = session_.hubs_ending_with(0).size() < hubs_.size();
+    if (was_enrolled && is_one_down && session_.roster.member(name_).records.empty())
+      session_.warn(
+          "no hub that is up has a record of " + name_ +
+          ", so the new one gets only the labels and values that are given now; `hubtether fleet set` adds others");
   }
 
   Task<bool> is_the_right_worker() {
-    co_await worker_.probe(config_.worker.ns, kube::patient_timeout);
-    Account account(worker_, config_, Side::worker, label_);
-    const auto unclaimed = co_await account.check_unclaimed();
-    if (!unclaimed) session_.error(name_ + ": " + unclaimed.error().message + "; check its context");
+    co_await worker_->probe(config_.worker.ns, kube::patient_timeout);
+    const auto unclaimed = co_await Account(*worker_, config_, Side::worker, label_).check_unclaimed();
+    if (!unclaimed) fails(name_ + ": " + unclaimed.error().message + "; check its context");
     for (Cluster& hub : session_.hubs) {
-      if (hub.route().endpoint == worker_.route().endpoint)
+      if (hub.route().endpoint == worker_->route().endpoint)
         session_.warn("the context of " + name_ + " leads to " + hub.name() +
                       ", so that cluster is both a hub and a worker");
     }
     co_return unclaimed.has_value();
   }
 
-  // What is then written there could take away rights that the worker needs, or give its name away.
-  void leave_out(std::size_t hub, const Error& why) {
-    session_.cannot_use(session_.hubs[hub], why);
-    session_.hubs[hub].give_up(why);
-  }
-
-  Task<> find_mapped_secrets() {
+  // What they have of this worker.
+  Task<> read_hubs() {
     const std::vector<std::size_t> were_up = session_.hubs_ending_with(0);
     MappedSecrets mapped = co_await with_mapped_secrets(session_, config_, kube::patient_timeout);
     needs_ = std::move(mapped.config);
     for (const std::size_t hub : were_up) {
-      if (mapped.unread.contains(hub)) leave_out(hub, mapped.unread.at(hub));
+      const Result<> read = mapped.unread.contains(hub) ? fail(mapped.unread.at(hub)) : co_await read_hub(hub);
+      if (!read) leave_out(hub, read.error());
     }
+    holder_.has_reported = session_.roster.member(name_).latest.has_value();
+  }
+
+  Task<Result<>> read_hub(std::size_t hub) {
+    const auto account = co_await Account(session_.hubs[hub], config_, Side::hub, label_).get();
+    if (!account) co_return fail(account.error());
+    if (!account->is_null()) holder_.accounts.push_back(earlier_accounts_[hub] = *account);
+    co_return co_await records_.read(hub);
   }
 
   // The uid of kube-system is the usual identity of a cluster. It outlasts a change of its address and its CA.
-  Task<Result<fleet::NameHolder>> read_name_holder() {
-    const auto system = co_await worker_.call({.path = "/api/v1/namespaces/kube-system"});
+  Task<Result<>> identify_cluster() {
+    const auto system = co_await worker_->call({.path = "/api/v1/namespaces/kube-system"});
     if (!system) co_return fail("cannot tell which cluster it is", system.error());
-    const auto enrolled = co_await Account(worker_, config_, Side::worker, label_).objects();
+    const auto enrolled = co_await Account(*worker_, config_, Side::worker, label_).objects();
     if (!enrolled) co_return fail(enrolled.error());
-    const auto lease = co_await worker_.call({.path = kube::leases.path(config_.worker.ns, kube::Lease::name)});
+    const auto lease = co_await worker_->call({.path = kube::leases.path(config_.worker.ns, kube::Lease::name)});
     const auto is_agents_account = [this](const Json& object) {  // the cluster may be a hub as well
       return text_at(object, "kind") == "ServiceAccount" &&
              name_of(object) == rbac::account_for(config_, Side::worker).name;
     };
-    fleet::NameHolder holder{.cluster_id = uid_of(*system),
-                             .has_reported = session_.roster.member(name_).latest.has_value(),
-                             .is_enrolled_here = std::ranges::any_of(*enrolled, is_agents_account),
-                             .has_agent_here = lease.has_value()};
-    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
-      if (!session_.is_up(hub)) continue;
-      const auto account = co_await Account(session_.hubs[hub], config_, Side::hub, label_).get();
-      if (!account) leave_out(hub, account.error());
-      if (account && !account->is_null()) holder.accounts.push_back(earlier_accounts_[hub] = *account);
-    }
-    co_return holder;
+    holder_.cluster_id = uid_of(*system);
+    holder_.is_enrolled_here = std::ranges::any_of(*enrolled, is_agents_account);
+    holder_.has_agent_here = lease.has_value();
+    co_return Result<>();
   }
 
   Task<bool> may_have_the_name() {
-    const auto holder = co_await read_name_holder();
-    if (!holder) {
-      session_.error(name_ + ": " + holder.error().message);
-      co_return false;
-    }
-    cluster_id_ = holder->cluster_id;
-    if (replaces_ || !is_another_cluster(*holder)) co_return true;
-    session_.error(fmt::format(
-        "nothing was changed, as the name {0} belongs to another cluster than the one at {1}. Check its context, "
+    if (const auto known = co_await identify_cluster(); !known) co_return fails(name_ + ": " + known.error().message);
+    if (options_.replace || !is_another_cluster(holder_)) co_return true;
+    co_return fails(fmt::format(
+        "nothing was changed for {0}, as that name belongs to another cluster than the one at {1}. Check its context, "
         "or choose another name. To move the name here, and end the other cluster's tokens, give --replace",
-        name_, worker_.route().endpoint.str()));
-    co_return false;
+        name_, worker_->route().endpoint.str()));
+  }
+
+  // With no way to the cluster, only its earlier files show that the same one is meant.
+  bool may_hand_out_the_name() {
+    if (options_.replace || folder_.has_earlier_files()) return true;
+    if (holder_.has_reported || !session_.roster.member(name_).defect.empty()) {
+      return fails(
+          fmt::format("nothing was changed for {0}, as a worker of that name has reported, and {1} does not hold its "
+                      "earlier files. "
+                      "Give --out their folder, or choose another name. To move the name, and end that worker's "
+                      "tokens, give --replace",
+                      name_, folder_.path().string()));
+    }
+    if (!earlier_accounts_.empty())
+      session_.warn(name_ + " was enrolled before, and the files from then still work; --replace ends their tokens");
+    return true;
   }
 
   // A token dies with its account, renewed ones too. As in `remove`, the followed hub comes last.
   Task<bool> end_earlier_tokens() {
     std::vector<std::string> ended;
-    for (const std::size_t hub : session_.hubs_ending_with(followed_ ? followed_->hub : 0)) {
-      if (!earlier_accounts_.contains(hub) || fleet::is_issued_to(earlier_accounts_[hub], cluster_id_)) continue;
+    for (const std::size_t hub : session_.hubs_ending_with(records_.followed ? records_.followed->hub : 0)) {
+      if (!is_up(hub) || !earlier_accounts_.contains(hub)) continue;
+      if (worker_ && fleet::is_issued_to(earlier_accounts_[hub], holder_.cluster_id)) continue;
       Cluster& admin = session_.hubs[hub];
       auto removed = co_await Account(admin, config_, Side::hub, label_).revoke();
       if (removed) removed = co_await admin.remove(earlier_accounts_[hub]);  // one made by hand has no label
       if (removed) removed = co_await admin.remove(empty_report());
-      if (!removed) {
-        session_.error(admin.name() + ": " + removed.error().message + "; run this command again to finish");
-        co_return false;
-      }
+      if (!removed)
+        co_return fails(admin.name() + ": " + removed.error().message + "; run this command again to finish");
       ended.push_back(admin.name());
     }
+    earlier_accounts_.clear();
     if (ended.empty()) co_return true;
     tell(fmt::format("{}: the earlier tokens of {} are ended; stop the agent that had them", join(ended, ", "), name_));
     // Until then an old token would count as the new account's, and could renew itself as that.
@@ -210,7 +208,7 @@ class Enrollment {
   }
 
   Json empty_report() const {
-    return manifest(kube::leases.api_version, kube::leases.kind, config_.record.ns, hub::report_name(name_));
+    return rbac::manifest(kube::leases.api_version, kube::leases.kind, config_.record.ns, hub::report_name(name_));
   }
 
   // A worker that has run before stays where it is, even if it has never reported.
@@ -218,8 +216,8 @@ class Enrollment {
     const election::Settings settings = config_.election_settings();
     const fleet::Member& member = session_.roster.member(name_);
     if (const auto own = followed_by(member, settings)) co_return own;
-    if (!member.records.empty()) {
-      const auto state = co_await state::StateStore(worker_.client(), config_.worker.ns).load({});
+    if (worker_ && !member.records.empty()) {
+      const auto state = co_await state::StateStore(worker_->client(), config_.worker.ns).load({});
       const auto elected = state ? election::with_present_names(settings, state->memory).followed : std::nullopt;
       if (elected)
         co_return fleet::Followed{*config_.find_hub(elected->hub),
@@ -228,91 +226,33 @@ class Enrollment {
     co_return followed_by_most(session_.roster, name_, settings);
   }
 
-  // An administrator may reach a hub by another address than its workers do. No credential goes to theirs.
-  Task<bool> is_at_its_endpoint(std::size_t index) {
-    const config::Hub& hub = config_.hubs[index];
-    const Url& context = session_.hubs[index].route().endpoint;
-    if (!session_.is_up(index) || (context == hub.access.route.endpoint && hub.access.login.ca.empty())) co_return true;
-    kube::Access as_worker{.route = hub.access.route, .login = {.ca = {.content = hubs_[index].ca}}};
-    if (!hubs_[index].tls_server_name.empty()) as_worker.route.tls_server_name = hubs_[index].tls_server_name;
-    kube::Client client(as_worker, net::Peer::hub, session_.scope);
-    const auto answer = co_await client.call({.path = "/api", .timeout = session_.probe_timeout()}, {});
-    if (answer || answer.error().status != 0) co_return true;
-    const std::string what =
-        fmt::format("{} at {}: {}", hub.name, hub.access.route.endpoint.str(), answer.error().message);
-    if (answer.error().fault != Fault::certificate) {
-      session_.warn("cannot try the workers' way to " + what);
-      co_return true;
-    }
-    session_.error(fmt::format("workers would not trust {}; check its endpoint and caFile, and that {} is that hub",
-                               what, context.str()));
-    co_return false;
-  }
-
-  // KubeSlice's mirror never updates a Cluster that it did not make itself.
-  Task<bool> is_mirrored(std::size_t hub) {
-    if (session_.file.hub_kind() != HubKind::kubeslice || (followed_ ? followed_->hub : 0) == hub) co_return false;
-    for (const auto& [name, member] : session_.roster.members()) {
-      if (const auto record = member.records.find(hub); record != member.records.end() && record->second.mirrored)
-        co_return true;
-    }
-    const auto project = co_await session_.hubs[hub].get_or_create(manifest("v1", "Namespace", "", config_.record.ns));
-    co_return at(project.value_or(Json()), "metadata", "labels").contains(marks::kubeslice_mirror_label);
-  }
-
-  // Returns what became of the record, for people.
-  Task<Result<std::string>> enroll_record(std::size_t hub) {
-    const auto& records = session_.roster.member(name_).records;
-    const bool exists = records.contains(hub);
-    const HubKind kind = session_.file.hub_kind();
-    if (!exists && kind == HubKind::hive) co_return "no record until Hive relocates it";
-    if (!exists && co_await is_mirrored(hub)) co_return "no record until KubeSlice's mirror copies it";
-    if (exists && kind != HubKind::plain && (!records.at(hub).enrolled || records.at(hub).mirrored))
-      co_return "its record is left as it is";
-    if (!exists && session_.roster.member(name_).latest && followed_ && followed_->hub == hub) {
-      session_.warn(
-          fmt::format("{0} follows {1}, which had lost its record. If {1} was rebuilt, promote another hub before you "
-                      "install these files, or {0} will follow an empty hub",
-                      name_, config_.hubs[hub].name));
-    }
-    if (!exists) {
-      Json record = manifest(config_.record.api_version, config_.record.kind, config_.record.ns, name_);
-      record["metadata"]["labels"][marks::enrolled_label] = label_;
-      if (kind == HubKind::kubeslice) record["spec"] = Json::object();
-      const auto created = co_await session_.hubs[hub].get_or_create(record);
-      if (!created) co_return fail(created.error());
-      session_.roster.take_record(hub, *created);
-    }
-    // With no claim anywhere, a worker takes the first hub.
-    const fleet::StoredRecord& record = session_.roster.member(name_).records.at(hub);
-    if (!record.claim() && followed_ && (followed_->since || followed_->hub != 0)) {
-      if (!followed_->since) followed_->since = election::date_after(std::nullopt, runtime::wall_time());
-      const auto claim = election::claim_of(config_.election_settings().hubs[followed_->hub], followed_->since);
-      std::vector<ClaimWrite> writes{{config_.record.ns, name_, record.read, claim}};
-      co_await write_claims(session_, hub, followed_->hub, writes);
-      if (!writes[0].outcome) co_return fail("cannot write the claim", writes[0].outcome.error());
-    }
-    co_return "record";
-  }
-
   Task<Result<std::string>> issue_token(Account& account, std::string cluster, bool renews) {
-    auto token = co_await account.issue_token(lifetime_);
+    auto token = co_await account.issue_token(options_.token_lifetime);
     const auto granted = token ? kube::claims_of(*token).lifetime : std::nullopt;
     if (granted && renews)
       result_.may_be_off_for = std::min(result_.may_be_off_for.value_or(Duration::max()), *granted / 2);
-    if (granted && *granted < lifetime_)
-      session_.warn(fmt::format("{} grants tokens for only {}; start the agent within that time", cluster,
-                                format_duration(*granted)));
+    if (granted && *granted < options_.token_lifetime)
+      warn_once(fmt::format("{} grants tokens for only {}; start the agent within that time", cluster,
+                            format_duration(*granted)));
     co_return token;
   }
 
   Task<Result<>> try_to_enroll_on(std::size_t hub) {
     Cluster& admin = session_.hubs[hub];
-    Account account(admin, config_, Side::hub, label_);
-    const auto discovery = co_await create_account(account, admin, Side::hub, config_.hubs[hub].renew);
+    const auto discovery = co_await discover(admin, Side::hub);
     if (!discovery) co_return fail(discovery.error());
-    if (result_.hubs.empty()) warn_of_shared(*discovery);
-    const auto record = co_await enroll_record(hub);
+    Account account(admin, config_, Side::hub, label_);
+    const auto created =
+        co_await account.create(grants_for(session_.file, needs_, Side::hub, *discovery, config_.hubs[hub].renew),
+                                worker_ ? holder_.cluster_id : fleet::kept_issued_to(earlier_accounts_, hub));
+    if (!created) co_return created;
+    if (result_.hubs.empty()) {
+      for (const std::string& warning : exposures_of(session_.file, config_, *discovery)) warn_once(warning);
+    }
+    for (const auto& [kind, known] : *discovery) {
+      if (known) served_by_hubs_.emplace(kind, known);
+    }
+    const auto record = co_await records_.enroll_on(hub);
     if (!record) co_return fail(record.error());
     const auto report = co_await admin.get_or_create(empty_report());
     if (!report) co_return fail(report.error());
@@ -320,21 +260,22 @@ class Enrollment {
     if (!token) co_return fail(token.error());
     hubs_[hub].token = *token;
     result_.hubs.push_back(admin.name());
-    tell(fmt::format("{}: account, roles, report, {}", admin.name(), *record));
+    tell(fmt::format("{}: {}'s account, roles, report, {}", admin.name(), name_, *record));
     co_return Result<>();
   }
 
   Task<> enroll_on(std::size_t hub) {
-    const std::string remedy = std::string("run this command again when it is back, and install the new files") +
-                               (replaces_ ? "; until then the earlier tokens work there" : "");
-    if (!session_.is_up(hub))
-      co_return session_.warn(name_ + " was not enrolled on " + config_.hubs[hub].name + "; " + remedy);
+    if (!options_.replace) hubs_[hub].token = folder_.earlier_token(config_.hubs[hub].name);
+    const std::string outcome = name_ + " was not enrolled on " + config_.hubs[hub].name;
+    const std::string remedy = std::string("; run this command again when it is back, and install the new files") +
+                               (options_.replace ? "; until then the earlier tokens work there" : "");
+    if (!is_up(hub)) co_return session_.warn(outcome + remedy);
     const auto enrolled = co_await try_to_enroll_on(hub);
-    if (!enrolled) session_.cannot_use(session_.hubs[hub], enrolled.error(), is_outage(enrolled.error()) ? remedy : "");
+    if (!enrolled) cannot_use(hub, enrolled.error(), outcome + (is_outage(enrolled.error()) ? remedy : ""));
   }
 
-  // Returns the kinds that it discovered first: a role for a guessed name could replace one that works.
-  Task<Result<rbac::Discovery>> create_account(Account& account, Cluster& cluster, Side side, bool renews) {
+  // It fails rather than guess: a role for a guessed name could replace one that works.
+  Task<Result<rbac::Discovery>> discover(Cluster& cluster, Side side) {
     rbac::Discovery discovery;
     std::vector<std::string> unserved;
     for (const rbac::Kind& kind : rbac::kinds_needed(config_, side)) {
@@ -344,31 +285,24 @@ class Enrollment {
       discovery.emplace(kind, known);
     }
     if (!unserved.empty())
-      session_.warn(cluster.name() + " does not serve " + join(unserved, ", ") +
-                    "; install the CRDs, and run this command again");
-    const auto created =
-        co_await account.create(grants_for(session_.file, needs_, side, discovery, renews), cluster_id_);
-    co_return created.map([&] { return discovery; });
+      warn_once(cluster.name() + " does not serve " + join(unserved, ", ") +
+                "; install the CRDs, and run this command again");
+    co_return discovery;
   }
 
-  void warn_of_shared(const rbac::Discovery& discovery) {
-    if (session_.file.hub_kind() == HubKind::hive &&
-        rbac::opens_all_secrets(config_, grants_for(session_.file, config_, Side::hub, discovery, false)))
-      session_.warn(rbac::open_secrets_warning(config_));
-    const std::vector<std::string> shared = shared_by_all(session_.file, discovery);
-    if (shared.empty()) return;
-    const bool has_a_choice = session_.file.hub_kind() == HubKind::plain;
-    session_.warn("every worker can reach all " + join(shared, ", ") +
-                  (has_a_choice ? "; to keep sources private, put ${worker} in their namespace" : ""));
+  std::vector<rbac::Grant> worker_grants(const rbac::Discovery& discovery) const {
+    return grants_for(session_.file, needs_, Side::worker, discovery, config_.worker.renew);
   }
 
   Task<Result<>> enroll_on_worker() {
-    Account account(worker_, config_, Side::worker, label_);
-    const auto created = co_await create_account(account, worker_, Side::worker, config_.worker.renew);
-    if (!created) co_return fail(created.error());
+    if (!worker_) co_return Result<>();
+    const auto discovery = co_await discover(*worker_, Side::worker);
+    if (!discovery) co_return fail(discovery.error());
+    Account account(*worker_, config_, Side::worker, label_);
+    if (const auto created = co_await account.create(worker_grants(*discovery)); !created) co_return created;
     const auto token = co_await issue_token(account, name_, config_.worker.renew);
     if (!token) co_return fail(token.error());
-    const kube::Credentials& admin = worker_.client().credentials();
+    const kube::Credentials& admin = worker_->client().credentials();
     worker_access_ = {.endpoint = admin.route().endpoint.str(),
                       .ca = ca_of(admin.access()).value_or(""),
                       .token = *token,
@@ -378,51 +312,81 @@ class Enrollment {
   }
 
   Result<> write_files() {
-    for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
-      std::error_code error;  // a token that is not handed on may be the replaced cluster's
-      if (hubs_[hub].token.empty()) std::filesystem::remove(folder_ / fleet::token_file(config_.hubs[hub].name), error);
-      if (error) return fail("cannot remove the earlier token of " + config_.hubs[hub].name + ": " + error.message());
+    auto files = files_for(session_.file, config_, hubs_);
+    if (worker_) {
+      files[fleet::kubeconfig_file] = rules::kubeconfig_for(worker_access_, "", "worker");
+    } else {  // a kind that is copied has the same name on both sides
+      files.merge(files_for_site(session_.file, config_, worker_grants(served_by_hubs_), options_.token_lifetime));
     }
-    auto written = write_folder(folder_, files_for(session_.file, config_, hubs_, worker_access_));
+    auto written = folder_.write(std::move(files), options_.replace);
     if (!written) return fail(written.error());
     result_.files = std::move(*written);
-    tell(fmt::format("{} is enrolled{}. Its files, which hold credentials, are in {}", name_,
-                     result_.follows ? ", to follow " + *result_.follows : "", folder_.string()));
-    if (const auto& grace = result_.may_be_off_for) {
-      tell(
-          fmt::format("  By the tokens that it was given, it may be off or cut off for {}; after that, enroll it again",
-                      *grace >= 48h ? counted(*grace / 24h, "day") : format_duration(*grace)));
-    }
-    tell("  systemd: install them in /etc/hubtether, for the group hubtether to read, and start the service");
-    tell(fmt::format("  Helm:    install the chart in the namespace {} with --values {}", config_.worker.ns,
-                     (folder_ / fleet::values_file).string()));
     return {};
   }
 
   FleetSession& session_;
   const config::Config& config_;
+  const EnrollOptions& options_;
   const std::string name_, label_;
-  const std::filesystem::path folder_;
-  Duration lifetime_;
-  bool replaces_;
+  const WorkerFolder folder_;
+  WorkerRecords records_;
+  std::optional<Cluster> worker_;
+  bool may_go_on_ = false;
+  std::set<std::size_t> left_out_;
   config::Config needs_;  // with the Secrets that its sets map
-  std::string cluster_id_;
+  fleet::NameHolder holder_;
   std::map<std::size_t, Json> earlier_accounts_;  // by hub
-  Cluster worker_;
-  std::optional<fleet::Followed> followed_;
+  rbac::Discovery served_by_hubs_;
   std::vector<rules::HubAccess> hubs_;
   rules::HubAccess worker_access_;
   Enrolled result_;
 };
 
+// By worker. None has one with --hubs-only.
+Result<std::vector<std::optional<kube::Access>>> ways_to(const std::vector<config::Config>& workers,
+                                                         const Contexts& contexts, bool hubs_only) {
+  std::vector<std::optional<kube::Access>> ways;
+  for (const config::Config& worker : workers) {
+    const std::string& name = worker.record.name;
+    if (worker.find_hub(name)) return fail(name + " is a hub's name; give the worker another");
+    ways.emplace_back();
+    if (hubs_only) continue;
+    auto access = contexts.access_to(name);
+    if (!access) return fail(access.error().message + ", or enroll it with --hubs-only");
+    ways.back() = std::move(*access);
+  }
+  return ways;
+}
+
 }  // namespace
 
-Task<Result<Enrolled>> enroll(FleetSession& session, const config::Config& worker, EnrollOptions options) {
-  const std::string& name = worker.record.name;
-  if (worker.find_hub(name)) co_return fail(name + " is a hub's name; give the worker another");
-  const auto access = session.contexts.access_to(name);
-  if (!access) co_return fail(access.error());
-  co_return co_await Enrollment(session, worker, *access, options).run();
+Task<Result<Enrollments>> enroll(FleetSession& session, const std::vector<config::Config>& workers,
+                                 EnrollOptions options) {
+  const auto ways = ways_to(workers, session.contexts, options.hubs_only);
+  if (!ways) co_return fail(ways.error());
+  const auto trust = trust_for_workers(session);
+  if (!trust) co_return fail(trust.error());
+  if (const auto made = make_private_folder(options.folder); !made) co_return fail(made.error());
+  const std::filesystem::path out = options.folder;
+  std::deque<Enrollment> all;
+  for (const config::Config& worker : workers) {
+    WorkerFolder folder(workers.size() > 1 ? out / worker.record.name : out, worker);
+    if (const auto claimed = folder.claim(options.hubs_only); !claimed) co_return fail(claimed.error());
+    all.emplace_back(session, worker, options, std::move(folder), (*ways)[all.size()], *trust);
+  }
+
+  Enrollments outcome;
+  const bool any_is_up = co_await session.read_hubs();
+  if (any_is_up) outcome.is_misconfigured = !co_await would_trust_hubs(session, *trust);
+  if (any_is_up && !outcome.is_misconfigured) {
+    constexpr std::size_t at_once = 8;
+    co_await in_parallel(all.size(), at_once, [&](std::size_t each) { return all[each].check(); });
+    std::map<std::pair<std::string, std::string>, std::string> places;
+    for (Enrollment& each : all) each.take_place(places);
+    co_await in_parallel(all.size(), at_once, [&](std::size_t each) { return all[each].carry_out(); });
+  }
+  for (const Enrollment& each : all) outcome.workers.push_back(each.result());
+  co_return outcome;
 }
 
 }  // namespace hubtether::admin

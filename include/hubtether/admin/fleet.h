@@ -2,26 +2,47 @@
 // warnings and errors.
 #pragma once
 
+#include <span>
+
 #include "hubtether/admin/fleet_session.h"
+#include "hubtether/fleet/attributes.h"
 #include "hubtether/fleet/claims.h"
 
 namespace hubtether::admin {
 
 struct EnrollOptions {
-  std::string folder;
+  std::string folder;  // of one worker's files; several each get a folder in it
   Duration token_lifetime;
-  bool replace = false;  // the name is taken from whichever cluster has it
+  fleet::Edits edits;
+  bool replace = false;    // the name is taken from whichever cluster has it
+  bool hubs_only = false;  // what a worker needs on itself is left in its folder
 };
 
 struct Enrolled {
+  std::string worker, folder;
   std::vector<std::string> hubs, files;
   std::optional<std::string> follows;
   std::optional<Duration> may_be_off_for;  // before a token that it renews could expire
-  bool is_misconfigured = false;           // workers would not trust a hub, so nothing was written
+  bool has_failed = false;
+
+  bool is_complete() const { return !has_failed && !files.empty(); }
 };
 
-// All that one worker needs on the hubs, on itself and in the folder. It fails only for what it was given.
-Task<Result<Enrolled>> enroll(FleetSession& session, const config::Config& worker, EnrollOptions options);
+struct Enrollments {
+  std::vector<Enrolled> workers;
+  bool is_misconfigured = false;  // workers would not trust a hub, so nothing was written
+};
+
+// All that each worker needs on the hubs, on itself and in its folder. It fails only for what it was given, and then
+// before any cluster is contacted.
+Task<Result<Enrollments>> enroll(FleetSession& session, const std::vector<config::Config>& workers,
+                                 EnrollOptions options);
+
+// What the edits would change on each chosen worker's records. None, with the reason said, if they cannot be made.
+Task<std::vector<fleet::WorkerUpdate>> plan_updates(FleetSession& session, WorkerChoice choice,
+                                                    const fleet::Edits& edits);
+// Notes in `updates` what was written, and returns false after an error. `again` says how to finish later.
+Task<bool> write_updates(FleetSession& session, std::span<fleet::WorkerUpdate> updates, std::string again);
 
 // Something of a worker that a cluster still has.
 struct Remnant {

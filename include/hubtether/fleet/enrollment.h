@@ -10,12 +10,23 @@ namespace hubtether::fleet {
 
 inline constexpr const char* config_file = "config.yaml";
 inline constexpr const char* values_file = "values.yaml";
+inline constexpr const char* kubeconfig_file = "worker.kubeconfig";
+inline constexpr const char* manifests_file = "worker.yaml";
+inline constexpr const char* kubeconfig_script = "make-kubeconfig.sh";
 inline std::string token_file(const std::string& hub) { return hub + "/token"; }
 
 // By path within the worker's folder; most hold credentials. `hubs` is parallel to the config's, and has no token for
 // a hub that is down.
 std::map<std::string, std::string> files_for(const FleetFile& file, const config::Config& config,
-                                             const std::vector<rules::HubAccess>& hubs, const rules::HubAccess& worker);
+                                             const std::vector<rules::HubAccess>& hubs);
+// Those that stand in for the worker's kubeconfig when `enroll` has no way to the worker.
+std::map<std::string, std::string> files_for_site(const FleetFile& file, const config::Config& config,
+                                                  const std::vector<rbac::Grant>& grants, Duration token_lifetime);
+bool is_generated(std::string_view content);  // by one of those two, as its heading says
+
+// With the label by which they are found again. Others may use the namespaces too, so those get none.
+std::vector<Json> enrolled_manifests(const config::Config& config, rules::Side side,
+                                     const std::vector<rbac::Grant>& grants, const std::string& enrollment);
 
 std::vector<rbac::Grant> grants_for(const FleetFile& file, const config::Config& config, rules::Side side,
                                     const rbac::Discovery& discovery, bool renews);
@@ -33,7 +44,12 @@ struct NameHolder {
 bool is_another_cluster(const NameHolder& holder);
 bool is_issued_to(const Json& account, const std::string& cluster_id);
 
-// What on a hub every worker can reach, for people. RBAC knows names and namespaces, and no label selectors.
-std::vector<std::string> shared_by_all(const FleetFile& file, const rbac::Discovery& discovery);
+// Whom the account on `hub` is issued to when the cluster is not at hand: whom it was, or else whom another hub's is.
+// A new name is issued to "", which leaves it open until an agent reports. `accounts` is by hub.
+std::optional<std::string> kept_issued_to(const std::map<std::size_t, Json>& accounts, std::size_t hub);
+
+// Warnings of what the fleet file opens to every worker, or to whoever writes a shared bundle.
+std::vector<std::string> exposures_of(const FleetFile& file, const config::Config& config,
+                                      const rbac::Discovery& discovery);
 
 }  // namespace hubtether::fleet

@@ -1,4 +1,4 @@
-// `fleet enroll` and `fleet remove`.
+// `fleet remove`.
 #include "commands.h"
 #include "hubtether/admin/fleet.h"
 #include "output.h"
@@ -15,25 +15,6 @@ std::string outcome_of(const admin::Removed& removed, const std::string& worker,
 }
 
 }  // namespace
-
-Task<int> fleet_enroll(admin::FleetSession& session, const Options& options) {
-  const auto config = session.file.config_for(options.worker);
-  if (!config) co_return complain(misuse, config.error().message);
-  const auto lifetime = parse_duration(options.token_lifetime);
-  if (!lifetime || *lifetime < 10min || *lifetime > 24h * 3650)
-    co_return complain(misuse, "--token-lifetime: expected a duration from 10m to 87600h");
-  const admin::EnrollOptions asked{options.out, std::chrono::floor<std::chrono::seconds>(*lifetime), options.replace};
-  const auto enrolled = co_await enroll(session, *config, asked);
-  if (!enrolled) co_return complain(misuse, enrolled.error().message);
-  const int status =
-      conclude(session, options,
-               {{"worker", options.worker},
-                {"hubs", enrolled->hubs},
-                {"follows", enrolled->follows ? Json(*enrolled->follows) : Json()},
-                {"mayBeOffSeconds", enrolled->may_be_off_for ? Json(*enrolled->may_be_off_for / 1s) : Json()},
-                {"files", enrolled->files}});
-  co_return enrolled->is_misconfigured ? misuse : status;
-}
 
 Task<int> fleet_remove(admin::FleetSession& session, const Options& options) {
   const auto config = session.file.config_for(options.worker);

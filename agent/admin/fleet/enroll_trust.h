@@ -1,0 +1,14 @@
+// How workers are to recognise each hub. It is the same for all that `fleet enroll` enrolls.
+#pragma once
+
+#include "hubtether/admin/fleet_session.h"
+
+namespace hubtether::admin {
+
+// Each hub's CA and server name, without a token.
+Result<std::vector<rules::HubAccess>> trust_for_workers(FleetSession& session);
+
+// False, with the reason said, if workers would refuse the certificate of a hub that is up.
+Task<bool> would_trust_hubs(FleetSession& session, const std::vector<rules::HubAccess>& trust);
+
+}  // namespace hubtether::admin
