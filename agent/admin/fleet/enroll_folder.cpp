@@ -46,11 +46,11 @@ std::string WorkerFolder::earlier_token(const std::string& hub) const {
 }
 
 Result<std::vector<std::string>> WorkerFolder::write(std::map<std::string, std::string> files, bool replaces) const {
-  std::vector<std::string> earlier;  // a credential that is not handed on may be the replaced cluster's
-  for (const config::Hub& hub : config_.hubs) earlier.push_back(fleet::token_file(hub.name));
-  if (replaces) earlier.emplace_back(fleet::kubeconfig_file);
+  std::set<std::string> earlier;  // a credential that is not handed on may be the replaced cluster's
+  for (const config::Hub& hub : config_.hubs) earlier.insert(fleet::token_file(hub.name));
+  if (replaces) earlier.insert(fleet::kubeconfig_file);
   for (const char* name : {fleet::manifests_file, fleet::kubeconfig_script}) {
-    if (is_generated(name)) earlier.emplace_back(name);
+    if (is_generated(name)) earlier.insert(name);
   }
   for (const std::string& name : earlier) {
     std::error_code error;
