@@ -8,6 +8,7 @@
 #include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
+#include "hubtether/rules/bundle.h"
 #include "hubtether/rules/helm.h"
 #include "hubtether/rules/injected.h"
 #include "hubtether/rules/objects.h"
@@ -168,6 +169,7 @@ LiveObject summarise(Side side, const Json& object, const Owner& owner, const Li
                   .version = version_of(object),
                   .rule = mark_of(object, marks::rule),
                   .source = source_id(mark_of(object, marks::source)),
+                  .revision = rules::revision_of(object).value_or(0),
                   .owned = owner.owns(side, object, wanted_as),
                   .keep = at(metadata, "annotations").contains(marks::keep),
                   .terminating = is_terminating(object),
@@ -210,6 +212,7 @@ Json marked(Json object, const DesiredObject& desired, const std::string& rule_n
   annotations[marks::rule] = rule_name;
   annotations[marks::object] = desired.key.str();
   if (owner.bundle_rules.contains(rule_name)) annotations[marks::source] = desired.source;
+  if (desired.revision > 0) annotations[marks::revision] = std::to_string(desired.revision);
   const ContentId& essence = desired.content.essence;
   annotations[marks::digest] = digest_mark(desired.digest, desired.secret, owner) +
                                (essence == no_content ? "" : "," + std::string(essence.begin(), essence.end()));
@@ -223,11 +226,20 @@ Json marked(Json object, const DesiredObject& desired, const std::string& rule_n
 Json unmarking(Side side) {
   Json patch;
   patch["metadata"]["labels"][owner_label(side)] = nullptr;
-  for (const char* mark :
-       {marks::rule, marks::object, marks::source, marks::digest, marks::replaced, marks::keep, marks::pull_secrets}) {
+  for (const char* mark : {marks::rule, marks::object, marks::source, marks::revision, marks::digest, marks::replaced,
+                           marks::keep, marks::pull_secrets}) {
     patch["metadata"]["annotations"][mark] = nullptr;
   }
   return patch;
+}
+
+Json remarking(const LiveObject& live, const DesiredObject& desired) {
+  Json annotations = {{marks::keep, desired.keep ? Json("true") : Json()}};
+  if (live.has_left_its_app(desired)) {
+    annotations[marks::source] = desired.source;
+    annotations[marks::revision] = desired.revision > 0 ? Json(std::to_string(desired.revision)) : Json();
+  }
+  return {{"metadata", {{"annotations", std::move(annotations)}}}};
 }
 
 Json rekeying(const LiveObject& live, const Owner& owner) {

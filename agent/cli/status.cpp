@@ -89,6 +89,17 @@ void print_rules(const Json& status) {
   }
 }
 
+void print_applications(const Json& status) {
+  Table table{{"APP", "RULE", "REVISION", "STATE"}};
+  for (const Json& rule : elements(at(status, "sync"))) {
+    for (const Json& app : elements(at(rule, "apps"))) {
+      if (at(app, "revision").is_null() || at(app, "state") == "deleted") continue;
+      table.push_back({text_at(app, "name"), text_at(app, "rule"), count_in(app, "revision"), text_at(app, "state")});
+    }
+  }
+  print_section(table);
+}
+
 void print_switches(const Json& status) {
   Table table{{"SWITCHED", "FROM", "TO", "REASON"}};
   for (const Json& change : elements(at(status, "switches"))) {
@@ -106,7 +117,8 @@ Task<int> status(admin::Session& session, const Options& options) {
   if (options.json()) {
     print_json(*status);
   } else {
-    for (const auto print : {print_summary, print_hubs, print_rules, print_switches}) print(*status);
+    for (const auto print : {print_summary, print_hubs, print_rules, print_applications, print_switches})
+      print(*status);
   }
   co_return fine;
 }

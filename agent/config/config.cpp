@@ -3,9 +3,24 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 
+#include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::config {
+namespace {
+
+// What `fleet apply` stores is for a bundle rule alone, and its earlier revisions are for no worker.
+rules::MirrorOptions without_revisions(rules::MirrorOptions mirror, const std::vector<SyncRule>& rules) {
+  const auto is_beside = [&](const SyncRule& rule) {
+    return rule.type == SyncRule::Type::bundle && rule.bundle.kind == mirror.kind &&
+           (mirror.ns.empty() || rule.bundle.ns == mirror.ns);
+  };
+  if (!mirror.up && std::ranges::any_of(rules, is_beside))
+    mirror.label_selector += (trim(mirror.label_selector).empty() ? "!" : ",!") + std::string(marks::revision_of_label);
+  return mirror;
+}
+
+}  // namespace
 
 Result<std::size_t> Config::find_hub(const std::string& name) const {
   std::vector<std::string> names;
@@ -39,7 +54,7 @@ election::Settings Config::election_settings() const {
 
 std::vector<rules::Rule> Config::build_rules() const {
   const auto build = [&](const SyncRule& rule) {
-    if (rule.type == SyncRule::Type::mirror) return rules::mirror(rule.name, rule.mirror);
+    if (rule.type == SyncRule::Type::mirror) return rules::mirror(rule.name, without_revisions(rule.mirror, sync));
     if (rule.type == SyncRule::Type::bundle) return rules::bundle(rule.name, rule.bundle);
     if (rule.type == SyncRule::Type::kubeslice) return rules::kubeslice(rule.name, record.ns, rule.kubeslice);
     return rules::sync_sets(rule.name, record.ns, rule.sync_sets);

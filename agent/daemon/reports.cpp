@@ -54,6 +54,15 @@ std::vector<hub::WorkerReport::Reason> first_reasons(const std::vector<const Rul
   return reasons;
 }
 
+std::vector<AppStatus> apps_of(const std::vector<const RuleStatus*>& rules) {
+  std::vector<AppStatus> apps;
+  for (const RuleStatus* rule : rules) std::ranges::copy(rule->report.apps, std::back_inserter(apps));
+  std::ranges::sort(apps, {}, [](const AppStatus& app) {
+    return std::tuple(app.wanted == 0, app.state == AppStatus::deleted, app.name, app.rule);
+  });
+  return apps;
+}
+
 hub::WorkerReport report_of(const Status& status, const config::Config& config) {
   const election::Settings settings = config.election_settings();
   hub::WorkerReport report{.phase = std::string(to_string(status.phase)),
@@ -85,6 +94,7 @@ hub::WorkerReport report_of(const Status& status, const config::Config& config) 
     report.failed += status.publish->report.count(plan::State::failed);
   }
   report.reasons = first_reasons(rules);
+  report.apps = apps_of(rules);
   return report;
 }
 

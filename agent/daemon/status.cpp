@@ -83,7 +83,9 @@ Json rule_json(const RuleStatus& rule) {
                {"timed", report.timed},
                {"error", or_null(report.error)},
                {"lastSync", or_null(rule.last_sync)},
-               {"problems", Json::array()}};
+               {"problems", Json::array()},
+               {"apps", Json::array()}};
+  for (const AppStatus& app : report.apps) json["apps"].push_back(app.to_json());
   for (const plan::State state : plan::all_states) json[std::string(to_string(state))] = report.count(state);
   for (const report::Problem& problem : report.problems) {
     json["problems"].push_back(
@@ -110,6 +112,7 @@ RuleStatus rule_in(const Json& json) {
                                     named(text_at(problem, "state"), plan::listed_states, plan::State::failed),
                                     text_at(problem, "message")});
   }
+  for (const Json& app : elements(at(json, "apps"))) rule.report.apps.push_back(AppStatus::from_json(app));
   return rule;
 }
 
@@ -166,7 +169,10 @@ Json to_json(const Status& status) {
 // Every other instance receives this with each renewal, so it stays small.
 std::string to_note(Status status) {
   if (std::string whole = dump(shared_json(status)); whole.size() <= max_note_size) return whole;
-  for (RuleStatus& rule : status.rules) rule.report.problems.clear();
+  for (RuleStatus& rule : status.rules) {
+    rule.report.problems.clear();
+    rule.report.apps.clear();
+  }
   return dump(shared_json(status));
 }
 

@@ -1,7 +1,6 @@
 #include "hubtether/engine/applier.h"
 
 #include "hubtether/apply/changed_fields.h"
-#include "hubtether/core/marks.h"
 #include "writes.h"
 
 namespace hubtether::engine {
@@ -57,10 +56,7 @@ Task<Result<>> step(ObjectApi& api) {
   if (job.action == Action::prune) return prune(api);
   if (job.action == Action::disown) return change_marks(api, apply::unmarking(job.key.side));
   if (job.action == Action::rekey) return change_marks(api, apply::rekeying(*job.live, api.assignment().owner));
-  if (job.action == Action::remark) {
-    return change_marks(api,
-                        {{"metadata", {{"annotations", {{marks::keep, job.desired->keep ? Json("true") : Json()}}}}}});
-  }
+  if (job.action == Action::remark) return change_marks(api, apply::remarking(*job.live, *job.desired));
   if (job.desired->mode == Mode::edit) return edit(api);
   if (job.desired->mode == Mode::patch) return patch_object(api);
   if (job.desired->mode != Mode::create) return apply_object(api);

@@ -26,7 +26,7 @@ ManifestWriter writer_of(ObjectApi& api, Json body) {
   // An object that has this content already keeps its history, or a dry run would show a difference.
   if (is_marked_as_desired(api)) {
     const Json& stored = at(api.object(), "metadata", "annotations");
-    for (const char* mark : {marks::replaced, marks::source})
+    for (const char* mark : {marks::replaced, marks::source, marks::revision})
       manifest["metadata"]["annotations"].merge_patch({{mark, at(stored, mark)}});
   }
   return {api, std::move(manifest)};

@@ -56,9 +56,9 @@ class Dependencies::Input final : SourceCache::Listener {
  private:
   std::optional<CacheState> refusal() const { return state().failing() ? std::optional(state()) : std::nullopt; }
 
-  void object_changed(const std::string& key, const std::vector<Topic>& topics) override {
+  void object_changed(const std::string& group, const std::vector<Topic>& topics) override {
     for (const Topic topic : topics) readers.visit(topic, owner_.callbacks_.stale);
-    owner_.callbacks_.object_changed(spec_, key);
+    owner_.callbacks_.object_changed(spec_, group);
     owner_.changed_.notify();
   }
 

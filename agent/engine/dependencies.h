@@ -11,6 +11,7 @@ class Readers;
 struct Part {
   table::SourceTracker::PartId id = 0;
   bool is_stale = false;
+  std::size_t rendered_from = 0;  // a hash of its chosen sources, for as long as nothing else that it read has changed
   std::vector<std::pair<Readers*, Topic>> reads;
 
   void forget_reads();
@@ -50,7 +51,7 @@ class Dependencies {
  public:
   struct Callbacks {
     std::function<void(Part&)> stale;
-    std::function<void(const rules::WatchSpec&, const std::string& key)> object_changed;
+    std::function<void(const rules::WatchSpec&, const std::string& group)> object_changed;
     // What is rendered so far may not fit together until the stale parts have been rendered too.
     std::function<void()> unsettled;
     std::function<void(rules::Side, Gap)> had_gap;

@@ -70,6 +70,8 @@ PackedObject::PackedObject(Json object, const std::vector<std::string>& summary)
   shared_ = Text::of(dump(object));
 }
 
+std::size_t PackedObject::hash() const { return std::hash<std::string>()(own_) ^ shared_->digest.first_word(); }
+
 Json PackedObject::unpack() const {
   const std::string& bytes = shared_->bytes;
   Json object = bytes.starts_with('{') ? reparse(bytes) : reparse(gunzip(bytes, SIZE_MAX).value());

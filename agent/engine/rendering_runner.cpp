@@ -22,8 +22,15 @@ struct SourcePart;
 // The sources of one kind.
 struct Family {
   rules::WatchSpec spec;
-  rules::Inputs::RenderSource render;
-  std::map<std::string, SourcePart> parts;  // by cache_key()
+  rules::Inputs::Choose choose;
+  rules::Inputs::RenderGroup render;
+  std::map<std::string, SourcePart> parts;  // by group
+};
+
+struct Choice {
+  std::vector<const PackedObject*> sources;
+  std::size_t hash = 1;
+  bool has_members = false;
 };
 
 struct SourcePart : Part {
@@ -78,6 +85,11 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   bool is_followed() const { return planner_.objects().followed() == origin_.hub; }
 
   void mark_stale(Part& part) {
+    part.rendered_from = 0;
+    look_at(part);
+  }
+
+  void look_at(Part& part) {
     if (part.is_stale) return;
     part.is_stale = true;
     if (&part != &report_) stale_.push_back(&part);
@@ -101,7 +113,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     if (family == families_.end() || family->second.spec != spec) return;
     auto& [stored_key, part] = *family->second.parts.try_emplace(key).first;
     if (part.id == 0) part = {{++last_id_}, &family->second, &stored_key};
-    mark_stale(part);
+    look_at(part);
   }
 
   void check_facts() {
@@ -185,26 +197,52 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     if (rendering) tracker_.update(root_.id, std::move(rendering->sources), gaps_);
   }
 
+  Choice choose(const SourcePart& part, const SourceCache& cache) {
+    const std::vector<rules::Summary> group = cache.members_of(*part.key);
+    const auto all = std::views::transform(group, &rules::Summary::name);
+    const Choose& chooser = part.family->choose;
+    Choice choice{.has_members = !group.empty()};
+    for (const std::string& name : chooser ? chooser(*this, group) : std::vector(all.begin(), all.end())) {
+      choice.sources.push_back(&cache.packed(part.key->substr(0, part.key->find('/') + 1) + name));
+      choice.hash = 31 * choice.hash + choice.sources.back()->hash();
+    }
+    return choice;
+  }
+
+  // Whether only sources that were passed over have changed. The part keeps all that it has read.
+  bool is_as_rendered(SourcePart& part) {
+    if (part.rendered_from == 0 || !part.family->choose) return false;
+    current_ = &part;
+    const SourceCache* cache = collections_.read(part, part.family->spec, {By::nothing}, false);
+    if (cache == nullptr || !cache->select({By::nothing}).ready()) return false;
+    const Choice choice = choose(part, *cache);
+    return choice.has_members && choice.hash == part.rendered_from;
+  }
+
   void render_source(SourcePart& part) {
     part.is_stale = false;
     if (is_root_set_aside_) return;  // it makes every source stale when it is rendered
+    if (is_as_rendered(part)) return;
     Family& family = *part.family;
     const std::string key = *part.key;
-    bool is_listed = false, exists = true;
+    std::optional<Choice> choice;  // nothing if the sources cannot be listed
+    part.rendered_from = 0;
     auto rendering = run(part, family.spec.kind + "/" + key.substr(key.find('/') + 1), [&] {
       const SourceCache* cache = collections_.read(part, family.spec, {By::nothing}, false);
       is_set_aside_ = cache == nullptr;
       if (is_set_aside_) return rules::Rendering();
       part.forget_reads();  // the rule's own part stands for its sources there
-      const rules::Collection found = cache->select({By::name, key});
-      is_listed = found.ready();
-      exists = !found.objects.empty();
-      return exists ? family.render(*this, found.objects.front()) : rules::Rendering();
+      if (!cache->select({By::nothing}).ready()) return rules::Rendering();
+      choice = choose(part, *cache);
+      std::vector<Json> sources;
+      for (const PackedObject* source : choice->sources) sources.push_back(source->unpack());
+      return sources.empty() ? rules::Rendering() : family.render(*this, sources);
     });
     if (!rendering) return;
-    if (!is_listed) return tracker_.pause(part.id, {}, gaps_);
+    if (!choice) return tracker_.pause(part.id, {}, gaps_);
     tracker_.update(part.id, std::move(rendering->sources), gaps_);
-    if (!exists) family.parts.erase(key);
+    part.rendered_from = choice->hash;
+    if (!choice->has_members) family.parts.erase(key);
   }
 
   // Returns when to call it again.
@@ -237,6 +275,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   void tell_planner(const CacheState& state, bool is_current) {
     table::Caches& caches = planner_.caches();
     caches.set_state(origin_, state);
+    if (auto releases = tracker_.take_new_releases()) caches.set_releases(origin_, std::move(*releases));
     const bool was_whole = std::exchange(is_whole_, state.whole());
     if (!is_whole_) return caches.set_failures(origin_, {});
     const bool is_blind = collections_.is_blind();
@@ -268,14 +307,15 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     return answers_.emplace_back(cache->select(selection, is_its_own ? *source->key : std::string_view()));
   }
 
-  void for_each(const rules::WatchSpec& sources, RenderSource render) override {
+  void for_each_group(const rules::WatchSpec& sources, Choose chooser, RenderGroup render) override {
     Family& family = families_[sources.kind];
     family.spec = sources;
+    family.choose = std::move(chooser);
     family.render = std::move(render);
     for (auto& [key, part] : family.parts) mark_stale(part);
     const SourceCache* cache = collections_.read(root_, sources, {By::nothing}, false);
     is_set_aside_ |= cache == nullptr;
-    for (const std::string& key : cache != nullptr ? cache->keys() : std::vector<std::string>())
+    for (const std::string& key : cache != nullptr ? cache->groups() : std::set<std::string>())
       note_source(sources, key);
     unsettle();
   }

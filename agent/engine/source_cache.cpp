@@ -36,9 +36,29 @@ Topic topic_of(By by, const std::string& value) { return std::hash<std::string>(
 SourceCache::SourceCache(rules::WatchSpec spec, std::shared_ptr<kube::Informer> informer)
     : spec_(std::move(spec)), informer_(std::move(informer), *this) {}
 
-std::vector<std::string> SourceCache::keys() const {
-  const auto keys = std::views::keys(shown_);
-  return {keys.begin(), keys.end()};
+std::string SourceCache::group_of(const Shown::value_type& shown) const {
+  const auto& [key, version] = shown;
+  if (spec_.grouped_by.empty()) return key;
+  const Json summary = version.object.summary();
+  const std::string& name = text(field_at(summary, *parse_pointer(spec_.grouped_by)));
+  return name.empty() ? key : key.substr(0, key.find('/') + 1) + name;
+}
+
+std::set<std::string> SourceCache::groups() const {
+  std::set<std::string> all;
+  for (const auto& each : shown_) all.insert(group_of(each));
+  return all;
+}
+
+std::vector<rules::Summary> SourceCache::members_of(const std::string& group) const {
+  std::set<std::string> keys;
+  if (const auto own = shown_.find(group); own != shown_.end() && group_of(*own) == group) keys.insert(group);
+  for (auto each = joined_.lower_bound({group, ""}); each != joined_.end() && each->first == group; ++each)
+    keys.insert(each->second);
+  std::vector<rules::Summary> summaries;
+  summaries.reserve(keys.size());
+  for (const std::string& key : keys) summaries.push_back({key.substr(key.find('/') + 1), packed(key).summary()});
+  return summaries;
 }
 
 rules::Collection SourceCache::select(const rules::Selection& selection, std::string_view except) const {
@@ -124,17 +144,24 @@ void SourceCache::take(const std::string& key, Step step) {
 
 void SourceCache::show(const std::string& key, std::optional<Version> version) {
   std::vector<Topic> topics{topic_of(By::everything), topic_of(By::name, key)};
+  std::set<std::string> changed_groups;
   if (const auto old = shown_.find(key); old != shown_.end()) {
+    joined_.erase({*changed_groups.insert(group_of(*old)).first, key});
     for (const Topic topic : old->second.indexed) index_.erase({topic, &*old});
     std::ranges::copy(old->second.indexed, std::back_inserter(topics));
     shown_.erase(old);
   }
   if (version) {
     const Shown::value_type& now = *shown_.emplace(key, std::move(*version)).first;
+    if (const std::string& group = *changed_groups.insert(group_of(now)).first; group != key)
+      joined_.emplace(group, key);
     for (const Topic topic : now.second.indexed) index_.emplace(topic, &now);
     std::ranges::copy(now.second.indexed, std::back_inserter(topics));
   }
-  for (Listener* listener : listeners_) listener->object_changed(key, topics);
+  if (changed_groups.empty()) changed_groups.insert(key);
+  for (Listener* listener : listeners_) {
+    for (const std::string& group : changed_groups) listener->object_changed(group, topics);
+  }
 }
 
 void SourceCache::tell_gap(Gap gap) {

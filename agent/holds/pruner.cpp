@@ -80,6 +80,22 @@ void Pruner::wait(Entry& entry, Stage stage) {
   entry.second.orphan->wait(stage);
 }
 
+// A higher revision that lacks an object has deleted it, whether or not a watch showed that. One that takes the whole
+// application away also approves the prunes.
+void Pruner::heed_revision(Entry& entry, std::size_t rule, ObjectId id) {
+  Orphan& orphan = *entry.second.orphan;
+  if (orphan.cause() == Cause::disowned || !objects_.believes_deletions() || activity_ == Activity::stopped) return;
+  if (guard_.revisions().approves_prune(entry)) {
+    if (!is_cleared(id)) holds_.decide(id, Reason::approved);
+    orphan.approved_as_cascading |= guard_.revisions().removal_of(entry) == rules::Release::Removal::cascading;
+  }
+  if (orphan.cause() == Cause::deleted && holds_.find(id) == nullptr) return;
+  if (guard_.rank(entry, *objects_.followed()) != Revisions::Rank::higher) return;
+  if (const Hold* hold = holds_.find(id); hold != nullptr && hold->reason <= Reason::missing) holds_.cancel(id);
+  orphan.confirm_deletion();
+  orphan.source = {rule, entry.second.live->source};
+}
+
 // By rule, those that can be judged. `ids` gets all of them.
 std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, MonoTime now) {
   std::vector<Tally> tallies(view_.rules.size());
@@ -110,6 +126,7 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
 
     const ObjectId id = ids.emplace_back(prune_hold_id(view_.rules[*rule], *state.live));
     if (!state.orphan) state.orphan = std::make_unique<Orphan>(Cause::missing);
+    heed_revision(entry, *rule, id);
     if (contents && !is_cleared(id)) held_contents_.insert(*contents);
     if (prune_obstacle(view_, entry, *rule)) {
       holds_.count(id, false, now);

@@ -11,6 +11,7 @@ namespace hubtether::holds {
 namespace {
 
 using table::Departure, table::History;
+using Rank = Revisions::Rank;
 
 const DesiredObject* wanted_by(const Entry& entry, std::size_t hub) {
   const HubDesired* winner = entry.second.winner(hub);
@@ -46,6 +47,7 @@ RollbackGuard::RollbackGuard(std::size_t hubs, GuardMemory memory, const table::
       objects_(objects),
       holds_(holds),
       evidence_(objects, hubs, is_off() ? Tombstones() : std::move(memory.tombstones)),
+      revisions_(view, std::move(memory.apps), !is_off()),
       behind_(is_off() ? std::set<ObjectId>() : std::move(memory.behind)),
       differing_(std::move(memory.differing)),
       proof_wanted_(view.rules.size()) {}
@@ -53,6 +55,7 @@ RollbackGuard::RollbackGuard(std::size_t hubs, GuardMemory memory, const table::
 void RollbackGuard::start_afresh(Occasion occasion) {
   if (is_off()) return;
   behind_.reset();
+  revisions_.start_afresh();
   changes_.progressed = true;  // it is stored in one write with its cause
   afresh_at_ = objects_.next_sequence();
   after_switch_ |= occasion == Occasion::switched;
@@ -83,6 +86,46 @@ void RollbackGuard::restored(std::size_t hub) {
 void RollbackGuard::set_activity(Activity activity) {
   activity_ = activity;
   look_again();
+  note_revisions();
+}
+
+bool RollbackGuard::note_revisions() {
+  const bool has_changed = revisions_.update(activity_, afresh_at_);
+  if (has_changed) revisions_changed();
+  return has_changed;
+}
+
+void RollbackGuard::revisions_changed() {
+  changes_.decided = true;
+  for (Entry& entry : objects_.entries()) {
+    const DesiredObject* wanted = objects_.wanted(entry);
+    if (wanted != nullptr ? wanted->revision > 0 : entry.second.live.has_value()) objects_.mark_dirty(entry);
+  }
+}
+
+Rank RollbackGuard::rank(const Entry& entry, std::size_t hub) const {
+  return is_planted(Plant::revision) ? Rank::undecided : revisions_.rank(entry, hub);
+}
+
+void RollbackGuard::settle_revisions() {
+  if (revisions_.is_idle() || !has_seen_every_object(view_, table::Lists::whole_or_failing)) return;
+  const std::size_t hub = *objects_.followed();
+  std::map<Revisions::AppId, Revisions::Tally> tallies;
+  for (const Entry& entry : objects_.entries()) {
+    const auto app = revisions_.app_of(entry, hub);
+    const DesiredObject* wanted = objects_.wanted(entry);
+    const LiveObject* live = entry.second.standing();
+    if (!app || !revisions_.apps().contains(*app) || (wanted == nullptr && (live == nullptr || live->keep))) continue;
+    Revisions::Tally& tally = tallies[*app];
+    tally.is_behind |= is_behind(entry);
+    if (wanted != nullptr ? !would_hold(entry, hub) : !is_behind(entry)) continue;
+    const Hold* hold =
+        holds_.find(wanted != nullptr ? rollback_hold_id(*wanted) : prune_hold_id(view_.rules[app->first], *live));
+    (hold != nullptr && !hold->holds() ? tally.was_decided : tally.is_held) = true;
+  }
+  if (!revisions_.settle(tallies, afresh_at_)) return;
+  revisions_.update(activity_, afresh_at_);
+  revisions_changed();
 }
 
 void RollbackGuard::look_again() {
@@ -103,6 +146,8 @@ bool RollbackGuard::is_watched_over(const Entry& entry) const {
 }
 
 bool RollbackGuard::is_behind(const Entry& entry) const {
+  const Rank by_number = objects_.followed() ? rank(entry, *objects_.followed()) : Rank::undecided;
+  if (by_number != Rank::undecided) return by_number == Rank::lower;
   if (entry.second.history.caught_up || entry.first.side != Side::worker) return false;
   return !behind_ || (!behind_->empty() && behind_->contains(key_id(entry)));
 }
@@ -110,8 +155,13 @@ bool RollbackGuard::is_behind(const Entry& entry) const {
 bool RollbackGuard::would_hold(const Entry& entry, std::size_t hub) const {
   const DesiredObject* wanted = wanted_by(entry, hub);
   if (is_off() || wanted == nullptr || wanted->mode == Mode::edited) return false;
-  if (entry.second.history.caught_up_as_standby[hub] || (hub == objects_.followed() && !is_behind(entry))) return false;
-  return evidence_.is_older(entry, *wanted) && (entry.second.live || !runs_.has_run(*wanted));
+  const History& history = entry.second.history;
+  const Rank by_number = rank(entry, hub);
+  const bool has_caught_up = history.caught_up_as_standby[hub] || (hub == objects_.followed() && !is_behind(entry));
+  const bool is_older = by_number == Rank::undecided ? !has_caught_up && evidence_.is_older(entry, *wanted)
+                                                     : by_number == Rank::lower && wanted->is_guarded() &&
+                                                           wanted->content.id != history.content.id;
+  return is_older && (entry.second.live || !runs_.has_run(*wanted));
 }
 
 // The followed hub has older content for it, or none. No proof is needed: an edit may come before that does.
@@ -175,7 +225,7 @@ bool RollbackGuard::note(Entry& entry, bool is_being_written, MonoTime now) {
   if (hold != 0 && holds_.find(hold) == nullptr) holds_.hold(hold, Hold::Reason::rollback, now);
   history.hold = hold;
   write_ahead(entry);
-  return was_behind || hold != 0;
+  return was_behind || hold != 0 || !revisions_.is_idle();
 }
 
 // What the worker has: by the object's marks, or else by its tombstone.
@@ -214,6 +264,7 @@ void RollbackGuard::note_new_content(Entry& entry, const Content& content) {
   History& history = entry.second.history;
   if (history.was_left) evidence_.add_older(entry, history.content);  // the write may have left before that was known
   history.content = content;
+  history.revision = 0;
   const Content wanted = content_of(objects_.wanted(entry));
   if (history.is_marked && wanted.is_like(content)) evidence_.note_return_of(entry, content.essence);
   const bool is_hubs_doing = history.sent == content.id || wanted.id == content.id;
@@ -266,11 +317,17 @@ void RollbackGuard::note_followed_hub(Entry& entry, const std::vector<Departure>
   const bool is_equal = content_of(wanted).id == history.content.id;
   const bool is_not_older = wanted != nullptr && (had_caught_up || (wanted->is_guarded() && !is_older));
   catches_up |= history.is_current && (is_equal || is_not_older);
-  if ((catches_up || !is_behind(entry)) && !is_planted(Plant::clinging)) {
+  const bool is_lower = rank(entry, hub) == Rank::lower;
+  if (((catches_up && !is_lower) || !is_behind(entry)) && !is_planted(Plant::clinging)) {
     history.caught_up = true;
     if (behind_ && !behind_->empty()) changes_.progressed |= behind_->erase(key_id(entry)) > 0;
   }
   if (history.is_current) history.caught_up_as_standby.reset(hub);
+
+  if (is_equal && wanted != nullptr && !is_lower) {
+    const auto& live = entry.second.live;
+    history.revision = live && live->source == apply::source_id(wanted->source) ? wanted->revision : 0;
+  }
 
   // With other labels it is still older. And if the hub has come back, a standby may be anywhere along its way.
   if (is_older) evidence_.add_older(entry, wanted->content);
@@ -390,6 +447,7 @@ std::optional<MonoTime> RollbackGuard::review(std::vector<ObjectId>& ids, MonoTi
     holds_.lapsed(entry.first.str());
     objects_.mark_dirty(entry);
   }
+  settle_revisions();
   list_behind();
   return again;
 }
@@ -421,7 +479,8 @@ void RollbackGuard::list_behind() {
 }
 
 GuardMemory RollbackGuard::memory() const {
-  GuardMemory memory{behind_, evidence_.tombstones(), has_seen_every_object(view_) ? std::set<ObjectId>() : differing_};
+  GuardMemory memory{behind_, evidence_.tombstones(), has_seen_every_object(view_) ? std::set<ObjectId>() : differing_,
+                     revisions_.memory()};
   for (const Entry& entry : objects_.entries()) {
     if (entry.second.history.content.id != no_content && objects_.wanted(entry) != nullptr && merely_differs(entry) &&
         !would_hold(entry, *objects_.followed()))

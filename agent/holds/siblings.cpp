@@ -23,6 +23,9 @@ Siblings::Siblings(const table::View& view, const RollbackGuard& guard, const Jo
       unwanted.emplace_back(&entry, *rule);
     }
   }
+  for (const auto& [app, installed] : guard.revisions().apps()) {
+    if (view.cache_of(app.first).releases.contains(app.second)) on_hub_.insert(app);
+  }
   for (const auto& [entry, rule] : unwanted) add_unwanted(*entry, rule);
 }
 

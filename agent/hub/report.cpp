@@ -9,8 +9,8 @@
 namespace hubtether::hub {
 namespace {
 
-constexpr std::size_t max_report_size = std::size_t{16} << 10, max_hubs = 16;
-constexpr std::size_t max_name = 63, max_sentence = 300, max_examples = 3;
+constexpr std::size_t max_report_size = std::size_t{64} << 10, max_hubs = 16;
+constexpr std::size_t max_name = 63, max_sentence = 300, max_examples = 3, max_apps = 1000;
 constexpr int max_report_depth = 8;
 
 Json text_or_null(const std::string& value) { return value.empty() ? Json() : Json(shorten(value, max_sentence)); }
@@ -105,6 +105,9 @@ WorkerReport report_from_json(const Json& json) {
                       .config_error = sentence_at(json, "configError"),
                       .leftovers = count_at(json, "leftovers")};
   if (at(json, "reasons").is_array()) report.reasons = reasons_from_json(at(json, "reasons"));
+  if (at(json, "apps").is_array()) report.apps.emplace();
+  for (const Json& app : elements(at(json, "apps")) | std::views::take(max_apps))
+    report.apps->push_back(AppStatus::from_json(app));
   for (const Json& hub : elements(at(json, "hubs"))) report.hubs.push_back(hub_from_json(hub));
   return report;
 }
@@ -119,6 +122,13 @@ std::optional<WallTime> stored_at(const Json& lease) {
 }
 
 }  // namespace
+
+const AppStatus* WorkerReport::find_app(const std::string& rule, const std::string& name) const {
+  if (!apps) return nullptr;
+  const auto found =
+      std::ranges::find_if(*apps, [&](const AppStatus& app) { return app.rule == rule && app.name == name; });
+  return found == apps->end() ? nullptr : &*found;
+}
 
 const WorkerReport::Hub* WorkerReport::find_hub(const std::string& name) const {
   const auto found = std::ranges::find_if(hubs, [&](const Hub& hub) { return hub.settings.name == name; });
@@ -160,15 +170,19 @@ Json to_json(const WorkerReport& report) {
                {"version", text_or_null(report.version)},
                {"reasons", report.reasons ? reasons_to_json(*report.reasons) : Json()},
                {"configError", text_or_null(report.config_error)},
-               {"leftovers", report.leftovers}};
+               {"leftovers", report.leftovers},
+               {"apps", report.apps ? Json::array() : Json()}};
+  for (const AppStatus& app : report.apps.value_or(std::vector<AppStatus>())) json["apps"].push_back(app.to_json());
   for (const WorkerReport::Hub& hub : report.hubs) json["hubs"].push_back(hub_to_json(hub));
   return json;
 }
 
 Json report_lease(const std::string& worker, const WorkerReport& report, WallTime now) {
   Json json = to_json(report);
-  Json& reasons = json["reasons"];
-  while (!reasons.empty() && dump(json).size() > max_report_size) reasons.erase(reasons.size() - 1);
+  std::size_t size = dump(json).size();
+  for (Json* list : {&json["reasons"], &json["apps"]}) {
+    for (; !list->empty() && size > max_report_size; list->erase(list->size() - 1)) size -= dump(list->back()).size();
+  }
   return {{"apiVersion", "coordination.k8s.io/v1"},
           {"kind", "Lease"},
           {"metadata", {{"name", report_name(worker)}, {"annotations", {{marks::report, dump(json)}}}}},

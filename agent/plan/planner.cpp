@@ -52,6 +52,7 @@ void Planner::follow(std::size_t hub, const std::string& hub_name, const std::st
   if (const std::string& before = holds_.ledger().hub; !before.empty() && before != hub_name)
     guard_.start_afresh(holds::RollbackGuard::Occasion::switched);
   holds_.follow(hub_name);
+  guard_.note_revisions();
   review_now(now);
 }
 
@@ -183,6 +184,7 @@ void Planner::start_batch(MonoTime now) {
     for (auto entry = entries.lower_bound(first); entry != entries.end(); ++entry) objects_.mark_dirty(*entry);
   }
   if (change == Change::orphans || change == Change::hub_objects) guard_.look_again();
+  if (change >= Change::orphans && guard_.note_revisions()) review_now(now);
   const bool has_holds = !holds_.empty() || holds_.ledger().hold_all || !guard_.is_idle();
   if (change >= Change::orphans && (pruner_.has_orphans() || has_holds)) review_now(now);
 
@@ -289,6 +291,7 @@ bool Planner::still_wanted(const Job& job, bool deletes) const {
     const HubDesired* winner = objects_.winner(entry);
     if (winner == nullptr || rules::is_at_rest(winner->object->mode)) return false;
     const DesiredObject& now = *winner->object;
+    if (now.revision < job.desired->revision) return false;  // the fence's read has shown that it is for other workers
     return !deletes || (now.digest == job.desired->digest && (now.policy.recreate || entry.second.replaced));
   }
   const auto& orphan = entry.second.orphan;

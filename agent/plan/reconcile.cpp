@@ -16,7 +16,7 @@ bool may_write(const View& view, const Entry& entry, const DesiredObject& desire
     const bool partial = !earlier.state.whole() || earlier.failures.incomplete;
     if (earlier.state.loading() || (partial && rule_of(view, entry) == rule)) return false;
   }
-  return view.cache_of(desired.rule).state.whole();
+  return view.cache_of(desired.rule).state.whole() && !view.guard.revisions().is_unknown(desired);
 }
 
 ObjectVerdict terminating(std::size_t rule, const LiveObject& live) {
@@ -89,7 +89,8 @@ ObjectVerdict reconcile_owned(const View& view, const Entry& entry, const Desire
   if ((!live || live->terminating) && view.runs.has_run(desired)) return rest(State::synced);
   if (live && live->terminating) return terminating(desired.rule, *live);
   if (live && live->owned && live->applied == desired.digest && state.verified == desired.digest) {
-    return rest(State::synced);
+    // A revision's word is taken for deleting what is marked as its own.
+    return live->has_left_its_app(desired) ? act(Action::remark) : rest(State::synced);
   }
   const auto* target = view.caches.target_of(entry.first);
   if (target == nullptr || target->second.state.loading()) return rest(State::pending);
@@ -132,10 +133,13 @@ void guard_against_rollback(const View& view, const Entry& entry, const DesiredO
   verdict.action.reset();
   if (verdict.hold == nullptr) return;  // the guard has yet to look at it
   verdict.state = State::held;
-  verdict.message =
-      live != nullptr && live->details().unreadable ? "the key of its hashes is lost, so the hub's content may be older"
-      : entry.second.live || !entry.first.subresource.empty() ? "the hub has older content for it"
-                                                              : "it was deleted, and the hub has missed that";
+  verdict.message = view.guard.rank(entry, *view.objects.followed()) == holds::Revisions::Rank::lower
+                        ? "the hub has a lower revision of its application"
+                    : live != nullptr && live->details().unreadable
+                        ? "the key of its hashes is lost, so the hub's content may be older"
+                    : entry.second.live || !entry.first.subresource.empty()
+                        ? "the hub has older content for it"
+                        : "it was deleted, and the hub has missed that";
   verdict.message += "; held until the hub catches up, or you approve";
 }
 

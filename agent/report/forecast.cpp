@@ -66,18 +66,21 @@ std::optional<Forecast> forecast(const View& view, std::size_t hub) {
     if (!view.rules[rule].takes_leftovers && !view.caches.of_hub(hub)[rule].state.whole()) return std::nullopt;
   }
   Forecast counts;
+  const auto is_ahead = [&](const Entry& entry) {
+    return view.guard.rank(entry, hub) == holds::Revisions::Rank::higher;
+  };
   for (const Difference& difference : differences_under(view, hub)) {
     ++counts.changes;
     counts.rollbacks += difference.is_rollback ? 1 : 0;
     counts.prunes += difference.action == Action::prune ? 1 : 0;
     if (difference.is_rollback) add_example(counts.first_older, *difference.entry);
     if (difference.action != Action::prune || is_only_on_followed(view, *difference.entry, hub)) continue;
-    if (is_given_up(view, *difference.entry, difference.rule)) continue;
+    if (is_given_up(view, *difference.entry, difference.rule) || is_ahead(*difference.entry)) continue;
     ++counts.lacks;
     add_example(counts.first_lacking, *difference.entry);
   }
   for (const Entry& entry : view.objects.entries()) {
-    if (!is_only_on_followed(view, entry, hub)) continue;
+    if (!is_only_on_followed(view, entry, hub) || is_ahead(entry)) continue;
     ++counts.lacks;
     add_example(counts.first_lacking, entry);
   }
@@ -87,7 +90,7 @@ std::optional<Forecast> forecast(const View& view, std::size_t hub) {
 std::optional<std::string> why_unreadable(const View& view, std::size_t hub) {
   for (std::size_t rule = 0; rule < view.rules.size(); ++rule) {
     if (view.rules[rule].takes_leftovers || !view.rules[rule].syncs_objects) continue;
-    const auto& [state, failures, proven] = view.caches.of_hub(hub)[rule];
+    const auto& [state, failures, proven, releases] = view.caches.of_hub(hub)[rule];
     const std::string prefix = "rule " + view.rules[rule].name + ": ";
     if (!state.error.empty()) return prefix + state.error;
     if (!state.whole()) return prefix + "its sources have not been listed yet";

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "apps.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::report {
@@ -54,7 +55,7 @@ const char* waiting_for(const Entry& entry, const HubDesired* winner) {
 }
 
 void report_object(const View& view, const Entry& entry, MonoTime now, bool stopped, std::vector<RuleReport>& reports,
-                   std::vector<Notices>& notices) {
+                   std::vector<Notices>& notices, std::vector<AppTally>& apps) {
   const ObjectState& state = entry.second;
   ObjectVerdict verdict = reconcile(view, entry);
   if (!verdict.rule) return;
@@ -81,12 +82,17 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
       waiting.size() < RuleReport::max_problems) {
     waiting.push_back({shorten(name(), 400), State::pending, waiting_for(entry, winner)});
   }
-  if (winner == nullptr) return;
+  if (winner == nullptr) return apps[*verdict.rule].add_orphan(entry, verdict);
 
-  if (verdict.state == State::synced && state.live && !state.live->details().why_unhealthy.empty() &&
-      ++report.unhealthy <= RuleReport::max_problems) {
+  const bool is_unhealthy =
+      verdict.state == State::synced && state.live && !state.live->details().why_unhealthy.empty();
+  const auto add_to_app = [&](const DesiredObject& wanting) {
+    apps[wanting.rule].add(entry, wanting.source, is_unhealthy ? State::unhealthy : verdict.state,
+                           is_unhealthy ? state.live->details().why_unhealthy : verdict.message);
+  };
+  add_to_app(*winner->object);
+  if (is_unhealthy && ++report.unhealthy <= RuleReport::max_problems)
     unhealthy.push_back({shorten(name(), 400), State::unhealthy, state.live->details().why_unhealthy});
-  }
   if (state.attempts && !state.attempts->unknown_fields.empty() && state.live &&
       state.live->applied == winner->object->digest && ++report.incomplete <= RuleReport::max_problems) {
     incomplete.push_back({shorten(name(), 400), State::incomplete,
@@ -97,9 +103,11 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
     if (each.hub != view.objects.followed() || &each == winner) continue;
     if (loser.body != winner->object->body) {
       add(reports[loser.rule], State::failed, name, rivalry(view, *winner->object));
-    } else if (loser.rule != winner->object->rule) {
-      add(reports[loser.rule], verdict.state, name, verdict.message);
+      apps[loser.rule].add(entry, loser.source, State::failed, rivalry(view, *winner->object));
+      continue;
     }
+    if (loser.rule != winner->object->rule) add(reports[loser.rule], verdict.state, name, verdict.message);
+    add_to_app(loser);
   }
 }
 
@@ -107,13 +115,17 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
 
 std::vector<RuleReport> report(const View& view, MonoTime now, bool stopped) {
   std::vector<RuleReport> reports(view.rules.size());
-  if (!view.objects.followed()) return reports;
-  for (std::size_t rule = 0; rule < reports.size(); ++rule)
-    reports[rule] = report_sources(view, view.rules[rule], view.cache_of(rule));
+  std::vector<AppTally> apps;
+  for (std::size_t rule = 0; rule < reports.size(); ++rule) {
+    apps.emplace_back(view, rule);
+    if (view.objects.followed()) reports[rule] = report_sources(view, view.rules[rule], view.cache_of(rule));
+  }
   std::vector<Notices> notices(reports.size());
-  for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, stopped, reports, notices);
+  for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, stopped, reports, notices, apps);
   for (std::size_t rule = 0; rule < reports.size(); ++rule) {
     RuleReport& report = reports[rule];
+    report.apps = apps[rule].statuses();
+    if (!view.objects.followed()) continue;
     for (auto* listed : {&notices[rule].unhealthy, &notices[rule].incomplete, &notices[rule].waiting})
       std::ranges::move(*listed, std::back_inserter(report.problems));
     for (const auto& [object, why] : view.cache_of(rule).failures.skipped) {

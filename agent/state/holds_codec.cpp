@@ -143,6 +143,9 @@ holds::Ledger decode_ledger(const Json& json) {
 
 Json encode_guard(const holds::GuardMemory& guard, std::size_t room) {
   Json json = Json::object();
+  for (const auto& [rule, source, revision, caught_up] : guard.apps)
+    json["apps"].push_back({{"rule", rule}, {"source", source}, {"revision", revision}, {"caughtUp", caught_up}});
+  if (!guard.apps.empty()) room -= std::min(room, dump(json).size());
   const std::size_t most = std::min(State::max_behind, room / id_digits / 2);
   if (guard.behind && guard.behind->size() <= most) json["behind"] = join_ids(*guard.behind);
   if (!guard.differing.empty() && guard.differing.size() <= most) json["differing"] = join_ids(guard.differing);
@@ -159,6 +162,11 @@ holds::GuardMemory decode_guard(const Json& json) {
   };
   if (json.contains("behind")) guard.behind = set_in("behind");
   if (json.contains("differing")) guard.differing = set_in("differing");
+  if (!json.contains("apps")) return guard;
+  for (const Json& app : list_in(json, "apps")) {
+    guard.apps.push_back({string_in(app, "rule"), string_in(app, "source"),
+                          static_cast<holds::Revision>(count_in(app, "revision")), flag_in(app, "caughtUp")});
+  }
   return guard;
 }
 

@@ -33,6 +33,11 @@ void Caches::set_failures(Origin origin, SourceFailures failures) {
   known = std::move(failures);
 }
 
+void Caches::set_releases(Origin origin, Releases releases) {
+  rules_[origin.hub][origin.rule].releases = std::move(releases);
+  raise(changes_[origin.hub], Change::orphans);
+}
+
 void Caches::set_proven(Origin origin, Sequence proven) {
   Sequence& known = rules_[origin.hub][origin.rule].proven;
   if (proven > known) raise(changes_[origin.hub], Change::orphans);

@@ -14,7 +14,7 @@ using Cause = Orphan::Cause;
 bool is_same_entry(const DesiredObject& one, const DesiredObject& other) {
   const auto fields = [](const DesiredObject& each) {
     return std::tie(each.digest, each.rule, each.source, each.mode, each.wave, each.adopt, each.version, each.layer,
-                    each.policy, each.intent);
+                    each.policy, each.intent, each.revision);
   };
   return fields(one) == fields(other) && (one.policy.ignore.empty() || one.body == other.body);
 }
@@ -22,11 +22,12 @@ bool is_same_entry(const DesiredObject& one, const DesiredObject& other) {
 // Whether this entry's source takes the place of one of the same name, whose deletion a watch showed.
 bool replaces_source(const ObjectState& state, const HubDesired* previous, const DesiredObject& desired,
                      std::size_t uid) {
+  const auto is_another = [&](std::size_t earlier) { return earlier != uid && earlier != 0 && uid != 0; };
   if (desired.keep) return false;
-  if (previous != nullptr) return previous->source_uid != uid && !previous->object->keep;
+  if (previous != nullptr) return is_another(previous->source_uid) && !previous->object->keep;
   if (!state.orphan || !state.orphan->was_seen_to_go()) return false;
   const Orphan::Source& gone = state.orphan->source;
-  return gone.rule == desired.rule && gone.id == apply::source_id(desired.source) && gone.uid != uid;
+  return gone.rule == desired.rule && gone.id == apply::source_id(desired.source) && is_another(gone.uid);
 }
 
 auto find_desired(ObjectState& state, Origin origin, const std::string& source) {

@@ -46,7 +46,7 @@ std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, con
   if (failed && rules::is_owned(last.mode)) {
     rules::Desired resting = static_cast<const rules::Desired&>(last);
     resting.mode = disowns || last.mode == Mode::frozen ? Mode::frozen : Mode::paused;
-    tracked.object = set(std::move(resting), tracked.uid, gaps);
+    tracked.object = set(std::move(resting), source == nullptr || source->is_one_object ? tracked.uid : 0, gaps);
     return tracked;
   }
   // Only a change of the source itself is a deletion, and only if a watch showed it.
@@ -55,7 +55,8 @@ std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, con
   const Gap gap = source_changed ? gap_at_source(last.key, gaps) : Gap::missed;
   // A bundle of which every manifest is skipped is as good as deleted.
   const bool source_stays = source != nullptr && source->state == SourceState::rendered &&
-                            hash_of(source->uid) == tracked.uid && !source->objects.empty();
+                            (hash_of(source->uid) == tracked.uid || source->release.revision > last.revision) &&
+                            !source->objects.empty();
   const Cause seen = rule_.has_bundles && !source_stays ? Cause::bundle_deleted : Cause::deleted;
   const Cause cause = gap == Gap::none ? seen : gap == Gap::replayed ? Cause::replayed : Cause::missing;
   withdrawals_.push_back({std::move(tracked.object), disowns ? Cause::disowned : cause});
@@ -68,7 +69,7 @@ void SourceTracker::replace(PartId id, rules::SourceResults sources, bool unknow
   for (auto& [name, source] : sources) {
     std::ranges::move(source.edited, std::back_inserter(source.objects));
     for (rules::Desired& desired : source.objects) {
-      DesiredPtr object = set(std::move(desired), hash_of(source.uid), gaps);
+      DesiredPtr object = set(std::move(desired), source.is_one_object ? hash_of(source.uid) : 0, gaps);
       const Entry* entry = &*objects_.entries().find(object->key);
       const Tracked tracked{std::move(object), entry, hash_of(source.version), hash_of(source.uid)};
       if (wanted.emplace(entry, name).second) {
@@ -97,6 +98,25 @@ void SourceTracker::replace(PartId id, rules::SourceResults sources, bool unknow
   part = std::move(next);
   if (part.entries.empty() && !part.reported) parts_.erase(id);
   note_troubles(id, sources);
+  if (!unknown) note_release(id, sources);
+}
+
+void SourceTracker::note_release(PartId id, const rules::SourceResults& sources) {
+  if (sources.empty() || sources.begin()->second.release.revision == 0) {
+    has_new_releases_ |= releases_.erase(id) > 0;
+    return;
+  }
+  AppRelease release{sources.begin()->second.release, sources.begin()->first};
+  has_new_releases_ |= releases_[id] != release;
+  releases_[id] = std::move(release);
+}
+
+std::optional<Releases> SourceTracker::take_new_releases() {
+  if (!has_new_releases_) return std::nullopt;
+  has_new_releases_ = false;
+  Releases all;
+  for (const auto& [id, release] : releases_) all.emplace(apply::source_id(release.source), release);
+  return all;
 }
 
 std::unique_ptr<SourceTracker::Reported> SourceTracker::reported_of(const std::string& source,

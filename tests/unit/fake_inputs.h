@@ -9,7 +9,9 @@
 #include <string>
 #include <utility>
 
+#include "hubtether/core/field_path.h"
 #include "hubtether/core/marks.h"
+#include "hubtether/core/selector.h"
 #include "hubtether/core/text.h"
 #include "hubtether/rules/objects.h"
 
@@ -65,12 +67,7 @@ class FakeInputs : public Inputs {
     answers_.clear();
     families_.clear();
     whole_ = rule.render(*this);
-    for (const auto& [spec, render_source] : families_) {
-      for (const Json& source : read(spec).objects) {
-        current_ = &source;
-        add(render_source(*this, source));
-      }
-    }
+    for (const Family& family : families_) render_groups(family);
     current_ = nullptr;
     if (rule.report) add(rule.report(*this));
     return whole_;
@@ -91,8 +88,8 @@ class FakeInputs : public Inputs {
     return answer;
   }
 
-  void for_each(const WatchSpec& sources, RenderSource render_source) override {
-    families_.emplace_back(sources, std::move(render_source));
+  void for_each_group(const WatchSpec& sources, Choose choose, RenderGroup render_group) override {
+    families_.push_back({sources, std::move(choose), std::move(render_group)});
   }
 
   Json record(const std::vector<std::string>& fields) override {
@@ -123,13 +120,33 @@ class FakeInputs : public Inputs {
   WallTime now() override { return the_time; }
 
  private:
-  // Knows `key` and `key=value`, joined by commas.
+  struct Family {
+    WatchSpec spec;
+    Choose choose;
+    RenderGroup render;
+  };
+
+  void render_groups(const Family& family) {
+    const Collection& all = read(family.spec);
+    std::map<std::string, std::vector<Summary>> groups;
+    for (const Json& source : all.objects) {
+      const std::string& group = text(field_at(source, parse_pointer(family.spec.grouped_by).value_or(FieldPath())));
+      groups[group.empty() ? name_of(source) : group].push_back(
+          {name_of(source), projection(source, family.spec.summary)});
+    }
+    for (const auto& [group, summaries] : groups) {
+      std::vector<Json> chosen;
+      for (const std::string& name : family.choose ? family.choose(*this, summaries) : std::vector{group})
+        chosen.push_back(*(current_ = find(all, name)));
+      if (!chosen.empty()) add(family.render(*this, chosen));
+    }
+  }
+
   static bool is_selected(const Json& object, const std::string& selector) {
-    return selector.empty() || std::ranges::all_of(split(selector, ','), [&](std::string_view term) {
-             const auto sides = split(term, '=');
-             const Json& label = at(object, "metadata", "labels", sides.front());
-             return label.is_string() && (sides.size() == 1 || text(label) == sides.back());
-           });
+    return Selector::parse(selector)->matches([&](const std::string& key) {
+      const Json& label = at(object, "metadata", "labels", key);
+      return label.is_string() ? std::optional(text(label)) : std::nullopt;
+    });
   }
 
   bool is_asked_for(const Json& object, const WatchSpec& source, const Selection& selection) const {
@@ -150,7 +167,7 @@ class FakeInputs : public Inputs {
 
   std::map<Key, Json> stored_;
   std::deque<Collection> answers_;
-  std::vector<std::pair<WatchSpec, RenderSource>> families_;
+  std::vector<Family> families_;
   const Json* current_ = nullptr;
   Rendering whole_;
   int version_ = 0;

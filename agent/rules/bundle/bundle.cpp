@@ -1,11 +1,12 @@
 // The bundle rule: ConfigMaps or Secrets on the hub that hold manifests for the worker.
+//
+// The bundles of one application are one source. Of those that select the worker, all of the highest revision stand.
 #include <algorithm>
 
-#include "files.h"
-#include "hubtether/core/digest.h"
+#include "contents.h"
+#include "hubtether/core/field_path.h"
 #include "hubtether/core/marks.h"
-#include "hubtether/rules/catalog.h"
-#include "hubtether/rules/kinds.h"
+#include "hubtether/core/names.h"
 #include "hubtether/rules/manifests.h"
 #include "hubtether/rules/objects.h"
 
@@ -13,75 +14,99 @@ namespace hubtether::rules {
 namespace bundles {
 namespace {
 
-// Pods find their accounts and their config in place, and no webhook is asked before its server can be there.
-int wave_of(const Desired& entry) {
-  return is_server_extension(entry.key) ? 2 : is_workload(entry.key) ? 1 : entry.wave;
+const Json& annotation_of(const Json& bundle, const char* key) { return at(bundle, "metadata", "annotations", key); }
+
+std::string pointer_to(const char* section, const std::string& key) {
+  return to_pointer(FieldPath{"metadata", section, key});
 }
 
-Result<std::string> namespace_for(const Key& key, const BundleOptions& options, Inputs& inputs) {
-  if (options.namespaces.empty()) return stored_namespace(key, options.to_ns, inputs);
-  const std::string allowed = "the rule may write only inside " + join(options.namespaces, ", ");
-  if (!is_namespaced(key, inputs)) return fail("a " + key.kind + " is in no namespace, and " + allowed);
-  const std::string& ns = key.ns.empty() ? options.to_ns : key.ns;
-  if (std::ranges::count(options.namespaces, ns) > 0) return ns;
-  return fail(key.str() + (key.ns.empty() ? " names no namespace, and " : " is outside: ") + allowed);
+// Each label and value is asked for by itself, so that a change renders only the bundles that read it.
+Profile profile_of(Inputs& inputs) {
+  const auto entry = [&inputs](const char* section, const std::string& key) {
+    const Json record = inputs.record({pointer_to(section, key)});
+    const Json& found = at(record, "metadata", section, key);
+    return found.is_string() ? std::optional(text(found)) : std::nullopt;
+  };
+  return {name_of(inputs.record({})), [entry](const std::string& key) { return entry("labels", key); },
+          [entry](const std::string& name) { return entry("annotations", std::string(marks::value_prefix) + name); }};
 }
 
-SourceResult render_bundle(const Json& bundle, Contents contents, const BundleOptions& options, Inputs& inputs) {
-  const std::string files = Digest::of(dump(at(bundle, "data")) + dump(at(bundle, "binaryData"))).hex();
-  SourceResult result{.disowns = is_relocating(bundle), .version = uid_of(bundle) + files, .uid = uid_of(bundle)};
-  std::string mistake = defect_of(bundle).empty() ? contents.mistake : defect_of(bundle);
-  Desired asked;
-  if (const auto read = read_annotations(bundle, asked); !read && mistake.empty()) mistake = read.error().message;
-  result.disowns |= asked.keep;
-
-  std::map<Key, Desired> entries;
-  for (auto& [entry, where] : contents.manifests) {
-    const auto ns = namespace_for(entry.key, options, inputs);
-    if (!ns && mistake.empty()) mistake = where + ": " + ns.error().message;
-    if (!ns) continue;
-    move_to_namespace(entry, *ns);
-    entry.mode = is_relocating(bundle) ? Mode::frozen : Mode::apply;
-    entry.wave = wave_of(entry);
-    entry.adopt = options.adopt;
-    entry.keep |= asked.keep;
-    entry.policy.add(asked.policy);
-    Desired& slot = entries[entry.key];
-    slot = std::move(entry);
+// A selector or a revision that cannot be read might be the one that stands. So it does, and the application fails.
+std::vector<std::string> standing_bundles(Inputs& inputs, const std::vector<Summary>& bundles) {
+  std::vector<std::string> names;
+  std::pair<bool, Revision> highest;
+  for (const auto& [name, bundle] : bundles) {
+    const std::pair rank(!is_terminating(bundle) || is_relocating(bundle), revision_of(bundle).value_or(max_revision));
+    const auto selector = selector_of(bundle);
+    const bool is_for_some = selector && annotation_of(bundle, marks::workers).is_string();
+    if (rank < highest || (is_for_some && !profile_of(inputs).is_selected_by(*selector))) continue;
+    if (rank > highest) names.clear();
+    highest = rank;
+    names.push_back(name);
   }
+  return names;
+}
 
-  if (!mistake.empty()) {
-    result.fail(mistake);
-    for (const auto& [key, entry] : entries) result.named.insert(key);
-    for (Key key : contents.kept) {
-      key.ns = namespace_for(key, options, inputs).value_or(key.ns);
-      result.kept.insert(std::move(key));
+// Of two bundles that stand together, and want one object with different content, the first by name wins.
+void add_bundle(SourceResult& all, SourceResult next) {
+  std::map<Key, std::size_t> positions;
+  for (const Desired& entry : all.objects) positions.emplace(entry.key, positions.size());
+  for (Desired& entry : next.objects) {
+    if (!positions.contains(entry.key)) {
+      all.objects.push_back(std::move(entry));
+    } else if (all.error.empty() && all.objects[positions.at(entry.key)].body != entry.body) {
+      all.error = "two of its bundles have the same revision, and differ on " + entry.key.str();
     }
-    result.mentioned = contents.mentioned;
-    result.opaque = contents.opaque || !defect_of(bundle).empty();
-  } else if (is_terminating(bundle) && !is_relocating(bundle)) {
-    result.state = SourceResult::State::terminating;
-  } else {
-    for (auto& [key, entry] : entries) result.objects.push_back(std::move(entry));
-    for (auto& [key, why] : contents.skipped) result.skipped[key.str()] = std::move(why);
   }
-  return result;
+  if (next.state == SourceResult::State::failed && all.state != next.state) all.fail(next.error);
+  all.named.merge(next.named);
+  all.kept.merge(next.kept);
+  all.mentioned.merge(next.mentioned);
+  all.skipped.merge(next.skipped);
+  all.opaque |= next.opaque;
+  all.disowns |= next.disowns;
+  all.version += next.version;
+  all.uid += next.uid;
+  all.release.removal = std::min(all.release.removal, next.release.removal);
+  if (all.release.obstacle.empty()) all.release.obstacle = next.release.obstacle;
+}
+
+Rendering render_app(Inputs& inputs, const std::vector<Json>& standing, const BundleOptions& options) {
+  const std::string& app = app_of(standing.front());
+  const std::string source = options.kind + "/" + app;
+  const Profile worker = profile_of(inputs);
+  Rendering rendering;
+  SourceResult& all = rendering.sources[source];
+  for (const Json& bundle : standing) {
+    SourceResult one =
+        render_bundle(bundle, source, options, worker, [&](const Key& key) { return is_namespaced(key, inputs); });
+    if (!one.error.empty() && name_of(bundle) != app) one.error = name_of(bundle) + ": " + one.error;
+    &bundle == &standing.front() ? void(all = std::move(one)) : add_bundle(all, std::move(one));
+  }
+  all.is_one_object = standing.size() == 1 && name_of(standing.front()) == app;
+  all.release.has_mistake = all.state == SourceResult::State::failed;
+  if (all.release.has_mistake) {
+    all.release.obstacle = all.error;
+    for (const Desired& entry : std::exchange(all.objects, {})) all.named.insert(entry.key);
+  }
+  return rendering;
 }
 
 Rendering render_bundles(Inputs& inputs, const BundleOptions& options) {
   const std::string selector =
       marks::bundle_label + (options.label_selector.empty() ? "" : "," + options.label_selector);
+  const auto annotation = [](const char* key) { return pointer_to("annotations", key); };
   // Any version of the files may ask for an object to be kept, or be the one at which a standby stops.
   const WatchSpec all{.api_version = "v1",
                       .kind = options.kind,
                       .ns = options.ns,
                       .label_selector = selector,
-                      .milestones = {"/data", "/binaryData"}};
-  inputs.for_each(all, [options](Inputs& of_bundle, const Json& bundle) {
-    const std::string source = options.kind + "/" + name_of(bundle);
-    Rendering rendering;
-    rendering.sources[source] = render_bundle(bundle, read_files(bundle, source), options, of_bundle);
-    return rendering;
+                      .milestones = {"/data", "/binaryData"},
+                      .summary = {annotation(marks::app), annotation(marks::revision), annotation(marks::workers),
+                                  annotation(marks::relocate), "/metadata/deletionTimestamp"},
+                      .grouped_by = annotation(marks::app)};
+  inputs.for_each_group(all, standing_bundles, [options](Inputs& of_app, const std::vector<Json>& standing) {
+    return render_app(of_app, standing, options);
   });
   Rendering rendering;
   if (const Collection& listed = inputs.read_state(all); !listed.ready())
@@ -91,6 +116,36 @@ Rendering render_bundles(Inputs& inputs, const BundleOptions& options) {
 
 }  // namespace
 }  // namespace bundles
+
+const std::string& app_of(const Json& bundle) {
+  const std::string& app = text(bundles::annotation_of(bundle, marks::app));
+  return app.empty() ? name_of(bundle) : app;
+}
+
+Result<Selector> selector_of(const Json& bundle) {
+  const auto selector = Selector::parse(text(bundles::annotation_of(bundle, marks::workers)));
+  return selector ? selector : fail(marks::workers, selector.error());
+}
+
+Result<Revision> revision_of(const Json& bundle) {
+  const Json& written = bundles::annotation_of(bundle, marks::revision);
+  const auto number = written.is_null() ? 0 : parse_unsigned(trim(text(written)));
+  if (number && *number <= max_revision) return *number;
+  return fail(std::string(marks::revision) + " must be a whole number, from 0 to " + std::to_string(max_revision));
+}
+
+Result<Release> release_of(const Json& bundle) {
+  using enum Release::Removal;
+  if (!is_dns_subdomain(app_of(bundle))) return fail(std::string(marks::app) + " must be a name, as a bundle's is");
+  const auto revision = selector_of(bundle).and_then([&](const Selector&) { return revision_of(bundle); });
+  if (!revision) return fail(revision.error());
+  const Json& deleted = bundles::annotation_of(bundle, marks::deleted);
+  if (deleted.is_null()) return Release{*revision};
+  const bool has_files = !is_blank(at(bundle, "data")) || !is_blank(at(bundle, "binaryData"));
+  if (*revision == 0 || has_files || (deleted != "true" && deleted != "cascading"))
+    return fail(std::string(marks::deleted) + " must be true or cascading, on a revision with no files");
+  return Release{*revision, deleted == "true" ? keeping_data : cascading};
+}
 
 Rule bundle(std::string name, const BundleOptions& options) {
   Rule rule{.name = std::move(name),

@@ -4,20 +4,14 @@
 
 #include "hubtether/core/gzip.h"
 #include "hubtether/core/text.h"
-#include "hubtether/core/yaml.h"
-#include "hubtether/rules/helm.h"
 #include "hubtether/rules/manifests.h"
-#include "hubtether/rules/objects.h"
 
 namespace hubtether::rules::bundles {
 namespace {
 
-// For all files of one bundle together, with gzip and aliases expanded.
-constexpr std::size_t max_bundle_bytes = max_yaml_bytes, max_bundle_values = 1'000'000;
+constexpr std::size_t max_bundle_values = 1'000'000;
 // Several times the largest CRDs. A document is held whole, at some hundred bytes for each value.
 constexpr std::size_t max_document_values = 200'000;
-// An API server takes no larger request, and may hang up on one before it says why.
-constexpr std::size_t max_manifest_bytes = std::size_t{3} << 20;
 constexpr std::size_t max_mentioned = 20'000;
 constexpr const char* after_failure = ", as when the command that renders it has failed";
 
@@ -63,37 +57,26 @@ bool add_mentioned(std::string_view file, std::set<std::string>& names) {
   return file.find('\0') == std::string_view::npos;
 }
 
-// An export's owners are in the cluster that it came from. Here the garbage collector would find none, and delete it.
-void drop_owners(Desired& entry) {
-  Json body = reparse(entry.body);
-  body["metadata"].erase("ownerReferences");
-  entry.body = dump(body);
-}
-
-bool runs_to_completion(const Key& key) {
-  return (key.group == "batch" && key.kind == "Job") || (key.group.empty() && key.kind == "Pod");
-}
-
 class FileReader {
  public:
-  explicit FileReader(const std::string& source) : source_(source) {}
+  explicit FileReader(const TakeManifest& take) : take_(take) {}
 
   void read(const std::string& key, const std::string& stored, bool encoded) {
     const Result<std::string> file = unpack(key, stored, encoded).and_then(decode_text);
     if (!file) {
-      contents_.opaque = true;
+      troubles_.opaque = true;
       return note(key + ": " + file.error().message);
     }
     clean_ = true;
     const std::size_t found_before = found_;
     parse(key, *file);
     if (clean_ && found_ == found_before && key.ends_with(".gz")) note(key + ": it has no manifest" + after_failure);
-    if (!clean_ && !add_mentioned(*file, contents_.mentioned)) contents_.opaque = true;
+    if (!clean_ && !add_mentioned(*file, troubles_.mentioned)) troubles_.opaque = true;
   }
 
-  Contents finish() {
+  Troubles finish() {
     if (found_ == 0) note(std::string("the bundle has no manifest") + after_failure);
-    return std::move(contents_);
+    return std::move(troubles_);
   }
 
  private:
@@ -132,36 +115,20 @@ class FileReader {
   void add(const std::string& key, int line, const Json& document) {
     if (document.is_null()) return;
     const std::string where = fmt::format("{}:{}", key, line);
-    const auto added = for_each_manifest(document, [&](const Json& written) -> Result<> {
+    const auto added = for_each_manifest(document, [&](const Json& written) {
       ++found_;
-      const Key object = key_of(Side::worker, written);
-      if (std::string why = helm::why_skipped(written); !why.empty()) {
-        contents_.skipped[object] = std::move(why);
-        return {};
-      }
-      const bool keep = asks_to_be_kept(written) || helm::asks_to_be_kept(written);
-      if (keep) contents_.kept.insert(object);
-      if (dump(written).size() > max_manifest_bytes) {
-        return fail(fmt::format("an API server takes no object larger than {} MiB", max_manifest_bytes >> 20U));
-      }
-      return manifest_entry(written, source_).map([&](Desired entry) {
-        if (!uid_of(written).empty()) drop_owners(entry);
-        entry.keep = keep;
-        entry.is_hook = helm::is_hook(written) && runs_to_completion(object);
-        entry.policy.recreate |= entry.is_hook;
-        contents_.manifests.push_back({std::move(entry), where});
-      });
+      return take_(written, where);
     });
     if (!added) note(where + ": " + added.error().message);
   }
 
   void note(const std::string& mistake) {
     clean_ = false;
-    if (contents_.mistake.empty()) contents_.mistake = mistake;
+    if (troubles_.mistake.empty()) troubles_.mistake = mistake;
   }
 
-  const std::string& source_;
-  Contents contents_;
+  const TakeManifest& take_;
+  Troubles troubles_;
   YamlBudget budget_{.max_nodes = max_bundle_values, .max_document_nodes = max_document_values};
   std::size_t bytes_ = 0, found_ = 0;  // of all files; manifests
   bool clean_ = true;                  // the file being read
@@ -169,13 +136,13 @@ class FileReader {
 
 }  // namespace
 
-Contents read_files(const Json& bundle, const std::string& source) {
+Troubles read_files(const Json& bundle, const TakeManifest& take) {
   // By key, as kubectl takes a folder's files: of two manifests of one object, the later counts.
   std::map<std::string, std::pair<const std::string*, bool>> files;
   for (const auto& [key, value] : members(at(bundle, "data")))
     files[key] = {&text(value), at(bundle, "kind") == "Secret"};
   for (const auto& [key, value] : members(at(bundle, "binaryData"))) files[key] = {&text(value), true};
-  FileReader reader(source);
+  FileReader reader(take);
   for (const auto& [key, file] : files) reader.read(key, *file.first, file.second);
   return reader.finish();
 }

@@ -1,25 +1,24 @@
 // The files of one bundle, read as `kubectl apply -f` would read them.
 #pragma once
 
+#include "hubtether/core/yaml.h"
 #include "hubtether/rules/rule.h"
 
 namespace hubtether::rules::bundles {
 
-struct Manifest {
-  Desired entry;      // in the namespace that it names, if any
-  std::string where;  // "web.yaml:12"
-};
+// For all files of one bundle together, with gzip and aliases expanded. Its values may add as many bytes again.
+inline constexpr std::size_t max_bundle_bytes = max_yaml_bytes;
 
-struct Contents {
-  std::vector<Manifest> manifests;
-  std::map<Key, std::string> skipped;  // and why
-  std::string mistake;                 // the first, by key and line
-  std::set<Key> kept;                  // these three as in SourceResult
-  std::set<std::string> mentioned;
+struct Troubles {
+  std::string mistake;              // the first, by key and line
+  std::set<std::string> mentioned;  // these two as in SourceResult
   bool opaque = false;
 };
 
+// `where` is like "web.yaml:12". An error is a mistake in the bundle, and the reading goes on.
+using TakeManifest = std::function<Result<>(const Json& written, const std::string& where)>;
+
 // `bundle` is a ConfigMap or a Secret.
-Contents read_files(const Json& bundle, const std::string& source);
+Troubles read_files(const Json& bundle, const TakeManifest& take);
 
 }  // namespace hubtether::rules::bundles

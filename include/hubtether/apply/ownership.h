@@ -75,6 +75,7 @@ struct LiveObject {
   Digest applied;                    // as marked; none unless every mark is intact
   ContentId essence{};               // as marked; older agents left none
   SourceId source = unknown_source;  // as marked. An object that moves to another bundle is not written for that
+  rules::Revision revision = 0;      // likewise. But where this is set, a move does put the marks right
   bool owned = false, keep = false, terminating = false;
   bool has_finalizers = false;
   bool shared = false;            // another manager also holds one of our fields, and would keep it when we drop it
@@ -83,6 +84,9 @@ struct LiveObject {
   std::shared_ptr<const Details> extra;  // most objects have none
 
   const Details& details() const;
+  bool has_left_its_app(const DesiredObject& desired) const {
+    return revision > 0 && source != source_id(desired.source);
+  }
   bool may_take(const DesiredObject& desired) const { return owned || restored || desired.adopt; }
 };
 
@@ -94,6 +98,8 @@ Json marked(Json object, const DesiredObject& desired, const std::string& rule_n
 
 // A merge patch that removes the marks and nothing else.
 Json unmarking(Side side);
+// One that brings the keep mark up to date, and those that name an application's revision.
+Json remarking(const LiveObject& live, const DesiredObject& desired);
 // One that replaces the plain hashes in the marks by keyed ones.
 Json rekeying(const LiveObject& live, const Owner& owner);
 

@@ -15,6 +15,7 @@ class PackedObject {
 
   Json summary() const { return reparse(own_); }
   Json unpack() const;
+  std::size_t hash() const;
 
   bool operator==(const PackedObject&) const = default;
 

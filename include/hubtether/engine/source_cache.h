@@ -23,7 +23,8 @@ class SourceCache final : kube::Informer::Subscriber {
   class Listener {
    public:
     virtual ~Listener() = default;
-    virtual void object_changed(const std::string& key, const std::vector<Topic>& topics) = 0;
+    // Once for each group that it has left or is in.
+    virtual void object_changed(const std::string& group, const std::vector<Topic>& topics) = 0;
     virtual void had_gap(Gap gap) = 0;  // a first list is none
     virtual void state_changed() = 0;   // that of the informer may have
   };
@@ -34,7 +35,10 @@ class SourceCache final : kube::Informer::Subscriber {
   void remove_listener(Listener& listener) { std::erase(listeners_, &listener); }
 
   const kube::Subscription& informer() const { return informer_; }
-  std::vector<std::string> keys() const;
+  // A group is known by a cache_key() too. Without the spec's `grouped_by`, each object is one.
+  std::set<std::string> groups() const;
+  std::vector<rules::Summary> members_of(const std::string& group) const;  // by name
+  const PackedObject& packed(const std::string& key) const { return shown_.at(key).object; }
   // An index does not find the object with the key `except`.
   rules::Collection select(const rules::Selection& selection, std::string_view except = "") const;
 
@@ -59,6 +63,7 @@ class SourceCache final : kube::Informer::Subscriber {
   using Shown = std::map<std::string, Version>;  // by cache_key()
 
   Step step_to(const std::string& key, Json object) const;
+  std::string group_of(const Shown::value_type& shown) const;
   const Version* latest(const std::string& key) const;
   void take(const std::string& key, Step step);
   void show(const std::string& key, std::optional<Version> version);
@@ -74,8 +79,9 @@ class SourceCache final : kube::Informer::Subscriber {
   std::vector<Listener*> listeners_;
   Shown shown_;
   std::set<std::pair<Topic, const Shown::value_type*>> index_;
-  std::map<std::string, Backlog> waiting_;  // for each object that is shown at a milestone
-  std::set<std::string> unlisted_;          // during a list
+  std::set<std::pair<std::string, std::string>> joined_;  // group and key, of those in a group of another name
+  std::map<std::string, Backlog> waiting_;                // for each object that is shown at a milestone
+  std::set<std::string> unlisted_;                        // during a list
   bool has_listed_ = false;
   kube::Subscription informer_;
 };

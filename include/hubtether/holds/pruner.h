@@ -54,6 +54,7 @@ class Pruner {
   };
 
   std::vector<Tally> find_orphans(std::vector<ObjectId>& ids, MonoTime now);
+  void heed_revision(Entry& entry, std::size_t rule, ObjectId id);
   bool is_cleared(ObjectId id) const;
   bool is_too_many(Share share) const;
   bool is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, MonoTime now);

@@ -6,6 +6,7 @@
 
 #include "hubtether/holds/evidence.h"
 #include "hubtether/holds/job_runs.h"
+#include "hubtether/holds/revisions.h"
 
 namespace hubtether::holds {
 
@@ -15,6 +16,7 @@ struct GuardMemory {
   std::optional<std::set<ObjectId>> behind;
   Tombstones tombstones;
   std::set<ObjectId> differing;  // the contents that a switch has yet to replace, each with its object
+  std::vector<InstalledApp> apps;
 };
 
 class RollbackGuard {
@@ -29,6 +31,8 @@ class RollbackGuard {
   void restored(std::size_t hub);  // from a backup
   void set_activity(Activity activity);
 
+  // Call before a batch of objects, whenever a cache has changed. True if a review is called for.
+  bool note_revisions();
   // Call for every object that has changed, before any of them is reconciled. True if a review is called for.
   bool note(Entry& entry, bool is_being_written, MonoTime now);
   // A write of that content, or a prune if it is none, has reached the worker, or may have.
@@ -42,11 +46,13 @@ class RollbackGuard {
 
   bool is_behind(const Entry& entry) const;                    // the followed hub has not caught up on it
   bool would_hold(const Entry& entry, std::size_t hub) const;  // that hub's content, now or after a switch to it
+  Revisions::Rank rank(const Entry& entry, std::size_t hub) const;
+  const Revisions& revisions() const { return revisions_; }
   Lineage lineage_for(const Entry& entry) const;
   bool needs(const Entry& entry) const;  // even if it is neither wanted nor there
   Sequence proof_wanted(std::size_t rule) const;
 
-  bool is_idle() const { return behind_ && behind_->empty(); }
+  bool is_idle() const { return behind_ && behind_->empty() && revisions_.is_idle(); }
   GuardMemory memory() const;
   Holds::Changes take_changes();
 
@@ -66,6 +72,8 @@ class RollbackGuard {
   bool merely_differs(const Entry& entry) const;
   Content replaced_by_hub(const Entry& entry) const;
   void list_behind();
+  void settle_revisions();
+  void revisions_changed();
 
   std::size_t hubs_;
   const table::View& view_;
@@ -73,6 +81,7 @@ class RollbackGuard {
   table::ObjectTable& objects_;
   Holds& holds_;
   Evidence evidence_;
+  Revisions revisions_;
   std::optional<std::set<ObjectId>> behind_;
   std::set<ObjectId> differing_;  // as loaded
   Sequence afresh_at_ = 0;        // the followed hub's copy must be proven current after this

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "hubtether/core/json.h"
+#include "hubtether/core/app_status.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/election/election.h"
 
@@ -52,7 +52,10 @@ struct WorkerReport {
   std::optional<std::vector<Reason>> reasons;
   std::string config_error;  // why the agent runs on with an earlier config
   std::size_t leftovers = 0;
+  // Those with a revision come first, and those that are gone last. Nothing from an agent that knows no revisions.
+  std::optional<std::vector<AppStatus>> apps;
 
+  const AppStatus* find_app(const std::string& rule, const std::string& name) const;
   const Hub* find_hub(const std::string& name) const;
   // Without the wording of errors, which can differ from one poll to the next and is not worth a write.
   WorkerReport essence() const;
@@ -62,7 +65,8 @@ struct WorkerReport {
 Json to_json(const WorkerReport& report);
 
 inline std::string report_name(const std::string& worker) { return std::string(marks::report_prefix) + worker; }
-// It leaves out as many of the last reasons as it must, for the report to stay within the size that is read.
+// It leaves out as many of the last reasons and applications as it must, for the report to stay within the size that is
+// read.
 Json report_lease(const std::string& worker, const WorkerReport& report, WallTime now);
 
 struct ReceivedReport {

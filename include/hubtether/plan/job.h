@@ -12,7 +12,7 @@ using table::Entry, table::HubDesired, table::ObjectState, table::Orphan;
 
 enum class Action {
   write,
-  remark,  // change only the keep mark
+  remark,  // change only the marks that no content goes with
   rekey,   // replace the plain hashes in its marks by keyed ones
   prune,
   disown,

@@ -1,6 +1,7 @@
 // What the planner's view means for people and for rules: counts, problems and outcomes.
 #pragma once
 
+#include "hubtether/core/app_status.h"
 #include "hubtether/plan/reconcile.h"
 
 namespace hubtether::report {
@@ -28,6 +29,7 @@ struct RuleReport {
   std::vector<Problem>
       problems;  // up to max_problems each: those that fail or are held, unhealthy, incomplete, waiting, skipped
   bool listed = false;
+  std::vector<AppStatus> apps;
 
   std::size_t count(State state) const { return counts.at(static_cast<std::size_t>(state)); }
 };

@@ -46,9 +46,16 @@ struct HubAccess {
   bool operator==(const HubAccess&) const = default;
 };
 
+struct Summary {
+  std::string name;
+  Json fields;  // its spec's `summary`
+};
+
 class Inputs {
  public:
   using RenderSource = std::function<Rendering(Inputs&, const Json& source)>;
+  using Choose = std::function<std::vector<std::string>(Inputs&, const std::vector<Summary>& group)>;  // by name
+  using RenderGroup = std::function<Rendering(Inputs&, const std::vector<Json>& chosen)>;              // never none
 
   virtual ~Inputs() = default;
 
@@ -66,7 +73,14 @@ class Inputs {
 
   // Makes each object of the collection a part. While it cannot be listed, what they wanted last stays as it is.
   // Only the rule's own part may call this, once for each kind.
-  virtual void for_each(const WatchSpec& sources, RenderSource render) = 0;
+  void for_each(const WatchSpec& sources, RenderSource render) {
+    for_each_group(sources, nullptr, [render = std::move(render)](Inputs& inputs, const std::vector<Json>& one) {
+      return render(inputs, one.front());
+    });
+  }
+  // The same for each of the spec's groups. Only the chosen objects are parsed, and a change of another renders nothing
+  // unless it changes the choice. Without `choose`, all are chosen.
+  virtual void for_each_group(const WatchSpec& sources, Choose choose, RenderGroup render) = 0;
 
   // These fields of the record on this hub, as JSON pointers, and its type, name, uid and resourceVersion.
   virtual Json record(const std::vector<std::string>& fields) = 0;

@@ -52,6 +52,7 @@ struct WatchSpec {
   bool any_spelling = false;  // `kind` may be in any case, or a plural, as for kubectl
   const Index* index = nullptr;
   std::vector<std::string> summary;  // JSON pointers to small fields that are enough to pass over a large object
+  std::string grouped_by;            // one of those. An object that has no text there is in the group of its own name
 
   bool covers(const Key& key) const;  // by side, kind and namespace
   auto operator<=>(const WatchSpec&) const = default;
@@ -84,12 +85,15 @@ struct Policy {
   bool operator==(const Policy&) const = default;
 };
 
+using Revision = std::uint64_t;  // of an application; 0 for none
+
 struct Desired {
   Key key;
   std::string api_version;
   std::string body;  // JSON text: a tree takes several times the memory
   Mode mode = Mode::apply;
   std::string source;        // what asked for it
+  Revision revision = 0;     // of its source
   int layer = 0;             // see outranks()
   int wave = 0;              // within a source, lower waves are written first
   bool adopt = false;        // takes over an existing object that is not the agent's
@@ -124,6 +128,18 @@ struct Reported {
   std::vector<Desired> carriers;   // other sources' entries that count as well
 };
 
+// The revision of an application that stands for this worker on one hub.
+struct Release {
+  enum class Removal { none, keeping_data, cascading };  // whether it takes the application away, and approves that
+
+  Revision revision = 0;
+  Removal removal = Removal::none;
+  std::string obstacle;  // why none of it may be applied, if that is so
+  bool has_mistake = false;
+
+  bool operator==(const Release&) const = default;
+};
+
 // What one source, such as a SyncSet, comes to.
 struct SourceResult {
   enum class State {
@@ -145,6 +161,8 @@ struct SourceResult {
   // Changes whenever the source does. An object that leaves a source that has not changed was not deleted there.
   std::string version;
   std::string uid;
+  bool is_one_object = true;  // else a new `uid` does not say that it was deleted and made again
+  Release release;
   std::optional<Reported> reported;
   std::map<std::string, std::string> skipped;  // the manifests that are left out on purpose, and why
 

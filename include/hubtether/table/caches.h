@@ -28,10 +28,18 @@ struct SourceFailures {
   bool operator==(const SourceFailures&) const = default;
 };
 
+// The applications of which a revision selects the worker.
+struct AppRelease : rules::Release {
+  std::string source;
+  bool operator==(const AppRelease&) const = default;
+};
+using Releases = std::map<apply::SourceId, AppRelease>;
+
 struct RuleCache {
   CacheState state;
   SourceFailures failures;
   Sequence proven = 0;  // the table shows all that consistent reads, started after this, have found
+  Releases releases;    // as last rendered
 };
 
 struct TargetCache {
@@ -49,6 +57,7 @@ class Caches {
 
   void set_state(Origin origin, const CacheState& state);
   void set_failures(Origin origin, SourceFailures failures);
+  void set_releases(Origin origin, Releases releases);
   void set_proven(Origin origin, Sequence proven);
   void set_target(const rules::WatchSpec& spec, const TargetCache& cache);
   void drop_target(const rules::WatchSpec& spec);

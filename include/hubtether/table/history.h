@@ -24,8 +24,9 @@ struct History {
 
   // The rest is the guard's own.
   bool is_loaded = false;
-  apply::Content content;  // the worker's. Drift does not change it. Its essence is unknown until a hub wants it
-  bool is_marked = false;  // the object's own marks say so
+  apply::Content content;        // the worker's. Drift does not change it. Its essence is unknown until a hub wants it
+  rules::Revision revision = 0;  // the one under which the followed hub last wanted that content, if that was seen
+  bool is_marked = false;        // the object's own marks say so
   std::shared_ptr<const apply::LiveObject::Details> marks;  // as last seen, in case drift removes them
   std::optional<apply::ContentId> sent;                     // on behalf of the followed hub; none for a prune
   std::uint64_t hold = 0;                                   // its id in the ledger, while older content is held

@@ -66,7 +66,8 @@ class ObjectTable {
   ObjectTable(apply::Owner owner, Sequencer& sequencer) : owner_(std::move(owner)), sequencer_(sequencer) {}
 
   // What the hubs desire. `cause` is what the removal means for the object, if no other source wants it.
-  // `source_uid` is a hash. `watched` says that nothing can have happened to the source unseen since it was last set.
+  // `source_uid` is a hash, or 0 for none. `watched` says that nothing can have happened to the source unseen since it
+  // was last set.
   DesiredPtr set_desired(std::size_t hub, DesiredObject desired, std::size_t source_uid = 0, bool watched = false);
   void remove_desired(Origin origin, const Key& key, const std::string& source, Orphan::Cause cause);
   // After a list that began at `began`, removes what the list did not set.

@@ -66,6 +66,7 @@ class Orphan {
   std::string waits_for;                  // in_use and waiting: in words
   std::optional<MonoTime> rollout_since;  // when only a rollout was left to wait for
 
+  void confirm_deletion() { cause_ = Cause::deleted; }
   // What a hub showed no longer counts. Keeping an object is safe on any evidence, so `disowned` stays.
   void forget_deletion() {
     if (was_seen_to_go()) cause_ = Cause::missing;

@@ -33,6 +33,7 @@ class SourceTracker {
   std::size_t size() const { return parts_.size(); }
   bool has_new_failures() const { return !failures_; }  // since failures() was called
   const SourceFailures& failures();
+  std::optional<Releases> take_new_releases();  // all of them, if any has changed
   Kinds owned_kinds() const;
   std::vector<rules::SourceStatus> statuses(const OutcomeOf& outcome_of_entry) const;  // by source
 
@@ -62,6 +63,7 @@ class SourceTracker {
   std::optional<Tracked> let_go(Tracked tracked, const rules::SourceResult* source, bool unknown, Gaps gaps);
   std::unique_ptr<Reported> reported_of(const std::string& source, rules::Reported asked) const;
   void count_kinds(const std::vector<Tracked>& entries, int each);
+  void note_release(PartId id, const rules::SourceResults& sources);
   void note_troubles(PartId id, const rules::SourceResults& sources);
   rules::Outcome outcome_of_part(const OutcomeOf& outcome_of_entry, const Part& part) const;
 
@@ -75,6 +77,8 @@ class SourceTracker {
   std::vector<PartId> unconfirmed_;
   std::map<PartId, SourceFailures> failing_;
   std::optional<SourceFailures> failures_;  // all of those together, once asked for
+  std::map<PartId, AppRelease> releases_;
+  bool has_new_releases_ = false;
 };
 
 }  // namespace hubtether::table

@@ -1,0 +1,99 @@
+// Checks a bundle for many workers, away from them.
+#include "contents.h"
+#include "files.h"
+#include "hubtether/core/marks.h"
+#include "hubtether/rules/helm.h"
+#include "hubtether/rules/kinds.h"
+#include "hubtether/rules/manifests.h"
+#include "hubtether/rules/objects.h"
+
+namespace hubtether::rules {
+namespace {
+
+bool is_usually_namespaced(const Key& key) { return !is_known_cluster_scoped(key.group, key.kind); }
+
+Json head_of(const Json& written) {
+  Json head = {{"apiVersion", at(written, "apiVersion")}, {"kind", at(written, "kind")}};
+  for (const char* field : {"name", "namespace"}) head["metadata"][field] = at(written, "metadata", field);
+  for (const char* key : {marks::keep, marks::ignore, marks::recreate}) {
+    if (const Json& value = at(written, "metadata", "annotations", key); may_have_placeholder(value))
+      head["metadata"]["annotations"][key] = value;
+  }
+  return head;
+}
+
+// The fixed text of a name is right or wrong for all workers alike.
+std::string sort_of(Json head) {
+  Json& name = head["metadata"]["name"];
+  Placeholders in_name;
+  find_placeholders(name, in_name);
+  std::size_t fixed = text(name).size();
+  for (const auto& [placeholder, count] : in_name.counts) fixed -= placeholder.size() * count;
+  name = {in_name.counts, fixed > 0};
+  return dump(head);
+}
+
+Result<> check_placement(const Key& key, bool is_skipped, const BundleOptions& options) {
+  if (key.kind == "Secret" && key.group.empty() && options.kind != "Secret")
+    return fail(key.str() + " would be stored in a ConfigMap; use --rule with a bundle rule of kind: Secret");
+  if (is_skipped) return {};
+  return bundles::namespace_for(key, is_usually_namespaced(key), options).map([](const std::string&) {});
+}
+
+Result<> check_head(Json head, const BundleOptions& options, const Profile& worker) {
+  std::size_t bytes_left = bundles::max_bundle_bytes;
+  return fill_in(head, worker, bytes_left)
+      .and_then([&] { return manifest_entry(head, ""); })
+      .and_then([&](const Desired& entry) { return check_placement(entry.key, false, options); });
+}
+
+}  // namespace
+
+SourceResult preview(const Json& bundle, const BundleOptions& options, const Profile& worker) {
+  return bundles::render_bundle(bundle, name_of(bundle), options, worker, is_usually_namespaced);
+}
+
+Result<> Outline::take(const Json& written, const std::string& where) {
+  digest = Digest::of(digest.hex() + dump(written));
+  Head head{where, head_of(written), !helm::why_skipped(written).empty()};
+  if (head.is_skipped || !may_have_placeholder(head.fields)) head.key = key_of(Side::worker, written);
+  if (!head.is_skipped) {
+    if (const auto entry = manifest_entry(written, ""); !entry && !may_have_placeholder(written))
+      return fail(entry.error());
+    Placeholders found;
+    find_placeholders(written, found);
+    if (found.has_lookalike && lookalike.empty()) lookalike = where;
+    for (const auto& [placeholder, count] : found.counts)
+      placeholders_.try_emplace(placeholder, Use{where}).first->second.count += count;
+  }
+  const std::string sort = sort_of(head.fields) + (head.is_skipped ? " skipped" : "");
+  heads_.try_emplace(sort, std::move(head));
+  return {};
+}
+
+Result<Outline> Outline::of(const Json& bundle) {
+  Outline outline;
+  const bundles::Troubles troubles = bundles::read_files(
+      bundle, [&](const Json& written, const std::string& where) { return outline.take(written, where); });
+  if (!troubles.mistake.empty()) return fail(troubles.mistake);
+  return outline;
+}
+
+Result<> Outline::check(const BundleOptions& options, const Profile& worker) const {
+  std::size_t bytes_left = bundles::max_bundle_bytes;
+  for (const auto& [placeholder, use] : placeholders_) {
+    Json value = placeholder;
+    const std::size_t share = bytes_left / use.count;
+    std::size_t share_left = share;
+    if (const auto filled = fill_in(value, worker, share_left); !filled) return fail(use.where, filled.error());
+    bytes_left -= (share - share_left) * use.count;
+  }
+  for (const auto& [sort, head] : heads_) {
+    const auto placed =
+        head.key ? check_placement(*head.key, head.is_skipped, options) : check_head(head.fields, options, worker);
+    if (!placed) return fail(head.where, placed.error());
+  }
+  return {};
+}
+
+}  // namespace hubtether::rules
