@@ -106,10 +106,10 @@ Task<Result<bool>> Cluster::allows(rbac::Grant what, std::string verb, Duration 
   co_return co_await kube::is_allowed(client_, std::move(asked), timeout, {}, std::move(user));
 }
 
-Task<Result<>> Cluster::list(kube::Query query, kube::ObjectSink sink) {
+Task<Result<>> Cluster::list(kube::Query query, kube::ObjectSink sink, bool metadata_only) {
   const auto resource = co_await discover(query.api_version, query.kind);
   if (!resource) co_return fail(resource.error());
-  const kube::ListOptions options{.page_timeout = 30s};
+  const kube::ListOptions options{.page_timeout = 30s, .metadata_only = metadata_only};
   const auto listed =
       co_await persist<std::string>([&] { return kube::list(client_, *resource, query, sink, {}, options); });
   co_return listed ? Result<>() : fail("cannot list " + resource->plural, listed.error());

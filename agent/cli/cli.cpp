@@ -42,8 +42,9 @@ Result<config::Config> config_for(Needs needs, Options& options) {
 
 admin::Narrator narrator(const Options& options) {
   return [&options](admin::Notice notice, const std::string& text) {
-    if (notice == admin::Notice::progress) show_progress(text);
+    show_progress(notice == admin::Notice::progress ? text : "");
     if (notice == admin::Notice::step && !options.json()) print_line(text);
+    std::fflush(stdout);  // a pipeline's log shows each step as it happens
     if (notice == admin::Notice::note) complain(fine, text);
     if (notice == admin::Notice::warning) complain(fine, "warning: " + text);
     if (notice == admin::Notice::error) complain(finding, text);

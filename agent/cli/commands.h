@@ -24,6 +24,12 @@ struct Options {
   std::optional<std::string> selector;
   bool yes = false, force = false, replace = false, hubs_only = false;
 
+  // Of those for applications.
+  std::string app, rule, soak = "30s", stage_timeout = "10m";
+  std::vector<std::string> files, stages;
+  std::optional<std::string> to;
+  bool atomic = false, cascading = false;
+
   bool json() const { return output == "json"; }
 };
 
@@ -35,6 +41,7 @@ Command check, status, diff, promote, pin, unpin, pause, resume, list_holds, app
 
 using FleetCommand = Task<int>(admin::FleetSession&, const Options&);
 FleetCommand fleet_enroll, fleet_set, fleet_status, fleet_promote, fleet_remove;
+FleetCommand fleet_apply, fleet_apps, fleet_rollback, fleet_delete;
 
 // From --workers and --selector. The error is one of usage.
 Result<admin::WorkerChoice> choice_of(const Options& options);

@@ -119,6 +119,37 @@ hub, kind, key, old, new, written.
 Exit status: 0 if every hub that is up has it; 1 if one refuses, if no worker
 is so named or labelled, or if you say no; 2 for a bad key or label, or if it
 must ask and has no input.)"},
+      {"fleet apply", R"(
+-f can be repeated. A folder gives its .yaml, .yml and .json files, at any
+depth. --stage 10% means a tenth of the workers in all, earlier stages
+included, and at least one more. The same input again is the same revision, so
+run it again to go on after an interruption or a promotion. With -f - it asks
+on the terminal. JSON: app, rule, revision, changes[], rolledBackAs, and
+stages[] of name, workers[], passed, silent[], seconds.
+
+Exit status: 0 if every stage passed; 1 for a mistake in the manifests, also
+with --dry-run, if a hub is down, if a stage did not pass, or if a later
+revision took its place; 2 if it must ask and has no input.)"},
+      {"fleet apps", R"(
+It works while any hub answers. UP TO DATE counts the workers with the latest
+revision. JSON: apps[] of name, rule, revision and workers[], each with name,
+revision, wanted, state, message and silent; for one application, revisions[].
+
+Exit status: 0 in any state; 1 if there is no such application.)"},
+      {"fleet rollback", R"(
+It goes back to the last revision that the workers of the latest one were
+given. If a rollback was interrupted, or did not pass, it goes on with that.
+JSON: as for `fleet apply`.
+
+Exit status: as for `fleet apply`; 1 also if there is nothing to go back to.)"},
+      {"fleet delete", R"(
+It approves the prunes, however many. Without --cascading, Namespaces, CRDs and
+volumes stay held; you can run it again with it. Objects marked keep stay. A
+silent worker deletes its objects when it returns. JSON: as for `fleet apply`.
+
+Exit status: 0 if all workers that answer are done; 1 if one is not, if a hub
+is down, or if there is no such application; 2 if it must ask and has no
+input.)"},
       {"fleet status", R"(
 READY FOR lists the other hubs that a worker reaches and can read, and that
 lack nothing and have nothing older. EXPIRES is its first credential's end,

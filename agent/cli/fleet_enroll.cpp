@@ -103,7 +103,7 @@ Task<int> fleet_enroll(admin::FleetSession& session, const Options& options) {
   }
   if (configs.size() > 1 && !failed.empty())
     session.error(
-        fmt::format("{} of {} failed: {}", failed.size(), counted(configs.size(), "worker"), admin::some_of(failed)));
+        fmt::format("{} of {} failed: {}", failed.size(), counted(configs.size(), "worker"), some_of(failed)));
   const int status = conclude(session, options, enrollments_json(outcome->workers));
   co_return outcome->is_misconfigured ? misuse : status;
 }

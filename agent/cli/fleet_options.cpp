@@ -23,7 +23,7 @@ std::optional<int> unless_agreed(admin::Session& session, const Options& options
     return fine;
   }
   if (options.yes) return std::nullopt;
-  if (const auto agreed = ask(question); agreed != true) {
+  if (const auto agreed = ask(question, std::ranges::count(options.files, "-") > 0); agreed != true) {
     session.error(agreed ? "nothing was changed" : "not confirmed, so nothing was changed; give --yes in a script");
     return agreed ? finding : misuse;
   }

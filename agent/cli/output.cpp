@@ -69,7 +69,8 @@ Tone tone_of_phase(const std::string& phase) {
   return phase == "Following" ? Tone::good : phase == "Frozen" ? Tone::warning : Tone::bad;
 }
 
-std::optional<bool> ask(const std::string& question) {
+std::optional<bool> ask(const std::string& question, bool is_input_taken) {
+  if (is_input_taken && std::freopen("/dev/tty", "r", stdin) == nullptr) return std::nullopt;
   std::fflush(stdout);
   std::fputs(("\n" + printable(question) + " [y/N] ").c_str(), stderr);
   std::array<char, 64> line{};
@@ -80,8 +81,10 @@ std::optional<bool> ask(const std::string& question) {
 }
 
 void show_progress(const std::string& line) {
-  if (isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb")
+  static bool is_shown = false;
+  if ((is_shown || !line.empty()) && isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb")
     std::fputs(("\r" + shorten(printable(line), 79) + "\x1b[K").c_str(), stderr);
+  is_shown = !line.empty();
 }
 
 int complain(int status, const std::string& message) {

@@ -32,8 +32,8 @@ void print_json_with_list(const Json& object, const char* key, std::size_t count
 Cell count_cell(std::size_t count, Tone if_any);
 Tone tone_of_phase(const std::string& phase);
 
-// A question for yes or no, on stderr. Nothing if standard input has ended.
-std::optional<bool> ask(const std::string& question);
+// A question for yes or no, on stderr. Nothing if standard input has ended, or else there is no terminal.
+std::optional<bool> ask(const std::string& question, bool is_input_taken);
 
 // One line on stderr that is rewritten in place, and only if that is a terminal.
 void show_progress(const std::string& line);

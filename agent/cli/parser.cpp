@@ -99,10 +99,12 @@ class Parser {
 
   void add_fleet() {
     CLI::App* fleet = add_to(
-        &app, "fleet", "Enroll, watch, promote and remove workers, with an administrator's kubeconfig",
+        &app, "fleet",
+        "Enroll workers, ship applications to them, and promote hubs, with an administrator's kubeconfig",
         "hubtether fleet enroll worker-1 --out worker-1\n  hubtether fleet status\n  hubtether fleet promote hub-b");
     fleet->require_subcommand(0, 1);
     add_fleet_members(fleet);
+    add_applications(fleet);
     CLI::App* showing =
         with_choice(add_fleet_command(fleet, "status", fleet_status, "Show each worker's newest report on any hub",
                                       "hubtether fleet status\n  hubtether fleet status worker-1\n  hubtether fleet "
@@ -148,6 +150,29 @@ class Parser {
         ->add_option("WORKER", options.workers, "The workers to change")
         ->take_all()
         ->excludes("--workers", "--selector");
+  }
+
+  void add_applications(CLI::App* fleet) {
+    CLI::App* applying = with_stages(with_app(add_fleet_command(
+        fleet, "apply", fleet_apply, "Check an application for every worker, and roll it out in stages",
+        "helm template shop ./chart | hubtether fleet apply shop -f - --stage ring=canary --stage 10%\n"
+        "  hubtether fleet apply shop -f manifests/ --selector region=eu --atomic --yes")));
+    add_value(applying, "-f,--filename", "FILE|DIR|-", options.files, "Its manifests")->required();
+    applying->add_flag("--atomic", options.atomic, "Roll back if a stage does not pass");
+    with_choice(add_fleet_command(fleet, "apps", fleet_apps, "Show which revision of each application the workers have",
+                                  "hubtether fleet apps\n  hubtether fleet apps shop -o json"))
+        ->add_option("APP", options.app, "Show this one's revisions and workers");
+    with_stages(with_app(add_fleet_command(
+                    fleet, "rollback", fleet_rollback, "Ship an earlier content as a new revision",
+                    "hubtether fleet rollback shop\n  hubtether fleet rollback shop --to 7 --stage 10%")))
+        ->add_option_function<std::string>(
+            "--to", [this](const std::string& given) { options.to = given; },
+            "The revision, instead of the one before the latest")
+        ->type_name("N");
+    with_app(
+        add_fleet_command(fleet, "delete", fleet_delete, "Take an application off the hubs and the workers",
+                          "hubtether fleet delete shop --dry-run\n  hubtether fleet delete shop --cascading --yes"))
+        ->add_flag("--cascading", options.cascading, "Also delete its Namespaces, CRDs and volumes");
   }
 
   void add_conventions() {
@@ -211,6 +236,21 @@ class Parser {
 
   CLI::App* with_worker(CLI::App* sub) {
     sub->add_option("WORKER", options.worker, "The worker's name, and its context's")->required();
+    return sub;
+  }
+
+  CLI::App* with_app(CLI::App* sub) {
+    sub->add_option("APP", options.app, "The application's name")->required();
+    add_value(sub, "--rule", "NAME", options.rule, "The bundle rule, if it is not the one with a shared namespace");
+    add_value(sub, "--timeout", "DURATION", options.stage_timeout,
+              "How long to wait for each stage's workers (default 10m)");
+    sub->add_flag("--force", options.force, "Go on although a hub is down, or has no context");
+    return with_question(with_choice(sub));
+  }
+
+  CLI::App* with_stages(CLI::App* sub) {
+    add_value(sub, "--stage", "SELECTOR|N%", options.stages, "The next stage's workers; the rest are the last stage");
+    add_value(sub, "--soak", "DURATION", options.soak, "How long a stage's workers must stay healthy (default 30s)");
     return sub;
   }
 

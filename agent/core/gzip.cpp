@@ -10,13 +10,13 @@ namespace hubtether {
 
 constexpr int gzip_wrapper = 16;
 
-std::string gzip(std::string_view plain) {
+std::string gzip(std::string_view plain, GzipFor aim) {
+  const int level = aim == GzipFor::speed ? Z_BEST_SPEED : Z_BEST_COMPRESSION;
   // zlib clears its tables first, and the full-sized ones take longer than a short text does.
   const int window_bits = std::clamp(static_cast<int>(std::bit_width(plain.size())), 9, MAX_WBITS);
   const int memory_level = window_bits - 7;
   z_stream stream{};
-  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, window_bits + gzip_wrapper, memory_level, Z_DEFAULT_STRATEGY) !=
-      Z_OK)
+  if (deflateInit2(&stream, level, Z_DEFLATED, window_bits + gzip_wrapper, memory_level, Z_DEFAULT_STRATEGY) != Z_OK)
     throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_streamp)> closer(&stream, deflateEnd);
   std::string compressed(deflateBound(&stream, plain.size()), '\0');

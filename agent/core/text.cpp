@@ -85,6 +85,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return fmt::to_string(fmt::join(parts, separator));
 }
 
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr std::ptrdiff_t most = 20;
+  if (std::ssize(names) <= most) return join(names, ", ");
+  return fmt::format("{} and {} more", join({names.begin(), names.begin() + most}, ", "), std::ssize(names) - most);
+}
+
 std::optional<unsigned long long> parse_unsigned(std::string_view digits) {
   unsigned long long value = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);

@@ -13,6 +13,13 @@ bool is_record_of_fleet(const Json& record, const FleetFile& file) {
 
 }  // namespace
 
+rules::Profile StoredRecord::profile(const std::string& worker) const {
+  const auto lookup_in = [](const Labels& map) {
+    return [&map](const std::string& key) { return map.contains(key) ? std::optional(map.at(key)) : std::nullopt; };
+  };
+  return {worker, lookup_in(labels), lookup_in(values)};
+}
+
 std::string Member::why_silent() const {
   if (!latest) return defect.empty() ? "it has not reported yet; start its agent" : defect;
   if (latest->report.stopped) return "its agent was stopped at " + format_time(latest->stored);
@@ -50,7 +57,12 @@ void Roster::take_record(std::size_t hub, const Json& record) {
   const Json& labels = at(record, "metadata", "labels");
   const bool enrolled = text_at(labels, marks::enrolled_label) == file_.enrollment_of(worker);
   Member& member = members_[worker];
-  member.records[hub] = {election::read_record(record), enrolled, labels.contains(marks::kubeslice_mirror_label)};
+  StoredRecord& stored =
+      member.records[hub] = {election::read_record(record), enrolled, labels.contains(marks::kubeslice_mirror_label)};
+  for (const auto& [key, value] : hubtether::members(labels)) stored.labels[key] = text(value);
+  for (const auto& [key, value] : hubtether::members(at(record, "metadata", "annotations"))) {
+    if (key.starts_with(marks::value_prefix)) stored.values[key.substr(marks::value_prefix.size())] = text(value);
+  }
   member.in_fleet |= enrolled;
 }
 
@@ -58,6 +70,11 @@ void Roster::select_record(std::size_t hub, const Json& record) {
   const auto member = members_.find(name_of(record));
   if (member != members_.end() && member->second.records.contains(hub) && is_record_of_fleet(record, file_))
     member->second.records.at(hub).selected = true;
+}
+
+void Roster::age_reports(WallTime now) {
+  for (auto& [name, member] : members_)
+    member.is_current = member.is_current && now - member.latest->stored <= hub::report_lifetime;
 }
 
 const Member& Roster::member(const std::string& worker) const {

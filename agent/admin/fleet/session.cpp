@@ -1,7 +1,5 @@
 #include "hubtether/admin/fleet_session.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "hubtether/fleet/claims.h"
@@ -24,7 +22,7 @@ kube::Query FleetSession::reports() const {
           .field_selector = file.shared_namespace().empty() ? "metadata.namespace!=kube-node-lease" : ""};
 }
 
-Task<> FleetSession::read_hub(std::size_t hub, Reading what, std::string selector) {
+Task<> FleetSession::read_hub(std::size_t hub, Reading what, std::string selector, bool is_known_down) {
   co_await hubs[hub].probe(file.shared_namespace(), probe_timeout());
   const kube::ObjectSink take_lease = [this, hub](const Json& lease) {
     roster.take_lease(lease, hubs[hub].now());
@@ -44,7 +42,7 @@ Task<> FleetSession::read_hub(std::size_t hub, Reading what, std::string selecto
   records.label_selector = std::move(selector);
   if (read && !records.label_selector.empty()) read = co_await hubs[hub].list(records, select_record);
   was_read_[hub] = read.has_value();
-  if (!read) cannot_use(hubs[hub], read.error());
+  if (!read && !is_known_down) cannot_use(hubs[hub], read.error());
 }
 
 Task<bool> FleetSession::read_hubs(Reading what, std::string selector) {
@@ -52,6 +50,19 @@ Task<bool> FleetSession::read_hubs(Reading what, std::string selector) {
   const bool any = std::ranges::count(was_read_, true) > 0;
   if (!any) error("no hub can be read");
   co_return any;
+}
+
+Task<> FleetSession::read_reports_again(bool also_down) {
+  std::vector<std::size_t> asked;
+  for (std::size_t hub = 0; hub < hubs.size(); ++hub) {
+    if (is_up(hub) || (also_down && logins_.at(hub))) asked.push_back(hub);
+  }
+  co_await in_parallel(asked.size(), asked.size(), [&](std::size_t index) {
+    const bool is_known_down = !is_up(asked[index]);
+    hubs[asked[index]].try_again();
+    was_read_[asked[index]] = !is_known_down;
+    return read_hub(asked[index], Reading::reports, "", is_known_down);
+  });
 }
 
 Task<std::optional<std::vector<std::string>>> FleetSession::choose_workers(WorkerChoice choice, Reading what) {
@@ -80,12 +91,6 @@ std::vector<std::size_t> FleetSession::hubs_ending_with(std::size_t last) const 
     if (is_up(hub)) order.insert(hub == last ? order.end() : order.begin(), hub);
   }
   return order;
-}
-
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr std::ptrdiff_t most = 20;
-  if (std::ssize(names) <= most) return join(names, ", ");
-  return fmt::format("{} and {} more", join({names.begin(), names.begin() + most}, ", "), std::ssize(names) - most);
 }
 
 void FleetSession::cannot_use(const Cluster& cluster, const Error& why, const std::string& consequence) {

@@ -17,6 +17,7 @@ class Cluster {
   Task<> probe(std::string ns, Duration timeout);
   WallTime now() const { return runtime::wall_time() + clock_ahead_; }  // by the cluster's clock
   void give_up(Error why) { failure_ = std::move(why); }
+  void try_again() { failure_.reset(); }
   const std::optional<Error>& failure() const { return failure_; }  // after which nothing more is sent
 
   Task<Result<Json>> call(kube::Call call);
@@ -26,7 +27,8 @@ class Cluster {
                                                std::optional<kube::ServiceAccount> renewing);
   // Whether `user`, or else this login, may do that. It asks once.
   Task<Result<bool>> allows(rbac::Grant what, std::string verb, Duration timeout, std::string user = "");
-  Task<Result<>> list(kube::Query query, kube::ObjectSink sink);  // an object may be handed over twice
+  // An object may be handed over twice.
+  Task<Result<>> list(kube::Query query, kube::ObjectSink sink, bool metadata_only = false);
 
   // Each takes a manifest, of which the last three need only the type and the name.
   Task<Result<>> apply(Json object);

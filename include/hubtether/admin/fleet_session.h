@@ -18,7 +18,8 @@ class FleetSession : public Session {
       : Session(fleet_file.common(), logins, std::move(narrator)),
         file(fleet_file),
         contexts(std::move(its_contexts)),
-        roster(fleet_file) {}
+        roster(fleet_file),
+        logins_(logins) {}
 
   const fleet::FleetFile& file;
   const Contexts contexts;
@@ -27,6 +28,8 @@ class FleetSession : public Session {
   enum class Reading { reports, reports_and_records };
   // From all hubs at once. False, with the reasons said, if none answers.
   Task<bool> read_hubs(Reading what = Reading::reports_and_records, std::string selector = "");
+  // The reports again, from the hubs that are up, or from all. It tells of a hub only as that goes down.
+  Task<> read_reports_again(bool also_down);
   // Reads the hubs, and returns those workers by name. Nothing, with the reason said, if the choice is a mistake.
   Task<std::optional<std::vector<std::string>>> choose_workers(WorkerChoice choice, Reading what);
   std::vector<std::size_t> hubs_ending_with(std::size_t last) const;  // those that are up
@@ -39,12 +42,10 @@ class FleetSession : public Session {
   void cannot_use(const Cluster& cluster, const Error& why, const std::string& consequence = "");
 
  private:
-  Task<> read_hub(std::size_t hub, Reading what, std::string selector);
+  Task<> read_hub(std::size_t hub, Reading what, std::string selector, bool is_known_down = false);
 
+  const HubLogins logins_;
   std::vector<bool> was_read_ = std::vector<bool>(hubs.size());
 };
-
-// For a message: the first of them, and how many more there are.
-std::string some_of(const std::vector<std::string>& names);
 
 }  // namespace hubtether::admin

@@ -11,7 +11,8 @@ struct z_stream_s;
 
 namespace hubtether {
 
-std::string gzip(std::string_view plain);
+enum class GzipFor { speed, size };
+std::string gzip(std::string_view plain, GzipFor aim = GzipFor::speed);
 
 // Gunzips data that comes in pieces, and holds none of it.
 class Gunzipper {

@@ -28,6 +28,7 @@ inline auto lines_of(std::string_view text) {
          std::views::transform([](auto line) { return std::string_view(line.begin(), line.end()); });
 }
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string some_of(const std::vector<std::string>& names);  // the first of them, and how many more there are
 inline std::string counted(std::size_t count, const std::string& noun) {  // "1 worker", "2 workers"
   return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
 }

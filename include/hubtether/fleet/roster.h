@@ -5,6 +5,7 @@
 
 #include "hubtether/fleet/fleet_file.h"
 #include "hubtether/hub/report.h"
+#include "hubtether/rules/profile.h"
 
 namespace hubtether::fleet {
 
@@ -13,7 +14,9 @@ struct StoredRecord {
   bool enrolled = false;  // `enroll` made it
   bool mirrored = false;  // KubeSlice's mirror made it
   bool selected = false;  // it matches the command's label selector
+  Labels labels, values;
 
+  rules::Profile profile(const std::string& worker) const;  // it refers to this record
   const std::optional<election::Claim>& claim() const {
     return read.field_claim ? read.field_claim : read.annotation_claim;
   }
@@ -40,6 +43,7 @@ class Roster {
   std::string take_lease(const Json& lease, WallTime now);
   void take_record(std::size_t hub, const Json& record);
   void select_record(std::size_t hub, const Json& record);  // once it has been taken
+  void age_reports(WallTime now);                           // for a command that runs long
 
   const std::map<std::string, Member>& members() const { return members_; }
   const Member& member(const std::string& worker) const;  // an empty one, if the hubs know nothing of it
