@@ -2,7 +2,18 @@
 
 #include <algorithm>
 
+#include "hubtether/core/marks.h"
+
 namespace hubtether::engine {
+namespace {
+
+Json attributes_of(const Json& record) {
+  Json::object_t values = members(at(record, "metadata", "annotations"));
+  std::erase_if(values, [](const auto& each) { return !each.first.starts_with(marks::value_prefix); });
+  return Json::array({at(record, "metadata", "labels"), std::move(values)});
+}
+
+}  // namespace
 
 Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, const std::vector<kube::Client*>& hubs,
                kube::Client& worker, plan::Gate& gate, plan::Planner::Memory memory, table::Kinds kinds,
@@ -77,6 +88,8 @@ void Engine::set_record(std::size_t hub, Json record, Sequence read_at) {
     ++facts.records;
     if (planner_.objects().followed() == hub) planner_.objects().forget_deletions();
   }
+  if (planner_.objects().followed() == hub && attributes_of(record) != attributes_of(facts.record))
+    planner_.attributes_changed();
   facts.record = std::move(record);
   ++facts.revision;
 }

@@ -288,10 +288,10 @@ bool Planner::still_wanted(const Job& job, bool deletes) const {
   if (job.term != term_) return false;
   const Entry& entry = *objects_.entries().find(job.key);
   if (job.desired) {
+    if (job.started < attributes_changed_at_ && !view_.rules[job.rule].each) return false;
     const HubDesired* winner = objects_.winner(entry);
     if (winner == nullptr || rules::is_at_rest(winner->object->mode)) return false;
     const DesiredObject& now = *winner->object;
-    if (now.revision < job.desired->revision) return false;  // the fence's read has shown that it is for other workers
     return !deletes || (now.digest == job.desired->digest && (now.policy.recreate || entry.second.replaced));
   }
   const auto& orphan = entry.second.orphan;

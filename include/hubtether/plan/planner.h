@@ -32,6 +32,9 @@ class Planner {
   void follow(std::size_t hub, const std::string& hub_name, const std::string& record_name, MonoTime now);
   void new_claim(MonoTime now);                  // on the followed hub
   void restored(std::size_t hub, MonoTime now);  // from a backup
+  // The followed record's labels or values have changed. The fence's own read may be the first to show that, so what
+  // was rendered from the earlier ones is not written.
+  void attributes_changed() { attributes_changed_at_ = objects_.next_sequence(); }
   void set_activity(holds::Activity activity, MonoTime now);
   // Each passes over an id that no longer stands for a hold, and returns the objects that it has decided on.
   std::vector<holds::HeldObject> approve(const std::set<ObjectId>& ids, MonoTime now) {
@@ -91,6 +94,7 @@ class Planner {
   std::vector<Entry*> batch_;   // changed objects; no job is handed out until each has had its two steps
   std::size_t batch_done_ = 0;  // steps
   std::uint64_t term_ = 0, revision_ = 1;
+  Sequence attributes_changed_at_ = 0;
   std::optional<MonoTime> review_at_;
   MonoTime reviewed_at_;
 };
