@@ -18,6 +18,7 @@ from .ports import free_port
 from .relay import Relay
 from .scenario import RELOCATE, Hub, Scenario, Worker
 from .waiting import keeps_value, repeatedly, wait_for_value, wait_until
+from .workloads import running_workloads
 
 __all__ = [
     "RELOCATE",
@@ -42,6 +43,7 @@ __all__ = [
     "kubeconfig",
     "repeatedly",
     "run_hubtether",
+    "running_workloads",
     "wait_for_value",
     "wait_until",
 ]

@@ -25,6 +25,7 @@ class Operator:
         self.folder = scenario.folder / "operator"
         self.folder.mkdir()
         self.namespace = f"{scenario.name}-fleet"
+        self.shared_namespace = f"{scenario.name}-bundles"
         mirror = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": self.sources_of("${worker}")}
         self.fleet_file: Json = {
             "cluster": {"apiVersion": "v1", "kind": "ConfigMap", "namespace": self.namespace},
@@ -47,6 +48,12 @@ class Operator:
 
     def home_of(self, worker: str) -> str:
         return f"{self.scenario.name}-agent-{worker}"
+
+    def add_bundle_rule(self) -> None:
+        """The rule "apps", for `fleet apply`. It reads a namespace that all workers share."""
+        own = self.apps_of("${worker}")
+        bundle = {"namespace": self.shared_namespace, "namespaces": [own], "toNamespace": own}
+        self.fleet_file["sync"].append({"name": "apps", "bundle": bundle})
 
     def save(self) -> None:
         """Writes the fleet file and the kubeconfig."""
@@ -96,6 +103,9 @@ class Operator:
     def records(self, hub: Hub) -> Objects:
         record = self.fleet_file["cluster"]
         return hub.cluster.objects(record["apiVersion"], record["kind"], self.namespace)
+
+    def bundles(self, hub: Hub) -> Objects:
+        return hub.cluster.objects("v1", "ConfigMap", self.shared_namespace)
 
     def reports(self, hub: Hub) -> Objects:
         return hub.cluster.objects("coordination.k8s.io/v1", "Lease", self.namespace)
