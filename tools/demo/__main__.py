@@ -1,4 +1,4 @@
-"""Starts two hubs, a worker and the agent on loopback, and narrates a failover, a hold and a rescue."""
+"""Starts two hubs, a worker cluster and three agents on loopback, and narrates a rollout that outlives its hub."""
 
 import argparse
 import sys
@@ -6,11 +6,12 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from tools.lab import Fleet, Scenario
+from tools.lab import Fleet, Scenario, running_workloads
 from tools.lab.fleet import unwind_on_termination
 
-from . import enrolled, playground
-from .story import Story, heading, say
+from . import playground
+from .narration import heading, say
+from .story import Story
 
 
 def run(keep: bool) -> None:
@@ -24,25 +25,28 @@ def run(keep: bool) -> None:
             folder = Path(cleanups.enter_context(tempfile.TemporaryDirectory(prefix="hubtether-demo-")))
 
         heading("Starting three control planes, each an etcd and a kube-apiserver with its own CA")
-        fleet = Fleet(folder)
+        fleet = Fleet(folder, audited=False)
         cleanups.callback(fleet.close)
         fleet.start()
         for cluster in fleet.clusters:
             say(f"{cluster.name:7} {cluster.endpoint}")
+        say("The worker cluster has real controllers and no kubelet, so the demo calls each new pod ready.")
 
         scenario = Scenario(fleet, "demo", relayed=False)
         cleanups.callback(_kill_agents, scenario)
         story = Story(scenario)
         try:
-            story.tell()
+            with running_workloads(fleet.worker):
+                story.tell()
         except (AssertionError, TimeoutError) as failure:
-            sys.exit(f"\nThis step failed: {failure}\nThe agent's log:\n{story.agent.log()}")
+            logs = "".join(f"\n{agent.log_file.parent.name}'s log:\n{agent.log()}" for agent in scenario.agents)
+            sys.exit(f"\nThis step failed: {failure}{logs}")
 
         if keep:
-            playground.keep(fleet, story, enrolled.start(scenario))
+            playground.keep(fleet, story)
             cleanups.pop_all()
         else:
-            story.agent.stop()
+            scenario.close()
             heading("Every step held. To keep the clusters and play with them: ./dev demo --keep")
 
 

@@ -8,64 +8,62 @@ from contextlib import suppress
 from pathlib import Path
 
 from tools import REPOSITORY
-from tools.lab import RELOCATE, Fleet, Operator, wait_until
+from tools.lab import RELOCATE, Fleet, free_port, wait_until
 from tools.lab.programs import hubtether, program
-from tools.lab.scenario import RECORD_NAME
 
-from .enrolled import NEWCOMER, WORKERS
-from .story import GREETING, Story, heading
+from .narration import heading
+from .story import CANARY, GREETING, SHOP, Story
 
 FOLDER = REPOSITORY / "build/demo"
 _PID_FILE = FOLDER / "pids"
+_NEWCOMER = "edge-4"  # Has a context, and is left for the reader to enroll.
 
 
-def keep(fleet: Fleet, story: Story, operator: Operator) -> None:
-    pids = [agent.pid for agent in story.scenario.agents] + [pid for cluster in fleet.clusters for pid in cluster.pids]
+def keep(fleet: Fleet, story: Story) -> None:
+    operator, agents = story.operator, story.scenario.agents
+    pids = [agent.pid for agent in agents] + [pid for cluster in fleet.clusters for pid in cluster.pids]
     _PID_FILE.write_text("".join(f"{pid}\n" for pid in pids))
+    operator.add_context(_NEWCOMER)
+    # The newcomer's agent takes its port from the fleet file, and the default one may be in use on this machine.
+    operator.fleet_file["listen"] = f"127.0.0.1:{free_port()}"
+    operator.save()
 
-    heading("Everything is still running. To play with it:")
+    heading("The servers and agents are still running, but no controllers: new pods will not come. To play:")
     print()
-    for site in (story.hub_a, story.hub_b, story.worker):
-        kubectl = _words(program("kubectl"), "--kubeconfig", site.cluster.admin_kubeconfig, "-n", site.namespace)
-        print(f'  {site.name.replace("-", "_")}() {{ {kubectl} "$@"; }}')
-    print(
-        f"""\
-  agent() {{ {_words(hubtether())} "$@" --config {_words(story.agent.config_file)}; }}
-
-  agent status
-  worker get configmap {GREETING} -o yaml
-  hub_b patch configmap {GREETING} -p '{{"data": {{"value": "hello from me"}}}}'
-  worker delete configmap {GREETING}    # it comes back
-  hub_b annotate cluster {RECORD_NAME} {RELOCATE}=move/outgoing    # freeze
-  hub_b annotate cluster {RECORD_NAME} {RELOCATE}-    # thaw
-  agent pause --for 5m; agent resume
-  agent diff hub-a
-  agent promote hub-a --kubeconfig {_words(story.hub_a.cluster.admin_kubeconfig)}
-  agent holds
-  tail {_words(story.agent.log_file)}"""
-    )
-    _print_fleet_commands(operator)
-    print("\nTo stop it all: ./dev demo --stop")
-
-
-def _print_fleet_commands(operator: Operator) -> None:
+    namespaces = operator.sources_of(CANARY), operator.sources_of(CANARY), operator.apps_of(CANARY)
+    for cluster, namespace in zip(fleet.clusters, namespaces):
+        kubectl = _words(program("kubectl"), "--kubeconfig", cluster.admin_kubeconfig, "-n", namespace)
+        print(f'  {cluster.name.replace("-", "_")}() {{ {kubectl} "$@"; }}')
     files = _words("--config", operator.config_path, "--kubeconfig", operator.kubeconfig)
     # In the worker's folder and in the list of processes, so that stop() ends it.
     run = f"STATE_DIRECTORY=$PWD/state {_words(hubtether())} run --config config.yaml >agent.log 2>&1"
-    heading(f"Two more workers, {' and '.join(WORKERS)}, are enrolled as a fleet on the same clusters. To run it:")
+    record, newcomer = f"-n {operator.namespace} configmap {CANARY}", _words(operator.folder / _NEWCOMER)
     print(
-        f"""
+        f"""\
   fleet() {{ {_words(hubtether())} fleet "$@" {files}; }}
+  agent() {{ {_words(hubtether())} "$@" --config {_words(agents[0].config_file)}; }}    # {CANARY}'s
   start_agent() (cd "$1" && {{ {run} & echo $! >>{_words(_PID_FILE)}; }})
 
-  fleet status
-  fleet promote hub-b --dry-run
-  fleet promote hub-b --yes
-  worker get configmap {GREETING} -o yaml -n {operator.apps_of(WORKERS[0])}
-  fleet promote hub-a --yes    # and back
-  fleet enroll {NEWCOMER} --out {_words(operator.folder / NEWCOMER)}
-  start_agent {_words(operator.folder / NEWCOMER)}; sleep 3; fleet status
-  fleet remove {NEWCOMER} --yes"""
+  fleet promote hub-b --yes    # takes the old claim off hub-a
+  fleet apply shop -f {_words(SHOP)} --soak 0s --yes    # brings hub-a up to date
+  worker create configmap banner --from-literal 'text=${{hubtether.values.banner:-hello}}' --dry-run=client -o yaml |
+    grep -v namespace: | fleet apply banner -f - --stage 50% --soak 2s --yes
+  fleet set {CANARY} --value banner=ahoy; sleep 1; worker get configmap banner -o yaml
+  fleet apps
+  fleet delete banner --yes
+  fleet enroll {_NEWCOMER} --out {newcomer}; start_agent {newcomer}; sleep 3; fleet status
+  fleet promote hub-a --dry-run
+
+  hub_b patch configmap {GREETING} -p '{{"data": {{"value": "hello from me"}}}}'
+  worker delete configmap {GREETING}    # it comes back
+  hub_b annotate {record} {RELOCATE}=move/outgoing    # freeze
+  agent status
+  hub_b annotate {record} {RELOCATE}-    # thaw
+  agent pause --for 5m; agent resume
+  agent diff hub-a
+  tail {_words(agents[0].log_file)}
+
+To stop it all: ./dev demo --stop"""
     )
 
 

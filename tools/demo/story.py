@@ -1,155 +1,161 @@
 """The demo's steps. Each is checked, so the demo cannot tell of something that did not happen."""
 
+import json
 import shlex
 import subprocess
-import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from tools.lab import RELOCATE, Agent, Scenario, keeps_value, wait_for_value, wait_until
+from tools.lab import Json, Operator, Scenario, keeps_value, wait_for_value, wait_until
 from tools.lab.programs import program
 
-GREETING = "greeting"
-REPLICAS = "replicas"
-FEATURE = "new-feature"
+from .narration import heading, output_of, quote, say
 
+WORKERS = ("edge-1", "edge-2", "edge-3")
+CANARY = WORKERS[0]
+GREETING, LIMIT, FEATURE = "greeting", "rate-limit", "new-feature"  # The canary's own ConfigMaps.
 
-def heading(text: str) -> None:
-    print(f"\n\033[1m{text}\033[0m" if sys.stdout.isatty() else f"\n{text}", flush=True)
-
-
-def say(text: str) -> None:
-    print(f"   {text}", flush=True)
-
-
-def _show_command(command: str, output: str) -> None:
-    say(f"$ {command}")
-    for line in output.splitlines():
-        say(f"  {line}")
-
-
-def _output_of(result: subprocess.CompletedProcess[str]) -> str:
-    if result.returncode != 0:
-        raise AssertionError(f"{shlex.join(map(str, result.args))} failed: {result.stderr}")
-    return result.stdout
+SHOP = Path(__file__).with_name("shop.yaml")
+_OLD, _NEW = "shop:1.0", "shop:2.0"
 
 
 class Story:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.hub_a, self.hub_b = scenario.hubs
-        self.worker = scenario.worker
-        config = dict(scenario.config)
-        del config["election"]  # The lab polls faster than the defaults do.
-        self.agent: Agent = scenario.new_agent(config)
+        self.operator = Operator(scenario)
+        del self.operator.fleet_file["election"]  # The lab polls faster than the defaults do.
+        self.operator.add_bundle_rule()
+        self.manifest = self.operator.folder / SHOP.name
+        self.manifest.write_text(SHOP.read_text())
 
     def tell(self) -> None:
-        self._an_object_syncs()
+        self._workers_are_enrolled()
+        self._an_application_is_shipped()
         self._the_standby_falls_behind()
-        self._the_standby_takes_over()
-        self._the_missed_changes_are_held()
-        self._they_are_rescued()
+        self._the_active_dies_in_a_rollout()
+        self._the_application_is_rolled_back()
+        self._the_missed_changes_are_held_and_rescued()
         self._the_old_hub_returns()
-        self._a_relocation_freezes_and_thaws()
 
-    def _an_object_syncs(self) -> None:
-        heading("1. hub-a is Active, and an object syncs")
-        self.scenario.make_hub_a_active()
+    def _workers_are_enrolled(self) -> None:
+        heading("1. Three workers follow hub-a. One is the canary, and has a value of its own")
+        for worker in WORKERS:
+            self.operator.enroll(worker)
+            self.operator.new_agent(worker).start()
         for hub in self.scenario.hubs:
-            hub.put("settings", "the same on both hubs")
-            hub.put(GREETING, f"hello from {hub.name}")
-            hub.put(REPLICAS, "1")
-        say("Both hubs hold three ConfigMaps for this worker. One differs between them.")
-        self.agent.start()
-        self.worker.wait_for(GREETING, "hello from hub-a")
-        self.agent.wait_until_settled()
-        self._show("Following", "hub-a", verdicts=("Active", "Standby"))
+            self.operator.put(hub, CANARY, GREETING, "hello")
+            self.operator.put(hub, CANARY, LIMIT, "100")
+        wait_for_value("the exit status of `fleet status`", lambda: self.operator.run("status").returncode, 0)
+        output_of(self.operator.run("promote", "hub-a", "--yes"))
+        self._wait_for_reports("Active", "Standby")
+        say("Each has a real agent, and a namespace of the one worker cluster.")
+        self._fleet("set", CANARY, "--label", "ring=canary", "--value", "replicas=2")
+
+    def _an_application_is_shipped(self) -> None:
+        heading("2. One manifest goes to all of them, the canary first")
+        say(f"{SHOP.name} is a Deployment of {_OLD}, with replicas: ${{{{hubtether.values.replicas:-1}}}}.")
+        self._fleet(*self._apply(soak="0s"))
+        wait_for_value("the replicas", lambda: [each["replicas"] for each in self._deployments()], [2, 1, 1])
+        self._show_images(_OLD, _OLD, _OLD)
+        self._fleet("apps")
 
     def _the_standby_falls_behind(self) -> None:
-        heading("2. hub-b falls behind")
-        self.hub_a.put(REPLICAS, "8")
-        self.hub_a.put(FEATURE, "on")
-        say(f"On hub-a, {REPLICAS} goes from 1 to 8, and {FEATURE} is created. Neither is copied to hub-b.")
-        self.worker.wait_for(REPLICAS, "8")
-        self.worker.wait_for(FEATURE, "on")
-        wait_for_value("what hub-b would roll back", lambda: self.agent.hub("hub-b")["wouldRollBack"], 1)
-        wait_for_value("what hub-b would prune", lambda: self.agent.hub("hub-b")["wouldPrune"], 1)
-        say("The worker has both, and the agent knows that hub-b has one object older and lacks one.")
+        heading("3. hub-b misses two changes that are made by hand")
+        self.operator.put(self.hub_a, CANARY, LIMIT, "800")
+        self.operator.put(self.hub_a, CANARY, FEATURE, "on")
+        say(f"On hub-a alone, {CANARY}'s ConfigMap {LIMIT} goes from 100 to 800, and {FEATURE} is created.")
+        wait_for_value("the canary's settings", self._settings, ("800", "on"))
+        for count in ("wouldRollBack", "wouldPrune"):
+            wait_for_value(f"hub-b's {count}", lambda: self.scenario.agents[0].hub("hub-b")[count], 1)
+        say("The worker has both, and its agent knows that hub-b has one object older and lacks one.")
 
-    def _the_standby_takes_over(self) -> None:
-        heading("3. hub-a hangs, and hub-b is promoted")
-        self.hub_a.cluster.hang()
-        say("hub-a's API server is stopped with SIGSTOP: it accepts connections and never answers.")
-        trail = self.worker.audit()
-        with self.worker.config_maps.watch(timeout=20) as changes:
-            start = time.perf_counter()
-            self.hub_b.promote(at=60)
-            next(changes)
-            milliseconds = (time.perf_counter() - start) * 1000
-        self.worker.wait_for(GREETING, "hello from hub-b")
-        say(f"The worker changed {milliseconds:.0f} ms after the promotion was sent to hub-b.")
-        self._show("Following", "hub-b", verdicts=("Unreachable", "Active"))
-        wait_for_value("the writes", lambda: trail.writes(self.worker.namespace), [f"patch configmaps {GREETING}"])
-        say("The worker's audit log shows one write to the synced objects. The agent did not restart.")
+    def _the_active_dies_in_a_rollout(self) -> None:
+        heading(f"4. hub-a dies between two stages of the rollout of {_NEW}")
+        self.manifest.write_text(SHOP.read_text().replace(_OLD, _NEW))
+        words = self._apply(soak="3s")
+        self._show_command(*words, suffix=" &")
+        with ThreadPoolExecutor(1) as pool:
+            rollout = pool.submit(self.operator.run, *words)
+            wait_for_value("the canary's report", self._canarys_report, (2, "healthy"))
+            self.hub_a.cluster.kill()
+            say(f"{CANARY} has reported revision 2 healthy. Now hub-a's API server is killed.")
+            self._wait_for_reports("Unreachable", "Standby")
+            self._show_images(_NEW, _OLD, _OLD)
+            self._fleet("promote", "hub-b", "--yes")
+            say("The same `fleet apply` goes on from hub-b. No controller runs on either hub.")
+            quote(output_of(rollout.result()) + rollout.result().stderr)
+        self._show_images(_NEW, _NEW, _NEW)
 
-    def _the_missed_changes_are_held(self) -> None:
-        heading("4. The worker keeps what hub-b has missed")
-        wait_until("both holds", lambda: all(name in self._holds() for name in (REPLICAS, FEATURE)))
-        _show_command("hubtether holds", self._holds())
-        self.worker.keeps(REPLICAS, "8")
-        self.worker.wait_for(FEATURE, "on")
-        say(f"hub-b says {REPLICAS} = 1. The worker still has 8, and {FEATURE}: the only copy of either.")
-        say("No timer ends these holds. They last until hub-b catches up on each object, or someone approves.")
-        self.hub_b.config_maps.annotate(REPLICAS, "note", "checked after the failover")
-        self.worker.keeps(REPLICAS, "8")
-        say(f"Someone adds a note to hub-b's {REPLICAS}. Its content is still older, so it stays held.")
-        self.hub_b.config_maps.annotate(REPLICAS, "note", None)
+    def _the_application_is_rolled_back(self) -> None:
+        heading("5. The release is taken back, with hub-a still down")
+        self._fleet("rollback", "shop", "--soak", "0s", "--force", "--yes")
+        self._show_images(_OLD, _OLD, _OLD)
+        self._fleet("apps", "shop")
 
-    def _they_are_rescued(self) -> None:
-        heading("5. The changes are rescued from the worker, so hub-b catches up")
-        trail = self.worker.audit()
-        sources = _output_of(self.agent.command("rescue", "hub-b"))
-        apply = [str(program("kubectl")), "--kubeconfig", str(self.hub_b.cluster.admin_kubeconfig), "apply", "-f", "-"]
-        applied = _output_of(subprocess.run(apply, input=sources, capture_output=True, text=True, timeout=60))
-        _show_command("hubtether rescue hub-b | kubectl --context hub-b apply -f -", applied)
-        self.hub_b.wait_for(REPLICAS, "8")
-        self.hub_b.wait_for(FEATURE, "on")
-        wait_for_value("the holds", self._holds, "nothing is held\n")
-        _show_command("hubtether holds", self._holds())
-        keeps_value("the writes", lambda: trail.writes(self.worker.namespace), [], duration=1)
-        say("hub-b has caught up on both. The audit log shows no write to the worker's objects.")
-        self.hub_b.put(REPLICAS, "1")
-        self.worker.wait_for(REPLICAS, "1")
-        say(f"So hub-b may now take them back: it sets {REPLICAS} to 1 again, and this time the worker follows.")
+    def _the_missed_changes_are_held_and_rescued(self) -> None:
+        heading(f"6. {CANARY} has kept what hub-b missed, and gives it back")
+        agent = self.scenario.agents[0]
+
+        def holds() -> str:
+            return output_of(agent.command("holds"))
+
+        wait_until("both holds", lambda: LIMIT in holds() and FEATURE in holds())
+        say(f"{CANARY}$ hubtether holds")
+        quote(holds())
+        wait_for_value("the canary's settings", self._settings, ("800", "on"), timeout=0)
+        say(f"hub-b says {LIMIT} = 100. The worker still has 800, and {FEATURE}. No timer ends these holds.")
+        kubectl = [str(program("kubectl")), "--kubeconfig", str(self.hub_b.cluster.admin_kubeconfig)]
+        sources = output_of(agent.command("rescue", "hub-b"))
+        say(f"{CANARY}$ hubtether rescue hub-b | kubectl --context hub-b apply -f -")
+        applied = subprocess.run([*kubectl, "apply", "-f-"], input=sources, capture_output=True, text=True, timeout=60)
+        quote(output_of(applied))
+        wait_for_value("the holds", holds, "nothing is held\n")
+        wait_for_value("the canary's settings", self._settings, ("800", "on"), timeout=0)
+        say("hub-b has caught up, and nothing is held.")
 
     def _the_old_hub_returns(self) -> None:
-        heading("6. hub-a returns with its old claim, and is ignored")
+        heading("7. hub-a returns with its old claim and its old revisions, and is ignored")
         self.hub_a.cluster.resume()
-        self.hub_a.put(GREETING, "stale news from hub-a")
-        say("hub-a still says that it is Active, and changes its greeting.")
-        self.agent.wait_for_verdict("hub-a", "Superseded")
-        self.worker.keeps(GREETING, "hello from hub-b")
-        self._show("Following", "hub-b", verdicts=("Superseded", "Active"))
+        self._wait_for_reports("Superseded", "Active")
+        keeps_value("the images", self._images, (_OLD, _OLD, _OLD), duration=1)
+        self._show_command("status")
+        quote(self.operator.run("status").stdout)  # Two hubs name themselves, so it exits 1.
 
-    def _a_relocation_freezes_and_thaws(self) -> None:
-        heading("7. A relocation freezes the worker")
-        self.hub_b.freeze()
-        self.hub_b.put(GREETING, "changed during the freeze")
-        say(f"The record on hub-b gets {RELOCATE}. The greeting changes right behind it.")
-        self.worker.keeps(GREETING, "hello from hub-b")
-        self._show("Frozen", "hub-b", verdicts=("Superseded", "Active"))
+    def _apply(self, soak: str) -> tuple[str | Path, ...]:
+        return "apply", "shop", "-f", self.manifest, "--stage", "ring=canary", "--soak", soak, "--yes"
 
-        heading("8. The relocation is called off, and the worker catches up")
-        self.hub_b.thaw()
-        self.worker.wait_for(GREETING, "changed during the freeze")
-        self._show("Following", "hub-b", verdicts=("Superseded", "Active"))
+    def _fleet(self, *words: str | Path) -> None:
+        self._show_command(*words)
+        quote(output_of(self.operator.run(*words)))
 
-    def _holds(self) -> str:
-        return _output_of(self.agent.command("holds"))
+    def _show_command(self, *words: str | Path, suffix: str = "") -> None:
+        say(f"$ hubtether fleet {shlex.join(word.name if isinstance(word, Path) else word for word in words)}{suffix}")
 
-    def _show(self, phase: str, active: str, verdicts: tuple[str, str]) -> None:
-        self.agent.wait_for_phase(phase, active)
-        say(f"  agent   {phase}: {self.agent.status()['reason']}")
-        for hub, verdict in zip(self.scenario.hubs, verdicts):
-            self.agent.wait_for_verdict(hub.name, verdict)
-            say(f"  {hub.name}   {verdict}")
-        say(f'  worker  {GREETING} = "{self.worker.value(GREETING)}"')
+    def _wait_for_reports(self, *verdicts: str) -> None:
+        def reported() -> list[tuple[str, ...]]:
+            return [tuple(hub["verdict"] for hub in row["hubs"]) for row in self.operator.rows().values()]
+
+        wait_for_value("the reported verdicts", reported, [verdicts] * len(WORKERS))
+
+    def _canarys_report(self) -> tuple[int, str]:
+        lease = self.operator.reports(self.hub_b)[f"hubtether-{CANARY}"]
+        (app,) = json.loads(lease["metadata"]["annotations"]["hubtether.io/report"])["apps"]
+        return app["revision"], app["state"]
+
+    def _settings(self) -> tuple[str | None, str | None]:
+        return self.operator.value(CANARY, LIMIT), self.operator.value(CANARY, FEATURE)
+
+    def _deployments(self) -> list[Json]:
+        objects = self.scenario.worker.cluster.objects
+        return [objects("apps/v1", "Deployment", self.operator.apps_of(worker))["shop"]["spec"] for worker in WORKERS]
+
+    def _images(self) -> tuple[str, ...]:
+        return tuple(each["template"]["spec"]["containers"][0]["image"] for each in self._deployments())
+
+    def _show_images(self, *images: str) -> None:
+        """They must be there already: a command that has ended has waited for them."""
+        if (found := self._images()) != images:
+            raise AssertionError(f"the workers run {found}, not {images}")
+        counts = (each["replicas"] for each in self._deployments())
+        say(f"Now {', '.join(f'{name} has {n} × {image}' for name, n, image in zip(WORKERS, counts, images))}.")
