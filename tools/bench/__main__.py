@@ -1,16 +1,17 @@
 """Measures $HUBTETHER, or build/hubtether, with its default settings on real API servers, and prints Markdown.
 
 sections:
-  sync    the floor, the first sync, one change, promotion, drift repair and memory, for each rule
-  large   the same with 10 times the objects, compared with `sync`
-  huge    the same with 100 times the objects; runs only when it is named
-  cpu     the agent's processor time for one write, from a tenth of the objects to 10 times as many, for each rule
-  sets    large SyncSets, sets for other clusters, and many secret mappings and patches
-  link    a cold start, one change, promotion and an outage, with hubs that are far away
-  idle    memory, processor time and requests while nothing happens
-  fleet   many agents on one pair of hubs; runs only when it is named
-  status  `fleet status` over thousands of reports, against kubectl; runs only when it is named
-  drill   `fleet enroll` and `fleet promote` with many agents, and what reports cost a hub; runs only when it is named
+  sync     the floor, the first sync, one change, promotion, drift repair and memory, for each rule
+  large    the same with 10 times the objects, compared with `sync`
+  huge     the same with 100 times the objects; runs only when it is named
+  cpu      the agent's processor time for one write, from a tenth of the objects to 10 times as many, for each rule
+  sets     large SyncSets, sets for other clusters, and many secret mappings and patches
+  link     a cold start, one change, promotion and an outage, with hubs that are far away
+  idle     memory, processor time and requests while nothing happens
+  fleet    many agents on one pair of hubs; runs only when it is named
+  status   `fleet status` over thousands of reports, against kubectl; runs only when it is named
+  drill    `fleet enroll` and `fleet promote` with many agents, and what reports cost a hub; runs only when it is named
+  rollout  `fleet apply` and `fleet apps` at scale, and bundles for other workers; runs only when it is named
 
 A missed target is marked in its table and does not change the exit status.
 """
@@ -19,7 +20,7 @@ import math
 
 from tools.running import run_as_command
 
-from . import drill, fleet, idle, link, sets, sizes, status
+from . import apps, charts, drill, fleet, idle, link, rollout, sets, sizes, status, unselected
 from .options import parse_options
 from .report import print_machine
 
@@ -42,6 +43,11 @@ def main() -> None:
         status.run(options.reports, options.listings)
     if "drill" in sections:
         drill.run(options.agents, options.drills, options.rests, options.seconds)
+    if "rollout" in sections:
+        rollout.run(options.agents, options.upgrades, options.chart, options.values)
+        large = charts.LargeChart()
+        apps.run(options.reports, math.ceil(options.listings / 2), large)
+        unselected.run(large)
 
 
 if __name__ == "__main__":

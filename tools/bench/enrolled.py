@@ -2,16 +2,20 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from tools.lab import Agent, Fleet, Hub, Json, Operator, Scenario, wait_for_value
+from tools.lab.programs import hubtether
 
+from .command import Command
 from .content import config_map
 from .report import Timings
 from .stage import PATIENCE
 
 OBJECTS = ["item-0", "item-1", "item-2"]  # Of each worker. Every one has its hub's name as its value.
+CANARIES = "ring=canary"  # One worker in fifty, from the first.
 _STARTED_AT_ONCE = 5  # On a small machine, a hundred agents' handshakes would outlast their timeouts.
 
 
@@ -19,23 +23,36 @@ def worker_name(index: int) -> str:
     return f"worker-{index:05}"
 
 
+def site_of(worker: str) -> str:
+    """Its value `site`."""
+    return f"site-of-{worker}"
+
+
 class EnrolledFleet:
-    def __init__(self, scenario: Scenario, count: int) -> None:
+    def __init__(self, scenario: Scenario, count: int, *, with_bundles: bool) -> None:
         self.operator = Operator(scenario)
         self.hubs = scenario.hubs
         self.workers = [worker_name(index) for index in range(count)]
         self.enrollments = Timings()
         self.agents: list[Agent] = []
         del self.operator.fleet_file["election"]
-        for worker in self.workers:
-            self._enroll(worker)
+        if with_bundles:
+            self.operator.add_bundle_rule()
+        for index, worker in enumerate(self.workers):
+            ring = "ring=main" if index % 50 else CANARIES
+            self._enroll(worker, ["--label", ring, "--value", f"site={site_of(worker)}"] if with_bundles else [])
 
     @staticmethod
     @contextmanager
-    def running(count: int) -> Iterator["EnrolledFleet"]:
-        """The agents are not started yet."""
+    def running(count: int, *, with_bundles: bool = False) -> Iterator["EnrolledFleet"]:
+        """The agents are not started yet. With bundles, there is a rule for them, and labels and values."""
         with Fleet.running(audited=False) as fleet, Scenario(fleet, relayed=False) as scenario:
-            yield EnrolledFleet(scenario, count)
+            yield EnrolledFleet(scenario, count, with_bundles=with_bundles)
+
+    def command(self, *words: str | Path) -> Command:
+        """`hubtether fleet WORDS`, not run yet."""
+        files = "--config", self.operator.config_path, "--kubeconfig", self.operator.kubeconfig
+        return Command(self.operator.folder, hubtether(), "fleet", *words, *files)
 
     def start(self, *, reporting: bool = True) -> None:
         """Starts every agent afresh, and waits until each has synced and knows how the standby differs."""
@@ -55,24 +72,28 @@ class EnrolledFleet:
         if reporting:
             wait_for_value("the exit status of `fleet status`", lambda: self.operator.run("status").returncode, 0)
 
-    def promote(self, hub: Hub) -> float:
-        """Raises unless all have followed. Returns how long the command says that the slowest took."""
-        result = self.operator.run("promote", hub.name, "--yes", "-o", "json")
+    def promote(self, hub: Hub, workers: Sequence[str] = ()) -> float:
+        """Raises unless these workers, or all, have followed. Returns the slowest one's time, by the command."""
+        choice = ["--workers", ",".join(workers)] if workers else []
+        result = self.operator.run("promote", hub.name, *choice, "--yes", "-o", "json")
         rows = json.loads(result.stdout or "{}").get("workers", [])
         if result.returncode != 0:
             problems = [f"{row['name']}: {row['problem']}" for row in rows if row["problem"]]
             raise AssertionError("\n".join([f"promoting {hub.name} failed:", result.stderr, *problems[:5]]))
-        if behind := set(self.workers) - {row["name"] for row in rows if row["followed"]}:
+        if behind := set(workers or self.workers) - {row["name"] for row in rows if row["followed"]}:
             raise AssertionError(f"these did not follow {hub.name}: {sorted(behind)}")
         return float(max(row["seconds"] for row in rows))
 
-    def wait_until_all_follow(self, hub: Hub) -> None:
-        """By their reports: with nothing pending or held, no split brain, and the other hub a warm standby."""
+    def wait_until_all_follow(self, hub: Hub, shipped: int = 0) -> None:
+        """By their reports: with nothing pending or held, no split brain, and the other hub a warm standby.
+
+        Each worker has `shipped` objects from bundles, which are the same on both hubs.
+        """
 
         def follows(row: Json) -> bool:
             verdicts = {each["name"]: (each["verdict"], each["wouldChange"]) for each in row["hubs"]}
             return (
-                (row["phase"], row["active"], row["objects"]) == ("Following", hub.name, len(OBJECTS))
+                (row["phase"], row["active"], row["objects"]) == ("Following", hub.name, len(OBJECTS) + shipped)
                 and not any(row[field] for field in ("splitBrain", "pending", "failed", "held", "problems"))
                 and all(verdicts[other.name] == ("Standby", len(OBJECTS)) for other in self.hubs if other is not hub)
             )
@@ -83,10 +104,10 @@ class EnrolledFleet:
 
         wait_for_value(f"the first workers that do not just follow {hub.name}", stragglers, [])
 
-    def _enroll(self, worker: str) -> None:
+    def _enroll(self, worker: str, options: list[str]) -> None:
         operator = self.operator
         start = time.perf_counter()
-        operator.enroll(worker)
+        operator.enroll(worker, *options)
         self.enrollments.append(time.perf_counter() - start)
         for hub in self.hubs:
             sources = hub.cluster.objects("v1", "ConfigMap", operator.sources_of(worker))

@@ -2,11 +2,13 @@
 
 import argparse
 from dataclasses import dataclass
+from pathlib import Path
 
+from .charts import OWN_CHART, OWN_VALUES
 from .rules import RULES, Rule
 
 _DEFAULT_SECTIONS = {"sync", "large", "cpu", "sets", "link", "idle"}
-_OTHER_SECTIONS = {"huge", "fleet", "status", "drill"}
+_OTHER_SECTIONS = {"huge", "fleet", "status", "drill", "rollout"}
 
 # Each with its default, its least value and its meaning.
 _NUMBERS = {
@@ -16,11 +18,12 @@ _NUMBERS = {
     "sets": (10, 1, "sets of 1 MiB in `sets`"),
     "outage": (20, 0, "seconds for which `link` loses the links"),
     "seconds": (60, 1, "how long `idle` and `drill` rest; `fleet` rests half as long"),
-    "agents": (100, 1, "agents in `fleet` and `drill`"),
-    "reports": (5000, 2, "reports on each hub in `status`; the targets are for the default"),
-    "listings": (7, 1, "times that `status` runs each command"),
+    "agents": (100, 1, "agents in `fleet`, `drill` and `rollout`"),
+    "reports": (5000, 2, "reports on each hub in `status` and `rollout`; the targets are for the default"),
+    "listings": (7, 1, "times that `status` runs each command; half as many in `rollout`"),
     "drills": (5, 0, "times that `drill` promotes hub-b and then hub-a"),
     "rests": (3, 0, "times that `drill` rests with reports off and then on"),
+    "upgrades": (3, 1, "times that `rollout` upgrades the chart, and promotes the other hub"),
 }
 
 
@@ -39,6 +42,9 @@ class Options:
     listings: int
     drills: int
     rests: int
+    upgrades: int
+    chart: Path
+    values: Path | None
 
     @property
     def few_objects(self) -> int:
@@ -56,9 +62,12 @@ def parse_options(description: str) -> Options:
         prog="python3 -m tools.bench", description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     known = [rule.name for rule in RULES]
-    parser.add_argument("sections", metavar="SECTION", nargs="*", help="default: all but huge, fleet, status and drill")
+    parser.add_argument("sections", metavar="SECTION", nargs="*", help="default: from sync to idle, without huge")
     meaning = "for `sync`, `large`, `huge` and `cpu` (default: %(default)s)"
     parser.add_argument("--rules", default=",".join(known), metavar="LIST", help=meaning)
+    meaning = "for `rollout`, in place of the project's own; it must stay in its namespace, and have no Secret"
+    parser.add_argument("--chart", type=Path, metavar="DIR", help=meaning)
+    parser.add_argument("--values", type=Path, metavar="FILE", help="that chart's values")
     for name, (default, _, meaning) in _NUMBERS.items():
         parser.add_argument(f"--{name}", type=int, default=default, metavar="N", help=f"{meaning} (default: {default})")
     given = vars(parser.parse_args())
@@ -70,4 +79,8 @@ def parse_options(description: str) -> Options:
     for name, (_, least, _) in _NUMBERS.items():
         if given[name] < least:
             parser.error(f"--{name} must be at least {least}")
+    if "rollout" in sections and given["agents"] < 3:
+        parser.error("--agents must be at least 3 for the three stages of `rollout`")
+    if not given["chart"]:
+        given |= {"chart": OWN_CHART, "values": given["values"] or OWN_VALUES}
     return Options(sections, [rule for rule in RULES if rule.name in rules], **given)

@@ -2,20 +2,14 @@
 
 import json
 import subprocess
-import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 
-from tools.lab import Hub, Json, Objects
-from tools.lab.programs import hubtether, program
+from tools.lab.programs import program
 
 from .command import COMMAND_HEADINGS, Command
-from .enrolled import EnrolledFleet, worker_name
+from .copies import Copies
+from .enrolled import EnrolledFleet
 from .report import Figure, print_figures, print_heading, print_table, progress
-from .wire import Writer
-
-_MODEL = worker_name(0)
-_REFRESH_AFTER = 90.0  # Seconds. A report counts as silent after 120.
 
 
 def run(count: int, rounds: int) -> None:
@@ -24,7 +18,7 @@ def run(count: int, rounds: int) -> None:
         fleet.promote(fleet.hubs[0])  # So that the records have claims, as after any drill.
         fleet.wait_until_all_follow(fleet.hubs[0])
         progress(f"storing {count:,} records and reports on each hub")
-        copies = _Copies(fleet, count)
+        copies = Copies(fleet, count)
         commands = _commands(fleet)
         progress(f"listing them {rounds} times")
         for timed in [False] + [True] * rounds:  # The first round fills kubectl's cache of discovery.
@@ -33,46 +27,6 @@ def run(count: int, rounds: int) -> None:
                 if (shown := count_workers(command.run(timed=timed))) != count:
                     raise AssertionError(f"{name} showed {shown} workers, not {count}")
     _print_results(count, copies.report_bytes, {name: command for name, (command, _) in commands.items()})
-
-
-class _Copies:
-    """The one real worker's record and report, stored under other names on both hubs."""
-
-    def __init__(self, fleet: EnrolledFleet, count: int) -> None:
-        self._fleet = fleet
-        self._workers = [worker_name(index) for index in range(1, count)]
-        self._fresh_since = 0.0
-        for hub in fleet.hubs:
-            records = fleet.operator.records(hub)
-            self._store(hub, records, records[_MODEL])
-        self._store_reports()
-        reports = fleet.operator.reports(fleet.hubs[0])
-        self.report_bytes, copy_bytes = (_size(reports[f"hubtether-{name}"]) for name in (_MODEL, self._workers[0]))
-        if abs(copy_bytes - self.report_bytes) > 10:  # A resourceVersion may have more digits.
-            raise AssertionError(f"a copy has {copy_bytes} bytes, and the real report {self.report_bytes}")
-
-    def keep_fresh(self) -> None:
-        if time.monotonic() - self._fresh_since > _REFRESH_AFTER:
-            self._store_reports()
-
-    def _store_reports(self) -> None:
-        for hub in self._fleet.hubs:
-            self._fresh_since = time.monotonic()  # A worker's newest report counts, which is on the last hub.
-            reports = self._fleet.operator.reports(hub)
-            model = reports[f"hubtether-{_MODEL}"]
-            model["spec"]["renewTime"] = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-            self._store(hub, reports, model)
-
-    def _store(self, hub: Hub, objects: Objects, model: Json) -> None:
-        metadata = {key: value for key, value in model["metadata"].items() if key in ("name", "labels", "annotations")}
-        text = json.dumps({**model, "metadata": metadata})
-        manifests = (json.loads(text.replace(_MODEL, worker)) for worker in self._workers)
-        with Writer(hub.cluster, hub.cluster.admin) as writer:
-            writer.send_all([writer.encode_apply(objects, each, manager="hubtether") for each in manifests])
-
-
-def _size(stored: Json) -> int:
-    return len(json.dumps(stored, separators=(",", ":")))
 
 
 def _commands(fleet: EnrolledFleet) -> dict[str, tuple[Command, Callable[[str], int]]]:
@@ -84,10 +38,6 @@ def _commands(fleet: EnrolledFleet) -> dict[str, tuple[Command, Callable[[str], 
         where = "--kubeconfig", str(operator.kubeconfig), "--context", hub_a.name, "-n", operator.namespace
         return Command(operator.folder, program("kubectl"), *where, *words)
 
-    def ours(*words: str) -> Command:
-        files = "--config", operator.config_path, "--kubeconfig", operator.kubeconfig
-        return Command(operator.folder, hubtether(), "fleet", *words, *files)
-
     def rows(output: str) -> int:
         return sum(line.startswith(("worker-", "hubtether-worker-")) for line in output.splitlines())
 
@@ -96,10 +46,10 @@ def _commands(fleet: EnrolledFleet) -> dict[str, tuple[Command, Callable[[str], 
 
     return {
         "kubectl get leases": (kubectl("get", "leases"), rows),
-        "fleet status": (ours("status"), rows),
+        "fleet status": (fleet.command("status"), rows),
         "kubectl get leases -o json": (kubectl("get", "leases", "-o", "json"), entries("items")),
-        "fleet status -o json": (ours("status", "-o", "json"), entries("workers")),
-        "fleet promote --dry-run": (ours("promote", hub_b.name, "--dry-run"), rows),
+        "fleet status -o json": (fleet.command("status", "-o", "json"), entries("workers")),
+        "fleet promote --dry-run": (fleet.command("promote", hub_b.name, "--dry-run"), rows),
     }
 
 
