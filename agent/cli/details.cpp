@@ -137,8 +137,9 @@ revision, wanted, state, message and silent; for one application, revisions[].
 
 Exit status: 0 in any state; 1 if there is no such application.)"},
       {"fleet rollback", R"(
-It goes back to the last revision that the workers of the latest one were
-given. If a rollback was interrupted, or did not pass, it goes on with that.
+Each worker of the latest revision goes back to what it had before. Where that
+differs, each group gets a revision of its own, the largest first. If a
+rollback was interrupted, or did not pass, it goes on with that.
 JSON: as for `fleet apply`.
 
 Exit status: as for `fleet apply`; 1 also if there is nothing to go back to.)"},

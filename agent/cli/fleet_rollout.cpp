@@ -116,12 +116,19 @@ class AppCommand {
   }
 
   Task<int> roll_back() {
-    std::optional<Shipment> shipment;
-    if (co_await open())
-      shipment = co_await prepare_rollback(*store_, parsed_.to, is_for_all() ? std::nullopt : audience_);
-    if (!shipment) co_return conclude_command();
-    shipment->stages = parsed_.stages;
-    co_await ship(*shipment, "Roll back " + options_.app);
+    if (!co_await open()) co_return conclude_command();
+    std::optional<fleet::Audience> chosen = is_for_all() ? std::nullopt : audience_;
+    for (auto stages = parsed_.stages; auto shipment = co_await prepare_rollback(*store_, parsed_.to, chosen);
+         stages.clear()) {
+      shipment->stages = stages;
+      const bool has_passed = co_await ship(*shipment, "Roll back " + options_.app);
+      if (shipment->others.empty()) break;
+      chosen = audience_naming(shipment->others);
+      if (has_passed || (options_.dry_run && status_ == fine)) continue;
+      session_.warn("these had another revision before; roll them back with --workers " +
+                    join(names_of(shipment->others), ","));
+      break;
+    }
     co_return conclude_command();
   }
 
@@ -140,6 +147,10 @@ class AppCommand {
   bool is_for_all() const { return parsed_.choice.names.empty() && parsed_.choice.selector.empty(); }
   const AppStatus* status_on(const fleet::Recipient& worker) const {
     return fleet::Goal{store_->rule.name(), options_.app}.status_on(*worker.member);
+  }
+
+  static fleet::Audience audience_naming(const fleet::Recipients& workers) {
+    return {fleet::selector_naming(names_of(workers)), workers};
   }
 
   int conclude_command() { return std::max(status_, conclude(session_, options_, result_)); }
@@ -204,6 +215,8 @@ class AppCommand {
              (status == nullptr || status->state == AppStatus::deleted);
     });
     if (audience_->workers.empty() && is_for_all() && !store_->history().empty()) audience_->workers = all;
+    // The approval is for these workers, and for none that comes to have their labels.
+    if (!is_for_all()) audience_ = audience_naming(audience_->workers);
     if (!audience_->workers.empty()) return true;
     if (std::ranges::none_of(all, [&](const fleet::Recipient* worker) { return status_on(*worker) != nullptr; }))
       return refuse(finding,
@@ -256,14 +269,18 @@ class AppCommand {
     co_await store_->read_again();
     if (store_->history().empty() || store_->history().revisions().begin()->first != failed.revision)
       co_return session_.warn(fmt::format("revision {} is not the latest, so it is not rolled back", failed.revision));
-    const auto shipment = co_await prepare_rollback(*store_, std::nullopt, std::nullopt);
-    std::optional<Preflight> found;
-    if (shipment) found = co_await preflight(*store_, *shipment, true);
-    if (!found) co_return;
-    session_.tell(admin::Notice::step,
-                  fmt::format("rolling back to the content of revision {}", *shipment->rollback_to));
-    const RolloutOutcome outcome = co_await roll_out(*store_, *shipment, found->plan, {0s, parsed_.pace.timeout, true});
-    if (outcome.has_written) result_["rolledBackAs"] = found->plan.revision;
+    std::optional<fleet::Audience> chosen;
+    while (const auto shipment = co_await prepare_rollback(*store_, std::nullopt, chosen)) {
+      auto found = co_await preflight(*store_, *shipment, true);
+      if (!found) break;
+      session_.tell(admin::Notice::step,
+                    fmt::format("rolling back to the content of revision {}", *shipment->rollback_to));
+      const RolloutOutcome outcome =
+          co_await roll_out(*store_, *shipment, found->plan, {0s, parsed_.pace.timeout, true});
+      if (outcome.has_written) result_["rolledBackAs"] = found->plan.revision;
+      if (shipment->others.empty()) break;
+      chosen = audience_naming(shipment->others);
+    }
   }
 
   admin::FleetSession& session_;

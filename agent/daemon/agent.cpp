@@ -149,7 +149,8 @@ class Agent::Impl {
       hubs.push_back({std::make_unique<kube::Client>(credentials, net::Peer::hub, dial_), std::move(reading)});
     }
     end_session_ = {};
-    session_.emplace(config_, std::move(hubs), *worker_, *lease_, counters, [this] { on_status_changed(); }, parent);
+    const LeaderSession::Callbacks callbacks{[this] { on_status_changed(); }, [this] { on_apps_changed(); }};
+    session_.emplace(config_, std::move(hubs), *worker_, *lease_, counters, callbacks, parent);
     session_->set_lease(lease_->clock().write_until());
     if (config_.report)
       reports_.emplace(config_, hubs_.credentials(), dial_, [this] { return session_status(); }, parent);
@@ -174,6 +175,10 @@ class Agent::Impl {
     if (reports_) reports_->changed();
     status_changed_.notify();
     changed_();
+  }
+
+  void on_apps_changed() {
+    if (reports_) reports_->apps_changed();
   }
 
   void configure_hubs() {

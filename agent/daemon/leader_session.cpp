@@ -36,13 +36,14 @@ std::vector<election::Observation> observations_of(const std::vector<LeaderSessi
 }  // namespace
 
 LeaderSession::LeaderSession(config::Config config, std::vector<Hub> hubs, kube::Client& worker,
-                             const kube::Lease& lease, Counters& counters, std::function<void()> changed, Scope& parent)
+                             const kube::Lease& lease, Counters& counters, Callbacks callbacks, Scope& parent)
     : config_(std::move(config)),
       rules_(config_.build_rules()),
       hubs_(std::move(hubs)),
       worker_(worker),
       counters_(counters),
-      changed_(std::move(changed)),
+      changed_(std::move(callbacks.changed)),
+      apps_changed_(std::move(callbacks.apps_changed)),
       scope_(parent),
       gate_(hubs_.size()),
       events_(
@@ -239,6 +240,8 @@ void LeaderSession::on_planned() {
                                               lapsed.size(), lapsed.front()));
   }
   progress_->planned();
+  if (planner.revision() != planned_revision_ && !planner.view().guard.revisions().apps().empty()) apps_changed_();
+  planned_revision_ = planner.revision();
   if (!gate_.is_open(runtime::now()) || !planner.idle() ||
       !is_loaded(planner.view(), table::Lists::whole_or_not_served))
     return;

@@ -7,6 +7,7 @@ namespace {
 
 constexpr Duration look_spacing = 1s, longest_look_spacing = 10s;
 constexpr Duration behind_the_switch = 100ms;  // lets a switch's own writes go first
+constexpr Duration wait_for_health = 800ms;
 constexpr Duration shortest_write_timeout = 3s;
 constexpr Duration sign_off_timeout = 300ms;  // a handover of the Lease waits for it
 constexpr std::size_t reasons_of_a_kind = 3;
@@ -114,12 +115,25 @@ Reports::Reports(const config::Config& config, const HubRegistry::CredentialsByN
 Task<> Reports::follow_status() {
   // A new session knows nothing yet, and its predecessor may have reported a moment ago.
   co_await runtime::sleep(look_spacing, scope_.token());
+  MonoTime handed_at;
+  std::string handed_active;
   while (!scope_.stopped() && !signed_off_at_) {
     const MonoTime began = runtime::now();
-    const hub::WorkerReport report = report_of(status_(), config_);
-    for (hub::Reporter& reporter : reporters_) reporter.set(report);
+    hub::WorkerReport report = report_of(status_(), config_);
+    app_clock_.note(*report.apps, began);
     // Building the status visits every object, so report less often when that is slow, as in a large first sync.
-    const Duration spacing = std::clamp<Duration>(50 * (runtime::now() - began), look_spacing, longest_look_spacing);
+    const Duration rest = std::min<Duration>(50 * (runtime::now() - began), longest_look_spacing);
+    may_look_at_ = began + rest;
+    // A hub gets one report a second. It is not spent on a new revision that may be healthy in a moment.
+    const auto arrived = app_clock_.arriving_since();
+    const bool waits = arrived && began < *arrived + wait_for_health && began < handed_at + 2 * look_spacing &&
+                       report.active == handed_active;
+    const Duration spacing = std::max(rest, waits ? behind_the_switch : look_spacing);
+    if (!waits) {
+      for (hub::Reporter& reporter : reporters_) reporter.set(report);
+      handed_at = began;
+      handed_active = report.active;
+    }
     if (co_await changed_.wait(scope_.token(), spacing)) co_await runtime::sleep(behind_the_switch, scope_.token());
   }
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::fleet {
@@ -79,19 +80,30 @@ std::string selector_at(const RolloutPlan& plan, std::size_t stage, const Histor
   return is_last ? plan.audience.selector : selector_naming(names_of(all));
 }
 
-// Of those that most of the workers were given, the latest.
-const StoredBundle* revision_before(Revision latest, const Recipients& workers, const History& history) {
-  const StoredBundle* best = nullptr;
-  std::size_t most = 0;
-  for (const auto& each : history.revisions()) {
-    if (each.first >= latest || each.second->removal != Removal::none) continue;
-    const auto had_it = [&](const Recipient& worker) { return history.was_given(worker, each.first); };
-    if (const std::size_t count = those_of(workers, had_it).size(); count > most) {
-      best = each.second;
-      most = count;
-    }
+// By the revision that each stood on before `latest`. Those that had none are left out.
+std::map<Revision, Recipients> by_revision_before(Revision latest, const Recipients& workers, const History& history) {
+  std::map<Revision, Recipients> groups;
+  for (const Recipient* worker : workers) {
+    const History::Bundles& all = history.in(worker->ns);
+    const auto before = std::ranges::find_if(
+        all, [&](const StoredBundle& each) { return each.revision < latest && each.selects(*worker); });
+    if (before != all.end() && before->removal == Removal::none) groups[before->revision].push_back(worker);
   }
-  return best;
+  return groups;
+}
+
+// As wide as it can be without changing any other worker, so that one which is enrolled later gets the rollback too.
+Audience audience_going_back(const Recipients& group, Revision source, const Audience& widest, const History& history,
+                             const std::vector<Recipient>& fleet) {
+  const Recipients spared = those_of(widest.workers, [&](const Recipient& worker) {
+    const StoredBundle* standing = history.standing_for(worker);
+    return !std::ranges::binary_search(group, &worker) && (standing == nullptr || standing->revision != source);
+  });
+  if (!includes(widest.workers, group) || spared.size() >= group.size())
+    return Audience::of(selector_naming(names_of(group)), fleet);
+  if (spared.empty()) return widest;
+  const std::string except = fmt::format("{} notin ({})", marks::worker_label, join(names_of(spared), ","));
+  return Audience::of(widest.selector.empty() ? except : widest.selector + "," + except, fleet);
 }
 
 Result<Rollback> from_one_bundle(Rollback rollback, const History& history) {
@@ -203,18 +215,13 @@ Result<Rollback> plan_rollback(const History& history, const std::vector<Recipie
   if (latest.is_unfinished && latest.rollback_to) return Rollback{latest, *latest.rollback_to, audience};
 
   const Recipients reached = with(latest.revision);
-  const StoredBundle* source = revision_before(latest.revision, reached, history);
-  if (source == nullptr) return fail(fmt::format("its workers had no revision before {}", latest.revision));
-  const auto had_source = [&](const Recipient& worker) { return history.was_given(worker, source->revision); };
-  // Any other worker would get a content that it does not run now, for a revision that it never had.
-  const auto is_unharmed = [&](const Recipient* worker) {
-    const StoredBundle* standing = history.standing_for(*worker);
-    return had_source(*worker) && standing != nullptr &&
-           (standing->revision == latest.revision || standing->revision == source->revision);
-  };
-  Rollback rollback{*source, source->revision, audience, those_of(reached, std::not_fn(had_source))};
-  if (!std::ranges::all_of(audience.workers, is_unharmed) || !includes(audience.workers, reached))
-    rollback.audience = Audience::of(selector_naming(names_of(those_of(reached, had_source))), fleet);
+  const auto groups = by_revision_before(latest.revision, reached, history);
+  if (groups.empty())
+    return fail(fmt::format("{} had no revision before {}", some_of(names_of(reached)), latest.revision));
+  const auto& [source, group] =
+      *std::ranges::max_element(groups, {}, [](const auto& each) { return each.second.size(); });
+  Rollback rollback{*revisions.at(source), source, audience_going_back(group, source, audience, history, fleet)};
+  std::ranges::set_difference(reached, group, std::back_inserter(rollback.others));
   return from_one_bundle(std::move(rollback), history);
 }
 

@@ -49,8 +49,11 @@ StageStanding StageGate::judge(const RolloutPlan& plan, std::size_t stage, MonoT
       (worker->member->why_silent().empty() ? standing.waiting : standing.silent).push_back(worker);
       continue;
     }
-    (now >= since->second + soak_ ? standing.passed : standing.soaking).push_back(worker);
-    standing.soaked_at = std::max(standing.soaked_at, std::optional(since->second + soak_));
+    const std::uint64_t seconds =
+        std::min<std::uint64_t>(goal_.status_on(*worker->member)->healthy_seconds.value_or(0), INT32_MAX);
+    const Duration left = soak_ - std::chrono::seconds(seconds);
+    (left <= 0s ? standing.passed : standing.soaking).push_back(worker);
+    standing.soak_left = std::max(standing.soak_left, left);
     if (!std::ranges::binary_search(own, worker)) continue;
     has_own = true;
     standing.healthy_at = std::max(standing.healthy_at, std::optional(since->second));

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <span>
 
 #include "hubtether/core/text.h"
 
@@ -142,6 +144,10 @@ WorkerReport WorkerReport::essence() const {
   for (Hub& hub : report.hubs) {
     blur(hub.detail);
     blur(hub.report_error);
+  }
+  // A soak ends only at a report, as a dead worker's last one says healthy too. So there is one after 1, 2, 4 ... 64 s.
+  for (AppStatus& app : report.apps ? std::span(*report.apps) : std::span<AppStatus>()) {
+    if (app.healthy_seconds) app.healthy_seconds = std::bit_floor(std::min<std::uint64_t>(*app.healthy_seconds, 64));
   }
   if (!report.reasons) return report;
   for (Reason& each : *report.reasons) {

@@ -3,6 +3,8 @@
 namespace hubtether::report {
 namespace {
 
+constexpr std::size_t most_examples = 3;
+
 bool is_in_place(const View& view, const ObjectState& state, const DesiredObject& desired) {
   if (rules::is_at_rest(desired.mode) || desired.mode == Mode::edited) return true;
   if (!rules::is_owned(desired.mode)) {
@@ -43,7 +45,17 @@ bool is_given_up(const View& view, const Entry& entry, std::size_t rule) {
 }
 
 void add_example(std::vector<std::string>& names, const Entry& entry) {
-  if (names.size() < 3) names.push_back(entry.first.str());
+  if (names.size() < most_examples) names.push_back(entry.first.str());
+}
+
+// The objects may be the same, but a lower revision would be held at its first change.
+void add_missed_revisions(const View& view, std::size_t hub, Forecast& counts) {
+  for (const auto& [id, app] : view.guard.revisions().apps()) {
+    const table::Releases& releases = view.caches.of_hub(hub)[id.first].releases;
+    if (!releases.contains(id.second) || releases.at(id.second).revision >= app.revision) continue;
+    if (++counts.lacks <= most_examples)
+      counts.first_lacking.push_back("revision " + std::to_string(app.revision) + " of " + app.source);
+  }
 }
 
 }  // namespace
@@ -84,6 +96,7 @@ std::optional<Forecast> forecast(const View& view, std::size_t hub) {
     ++counts.lacks;
     add_example(counts.first_lacking, entry);
   }
+  if (counts.lacks + counts.rollbacks == 0) add_missed_revisions(view, hub, counts);
   return counts;
 }
 

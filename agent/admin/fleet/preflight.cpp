@@ -116,11 +116,7 @@ Task<std::optional<Shipment>> prepare_rollback(AppStore& store, std::optional<fl
     store.session.error("cannot roll back " + store.app + ": " + package.error().message);
     co_return std::nullopt;
   }
-  if (!rollback->left_out.empty()) {
-    store.session.warn(fmt::format("these never had revision {}, so they stay as they are: {}", rollback->to,
-                                   some_of(names_of(rollback->left_out))));
-  }
-  co_return Shipment{std::move(*package), rollback->audience, rollback->to};
+  co_return Shipment{std::move(*package), rollback->audience, rollback->to, {}, rollback->others};
 }
 
 }  // namespace hubtether::admin

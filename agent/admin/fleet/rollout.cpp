@@ -155,11 +155,10 @@ class Rollout final : kube::WatchHandler {
     return gate_->judge(plan_, stage_, runtime::now());
   }
 
-  // A watch can die in silence, so a stage passes only on a fresh list.
-  Task<bool> has_really_passed() {
+  // A watch can die in silence, so a stage ends only on a fresh list.
+  Task<> read_afresh() {
     co_await session_.read_reports_again(store_.standbys_first().empty());
     co_await store_.read_again();
-    co_return !store_.standbys_first().empty() && judge().has_passed;
   }
 
   // A hub that was away may be the one that the workers follow.
@@ -179,27 +178,35 @@ class Rollout final : kube::WatchHandler {
       const Recipient& first = *standing.waiting.front();
       line += "; " + first.name + ": " + gate_->goal().why_unmet(*first.member);
     } else if (!standing.soaking.empty()) {
-      line += fmt::format(", for {:.0f} s more", to_seconds(*standing.soaked_at - runtime::now()));
+      line += fmt::format("; they soak for {:.0f} s more", to_seconds(standing.soak_left));
     }
     tell(Notice::progress, line);
   }
 
-  // The timeout is for becoming healthy, so a soak may end after it.
+  // The timeout is for becoming healthy. A soak may end after it, with the report that follows.
   Task<End> wait_for_stage() {
     const MonoTime deadline = runtime::now() + pace_.timeout;
+    const MonoTime soak_deadline =
+        deadline + pace_.soak + std::min(pace_.soak, hub::report_interval) + second_look_spacing;
+    const auto is_over = [&](const StageStanding& standing) {
+      const bool only_soaks = standing.waiting.empty() && !standing.soaking.empty();
+      return runtime::now() >= (only_soaks ? soak_deadline : deadline);
+    };
     for (MonoTime looked_at = runtime::now(); !is_superseded();) {
-      const bool is_late = runtime::now() >= deadline;
-      if (judge().has_passed && co_await has_really_passed()) co_return conclude_stage(judge());
-      const StageStanding standing = judge();
-      if (is_late && (!standing.waiting.empty() || standing.soaking.empty())) co_return give_up(standing);
+      StageStanding standing = judge();
+      if (standing.has_passed || is_over(standing)) {
+        co_await read_afresh();
+        standing = judge();
+        if (standing.has_passed && !store_.standbys_first().empty()) co_return conclude_stage(standing);
+        if (is_over(standing)) co_return is_superseded() ? End::stopped : give_up(standing);
+      }
       show_progress(standing);
       if (standing.soaking.empty() && runtime::now() >= looked_at + second_look_spacing) {
         co_await look_at_hubs_again();
         looked_at = runtime::now();
         continue;
       }
-      const Duration to_soak = standing.soaking.empty() ? Duration(1s) : *standing.soaked_at - runtime::now();
-      co_await reported_.wait({}, std::min<Duration>(to_soak, 1s));
+      co_await reported_.wait({}, 1s);
       co_await runtime::sleep(judging_spacing, {});
     }
     co_return End::stopped;
@@ -223,14 +230,22 @@ class Rollout final : kube::WatchHandler {
   End give_up(const StageStanding& standing) {
     session_.tell(Notice::progress, "");
     outcome_.stages[stage_] = {.silent = names_of(standing.silent)};
-    const fleet::Recipients& blamed = standing.waiting.empty() ? standing.silent : standing.waiting;
-    for (const Recipient* worker : blamed | std::views::take(max_explained))
-      session_.error(worker->name + ": " + gate_->goal().why_unmet(*worker->member));
+    const bool is_silent = standing.waiting.empty() && standing.soaking.empty();
+    const fleet::Recipients& blamed = is_silent                  ? standing.silent
+                                      : standing.waiting.empty() ? standing.soaking
+                                                                 : standing.waiting;
+    for (const Recipient* worker : blamed | std::views::take(max_explained)) {
+      const std::string unmet = gate_->goal().why_unmet(*worker->member);
+      session_.error(
+          worker->name + ": " +
+          (unmet.empty() ? "it has not reported staying healthy for " + format_duration(pace_.soak) : unmet));
+    }
     const std::string why = store_.standbys_first().empty() ? "no hub answers"
-                            : standing.waiting.empty()      ? "all of its workers are silent"
+                            : is_silent                     ? "all of its workers are silent"
                                                             : "it waited for " + some_of(names_of(blamed));
-    session_.error(fmt::format("revision {} stops at stage {} of {}, {}, after {}: {}", plan_.revision, stage_ + 1,
-                               plan_.stages.size(), stage().name, format_duration(pace_.timeout), why));
+    session_.error(fmt::format(
+        "revision {} stops at stage {} of {}, {}, after {}: {}", plan_.revision, stage_ + 1, plan_.stages.size(),
+        stage().name, format_duration(std::chrono::round<std::chrono::seconds>(runtime::now() - began_)), why));
     return End::unhealthy;
   }
 

@@ -12,6 +12,7 @@ struct Shipment {
   fleet::Audience audience;
   std::optional<fleet::Revision> rollback_to;
   std::vector<fleet::StageOption> stages;
+  fleet::Recipients others;  // of a rollback: they go back to another revision, by a shipment of their own
 };
 
 struct ObjectChange {

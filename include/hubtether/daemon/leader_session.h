@@ -21,9 +21,14 @@ class LeaderSession {
     hub::Reading latest;  // from the session before a reload; else no answer yet
   };
 
-  // `hubs` is parallel to the config's. `changed` is called when the phase or a verdict changes.
+  struct Callbacks {
+    std::function<void()> changed;       // the phase or a verdict
+    std::function<void()> apps_changed;  // the state of an application that has a revision may have
+  };
+
+  // `hubs` is parallel to the config's.
   LeaderSession(config::Config config, std::vector<Hub> hubs, kube::Client& worker, const kube::Lease& lease,
-                Counters& counters, std::function<void()> changed, Scope& parent);
+                Counters& counters, Callbacks callbacks, Scope& parent);
 
   // Until stopped, or until someone else has written the state or the key. Must end before this is destroyed.
   Task<> run(Stop stop);
@@ -52,7 +57,8 @@ class LeaderSession {
   std::vector<Hub> hubs_;
   kube::Client& worker_;
   Counters& counters_;
-  std::function<void()> changed_;
+  std::function<void()> changed_, apps_changed_;
+  std::uint64_t planned_revision_ = 0;
 
   Scope scope_;
   plan::Gate gate_;

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "hubtether/daemon/app_clock.h"
 #include "hubtether/daemon/hub_registry.h"
 #include "hubtether/daemon/status.h"
 #include "hubtether/hub/reporter.h"
@@ -15,7 +16,10 @@ class Reports {
           std::function<Status()> status, Scope& parent);
 
   void changed() { changed_.notify(); }  // the phase or a verdict
-  void sign_off();                       // the agent is stopping
+  void apps_changed() {                  // perhaps; a rollout may be waiting for that
+    if (runtime::now() >= may_look_at_) changed_.notify();
+  }
+  void sign_off();  // the agent is stopping
   // Must end before this is destroyed. It waits a moment for a sign-off to be written.
   Task<> close();
 
@@ -29,6 +33,8 @@ class Reports {
   Scope scope_;
   std::deque<hub::Reporter> reporters_;
   Signal changed_;
+  AppClock app_clock_;
+  MonoTime may_look_at_;
   std::optional<MonoTime> signed_off_at_;
 };
 

@@ -57,11 +57,11 @@ struct Rollback {
   StoredBundle source;  // of the content
   Revision to = 0;
   Audience audience;
-  Recipients left_out;  // they have the latest revision, and were never given the source
+  Recipients others;  // they have the latest revision too, but had another before it
 };
 
-// Without `to`: back to the last earlier revision that the workers of the latest one were given. A rollback that was
-// interrupted goes on instead, or running it again would undo it. Without `chosen`, it is for the latest's audience.
+// Without `to`: back to what most workers of the latest revision had before it. A rollback that was interrupted goes on
+// instead, or running it again would undo it. Without `chosen`, it is for the latest's audience.
 Result<Rollback> plan_rollback(const History& history, const std::vector<Recipient>& fleet, std::optional<Revision> to,
                                const std::optional<Audience>& chosen);
 

@@ -18,16 +18,16 @@ struct Goal {
 struct StageStanding {
   Recipients passed, soaking, waiting, silent;  // of this stage and the earlier ones, which must stay healthy
   bool has_passed = false;
-  // When the last of this stage's workers became healthy, and when the soak of all will be over.
-  std::optional<MonoTime> healthy_at, soaked_at;
+  std::optional<MonoTime> healthy_at;  // when the last of this stage's workers was first heard to be so
+  Duration soak_left{};                // by the last reports
 };
 
 class StageGate {
  public:
   StageGate(Goal goal, Duration soak) : goal_(std::move(goal)), soak_(soak) {}
 
-  // Call for every report, so that a moment of ill health starts the soak again.
   void observe(const std::string& worker, const Member& member, MonoTime now);
+  // A worker has soaked when it says so: the last report of one that has died is healthy too.
   // A silent worker neither passes nor blocks, but a stage needs one of its own that has passed. A removal does not.
   StageStanding judge(const RolloutPlan& plan, std::size_t stage, MonoTime now);
 
