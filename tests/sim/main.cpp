@@ -12,17 +12,20 @@
 namespace hubtether::sim {
 namespace {
 
-constexpr std::string_view usage = R"(Usage: simulator [--seeds COUNT] [--from SEED] [--threads COUNT] [--plant FAULT]
+constexpr std::string_view usage =
+    R"(Usage: simulator [--genre GENRE] [--seeds COUNT] [--from SEED] [--threads COUNT] [--plant FAULT]
        simulator --histories CHANGES [--threads COUNT] [--plant FAULT]
-       simulator [--histories CHANGES] --replay NUMBER [--plant FAULT]
+       simulator [--genre GENRE | --histories CHANGES] --replay NUMBER [--plant FAULT]
 
+  --genre GENRE        What the seeds' stories are about: sources (default) or rollouts
   --seeds COUNT        Run this many seeds (default 1000)
   --from SEED          Start at this seed (default 1)
   --histories CHANGES  Run every short history with up to this many changes (1 to 5), and no seeds
   --threads COUNT      Run this many at once (default: one for each core)
   --replay NUMBER      Run one seed or history, with a trace
   --plant FAULT        Leave out one safeguard, and stop once its invariant breaks:
-                       fence, freeze, memory, hold, mass-limit, lease, relist, proof, guard, replay or clinging
+                       fence, freeze, memory, hold, mass-limit, lease, relist, proof, guard, replay or clinging;
+                       for rollouts, revision
 )";
 
 constexpr std::uint64_t longest_history = 5;
@@ -46,12 +49,14 @@ constexpr std::array plants{
     Planted{"guard", Plant::guard, Invariant::rollback},
     Planted{"replay", Plant::replay, Invariant::rollback},
     Planted{"clinging", Plant::clinging, Invariant::wrong_hold},
+    Planted{"revision", Plant::revision, Invariant::revision},
 };
 
 struct Options {
   std::string_view program;
   std::uint64_t seeds = 1000, from = 1;
   std::uint64_t threads = std::max(std::thread::hardware_concurrency(), 1U);
+  Genre genre = Genre::sources;
   bool replay = false;
   const Planted* planted = nullptr;
   std::uint64_t changes = 0;
@@ -59,7 +64,7 @@ struct Options {
 
   const char* noun() const { return histories.empty() ? "seed" : "history"; }
   Outcome run(std::uint64_t number, Plant plant, std::ostream* trace = nullptr) const {
-    return histories.empty() ? simulate(number, plant, trace) : simulate(histories.at(number - 1), plant, trace);
+    return histories.empty() ? simulate(genre, number, plant, trace) : simulate(histories.at(number - 1), plant, trace);
   }
 };
 
@@ -72,6 +77,8 @@ std::optional<Options> parse_options(const std::vector<std::string_view>& argume
     const auto* const planted = std::ranges::find(plants, arguments[i + 1], &Planted::name);
     if (flag == "--plant" && planted != plants.end()) {
       options.planted = planted;
+    } else if (flag == "--genre" && (arguments[i + 1] == "sources" || arguments[i + 1] == "rollouts")) {
+      options.genre = arguments[i + 1] == "sources" ? Genre::sources : Genre::rollouts;
     } else if (flag == "--seeds" && number > 0U) {
       options.seeds = *number;
     } else if (flag == "--histories" && number > 0U && number <= longest_history) {
@@ -97,6 +104,7 @@ void report(const Options& options, std::uint64_t seed, const Violation& violati
             << invariant_names.at(static_cast<std::size_t>(violation.invariant)) << ": " << violation.what << "\n  "
             << options.program;
   if (options.changes > 0) std::cout << " --histories " << options.changes;
+  if (options.genre == Genre::rollouts) std::cout << " --genre rollouts";
   std::cout << " --replay " << seed;
   if (options.planted != nullptr) std::cout << " --plant " << options.planted->name;
   std::cout << '\n';
@@ -148,11 +156,13 @@ bool run_batch(const Options& options) {
     std::cout << options.seeds << " histories, " << failures << " failed\n";
     return failures == 0;
   }
+  bool too_tame = false;
   for (std::size_t event = 0; event < total.size(); ++event) {
+    if (genre_of(static_cast<Event>(event)) != options.genre) continue;
+    too_tame |= total.at(event) == 0 && options.seeds >= seeds_that_see_everything;
     std::cout << std::setw(9) << total.at(event) << "  " << event_names.at(event) << '\n';
   }
   std::cout << options.seeds << " seeds, " << failures << " failed\n";
-  const bool too_tame = options.seeds >= seeds_that_see_everything && std::ranges::count(total, 0U) > 0;
   if (too_tame) std::cout << "an event never occurred, so these seeds prove less than they should\n";
   return failures == 0 && !too_tame;
 }

@@ -8,6 +8,9 @@
 
 namespace hubtether::sim {
 
+// What the story of a seed is about: the sources of every rule, or applications that are shipped as revisions.
+enum class Genre { sources, rollouts };
+
 enum class Invariant {
   fence,
   phase,
@@ -16,15 +19,17 @@ enum class Invariant {
   proof,
   rollback,
   wrong_hold,
+  selection,
+  revision,
   ownership,
   one_writer,
   convergence,
   status,
   health
 };
-inline constexpr std::array invariant_names{"fence",      "phase",       "election",   "deletion",
-                                            "proof",      "rollback",    "wrong-hold", "ownership",
-                                            "one-writer", "convergence", "status",     "health"};
+inline constexpr std::array invariant_names{"fence",      "phase",       "election",  "deletion", "proof",
+                                            "rollback",   "wrong-hold",  "selection", "revision", "ownership",
+                                            "one-writer", "convergence", "status",    "health"};
 static_assert(invariant_names.size() == static_cast<std::size_t>(Invariant::health) + 1);
 
 struct Violation {
@@ -66,6 +71,19 @@ enum class Event {
   throttled,
   reload,
   handover,
+  // From here on, in rollouts.
+  revision_for_others,
+  revision_lacks_value,
+  value_applied,
+  missed_value_held,
+  dropped_by_revision,
+  withdrawn_after_hold,
+  old_content_as_higher_revision,
+  lower_revision_held,
+  lower_revision_held_by_marks,
+  unseen_revision_held,
+  lower_revision_released,
+  lower_revision_obeyed,
 };
 inline constexpr std::array event_names{"switches by a newer claim",
                                         "switches by an older claim",
@@ -98,8 +116,22 @@ inline constexpr std::array event_names{"switches by a newer claim",
                                         "lists that failed on a later page",
                                         "answers of 429",
                                         "reloads",
-                                        "handovers of the Lease"};
-static_assert(event_names.size() == static_cast<std::size_t>(Event::handover) + 1);
+                                        "handovers of the Lease",
+                                        "rests with a higher revision for other workers",
+                                        "rests with a revision that lacks its value",
+                                        "new values applied",
+                                        "values held that a standby missed",
+                                        "prunes by a revision",
+                                        "prunes of a withdrawn revision after a hold",
+                                        "old contents applied as a higher revision after a switch",
+                                        "lower revisions held",
+                                        "lower revisions held after a lost state",
+                                        "lower revisions held that the worker never had",
+                                        "lower revisions applied after an approval or a hold",
+                                        "lower revisions applied for a hub that had caught up"};
+static_assert(event_names.size() == static_cast<std::size_t>(Event::lower_revision_obeyed) + 1);
+
+inline Genre genre_of(Event event) { return event <= Event::handover ? Genre::sources : Genre::rollouts; }
 
 using Tally = std::array<std::uint64_t, event_names.size()>;
 

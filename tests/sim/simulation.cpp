@@ -25,8 +25,8 @@ Outcome play(World& world, Plant plant, Tell tell) {
 
 }  // namespace
 
-Outcome simulate(std::uint64_t seed, Plant plant, std::ostream* trace) {
-  World world(seed, trace);
+Outcome simulate(Genre genre, std::uint64_t seed, Plant plant, std::ostream* trace) {
+  World world(seed, trace, genre);
   return play(world, plant, [&](Network& network, Fleet& fleet, const Judge& judge) {
     return std::make_unique<Story>(world, network, fleet, judge);
   });

@@ -8,7 +8,7 @@
 namespace hubtether::sim {
 
 // They share nothing with other threads, so several may run at once.
-Outcome simulate(std::uint64_t seed, Plant plant, std::ostream* trace = nullptr);
+Outcome simulate(Genre genre, std::uint64_t seed, Plant plant, std::ostream* trace = nullptr);
 Outcome simulate(const ShortHistory& history, Plant plant, std::ostream* trace = nullptr);
 
 }  // namespace hubtether::sim

@@ -106,6 +106,15 @@ std::vector<Offer> Caches::offers(ServerId server, Key key) const {
   return found;
 }
 
+std::vector<const Version*> Caches::sources(ServerId server, Topic feed) const {
+  const Collection& cached = collection(server, feed);
+  std::vector<const Version*> found;
+  for (const auto& [name, source] : cached.sources) {
+    if (cached.query.matches(source)) found.push_back(source);
+  }
+  return found;
+}
+
 bool Caches::has_heard_of(ServerId server, const Version& source, Key key) const {
   const Topic feed = std::ranges::find(history_.wants(&source), key, &Want::key)->feed;
   return history_.first_to_want(source, feed, key).serial <= collection(server, feed).heard_until;

@@ -32,6 +32,7 @@ class Caches {
 
   bool wants(ServerId server, Key key) const;
   std::vector<Offer> offers(ServerId server, Key key) const;  // the cached sources that want it
+  std::vector<const Version*> sources(ServerId server, Topic feed) const;
   // Whether the agent has been told that this source, which wants the object, began to want it.
   bool has_heard_of(ServerId server, const Version& source, Key key) const;
   const Departure* departure(ServerId server, Key key) const;  // null if no source has been seen to go

@@ -12,7 +12,8 @@ void Judge::check_stored(const Write& write, const Version& stored) {
   world_.outcome.require(!barred || write.cause < *barred, Invariant::fence, "a change to object ", write.key,
                          " was carried out, though ", server_name(write.hub), " had frozen or conceded before it");
   check_ownership(write, stored);
-  if (!world_.setup.is_upward(write.key)) check_loss(write, stored);
+  if (write.shipment) revisions_.written(write.hub, write.key, *write.shipment);
+  if (!world_.setup.is_upward(write.key) && !is_shipped(write.key)) check_loss(write, stored);
   count(write, stored);
 }
 
@@ -57,7 +58,7 @@ std::string Judge::difference_from(HubId hub) const {
   for (Key key = 0; key < world_.setup.keys(); ++key) {
     if (const std::string wrong = difference(hub, key); !wrong.empty()) return sentence("object ", key, ' ', wrong);
   }
-  return "";
+  return revisions_.difference_from(hub);
 }
 
 std::string Judge::difference(HubId hub, Key key) const {

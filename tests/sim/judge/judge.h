@@ -8,6 +8,7 @@
 #include "judge/holds.h"
 #include "judge/losses.h"
 #include "judge/recollection.h"
+#include "judge/revisions.h"
 #include "judge/wrong_holds.h"
 
 namespace hubtether::sim {
@@ -36,6 +37,7 @@ struct Write {
   Serial cause = 0;           // the change that led to it cannot be earlier
   Serial last_known_own = 0;  // the birth of an object that the sender may have disowned without hearing so
   std::optional<Change> change;
+  std::optional<Shipment> shipment;
 };
 
 class Judge {
@@ -56,6 +58,7 @@ class Judge {
   Older& older() { return older_; }
   LossCheck& losses() { return losses_; }
   WrongHoldCheck& wrong_holds() { return wrong_holds_; }
+  RevisionCheck& revisions() { return revisions_; }
   Seen& seen_at_rest() { return seen_at_rest_; }
   Recollections& stored_recollections() { return stored_recollections_; }
 
@@ -73,6 +76,7 @@ class Judge {
   Seen seen_at_rest_;
   Absences absences_;
   TimeFollowed time_followed_{};
+  RevisionCheck revisions_{world_, losses_, wrong_holds_, time_followed_};
   Recollections stored_recollections_{Recollection{}};
 };
 

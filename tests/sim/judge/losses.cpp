@@ -69,7 +69,7 @@ void LossCheck::written(Key key, Serial left) { written_[key] = left; }
 // "Once it wants what the worker has, or wants something that is not older."
 bool LossCheck::has_caught_up(Key key) const {
   if (const auto write = written_.find(key); write != written_.end() && write->second > noticed_) return true;
-  const Serial since = std::max(since_, restored_.at(term_->hub));
+  const Serial since = afresh_at();
   const auto is_level_at = [&](Serial moment) {
     const Serial when = std::max(moment, since);
     const auto& on_worker = older_.stints(key, when).front().content;

@@ -23,6 +23,8 @@ class LossCheck {
   void follow(const Term& term);
   void state_lost();
   void restore_shown(HubId hub, Serial restored);
+  // Nothing earlier counts towards the followed hub's catching up.
+  Serial afresh_at() const { return std::max(since_, restored_.at(term_->hub)); }
 
   // For a write that is leaving: why it would be a loss, or else nothing. No content means a prune.
   std::optional<std::string> objection(Key key, const std::optional<Content>& next, Duration followed_for) const;

@@ -13,6 +13,7 @@ bool passes_for(const Content& content, const Content& older, const std::optiona
 Older::Older(World& world, const History& history) : world_(world), history_(history), objects_(world.setup.downward) {
   world.servers[worker].store().observe([this](const Version& version) {
     if (version.address.ns != copy_namespace(worker) || version.writer != someone_else) return;
+    if (is_shipped(key_of(version.address))) return;
     if (!version.exists || version.serial == version.born) lose(key_of(version.address));
   });
 }

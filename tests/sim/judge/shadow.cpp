@@ -57,6 +57,7 @@ void Shadow::answered(Exchange& exchange, const Answer& answer) {
   const Call& call = *exchange.call;
   exchange.status = answer.status;
   caches_.answered(exchange, answer);
+  if (sightings_) sightings_->answered(exchange, answer);
   if (exchange.server != worker && witness_ && leads()) tell_witness(exchange, answer);
   if (exchange.topic == Topic::state) {
     status_changed();
@@ -64,6 +65,7 @@ void Shadow::answered(Exchange& exchange, const Answer& answer) {
   } else if (exchange.topic == Topic::record && election_) {
     election_->answered(exchange, answer);
     if (call.verb == Verb::get && answer.ok()) note_record(exchange.server, *answer.objects.front());
+    if (sightings_ && !quiescence_.holds(world_.now())) status_changed();  // it may switch while a store hangs
   } else if (exchange.topic == Topic::requests && call.verb == Verb::list && answer.ok()) {
     hold_timers_.hear_requests(answer.objects);
   } else if (exchange.topic == Topic::copies && call.writes() && answer.ok()) {
@@ -74,6 +76,7 @@ void Shadow::answered(Exchange& exchange, const Answer& answer) {
 
 void Shadow::notified(const Exchange& exchange, const Version& change) {
   caches_.notified(exchange, change);
+  if (sightings_) sightings_->notified(exchange, change);
   if (exchange.topic != Topic::lease) rest_.heard(exchange.server, world_.now());
   if (exchange.server != worker && is_feed(exchange.topic) && leads()) witness_->watched(exchange.server, change);
   if (exchange.topic == Topic::record && election_) election_->watched(exchange.server, change);
@@ -98,6 +101,8 @@ void Shadow::state_loaded(bool was_there) {
   applies_.emplace(judge_);
   prunes_.emplace(judge_, caches_);
   witness_.emplace(judge_, caches_, was_there);
+  if (world_.setup.apps > 0) sightings_.emplace(judge_.revisions(), caches_);
+  if (!was_there) judge_.revisions().state_lost();
   status_ = {};
 }
 
@@ -140,6 +145,12 @@ Shadow::OnStored Shadow::sending(Exchange& exchange) {
 
   Write write{.hub = *hub, .key = key_of(call.query), .pinned = status_.pinned()};
   hold_timers_.count_until_now();
+  is_shipped(write.key) ? check_shipment(write, call) : check_change(write, exchange);
+  return [&judge = judge_, write](const Version& stored) { judge.check_stored(write, stored); };
+}
+
+void Shadow::check_change(Write& write, const Exchange& exchange) {
+  const Call& call = *exchange.call;
   if (call.verb == Verb::remove) write.cause = prunes_->check(write, call);
   if (call.verb == Verb::apply) write.cause = applies_->check(write, exchange);
   write.last_known_own = applies_->sent(exchange);
@@ -147,7 +158,16 @@ Shadow::OnStored Shadow::sending(Exchange& exchange) {
   if (exchange.server == worker && call.verb == Verb::apply) {
     write.change = witness_->writing(write.key, Copy::from_json(call.body).as_content());
   }
-  return [&judge = judge_, write](const Version& stored) { judge.check_stored(write, stored); };
+}
+
+void Shadow::check_shipment(Write& write, const Call& call) {
+  if (call.verb != Verb::apply && call.verb != Verb::remove) return;
+  world_.outcome.require(call.verb == Verb::apply || caches_.watches_sources(write.hub), Invariant::deletion, "object ",
+                         write.key, " was pruned while a watch on ", server_name(write.hub), " was not open");
+  witness_->follow();
+  sightings_->report(status_);
+  write.shipment = judge_.revisions().writing(write.hub, call);
+  write.cause = write.shipment->cause;
 }
 
 // Returns the hub for which the write leaves.
@@ -171,6 +191,7 @@ std::optional<HubId> Shadow::check_phase(const Exchange& exchange) {
 void Shadow::idle() {
   if (!election_) return;
   has_led_since_load_ &= status().leader;
+  if (sightings_ && leads()) sightings_->report(status_);
   const bool settled = leads() && has_led_since_load_ && quiescence_.holds(world_.now());
   if (settled) settle();
   for (const HubId hub : world_.setup.hubs) {
@@ -210,6 +231,7 @@ void Shadow::check_holds() {
   holds_checked_at_ = world_.now();
   if (!present_status().follows(active)) return;  // the end of a hold need not be announced
   witness_->at_rest(active);
+  if (judge_.holds_checked_at() == world_.now()) judge_.revisions().at_rest(active, status_.held_rollbacks);
   for (const HubId hub : world_.setup.hubs) {
     if (hub != active && is_at_rest(hub)) witness_->at_rest(hub);
   }

@@ -6,6 +6,7 @@
 #include "judge/prunes.h"
 #include "judge/quiescence.h"
 #include "judge/rest.h"
+#include "judge/sightings.h"
 #include "judge/witness.h"
 
 namespace hubtether::sim {
@@ -38,6 +39,8 @@ class Shadow {
   void tell_witness(const Exchange& exchange, const Answer& answer);
   void note_record(HubId hub, const Version& record);
   std::optional<HubId> check_phase(const Exchange& exchange);
+  void check_change(Write& write, const Exchange& exchange);
+  void check_shipment(Write& write, const Call& call);
   void settle();
   void check_holds();
   void check_blindness_is_shown(HubId active);
@@ -62,6 +65,7 @@ class Shadow {
   std::optional<ApplyCheck> applies_;
   std::optional<PruneCheck> prunes_;
   std::optional<Witness> witness_;
+  std::optional<Sightings> sightings_;  // if there are applications
   bool has_led_since_load_ = false;
 };
 

@@ -20,6 +20,9 @@ class Witness {
   void listed(HubId hub, const Answer& page);
   void watched(HubId hub, const Version& source);
 
+  // The agent answers for its present term. `writing` and `at_rest` imply it.
+  void follow();
+
   // A write of `next` is leaving; no content means a prune.
   Change writing(Key key, const std::optional<Content>& next);
 
@@ -39,7 +42,6 @@ class Witness {
   void note_version(HubId hub, const Version& source, Serial shown_at);
   bool is_newly_restored(HubId hub) const;
   void doubt_if_restored(HubId hub);
-  void follow();
 
   Judge& judge_;
   World& world_;

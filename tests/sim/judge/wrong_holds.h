@@ -15,6 +15,7 @@ class WrongHoldCheck {
   void followed_at_rest(HubId hub, const std::set<Key>& held);
   void standby_at_rest(HubId hub, HubId followed);
   MonoTime checked_at() const { return checked_at_; }
+  const std::optional<Serial>& current_since() const { return current_since_; }
 
   // The agent may take these for a fresh start.
   void switched(std::optional<HubId> to);  // without a hub, if it was one of several switches

@@ -33,6 +33,7 @@ void restore_hub(Stage& stage) {
   const Serial backup = store.history()[stage.random.below(store.history().size())].serial;
   const Version* then = as_of(store.latest(record_address()), backup);
   if (then != nullptr && stage.random.one_in(4)) record->claim = Record::from_json(then->object).claim;
+  if (then != nullptr) record->profile = Record::from_json(then->object).profile;
 
   const bool rewinds = !store.rewound() && stage.random.one_in(2);
   const MonoTime until = stage.fault_until(server_name(hub), " is restored from a backup of ",

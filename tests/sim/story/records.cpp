@@ -79,7 +79,9 @@ void complete_relocation(Stage& stage, HubId from) {
 
 void copy_for_relocation(Stage& stage, HubId from) {
   copy_sources(stage, from, other(from));
-  stage.world.record(other(from)).put({claim_on(stage, from), Relocation::incoming});
+  const Record record = stage.world.record(from).get().value_or(Record{});
+  stage.world.record(other(from))
+      .put({.claim = record.claim, .relocation = Relocation::incoming, .profile = record.profile});
   const bool completes = !stage.random.one_in(4);
   stage.within(5s, [&stage, from, completes] {
     if (completes) return complete_relocation(stage, from);

@@ -20,7 +20,7 @@ std::vector<Address> sets_of(const Setup& setup, Rule rule) {
 
 Rule any_downward_rule(Stage& stage) {
   const Rule rule = stage.random.pick(stage.setup.rules);
-  return rule == Rule::up ? Rule::red : rule;
+  return rule == Rule::up || stage.setup.apps > 0 ? Rule::red : rule;
 }
 
 Home home_in(Stage& stage, Rule rule, Key key) {
@@ -90,6 +90,9 @@ void relocate_one(Stage& stage, const Slot<Value>& slot) {
 std::vector<Address> source_addresses(const Setup& setup) {
   std::vector<Address> addresses = setup.sets;
   for (Key key = 0; key < setup.downward; ++key) addresses.push_back(source_address(0, key));
+  for (App app = 0; app < setup.apps; ++app) {
+    for (int number = 1; number <= last_revision; ++number) addresses.push_back(setup.revision_address(app, number));
+  }
   return addresses;
 }
 
@@ -112,6 +115,7 @@ void create_sources(Stage& stage) {
 
 // Now and then this gives an object a second source.
 void edit(Stage& stage, HubId hub) {
+  if (stage.setup.apps > 0 && !stage.random.one_in(8)) return edit_application(stage, hub);
   const Key key = any_downward(stage);
   const std::vector<Home> homes = homes_of(stage, hub, key);
   if (!homes.empty() && stage.random.one_in(3)) return remove(stage, hub, key, stage.random.pick(homes));
@@ -123,6 +127,7 @@ void edit_standby(Stage& stage) { edit(stage, stage.any_standby()); }
 
 // Someone puts back a content that some hub once had, in the place where the object now is or where it was.
 void revert(Stage& stage) {
+  if (stage.setup.apps > 0) return stage.random.one_in(3) ? withdraw(stage) : roll_back(stage);
   const Key key = any_downward(stage);
   std::vector<std::pair<Home, int>> earlier;
   for (const Version& version : stage.world.store(stage.any_hub()).history()) {

@@ -12,6 +12,8 @@ bool is_mirrored(Stage& stage, HubId standby) {
 
 void copy_version(Stage& stage, HubId to, const Address& address, const Version* version) {
   if (version == nullptr || !version->exists) return stage.world.servers[to].erase(address);
+  if (Revision::is_at(address))
+    return Slot<Revision>(stage.world.servers[to], address).put(Revision::from_json(version->object));
   if (Set::is_at(address)) {
     Set set = Set::from_json(version->object);
     set.relocating = false;

@@ -23,6 +23,17 @@ void relocate_source(Stage& stage);
 void copy_sources(Stage& stage, HubId from, HubId to);
 void erase_sources(Stage& stage, HubId hub);
 
+// rollouts.cpp
+void create_applications(Stage& stage);
+void edit_application(Stage& stage, HubId hub);
+void roll_back(Stage& stage);
+void withdraw(Stage& stage);
+void set_and_ship(Stage& stage);
+void take_over_without_value(Stage& stage);
+void unset_value(Stage& stage);
+void drift_application(Stage& stage);
+void mend_value(Stage& stage);
+
 // standby.cpp
 void copy_source(Stage& stage, HubId from, HubId to, const Address& address);
 void mirror(Stage& stage, HubId to, const Address& address);

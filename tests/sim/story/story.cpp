@@ -12,12 +12,17 @@ constexpr Duration reload_interval = 2s;     // less than election.timeout
 
 // Each run leaves out half of the kinds of fault, so that the others come often enough to collide.
 std::vector<Step> steps_for(const Setup& setup, Random& random) {
-  std::vector<Step> steps{edit_active, edit_active, move_object};
+  std::vector<Step> steps{edit_active, edit_active, setup.apps > 0 ? roll_back : move_object};
   const auto perhaps = [&](std::initializer_list<Step> optional) {
     std::ranges::copy_if(optional, std::back_inserter(steps), [&](Step) { return random.one_in(2); });
   };
-  perhaps({edit_standby, delete_and_restore, wipe, relocate_source, drift, pause_sync, relocate});
-  perhaps({revert, add_note, stall_copier, take_over_behind});
+  if (setup.apps > 0) {
+    perhaps(
+        {edit_standby, withdraw, withdraw, wipe, set_and_ship, unset_value, drift_application, pause_sync, relocate});
+  } else {
+    perhaps({edit_standby, delete_and_restore, wipe, relocate_source, drift, pause_sync, relocate, revert, add_note});
+  }
+  perhaps({stall_copier, take_over_behind});
   perhaps({cut_server, cut_active, cut_node, slow_down, throttle, fail_later_pages});
   perhaps({hold_back_watch, hold_back_watch, silence_watch, end_watch, compact});
   perhaps({crash, terminate, stall, reload, approve});
@@ -34,6 +39,7 @@ std::vector<Step> steps_for(const Setup& setup, Random& random) {
   if (setup.claims) {
     steps.insert(steps.end(), {fail_over, fail_over});
     perhaps({fail_over, drop_claim, promote_again});
+    if (setup.apps > 0) steps.push_back(take_over_without_value);
   } else {
     steps.push_back(relocate);
   }
@@ -46,7 +52,8 @@ std::string describe(const Setup& setup) {
   return sentence(line, "; ", setup.downward, " objects down, ", setup.upward, " up; ", setup.hubs.size(), " hubs; ",
                   setup.agents, " agents; hold ", setup.hold / 1s, " s, of rollbacks ",
                   setup.rollback_hold ? sentence(*setup.rollback_hold / 1s, " s") : "never",
-                  setup.adopt ? "; adopt" : "", setup.distant_worker ? "; a distant worker" : "");
+                  setup.apps > 0 ? sentence("; ", setup.apps, " applications") : "", setup.adopt ? "; adopt" : "",
+                  setup.distant_worker ? "; a distant worker" : "");
 }
 
 }  // namespace
@@ -56,6 +63,7 @@ Story::Story(World& world, Network& network, Fleet& fleet, const Judge& judge)
   stage_.say(describe(world.setup));
   create_records(stage_);
   create_sources(stage_);
+  if (world.setup.apps > 0) create_applications(stage_);
   fleet.settings().concurrency = world.random.one_in(2) ? 1 : 8;
   for (Node& node : fleet.nodes()) fleet.start(node);
   world.timeline.after(world.random.up_to(2s), [this] { storm(storm_steps); });
@@ -71,6 +79,7 @@ void Story::heal() {
   if (!stage_.is_calm()) return world_.timeline.after(500ms, [this] { heal(); });
   stage_.say("every fault has ended");
   mend_claims(stage_);
+  if (world_.setup.apps > 0) mend_value(stage_);
   await_rest(world_.now() + time_to_converge, std::nullopt);
 }
 

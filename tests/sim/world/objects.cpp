@@ -2,16 +2,18 @@
 
 #include "hubtether/core/gzip.h"
 #include "hubtether/core/text.h"
+#include "world/revisions.h"
 
 namespace hubtether::sim {
 namespace {
 
 constexpr const char* relocate_annotation = "hive.openshift.io/relocate";
 constexpr const char* pause_annotation = "hive.openshift.io/syncset-pause";
-constexpr const char* bundle_label = "hubtether.io/bundle";
+constexpr const char* value_annotation = "values.hubtether.io/size";
 constexpr const char* request_label = "hubtether.io/request";
 constexpr std::size_t id_digits = 16, max_listing_size = 1 << 20;
 constexpr std::array<std::string_view, 4> relocation_values{"", "move/outgoing", "move/incoming", "move/complete"};
+constexpr std::array<std::string_view, 3> ring_values{"", "canary", "early"};
 
 const Json& labels_of(const Json& object) { return at(object, "metadata", "labels"); }
 const Json& annotations_of(const Json& object) { return at(object, "metadata", "annotations"); }
@@ -37,10 +39,7 @@ void set_relocation(Json& object, Relocation relocation) {
 Json manifests_of(const Set& set, Rule rule) {
   Json manifests;
   for (const auto& [key, content] : set.contents) {
-    Json& manifest = manifests.emplace_back(Json{{"apiVersion", "v1"}, {"kind", "ConfigMap"}});
-    manifest["metadata"] = {{"namespace", copy_namespace(worker)}, {"name", std::to_string(key)}};
-    manifest["metadata"]["labels"]["rule"] = rule_name(rule);
-    manifest["data"]["content"] = std::to_string(content);
+    manifests.emplace_back(manifest_for(key, content))["metadata"]["labels"]["rule"] = rule_name(rule);
   }
   return manifests;
 }
@@ -52,10 +51,7 @@ void read_manifests(const Json& manifests, Set& set) {
 }
 
 Json bundle_of(const Set& set, const Kind* kind) {
-  const std::string file =
-      Json{{"apiVersion", "v1"}, {"kind", "List"}, {"items", manifests_of(set, Rule::bundle)}}.dump();
-  Json object;
-  object["data"]["all.json"] = kind == &secrets ? base64_encode(file) : file;
+  Json object = bundle_with(manifests_of(set, Rule::bundle), kind);
   if (set.applies) object["metadata"]["labels"][bundle_label] = "yes";
   return object;
 }
@@ -75,8 +71,12 @@ Json sync_set_of(const Set& set, const Kind* kind) {
 std::string describe_note(int note) { return note != 0 ? sentence(" with note ", note) : ""; }
 
 std::string describe(const Record& record) {
-  return sentence(record.claim ? sentence("names ", *record.claim) : "no claim", ' ',
-                  relocation_values.at(static_cast<int>(record.relocation)), record.paused ? " paused" : "");
+  return sentence(
+      record.claim ? sentence("names ", *record.claim) : "no claim", ' ',
+      relocation_values.at(static_cast<int>(record.relocation)), record.paused ? " paused" : "",
+      record.profile != Profile{}
+          ? sentence(" ring=", ring_values.at(static_cast<int>(record.profile.ring)), " value=", record.profile.value)
+          : "");
 }
 
 std::string describe(const Source& source) {
@@ -101,7 +101,10 @@ std::string describe_value(ServerId server, const Version& version) {
   const Json& object = version.object;
   if (kind == &clusters) return describe(Record::from_json(object));
   if (Set::is_at(version.address)) return describe(Set::from_json(object));
+  if (Revision::is_at(version.address)) return sentence(Revision::from_json(object));
   if (kind != &config_maps) return "";
+  if (ns == copy_namespace(server) && is_shipped(key_of(version.address)))
+    return sentence(Rendered::from_json(object), " of revision ", marked_revision(object));
   if (ns == source_namespace(server)) return describe(Source::from_json(object));
   if (ns == copy_namespace(server))
     return describe(Copy::from_json(object)) + ", " + text_at(object, "metadata", "uid");
@@ -136,6 +139,9 @@ Record Record::from_json(const Json& object) {
   }
   const auto* const value = std::ranges::find(relocation_values, text_at(annotations_of(object), relocate_annotation));
   record.relocation = static_cast<Relocation>(value - relocation_values.begin());
+  const auto* const ring = std::ranges::find(ring_values, text_at(labels_of(object), "ring"));
+  record.profile = {static_cast<Ring>(ring - ring_values.begin()),
+                    static_cast<int>(parse_unsigned(text_at(annotations_of(object), value_annotation)).value_or(0))};
   return record;
 }
 
@@ -149,6 +155,8 @@ Json Record::to_json(const Address& /*address*/) const {
   }
   if (paused) object["metadata"]["annotations"][pause_annotation] = "true";
   set_relocation(object, relocation);
+  if (profile.ring != Ring::none) object["metadata"]["labels"]["ring"] = ring_values.at(static_cast<int>(profile.ring));
+  if (profile.value != 0) object["metadata"]["annotations"][value_annotation] = std::to_string(profile.value);
   return object;
 }
 
@@ -167,17 +175,17 @@ Json Source::to_json(const Address& /*address*/) const {
 }
 
 bool Set::is_at(const Address& address) {
-  return address.kind == &sync_sets || address.kind == &selector_sync_sets || address.ns == bundle_namespace;
+  return address.kind == &sync_sets || address.kind == &selector_sync_sets ||
+         (address.ns == bundle_namespace && !Revision::is_at(address));
 }
 
 Rule Set::rule_at(const Address& address) { return address.ns == bundle_namespace ? Rule::bundle : Rule::sets; }
 
 Set Set::from_json(const Json& object) {
   Set set{.relocating = annotations_of(object).contains(relocate_annotation)};
-  if (const std::string& file = text_at(object, "data", "all.json"); !file.empty()) {
+  if (object.contains("data")) {
     set.applies = labels_of(object).contains(bundle_label);
-    const Json list = reparse(text_at(object, "kind") == secrets.name ? base64_decode(file).value() : file);
-    read_manifests(at(list, "items"), set);
+    read_manifests(manifests_in_bundle(object), set);
     return set;
   }
   const Json& spec = at(object, "spec");
@@ -194,6 +202,25 @@ Json Set::to_json(const Address& address) const {
   Json object = rule_at(address) == Rule::bundle ? bundle_of(*this, address.kind) : sync_set_of(*this, address.kind);
   set_relocation(object, relocating ? Relocation::outgoing : Relocation::none);
   return object;
+}
+
+Json manifest_for(Key key, int content) {
+  Json manifest{{"apiVersion", "v1"}, {"kind", "ConfigMap"}};
+  manifest["metadata"] = {{"namespace", copy_namespace(worker)}, {"name", std::to_string(key)}};
+  manifest["data"]["content"] = std::to_string(content);
+  return manifest;
+}
+
+Json bundle_with(const Json& manifests, const Kind* kind) {
+  const std::string file = Json{{"apiVersion", "v1"}, {"kind", "List"}, {"items", manifests}}.dump();
+  Json object;
+  object["data"]["all.json"] = kind == &secrets ? base64_encode(file) : file;
+  return object;
+}
+
+Json manifests_in_bundle(const Json& object) {
+  const std::string& file = text_at(object, "data", "all.json");
+  return reparse(text_at(object, "kind") == secrets.name ? base64_decode(file).value() : file)["items"];
 }
 
 Copy Copy::from_json(const Json& object) {

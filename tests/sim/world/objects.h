@@ -28,6 +28,7 @@ using Key = std::size_t;
 inline constexpr const char* worker_name = "worker-1";
 inline constexpr const char* agent_namespace = "hubtether";
 inline constexpr const char* bundle_namespace = "bundles";
+inline constexpr const char* bundle_label = "hubtether.io/bundle";
 inline constexpr const char* state_name = "hubtether-state";
 
 // Sources in `fleet` on a hub are copied to `apps` on the worker. Those in the worker's `outbox` go to a hub's `inbox`.
@@ -71,10 +72,20 @@ std::ostream& operator<<(std::ostream& out, const Claim& claim);
 
 enum class Relocation { none, outgoing, incoming, complete };
 
+// What a record says to the bundles: the label `ring`, and the value `size`.
+enum class Ring { none, canary, early };
+struct Profile {
+  Ring ring = Ring::none;
+  int value = 0;  // 0 if it is not set
+
+  bool operator==(const Profile&) const = default;
+};
+
 struct Record {
   std::optional<Claim> claim;
   Relocation relocation = Relocation::none;
   bool paused = false;
+  Profile profile;
 
   bool frozen() const { return paused || relocation != Relocation::none; }
   bool complete() const { return relocation == Relocation::complete; }
@@ -108,6 +119,11 @@ struct Set {
   static Set from_json(const Json& object);
   Json to_json(const Address& address) const;
 };
+
+// A bundle's one file is a List.
+Json manifest_for(Key key, int content);
+Json bundle_with(const Json& manifests, const Kind* kind);
+Json manifests_in_bundle(const Json& object);
 
 // A ConfigMap where the agent writes, whoever made it.
 struct Copy {

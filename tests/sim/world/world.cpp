@@ -4,7 +4,7 @@
 
 namespace hubtether::sim {
 
-Setup Setup::draw(Random& random) {
+Setup Setup::draw(Random& random, Genre genre) {
   Setup setup{.claims = !random.one_in(4),
               .adopt = random.one_in(4),
               .distant_worker = random.one_in(16),
@@ -17,6 +17,12 @@ Setup Setup::draw(Random& random) {
   if (setup.claims && random.one_in(3)) setup.hubs.push_back(2);
   for (Duration& skew : setup.clock_skews) skew = random.pick(std::array{0s, 3s, 120s}) * (random.one_in(2) ? 1 : -1);
   if (random.one_in(4)) setup.rollback_hold = setup.hold + 2s;
+  if (genre == Genre::rollouts) {
+    setup.rules.insert(random.one_in(2) ? setup.rules.begin() : setup.rules.end(), Rule::bundle);
+    setup.downward = 1;
+    setup.apps = random.one_in(3) ? 2 : 1;
+    return setup;
+  }
   for (const Rule rule : {Rule::blue, Rule::sets, Rule::bundle, Rule::up}) {
     if (random.below(5) < 2) setup.rules.insert(random.one_in(2) ? setup.rules.begin() : setup.rules.end(), rule);
   }
@@ -41,8 +47,11 @@ void Setup::add_sets(Rule rule, std::size_t count) {
   }
 }
 
-World::World(std::uint64_t seed, std::ostream* trace, const std::optional<Setup>& given)
-    : random(seed), timeline(trace), setup(given ? *given : Setup::draw(random)) {
+World::World(std::uint64_t seed, std::ostream* trace, const std::variant<Genre, Setup>& given)
+    : random(seed),
+      timeline(trace),
+      setup(std::holds_alternative<Setup>(given) ? std::get<Setup>(given)
+                                                 : Setup::draw(random, std::get<Genre>(given))) {
   for (ServerId server = 0; server < server_count; ++server) {
     const Duration skew = server == worker ? 0s : setup.clock_skews.at(server);
     Store& stored = servers.emplace_back(timeline, 100'000 * (1 + random.below(9)), skew, setup.page_size).store();

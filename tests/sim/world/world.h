@@ -1,23 +1,28 @@
 // The truth of one run: what its seed fixes, and what the hubs and a worker store.
 #pragma once
 
+#include <variant>
+
 #include "api/server.h"
 #include "outcome.h"
-#include "world/objects.h"
+#include "world/revisions.h"
 
 namespace hubtether::sim {
 
 inline constexpr int max_prune_percent = 50;
 
 struct Setup {
-  static Setup draw(Random& random);
+  static Setup draw(Random& random, Genre genre);
 
   // Gives the rule this many sets or bundles to read.
   void add_sets(Rule rule, std::size_t count);
 
   bool has(Rule rule) const { return std::ranges::count(rules, rule) > 0; }
   std::size_t keys() const { return downward + upward; }
-  bool is_upward(Key key) const { return key >= downward; }
+  bool is_upward(Key key) const { return key >= downward && !is_shipped(key); }
+  Address revision_address(App app, int number) const {
+    return {bundle_kind, bundle_namespace, sentence(app_name(app), ".v", number)};
+  }
   ServerId source_server(Key key, HubId hub) const { return is_upward(key) ? worker : hub; }
   ServerId copy_server(Key key, HubId hub) const { return is_upward(key) ? hub : worker; }
 
@@ -31,6 +36,7 @@ struct Setup {
   const Kind* bundle_kind = &config_maps;
   std::vector<Address> sets;  // with the bundles
   std::size_t downward = 0, upward = 0;
+  std::size_t apps = 0;  // with any, the bundles are their revisions
   std::size_t agents = 1, page_size = 500;
   Duration hold{};  // a reload may lengthen it
   std::optional<Duration> rollback_hold;
@@ -64,12 +70,15 @@ class Slot {
 };
 
 struct World {
-  // Without a setup, the seed draws one.
-  World(std::uint64_t seed, std::ostream* trace, const std::optional<Setup>& given = std::nullopt);
+  // For a genre, the seed draws a setup.
+  World(std::uint64_t seed, std::ostream* trace, const std::variant<Genre, Setup>& given);
 
   Slot<Record> record(HubId hub) { return {servers[hub], record_address()}; }
   Slot<Source> source(ServerId server, Key key) { return {servers[server], source_address(server, key)}; }
   Slot<Set> set(HubId hub, const Address& address) { return {servers[hub], address}; }
+  Slot<Revision> revision(HubId hub, App app, int number) {
+    return {servers[hub], setup.revision_address(app, number)};
+  }
   const Store& store(ServerId server) const { return servers[server].store(); }
   MonoTime now() const { return timeline.now(); }
 
