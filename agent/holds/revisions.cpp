@@ -24,6 +24,7 @@ void Revisions::start_afresh() {
   for (auto& [id, app] : apps_) {
     app.caught_up = false;
     app.before = app.revision;
+    app.lower = 0;
   }
   is_idle_ = apps_.empty();
 }
@@ -72,18 +73,24 @@ void Revisions::forget_removed() {
   for (const auto& [revision, id] : removed | std::views::drop(max_removed)) apps_.erase(id);
 }
 
-bool Revisions::update(Activity activity, Sequence current_at) {
+bool Revisions::update(Activity activity, Sequence current_at, Sequence now) {
   if (!view_.objects.followed()) return false;
   bool has_changed = add_new_apps();
   for (auto& [id, app] : apps_) {
     const table::AppRelease* release = release_on(*view_.objects.followed(), id);
-    if (release == nullptr || !view_.cache_of(id.first).state.whole()) continue;
+    const Revision was_lower = std::exchange(app.lower, 0);
+    if (release == nullptr || !has_listed_ || !view_.cache_of(id.first).state.whole()) continue;
     if (release->revision < app.revision && !app.caught_up && guards_) continue;
     const bool catches_up = !app.caught_up && is_current(id, current_at);
-    const bool moves = release->revision != app.revision && release->obstacle.empty() && activity != Activity::stopped;
+    bool moves = release->revision != app.revision && release->obstacle.empty() && activity != Activity::stopped;
+    if (moves && release->revision < app.revision && guards_) {
+      if (release->revision != was_lower) app.lower_seen_at = now;
+      moves = is_current(id, app.lower_seen_at);
+      app.lower = moves ? 0 : release->revision;
+    }
     app.caught_up |= catches_up;
     if (moves) app.revision = release->revision;
-    app.before = std::min(app.before, app.revision);
+    app.before = app.before > 0 ? std::min(app.before, app.revision) : app.revision;
     has_changed |= catches_up || moves;
   }
   is_idle_ = std::ranges::all_of(apps_, [](const auto& each) { return each.second.caught_up; });
@@ -96,7 +103,7 @@ bool Revisions::settle(const std::map<AppId, Tally>& tallies, Sequence current_a
     if (app.caught_up || !is_current(id, current_at)) continue;
     const Tally tally = tallies.contains(id) ? tallies.at(id) : Tally();
     const bool is_on_hub = release_on(*view_.objects.followed(), id) != nullptr;
-    app.caught_up = is_on_hub ? tally.was_decided && !tally.is_held : !tally.is_behind;
+    app.caught_up = is_on_hub ? tally.was_decided && !tally.is_held : !tally.is_on_worker;
     has_changed |= app.caught_up;
   }
   return has_changed;
@@ -119,20 +126,35 @@ Revisions::Rank Revisions::rank(const Entry& entry, std::size_t hub) const {
   if (release->revision < app.revision)
     return !guards_ || (is_followed && app.caught_up) ? Rank::undecided : Rank::lower;
   if (!release->obstacle.empty()) return Rank::undecided;
+  const Revision has = installed(entry, hub);
+  return has > 0 && release->revision > has ? Rank::higher : Rank::undecided;
+}
 
+Revision Revisions::installed(const Entry& entry, std::size_t hub) const {
+  const auto id = app_of(entry, hub);
+  if (!id || !apps_.contains(*id)) return 0;
+  const App& app = apps_.at(*id);
   const ObjectState& state = entry.second;
-  Revision has = state.history.revision > 0 ? state.history.revision : is_followed ? app.before : app.revision;
+  const Revision of_app = hub == view_.objects.followed() ? app.before : app.revision;
+  Revision has = state.history.revision > 0 ? state.history.revision : of_app;
   if (const LiveObject* live = state.standing()) {
     // The marks of an object that has no revision may name a bundle that it has left since.
     const bool is_the_apps = live->owned && live->source == id->second &&
                              (live->revision > 0 || state.history.revision > 0 || state.winner(hub) != nullptr);
     has = is_the_apps ? std::max(has, live->revision) : 0;
   }
-  return has > 0 && release->revision > has ? Rank::higher : Rank::undecided;
+  return has;
 }
 
 bool Revisions::is_unknown(const DesiredObject& desired) const {
-  return desired.revision > 0 && !apps_.contains({desired.rule, source_id(desired.source)});
+  if (desired.revision == 0) return false;
+  const auto app = apps_.find({desired.rule, source_id(desired.source)});
+  return app == apps_.end() || app->second.lower > 0 || (!has_listed_ && desired.revision != app->second.revision);
+}
+
+bool Revisions::has_taken(const DesiredObject& desired) const {
+  const auto app = apps_.find({desired.rule, source_id(desired.source)});
+  return desired.revision == 0 || (app != apps_.end() && app->second.revision == desired.revision);
 }
 
 rules::Release::Removal Revisions::removal_of(const Entry& orphan) const {

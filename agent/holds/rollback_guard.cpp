@@ -50,6 +50,7 @@ RollbackGuard::RollbackGuard(std::size_t hubs, GuardMemory memory, const table::
       revisions_(view, std::move(memory.apps), !is_off()),
       behind_(is_off() ? std::set<ObjectId>() : std::move(memory.behind)),
       differing_(std::move(memory.differing)),
+      outdated_(std::move(memory.outdated)),
       proof_wanted_(view.rules.size()) {}
 
 void RollbackGuard::start_afresh(Occasion occasion) {
@@ -90,7 +91,10 @@ void RollbackGuard::set_activity(Activity activity) {
 }
 
 bool RollbackGuard::note_revisions() {
-  const bool has_changed = revisions_.update(activity_, afresh_at_);
+  const bool has_changed = revisions_.update(activity_, afresh_at_, objects_.next_sequence());
+  for (const auto& [id, app] : revisions_.apps()) {
+    if (app.lower > 0) proof_wanted_[id.first] = std::max(proof_wanted_[id.first], app.lower_seen_at);
+  }
   if (has_changed) revisions_changed();
   return has_changed;
 }
@@ -117,14 +121,14 @@ void RollbackGuard::settle_revisions() {
     const LiveObject* live = entry.second.standing();
     if (!app || !revisions_.apps().contains(*app) || (wanted == nullptr && (live == nullptr || live->keep))) continue;
     Revisions::Tally& tally = tallies[*app];
-    tally.is_behind |= is_behind(entry);
+    tally.is_on_worker |= live != nullptr;
     if (wanted != nullptr ? !would_hold(entry, hub) : !is_behind(entry)) continue;
     const Hold* hold =
         holds_.find(wanted != nullptr ? rollback_hold_id(*wanted) : prune_hold_id(view_.rules[app->first], *live));
     (hold != nullptr && !hold->holds() ? tally.was_decided : tally.is_held) = true;
   }
   if (!revisions_.settle(tallies, afresh_at_)) return;
-  revisions_.update(activity_, afresh_at_);
+  note_revisions();
   revisions_changed();
 }
 
@@ -246,6 +250,7 @@ void RollbackGuard::note_worker(Entry& entry) {
       evidence_.add_older(entry, wanted->content);
       history.content = {};
     }
+    if (const auto stored = outdated_.extract(id_with_content(entry))) history.revision = stored.mapped();
     history.is_loaded = true;
   }
 
@@ -317,16 +322,24 @@ void RollbackGuard::note_followed_hub(Entry& entry, const std::vector<Departure>
   const bool is_equal = content_of(wanted).id == history.content.id;
   const bool is_not_older = wanted != nullptr && (had_caught_up || (wanted->is_guarded() && !is_older));
   catches_up |= history.is_current && (is_equal || is_not_older);
-  const bool is_lower = rank(entry, hub) == Rank::lower;
-  if (((catches_up && !is_lower) || !is_behind(entry)) && !is_planted(Plant::clinging)) {
+  // A higher revision is not held, but it may have been withdrawn behind a late watch.
+  const Rank by_number = rank(entry, hub);
+  catches_up =
+      by_number == Rank::undecided ? catches_up || !is_behind(entry) : by_number == Rank::higher && history.is_current;
+  if (catches_up && !is_planted(Plant::clinging)) {
     history.caught_up = true;
     if (behind_ && !behind_->empty()) changes_.progressed |= behind_->erase(key_id(entry)) > 0;
   }
   if (history.is_current) history.caught_up_as_standby.reset(hub);
 
-  if (is_equal && wanted != nullptr && !is_lower) {
+  if (is_equal && wanted != nullptr && revisions_.has_taken(*wanted)) {
     const auto& live = entry.second.live;
     history.revision = live && live->source == apply::source_id(wanted->source) ? wanted->revision : 0;
+  }
+  // From the next fresh start on, it would count as having its application's revision.
+  if (!is_equal && history.revision == 0 && rank(entry, hub) == Rank::higher) {
+    history.revision = revisions_.installed(entry, hub);
+    changes_.progressed = true;
   }
 
   // With other labels it is still older. And if the hub has come back, a standby may be anywhere along its way.
@@ -478,10 +491,22 @@ void RollbackGuard::list_behind() {
   behind_ = std::move(behind);
 }
 
+bool RollbackGuard::is_outdated(const Entry& entry) const {
+  const History& history = entry.second.history;
+  const DesiredObject* wanted = objects_.wanted(entry);
+  if (history.revision == 0) return false;
+  if (wanted != nullptr && wanted->content.id == history.content.id && revisions_.has_taken(*wanted)) return false;
+  const auto id = revisions_.app_of(entry, *objects_.followed());
+  const auto app = id ? revisions_.apps().find(*id) : revisions_.apps().end();
+  return app == revisions_.apps().end() || history.revision < app->second.revision;
+}
+
 GuardMemory RollbackGuard::memory() const {
   GuardMemory memory{behind_, evidence_.tombstones(), has_seen_every_object(view_) ? std::set<ObjectId>() : differing_,
                      revisions_.memory()};
+  if (!has_seen_every_object(view_)) memory.outdated = outdated_;
   for (const Entry& entry : objects_.entries()) {
+    if (is_outdated(entry)) memory.outdated[id_with_content(entry)] = entry.second.history.revision;
     if (entry.second.history.content.id != no_content && objects_.wanted(entry) != nullptr && merely_differs(entry) &&
         !would_hold(entry, *objects_.followed()))
       memory.differing.insert(id_with_content(entry));

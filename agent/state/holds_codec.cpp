@@ -123,6 +123,16 @@ Json encode_tombstones(const holds::Tombstones& tombstones, std::size_t room) {
   return texts;
 }
 
+// They may take half of the room that is left. Without them, an object counts as having its application's revision.
+void add_outdated(Json& json, const std::map<holds::ObjectId, holds::Revision>& outdated, std::size_t room) {
+  if (outdated.empty()) return;
+  std::map<holds::Revision, std::string> ids;
+  for (const auto& [id, revision] : outdated) ids[revision] += id_text(id);
+  Json batches;
+  for (const auto& [revision, objects] : ids) batches.push_back({{"revision", revision}, {"objects", objects}});
+  if (dump(json).size() + 2 * dump(batches).size() <= room) json["outdated"] = std::move(batches);
+}
+
 }  // namespace
 
 std::string id_text(holds::ObjectId id) { return fmt::format("{:016x}", id); }
@@ -149,6 +159,7 @@ Json encode_guard(const holds::GuardMemory& guard, std::size_t room) {
   const std::size_t most = std::min(State::max_behind, room / id_digits / 2);
   if (guard.behind && guard.behind->size() <= most) json["behind"] = join_ids(*guard.behind);
   if (!guard.differing.empty() && guard.differing.size() <= most) json["differing"] = join_ids(guard.differing);
+  add_outdated(json, guard.outdated, room);
   json["tombstones"] = encode_tombstones(guard.tombstones, room - std::min(room, dump(json).size()));
   return json;
 }
@@ -162,6 +173,10 @@ holds::GuardMemory decode_guard(const Json& json) {
   };
   if (json.contains("behind")) guard.behind = set_in("behind");
   if (json.contains("differing")) guard.differing = set_in("differing");
+  for (const Json& batch : json.contains("outdated") ? list_in(json, "outdated") : Json::array_t()) {
+    for (const holds::ObjectId id : ids_in(batch, "objects"))
+      guard.outdated[id] = static_cast<holds::Revision>(count_in(batch, "revision"));
+  }
   if (!json.contains("apps")) return guard;
   for (const Json& app : list_in(json, "apps")) {
     guard.apps.push_back({string_in(app, "rule"), string_in(app, "source"),

@@ -94,6 +94,14 @@ TEST(StoredState, GivesTheRollbackGuardTheRoomThatIsLeft) {
   EXPECT_FALSE(guard.tombstones.contains(0));
 }
 
+TEST(StoredState, KeepsTheOutdatedObjectsIfTheyFit) {
+  State state;
+  state.guard.outdated = {{1, 7}, {2, 7}, {3, 8}};
+  EXPECT_EQ(decode(encode(state))->guard.outdated, state.guard.outdated);
+  for (holds::ObjectId id = 0; id < 100'000; ++id) state.guard.outdated[id] = 7;
+  EXPECT_THAT(decode(encode(state))->guard.outdated, testing::IsEmpty());
+}
+
 TEST(StoredState, LeavesOutBareTombstonesFirst) {
   State state;
   state.guard.tombstones[0] = {.older = apply::Lineage("AAAAAAAA")};

@@ -23,6 +23,9 @@ class Revisions {
   using AppId = std::pair<std::size_t, apply::SourceId>;  // with the rule
   struct App : InstalledApp {
     Revision before = 0;  // when the followed hub started afresh, or this process did
+    // The hub has gone back to this one. That counts once it is proven, as the hub may have been restored.
+    Revision lower = 0;
+    Sequence lower_seen_at = 0;
   };
 
   static constexpr std::size_t max_removed = 100;  // applications that are remembered after they have gone
@@ -33,17 +36,21 @@ class Revisions {
   void start_afresh();
   // Takes what the followed hub has, before any of it is written. Its copy is current if it was proven at `current_at`.
   // True if something has changed; that must be stored before the next write.
-  bool update(Activity activity, Sequence current_at);
+  bool update(Activity activity, Sequence current_at, Sequence now);
 
   // How the objects of an application stand while the hub has not caught up on it.
   struct Tally {
-    bool is_held = false, was_decided = false, is_behind = false;
+    bool is_held = false, was_decided = false, is_on_worker = false;
   };
-  // The hub has caught up once an operator has decided on all of its holds, or it has nothing to catch up on.
+  // The hub has caught up once an operator has decided on all of its holds, or neither it nor the worker has the
+  // application.
   bool settle(const std::map<AppId, Tally>& tallies, Sequence current_at);
 
   Rank rank(const Entry& entry, std::size_t hub) const;  // of what that hub has for the object, or of its absence
-  bool is_unknown(const DesiredObject& desired) const;   // it is too early to tell which revision the worker has
+  // The revision from which the worker has the object as it is, or its absence; 0 if it is from none.
+  Revision installed(const Entry& entry, std::size_t hub) const;
+  bool is_unknown(const DesiredObject& desired) const;  // it is too early to tell which revision the worker has
+  bool has_taken(const DesiredObject& desired) const;   // its revision is the worker's, and not just a frozen hub's
   rules::Release::Removal removal_of(const Entry& orphan) const;
   bool approves_prune(const Entry& orphan) const;
   std::optional<AppId> app_of(const Entry& entry, std::size_t hub) const;

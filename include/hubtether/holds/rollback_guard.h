@@ -17,6 +17,8 @@ struct GuardMemory {
   Tombstones tombstones;
   std::set<ObjectId> differing;  // the contents that a switch has yet to replace, each with its object
   std::vector<InstalledApp> apps;
+  // The contents that their application's revision has yet to replace, each with its object, and their own revisions.
+  std::map<ObjectId, Revision> outdated;
 };
 
 class RollbackGuard {
@@ -69,6 +71,7 @@ class RollbackGuard {
   void note_standbys(Entry& entry, const std::vector<table::Departure>& departures);
   void note_absence(Entry& entry);
   void write_ahead(Entry& entry);
+  bool is_outdated(const Entry& entry) const;
   bool merely_differs(const Entry& entry) const;
   Content replaced_by_hub(const Entry& entry) const;
   void list_behind();
@@ -83,8 +86,9 @@ class RollbackGuard {
   Evidence evidence_;
   Revisions revisions_;
   std::optional<std::set<ObjectId>> behind_;
-  std::set<ObjectId> differing_;  // as loaded
-  Sequence afresh_at_ = 0;        // the followed hub's copy must be proven current after this
+  std::set<ObjectId> differing_;           // as loaded
+  std::map<ObjectId, Revision> outdated_;  // as loaded, until their objects are
+  Sequence afresh_at_ = 0;                 // the followed hub's copy must be proven current after this
   bool after_switch_ = false;
   Activity activity_ = Activity::stopped;
   std::vector<Sequence> proof_wanted_;  // by rule
