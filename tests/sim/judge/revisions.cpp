@@ -43,9 +43,9 @@ void RevisionCheck::sighted(HubId hub, const Version& record, const std::vector<
     const Standing before = sightings.empty() ? Standing{} : sightings.back().standing;
     for (const Key key : keys_of(app)) {
       Object& object = objects_.at(key);
-      const bool drops_it = standing.revision >= std::max(before.revision, 1) && !standing.object(key) &&
-                            (standing.revision > before.revision || before.object(key));
-      if (drops_it) object.kept_until = {};
+      const bool drops_it = standing.revision > std::min(before.revision, object.revision) ||
+                            (standing.revision == before.revision && before.object(key));
+      if (drops_it && !standing.object(key)) object.kept_until = {};
       if (hub != object.written_for && !standing.asks_for(key, object.before_value)) object.before_value.reset();
     }
     sightings.push_back({hub, standing, read.frozen(), std::max(as_of, record.serial), world_.timeline.serial()});
@@ -315,7 +315,8 @@ void RevisionCheck::check_hold(HubId hub, Key key) const {
 
   const std::optional<Rendered> next = standing.object(key);
   if (standing.revision >= known.lowest()) {
-    if (next && next == object.before_value) world_.outcome.count(Event::missed_value_held);
+    if (next && object.content && next->content == object.content->content)
+      world_.outcome.count(Event::missed_value_held);
     return;
   }
   world_.outcome.count(known.goes_by_marks ? Event::lower_revision_held_by_marks : Event::lower_revision_held);

@@ -72,7 +72,7 @@ void ship(Stage& stage, HubId hub, App app, Manifests manifests, Audience audien
 // Each object may change, come or go. So may none.
 Manifests edited(Stage& stage, App app, Manifests manifests) {
   for (const Key key : keys_of(app)) {
-    if (stage.random.one_in(2)) manifests[key] = {stage.new_content(), stage.random.one_in(2)};
+    if (stage.random.one_in(2)) manifests[key] = {stage.new_content(), !stage.random.one_in(3)};
     if (stage.random.one_in(5)) manifests.erase(key);
   }
   if (manifests.empty()) manifests[keys_of(app).front()] = {stage.new_content()};
@@ -151,10 +151,14 @@ void set_and_ship(Stage& stage) {
   stage.within(5ms, [&stage] { ship_edit(stage, stage.active, Audience::canary); });
 }
 
-// The standbys miss a value, and one of them takes over.
+// A standby takes over that has every revision, but has missed a value.
 void take_over_without_value(Stage& stage) {
   stage.world.record(stage.active).amend([&](Record& record) { record.profile.value = stage.new_content(); });
-  stage.after(1s, [&stage] { fail_over(stage); });
+  stage.after(1s, [&stage] {
+    const HubId to = stage.any_standby();
+    for (const Address& address : source_addresses(stage.setup)) copy_source(stage, stage.active, to, address);
+    fail_over_to(stage, to);
+  });
 }
 
 void unset_value(Stage& stage) {

@@ -39,7 +39,7 @@ std::vector<Step> steps_for(const Setup& setup, Random& random) {
   if (setup.claims) {
     steps.insert(steps.end(), {fail_over, fail_over});
     perhaps({fail_over, drop_claim, promote_again});
-    if (setup.apps > 0) steps.push_back(take_over_without_value);
+    if (setup.apps > 0) perhaps({take_over_without_value});
   } else {
     steps.push_back(relocate);
   }
