@@ -82,13 +82,14 @@ bool Revisions::update(Activity activity, Sequence current_at, Sequence now) {
     if (release == nullptr || !has_listed_ || !view_.cache_of(id.first).state.whole()) continue;
     if (release->revision < app.revision && !app.caught_up && guards_) continue;
     const bool catches_up = !app.caught_up && is_current(id, current_at);
-    bool moves = release->revision != app.revision && release->obstacle.empty() && activity != Activity::stopped;
+    app.caught_up |= catches_up;
+    bool moves = app.caught_up && release->revision != app.revision && release->obstacle.empty() &&
+                 activity != Activity::stopped;
     if (moves && release->revision < app.revision && guards_) {
       if (release->revision != was_lower) app.lower_seen_at = now;
       moves = is_current(id, app.lower_seen_at);
       app.lower = moves ? 0 : release->revision;
     }
-    app.caught_up |= catches_up;
     if (moves) app.revision = release->revision;
     app.before = app.before > 0 ? std::min(app.before, app.revision) : app.revision;
     has_changed |= catches_up || moves;
@@ -149,7 +150,9 @@ Revision Revisions::installed(const Entry& entry, std::size_t hub) const {
 bool Revisions::is_unknown(const DesiredObject& desired) const {
   if (desired.revision == 0) return false;
   const auto app = apps_.find({desired.rule, source_id(desired.source)});
-  return app == apps_.end() || app->second.lower > 0 || (!has_listed_ && desired.revision != app->second.revision);
+  if (app == apps_.end() || app->second.lower > 0) return true;
+  return desired.revision > app->second.revision ? !has_listed_ || !app->second.caught_up
+                                                 : desired.revision < app->second.revision && !has_listed_;
 }
 
 bool Revisions::has_taken(const DesiredObject& desired) const {

@@ -155,6 +155,17 @@ TEST_F(RevisionGuard, AHigherRevisionInAStaleCopyIsNoCatchingUp) {
   EXPECT_EQ(on_worker(), (Contents{{"x", "1"}}));
 }
 
+TEST_F(RevisionGuard, AHigherRevisionInAStaleCopyIsNotTaken) {
+  install(1, {{"x", "1"}});
+  ship(on_b, 3, {{"x", "3"}});
+  proving_rules.clear();
+  switch_to_b();
+  EXPECT_EQ(at_rest(), (Contents{{"x", "1"}}));
+  ship(on_b, 2, {{"x", "2"}});
+  proving_rules = {0, 1};
+  EXPECT_EQ(at_rest(), (Contents{{"x", "2"}}));
+}
+
 TEST_F(RevisionGuard, ARevisionThatOnlyAFrozenHubShowedIsNotTheWorkers) {
   install(1, {{"x", "old"}});
   install(2, {{"x", "new"}});
@@ -171,7 +182,6 @@ TEST_F(RevisionGuard, TheSecondRevisionIsHigherThanTheFirstThatTheWorkerGot) {
   for (const Revision revision : {1, 2}) ship(on_a, revision, {{revision == 1 ? "x" : "y", "1"}});
   ship(on_b, 2, {{"y", "1"}});
   switch_to_b();
-  proving_rules.clear();
   planner->set_activity(Activity::following, now);
   ASSERT_EQ(at_rest(), (Contents{{"y", "1"}}));
   ship(on_b, 3, {{"x", "1"}, {"y", "1"}});
