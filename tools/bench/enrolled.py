@@ -1,4 +1,4 @@
-"""Workers that `fleet enroll` has made, each with a real agent, default settings and a few objects."""
+"""Workers that `fleet enroll` has made, each with a real agent and a few objects."""
 
 import json
 import time
@@ -16,6 +16,8 @@ from .stage import PATIENCE
 
 OBJECTS = ["item-0", "item-1", "item-2"]  # Of each worker. Every one has its hub's name as its value.
 CANARIES = "ring=canary"  # One worker in fifty, from the first.
+# All workers install a chart at once, on the cores that the hubs have. With the default, they give the hubs up.
+BUSY_TIMEOUT = "30s"
 _STARTED_AT_ONCE = 5  # On a small machine, a hundred agents' handshakes would outlast their timeouts.
 
 
@@ -38,9 +40,13 @@ class EnrolledFleet:
         del self.operator.fleet_file["election"]
         if with_bundles:
             self.operator.add_bundle_rule()
-        for index, worker in enumerate(self.workers):
-            ring = "ring=main" if index % 50 else CANARIES
-            self._enroll(worker, ["--label", ring, "--value", f"site={site_of(worker)}"] if with_bundles else [])
+            self.operator.fleet_file["election"] = {"timeout": BUSY_TIMEOUT}
+            self._enroll_together()
+        else:
+            self._enroll_one_by_one()
+        for worker in self.workers:
+            self._add_sources(worker)
+            self.agents.append(self.operator.new_agent(worker))
 
     @staticmethod
     @contextmanager
@@ -104,16 +110,31 @@ class EnrolledFleet:
 
         wait_for_value(f"the first workers that do not just follow {hub.name}", stragglers, [])
 
-    def _enroll(self, worker: str, options: list[str]) -> None:
+    def _enroll_one_by_one(self) -> None:
+        for worker in self.workers:
+            start = time.perf_counter()
+            self.operator.enroll(worker)
+            self.enrollments.append(time.perf_counter() - start)
+
+    def _enroll_together(self) -> None:
         operator = self.operator
-        start = time.perf_counter()
-        operator.enroll(worker, *options)
-        self.enrollments.append(time.perf_counter() - start)
+        for worker in self.workers:
+            operator.add_context(worker)
+        operator.save()
+        out = operator.folder if len(self.workers) > 1 else operator.folder / self.workers[0]
+        self.command("enroll", *self.workers, "--out", out).run(timed=False)
+        for index, worker in enumerate(self.workers):
+            labels = {"ring": "main" if index % 50 else "canary"}
+            annotations = {"values.hubtether.io/site": site_of(worker)}
+            for hub in self.hubs:
+                operator.records(hub).merge(worker, metadata={"labels": labels, "annotations": annotations})
+
+    def _add_sources(self, worker: str) -> None:
+        operator = self.operator
         for hub in self.hubs:
             sources = hub.cluster.objects("v1", "ConfigMap", operator.sources_of(worker))
             for name in OBJECTS:
                 sources.apply(name, data=config_map(name, hub.name)["data"])
-        self.agents.append(operator.new_agent(worker))
 
 
 def _would_change(agent: Agent) -> int:

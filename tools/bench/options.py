@@ -23,7 +23,7 @@ _NUMBERS = {
     "listings": (7, 1, "times that `status` runs each command; half as many in `rollout`"),
     "drills": (5, 0, "times that `drill` promotes hub-b and then hub-a"),
     "rests": (3, 0, "times that `drill` rests with reports off and then on"),
-    "upgrades": (3, 1, "times that `rollout` upgrades the chart, and promotes the other hub"),
+    "upgrades": (2, 1, "times that `rollout` upgrades the chart, and promotes the other hub"),
 }
 
 

@@ -7,10 +7,10 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from tools.lab import Hub, Json, running_workloads
+from tools.lab import ControlPlane, Hub, Json, running_workloads
 
 from . import charts, traffic
-from .enrolled import CANARIES, EnrolledFleet, site_of
+from .enrolled import BUSY_TIMEOUT, CANARIES, EnrolledFleet, site_of
 from .report import Figure, Timings, duration, number, print_figures, print_heading, print_table, progress
 from .traffic import Traffic
 
@@ -24,7 +24,9 @@ def run(count: int, upgrades: int, chart: Path, values: Path | None) -> None:
     with EnrolledFleet.running(count, with_bundles=True) as fleet:
         rollouts = _Rollouts(fleet, charts.template(chart, values, fleet.operator.apps_of(charts.WORKER)))
         active, standby = fleet.hubs
-        with running_workloads(fleet.operator.scenario.worker.cluster):
+        worker_cluster = fleet.operator.scenario.worker.cluster
+        _put_leases_first(worker_cluster)
+        with running_workloads(worker_cluster):
             progress(f"starting {count} agents")
             fleet.start()
             fleet.promote(active)  # So that the records have claims, and the other hub is a standby.
@@ -35,6 +37,28 @@ def run(count: int, upgrades: int, chart: Path, values: Path | None) -> None:
                 active, standby = standby, active
                 rollouts.promote_by_stages(active)
     rollouts.print_results(chart)
+
+
+def _put_leases_first(cluster: ControlPlane) -> None:
+    """A real worker has an API server to itself, so its Lease does not wait behind a hundred others' charts."""
+    version = "flowcontrol.apiserver.k8s.io/v1"
+    queuing = {"queues": 128, "handSize": 4, "queueLengthLimit": 200}
+    limited = {
+        "nominalConcurrencyShares": 3,  # About 8 requests at once.
+        "borrowingLimitPercent": 0,
+        "limitResponse": {"type": "Queue", "queuing": queuing},
+    }
+    cluster.objects(version, "PriorityLevelConfiguration").apply("agents", spec={"type": "Limited", "limited": limited})
+    agents = [{"kind": "Group", "group": {"name": "system:serviceaccounts"}}]
+    for precedence, (level, resource) in enumerate({"exempt": "leases", "agents": "*"}.items(), 100):
+        rule = {"verbs": ["*"], "apiGroups": ["*"], "resources": [resource], "namespaces": ["*"]}
+        spec = {
+            "priorityLevelConfiguration": {"name": level},
+            "matchingPrecedence": precedence,
+            "distinguisherMethod": {"type": "ByUser"},
+            "rules": [{"subjects": agents, "resourceRules": [rule]}],
+        }
+        cluster.objects(version, "FlowSchema").apply(f"bench-{level}", spec=spec)
 
 
 class _Rollouts:
@@ -112,7 +136,8 @@ class _Rollouts:
             f"{number(self._chart_bytes / 1024)} KiB, and its bundle is {number(self._stored_bytes / 1024)} KiB as "
             "JSON. Each revision changes every object. A stage runs from its first write to its last worker's healthy "
             "report, and a promotion from its first claim to its last worker's report; it changes three ConfigMaps. "
-            "All workers share one API server, with real controllers and no nodes. Times are medians of "
+            "All workers share one API server, which serves Leases first, and has real controllers and no nodes. The "
+            f"agents have `election.timeout: {BUSY_TIMEOUT}`, as they share the hubs' cores. Times are medians of "
             f"{len(self._commands) - 1}, with their range. The load average after a rollout was "
             f"{min(self._loads):.1f} to {max(self._loads):.1f}.",
         )
