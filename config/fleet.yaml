@@ -16,7 +16,7 @@ hubs:
 
 # ${worker} stands for the worker's name.
 sync:
-  - name: apps # for `hubtether fleet apply`; see docs/bundles.md
+  - name: apps # for `hubtether fleet apply`; see docs/applications.md
     bundle:
       namespace: bundles # every worker can read it, so it is for ConfigMaps alone
       namespaces: [apps] # without this key, whoever writes a bundle has every right on every worker

@@ -29,7 +29,7 @@ report: true # for `hubtether fleet status`
 
 # ${worker} stands for cluster.name.
 sync:
-  - name: apps # for `hubtether fleet apply`; see docs/bundles.md
+  - name: apps # for `hubtether fleet apply`; see docs/applications.md
     bundle:
       namespace: bundles # every worker can read it, so it is for ConfigMaps alone
       namespaces: [apps] # without this key, whoever writes a bundle has every right on every worker
