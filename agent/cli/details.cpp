@@ -139,14 +139,15 @@ Exit status: 0 in any state; 1 if there is no such application.)"},
       {"fleet rollback", R"(
 Each worker of the latest revision goes back to what it had before. Where that
 differs, each group gets a revision of its own, the largest first. If a
-rollback was interrupted, or did not pass, it goes on with that.
-JSON: as for `fleet apply`.
+rollback was interrupted, did not pass, or missed a hub, it goes on with that.
+A hub that is down is only a warning. JSON: as for `fleet apply`.
 
 Exit status: as for `fleet apply`; 1 also if there is nothing to go back to.)"},
       {"fleet delete", R"(
 It approves the prunes, however many. Without --cascading, Namespaces, CRDs and
 volumes stay held; you can run it again with it. Objects marked keep stay. A
-silent worker deletes its objects when it returns. JSON: as for `fleet apply`.
+silent worker deletes its objects when it returns. It does not wait for the
+last finalizers. JSON: as for `fleet apply`.
 
 Exit status: 0 if all workers that answer are done; 1 if one is not, if a hub
 is down, or if there is no such application; 2 if it must ask and has no

@@ -62,8 +62,8 @@ void print_apps(const std::vector<AppRow>& rows) {
       const AppStatus status = status_of(worker);
       silent += worker.is_silent ? 1 : 0;
       healthy += !worker.is_silent && status.state == AppStatus::healthy ? 1 : 0;
-      if (trouble.empty() && !worker.is_silent && status.state != AppStatus::healthy)
-        trouble = fmt::format("{} is {}: {}", *worker.name, status.state, status.message);
+      if (trouble.empty() && !worker.is_silent && !status.message.empty())
+        trouble = fmt::format("{}: {}: {}", *worker.name, status.state, status.message);
     }
     table.push_back({row.name,
                      row.rule,
@@ -77,6 +77,16 @@ void print_apps(const std::vector<AppRow>& rows) {
   print_table(table);
 }
 
+std::string whom_it_selects(const AppRow& row, const fleet::StoredBundle& bundle) {
+  if (row.is_shared) return bundle.workers.empty() ? "all" : shorten(bundle.workers, 60);
+  return counted(std::ranges::count_if(row.history.by_namespace(),
+                                       [&](const auto& each) {
+                                         return std::ranges::count(each.second, bundle.revision,
+                                                                   &fleet::StoredBundle::revision) > 0;
+                                       }),
+                 "worker");
+}
+
 void print_app(const AppRow& row) {
   print_apps({row});
   Table revisions{{"REVISION", "CREATED", "WORKERS", "SELECTS", "NOTES"}};
@@ -88,7 +98,7 @@ void print_app(const AppRow& row) {
       notes.emplace_back("has not reached its last stage");
     revisions.push_back({revision_text(revision), bundle->created ? format_time(*bundle->created) : "-",
                          std::to_string(std::ranges::count(row.workers, revision, revision_on)),
-                         bundle->workers.empty() ? "all" : shorten(bundle->workers, 60), join(notes, "; ")});
+                         whom_it_selects(row, *bundle), join(notes, "; ")});
   }
   print_section(revisions);
   Table workers{{"WORKER", "REVISION", "STATE", "NOTES"}};

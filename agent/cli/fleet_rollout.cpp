@@ -42,13 +42,12 @@ Result<RolloutOptions> rollout_options(const Options& options) {
 }
 
 void print_upgrade(const admin::Upgrade& upgrade) {
-  const std::string from = !upgrade.from        ? "nothing"
-                           : *upgrade.from == 0 ? "its bundle"
-                                                : fmt::format("revision {}", *upgrade.from);
+  const std::string from = upgrade.from.value_or(0) > 0 ? fmt::format(", from revision {}", *upgrade.from) : "";
+  const std::string& first = upgrade.workers.front()->name;
+  const std::size_t others = upgrade.workers.size() - 1;
   print_line();
-  print_line(fmt::format(
-      "From {}, on {}{}", from, counted(upgrade.workers.size(), "worker"),
-      upgrade.changes.empty() ? ": no object changes" : ", such as " + upgrade.workers.front()->name + ":"));
+  print_line(fmt::format("On {}{}{}:{}", first, others > 0 ? " and " + counted(others, "other") : "", from,
+                         upgrade.changes.empty() ? " no object changes" : ""));
   Table table;
   std::size_t created = 0;
   for (auto [action, object, fields] : upgrade.changes) {
@@ -102,6 +101,11 @@ Json rollout_json(const Preflight& preflight, const RolloutOutcome& outcome) {
   return {{"revision", preflight.plan.revision}, {"changes", std::move(changes)}, {"stages", std::move(stages)}};
 }
 
+Json empty_result(const Options& options) {
+  return {{"app", options.app},       {"rule", nullptr},         {"revision", nullptr},
+          {"changes", Json::array()}, {"stages", Json::array()}, {"rolledBackAs", nullptr}};
+}
+
 // The steps that the three commands share.
 class AppCommand {
  public:
@@ -116,6 +120,7 @@ class AppCommand {
   }
 
   Task<int> roll_back() {
+    parsed_.pace.force = true;
     if (!co_await open()) co_return conclude_command();
     std::optional<fleet::Audience> chosen = is_for_all() ? std::nullopt : audience_;
     for (auto stages = parsed_.stages; auto shipment = co_await prepare_rollback(*store_, parsed_.to, chosen);
@@ -289,8 +294,7 @@ class AppCommand {
   std::optional<AppStore> store_;
   std::optional<fleet::Audience> audience_;
   int status_ = fine;
-  Json result_ = {{"app", options_.app},      {"rule", nullptr},         {"revision", nullptr},
-                  {"changes", Json::array()}, {"stages", Json::array()}, {"rolledBackAs", nullptr}};
+  Json result_ = empty_result(options_);
 };
 
 }  // namespace
@@ -301,7 +305,7 @@ Task<int> fleet_apply(admin::FleetSession& session, const Options& options) {
   auto package = read_input_files(options.files).and_then(fleet::Package::of_files);
   if (package) co_return co_await AppCommand(session, options, *parsed).apply(std::move(*package));
   session.error(package.error().message);
-  co_return conclude(session, options, {{"app", options.app}});
+  co_return conclude(session, options, empty_result(options));
 }
 
 Task<int> fleet_rollback(admin::FleetSession& session, const Options& options) {

@@ -1,5 +1,6 @@
 #include "output.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -82,8 +83,10 @@ std::optional<bool> ask(const std::string& question, bool is_input_taken) {
 
 void show_progress(const std::string& line) {
   static bool is_shown = false;
+  winsize screen{};
+  const std::size_t width = ioctl(STDERR_FILENO, TIOCGWINSZ, &screen) == 0 && screen.ws_col > 0 ? screen.ws_col : 80;
   if ((is_shown || !line.empty()) && isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb")
-    std::fputs(("\r" + shorten(printable(line), 79) + "\x1b[K").c_str(), stderr);
+    std::fputs(("\r" + shorten(printable(line), width - 1) + "\x1b[K").c_str(), stderr);
   is_shown = !line.empty();
 }
 

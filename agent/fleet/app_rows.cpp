@@ -41,7 +41,10 @@ std::vector<AppRow> app_rows(const std::vector<std::string>& workers, const Rost
   for (auto& [id, listed] : workers_of) {
     History& history = histories[id];
     const bool is_removed = !history.empty() && history.revisions().begin()->second->removal != Removal::none;
-    if (!listed.empty() || !is_removed) rows.push_back({id.first, id.second, std::move(history), std::move(listed)});
+    const auto rule = std::ranges::find(rules, id.second, &BundleRule::name);
+    if (!listed.empty() || !is_removed)
+      rows.push_back(
+          {id.first, id.second, std::move(history), std::move(listed), rule == rules.end() || rule->is_shared()});
   }
   return rows;
 }

@@ -99,8 +99,7 @@ Audience audience_going_back(const Recipients& group, Revision source, const Aud
     const StoredBundle* standing = history.standing_for(worker);
     return !std::ranges::binary_search(group, &worker) && (standing == nullptr || standing->revision != source);
   });
-  if (!includes(widest.workers, group) || spared.size() >= group.size())
-    return Audience::of(selector_naming(names_of(group)), fleet);
+  if (spared.size() >= group.size()) return Audience::of(selector_naming(names_of(group)), fleet);
   if (spared.empty()) return widest;
   const std::string except = fmt::format("{} notin ({})", marks::worker_label, join(names_of(spared), ","));
   return Audience::of(widest.selector.empty() ? except : widest.selector + "," + except, fleet);
@@ -174,6 +173,12 @@ Result<> plan_stages(RolloutPlan& plan, const std::vector<StageOption>& options,
     std::erase_if(left, [&](const Recipient* worker) { return std::ranges::binary_search(workers, worker); });
     if (!workers.empty()) plan.stages.push_back({option.text, std::move(workers)});
   }
+  // A percentage must not make a last stage that cannot pass.
+  const auto is_silent = [](const Recipient* worker) { return !worker->member->why_silent().empty(); };
+  if (!plan.stages.empty() && plan.stages.back().name.ends_with('%') && std::ranges::all_of(left, is_silent)) {
+    std::ranges::copy(std::exchange(left, {}), std::back_inserter(plan.stages.back().workers));
+    std::ranges::sort(plan.stages.back().workers);
+  }
   if (!left.empty()) plan.stages.push_back({plan.stages.empty() ? "all" : "the rest", std::move(left)});
 
   const auto has_it = [&](const Recipient* worker) { return history.was_given(*worker, plan.revision); };
@@ -208,16 +213,22 @@ Result<Rollback> plan_rollback(const History& history, const std::vector<Recipie
   const auto last = std::ranges::find_if(revisions, [&](const auto& each) { return !with(each.first).empty(); });
   if (last == revisions.end()) return fail("no hub has a revision of it for these workers");
   const StoredBundle& latest = *last->second;
-  const Audience audience = chosen.value_or(Audience::of(latest.target, fleet));
+  const Recipients reached = with(latest.revision);
+  Audience audience = chosen.value_or(Audience::of(latest.target, fleet));
+  if (!includes(audience.workers, reached)) {  // several commands have shipped it, or labels have changed since
+    Recipients both;
+    std::ranges::set_union(audience.workers, reached, std::back_inserter(both));
+    audience = {selector_naming(names_of(both)), both};
+  }
   if (to && (!revisions.contains(*to) || revisions.at(*to)->removal != Removal::none))
     return fail(fmt::format("no hub has the content of revision {}", *to));
   if (to) return from_one_bundle({*revisions.at(*to), *to, audience}, history);
   if (latest.is_unfinished && latest.rollback_to) return Rollback{latest, *latest.rollback_to, audience};
 
-  const Recipients reached = with(latest.revision);
   const auto groups = by_revision_before(latest.revision, reached, history);
   if (groups.empty())
-    return fail(fmt::format("{} had no revision before {}", some_of(names_of(reached)), latest.revision));
+    return fail(fmt::format("{} had no revision before {}; `hubtether fleet delete` takes it away",
+                            some_of(names_of(reached)), latest.revision));
   const auto& [source, group] =
       *std::ranges::max_element(groups, {}, [](const auto& each) { return each.second.size(); });
   Rollback rollback{*revisions.at(source), source, audience_going_back(group, source, audience, history, fleet)};

@@ -23,11 +23,11 @@ std::string Goal::why_unmet(const Member& member) const {
   if (has_seen_it) return status->state + ": " + status->message;
   if (status != nullptr && status->state == AppStatus::failed) return status->state + ": " + status->message;
   if (status != nullptr && status->wanted > 0)
-    return fmt::format("it has found revision {} on {}, and not {}", status->wanted, report.active, revision);
+    return fmt::format("its last report has revision {} from {}", status->wanted, report.active);
   for (const auto& reason : report.reasons.value_or(std::vector<hub::WorkerReport::Reason>())) {
     if (reason.rule == rule && reason.object.empty()) return "rule " + rule + ": " + reason.message;
   }
-  return fmt::format("it has not found {} on {}; does its config have the rule {}?", app, report.active, rule);
+  return fmt::format("its last report has no {} under rule {}", app, rule);
 }
 
 void StageGate::observe(const std::string& worker, const Member& member, MonoTime now) {

@@ -85,6 +85,8 @@ bool Revisions::update(Activity activity, Sequence current_at, Sequence now) {
     app.caught_up |= catches_up;
     bool moves = app.caught_up && release->revision != app.revision && release->obstacle.empty() &&
                  activity != Activity::stopped;
+    // A removal approves the prunes of what came before it, and not of a later revision that has stopped standing.
+    if (release->revision < app.revision && release->removal != rules::Release::Removal::none) moves = false;
     if (moves && release->revision < app.revision && guards_) {
       if (release->revision != was_lower) app.lower_seen_at = now;
       moves = is_current(id, app.lower_seen_at);

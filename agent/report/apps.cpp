@@ -69,13 +69,17 @@ void AppTally::add(const Entry& entry, const std::string& source, State state, c
 // What an earlier revision has left is no part of this one, unless that is all there is or the hub has gone back.
 void AppTally::add_orphan(const Entry& entry, const ObjectVerdict& verdict) {
   const auto found = apps_.find(entry.second.live->source);
-  if (found == apps_.end()) return;
+  if (found == apps_.end() || entry.second.live->terminating) return;  // the rest is up to its finalizers
   App& app = found->second;
-  if (!app.is_leaving && app.status.wanted >= app.status.revision) return;
-  const bool is_to_go = app.is_removed_by_hub && view_.guard.revisions().approves_prune(entry);
-  note(app, is_to_go && verdict.state == State::held ? State::pending : verdict.state, [&] {
+  const auto message = [&] {
     return entry.first.str() + ": " + (verdict.message.empty() ? "it has yet to be deleted" : verdict.message);
-  });
+  };
+  if (!app.is_leaving && app.status.wanted >= app.status.revision) {
+    if (verdict.state == State::held && app.status.message.empty()) app.status.message = shorten(message(), 300);
+  } else {
+    const bool is_to_go = verdict.state == State::held && view_.guard.revisions().approves_prune(entry);
+    note(app, is_to_go ? State::pending : verdict.state, message);
+  }
 }
 
 std::vector<AppStatus> AppTally::statuses() const {

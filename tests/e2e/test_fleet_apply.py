@@ -75,6 +75,16 @@ class Checks(AppsTest):
         self.fleet_command("apply", "shop", *release)
         self.assertEqual(self.stored(), [{"shop.v1"}] * 2)
 
+        release = self.release(config_map("a", "2"))
+        self.fleet_command("apply", "shop", *release, "--workers", "w1")
+        self.hub_b.relay.cut()
+        self.fleet_command("apply", "shop", *release, expect=1)  # For more workers, it is another rollout.
+        for _ in range(2):
+            self.assertEqual(self.fleet_json("rollback", "shop", "--yes", "--soak", "0s")["revision"], 3)
+        self.hub_b.relay.resume()
+        self.assertEqual(self.fleet_json("rollback", "shop", "--yes", "--soak", "0s")["revision"], 3)
+        self.assertEqual((self.values("a"), self.stored()), (["1"], [{"shop.v1", "shop.v2", "shop.v3"}] * 2))
+
 
 class Revisions(AppsTest):
     def test_ten_are_kept_one_is_downloaded_and_a_rollback_is_a_new_one(self):
@@ -145,7 +155,7 @@ class Stages(AppsTest):
         second = self.in_background("apply", "shop", *self.release(image("web:2")), *options)
         wait_for_value("the images", self.images, ["web:2", "web:1"])
         self.becomes_ready("w1", "web:1", "web:1")
-        self.assertRegex(self.finish(second, expect=1), "w1: unhealthy: Deployment.apps .*/web")
+        self.assertRegex(self.finish(second, expect=1), "(?s)image web:1 to web:2.*w1: unhealthy: Deployment.apps ")
         wait_for_value("the states", self.states, [(3, "healthy")] * 2)
         self.assertEqual(self.on_worker("w2", "apps/v1", "Deployment")["web"]["metadata"]["generation"], 1)
 
@@ -158,6 +168,13 @@ class Stages(AppsTest):
         self.agents["w2"].start()
         self.arrives("image", "v2", "v2")
         self.arrives("old", None, None)
+
+    def test_a_revision_that_drops_most_objects_meets_the_brake_and_says_so(self):
+        self.start_fleet("w1")
+        many = [config_map(f"c{index}") for index in range(12)]
+        self.fleet_command("apply", "shop", *self.release(*many))
+        self.assertIn("prunes are held on w1", self.fleet_command("apply", "shop", *self.release(many[0]), "--soak", "1s").stderr)
+        self.assertEqual(self.agents["w1"].count("held"), 11)
 
     def test_a_canary_that_dies_in_its_soak_does_not_pass(self):
         self.start_fleet("w1", "w2")
@@ -231,6 +248,16 @@ class Delete(AppsTest):
         self.fleet_command("set", "w2", "--label", "ring=canary")
         keeps_value("the images", lambda: self.values("image"), [None, "v1"])
 
+    def test_an_old_one_that_stands_again_approves_nothing(self):
+        self.start_fleet("w1")
+        marks = {"hubtether.io/app": "shop", "hubtether.io/revision": "2", "hubtether.io/deleted": "cascading"}
+        self.bundles(self.hub_a).apply("shop.v2", metadata={"labels": {BUNDLE: "true"}, "annotations": marks})
+        self.put_bundle(self.hub_a, "shop.v3", config_map("data"), app="shop", revision=3, workers="ring=canary")
+        self.arrives("data", "1")
+        self.fleet_command("set", "w1", "--label", "ring=main")
+        self.agents["w1"].wait_for_count("held", 1)
+        keeps_value("its object", lambda: self.values("data"), ["1"])
+
     def test_it_approves_all_but_volumes_reaches_a_silent_worker_and_can_be_applied_again(self):
         self.start_fleet("w1", "w2")
         size = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
@@ -241,8 +268,6 @@ class Delete(AppsTest):
         self.fleet_command("apply", "shop", *release, "--timeout", "0s", expect=1)  # Nothing binds the claim.
         wait_for_value("the states", self.states, [(1, "unhealthy")] * 2)
         claims = [self.on_worker(worker, kind="PersistentVolumeClaim") for worker in self.workers]
-        for each in claims:
-            each.merge("data", metadata={"finalizers": None})
         self.agents["w2"].stop()
 
         self.assertIn("--cascading deletes them too", self.fleet_command("delete", "shop", "--yes").stderr)
@@ -252,8 +277,9 @@ class Delete(AppsTest):
         wait_for_value("the states", self.states, [(2, "held")] * 2)
         self.assertEqual((self.values("c0"), [each.names() for each in claims]), ([None] * 2, [{"data"}] * 2))
 
-        self.fleet_command("delete", "shop", "--cascading", "--yes")
-        self.assertEqual(([each.names() for each in claims], self.stored()), ([set()] * 2, [set()] * 2))
+        self.assertIn("such as PersistentVolumeClaim", self.fleet_command("delete", "shop", "--cascading", "--yes").stdout)
+        self.assertEqual([each["data"]["metadata"].keys() & {"deletionTimestamp"} for each in claims], [{"deletionTimestamp"}] * 2)
+        self.assertEqual(self.stored(), [set()] * 2)
         self.assertEqual([each["name"] for each in self.fleet_json("apps")["apps"]], ["other"])
         self.fleet_command("delete", "shop", "--yes")
         self.fleet_command("promote", "hub-b", "--yes", "--force")

@@ -161,6 +161,7 @@ TEST_F(Rollouts, APercentageCountsEarlierStagesAndAddsAtLeastOneThatIsNotSilent)
   EXPECT_THAT(stages_of(plan("v1", {"100%", "ring=canary"}, "zone=east")), ElementsAre("w0 w1 w2 w3 w4"));
   hear("w1", {}, true);
   EXPECT_THAT(stages_of(plan("v1", {"ring=canary", "10%"}, "zone=east")), ElementsAre("w0", "w2", "w1 w3 w4"));
+  EXPECT_THAT(stages_of(plan("v1", {"40%", "80%"}, "zone=east")), ElementsAre("w0 w2", "w1 w3 w4"));
   RolloutPlan western = plan("v1", {}, "zone=west");
   EXPECT_THAT(plan_stages(western, {*StageOption::parse("ring=canary")}, history).error().message,
               HasSubstr("selects none"));
@@ -246,6 +247,15 @@ TEST_F(Rollouts, ARollbackGivesWorkersOnlyWhatTheyHad) {
   ship("v3");
   EXPECT_EQ(rollback(), "7 for hubtether.io/worker notin (w0), then w0");
   EXPECT_THAT(rollback(9), HasSubstr("revision 9"));
+}
+
+TEST_F(Rollouts, ARollbackIsForAllWorkersOfARevisionThatSeveralCommandsHaveShipped) {
+  use_rule(1);
+  for (const char* content : {"v1", "v2"}) {
+    for (const char* worker : {"w1", "w2"}) ship(content, {}, selector_naming({worker}));
+  }
+  for (const auto to : {std::optional<Revision>(), std::optional<Revision>(1)})
+    EXPECT_EQ(rollback(to), "1 for hubtether.io/worker in (w1,w2)");
 }
 
 TEST_F(Rollouts, AnUnfinishedRollbackIsNotUndoneByRunningItAgain) {

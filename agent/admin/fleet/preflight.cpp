@@ -3,30 +3,50 @@
 
 #include "hubtether/admin/rollout.h"
 #include "hubtether/apply/changed_fields.h"
+#include "hubtether/rules/kinds.h"
 
 namespace hubtether::admin {
 namespace {
 
 using fleet::Recipient, fleet::Recipients;
 
+// A list is named as a whole, so a new image would show only as "containers".
+void add_images(const Json& before, const Json& after, std::vector<std::string>& fields) {
+  const std::string &was = text_at(before, "image"), &is = text_at(after, "image");
+  if (!was.empty() && !is.empty() && was != is) fields.insert(fields.begin(), "image " + was + " to " + is);
+  for (const auto& [key, inner] : members(after)) add_images(at(before, key), inner, fields);
+  for (std::size_t index = 0; index < std::min(elements(before).size(), elements(after).size()); ++index)
+    add_images(before[index], after[index], fields);
+}
+
 std::vector<ObjectChange> changes_between(const std::vector<rules::Desired>& before,
-                                          const std::vector<rules::Desired>& after) {
+                                          const std::vector<rules::Desired>& after, bool is_secret, bool cascades) {
   std::map<rules::Key, const rules::Desired*> left;
   for (const rules::Desired& entry : before) left[entry.key] = &entry;
   std::vector<ObjectChange> changes;
   for (const rules::Desired& entry : after) {
     const auto earlier = left.extract(entry.key);
-    if (!earlier) {
-      changes.push_back({"create", entry.key.str()});
-    } else if (earlier.mapped()->body != entry.body) {
-      changes.push_back(
-          {"change", entry.key.str(), apply::fields_changed(reparse(earlier.mapped()->body), reparse(entry.body))});
-    }
+    if (!earlier) changes.push_back({"create", entry.key.str()});
+    if (!earlier || earlier.mapped()->body == entry.body) continue;
+    const Json was = reparse(earlier.mapped()->body), is = reparse(entry.body);
+    changes.push_back({"change", entry.key.str(), apply::fields_changed(was, is)});
+    if (!is_secret && rules::is_workload(entry.key)) add_images(was, is, changes.back().fields);
   }
   for (const auto& [key, entry] : left) {
-    if (!entry->keep) changes.push_back({"delete", key.str()});
+    if (!entry->keep) changes.push_back({rules::is_cascading(key) && !cascades ? "hold" : "delete", key.str()});
   }
   return changes;
+}
+
+// No hub need still have the manifests of what is held, as after a first `fleet delete`.
+void add_held(const AppStore& store, const Recipients& workers, std::vector<ObjectChange>& changes) {
+  for (const Recipient* worker : workers) {
+    const AppStatus* status = fleet::Goal{store.rule.name(), store.app}.status_on(*worker->member);
+    if (status == nullptr || status->state == AppStatus::deleted) continue;
+    const std::string example = status->message.substr(0, status->message.find(": "));
+    changes.push_back({"delete", "all that is left of it" + (example.empty() ? "" : ", such as " + example)});
+    return;
+  }
 }
 
 // An agent that knows no revisions would apply all that it can see, together and without their values.
@@ -42,13 +62,21 @@ bool are_agents_ready(AppStore& store, const Shipment& shipment) {
   return false;
 }
 
-// A revision that the hubs have already may go on, as after a promotion.
-bool are_hubs_ready(FleetSession& session, const fleet::RolloutPlan& plan, bool force) {
+// A rollout that has begun may go on, as after a promotion, and a rollback cannot wait.
+bool are_hubs_ready(AppStore& store, const Shipment& shipment, const fleet::RolloutPlan& plan, bool force) {
+  FleetSession& session = store.session;
+  const auto is_same_rollout = [&](const fleet::StoredBundle& each) {
+    return each.revision == plan.revision && each.target == plan.audience.selector;
+  };
+  const auto has_begun = [&](const Recipient* worker) {
+    return std::ranges::any_of(store.history().in(worker->ns), is_same_rollout);
+  };
   std::vector<std::string> down;
   for (std::size_t hub = 0; hub < session.hubs.size(); ++hub) {
     if (!session.is_up(hub)) down.push_back(session.hubs[hub].name());
   }
-  if (down.empty() || force || !plan.is_new) return true;
+  if (down.empty() || force || shipment.rollback_to || std::ranges::any_of(plan.audience.workers, has_begun))
+    return true;
   session.error(
       fmt::format("nothing was changed, as {} would miss this revision. Wait until it is back, or give --force",
                   join(down, " and ")));
@@ -80,7 +108,11 @@ Task<Result<std::vector<Upgrade>>> upgrades_of(AppStore& store, const Shipment& 
       before = stored.and_then([&](const fleet::Package& package) { return package.objects_for(first, store.rule); });
     }
     if (!before) store.session.warn(fmt::format("cannot compare with revision {}: {}", *from, before.error().message));
-    upgrades.push_back({from, workers, changes_between(before.value_or(std::vector<rules::Desired>()), *after)});
+    const fleet::Removal removal = shipment.package.removal();
+    auto changes = changes_between(before.value_or(std::vector<rules::Desired>()), *after,
+                                   store.rule.kind() == "Secret", removal == fleet::Removal::cascading);
+    if (changes.empty() && removal != fleet::Removal::none) add_held(store, workers, changes);
+    upgrades.push_back({from, workers, std::move(changes)});
   }
   co_return upgrades;
 }
@@ -100,7 +132,7 @@ Task<std::optional<Preflight>> preflight(AppStore& store, const Shipment& shipme
   if (session.errors.size() > errors_before) co_return std::nullopt;
   auto upgrades = co_await upgrades_of(store, shipment, found.objects);
   if (!upgrades) session.error(upgrades.error().message);
-  if (!upgrades || !are_agents_ready(store, shipment) || !are_hubs_ready(session, found.plan, force))
+  if (!upgrades || !are_agents_ready(store, shipment) || !are_hubs_ready(store, shipment, found.plan, force))
     co_return std::nullopt;
   warn_of_content(store, shipment);
   found.upgrades = std::move(*upgrades);

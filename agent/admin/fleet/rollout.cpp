@@ -41,9 +41,12 @@ class Rollout final : kube::WatchHandler {
     session_.tell(Notice::progress, "");
     co_await watches_.close();
     if (outcome_.end == End::passed) co_await finish();
+    const std::string again =
+        shipment_.rollback_to ? "`hubtether fleet rollback " + store_.app + "`" : "the same command";
     for (std::size_t hub = 0; hub < session_.hubs.size() && outcome_.end == End::passed; ++hub) {
       if (!in_step_.contains(hub))
-        session_.warn(session_.hubs[hub].name() + " has missed this; run the same command again when it is back");
+        session_.warn(fmt::format("{} has missed this; when it is back, run {} to give it that",
+                                  session_.hubs[hub].name(), again));
     }
     outcome_.has_written = store_.writes() > writes_before;
     co_return outcome_;
@@ -54,7 +57,7 @@ class Rollout final : kube::WatchHandler {
   bool is_removal() const { return shipment_.package.removal() != fleet::Removal::none; }
 
   void tell(Notice notice, const std::string& what) const {
-    const std::string stage_name = fmt::format("stage {} of {}, {}: ", stage_ + 1, plan_.stages.size(), stage().name);
+    const std::string stage_name = fmt::format("stage {}/{} ({}): ", stage_ + 1, plan_.stages.size(), stage().name);
     session_.tell(notice, (plan_.stages.size() > 1 ? stage_name : "") + what);
   }
 
@@ -171,9 +174,13 @@ class Rollout final : kube::WatchHandler {
   }
 
   void show_progress(const StageStanding& standing) const {
-    const std::size_t healthy = standing.passed.size() + standing.soaking.size();
+    const auto count_own = [&](const fleet::Recipients& workers) {
+      return std::ranges::count_if(workers,
+                                   [&](const auto* each) { return std::ranges::binary_search(stage().workers, each); });
+    };
+    const auto healthy = count_own(standing.passed) + count_own(standing.soaking);
     std::string line =
-        fmt::format("{} of {} {}", healthy, healthy + standing.waiting.size(), is_removal() ? "done" : "healthy");
+        fmt::format("{} of {} {}", healthy, healthy + count_own(standing.waiting), is_removal() ? "done" : "healthy");
     if (!standing.waiting.empty()) {
       const Recipient& first = *standing.waiting.front();
       line += "; " + first.name + ": " + gate_->goal().why_unmet(*first.member);
@@ -243,17 +250,30 @@ class Rollout final : kube::WatchHandler {
     const std::string why = store_.standbys_first().empty() ? "no hub answers"
                             : is_silent                     ? "all of its workers are silent"
                                                             : "it waited for " + some_of(names_of(blamed));
-    session_.error(fmt::format(
-        "revision {} stops at stage {} of {}, {}, after {}: {}", plan_.revision, stage_ + 1, plan_.stages.size(),
-        stage().name, format_duration(std::chrono::round<std::chrono::seconds>(runtime::now() - began_)), why));
+    const std::string where = plan_.stages.size() > 1 ? fmt::format(" at stage {}, {},", stage_ + 1, stage().name) : "";
+    const Duration waited = std::chrono::round<std::chrono::seconds>(runtime::now() - began_);
+    session_.error(
+        fmt::format("revision {} stops{} after {}: {}", plan_.revision, where, format_duration(waited), why));
     return End::unhealthy;
   }
 
-  // A removal stays on the hubs for as long as a silent worker may still have to hear of it.
+  void warn_of_held_prunes() {
+    std::vector<std::string> holding;
+    std::string example;
+    for (const Recipient* worker : plan_.audience.workers) {
+      const AppStatus* status = gate_->goal().status_on(*worker->member);
+      if (!gate_->goal().why_unmet(*worker->member).empty() || status->message.empty()) continue;
+      holding.push_back(worker->name);
+      example = status->message;
+    }
+    if (!holding.empty()) session_.warn("prunes are held on " + some_of(holding) + ", such as that of " + example);
+  }
+
   Task<> finish() {
-    co_await store_.mark_finished(plan_.revision);
-    if (!is_removal()) co_return;
-    std::set<std::string> needed_in;
+    // Until every hub has a rollback, running it again must not undo it.
+    if (in_step_.size() == session_.hubs.size()) co_await store_.mark_finished(plan_.revision);
+    if (!is_removal()) co_return warn_of_held_prunes();
+    std::set<std::string> needed_in;  // a removal stays for as long as a silent worker has yet to hear of it
     for (const Recipient* worker : plan_.audience.workers) {
       const AppStatus* status = gate_->goal().status_on(*worker->member);
       if (status == nullptr || status->state == AppStatus::deleted) continue;

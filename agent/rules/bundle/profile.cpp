@@ -118,6 +118,7 @@ void find_placeholders(const Json& manifest, Placeholders& found) {
   found.has_lookalike |= !scan(text(manifest), [](std::string_view) {}, count);
   if (!manifest.is_structured()) return;
   for (const Json& inner : manifest) find_placeholders(inner, found);
+  for (const auto& [key, inner] : members(manifest)) found.has_lookalike |= key.find(text_opening) != std::string::npos;
 }
 
 }  // namespace hubtether::rules

@@ -16,8 +16,8 @@ struct Shipment {
 };
 
 struct ObjectChange {
-  std::string action, object;       // create, change or delete
-  std::vector<std::string> fields;  // never their values
+  std::string action, object;       // create, change, delete, or hold for a prune that needs approval
+  std::vector<std::string> fields;  // no value but a workload's image
 };
 
 // What changes for the workers that stand on one revision, as the first of them would get it.

@@ -15,6 +15,7 @@ struct AppRow {
   std::string name, rule;
   History history;
   std::vector<Worker> workers;
+  bool is_shared = true;  // its rule's namespace
 
   Revision latest() const;
 };
