@@ -174,7 +174,6 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
                                       const std::function<rules::Rendering()>& render) {
     part.is_stale = false;
     part.forget_reads();
-    rendered_();
     current_ = &part;
     is_set_aside_ = false;
     std::optional<rules::Rendering> rendering;
@@ -192,6 +191,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   }
 
   void render_root() {
+    rendered_();
     auto rendering = run(root_, rule_.name, [this] { return rule_.render(*this); });
     is_root_set_aside_ = is_set_aside_;
     if (rendering) tracker_.update(root_.id, std::move(rendering->sources), gaps_);
@@ -236,7 +236,9 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
       choice = choose(part, *cache);
       std::vector<Json> sources;
       for (const PackedObject* source : choice->sources) sources.push_back(source->unpack());
-      return sources.empty() ? rules::Rendering() : family.render(*this, sources);
+      if (sources.empty()) return rules::Rendering();
+      rendered_();
+      return family.render(*this, sources);
     });
     if (!rendering) return;
     if (!choice) return tracker_.pause(part.id, {}, gaps_);
@@ -255,6 +257,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   }
 
   void render_report(MonoTime now) {
+    rendered_();
     report_schedule_.rendering();
     auto rendering = run(report_, rule_.name, [this] { return rule_.report(*this); });
     report_schedule_.rendered(rendering ? &*rendering : nullptr, now);

@@ -21,6 +21,7 @@ class Choice(AppsTest):
         before = agent.metric(RENDERINGS)
 
         self.put_bundle(self.hub_a, "shop.3", "nor this", app="shop", revision=3, workers="zone=east")
+        self.put_bundle(self.hub_a, "other", "nor this", workers="zone=east")
         self.bundles(self.hub_a).delete("shop.2")
         records.merge("w1", metadata={"labels": {"unread": "1"}, "annotations": {"values.hubtether.io/unread": "1"}})
         records.annotate("w1", "values.hubtether.io/site", "moved")
