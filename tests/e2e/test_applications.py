@@ -47,7 +47,8 @@ class Choice(AppsTest):
         self.put_bundle(self.hub_a, "shop.3", config_map("${hubtether.values.none}"), app="shop", revision=3)
         wait_for_value("the states", self.states, [(2, "failed")])
         self.assertIn("shop.3: all.yaml:1: the value none is not set", agent.command("status").stdout)
-        self.put_bundle(self.hub_a, "shop.3", config_map("same"), config_map("new"), web(app="x"), app="shop", revision=3)
+        immutable = config_map("same"), config_map("new"), web(app="x")
+        self.put_bundle(self.hub_a, "shop.3", *immutable, app="shop", revision=3)
         wait_for_value("the states", self.states, [(3, "failed")])
 
         for name in ("shop.3", "shop.2"):
@@ -111,8 +112,8 @@ class Failovers(AppsTest):
         self.arrives("moves", "1")
         self.put_bundle(self.hub_a, "zoo", config_map("moves"))
         self.put_bundle(self.hub_a, "shop", config_map("image"), revision=2)
-        marks = lambda: self.on_worker("w1")["moves"]["metadata"]["annotations"]  # noqa: E731
-        wait_for_value("its source", lambda: marks()["hubtether.io/source"], "ConfigMap/zoo")
+        moved, mark = self.on_worker("w1"), "hubtether.io/source"
+        wait_for_value("its source", lambda: moved["moves"]["metadata"]["annotations"][mark], "ConfigMap/zoo")
         self.agent.stop()
         self.put_bundle(self.hub_b, "shop", config_map("image", "3"), revision=3)
         self.agent.start()

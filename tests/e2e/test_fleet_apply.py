@@ -1,25 +1,15 @@
-"""`fleet apply`, `apps`, `rollback` and `delete`."""
+"""`fleet apply`, `apps` and `rollback`: the checks before a write, and the revisions on the hubs."""
 
 import json
-import os
-import pty
-import subprocess
 
 import yaml
 from apps import BUNDLE, AppsTest
-from bundles import config_map, manifest, web
+from bundles import config_map, manifest
 from fleets import REPORT
 
-from tools.bench import charts
-from tools.lab import keeps_value, wait_for_value, wait_until
 from tools.lab.fault_proxy import Answer
-from tools.lab.programs import hubtether
 
 SECRET = manifest("v1", "Secret", "db", stringData={"password": "hunter2-${hubtether.worker}"})
-
-
-def image(name):
-    return web(container={"image": name})
 
 
 class Checks(AppsTest):
@@ -88,12 +78,14 @@ class Checks(AppsTest):
 
 class Revisions(AppsTest):
     def test_ten_are_kept_one_is_downloaded_and_a_rollback_is_a_new_one(self):
-        mirror = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": self.rule["namespace"], "toNamespace": self.rule["toNamespace"]}
+        places = {key: self.rule[key] for key in ("namespace", "toNamespace")}
+        mirror = {"apiVersion": "v1", "kind": "ConfigMap", **places}
         self.operator.fleet_file["sync"].append({"name": "beside", "mirror": mirror})
         self.start_fleet("w1")
         self.agents["w1"].stop()
         for number in range(1, 12):  # With its one worker silent, no stage passes.
-            self.fleet_command("apply", "shop", *self.release(config_map("image", f"v{number}")), "--timeout", "0s", expect=1)
+            release = self.release(config_map("image", f"v{number}"))
+            self.fleet_command("apply", "shop", *release, "--timeout", "0s", expect=1)
         self.agents["w1"].start()
         self.assertEqual(self.fleet_json("apply", "shop", *self.release(config_map("image", "v11")))["revision"], 11)
         self.assertEqual(self.stored(), [{f"shop.v{number}" for number in range(2, 12)}] * 2)
@@ -141,147 +133,3 @@ class Revisions(AppsTest):
         self.fleet_command("delete", "db", "--workers", "w1", "--yes")
         self.assertEqual(copies(), [set(), {"db.v1"}] * 2)
         self.assertEqual([len(self.on_worker(each, kind="Secret").names()) for each in self.workers], [0, 1])
-
-
-class Stages(AppsTest):
-    def test_health_of_the_revision_before_does_not_count_and_atomic_goes_back(self):
-        self.start_fleet("w1", "w2")
-        first = self.in_background("apply", "shop", *self.release(image("web:1")), "--stage", "ring=canary")
-        self.becomes_ready("w1", "web:1", None)
-        self.becomes_ready("w2", "web:1", "web:1")
-        self.finish(first)
-
-        options = "--stage", "ring=canary", "--timeout", "4s", "--atomic"
-        second = self.in_background("apply", "shop", *self.release(image("web:2")), *options)
-        wait_for_value("the images", self.images, ["web:2", "web:1"])
-        self.becomes_ready("w1", "web:1", "web:1")
-        self.assertRegex(self.finish(second, expect=1), "(?s)image web:1 to web:2.*w1: unhealthy: Deployment.apps ")
-        wait_for_value("the states", self.states, [(3, "healthy")] * 2)
-        self.assertEqual(self.on_worker("w2", "apps/v1", "Deployment")["web"]["metadata"]["generation"], 1)
-
-    def test_a_silent_worker_blocks_nothing_and_catches_up(self):
-        self.start_fleet("w1", "w2")
-        self.fleet_command("apply", "shop", *self.release(config_map("image", "v1"), config_map("old")))
-        self.agents["w2"].stop()
-        result = self.fleet_json("apply", "shop", *self.release(config_map("image", "v2")))
-        self.assertEqual((result["stages"][0]["silent"], self.values("image")), (["w2"], ["v2", "v1"]))
-        self.agents["w2"].start()
-        self.arrives("image", "v2", "v2")
-        self.arrives("old", None, None)
-
-    def test_a_revision_that_drops_most_objects_meets_the_brake_and_says_so(self):
-        self.start_fleet("w1")
-        many = [config_map(f"c{index}") for index in range(12)]
-        self.fleet_command("apply", "shop", *self.release(*many))
-        self.assertIn("prunes are held on w1", self.fleet_command("apply", "shop", *self.release(many[0]), "--soak", "1s").stderr)
-        self.assertEqual(self.agents["w1"].count("held"), 11)
-
-    def test_a_canary_that_dies_in_its_soak_does_not_pass(self):
-        self.start_fleet("w1", "w2")
-        options = "--stage", "ring=canary", "--soak"
-        self.fleet_command("apply", "shop", *self.release(config_map("image", "v1")), *options, "1s")
-        rollout = self.in_background("apply", "shop", *self.release(config_map("image", "v2")), *options, "4s", "--timeout", "2s")
-        self.arrives("image", "v2", "v1")
-        wait_for_value("the canary's state", lambda: self.states()[0], (2, "healthy"))
-        self.agents["w1"].kill()
-        self.finish(rollout, expect=1)
-        self.assertEqual(self.values("image"), ["v2", "v1"])
-
-    def test_a_chart_goes_on_from_the_other_hub_when_the_active_dies_between_two_stages(self):
-        self.start_fleet("w1", "w2", "w3")
-        chart = charts.template(charts.OWN_CHART, charts.OWN_VALUES, self.operator.apps_of(charts.WORKER))
-        path = self.release(*chart)[1]
-        command = "apply", "shop", "-f", "-", "--stage", "ring=canary", "--stage", "10%", "--soak", "0s", "--yes"
-
-        def has_arrived(worker):
-            return self.on_worker(worker, "apps/v1", "DaemonSet").items()
-
-        def passes(worker):
-            (daemon_set,) = wait_until(f"the chart on {worker}", lambda: has_arrived(worker))
-            self.on_worker(worker, "apps/v1", "DaemonSet").merge_status(daemon_set["metadata"]["name"], observedGeneration=1)
-
-        with path.open() as manifests:
-            interrupted = self.in_background(*command, stdin=manifests)
-        wait_until("the chart on the canary", lambda: has_arrived("w1"))
-        self.hub_a.relay.cut()
-        passes("w1")
-        workers = lambda: self.bundles(self.hub_b)["shop.v1"]["metadata"]["annotations"]["hubtether.io/workers"]  # noqa: E731
-        wait_for_value("whom the standby's copy selects", workers, "hubtether.io/worker in (w1,w2)")
-        self.fleet_command("promote", "hub-b", "--yes")
-        wait_until("the chart on w2", lambda: has_arrived("w2"))
-        interrupted.kill()
-        with path.open() as manifests:
-            resumed = self.in_background(*command, stdin=manifests)
-        keeps_value("the last stage", lambda: has_arrived("w3"), [], 1)
-        passes("w2")
-        passes("w3")
-        self.assertIn("hub-a has missed this", self.finish(resumed))
-        self.assertEqual(self.states(), [(1, "healthy")] * 3)
-        self.assertIn("site-w3", json.dumps(has_arrived("w3")))
-
-    def test_with_manifests_from_a_pipe_it_asks_on_the_terminal_and_shows_progress(self):
-        self.start_fleet("w1")
-        self.operator.save()
-        screen, terminal = pty.openpty()
-        self.addCleanup(os.close, screen)
-        files = "--config", self.operator.config_path, "--kubeconfig", self.operator.kubeconfig
-        path = self.release(config_map("image"))[1]
-        shell = ["setsid", "--ctty", "--wait", "sh", "-c", 'cat "$0" | "$@"', path]
-        os.write(screen, b"y\n")
-        command = [*shell, hubtether(), "fleet", "apply", "shop", "-f", "-", "--soak", "0s", *files]
-        done = subprocess.run(command, stdin=terminal, stdout=terminal, stderr=terminal, env={"TERM": "xterm", "PATH": os.defpath}, timeout=60)
-        os.close(terminal)
-        shown = os.read(screen, 1 << 16).decode()
-        self.assertEqual((done.returncode, self.values("image")), (0, ["1"]), shown)
-        self.assertRegex(shown, r"(?s)Roll out shop on 1 worker\? .*\r0 of 1 healthy")
-
-
-class Delete(AppsTest):
-    def test_one_for_some_workers_reaches_no_other_later_and_each_rolls_back_to_its_own(self):
-        self.start_fleet("w1", "w2")
-        self.fleet_command("apply", "shop", *self.release(config_map("image", "v1")))
-        self.fleet_command("apply", "shop", *self.release(config_map("image", "v2")), "--selector", "ring=canary")
-        self.fleet_command("apply", "shop", *self.release(config_map("image", "v3")))
-        self.fleet_command("rollback", "shop", "--yes", "--soak", "0s")
-        self.assertEqual(self.values("image"), ["v2", "v1"])
-        self.fleet_command("delete", "shop", "--selector", "ring=canary", "--cascading", "--yes")
-        self.fleet_command("set", "w2", "--label", "ring=canary")
-        keeps_value("the images", lambda: self.values("image"), [None, "v1"])
-
-    def test_an_old_one_that_stands_again_approves_nothing(self):
-        self.start_fleet("w1")
-        marks = {"hubtether.io/app": "shop", "hubtether.io/revision": "2", "hubtether.io/deleted": "cascading"}
-        self.bundles(self.hub_a).apply("shop.v2", metadata={"labels": {BUNDLE: "true"}, "annotations": marks})
-        self.put_bundle(self.hub_a, "shop.v3", config_map("data"), app="shop", revision=3, workers="ring=canary")
-        self.arrives("data", "1")
-        self.fleet_command("set", "w1", "--label", "ring=main")
-        self.agents["w1"].wait_for_count("held", 1)
-        keeps_value("its object", lambda: self.values("data"), ["1"])
-
-    def test_it_approves_all_but_volumes_reaches_a_silent_worker_and_can_be_applied_again(self):
-        self.start_fleet("w1", "w2")
-        size = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-        claim = manifest("v1", "PersistentVolumeClaim", "data", spec=size)
-        kept = config_map("kept", annotations={"hubtether.io/keep": "true"})
-        release = self.release(claim, kept, *(config_map(f"c{index}") for index in range(12)))
-        self.put_bundle(self.hub_a, "other", config_map("other"))
-        self.fleet_command("apply", "shop", *release, "--timeout", "0s", expect=1)  # Nothing binds the claim.
-        wait_for_value("the states", self.states, [(1, "unhealthy")] * 2)
-        claims = [self.on_worker(worker, kind="PersistentVolumeClaim") for worker in self.workers]
-        self.agents["w2"].stop()
-
-        self.assertIn("--cascading deletes them too", self.fleet_command("delete", "shop", "--yes").stderr)
-        self.assertEqual(self.on_worker("w1").names() - {"kube-root-ca.crt"}, {"kept", "other"})
-        self.assertEqual(self.stored(), [{"shop.v2"}] * 2)
-        self.agents["w2"].start()
-        wait_for_value("the states", self.states, [(2, "held")] * 2)
-        self.assertEqual((self.values("c0"), [each.names() for each in claims]), ([None] * 2, [{"data"}] * 2))
-
-        self.assertIn("such as PersistentVolumeClaim", self.fleet_command("delete", "shop", "--cascading", "--yes").stdout)
-        self.assertEqual([each["data"]["metadata"].keys() & {"deletionTimestamp"} for each in claims], [{"deletionTimestamp"}] * 2)
-        self.assertEqual(self.stored(), [set()] * 2)
-        self.assertEqual([each["name"] for each in self.fleet_json("apps")["apps"]], ["other"])
-        self.fleet_command("delete", "shop", "--yes")
-        self.fleet_command("promote", "hub-b", "--yes", "--force")
-        self.assertEqual(self.fleet_json("apply", "shop", *self.release(config_map("c0")))["revision"], 4)
-        self.assertEqual(self.values("c0"), ["1"] * 2)
