@@ -93,7 +93,7 @@ TEST_F(RevisionGuard, ARevisionThatWasNotWrittenIsStillHigherAfterAHubWithALower
   planner->advance(now);
   restart();
   ASSERT_EQ(at_rest(), (Contents{{"x", "new"}}));
-  ship(on_b, 3, {{"x", "old"}});
+  planner->follow(0, "a", "w", now);
   EXPECT_EQ(at_rest(), (Contents{{"x", "old"}}));
 }
 
@@ -168,7 +168,8 @@ TEST_F(RevisionGuard, AHigherRevisionInAStaleCopyIsNotTaken) {
 
 TEST_F(RevisionGuard, ARevisionThatOnlyAFrozenHubShowedIsNotTheWorkers) {
   install(1, {{"x", "old"}});
-  install(2, {{"x", "new"}});
+  ship(on_a, 2, {{"x", "new"}});
+  run(2s);
   planner->set_activity(Activity::stopped, now);
   ship(on_a, 4, {{"x", "new"}});
   ship(on_b, 3, {{"x", "old"}});
@@ -180,10 +181,10 @@ TEST_F(RevisionGuard, ARevisionThatOnlyAFrozenHubShowedIsNotTheWorkers) {
 TEST_F(RevisionGuard, TheSecondRevisionIsHigherThanTheFirstThatTheWorkerGot) {
   planner->set_activity(Activity::stopped, now);
   for (const Revision revision : {1, 2}) ship(on_a, revision, {{revision == 1 ? "x" : "y", "1"}});
-  ship(on_b, 2, {{"y", "1"}});
+  ship(on_b, 1, {{"x", "1"}});
   switch_to_b();
   planner->set_activity(Activity::following, now);
-  ASSERT_EQ(at_rest(), (Contents{{"y", "1"}}));
+  ASSERT_THAT(at_rest(), IsEmpty());
   ship(on_b, 3, {{"x", "1"}, {"y", "1"}});
   EXPECT_EQ(at_rest(), (Contents{{"x", "1"}, {"y", "1"}}));
 }
