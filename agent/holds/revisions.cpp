@@ -105,8 +105,9 @@ bool Revisions::settle(const std::map<AppId, Tally>& tallies, Sequence current_a
   for (auto& [id, app] : apps_) {
     if (app.caught_up || !is_current(id, current_at)) continue;
     const Tally tally = tallies.contains(id) ? tallies.at(id) : Tally();
-    const bool is_on_hub = release_on(*view_.objects.followed(), id) != nullptr;
-    app.caught_up = is_on_hub ? tally.was_decided && !tally.is_held : !tally.is_on_worker;
+    const table::AppRelease* release = release_on(*view_.objects.followed(), id);
+    if (release != nullptr && !release->obstacle.empty()) continue;  // its holds are not all known
+    app.caught_up = release != nullptr ? tally.was_decided && !tally.is_held : !tally.is_on_worker;
     has_changed |= app.caught_up;
   }
   return has_changed;

@@ -166,6 +166,24 @@ TEST_F(RevisionGuard, AHigherRevisionInAStaleCopyIsNotTaken) {
   EXPECT_EQ(at_rest(), (Contents{{"x", "2"}}));
 }
 
+TEST_F(RevisionGuard, AnApprovalDoesNotCoverWhatALowerRevisionHasYetToRender) {
+  install(2, {{"x", "new"}, {"y", "new"}});
+  ship(on_b, 1, {{"x", "new"}});
+  const auto set_obstacle = [&](const std::string& why) {
+    planner->caches().set_releases(on_b, {{source_id("shop"), {{.revision = 1, .obstacle = why}, "shop"}}});
+  };
+  set_obstacle("a value is not set");
+  switch_to_b();
+  run(2s);
+  ASSERT_EQ(approve_all(), 1);
+  proving_rules.clear();
+  run(2s);
+  proving_rules = {0, 1};
+  ship(on_b, 1, {{"x", "old"}});
+  set_obstacle("");
+  EXPECT_EQ(at_rest().at("x"), "new");
+}
+
 TEST_F(RevisionGuard, ARevisionThatOnlyAFrozenHubShowedIsNotTheWorkers) {
   install(1, {{"x", "old"}});
   ship(on_a, 2, {{"x", "new"}});
