@@ -134,7 +134,8 @@ Task<> Reports::follow_status() {
       handed_at = began;
       handed_active = report.active;
     }
-    if (co_await changed_.wait(scope_.token(), spacing)) co_await runtime::sleep(behind_the_switch, scope_.token());
+    if (co_await changed_.wait(scope_.token(), spacing) && !waits)
+      co_await runtime::sleep(behind_the_switch, scope_.token());
   }
 }
 

@@ -3,7 +3,6 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "../../agent/rules/bundle/files.h"
 #include "hubtether/config/config.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
@@ -14,6 +13,7 @@
 #include "hubtether/kube/framing.h"
 #include "hubtether/net/http_codec.h"
 #include "hubtether/net/proxy.h"
+#include "hubtether/rules/bundle.h"
 #include "hubtether/state/state.h"
 
 namespace hubtether::fuzz {
@@ -192,9 +192,14 @@ void yaml(std::string_view text) {
 // The input is tried as a plain file, and as a gzipped one.
 void bundle(std::string_view file) {
   for (const std::string key : {"all.yaml", "all.yaml.gz"}) {
-    const auto contents = rules::bundles::read_files({{"binaryData", {{key, base64_encode(file)}}}}, "ConfigMap/shop");
-    require(contents.mistake.empty() || contents.mistake.starts_with(key + ":"), "a mistake names the key");
-    for (const auto& [entry, where] : contents.manifests) {
+    const Json stored = {{"metadata", {{"name", "shop"}}}, {"binaryData", {{key, base64_encode(file)}}}};
+    const auto is_set = [](const std::string& name) { return name.size() < 5 ? std::optional(name) : std::nullopt; };
+    const rules::SourceResult result = rules::preview(stored, {}, {"w1", is_set, is_set});
+    require(
+        result.error.empty() || result.error.starts_with(key + ":") || result.error.starts_with("the bundle has no"),
+        "a mistake names the key");
+    require(!result.error.empty() || rules::Outline::of(stored), "what the agent takes has an outline");
+    for (const rules::Desired& entry : result.objects) {
       const auto body = parse_json(entry.body);
       require(body && text_at(*body, "metadata", "name") == entry.key.name, "a manifest is the object that it names");
       require(!entry.key.name.empty() && entry.key.name.find('/') == std::string::npos, "a name is one step of a URL");

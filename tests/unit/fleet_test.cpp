@@ -74,8 +74,16 @@ TEST_F(Fleets, AReportReadsBackWhole) {
                                  "9.9.9",
                                  {{{"rule", "object", "held", "message"}}},
                                  "rejected",
-                                 6};
+                                 6,
+                                 {{{"shop", "apps", 3, 4, "healthy", "message", 9}}}};
   EXPECT_EQ(hub::read_report(hub::report_lease("w", report, now)).value().report, report);
+}
+
+TEST_F(Fleets, AReportLeavesOutTheLastApplicationsThatDoNotFit) {
+  hub::WorkerReport report = following("a");
+  report.apps.emplace(2000, AppStatus{"a-name-of-some-length", "apps", 100, 100, "healthy", "", 100'000});
+  const auto read = hub::read_report(hub::report_lease("w", report, now));
+  EXPECT_THAT(read.value().report.apps->size(), testing::AllOf(testing::Gt(400U), testing::Lt(2000U)));
 }
 
 TEST_F(Fleets, TheWordingOfAnErrorIsNoNewsButItsPresenceIs) {

@@ -75,6 +75,24 @@ class RevisionGuard : public Planning {
   std::array<std::optional<SourceTracker>, 2> trackers_;
 };
 
+TEST_F(RevisionGuard, AStandbyIsBehindByALowerRevisionOfTheSameObjectsAndNeverByAHigherOne) {
+  install(1, {{"x", "1"}});
+  ship(on_a, 2, {{"x", "1"}});
+  run(1s);
+  EXPECT_THAT(forecast(planner->view(), 1).value().first_lacking, ElementsAre("revision 2 of shop"));
+  ship(on_b, 3, {{"y", "1"}});
+  const report::Forecast ahead = forecast(planner->view(), 1).value();
+  EXPECT_EQ(std::tuple(ahead.changes, ahead.lacks, ahead.rollbacks), std::tuple(2U, 0U, 0U));
+}
+
+TEST_F(RevisionGuard, AWriteRenderedFromEarlierLabelsOrValuesIsNotSent) {
+  ship(on_a, 1, {{"x", "1"}});
+  const Job job = start_job();
+  EXPECT_TRUE(planner->still_wanted(job, false));
+  planner->attributes_changed();
+  EXPECT_FALSE(planner->still_wanted(job, false));
+}
+
 TEST_F(RevisionGuard, ARevisionThatWasTakenButNotWrittenIsStillHigherAfterARestart) {
   install(1, {{"changed", "old"}, {"deleted", "old"}});
   install(2, {{"changed", "new"}, {"added", "new"}});
