@@ -64,6 +64,8 @@ class Failovers(AppsTest):
         super().setUp()
         self.start_fleet("w1")
         self.agent = self.agents["w1"]
+        for hub in self.hubs:
+            hub.relay.slow_down(0.08, 250_000)
 
     def promote_hub_b(self):
         self.fleet_command("promote", "hub-b", "--yes", "--force")

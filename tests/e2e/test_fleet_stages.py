@@ -65,6 +65,8 @@ class Stages(AppsTest):
 
     def test_a_chart_goes_on_from_the_other_hub_when_the_active_dies_between_two_stages(self):
         self.start_fleet("w1", "w2", "w3")
+        self.fleet_command("apply", "shop", *self.release(config_map("image", "v1")))
+        self.hub_b.relay.slow_down(0.08, 250_000)
         chart = charts.template(charts.OWN_CHART, charts.OWN_VALUES, self.operator.apps_of(charts.WORKER))
         path = self.release(*chart)[1]
         command = "apply", "shop", "-f", "-", "--stage", "ring=canary", "--stage", "10%", "--soak", "0s", "--yes"
@@ -78,7 +80,7 @@ class Stages(AppsTest):
             self.on_worker(worker, "apps/v1", "DaemonSet").merge_status(name, observedGeneration=1)
 
         def on_standby():
-            return self.bundles(self.hub_b)["shop.v1"]["metadata"]["annotations"]["hubtether.io/workers"]
+            return self.bundles(self.hub_b)["shop.v2"]["metadata"]["annotations"]["hubtether.io/workers"]
 
         with path.open() as manifests:
             interrupted = self.in_background(*command, stdin=manifests)
@@ -95,8 +97,10 @@ class Stages(AppsTest):
         passes("w2")
         passes("w3")
         self.assertIn("hub-a has missed this", self.finish(resumed))
-        self.assertEqual(self.states(), [(1, "healthy")] * 3)
+        self.assertEqual(self.states(), [(2, "healthy")] * 3)
         self.assertIn("site-w3", json.dumps(has_arrived("w3")))
+        self.fleet_command("rollback", "shop", "--yes", "--soak", "0s")
+        self.assertEqual((self.states(), self.values("image")), ([(3, "healthy")] * 3, ["v1"] * 3))
 
     def test_with_manifests_from_a_pipe_it_asks_on_the_terminal_and_shows_progress(self):
         self.start_fleet("w1")

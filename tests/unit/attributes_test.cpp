@@ -50,6 +50,7 @@ TEST(Attributes, EachHubGetsWhatItLacksAndTheWorkersOwnHubLast) {
                                                   {3, {}}};
   const auto records = plan_update("w", member, 1, present, parse_edits({"ring=b"}, {"size-"}).value()).records;
   std::vector<std::tuple<std::size_t, bool, bool>> plan;
+  plan.reserve(records.size());
   for (const RecordUpdate& each : records) plan.emplace_back(each.hub, each.is_done, each.is_mirrored);
   ASSERT_THAT(plan, testing::ElementsAre(std::tuple(2U, false, true), std::tuple(0U, true, true),
                                          std::tuple(1U, false, false)));

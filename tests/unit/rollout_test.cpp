@@ -204,6 +204,7 @@ TEST_F(Rollouts, NoWorkerEverGoesDownOrGetsWhatWasNotMeantForIt) {
       return history.standing_for(worker) != nullptr ? history.standing_for(worker)->revision : 0;
     };
     std::vector<Revision> expected;
+    expected.reserve(fleet.size());
     for (const Recipient& worker : fleet)
       expected.push_back(std::ranges::count(planned.workers_up_to(stage), &worker) > 0 ? planned.revision
                                                                                        : revision_on(worker));

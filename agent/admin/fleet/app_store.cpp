@@ -58,6 +58,19 @@ Task<> read_hub_bundles(FleetSession& session, std::size_t hub, const std::vecto
   }
 }
 
+using Write = std::function<Task<Result<>>(std::size_t)>;
+
+Task<> unless_failed(const Write& write, std::size_t index, Result<>& outcome) {
+  if (!outcome) co_return;
+  if (auto written = co_await write(index); !written) outcome = std::move(written);
+}
+
+Task<Result<>> until_one_fails(std::size_t count, Write write) {
+  Result<> outcome;
+  co_await in_parallel(count, writes_at_once, [&](std::size_t index) { return unless_failed(write, index, outcome); });
+  co_return outcome;
+}
+
 }  // namespace
 
 Task<fleet::Histories> read_histories(FleetSession& session, std::vector<fleet::BundleRule> rules, std::string app) {
@@ -114,14 +127,16 @@ Json AppStore::manifest_of(const NewRevision& revision, const std::string& ns, c
 }
 
 Task<Result<>> AppStore::write(std::size_t hub, kube::Call call) {
+  const bool is_patch = call.method == "PATCH";
   call.secret = rule.kind() == "Secret";
   call.accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
   const auto written = co_await session.hubs[hub].call(std::move(call));
   if (written) history_.add(StoredBundle::read(hub, *written));
-  co_return written.map([](const Json&) {});
+  // Another operator may have tidied it away.
+  co_return written || (is_patch && written.error().fault == Fault::not_found) ? Result<>() : fail(written.error());
 }
 
-Task<Result<>> AppStore::patch(StoredBundle bundle, Json metadata) {
+Task<Result<>> AppStore::patch(const StoredBundle& bundle, Json metadata) {
   return write(bundle.hub, {.method = "PATCH",
                             .path = resource().path(bundle.ns, bundle.name),
                             .body = dump({{"metadata", std::move(metadata)}}),
@@ -136,33 +151,32 @@ Task<Result<>> AppStore::erase(StoredBundle bundle) {
 }
 
 // A revision is created and never overwritten, so the hub decides which of two operators gets its number.
+Task<Result<>> AppStore::store_copy(std::size_t hub, const NewRevision& revision, std::string ns,
+                                    std::string selector) {
+  const fleet::History::Bundles& stored = history_.in(ns);
+  const auto present = std::ranges::find_if(
+      stored, [&](const StoredBundle& each) { return each.hub == hub && each.revision == revision.number; });
+  const bool is_there = present != stored.end();
+  if (is_there && present->workers == selector) co_return Result<>();
+  ++writes_;
+  Json change;
+  if (is_there) change["resourceVersion"] = present->version;
+  change["annotations"] = {{marks::workers, selector.empty() ? Json() : Json(selector)},
+                           {marks::target, revision.target}};
+  auto writing =
+      is_there
+          ? patch(*present, change)
+          : write(hub,
+                  {.method = "POST", .path = resource().path(ns), .body = dump(manifest_of(revision, ns, selector))});
+  const auto written = co_await std::move(writing);
+  co_return written ? written : fail(fmt::format("cannot store {}/{}.v{}", ns, app, revision.number), written.error());
+}
+
 Task<Result<>> AppStore::store(std::size_t hub, NewRevision revision, std::map<std::string, std::string> copies) {
   const std::vector<std::pair<std::string, std::string>> wanted(copies.begin(), copies.end());
-  Result<> outcome;
-  const auto store_one = [&](std::size_t index) -> Task<> {
-    const auto& [ns, selector] = wanted[index];
-    const fleet::History::Bundles& stored = history_.in(ns);
-    const auto present = std::ranges::find_if(
-        stored, [&](const StoredBundle& each) { return each.hub == hub && each.revision == revision.number; });
-    const bool is_there = present != stored.end();
-    if (!outcome || (is_there && present->workers == selector)) co_return;
-    ++writes_;
-    Json change;
-    if (is_there) {
-      change["resourceVersion"] = present->version;
-      change["annotations"] = {{marks::workers, selector.empty() ? Json() : Json(selector)},
-                               {marks::target, revision.target}};
-    }
-    auto writing =
-        is_there
-            ? patch(*present, change)
-            : write(hub,
-                    {.method = "POST", .path = resource().path(ns), .body = dump(manifest_of(revision, ns, selector))});
-    const auto written = co_await std::move(writing);
-    if (!written) outcome = fail(fmt::format("cannot store {}/{}.v{}", ns, app, revision.number), written.error());
-  };
-  co_await in_parallel(wanted.size(), writes_at_once, std::cref(store_one));
-  co_return outcome;
+  co_return co_await until_one_fails(wanted.size(), [&](std::size_t index) {
+    return store_copy(hub, revision, wanted[index].first, wanted[index].second);
+  });
 }
 
 bool AppStore::has_rival(const NewRevision& revision) const {
@@ -175,22 +189,18 @@ bool AppStore::has_rival(const NewRevision& revision) const {
 }
 
 Task<> AppStore::for_each(std::size_t hub, std::vector<StoredBundle> bundles,
-                          std::function<Task<Result<>>(StoredBundle)> change) {
-  std::optional<Error> failure;
-  const auto change_one = [&](std::size_t index) -> Task<> {
-    const auto changed = co_await change(bundles[index]);
-    if (!changed && changed.error().fault != Fault::not_found) failure = changed.error();
-  };
-  co_await in_parallel(bundles.size(), writes_at_once, std::cref(change_one));
-  if (failure) session.cannot_use(session.hubs[hub], *failure, "run this command again to finish there");
+                          std::function<Task<Result<>>(const StoredBundle&)> change) {
+  const auto changed =
+      co_await until_one_fails(bundles.size(), [&](std::size_t index) { return change(bundles[index]); });
+  if (!changed) session.cannot_use(session.hubs[hub], changed.error(), "run this command again to finish there");
 }
 
 Task<> AppStore::tidy() {
   const Json retirement = {{"labels", {{marks::bundle_label, nullptr}}}};
   for (const std::size_t hub : standbys_first()) {
     const fleet::History::Tidying tidying = history_.tidying(hub, recipients);
-    co_await for_each(hub, tidying.retire, [&](StoredBundle bundle) { return patch(std::move(bundle), retirement); });
-    co_await for_each(hub, tidying.erase, [&](StoredBundle bundle) { return erase(std::move(bundle)); });
+    co_await for_each(hub, tidying.retire, [&](const StoredBundle& bundle) { return patch(bundle, retirement); });
+    co_await for_each(hub, tidying.erase, [&](const StoredBundle& bundle) { return erase(bundle); });
   }
 }
 
@@ -203,7 +213,7 @@ Task<> AppStore::mark_finished(fleet::Revision rollback) {
         return each.hub == hub && each.revision == rollback && each.is_unfinished;
       });
     }
-    co_await for_each(hub, copies, [&](StoredBundle bundle) { return patch(std::move(bundle), finished); });
+    co_await for_each(hub, copies, [&](const StoredBundle& bundle) { return patch(bundle, finished); });
   }
 }
 
@@ -217,7 +227,7 @@ Task<> AppStore::erase_removals(std::set<std::string> needed_in) {
           !needed_in.contains(ns))
         alone.push_back(*first);
     }
-    co_await for_each(hub, alone, [&](StoredBundle bundle) { return erase(std::move(bundle)); });
+    co_await for_each(hub, alone, [&](const StoredBundle& bundle) { return erase(bundle); });
   }
 }
 

@@ -84,7 +84,7 @@ Result<> check_size(const Json& manifest) {
 }
 
 Result<std::string> namespace_for(const Key& key, bool is_namespaced, const BundleOptions& options) {
-  const std::string ns = !is_namespaced ? "" : key.ns.empty() ? options.to_ns : key.ns;
+  std::string ns = !is_namespaced ? "" : key.ns.empty() ? options.to_ns : key.ns;
   if (options.namespaces.empty() || std::ranges::count(options.namespaces, ns) > 0) return ns;
   const std::string allowed = "the rule may write only inside " + join(options.namespaces, ", ");
   if (!is_namespaced) return fail("a " + key.kind + " is in no namespace, and " + allowed);

@@ -46,11 +46,12 @@ class AppStore {
 
  private:
   Json manifest_of(const NewRevision& revision, const std::string& ns, const std::string& selector) const;
+  Task<Result<>> store_copy(std::size_t hub, const NewRevision& revision, std::string ns, std::string selector);
   Task<Result<>> write(std::size_t hub, kube::Call call);
-  Task<Result<>> patch(fleet::StoredBundle bundle, Json metadata);
+  Task<Result<>> patch(const fleet::StoredBundle& bundle, Json metadata);
   Task<Result<>> erase(fleet::StoredBundle bundle);
   Task<> for_each(std::size_t hub, std::vector<fleet::StoredBundle> bundles,
-                  std::function<Task<Result<>>(fleet::StoredBundle)> change);
+                  std::function<Task<Result<>>(const fleet::StoredBundle&)> change);
   const kube::Resource& resource() const { return rule.kind() == "Secret" ? kube::secrets : kube::config_maps; }
 
   fleet::History history_;
