@@ -128,7 +128,7 @@ class AppCommand {
       shipment->stages = stages;
       const bool has_passed = co_await ship(*shipment, "Roll back " + options_.app);
       if (shipment->others.empty()) break;
-      chosen = audience_naming(shipment->others);
+      chosen = fleet::Audience::naming(shipment->others);
       if (has_passed || (options_.dry_run && status_ == fine)) continue;
       session_.warn("these had another revision before; roll them back with --workers " +
                     join(names_of(shipment->others), ","));
@@ -152,10 +152,6 @@ class AppCommand {
   bool is_for_all() const { return parsed_.choice.names.empty() && parsed_.choice.selector.empty(); }
   const AppStatus* status_on(const fleet::Recipient& worker) const {
     return fleet::Goal{store_->rule.name(), options_.app}.status_on(*worker.member);
-  }
-
-  static fleet::Audience audience_naming(const fleet::Recipients& workers) {
-    return {fleet::selector_naming(names_of(workers)), workers};
   }
 
   int conclude_command() { return std::max(status_, conclude(session_, options_, result_)); }
@@ -221,7 +217,7 @@ class AppCommand {
     });
     if (audience_->workers.empty() && is_for_all() && !store_->history().empty()) audience_->workers = all;
     // The approval is for these workers, and for none that comes to have their labels.
-    if (!is_for_all()) audience_ = audience_naming(audience_->workers);
+    if (!is_for_all()) audience_ = fleet::Audience::naming(audience_->workers);
     if (!audience_->workers.empty()) return true;
     if (std::ranges::none_of(all, [&](const fleet::Recipient* worker) { return status_on(*worker) != nullptr; }))
       return refuse(finding,
@@ -272,7 +268,7 @@ class AppCommand {
   // At once, and on whichever hubs answer.
   Task<> undo(const fleet::RolloutPlan& failed) {
     co_await store_->read_again();
-    if (store_->history().empty() || store_->history().revisions().begin()->first != failed.revision)
+    if (store_->history().empty() || store_->history().latest()->revision != failed.revision)
       co_return session_.warn(fmt::format("revision {} is not the latest, so it is not rolled back", failed.revision));
     std::optional<fleet::Audience> chosen;
     while (const auto shipment = co_await prepare_rollback(*store_, std::nullopt, chosen)) {
@@ -284,7 +280,7 @@ class AppCommand {
           co_await roll_out(*store_, *shipment, found->plan, {0s, parsed_.pace.timeout, true});
       if (outcome.has_written) result_["rolledBackAs"] = found->plan.revision;
       if (shipment->others.empty()) break;
-      chosen = audience_naming(shipment->others);
+      chosen = fleet::Audience::naming(shipment->others);
     }
   }
 

@@ -5,9 +5,10 @@
 namespace hubtether::fleet {
 
 Revision AppRow::latest() const {
-  Revision highest = history.empty() ? 0 : history.revisions().begin()->first;
+  if (!history.empty()) return history.latest()->revision;
+  Revision highest = 0;
   for (const Worker& worker : workers) {
-    if (history.empty() && worker.status != nullptr) highest = std::max(highest, worker.status->revision);
+    if (worker.status != nullptr) highest = std::max(highest, worker.status->revision);
   }
   return highest;
 }
@@ -40,7 +41,7 @@ std::vector<AppRow> app_rows(const std::vector<std::string>& workers, const Rost
   std::vector<AppRow> rows;
   for (auto& [id, listed] : workers_of) {
     History& history = histories[id];
-    const bool is_removed = !history.empty() && history.revisions().begin()->second->removal != Removal::none;
+    const bool is_removed = !history.empty() && history.latest()->removal != Removal::none;
     const auto rule = std::ranges::find(rules, id.second, &BundleRule::name);
     if (!listed.empty() || !is_removed)
       rows.push_back(

@@ -112,6 +112,8 @@ std::map<Revision, const StoredBundle*, std::greater<>> History::revisions() con
   return found;
 }
 
+const StoredBundle* History::latest() const { return empty() ? nullptr : revisions().begin()->second; }
+
 const StoredBundle* History::standing_for(const Recipient& worker) const {
   const Bundles& all = in(worker.ns);
   const auto found = std::ranges::find_if(all, [&](const auto& each) { return each.is_live && each.selects(worker); });

@@ -30,8 +30,8 @@ Recipients everyone_in(const std::vector<Recipient>& fleet) {
 // The fleet is one array, by name, so its addresses are in that order too.
 bool includes(const Recipients& all, const Recipients& some) { return std::ranges::includes(all, some); }
 
-Recipients given(Revision revision, const History& history, const std::vector<Recipient>& fleet) {
-  return those_of(everyone_in(fleet), [&](const Recipient& worker) { return history.was_given(worker, revision); });
+Recipients given(Revision revision, const History& history, Recipients among) {
+  return those_of(std::move(among), [&](const Recipient& worker) { return history.was_given(worker, revision); });
 }
 
 Revision highest_reported(const std::string& app, const BundleRule& rule, const std::vector<Recipient>& fleet,
@@ -131,6 +131,8 @@ Result<StageOption> StageOption::parse(const std::string& text) {
   return option;
 }
 
+Audience Audience::naming(const Recipients& workers) { return {selector_naming(names_of(workers)), workers}; }
+
 Audience Audience::of(std::string selector, const std::vector<Recipient>& fleet) {
   const auto parsed = Selector::parse(selector);
   return {std::move(selector), those_of(everyone_in(fleet), [&](const Recipient& worker) {
@@ -148,10 +150,10 @@ Recipients RolloutPlan::workers_up_to(std::size_t stage) const {
 
 void choose_revision(RolloutPlan& plan, const std::string& digest, const History& history, const BundleRule& rule,
                      const std::vector<Recipient>& fleet, Revision taken) {
-  const Revision latest = history.empty() ? 0 : history.revisions().begin()->first;
+  const Revision latest = history.empty() ? 0 : history.latest()->revision;
   const Revision highest =
       std::max({latest, taken, highest_reported(plan.app, rule, fleet, latest + furthest_reported)});
-  const Recipients reached = given(latest, history, fleet);
+  const Recipients reached = given(latest, history, everyone_in(fleet));
   const bool fits =
       !rule.is_shared() || includes(plan.audience.workers, reached) || includes(reached, plan.audience.workers);
   plan.is_new = !(latest > 0 && latest == highest && has_only(latest, digest, history) && fits);
@@ -193,7 +195,7 @@ Result<> plan_stages(RolloutPlan& plan, const std::vector<StageOption>& options,
 
 std::map<std::string, std::string> copies_at(const RolloutPlan& plan, std::size_t stage, const History& history,
                                              const BundleRule& rule, const std::vector<Recipient>& fleet) {
-  const Recipients reached = given(plan.revision, history, fleet);
+  const Recipients reached = given(plan.revision, history, everyone_in(fleet));
   const std::string& shared = plan.audience.workers.front()->ns;
   if (rule.is_shared()) return {{shared, selector_at(plan, stage, history.in(shared), reached)}};
   std::map<std::string, std::string> copies;
@@ -207,9 +209,7 @@ Result<Rollback> plan_rollback(const History& history, const std::vector<Recipie
                                const std::optional<Audience>& chosen) {
   const auto revisions = history.revisions();
   const Recipients everyone = chosen ? chosen->workers : everyone_in(fleet);
-  const auto with = [&](Revision revision) {
-    return those_of(everyone, [&](const Recipient& worker) { return history.was_given(worker, revision); });
-  };
+  const auto with = [&](Revision revision) { return given(revision, history, everyone); };
   const auto last = std::ranges::find_if(revisions, [&](const auto& each) { return !with(each.first).empty(); });
   if (last == revisions.end()) return fail("no hub has a revision of it for these workers");
   const StoredBundle& latest = *last->second;
@@ -218,7 +218,7 @@ Result<Rollback> plan_rollback(const History& history, const std::vector<Recipie
   if (!includes(audience.workers, reached)) {  // several commands have shipped it, or labels have changed since
     Recipients both;
     std::ranges::set_union(audience.workers, reached, std::back_inserter(both));
-    audience = {selector_naming(names_of(both)), both};
+    audience = Audience::naming(both);
   }
   if (to && (!revisions.contains(*to) || revisions.at(*to)->removal != Removal::none))
     return fail(fmt::format("no hub has the content of revision {}", *to));

@@ -17,6 +17,11 @@ namespace {
 // An API server takes no larger request, and may hang up on one before it says why.
 constexpr std::size_t max_manifest_bytes = std::size_t{3} << 20;
 
+Result<> check_size(const Json& manifest) {
+  if (dump(manifest).size() <= max_manifest_bytes) return {};
+  return fail(fmt::format("an API server takes no object larger than {} MiB", max_manifest_bytes >> 20U));
+}
+
 // Pods find their accounts and their config in place, and no webhook is asked before its server can be there.
 int wave_of(const Desired& entry) {
   return is_server_extension(entry.key) ? 2 : is_workload(entry.key) ? 1 : entry.wave;
@@ -77,11 +82,6 @@ struct Contents {
 };
 
 }  // namespace
-
-Result<> check_size(const Json& manifest) {
-  if (dump(manifest).size() <= max_manifest_bytes) return {};
-  return fail(fmt::format("an API server takes no object larger than {} MiB", max_manifest_bytes >> 20U));
-}
 
 Result<std::string> namespace_for(const Key& key, bool is_namespaced, const BundleOptions& options) {
   std::string ns = !is_namespaced ? "" : key.ns.empty() ? options.to_ns : key.ns;

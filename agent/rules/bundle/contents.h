@@ -7,7 +7,6 @@ namespace hubtether::rules::bundles {
 
 using IsNamespaced = std::function<bool(const Key&)>;
 
-Result<> check_size(const Json& manifest);
 Result<std::string> namespace_for(const Key& key, bool is_namespaced, const BundleOptions& options);
 
 // As a source of its own, under the name `source`.

@@ -63,6 +63,7 @@ class History {
   bool empty() const { return bundles_.empty(); }
 
   std::map<Revision, const StoredBundle*, std::greater<>> revisions() const;  // one copy of each
+  const StoredBundle* latest() const;                                         // null for none
   const StoredBundle* standing_for(const Recipient& worker) const;            // on any hub; null for none
   bool was_given(const Recipient& worker, Revision revision) const;           // live or not
 

@@ -27,6 +27,7 @@ struct Audience {
   Recipients workers;
 
   static Audience of(std::string selector, const std::vector<Recipient>& fleet);
+  static Audience naming(const Recipients& workers);
 };
 
 struct RolloutPlan {
