@@ -28,6 +28,7 @@ install(FILES ${generated_dir}/hubtether.zsh
 install(FILES ${generated_dir}/hubtether.fish
         DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(DIRECTORY ${packaging_dir}/monitoring DESTINATION ${data_dir} PATTERN "*_test.yaml" EXCLUDE)
+install(FILES ${packaging_dir}/fleet-sync-rbac.yaml DESTINATION ${data_dir})
 install(DIRECTORY ${repository_dir}/docs/ DESTINATION ${doc_dir})
 install(DIRECTORY ${repository_dir}/config/ DESTINATION ${doc_dir}/examples OPTIONAL)
 install(FILES ${repository_dir}/LICENSE DESTINATION ${doc_dir})

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "hubtether/admin/inspect.h"
+#include "hubtether/core/mailbox.h"
 #include "hubtether/rbac/manifests.h"
 #include "mapped_secrets.h"
 
@@ -29,6 +30,8 @@ Task<> drop_namespaces(Session& session, std::vector<Cluster*> clusters, std::ve
     Result<bool> is_wanted = true;
     if (text_at(object, "kind") == "Namespace")
       is_wanted = co_await is_missing_on_all(clusters, name_of(object), session.config.election.timeout);
+    // No worker may see whether the mailbox is there, and its roles cannot be applied without it.
+    if (!is_wanted && name_of(object) == mailbox::namespace_beside(session.config.record.ns)) is_wanted = true;
     if (!is_wanted) unseen.push_back(name_of(object));
     if (is_wanted.value_or(false)) kept.push_back(std::move(object));
   }

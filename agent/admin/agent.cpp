@@ -8,7 +8,7 @@ namespace hubtether::admin {
 
 constexpr Duration answer_timeout = 20s;  // longer than a Lease takes to change hands
 
-Task<Result<RequestAnswer>> submit(Session& session, std::string type, Json data) {
+Task<Result<AgentAnswer>> submit(Session& session, std::string type, Json data) {
   kube::Client& worker = session.worker->client();
   const std::string& ns = session.config.worker.ns;
   const Json metadata = {{"generateName", type + "-"},
@@ -32,7 +32,7 @@ Task<Result<RequestAnswer>> submit(Session& session, std::string type, Json data
     if (!status || elements(at(*status, "conditions")).empty()) continue;
     (*status)["request"] = name;
     const Json& execution = at(*status, "conditions").back();
-    co_return RequestAnswer{*status, text_at(execution, "status") == "True", text_at(execution, "message")};
+    co_return AgentAnswer{*status, text_at(execution, "status") == "True", text_at(execution, "message")};
   }
   // Left in place, it would run whenever an agent came back, to everyone's surprise.
   const auto withdrawn = co_await worker.call({.method = "DELETE", .path = path, .timeout = 5s}, {});

@@ -186,6 +186,7 @@ class Checkup {
     const auto renewing =
         renews ? kube::claims_of(cluster.client().credentials().current().token).account : std::nullopt;
     std::size_t asked = 0;
+    std::set<std::string_view> features_lacking;
     const std::vector<rbac::Grant> grants = co_await cluster.grants_needed(needs_, side, renewing);
     for (const rbac::Grant& grant : grants) {
       if (!grant.unserved.empty())
@@ -202,9 +203,14 @@ class Checkup {
         if (!*allowed) denied.push_back(verb);
       }
       if (denied.empty()) continue;
-      failed("permissions", "cannot " + join(denied, ", ") + " " + grant.str(),
-             side == rules::Side::hub ? "grant what `hubtether manifests --hub` prints"
-                                      : "apply what `hubtether manifests` prints");
+      const std::string lack = "cannot " + join(denied, ", ") + " " + grant.str();
+      const char* remedy = side == rules::Side::hub ? "grant what `hubtether manifests --hub` prints"
+                                                    : "apply what `hubtether manifests` prints";
+      if (grant.only_for == nullptr) {
+        failed("permissions", lack, remedy);
+      } else if (features_lacking.insert(grant.only_for).second) {
+        warned("permissions", lack + ", which is needed for " + grant.only_for, remedy);
+      }
     }
     if (steps_.size() == before) passed("permissions", fmt::format("has all {} that the rules need", asked));
     if (side == rules::Side::hub && !rbac::opens_all_secrets(config_, grants)) co_await check_excess(cluster);

@@ -89,6 +89,16 @@ Task<Result<kube::Resource>> Cluster::discover(std::string api_version, std::str
   co_return co_await persist<kube::Resource>([&] { return client_.discover(api_version, kind, {}); });
 }
 
+Task<Result<rbac::Discovery>> Cluster::discover_all(const config::Config& config, rules::Side side) {
+  rbac::Discovery discovery;
+  for (const rbac::Kind& kind : rbac::kinds_needed(config, side)) {
+    const auto known = co_await discover(kind.first, kind.second);
+    if (!known && known.error().fault != Fault::not_served) co_return fail(known.error());
+    discovery.emplace(kind, known);
+  }
+  co_return discovery;
+}
+
 Task<std::vector<rbac::Grant>> Cluster::grants_needed(const config::Config& config, rules::Side side,
                                                       std::optional<kube::ServiceAccount> renewing) {
   const kube::Lookup lookup{config.election.timeout};

@@ -16,6 +16,7 @@ class DryRun {
   // Returns once every list has ended. The rest may be used only after a success.
   Task<Result<>> run();
 
+  engine::Engine& engine() { return *engine_; }
   const plan::View& view() { return engine_->planner().view(); }
   struct Errors {
     std::vector<std::string> of_rules, of_objects;

@@ -33,8 +33,20 @@ std::pair<std::string, std::string> split_at(const std::string& text, char separ
                                     : std::pair(text.substr(0, found), text.substr(found + 1));
 }
 
+}  // namespace
+
+// The reverse of Key::str().
+rules::Key HoldRow::key() const {
+  const auto [type, place] = split_at(object.name, ' ');
+  const auto [kind, group] = split_at(type, '.');
+  const auto [first, second] = split_at(place, '/');
+  return {rules::Side::worker, group, kind, second.empty() ? "" : first, second.empty() ? first : second};
+}
+
 // `reference` is KIND/NAME as for kubectl, or an object as `holds` prints it.
-bool is_named(const HoldRow& row, const std::string& reference, const std::string& ns) {
+bool is_named(const HoldRow& row, const std::string& reference, const HoldSelection& selection) {
+  if (!selection.rule.empty() && row.terms.rule != selection.rule) return false;
+  const std::string& ns = selection.ns;
   if (reference == row.object.name) return true;
   const rules::Key key = row.key();
   const auto [type, name] = split_at(reference, '/');
@@ -47,14 +59,27 @@ bool is_named(const HoldRow& row, const std::string& reference, const std::strin
          (ns.empty() || key.ns.empty() || ns == key.ns);
 }
 
-}  // namespace
+bool is_in_scope(const HoldRow& row, const HoldSelection& selection) {
+  return (selection.rule.empty() || row.terms.rule == selection.rule) &&
+         (selection.ns.empty() || row.key().ns == selection.ns);
+}
 
-// The reverse of Key::str().
-rules::Key HoldRow::key() const {
-  const auto [type, place] = split_at(object.name, ' ');
-  const auto [kind, group] = split_at(type, '.');
-  const auto [first, second] = split_at(place, '/');
-  return {rules::Side::worker, group, kind, second.empty() ? "" : first, second.empty() ? first : second};
+std::vector<HoldRow> rows_of(const state::HoldListing& listing) {
+  std::vector<HoldRow> rows;
+  for (const auto& [terms, objects] : listing.holds) {
+    for (const holds::HeldObject& object : objects) rows.push_back({terms, object});
+  }
+  const auto identity = [](const HoldRow& row) { return std::tie(row.terms.rule, row.object.name, row.object.id); };
+  std::ranges::sort(rows, {}, identity);
+  const auto repeated = std::ranges::unique(rows, {}, identity);  // an object and its status
+  rows.erase(repeated.begin(), repeated.end());
+  return rows;
+}
+
+std::set<holds::ObjectId> ids_of(const std::vector<HoldRow>& rows) {
+  std::set<holds::ObjectId> ids;
+  for (const HoldRow& row : rows) ids.insert(row.object.id);
+  return ids;
 }
 
 Task<Result<HoldTable>> read_holds(Session& session) {
@@ -66,30 +91,16 @@ Task<Result<HoldTable>> read_holds(Session& session) {
     co_return fail("no agent has stored its state in the namespace " + ns + "; see --agent-namespace");
 
   const state::HoldListing& listing = state->listing;
-  HoldTable table{.unlisted = listing.unlisted, .warnings = listing.warnings, .hub = state->ledger.hub};
-  const Duration passed = std::clamp<Duration>(runtime::wall_time() - listing.at, 0s, listing.timers_current_for);
-  for (const auto& [stored_terms, objects] : listing.holds) {
-    holds::HoldTerms terms = stored_terms;
-    if (terms.left && terms.counting)
-      *terms.left -= std::min(*terms.left, std::chrono::floor<std::chrono::seconds>(passed));
-    for (const holds::HeldObject& object : objects) table.rows.push_back({terms, object});
-  }
-  const auto identity = [](const HoldRow& row) { return std::tie(row.terms.rule, row.object.name, row.object.id); };
-  std::ranges::sort(table.rows, {}, identity);
-  const auto repeated = std::ranges::unique(table.rows, {}, identity);  // an object and its status
-  table.rows.erase(repeated.begin(), repeated.end());
-  co_return table;
+  const Duration passed = std::min(runtime::wall_time() - listing.at, listing.timers_current_for);
+  co_return HoldTable{rows_of(after(passed, listing)), listing.unlisted, listing.warnings, state->ledger.hub};
 }
 
 Result<std::vector<HoldRow>> choose_holds(const std::vector<HoldRow>& rows, const HoldSelection& selection) {
   std::set<holds::ObjectId> ids;
-  const auto is_in_scope = [&](const HoldRow& row) {
-    return selection.rule.empty() || row.terms.rule == selection.rule;
-  };
   for (const std::string& reference : selection.objects) {
     std::set<std::string> names;
     for (const HoldRow& row : rows) {
-      if (!is_in_scope(row) || !is_named(row, reference, selection.ns)) continue;
+      if (!is_named(row, reference, selection)) continue;
       ids.insert(row.object.id);
       names.insert(row.object.name);
     }
@@ -101,8 +112,7 @@ Result<std::vector<HoldRow>> choose_holds(const std::vector<HoldRow>& rows, cons
       return fail(reference + " may be " + *names.begin() + " or " + *names.rbegin() + "; give -n, or KIND.GROUP");
   }
   for (const HoldRow& row : rows) {
-    const bool in_namespace = selection.ns.empty() || row.key().ns == selection.ns;
-    if (selection.objects.empty() && is_in_scope(row) && in_namespace) ids.insert(row.object.id);
+    if (selection.objects.empty() && is_in_scope(row, selection)) ids.insert(row.object.id);
   }
   if (ids.empty() && !selection.rule.empty())
     return fail("the rule " + shorten(selection.rule, 80) + " has no such hold; see `hubtether holds`");

@@ -58,6 +58,8 @@ Result<HubLogins> Contexts::hub_logins(const config::Config& config,
     }
     all.emplace(all.size(), std::move(access));
   }
+  const auto is_missing = [](const auto& each) { return !each.second; };
+  if (std::ranges::all_of(all, is_missing)) return fail(all.at(0).error());
   return all;
 }
 

@@ -4,6 +4,7 @@
 
 #include "hubtether/apply/managed_fields.h"
 #include "hubtether/core/marks.h"
+#include "hubtether/core/selector.h"
 #include "hubtether/rules/objects.h"
 
 namespace hubtether::apply {
@@ -26,6 +27,10 @@ Json applied_part_of(const Json& live) {
 Json as_source(Json manifest, bool keep, const rules::Rule& rule, const std::string& ns, const rules::Policy& policy) {
   Json& metadata = manifest["metadata"];
   if (!ns.empty()) metadata["namespace"] = ns;
+  // A mirror leaves this agent's labels out, but may select by them.
+  for (const auto& [key, value] : Selector::parse(rule.each->sources.label_selector).value_or(Selector()).example()) {
+    if (key.starts_with(marks::prefix)) metadata["labels"][key] = value;
+  }
   if (keep) metadata["annotations"][marks::keep] = "true";
   if (policy.recreate && !rule.policy.recreate) metadata["annotations"][marks::recreate] = "true";
   if (policy.ignore.size() > rule.policy.ignore.size())
@@ -39,6 +44,8 @@ bool renders_as(const Json& source, const Json& live, const rules::Rule& rule, c
                                         summarise(Side::worker, live, owner).applied;
 }
 
+}  // namespace
+
 // The items of a list may be merged by a key, so any change to one counts.
 bool needs_removals(const Json& older, const Json& newer) {
   if (older.is_array()) return older != newer;
@@ -46,8 +53,6 @@ bool needs_removals(const Json& older, const Json& newer) {
     return !newer.contains(member.first) || needs_removals(member.second, at(newer, member.first));
   });
 }
-
-}  // namespace
 
 RebuiltSource rebuild_source(const Json& live, const rules::Rule& rule, const std::string& ns,
                              const DesiredObject* older, const Owner& owner) {

@@ -79,7 +79,7 @@ Task<int> run_with_tokens(Command* command, config::Config config, const Invocat
 }
 
 int run_fleet_command(FleetCommand* command, const Options& options) {
-  const auto file = fleet::FleetFile::load(options.config_path.empty() ? fleet::default_path : options.config_path);
+  const auto file = fleet::FleetFile::load(options.fleet_file());
   if (!file) return complain(misuse, file.error().message);
   admin::Contexts contexts{options.kubeconfig};
   for (const std::string& pair : options.contexts) {
@@ -93,8 +93,11 @@ int run_fleet_command(FleetCommand* command, const Options& options) {
       complain(fine, "warning: --context " + pair + " names no cluster that this command uses");
     contexts.renamed[name] = pair.substr(equals + 1);
   }
-  const auto logins = contexts.hub_logins(file->common(), options.force ? std::optional(options.hub) : std::nullopt);
-  if (!logins) return complain(misuse, logins.error().message);
+  const auto logins = contexts.hub_logins(
+      file->common(), options.force || !options.needs_every_context ? std::optional(options.hub) : std::nullopt);
+  const bool may_force = command == fleet_promote && !options.force && contexts.hub_logins(file->common(), options.hub);
+  if (!logins)
+    return complain(misuse, logins.error().message + (may_force ? "; if that hub is gone, give --force" : ""));
   admin::FleetSession session(*file, contexts, *logins, narrator(options));
   return runtime::run(run_in(session, command(session, options)));
 }

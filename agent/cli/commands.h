@@ -22,7 +22,13 @@ struct Options {
   std::string worker, out, token_lifetime = "2160h", timeout = "1m";
   std::vector<std::string> contexts, workers, to_enroll, labels, values;
   std::optional<std::string> selector;
-  bool yes = false, force = false, replace = false, hubs_only = false;
+  bool yes = false, force = false, replace = false, hubs_only = false, rights_only = false;
+
+  // Of those for the worst day.
+  std::string expires = "24h", listen;
+  std::vector<std::string> trusted;
+  bool watch = false;
+  bool needs_every_context = true;
 
   // Of those for applications.
   std::string app, rule, soak = "30s", stage_timeout = "10m";
@@ -30,6 +36,7 @@ struct Options {
   std::optional<std::string> to;
   bool atomic = false, cascading = false;
 
+  std::string fleet_file() const { return config_path.empty() ? fleet::default_path : config_path; }
   bool json() const { return output == "json"; }
 };
 
@@ -42,6 +49,7 @@ Command check, status, diff, promote, pin, unpin, pause, resume, list_holds, app
 using FleetCommand = Task<int>(admin::FleetSession&, const Options&);
 FleetCommand fleet_enroll, fleet_set, fleet_status, fleet_promote, fleet_remove;
 FleetCommand fleet_apply, fleet_apps, fleet_rollback, fleet_delete;
+FleetCommand fleet_holds, fleet_approve, fleet_disown, fleet_pause, fleet_resume, fleet_rescue, fleet_sync;
 
 // From --workers and --selector. The error is one of usage.
 Result<admin::WorkerChoice> choice_of(const Options& options);

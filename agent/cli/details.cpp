@@ -83,7 +83,8 @@ Standard error names what to delete there, and what cannot be rebuilt.
 Exit status: 0, unless something could not be read: then 1.)"},
       {"manifests", R"(
 A Namespace is printed only if the config's credential sees that it is
-missing, with --hub on every hub. A syncSets rule gets only the Secrets that
+missing, with --hub on every hub. The mailbox, which all workers share, is
+printed unless it is seen to exist. A syncSets rule gets only the Secrets that
 its sets map now, or that syncSets.secrets names. Where no server answers,
 resource names are derived from the kinds.
 
@@ -102,6 +103,8 @@ gets those of the followed hub. One worker's failure does not stop the others.
 With --hubs-only it needs no context for a worker. The folder also gets
 worker.yaml, to apply there, and for systemd make-kubeconfig.sh. The name of a
 worker that has reported needs its earlier files in the folder, or --replace.
+
+With --rights-only it needs no folder, and issues no token. JSON: renewed[].
 
 JSON: workers[], with name, ok, hubs[], follows, mayBeOffSeconds, files[]. For
 one worker, also worker and the last four.
@@ -169,6 +172,58 @@ workload is no reason. JSON: hub, promoted, workers[].
 Exit status: 0 if all followed; 1 if it refuses, also with --dry-run, if one
 did not follow, or if a hub that is up kept its old claim; 2 if it must ask
 and has no input.)"},
+      {"fleet holds", R"(
+Equal holds share a row. A silent worker is shown as it last reported. JSON:
+holds[], as for `hubtether holds` and each with worker, and unlisted.
+
+Exit status: 0 with or without holds; 1 if those of a worker cannot be read.)"},
+      {"fleet approve", R"(
+It decides on the holds that are listed now, and waits until they are carried
+out. In -n and in an object, ${worker} stands for each worker's name. A worker
+that is off finds the request when it returns, unless it has expired, or there
+has been a promotion. JSON: workers[] of name, state, valid, executed, message,
+done[], queued[] and undone[].
+
+Exit status: 0 if all were carried out, or are queued behind the deletion of
+another object; 1 if one was not, or a worker did not answer; 2 if it must ask
+and has no input.)"},
+      {"fleet disown", R"(
+It works as `fleet approve` does. A disowned object counts as failed while the
+hub has a source for it.
+
+Exit status: 0 if all were disowned; 1 if one was not, or a worker did not
+answer; 2 if it must ask and has no input.)"},
+      {"fleet pause", R"(
+The time counts from now, also for a worker that is off: it finds the request
+on any hub that is up now, before it changes anything. JSON: workers[] of name,
+state, valid, executed and message.
+
+Exit status: 0 if all are paused; 1 if one did not answer; 2 if it must ask and
+has no input.)"},
+      {"fleet resume", R"(
+It also calls off a pause that a worker has yet to find. It does not lift
+`paused: true` in the config. JSON: as for `fleet pause`.
+
+Exit status: 0 if no pause is left; 1 if one is, or a worker did not answer; 2
+if it must ask and has no input.)"},
+      {"fleet rescue", R"(
+Promote first: workers answer only the hub that they follow. A source that
+reaches other workers needs two that offer it, and none that differs. --trust
+can be repeated. Nothing that was handed in stays on the hub. What it deletes
+is saved beside the fleet file first. JSON: answered[], losses[], savedIn, and
+sources[] of source, action, workers[], restored and problem.
+
+Exit status: 0 if nothing is left to restore; 1 if something could not be, or a
+worker did not answer; 2 if it must ask and has no input.)"},
+      {"fleet sync", R"(
+It copies what the fleet file's rules read, and the records' labels and values.
+What the Active is not known to have had is saved beside the fleet file before
+it is overwritten or deleted, and so is a mass deletion. --watch leaves those
+alone, and reports them. It reads the fleet file once. JSON: written, savedIn,
+and sources[] of source, action, saved and problem.
+
+Exit status: 0 if the hub is in step, or after a signal with --watch; 1 if
+something is left; 2 if it must ask and has no input.)"},
       {"fleet remove", R"(
 It shows what would go, and asks. A record goes only if enroll made it, or it
 is a copy of such a one. JSON: worker, plan[], deleted, left[].

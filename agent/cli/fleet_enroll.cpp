@@ -72,9 +72,17 @@ void print_enrollments(const std::vector<Enrolled>& all, const std::vector<confi
                          (folder / fleet::values_file).string()));
 }
 
+Task<int> enroll_rights(admin::FleetSession& session, const Options& options) {
+  const admin::WorkerChoice choice{{options.to_enroll.begin(), options.to_enroll.end()}};
+  const std::vector<std::string> renewed = co_await renew_rights(session, choice);
+  session.tell(admin::Notice::step, "the roles of " + counted(renewed.size(), "worker") + " are up to date");
+  co_return conclude(session, options, {{"renewed", renewed}});
+}
+
 }  // namespace
 
 Task<int> fleet_enroll(admin::FleetSession& session, const Options& options) {
+  if (options.rights_only) co_return co_await enroll_rights(session, options);
   std::vector<config::Config> configs;
   for (const std::string& worker : options.to_enroll) {
     auto config = session.file.config_for(worker);

@@ -1,8 +1,5 @@
 // `holds`, `approve` and `disown`.
-#include "hubtether/admin/holds.h"
-
-#include "commands.h"
-#include "output.h"
+#include "hold_rows.h"
 
 namespace hubtether::cli {
 namespace {
@@ -12,26 +9,9 @@ using admin::HoldRow;
 void print_holds(const std::vector<HoldRow>& rows) {
   Table table{{"RULE", "OBJECT", "ACTION", "REASON", "LEFT", "WHY"}};
   for (const auto& [terms, object] : rows) {
-    const Cell left{terms.left ? format_duration(*terms.left) + (terms.counting ? "" : " (stopped)") : "-",
-                    terms.counting ? Tone::warning : Tone::plain};
-    table.push_back({terms.rule, object.name, terms.action, terms.reason, left, terms.why});
+    table.push_back({terms.rule, object.name, terms.action, terms.reason, time_left(terms), terms.why});
   }
   print_table(table);
-}
-
-Json holds_json(const std::vector<HoldRow>& rows) {
-  Json list = Json::array();
-  for (const auto& [terms, object] : rows) {
-    list.push_back({{"id", state::id_text(object.id)},
-                    {"rule", terms.rule},
-                    {"object", object.name},
-                    {"action", terms.action},
-                    {"reason", terms.reason},
-                    {"message", terms.why},
-                    {"secondsLeft", terms.left ? Json(terms.left->count()) : Json()},
-                    {"counting", terms.counting}});
-  }
-  return list;
 }
 
 void print_tally(const admin::Tally& tally, const Options& options, const std::string& type) {
@@ -53,14 +33,8 @@ void print_tally(const admin::Tally& tally, const Options& options, const std::s
 }
 
 Task<int> decide(admin::Session& session, const Options& options, std::string type) {
-  const admin::HoldSelection& selection = options.holds;
-  if (options.all != (selection.objects.empty() && selection.rule.empty()))
-    co_return complain(misuse, "give either KIND/NAME... -n NAMESPACE, or --rule RULE, or --all");
-  for (const std::string& reference : selection.objects) {
-    if (reference.find_first_of("/ ") == std::string::npos)
-      co_return complain(misuse, "\"" + shorten(reference, 80) + "\" is not KIND/NAME");
-  }
-  const auto tally = co_await admin::decide(session, type, selection, options.dry_run);
+  if (const auto valid = check_selection(options); !valid) co_return complain(misuse, valid.error().message);
+  const auto tally = co_await admin::decide(session, type, options.holds, options.dry_run);
   if (!tally) co_return complain(finding, tally.error().message);
   print_tally(*tally, options, type);
   co_return tally->undone.empty() ? fine : finding;

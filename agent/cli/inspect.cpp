@@ -79,12 +79,12 @@ Task<int> diff(admin::Session& session, const Options& options) {
 }
 
 Task<int> rescue(admin::Session& session, const Options& options) {
-  for (const auto& [manifest, before] :
+  for (const rules::Offer& source :
        co_await admin::rescue(session, *session.config.find_hub(options.hub), options.secrets)) {
     // kubectl removes only what it has applied itself.
-    if (!before.is_null())
-      print_document(before, "# As the hub has it now, so that kubectl removes what the next document drops.\n");
-    print_document(manifest);
+    if (!source.before.is_null())
+      print_document(source.before, "# As the hub has it now, so that kubectl removes what the next document drops.\n");
+    print_document(source.manifest);
   }
   co_return fine;
 }

@@ -80,7 +80,7 @@ class Parser {
     with_selection(add("disown", disown, Needs::agent, "Leave held objects in place, no longer the agent's",
                        "hubtether disown deployment/web -n shop\n  hubtether disown --all --dry-run"));
     with_worker_login(with_hub(add("rescue", rescue, Needs::worker,
-                                   "Print the mirror sources that a hub lacks or has older, rebuilt from the worker",
+                                   "Print the sources that a hub lacks or has older, from the worker",
                                    "hubtether rescue hub-b | kubectl --context hub-b apply -f -")))
         ->add_flag("--secrets", options.secrets, "Print Secrets too, with their data");
   }
@@ -105,10 +105,12 @@ class Parser {
     fleet->require_subcommand(0, 1);
     add_fleet_members(fleet);
     add_applications(fleet);
+    add_fleet_holds(fleet);
+    add_fleet_recovery(fleet);
     CLI::App* showing =
-        with_choice(add_fleet_command(fleet, "status", fleet_status, "Show each worker's newest report on any hub",
-                                      "hubtether fleet status\n  hubtether fleet status worker-1\n  hubtether fleet "
-                                      "status --selector ring=canary -o json"));
+        with_choice(add_for_any_hub(fleet, "status", fleet_status, "Show each worker's newest report on any hub",
+                                    "hubtether fleet status\n  hubtether fleet status worker-1\n  hubtether fleet "
+                                    "status --selector ring=canary -o json"));
     showing->add_option("WORKER", options.worker, "Show this worker in full")
         ->check([](const std::string& name) { return name.empty() ? "expected a worker's name" : ""; })
         ->excludes("--workers", "--selector");
@@ -134,15 +136,19 @@ class Parser {
         "hubtether fleet enroll worker-1 --out worker-1\n"
         "  hubtether fleet enroll edge-7 --out edge-7 --context edge-7=admin@edge-7\n"
         "  hubtether fleet enroll site-1 site-2 --out sites --hubs-only --label ring=main");
-    enrolling->add_option("WORKER", options.to_enroll, "Each worker's name, and its context's")->take_all()->required();
+    enrolling->add_option("WORKER", options.to_enroll, "Each worker's name, and its context's")->take_all();
     add_value(enrolling, "--out", "DIR", options.out,
-              "The folder for its config and credentials; for several, DIR/WORKER")
-        ->required();
+              "The folder for its config and credentials; for several, DIR/WORKER");
     with_attributes(enrolling);
     enrolling->add_flag("--hubs-only", options.hubs_only, "Contact no worker, and write what to install there");
     add_value(enrolling, "--token-lifetime", "DURATION", options.token_lifetime,
               "Of its tokens, which renew themselves (default 2160h)");
     enrolling->add_flag("--replace", options.replace, "Take the name from another cluster, and end that one's tokens");
+    enrolling
+        ->add_flag("--rights-only", options.rights_only,
+                   "Only bring the roles on the hubs up to date; by default, of all workers")
+        ->excludes("--out", "--replace", "--label", "--value", "--token-lifetime")
+        ->each([this](const std::string&) { options.needs_every_context = false; });
     CLI::App* setting = add_fleet_command(fleet, "set", fleet_set, "Change workers' labels and values, on every hub",
                                           "hubtether fleet set site-17 --label ring=canary --value replicas=2\n"
                                           "  hubtether fleet set --selector region=eu --value proxy- --dry-run");
@@ -159,8 +165,8 @@ class Parser {
         "  hubtether fleet apply shop -f manifests/ --selector region=eu --atomic --yes")));
     add_value(applying, "-f,--filename", "FILE|DIR|-", options.files, "Its manifests")->required();
     applying->add_flag("--atomic", options.atomic, "Roll back if a stage does not pass");
-    with_choice(add_fleet_command(fleet, "apps", fleet_apps, "Show which revision of each application the workers have",
-                                  "hubtether fleet apps\n  hubtether fleet apps shop -o json"))
+    with_choice(add_for_any_hub(fleet, "apps", fleet_apps, "Show which revision of each application the workers have",
+                                "hubtether fleet apps\n  hubtether fleet apps shop -o json"))
         ->add_option("APP", options.app, "Show this one's revisions and workers");
     with_stages(with_app(add_fleet_command(
                     fleet, "rollback", fleet_rollback, "Ship an earlier content as a new revision",
@@ -173,6 +179,39 @@ class Parser {
         add_fleet_command(fleet, "delete", fleet_delete, "Take an application off the hubs and the workers",
                           "hubtether fleet delete shop --dry-run\n  hubtether fleet delete shop --cascading --yes"))
         ->add_flag("--cascading", options.cascading, "Also delete its Namespaces, CRDs and volumes");
+  }
+
+  void add_fleet_holds(CLI::App* fleet) {
+    with_choice(add_for_any_hub(fleet, "holds", fleet_holds, "List every worker's holds",
+                                "hubtether fleet holds\n  hubtether fleet holds --workers site-17 -o json"));
+    with_expiry(with_objects(with_request(add_for_any_hub(
+                    fleet, "approve", fleet_approve, "Carry out the prunes, changes and creations that workers hold",
+                    "hubtether fleet approve configmap/settings --selector ring=canary\n  hubtether fleet approve "
+                    "--all --dry-run"))))
+        ->add_flag("--cascading", options.holds.cascading, "Also take Namespaces, CRDs and volumes that are not named");
+    with_expiry(with_objects(with_request(
+        add_for_any_hub(fleet, "disown", fleet_disown, "Leave held objects in place, no longer the agents'",
+                        "hubtether fleet disown deployment/web -n shop --workers site-17"))));
+    with_duration(with_request(add_for_any_hub(fleet, "pause", fleet_pause, "Change nothing on workers for a time",
+                                               "hubtether fleet pause --selector region=eu --for 30m")));
+    with_expiry(with_request(
+        add_for_any_hub(fleet, "resume", fleet_resume, "End the workers' pause", "hubtether fleet resume --yes")));
+  }
+
+  void add_fleet_recovery(CLI::App* fleet) {
+    CLI::App* rescuing = with_request(with_hub(add_for_any_hub(
+        fleet, "rescue", fleet_rescue, "Have the workers hand back the sources that a hub has missed",
+        "hubtether fleet rescue hub-b --dry-run\n  hubtether fleet rescue hub-b --trust site-17 --yes")));
+    add_value(rescuing, "--trust", "WORKER", options.trusted,
+              "Take this worker's word alone, even against the others'");
+    CLI::App* syncing = with_request(add_for_any_hub(
+        fleet, "sync", fleet_sync, "Make a standby's sources equal to the Active's, once or all the time",
+        "hubtether fleet sync hub-b --dry-run\n  hubtether fleet sync --watch --listen 127.0.0.1:9441"));
+    syncing->add_option("HUB", options.hub, "The standby");
+    CLI::Option* watch = syncing->add_flag("--watch", options.watch, "Keep every standby in step, until stopped");
+    for (const char* other : {"HUB", "--workers", "--selector", "--dry-run", "--timeout"}) watch->excludes(other);
+    add_value(syncing, "--listen", "ADDRESS", options.listen, "With --watch: serve health and metrics there")
+        ->needs(watch);
   }
 
   void add_conventions() {
@@ -212,6 +251,15 @@ class Parser {
     add_value(sub, "--context", "NAME=CONTEXT", options.contexts,
               "The context of a hub or the worker, if it has another name");
     return sub->callback([this, command] { chosen = command; });
+  }
+
+  // A hub that is gone may have taken its context along.
+  CLI::App* add_for_any_hub(CLI::App* fleet, const char* name, FleetCommand* command, const char* summary,
+                            const std::string& examples) {
+    return add_fleet_command(fleet, name, command, summary, examples)->callback([this, command] {
+      chosen = command;
+      options.needs_every_context = false;
+    });
   }
 
   CLI::App* add(const char* name, Command* command, Needs its_needs, const char* summary, const std::string& examples) {
@@ -280,12 +328,27 @@ class Parser {
     add_value(sub, "--for", "DURATION", options.duration, "How long (default 1h, at most 168h)");
   }
 
+  CLI::App* with_request(CLI::App* sub) {
+    add_value(sub, "--timeout", "DURATION", options.timeout, "How long to wait for the workers (default 1m)");
+    return with_question(with_choice(sub));
+  }
+
+  CLI::App* with_expiry(CLI::App* sub) {
+    add_value(sub, "--expires", "DURATION", options.expires,
+              "How long it waits for a worker that is off (default 24h, at most 168h)");
+    return sub;
+  }
+
   CLI::App* with_selection(CLI::App* sub) {
+    with_objects(sub)->add_flag("--dry-run", options.dry_run, "Only show which holds that is");
+    return sub;
+  }
+
+  CLI::App* with_objects(CLI::App* sub) {
     sub->add_option("OBJECT", options.holds.objects, "KIND/NAME")->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     add_value(sub, "-n,--namespace", "NAME", options.holds.ns, "The objects' namespace");
     add_value(sub, "--rule", "NAME", options.holds.rule, "Every hold of this rule");
     sub->add_flag("--all", options.all, "Every hold");
-    sub->add_flag("--dry-run", options.dry_run, "Only show which holds that is");
     return sub;
   }
 

@@ -66,4 +66,11 @@ std::vector<rules::Rule> Config::build_rules() const {
   return built;
 }
 
+Result<HostPort> parse_listen(const std::string& address) {
+  auto listen = parse_host_port(address.starts_with(':') ? "0.0.0.0" + address : address);
+  if (listen && listen->host == "localhost") listen->host = "127.0.0.1";
+  return !listen || is_ip_address(listen->host) ? listen
+                                                : fail("expected an IP address and a port, such as 127.0.0.1:9440");
+}
+
 }  // namespace hubtether::config

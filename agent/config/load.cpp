@@ -118,13 +118,7 @@ Worker read_worker_access(const Field& field, const std::string& name, const Fle
   return worker;
 }
 
-HostPort read_listen(const Field& field) {
-  const std::string address = field.text();
-  HostPort listen = field.check(parse_host_port(address.starts_with(':') ? "0.0.0.0" + address : address));
-  if (listen.host == "localhost") listen.host = "127.0.0.1";
-  if (!is_ip_address(listen.host)) field.refuse("expected an IP address and a port, such as 127.0.0.1:9440");
-  return listen;
-}
+HostPort read_listen(const Field& field) { return field.check(parse_listen(field.text())); }
 
 bool read_report(const Field& field, const Record& record) {
   if (!field.flag()) return false;

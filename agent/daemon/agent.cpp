@@ -149,7 +149,8 @@ class Agent::Impl {
       hubs.push_back({std::make_unique<kube::Client>(credentials, net::Peer::hub, dial_), std::move(reading)});
     }
     end_session_ = {};
-    const LeaderSession::Callbacks callbacks{[this] { on_status_changed(); }, [this] { on_apps_changed(); }};
+    const LeaderSession::Callbacks callbacks{[this] { on_status_changed(); }, [this] { on_answered(); },
+                                             [this] { on_apps_changed(); }};
     session_.emplace(config_, std::move(hubs), *worker_, *lease_, counters, callbacks, parent);
     session_->set_lease(lease_->clock().write_until());
     if (config_.report)
@@ -175,6 +176,10 @@ class Agent::Impl {
     if (reports_) reports_->changed();
     status_changed_.notify();
     changed_();
+  }
+
+  void on_answered() {
+    if (reports_) reports_->changed();
   }
 
   void on_apps_changed() {

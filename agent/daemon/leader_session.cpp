@@ -43,6 +43,7 @@ LeaderSession::LeaderSession(config::Config config, std::vector<Hub> hubs, kube:
       worker_(worker),
       counters_(counters),
       changed_(std::move(callbacks.changed)),
+      answered_(std::move(callbacks.answered)),
       apps_changed_(std::move(callbacks.apps_changed)),
       scope_(parent),
       gate_(hubs_.size()),
@@ -81,6 +82,7 @@ Task<> LeaderSession::run(Stop stop) {
   }
   co_await scope_.close();
   if (holds_lease()) co_await keeper_.flush();
+  if (holds_lease() && sources_) co_await sources_->flush();
 }
 
 Task<bool> LeaderSession::load_state(Stop stop) {
@@ -126,7 +128,12 @@ void LeaderSession::start_engine() {
   plan::Planner::Memory memory{std::exchange(state.ledger, {}), holds::JobRuns(state.job_runs),
                                std::exchange(state.guard, {})};
   engine_.emplace(rules_, settings, hubs, worker_, gate_, std::move(memory), state.kinds, std::move(callbacks), scope_);
-  recorder_.emplace(*engine_, keeper_);
+  if (hubs_.size() > 1 && std::ranges::any_of(rules_, &rules::Rule::keeps_sources))
+    sources_.emplace(*engine_, state::KeptStore(worker_, config_.worker.ns, [this] { return holds_lease(); }), scope_);
+  start_requests();
+  recorder_.emplace(*engine_, keeper_, [this](const std::string& id, const state::HoldListing& listing) {
+    if (remote_) remote_->set_holds(id, listing);
+  });
   for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
     if (state.serving && state.serving->hub == config_.hubs[hub].name)
       engine_->informers().set_high_waters(hub, state.serving->high_waters);
@@ -136,17 +143,41 @@ void LeaderSession::start_engine() {
   progress_.emplace(
       engine_->planner(), hubs_.size(), events_,
       [this](bool has_leftovers) { recorder_->check_listing(has_leftovers); }, scope_);
+}
+
+void LeaderSession::start_requests() {
+  state::State& state = keeper_.state();
+  const auto execute = std::bind_front(&LeaderSession::execute, this);
   const auto concluded = [this](const std::string& name, const RequestOutcome& outcome) {
     events_.at_once(outcome.executed, outcome.executed ? outcome.reason : "RequestRefused",
                     "request " + name + ": " + outcome.message);
   };
   requests_.emplace(worker_, config_.worker.ns, state.requests,
-                    Requests::Callbacks{.execute = [this](const Request& request) { return execute(request); },
+                    Requests::Callbacks{.execute = execute,
                                         .concluded = concluded,
                                         .state_changed = [this] { keeper_.store_before_writing(); },
                                         .state_stored = [this] { return keeper_.stored(); },
                                         .permitted = [this] { return holds_lease(); }},
                     scope_);
+  if (!config_.report) return;
+  const auto decide_again = [this] {
+    if (!monitors_.empty()) decide();
+  };
+  const auto answered = [this, concluded, decide_again](const std::string& id, const RequestOutcome& outcome) {
+    concluded(id, outcome);
+    keeper_.store_before_writing();
+    decide_again();
+  };
+  const auto read_record = [this](std::size_t hub) {
+    const Sequence now = gate_.next_sequence();
+    monitors_[hub].read_after(now);
+    return now;
+  };
+  remote_.emplace(config_, elector_, state, *engine_,
+                  RemoteControl::Callbacks{.requests = {execute, answered, read_record},
+                                           .has_archive = [this] { return !sources_ || sources_->has_loaded(); },
+                                           .inbox_changed = decide_again},
+                  scope_);
 }
 
 void LeaderSession::start_monitors() {
@@ -206,6 +237,7 @@ void LeaderSession::decide() {
   on_planned();
   engine_->gate_moved();
   requests_->wake();
+  if (remote_) remote_->wake();
   announce();
 }
 
@@ -217,7 +249,8 @@ void LeaderSession::apply_decision() {
   if (decision.recheck) monitors_[*decision.recheck].read_after(gate_.next_sequence());
   if (const auto& serving = keeper_.state().serving; decision.active)
     engine_->follow(*decision.active, serving->hub, serving->term);
-  gate_.set_following(following ? decision.active : std::nullopt);
+  const bool may_write = following && !(remote_ && remote_->may_be_paused(*decision.active));
+  gate_.set_following(may_write ? decision.active : std::nullopt);
   progress_->set_following(following);
   planner.set_activity(!following        ? Activity::stopped
                        : decision.pinned ? Activity::pinned
@@ -240,6 +273,7 @@ void LeaderSession::on_planned() {
                                               lapsed.size(), lapsed.front()));
   }
   progress_->planned();
+  if (sources_) sources_->planned();
   if (planner.revision() != planned_revision_ && !planner.view().guard.revisions().apps().empty()) apps_changed_();
   planned_revision_ = planner.revision();
   if (!gate_.is_open(runtime::now()) || !planner.idle() ||
@@ -251,6 +285,7 @@ void LeaderSession::on_planned() {
 
 void LeaderSession::on_store_attempted() {
   if (keeper_.overwritten()) wake_.notify();
+  if (remote_ && keeper_.stored() && remote_->note_stored()) answered_();
   engine_->gate_moved();
   requests_->wake();
   announce();
@@ -308,6 +343,8 @@ Status LeaderSession::status() {
     hub.sources_error = unreadable.value_or("");
   }
   if (!progress_) return status;
+  if (remote_) remote_->fill(status);
+  if (sources_) status.kept = sources_->status();
   std::vector<RuleStatus> statuses = progress_->rule_statuses();
   for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
     if (rules_[rule].takes_leftovers) {

@@ -1,55 +1,11 @@
 // The status and the counters as Prometheus text. docs/monitoring.md describes them.
-#include <fmt/core.h>
-
+#include "hubtether/core/exposition.h"
 #include "hubtether/core/log.h"
-#include "hubtether/core/text.h"
 #include "hubtether/daemon/status.h"
 #include "hubtether/runtime/runtime.h"
 
 namespace hubtether::daemon {
 namespace {
-
-class Exposition {
- public:
-  using Labels = std::vector<std::pair<const char*, std::string>>;
-
-  void family(const char* name, const char* help) {
-    name_ = std::string("hubtether_") + name;
-    text_ +=
-        fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, name_.ends_with("_total") ? "counter" : "gauge");
-  }
-
-  template <typename Number>
-  void sample(Number value, const Labels& labels = {}) {
-    std::vector<std::string> pairs;
-    // Without control characters, JSON's quoting is Prometheus's.
-    for (const auto& [label, content] : labels) pairs.push_back(label + ("=" + dump(printable(content))));
-    text_ +=
-        fmt::format("{}{} {}\n", name_, pairs.empty() ? "" : "{" + join(pairs, ",") + "}", static_cast<double>(value));
-  }
-
-  template <typename Number>
-  void single(const char* name, const char* help, Number value) {
-    family(name, help);
-    sample(value);
-  }
-
-  // One sample for each hub or rule for which the value is known.
-  template <typename Entry, typename Value>
-  void each(const char* name, const char* help, const std::vector<Entry>& entries, const char* label, Value value) {
-    family(name, help);
-    for (const Entry& entry : entries) {
-      if (const auto known = std::optional(std::invoke(value, entry))) sample(*known, {{label, entry.name}});
-    }
-  }
-
-  void sample(WallTime time, const Labels& labels) { sample(time.seconds, labels); }
-
-  std::string take() { return std::move(text_); }
-
- private:
-  std::string name_, text_;
-};
 
 void add_instance(Exposition& out, const Status& status) {
   out.family("build_info", "The version of this agent.");
@@ -164,6 +120,8 @@ std::string metrics_text(const Status& status, const Counters& counters) {
     if (status.publish) rules.push_back(*status.publish);
     add_rules(out, rules);
     out.single("leftover_objects", "Objects of the agent's that no rule can own any more.", status.leftovers);
+    out.single("kept_sources", "Applications and sets that are kept because a standby lacks them.", status.kept.count);
+    out.single("kept_sources_stored", "Whether all of those would outlast a restart.", status.kept.error.empty());
   }
   add_counters(out, counters);
   return out.take();

@@ -48,14 +48,20 @@ std::size_t count_unlisted(const holds::HoldList& list, const plan::View& view) 
 
 }  // namespace
 
-PlanRecorder::PlanRecorder(engine::Engine& engine, StateKeeper& keeper)
+PlanRecorder::PlanRecorder(engine::Engine& engine, StateKeeper& keeper, Listed listed)
     : engine_(engine),
       planner_(engine.planner()),
       keeper_(keeper),
+      listed_(std::move(listed)),
       loaded_(std::exchange(keeper.state().listing, {})),
       stored_listing_(digest_without_timers(loaded_)) {
   // A first state is stored with the first decision.
   if (keeper.state().serving && scope_in_use(planner_.view()) != keeper.state().places) keeper.store_before_writing();
+  tell(loaded_);
+}
+
+void PlanRecorder::tell(const state::HoldListing& listing) const {
+  listed_(listing.empty() ? "" : stored_listing_.hex().substr(0, 16), listing);
 }
 
 void PlanRecorder::planned() {
@@ -102,7 +108,8 @@ void PlanRecorder::fill(state::State& state) {
   state.places = scope_in_use(view);
   has_leftovers_ |= !loaded_.holds.empty();
   state.listing = listing();
-  stored_listing_ = digest_without_timers(state.listing);
+  const Digest before = std::exchange(stored_listing_, digest_without_timers(state.listing));
+  if (before != stored_listing_) tell(state.listing);
 }
 
 }  // namespace hubtether::daemon

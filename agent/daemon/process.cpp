@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstddef>
 
+#include "hubtether/core/exposition.h"
 #include "hubtether/core/file.h"
 #include "hubtether/core/text.h"
 #include "hubtether/daemon/agent.h"
@@ -94,8 +95,7 @@ class Process {
     const std::string_view path = parts[0];
     if (path == "/healthz") co_return net::Reply{200, "ok\n"};
     if (path == "/status") co_return net::Reply{200, dump(to_json(status()), 2) + "\n", "application/json"};
-    if (path == "/metrics")
-      co_return net::Reply{200, metrics_text(status(), agent_.counters()), "text/plain; version=0.0.4; charset=utf-8"};
+    if (path == "/metrics") co_return net::Reply{200, metrics_text(status(), agent_.counters()), exposition_type};
     if (path != "/readyz") co_return net::Reply{404, "the routes are /healthz, /readyz, /status and /metrics\n"};
     std::optional<std::string> reason;
     if (std::ranges::count(split(parts.back(), '&'), "exclude=hubs") > 0) {

@@ -19,7 +19,8 @@ hub::WorkerReport::Hub hub_report(const HubStatus& status, const election::Hub& 
       .verdict = std::string(to_string(verdict)),
       .sources_readable = status.sources_readable,
       .detail = election::can_be_followed(verdict) ? status.sources_error : status.judgement.detail,
-      .report_error = status.report_error.value_or("")};
+      .report_error = status.report_error.value_or(""),
+      .mailbox_error = status.mailbox_error};
   if (const auto& forecast = status.forecast) {
     hub.forecast = {forecast->changes, forecast->rollbacks,   forecast->prunes,
                     forecast->lacks,   forecast->first_older, forecast->first_lacking};
@@ -75,7 +76,11 @@ hub::WorkerReport report_of(const Status& status, const config::Config& config) 
                            .elected = status.elected,
                            .version = HUBTETHER_VERSION,
                            .config_error = status.config_error,
-                           .leftovers = status.leftovers};
+                           .leftovers = status.leftovers,
+                           .answers = status.answers,
+                           .holds_id = status.holds_id,
+                           .kept_sources = status.kept.count,
+                           .kept_error = status.kept.error};
   for (std::size_t hub = 0; hub < status.hubs.size(); ++hub) {
     report.hubs.push_back(hub_report(status.hubs[hub], settings.hubs[hub]));
     add_credential(report, status.hubs[hub].name, status.hubs[hub].credential, config.hubs[hub].renew);

@@ -99,4 +99,28 @@ std::optional<RequestOutcome> carry_out(const Request& request, const RequestCon
   return type == "pin" ? pin(request, context) : unpin(context.state);
 }
 
+bool may_have_run(const hub::Request& request, const std::vector<RequestAnswer>& answers) {
+  return std::ranges::count(answers, request.id, &RequestAnswer::id) > 0 ||
+         (answers.size() >= state::State::max_answers && request.created <= answers.front().created);
+}
+
+void remember(const hub::Request& request, const RequestOutcome& outcome, std::vector<RequestAnswer>& answers) {
+  answers.insert(std::ranges::upper_bound(answers, request.created, {}, &RequestAnswer::created),
+                 {request.id, request.type, request.created, outcome});
+  if (answers.size() > state::State::max_answers) answers.erase(answers.begin());
+}
+
+std::optional<RequestOutcome> why_not_on(const std::string& hub, std::optional<WallTime> claim,
+                                         const hub::Request& request, WallTime hub_time) {
+  constexpr std::array types{"approve", "disown", "pause", "resume"};
+  if (std::ranges::count(types, request.type) == 0)
+    return invalid("UnknownRequest", "\"" + request.type + "\" is not one of pause, resume, approve, disown");
+  if (hub_time >= request.expires) return refused("Expired", "its time ran out before an agent saw it");
+  if (!request.hub.empty() && request.hub != hub)
+    return refused("OtherHub", "it was made for " + request.hub + ", and the worker follows " + hub);
+  if (request.claim && request.claim != claim)
+    return refused("OtherClaim", "there has been a promotion since it was made");
+  return std::nullopt;
+}
+
 }  // namespace hubtether::daemon

@@ -45,6 +45,7 @@ Json hub_json(const HubStatus& hub) {
                {"sourcesReadable", hub.sources_readable},
                {"sourcesError", or_null(hub.sources_error)},
                {"reportError", or_null(hub.report_error.value_or(""))},
+               {"mailboxError", or_null(hub.mailbox_error)},
                {"credentialRejected", or_null(hub.credential_rejected)},
                {"caExpires", or_null(hub.ca_expires)}};
   json.update(credential_json(hub.credential));
@@ -62,7 +63,8 @@ HubStatus hub_in(const Json& json) {
       .credential_rejected = time_in(at(json, "credentialRejected")),
       .sources_readable = is_true(at(json, "sourcesReadable")),
       .sources_error = text_at(json, "sourcesError"),
-      .report_error = text_at(json, "reportError")};
+      .report_error = text_at(json, "reportError"),
+      .mailbox_error = text_at(json, "mailboxError")};
   for (const Json& warning : elements(at(json, "warnings"))) hub.warnings.push_back(text(warning));
   if (const Json& seconds = at(json, "probeSeconds"); seconds.is_number()) hub.probe_seconds = seconds.get<double>();
   if (const Json& count = at(json, "wouldChange"); count.is_number()) {
@@ -127,6 +129,8 @@ Json shared_json(const Status& status) {
                {"paused", status.paused},
                {"pausedUntil", or_null(status.paused_until)},
                {"leftovers", status.leftovers},
+               {"keptSources", status.kept.count},
+               {"keptError", or_null(status.kept.error)},
                {"frozenSince", or_null(status.frozen_since)},
                {"stateError", or_null(status.state_error)},
                {"hubs", Json::array()},
@@ -187,7 +191,8 @@ std::optional<Status> from_note(std::string_view note) {
                 .paused_until = time_in(at(json, "pausedUntil")),
                 .frozen_since = time_in(at(json, "frozenSince")),
                 .state_error = text_at(json, "stateError"),
-                .leftovers = count_in(at(json, "leftovers"))};
+                .leftovers = count_in(at(json, "leftovers")),
+                .kept = {count_in(at(json, "keptSources")), text_at(json, "keptError")}};
   if (at(json, "active").is_string()) status.active = text_at(json, "active");
   if (const auto until = time_in(at(json, "pin", "until"))) status.pin = {text_at(json, "pin", "hub"), *until};
   for (const Json& hub : elements(at(json, "hubs"))) status.hubs.push_back(hub_in(hub));

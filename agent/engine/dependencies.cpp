@@ -101,6 +101,11 @@ const SourceCache* Dependencies::read(Part& part, const rules::WatchSpec& spec, 
   return usable ? input->cache.get() : nullptr;
 }
 
+const SourceCache* Dependencies::find(const rules::WatchSpec& spec) const {
+  const auto input = inputs_.find(spec);
+  return input == inputs_.end() ? nullptr : input->second->cache.get();
+}
+
 void Dependencies::close_unread() {
   if (std::erase_if(inputs_, [](const auto& input) { return input.second->readers.empty(); }) > 0) state_.reset();
 }

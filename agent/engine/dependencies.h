@@ -64,6 +64,7 @@ class Dependencies {
   // The collection, which `part` depends on from now. Null while it cannot be used: the part goes stale once it can.
   // What only the report reads has no say in the rule's state.
   const SourceCache* read(Part& part, const rules::WatchSpec& spec, const rules::Selection& selection, bool for_report);
+  const SourceCache* find(const rules::WatchSpec& spec) const;  // as last seen; null unless it is being read
   void close_unread();
 
   // Of the collections together: `watching` only while each that may hold a source is.

@@ -30,15 +30,17 @@ Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, 
           scope_),
       source_caches_(informers_),
       targets_(informers_, planner_, std::move(kinds), work_),
+      archive_(planner_, gate, runners_),
       dispatcher_(planner_, gate, informers_, settings.concurrency, {callbacks_.read_record, callbacks_.written}, work_,
                   scope_) {
   for (std::size_t hub = 0; hub < hubs.size(); ++hub) {
     const HubFacts& facts = hubs_.emplace_back(HubFacts{&hubs[hub]->credentials()});
     auto& runners = runners_.emplace_back();
+    const RenderingCallbacks rendering{callbacks_.rendered, std::bind_front(&Archive::rendered, &archive_, hub)};
     for (std::size_t rule = 0; rule < rules.size(); ++rule) {
       runners.push_back(rules[rule].each ? streaming_runner({hub, rule}, planner_, informers_, work_)
                                          : rendering_runner({hub, rule}, planner_, facts, source_caches_, targets_,
-                                                            work_, callbacks_.rendered));
+                                                            work_, rendering));
     }
   }
   scope_.spawn(run());
@@ -104,6 +106,7 @@ void Engine::follow(std::size_t hub, const std::string& name, std::optional<rule
   }
   hubs_[hub].term = term;
   ++hubs_[hub].revision;
+  archive_.leave_hub();
   dispatcher_.leave_hub();
   targets_.leave_hub();
   planner_.follow(hub, name, record_name, runtime::now());
@@ -113,6 +116,7 @@ void Engine::follow(std::size_t hub, const std::string& name, std::optional<rule
 }
 
 void Engine::gate_moved() {
+  archive_.note_fence();
   dispatcher_.gate_moved();
   work_.notify();
 }

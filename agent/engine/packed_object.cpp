@@ -9,6 +9,7 @@ namespace hubtether::engine {
 namespace {
 
 constexpr std::size_t gzipped_from = 512;  // bytes
+constexpr std::array of_one_hub{"uid", "resourceVersion", "generation"};
 
 std::string packed(const std::string& plain) {
   std::string bytes = plain.size() < gzipped_from ? plain : gzip(plain);
@@ -53,9 +54,9 @@ struct PackedObject::Text : std::enable_shared_from_this<Text> {
 };
 
 PackedObject::PackedObject(Json object, const std::vector<std::string>& summary) {
-  Json own = Json::object();
+  Json own = {{"metadata", Json::object()}};
   object["metadata"].erase("creationTimestamp");
-  for (const char* field : {"uid", "resourceVersion", "generation"}) {
+  for (const char* field : of_one_hub) {
     if (auto taken = object["metadata"].get_ref<Json::object_t&>().extract(field))
       own["metadata"][field] = std::move(taken.mapped());
   }
@@ -71,6 +72,14 @@ PackedObject::PackedObject(Json object, const std::vector<std::string>& summary)
 }
 
 std::size_t PackedObject::hash() const { return std::hash<std::string>()(own_) ^ shared_->digest.first_word(); }
+
+bool PackedObject::is_copy_of(const PackedObject& other) const {
+  const auto portable_summary = [](Json fields) {
+    for (const char* field : of_one_hub) fields["metadata"].erase(field);
+    return fields;
+  };
+  return shared_ == other.shared_ && portable_summary(summary()) == portable_summary(other.summary());
+}
 
 Json PackedObject::unpack() const {
   const std::string& bytes = shared_->bytes;

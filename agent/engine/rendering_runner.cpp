@@ -7,6 +7,7 @@
 #include "facts.h"
 #include "hubtether/runtime/breather.h"
 #include "report_schedule.h"
+#include "take_snapshot.h"
 
 namespace hubtether::engine {
 namespace {
@@ -36,18 +37,20 @@ struct Choice {
 struct SourcePart : Part {
   Family* family = nullptr;
   const std::string* key = nullptr;
+  std::vector<const PackedObject*> chosen;  // only compared, and only until the part goes stale
+  std::vector<const SourceCache*> named;    // the single objects on the hub that it has read
 };
 
 class RenderingRunner final : public RuleRunner, rules::Inputs {
  public:
   RenderingRunner(table::Origin origin, plan::Planner& planner, const HubFacts& hub, SourceCaches& source_caches,
-                  Targets& targets, Signal& changed, std::function<void()> rendered)
+                  Targets& targets, Signal& changed, RenderingCallbacks callbacks)
       : origin_(origin),
         rule_(planner.view().rules[origin.rule]),
         planner_(planner),
         hub_(hub),
         targets_(targets),
-        rendered_(std::move(rendered)),
+        callbacks_(std::move(callbacks)),
         tracker_(planner.objects(), origin, rule_),
         report_schedule_(planner, tracker_),
         facts_(hub, targets),
@@ -80,6 +83,26 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   }
 
   void request_proof(Sequence token) override { collections_.request_proof(token); }
+
+  std::set<GroupId> groups() const override {
+    std::set<GroupId> all;
+    for (const auto& [kind, family] : families_) {
+      for (const auto& [key, part] : family.parts) {
+        if (rule_.keeps_sources && tracker_.is_for_worker(part.id)) all.insert({origin_.rule, kind, key});
+      }
+    }
+    return all;
+  }
+
+  std::optional<Snapshot> snapshot(const GroupId& group) override {
+    const auto family = families_.find(group.kind);
+    const SourceCache* cache = family != families_.end() ? collections_.find(family->second.spec) : nullptr;
+    if (cache == nullptr || hub_.record.is_null() || !cache->select({By::nothing}).ready()) return std::nullopt;
+    const auto part = family->second.parts.find(group.key);
+    if (part == family->second.parts.end()) return Snapshot();
+    if (part->second.is_stale || part->second.rendered_from == 0) return std::nullopt;
+    return take_snapshot(*cache, group.key, {part->second.id, part->second.chosen, part->second.named}, tracker_);
+  }
 
  private:
   bool is_followed() const { return planner_.objects().followed() == origin_.hub; }
@@ -191,7 +214,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   }
 
   void render_root() {
-    rendered_();
+    callbacks_.rendered();
     auto rendering = run(root_, rule_.name, [this] { return rule_.render(*this); });
     is_root_set_aside_ = is_set_aside_;
     if (rendering) tracker_.update(root_.id, std::move(rendering->sources), gaps_);
@@ -216,15 +239,21 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     const SourceCache* cache = collections_.read(part, part.family->spec, {By::nothing}, false);
     if (cache == nullptr || !cache->select({By::nothing}).ready()) return false;
     const Choice choice = choose(part, *cache);
+    part.chosen = choice.sources;
     return choice.has_members && choice.hash == part.rendered_from;
   }
 
   void render_source(SourcePart& part) {
     part.is_stale = false;
     if (is_root_set_aside_) return;  // it makes every source stale when it is rendered
-    if (is_as_rendered(part)) return;
     Family& family = *part.family;
     const std::string key = *part.key;
+    const bool was_for_worker = tracker_.is_for_worker(part.id);
+    const auto tell_archive = [&] {
+      if (rule_.keeps_sources) callbacks_.group_changed({origin_.rule, family.spec.kind, key}, was_for_worker);
+    };
+    if (is_as_rendered(part)) return tell_archive();
+    part.named.clear();
     std::optional<Choice> choice;  // nothing if the sources cannot be listed
     part.rendered_from = 0;
     auto rendering = run(part, family.spec.kind + "/" + key.substr(key.find('/') + 1), [&] {
@@ -237,14 +266,16 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
       std::vector<Json> sources;
       for (const PackedObject* source : choice->sources) sources.push_back(source->unpack());
       if (sources.empty()) return rules::Rendering();
-      rendered_();
+      callbacks_.rendered();
       return family.render(*this, sources);
     });
     if (!rendering) return;
     if (!choice) return tracker_.pause(part.id, {}, gaps_);
     tracker_.update(part.id, std::move(rendering->sources), gaps_);
     part.rendered_from = choice->hash;
+    part.chosen = std::move(choice->sources);
     if (!choice->has_members) family.parts.erase(key);
+    tell_archive();
   }
 
   // Returns when to call it again.
@@ -257,7 +288,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   }
 
   void render_report(MonoTime now) {
-    rendered_();
+    callbacks_.rendered();
     report_schedule_.rendering();
     auto rendering = run(report_, rule_.name, [this] { return rule_.report(*this); });
     report_schedule_.rendered(rendering ? &*rendering : nullptr, now);
@@ -305,7 +336,8 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     const SourceCache* cache = collections_.read(*current_, spec, selection, current_ == &report_);
     is_set_aside_ |= cache == nullptr;
     if (cache == nullptr) return answers_.emplace_back();
-    const auto* source = current_ != &root_ && current_ != &report_ ? static_cast<SourcePart*>(current_) : nullptr;
+    auto* source = current_ != &root_ && current_ != &report_ ? static_cast<SourcePart*>(current_) : nullptr;
+    if (source != nullptr && spec.side == rules::Side::hub && !spec.name.empty()) source->named.push_back(cache);
     const bool is_its_own = source != nullptr && source->family->spec == spec;
     return answers_.emplace_back(cache->select(selection, is_its_own ? *source->key : std::string_view()));
   }
@@ -338,7 +370,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   plan::Planner& planner_;
   const HubFacts& hub_;
   Targets& targets_;
-  const std::function<void()> rendered_;
+  const RenderingCallbacks callbacks_;
   table::SourceTracker tracker_;
   ReportSchedule report_schedule_;
   Facts facts_;
@@ -367,8 +399,8 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
 
 std::unique_ptr<RuleRunner> rendering_runner(table::Origin origin, plan::Planner& planner, const HubFacts& hub,
                                              SourceCaches& source_caches, Targets& targets, Signal& changed,
-                                             std::function<void()> rendered) {
-  return std::make_unique<RenderingRunner>(origin, planner, hub, source_caches, targets, changed, std::move(rendered));
+                                             RenderingCallbacks callbacks) {
+  return std::make_unique<RenderingRunner>(origin, planner, hub, source_caches, targets, changed, std::move(callbacks));
 }
 
 }  // namespace hubtether::engine

@@ -115,6 +115,10 @@ const SourceCache::Version* SourceCache::latest(const std::string& key) const {
 SourceCache::Step SourceCache::step_to(const std::string& key, Json object) const {
   const bool on_hub = spec_.side == rules::Side::hub;
   apply::trim_managed_fields(object);
+  if (on_hub && at(object, "metadata", "annotations").is_object()) {  // so that equal sources on two hubs are kept once
+    for (const char* own : {marks::copied, marks::last_applied}) object["metadata"]["annotations"].erase(own);
+    if (object["metadata"]["annotations"].empty()) object["metadata"].erase("annotations");
+  }
   object = rules::projection(std::move(object), spec_.fields);
   std::vector<Topic> indexed;
   if (spec_.index != nullptr) {

@@ -93,6 +93,19 @@ Json RecordUpdate::merge_patch() const {
   return patch;
 }
 
+Json patch_between(const StoredRecord& from, const StoredRecord& to) {
+  Json patch = Json::object();
+  for (const StoredRecord* record : {&from, &to}) {
+    for (const auto& [key, text] : record->labels) {
+      if (!is_reserved_label(key))
+        field_for(patch, {Attribute::Kind::label, key}) = record == &to ? Json(text) : Json();
+    }
+    for (const auto& [key, text] : record->values)
+      field_for(patch, {Attribute::Kind::value, key}) = record == &to ? Json(text) : Json();
+  }
+  return patch;
+}
+
 WorkerUpdate plan_update(const std::string& worker, const Member& member, std::size_t own_hub,
                          const std::map<std::size_t, Attributes>& present, const Edits& edits) {
   WorkerUpdate update{worker};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hubtether/core/mailbox.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
@@ -123,6 +124,13 @@ std::vector<Json> enrolled_manifests(const config::Config& config, rules::Side s
     if (text_at(object, "kind") != "Namespace") object["metadata"]["labels"][marks::enrolled_label] = enrollment;
   }
   return objects;
+}
+
+std::vector<Json> mailbox_objects(const config::Record& record) {
+  const std::string ns = mailbox::namespace_beside(record.ns);
+  return {rbac::manifest("v1", "ConfigMap", ns, mailbox::inbox_of(record.name)),
+          rbac::manifest("v1", "ConfigMap", ns, mailbox::holds_of(record.name)),
+          rbac::manifest("v1", "Secret", ns, mailbox::outbox_of(record.name))};
 }
 
 std::vector<rbac::Grant> grants_for(const FleetFile& file, const config::Config& config, rules::Side side,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hubtether/core/file.h"
+#include "hubtether/core/mailbox.h"
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
@@ -65,7 +66,15 @@ Result<config::Config> FleetFile::config_for(const std::string& worker) const {
     return fail("\"" + shorten(worker, 80) +
                 "\" cannot name a worker; use up to 63 lower-case letters, digits, dashes and dots");
   }
-  return config::parse_fleet(path_, text_, worker);
+  auto config = config::parse_fleet(path_, text_, worker);
+  const auto opens_mailbox = [&](const config::SyncRule& rule) {
+    const std::string mailbox = mailbox::namespace_beside(config->record.ns);
+    return (rule.mirror.up ? rule.mirror.to_ns : rule.mirror.ns) == mailbox || rule.bundle.ns == mailbox;
+  };
+  if (config && std::ranges::any_of(config->sync, opens_mailbox))
+    return fail("a rule of \"" + worker + "\" would open the fleet's mailbox, " +
+                mailbox::namespace_beside(config->record.ns));
+  return config;
 }
 
 Json FleetFile::document_for(const std::string& worker) const {

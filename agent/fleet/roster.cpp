@@ -66,6 +66,13 @@ void Roster::take_record(std::size_t hub, const Json& record) {
   member.in_fleet |= enrolled;
 }
 
+void Roster::drop_record(std::size_t hub, const std::string& worker) {
+  const auto member = members_.find(worker);
+  if (member == members_.end()) return;
+  member->second.records.erase(hub);
+  if (member->second.records.empty() && !member->second.in_fleet) members_.erase(member);
+}
+
 void Roster::select_record(std::size_t hub, const Json& record) {
   const auto member = members_.find(name_of(record));
   if (member != members_.end() && member->second.records.contains(hub) && is_record_of_fleet(record, file_))

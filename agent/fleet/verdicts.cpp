@@ -115,7 +115,18 @@ std::vector<std::string> notes_on(const Member& member) {
     notes.push_back("several hubs name themselves; run `hubtether fleet promote " + report.active + "`");
   if (!report.reasons)
     notes.emplace_back(
-        "its agent is too old to report a rejected config, or kept objects that a hub lacks; upgrade it");
+        "its agent is too old to be run from a hub, or to report a rejected config or kept objects that a hub lacks; "
+        "upgrade it");
+  if (report.reasons && !report.answers) notes.emplace_back("its agent is too old to be run from a hub; upgrade it");
+  std::vector<std::string> closed;
+  for (const WorkerReport::Hub& hub : report.hubs) {
+    if (!hub.mailbox_error.empty()) closed.push_back(hub.settings.name);
+  }
+  if (!closed.empty())
+    notes.push_back("it cannot use its mailbox on " + join(closed, ", ") +
+                    "; run `hubtether fleet enroll --rights-only`");
+  if (!report.kept_error.empty())
+    notes.push_back("a restart would lose sources that a standby lacks: " + report.kept_error);
   std::set<std::string_view> told{"pending"};
   for (const auto& [state, count] : troubles_of(report)) told.insert(state);
   for (const WorkerReport::Reason& each : reasons_of(report)) {

@@ -34,7 +34,7 @@ bool is_among(const std::set<Key>& contents, const Key& key) {
 
 Pruner::Pruner(int max_percent, const table::View& view, const RollbackGuard& guard, const JobRuns& runs,
                table::ObjectTable& objects, Holds& holds, IsRunning is_running)
-    : max_percent_(is_planted(Plant::mass_limit) ? 100 : max_percent),
+    : brake_{is_planted(Plant::mass_limit) ? 100 : max_percent},
       view_(view),
       guard_(guard),
       runs_(runs),
@@ -140,10 +140,6 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
   return tallies;
 }
 
-bool Pruner::is_too_many(Share share) const {
-  return max_percent_ < 100 && share.going > always_allowed && share.going * 100 > share.of * max_percent_;
-}
-
 // Without an approval.
 bool Pruner::is_going(const Candidate& candidate) const {
   return !is_cleared(candidate.id) && (!guard_.is_behind(*candidate.entry) || holds_.timers().rollback);
@@ -152,7 +148,7 @@ bool Pruner::is_going(const Candidate& candidate) const {
 // Also adds the rule's share to `of_all_rules`.
 bool Pruner::is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, MonoTime now) {
   std::deque<Prune>& recent = recent_[rule];
-  while (!recent.empty() && now - recent.front().at >= window) recent.pop_front();
+  while (!recent.empty() && now - recent.front().at >= Brake::window) recent.pop_front();
   Share share{recent.size() + tally.blocked_deletions, recent.size() + tally.owned};
   std::size_t missing = 0, staying = 0, awaiting_approval = 0;
   for (const Candidate& candidate : tally.orphans) {
@@ -166,11 +162,11 @@ bool Pruner::is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, 
     awaiting_approval += holds_.find(id) != nullptr && holds_.find(id)->reason > Reason::missing ? 1 : 0;
   }
   // What has been held for a while is no part of what is happening now in other rules.
-  const bool held_lately = holds_.last_added_at() && now - *holds_.last_added_at() < window;
+  const bool held_lately = holds_.last_added_at() && now - *holds_.last_added_at() < Brake::window;
   of_all_rules.going += held_lately ? share.going : share.going - awaiting_approval;
   of_all_rules.of += share.of;
-  return holds_.ledger().hold_all || is_too_many(share) ||
-         (max_percent_ < 100 && missing > 0 && missing + staying == tally.owned);
+  return holds_.ledger().hold_all || brake_.is_too_many(share) ||
+         (brake_.is_on() && missing > 0 && missing + staying == tally.owned);
 }
 
 std::set<apply::SourceId> Pruner::mass_bundles(std::size_t rule, const Tally& tally, const Siblings& siblings) const {
@@ -186,7 +182,7 @@ std::set<apply::SourceId> Pruner::mass_bundles(std::size_t rule, const Tally& ta
   }
   std::set<apply::SourceId> bundles;
   for (const auto& [source, share] : shares) {
-    if (is_too_many(share)) bundles.insert(source);
+    if (brake_.is_too_many(share)) bundles.insert(source);
   }
   return bundles;
 }
@@ -319,7 +315,7 @@ std::optional<MonoTime> Pruner::review(std::vector<ObjectId>& ids, MonoTime now)
   for (std::size_t rule = 0; rule < tallies.size(); ++rule)
     mass[rule] = is_mass(rule, tallies[rule], of_all_rules, now);
   // While lists are coming in, the objects that stay have not all been counted.
-  const bool counted = is_loaded(view_, table::Lists::whole_or_failing), too_many = is_too_many(of_all_rules);
+  const bool counted = is_loaded(view_, table::Lists::whole_or_failing), too_many = brake_.is_too_many(of_all_rules);
 
   for (std::size_t rule = 0; rule < tallies.size(); ++rule) {
     const std::set<apply::SourceId> bundles = mass_bundles(rule, tallies[rule], siblings);

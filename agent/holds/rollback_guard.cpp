@@ -465,6 +465,14 @@ std::optional<MonoTime> RollbackGuard::review(std::vector<ObjectId>& ids, MonoTi
   return again;
 }
 
+std::set<ObjectId> RollbackGuard::remembered_behind() const {
+  std::set<ObjectId> behind;
+  for (const auto& [key, tombstone] : evidence_.tombstones()) {
+    if (tombstone.current != no_content && (!behind_ || behind_->contains(key))) behind.insert(key);
+  }
+  return behind;
+}
+
 // Once every object has been compared, only those that are left need be stored. On one that neither the hub nor the
 // worker has, the hub has caught up.
 void RollbackGuard::list_behind() {
@@ -473,10 +481,7 @@ void RollbackGuard::list_behind() {
     if (proof_wanted(rule) > 0 || (view_.rules[rule].syncs_objects && (failures.incomplete || failures.blind))) return;
   }
   if (!has_seen_every_object(view_)) return;
-  std::set<ObjectId> behind;
-  for (const auto& [key, tombstone] : evidence_.tombstones()) {
-    if (tombstone.current != no_content && (!behind_ || behind_->contains(key))) behind.insert(key);
-  }
+  std::set<ObjectId> behind = remembered_behind();
   for (Entry& entry : objects_.entries()) {
     const ObjectState& state = entry.second;
     const bool is_there = objects_.wanted(entry) != nullptr || (state.live && state.live->owned);

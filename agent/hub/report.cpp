@@ -64,6 +64,7 @@ Json hub_to_json(const WorkerReport::Hub& hub) {
           {"sourcesReadable", hub.sources_readable},
           {"detail", text_or_null(hub.detail)},
           {"reportError", text_or_null(hub.report_error)},
+          {"mailboxError", text_or_null(hub.mailbox_error)},
           {"wouldChange", foreseen(&WorkerReport::Forecast::changes)},
           {"wouldRollBack", foreseen(&WorkerReport::Forecast::rollbacks)},
           {"wouldPrune", foreseen(&WorkerReport::Forecast::prunes)},
@@ -78,7 +79,8 @@ WorkerReport::Hub hub_from_json(const Json& json) {
       .verdict = name_at(json, "verdict"),
       .sources_readable = is_true(at(json, "sourcesReadable")),
       .detail = sentence_at(json, "detail"),
-      .report_error = sentence_at(json, "reportError")};
+      .report_error = sentence_at(json, "reportError"),
+      .mailbox_error = sentence_at(json, "mailboxError")};
   if (at(json, "wouldChange").is_number()) {
     const char* lacks = at(json, "lacks").is_number() ? "lacks" : "wouldPrune";  // all that an older agent tells
     hub.forecast = {count_at(json, "wouldChange"), count_at(json, "wouldRollBack"), count_at(json, "wouldPrune"),
@@ -105,7 +107,13 @@ WorkerReport report_from_json(const Json& json) {
                       .elected = name_at(json, "elected"),
                       .version = name_at(json, "version"),
                       .config_error = sentence_at(json, "configError"),
-                      .leftovers = count_at(json, "leftovers")};
+                      .leftovers = count_at(json, "leftovers"),
+                      .holds_id = name_at(json, "holdsId"),
+                      .kept_sources = count_at(json, "keptSources"),
+                      .kept_error = sentence_at(json, "keptError")};
+  if (at(json, "answers").is_array()) report.answers.emplace();
+  for (const Json& answer : elements(at(json, "answers")) | std::views::take(max_answers))
+    report.answers->push_back(RequestAnswer::from_json(answer));
   if (at(json, "reasons").is_array()) report.reasons = reasons_from_json(at(json, "reasons"));
   if (at(json, "apps").is_array()) report.apps.emplace();
   for (const Json& app : elements(at(json, "apps")) | std::views::take(max_apps))
@@ -141,9 +149,12 @@ WorkerReport WorkerReport::essence() const {
   WorkerReport report = *this;
   const auto blur = [](std::string& error) { error = error.empty() ? "" : "some error"; };
   blur(report.renewal_error);
+  blur(report.kept_error);
+  report.kept_sources = 0;  // it moves with each change, until the standby has that too
   for (Hub& hub : report.hubs) {
     blur(hub.detail);
     blur(hub.report_error);
+    blur(hub.mailbox_error);
   }
   // A soak ends only at a report, as a dead worker's last one says healthy too. So there is one after 1, 2, 4 ... 64 s.
   for (AppStatus& app : report.apps ? std::span(*report.apps) : std::span<AppStatus>()) {
@@ -177,7 +188,13 @@ Json to_json(const WorkerReport& report) {
                {"reasons", report.reasons ? reasons_to_json(*report.reasons) : Json()},
                {"configError", text_or_null(report.config_error)},
                {"leftovers", report.leftovers},
-               {"apps", report.apps ? Json::array() : Json()}};
+               {"apps", report.apps ? Json::array() : Json()},
+               {"answers", report.answers ? Json::array() : Json()},
+               {"holdsId", text_or_null(report.holds_id)},
+               {"keptSources", report.kept_sources},
+               {"keptError", text_or_null(report.kept_error)}};
+  for (const RequestAnswer& answer : report.answers.value_or(std::vector<RequestAnswer>()))
+    json["answers"].push_back(answer.to_json());
   for (const AppStatus& app : report.apps.value_or(std::vector<AppStatus>())) json["apps"].push_back(app.to_json());
   for (const WorkerReport::Hub& hub : report.hubs) json["hubs"].push_back(hub_to_json(hub));
   return json;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hubtether/core/mailbox.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
 #include "hubtether/rules/kinds.h"
@@ -11,6 +12,17 @@ namespace hubtether::rbac {
 namespace {
 
 using rules::Side;
+
+// The worker cannot create its outbox, so nothing can be handed in once a rescue has removed that.
+void add_mailbox(std::vector<rules::Permission>& all, const config::Record& record) {
+  const auto add = [&](const char* kind, std::string name, std::vector<std::string> verbs) {
+    all.push_back({Side::hub, "v1", kind, mailbox::namespace_beside(record.ns), std::move(verbs), "", std::move(name),
+                   "`fleet holds`, `fleet rescue` and the requests that go through a hub"});
+  };
+  add("ConfigMap", mailbox::inbox_of(record.name), rules::read_verbs);
+  add("ConfigMap", mailbox::holds_of(record.name), {"create", "patch", "delete"});
+  add("Secret", mailbox::outbox_of(record.name), {"patch", "delete"});
+}
 
 std::vector<rules::Permission> permissions_of(const config::Config& config) {
   const config::Record& record = config.record;
@@ -24,8 +36,22 @@ std::vector<rules::Permission> permissions_of(const config::Config& config) {
   if (config.report) {
     const std::string lease = std::string(marks::report_prefix) + record.name;
     all.push_back({Side::hub, kube::leases.api_version, "Lease", record.ns, {"create", "patch"}, "", lease});
+    add_mailbox(all, record);
   }
-  for (const rules::Rule& rule : config.build_rules()) {
+  const std::vector<rules::Rule> built = config.build_rules();
+  if (config.hubs.size() > 1 && std::ranges::any_of(built, &rules::Rule::keeps_sources)) {
+    for (const char* name : marks::kept_secrets) {
+      all.push_back({Side::worker,
+                     "v1",
+                     "Secret",
+                     home,
+                     {"get", "create", "patch", "delete"},
+                     "",
+                     name,
+                     "keeping more than 512 KiB of the sources that a standby lacks"});
+    }
+  }
+  for (const rules::Rule& rule : built) {
     for (rules::Permission permission : rule.permissions) {
       // A rule writes the status of this worker's record alone, and the others' hold their claims.
       if (permission.side == Side::hub && permission.kind == record.kind && permission.subresource == "status")
@@ -94,7 +120,8 @@ std::vector<Grant> grants_needed(const config::Config& config, Side side, const 
     // `bind` is checked in the binding's namespace, even for a ClusterRole.
     const bool local = resource.namespaced || permission.verbs.front() == "bind";
     grants.push_back({local ? permission.ns : "", permission.kind == "*" ? "*" : group_of(permission.api_version),
-                      resource.plural, permission.subresource, permission.name, permission.verbs, unserved});
+                      resource.plural, permission.subresource, permission.name, permission.verbs, unserved,
+                      permission.only_for});
   }
   if (renewing)
     grants.push_back({renewing->ns, "", kube::service_accounts.plural, "token", renewing->name, {"create"}});

@@ -10,8 +10,7 @@ namespace hubtether::rules {
 namespace {
 
 bool is_bookkeeping(const std::string& key) {
-  return key.starts_with(marks::prefix) || key.starts_with("ha.kubeslice.io/") ||
-         key == "kubectl.kubernetes.io/last-applied-configuration";
+  return key.starts_with(marks::prefix) || key.starts_with("ha.kubeslice.io/") || key == marks::last_applied;
 }
 
 // The API server never stores stringData, so an object that kept it would differ from its stored form for ever.

@@ -57,6 +57,12 @@ State decode_fields(const Json& json) {
     if (!outcome.is_object()) throw Malformed{};
     state.requests[uid] = outcome;
   }
+  if (json.contains("answers")) {
+    for (const Json& answer : list_in(json, "answers")) {
+      if (string_in(answer, "id").empty()) throw Malformed{};
+      state.answers.push_back(RequestAnswer::from_json(answer));
+    }
+  }
   for (const Json& kind : list_in(json, "kinds"))
     state.kinds.emplace(string_in(kind, "apiVersion"), string_in(kind, "kind"));
   if (json.contains("jobRuns")) state.job_runs = ids_in(json, "jobRuns");
@@ -92,6 +98,7 @@ std::string encode(const State& state) {
   if (state.paused_until) json["pausedUntil"] = format_time(*state.paused_until, 3);
   if (state.frozen_since) json["frozenSince"] = format_time(*state.frozen_since);
   for (const Switch& change : state.switches) json["switches"].push_back(to_json(change));
+  for (const RequestAnswer& answer : state.answers) json["answers"].push_back(answer.to_json());
   for (const auto& [api_version, kind] : state.kinds)
     json["kinds"].push_back({{"apiVersion", api_version}, {"kind", kind}});
   if (!state.job_runs.empty()) json["jobRuns"] = join_ids(state.job_runs);

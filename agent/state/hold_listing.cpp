@@ -65,6 +65,16 @@ void drop_a_quarter(HoldListing& listing) {
 
 }  // namespace
 
+HoldListing after(Duration passed, HoldListing listing) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(std::max<Duration>(passed, 0s));
+  for (auto& [stored_terms, objects] : std::exchange(listing.holds, {})) {
+    holds::HoldTerms terms = stored_terms;
+    if (terms.left && terms.counting) *terms.left -= std::min(*terms.left, seconds);
+    std::ranges::move(objects, std::back_inserter(listing.holds[terms]));
+  }
+  return listing;
+}
+
 std::string encode(HoldListing listing, std::size_t room) {
   for (;; drop_a_quarter(listing)) {
     const std::string plain = dump(to_json(listing));

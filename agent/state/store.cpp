@@ -7,7 +7,6 @@ namespace {
 
 constexpr const char* state_key = "state.json";
 constexpr const char* listing_key = "holds.json.gz";
-constexpr const char* only_metadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 constexpr std::size_t max_data_size = (std::size_t{1} << 20) - 1024;
 
 Json config_map_of(State state) {
@@ -66,7 +65,7 @@ Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Du
                                              .body = dump(object),
                                              .timeout = timeout,
                                              .permitted = std::move(permitted),
-                                             .accept = only_metadata,
+                                             .accept = kube::only_metadata,
                                              .own = true},
                                             stop);
   if (!stored && stored.error().fault == Fault::not_found) version_.clear();

@@ -182,6 +182,14 @@ const SourceFailures& SourceTracker::failures() {
   return *failures_;
 }
 
+std::vector<std::pair<const Entry*, const DesiredObject*>> SourceTracker::entries_of(PartId part) const {
+  std::vector<std::pair<const Entry*, const DesiredObject*>> entries;
+  if (!parts_.contains(part)) return entries;
+  entries.reserve(parts_.at(part).entries.size());
+  for (const Tracked& tracked : parts_.at(part).entries) entries.emplace_back(tracked.entry, tracked.object.get());
+  return entries;
+}
+
 Kinds SourceTracker::owned_kinds() const {
   Kinds kinds;
   for (const auto& [kind, count] : kinds_) kinds.insert(kind);

@@ -8,6 +8,10 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
+agent:
+  # false: no DaemonSet, account, roles or config, for a release that runs only fleetSync.
+  enabled: true
+
 # The agent's config.yaml. A change takes effect in place, once the kubelet has updated the volume.
 # The chart sets worker.namespace to the release's, and reads each hub's files from a Secret:
 #
@@ -94,6 +98,29 @@ podSecurityContext:
 env: []
 extraVolumes: []
 extraVolumeMounts: []
+
+# `hubtether fleet sync --watch` as a Deployment, which keeps the standbys in step. One release serves the whole fleet.
+# Its kubeconfig can write every worker's sources, so keep it off clusters whose agent can read any Secret.
+# It shares image, podSecurityContext, podLabels, podAnnotations and the scheduling values with the agent.
+fleetSync:
+  enabled: false
+  # Required: the fleet file's text, from --set-file fleetSync.fleetFile=fleet.yaml. A change replaces the pods.
+  fleetFile: ""
+  # Required: a Secret of yours, whose key `kubeconfig` has a context named as each hub.
+  kubeconfigSecret: ""
+  # Two are safe, and both work.
+  replicas: 1
+  # On an IPv6 cluster use "[::]:9441".
+  listen: 0.0.0.0:9441
+  resources:
+    requests:
+      cpu: 5m
+      memory: 64Mi
+    limits:
+      memory: 256Mi
+  env: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 monitoring:
   # These two need the Prometheus Operator's CRDs.

@@ -5,13 +5,14 @@
 groups:
   - name: hubtether-agent
     rules:
+      # A Prometheus that knows only the sync service has no agent to miss.
       - alert: HubtetherDown
         expr: |
           (
             group by (cluster, namespace, job) (max_over_time(hubtether_build_info[1d]))
             unless group by (cluster, namespace, job) (hubtether_build_info)
           )
-          or absent_over_time(hubtether_build_info[1d])
+          or (absent_over_time(hubtether_build_info[1d]) unless on () max_over_time(hubtether_standby_hub_readable[1d]))
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -179,6 +180,14 @@ groups:
           summary: A failover to {{ $labels.hub }} would change {{ $value }} objects.
           runbook_url: docs/runbook.md#hubtetherstandbydiverged
 
+      - alert: HubtetherKeptSourcesNotStored
+        expr: min by (cluster, namespace, job) (hubtether_kept_sources_stored) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The worker keeps sources that a standby lacks, and a restart would lose some of them.
+          runbook_url: docs/runbook.md#hubtetherkeptsourcesnotstored
+
       # A short-lived credential is always about to expire. One that is the same as a day ago is not being rotated,
       # unless it renews itself and that is not due yet.
       - alert: HubtetherCredentialExpiring
@@ -295,3 +304,55 @@ groups:
         annotations:
           summary: "{{ $value }} objects belong to no rule any more, and are no longer updated."
           runbook_url: docs/runbook.md#hubtetherobjectsleftover
+
+  # About `hubtether fleet sync --watch`. Its instances are grouped as a worker's are, and share no metric with an agent.
+  - name: hubtether-fleet-sync
+    rules:
+      # Not every fleet runs it, so one that was never scraped is not missed.
+      - alert: HubtetherFleetSyncDown
+        expr: |
+          group by (cluster, namespace, job) (max_over_time(hubtether_standby_hub_readable[1d]))
+          unless group by (cluster, namespace, job) (hubtether_standby_hub_readable)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No instance of the sync service can be scraped, so the standbys may fall behind.
+          runbook_url: docs/runbook.md#hubtetherfleetsyncdown
+
+      - alert: HubtetherFleetSyncHubUnreadable
+        expr: min by (cluster, namespace, job, hub) (hubtether_standby_hub_readable) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: An instance of the sync service cannot read {{ $labels.hub }}, and copies nothing to or from it.
+          runbook_url: docs/runbook.md#hubtetherfleetsynchubunreadable
+
+      # An unreadable hub and a failing source lag too, and have their own alerts.
+      - alert: HubtetherStandbyLagging
+        expr: |
+          max by (cluster, namespace, job, hub) (
+            hubtether_standby_lag_seconds
+            unless hubtether_standby_hub_readable == 0
+            unless ignoring (state) hubtether_standby_sources{state="failed"} > 0
+          ) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A change has waited {{ $value | humanizeDuration }} to be copied to {{ $labels.hub }}.
+          runbook_url: docs/runbook.md#hubtetherstandbylagging
+
+      - alert: HubtetherStandbySourcesFailing
+        expr: max by (cluster, namespace, job, hub) (hubtether_standby_sources{state="failed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} sources cannot be copied to {{ $labels.hub }}."
+          runbook_url: docs/runbook.md#hubtetherstandbysourcesfailing
+
+      - alert: HubtetherStandbySourcesLeftAlone
+        expr: max by (cluster, namespace, job, hub) (hubtether_standby_sources{state="left_alone"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} sources on {{ $labels.hub }} differ from the Active's, and are left for you to decide."
+          runbook_url: docs/runbook.md#hubtetherstandbysourcesleftalone

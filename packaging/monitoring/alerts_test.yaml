@@ -531,3 +531,128 @@ tests:
             exp_annotations:
               summary: Another writer keeps changing objects of rule config.
               runbook_url: docs/runbook.md#hubtetherfight
+
+  - name: one worker cannot store what it keeps, and another fails only briefly
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_kept_sources_stored{cluster="w1"}', values: 0x15}
+      - {series: 'hubtether_kept_sources_stored{cluster="w2"}', values: 0x3 1x11}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: HubtetherKeptSourcesNotStored}
+      - eval_time: 11m
+        alertname: HubtetherKeptSourcesNotStored
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: w1}
+            exp_annotations:
+              summary: The worker keeps sources that a standby lacks, and a restart would lose some of them.
+              runbook_url: docs/runbook.md#hubtetherkeptsourcesnotstored
+
+  - name: the sync service loses one instance and then the other, where no agent is scraped
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_standby_hub_readable{job="sync", instance="a", hub="hub-a"}', values: 1x2 stale}
+      - {series: 'hubtether_standby_hub_readable{job="sync", instance="b", hub="hub-a"}', values: 1x10 stale}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: HubtetherDown}
+      - {eval_time: 20m, alertname: HubtetherDown}
+      - {eval_time: 14m, alertname: HubtetherFleetSyncDown}
+      - eval_time: 17m
+        alertname: HubtetherFleetSyncDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: sync}
+            exp_annotations:
+              summary: No instance of the sync service can be scraped, so the standbys may fall behind.
+              runbook_url: docs/runbook.md#hubtetherfleetsyncdown
+
+  - name: the sync service does not stand in for an agent of the same job
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_build_info{job="hubtether", instance="a"}', values: 1x5 stale}
+      - {series: 'hubtether_standby_hub_readable{job="hubtether", instance="b", hub="hub-a"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: HubtetherFleetSyncDown}
+      - eval_time: 12m
+        alertname: HubtetherDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hubtether}
+            exp_annotations:
+              summary: No hubtether instance can be scraped, so the worker would miss a failover.
+              runbook_url: docs/runbook.md#hubtetherdown
+
+  - name: a fleet has no sync service
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_build_info', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: HubtetherFleetSyncDown}
+
+  - name: one instance of the sync service cannot read a hub, whose lag is then no news
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_standby_hub_readable{instance="a", hub="hub-a"}', values: 0 1x14}
+      - {series: 'hubtether_standby_hub_readable{instance="a", hub="hub-b"}', values: 0x15}
+      - {series: 'hubtether_standby_hub_readable{instance="b", hub="hub-b"}', values: 1x15}
+      - {series: 'hubtether_standby_lag_seconds{instance="a", hub="hub-b"}', values: 0+60x15}
+      - {series: 'hubtether_standby_lag_seconds{instance="b", hub="hub-b"}', values: 0x15}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: HubtetherStandbyLagging}
+      - {eval_time: 9m, alertname: HubtetherFleetSyncHubUnreadable}
+      - eval_time: 11m
+        alertname: HubtetherFleetSyncHubUnreadable
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: hub-b}
+            exp_annotations:
+              summary: An instance of the sync service cannot read hub-b, and copies nothing to or from it.
+              runbook_url: docs/runbook.md#hubtetherfleetsynchubunreadable
+
+  - name: one standby lags, and another is only busy
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_standby_hub_readable{hub="hub-b"}', values: 1x15}
+      - {series: 'hubtether_standby_sources{hub="hub-b", state="failed"}', values: 0x15}
+      - {series: 'hubtether_standby_sources{hub="hub-b", state="pending"}', values: 1x15}
+      - {series: 'hubtether_standby_lag_seconds{hub="hub-b"}', values: 0+60x15}
+      - {series: 'hubtether_standby_lag_seconds{hub="hub-c"}', values: 20x15}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: HubtetherStandbyLagging}
+      - eval_time: 8m
+        alertname: HubtetherStandbyLagging
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: hub-b}
+            exp_annotations:
+              summary: A change has waited 8m 0s to be copied to hub-b.
+              runbook_url: docs/runbook.md#hubtetherstandbylagging
+
+  - name: a standby refuses some sources, and both instances say so
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_standby_sources{instance="a", hub="hub-b", state="failed"}', values: 2x15}
+      - {series: 'hubtether_standby_sources{instance="b", hub="hub-b", state="failed"}', values: 2x15}
+      - {series: 'hubtether_standby_sources{instance="a", hub="hub-b", state="in_step"}', values: 90x15}
+      - {series: 'hubtether_standby_lag_seconds{instance="a", hub="hub-b"}', values: 0+60x15}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: HubtetherStandbyLagging}
+      - {eval_time: 4m, alertname: HubtetherStandbySourcesFailing}
+      - eval_time: 6m
+        alertname: HubtetherStandbySourcesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: hub-b}
+            exp_annotations:
+              summary: 2 sources cannot be copied to hub-b.
+              runbook_url: docs/runbook.md#hubtetherstandbysourcesfailing
+
+  - name: sources are left alone on one standby, and during a rollout on another
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_standby_sources{hub="hub-b", state="left_alone"}', values: 3x20}
+      - {series: 'hubtether_standby_sources{hub="hub-c", state="left_alone"}', values: 1x2 0x17}
+      - {series: 'hubtether_standby_sources{hub="hub-c", state="in_step"}', values: 90x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: HubtetherStandbySourcesLeftAlone}
+      - eval_time: 16m
+        alertname: HubtetherStandbySourcesLeftAlone
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: hub-b}
+            exp_annotations:
+              summary: 3 sources on hub-b differ from the Active's, and are left for you to decide.
+              runbook_url: docs/runbook.md#hubtetherstandbysourcesleftalone

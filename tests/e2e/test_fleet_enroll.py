@@ -237,11 +237,12 @@ class Isolation(FleetTest):
             self.assertEqual(status_as(hub.cluster, token, "GET", f"/api/v1/namespaces/{fleet}/configmaps/w1"), 200)
 
             # The list above is a sample. The roles are all that it has.
+            named = {fleet: {"w1", "hubtether-w1"}, f"{fleet}-hubtether": {"w1.requests", "w1.holds", "w1.rescue"}}
             for kind, namespace, name in self.enrolled_objects(hub.cluster, "w1"):
-                self.assertIn(namespace, (fleet, self.operator.sources_of("w1")), kind)
-                if (kind, namespace) == ("Role", fleet):
+                self.assertIn(namespace, (*named, self.operator.sources_of("w1")), kind)
+                if kind == "Role" and namespace in named:
                     rules = hub.cluster.objects(RBAC, kind, namespace)[name]["rules"]
-                    self.assertEqual({name for rule in rules for name in rule["resourceNames"]}, {"w1", "hubtether-w1"})
+                    self.assertEqual({name for rule in rules for name in rule["resourceNames"]}, named[namespace])
 
     def test_the_example_shares_only_its_bundles_and_draws_no_warning(self):
         text = (REPOSITORY / "config/fleet.yaml").read_text()
@@ -366,7 +367,7 @@ class Again(FleetTest):
             writes_left = 100
             self.operator.enroll(worker)
             self.assertEqual(self.claim_on(self.hub_a, worker), self.claim_on(self.hub_a, "first"), worker)
-            self.assertEqual(len(self.enrolled_objects(self.hub_a.cluster, worker)), 6, worker)
+            self.assertEqual(len(self.enrolled_objects(self.hub_a.cluster, worker)), 8, worker)
         self.assertIn(allowed, range(8, 19))
 
     def test_no_role_is_made_from_a_guess_while_discovery_fails(self):

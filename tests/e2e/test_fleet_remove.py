@@ -60,7 +60,7 @@ class Remove(FleetTest):
 
             self.intercept_operator(hub, note)
         self.fleet_command("remove", "w1", "--yes")
-        rights = [("hub-a", False)] * 5 + [("hub-b", False)] * 5
+        rights = [("hub-a", False)] * 7 + [("hub-b", False)] * 7
         self.assertEqual(deletions, rights + [("hub-b", True)] * 2 + [("hub-a", True)] * 2)
 
     def test_a_run_that_fails_or_misses_a_hub_is_finished_by_the_next(self):

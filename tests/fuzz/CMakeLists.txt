@@ -1,5 +1,5 @@
 add_executable(fuzzer targets.cpp)
-target_link_libraries(fuzzer PRIVATE hubtether_config hubtether_hub hubtether_state)
+target_link_libraries(fuzzer PRIVATE hubtether_fleet hubtether_state)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 
 # Given files, libFuzzer runs each once. That needs no coverage, so the sanitized build of the parts will do.

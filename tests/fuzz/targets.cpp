@@ -3,12 +3,14 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "../unit/hub_objects.h"
 #include "hubtether/config/config.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/names.h"
 #include "hubtether/core/selector.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
+#include "hubtether/fleet/rescue.h"
 #include "hubtether/hub/report.h"
 #include "hubtether/kube/framing.h"
 #include "hubtether/net/http_codec.h"
@@ -238,6 +240,21 @@ void report(std::string_view text) {
   if (received) require(dump(to_json(received->report)).size() < std::size_t{1} << 17, "a row stays small");
 }
 
+// A worker that has been taken over chooses all of this.
+void offer(std::string_view text) {
+  static const fleet::FleetFile file = fleet::fleet_with_shared_bundles();
+  fleet::Roster roster(file);
+  for (const char* worker : {"w1", "w2"}) roster.take_record(0, fleet::record_on_hub(file, worker, 0, 1));
+  fleet::Offers offers(file, roster, {});
+  if (!offers.add("w1", rules::Offer::from_json(parse_json(text).value_or(Json())))) return;
+  const fleet::Restoration judged = offers.judge(offers.sources().front(), {});
+  if (judged.manifest.is_null()) return;
+  const std::string& ns = namespace_of(judged.manifest);
+  const bool is_for_it_alone = text_at(judged.manifest, "metadata", "labels", "for") == "w1" ||
+                               at(judged.manifest, "metadata", "annotations").contains(marks::workers);
+  require(ns == "own-w1" || is_for_it_alone, "one worker plants nothing for another");
+}
+
 void token(std::string_view text) {
   const kube::TokenClaims claims = kube::claims_of(std::string(text));
   if (!claims.lifetime) return;
@@ -253,7 +270,7 @@ Target chosen_target() {
       {"claim", claim}, {"relocate", relocate}, {"selector", selector},    {"no-proxy", no_proxy},
       {"url", url},     {"yaml", yaml},         {"config", configuration}, {"state", state},
       {"json", json},   {"response", response}, {"bundle", bundle},        {"report", report},
-      {"token", token}};
+      {"token", token}, {"offer", offer}};
   const auto found = targets.find(environment("FUZZ_TARGET"));
   if (found != targets.end()) return found->second;
   std::fputs("FUZZ_TARGET must be the name of a folder in tests/fuzz/seeds\n", stderr);

@@ -48,9 +48,9 @@ class Machine:
     def attempt(self, script: str) -> subprocess.CompletedProcess[str]:
         return attempt(*self._as_user(script))
 
-    def service(self, *properties: str) -> tuple[str, ...]:
-        """What systemd says of hubtether.service."""
-        shown = run(*self._enter("systemctl", "show", "hubtether", "--all", f"--property={','.join(properties)}"))
+    def service(self, *properties: str, unit: str = "hubtether") -> tuple[str, ...]:
+        """What systemd says of a service."""
+        shown = run(*self._enter("systemctl", "show", unit, "--all", f"--property={','.join(properties)}"))
         values = dict(line.split("=", 1) for line in shown.splitlines())
         return tuple(values[name] for name in properties)
 

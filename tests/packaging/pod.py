@@ -1,4 +1,4 @@
-"""Runs a DaemonSet's pod from the real image, doing by hand what a kubelet and a container engine would."""
+"""Runs a workload's pod from the real image, doing by hand what a kubelet and a container engine would."""
 
 import base64
 import http.client
@@ -18,10 +18,17 @@ _POD_ADDRESS = "127.0.0.2"
 
 
 class Pod:
-    def __init__(self, test: unittest.TestCase, cluster: ControlPlane, namespace: str) -> None:
+    def __init__(
+        self,
+        test: unittest.TestCase,
+        cluster: ControlPlane,
+        namespace: str,
+        kind: str = "DaemonSet",
+        name: str = "hubtether",
+    ) -> None:
         self._cluster, self._namespace = cluster, namespace
-        template = cluster.objects("apps/v1", "DaemonSet", namespace)["hubtether"]["spec"]["template"]
-        admitted = cluster.objects("v1", "Pod", namespace).create("hubtether-1", **template)
+        template = cluster.objects("apps/v1", kind, namespace)[name]["spec"]["template"]
+        admitted = cluster.objects("v1", "Pod", namespace).create(f"{name}-1", **template)
         self.spec = admitted["spec"]
         (self.container,) = self.spec["containers"]
 
@@ -29,7 +36,8 @@ class Pod:
         self.root = bundle / "rootfs"
         self._image = json.loads((bundle / "config.json").read_text())["process"]
         (self.root / "etc/hosts").write_text("127.0.0.1 localhost\n")
-        self._mount_service_account(admitted["metadata"])
+        if self.spec.get("automountServiceAccountToken", True):
+            self._mount_service_account(admitted["metadata"])
         self.update_volumes()
 
         self._log = bundle / "log"

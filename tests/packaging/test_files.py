@@ -68,6 +68,8 @@ class Packages(unittest.TestCase):
         run("cmake", "--install", BUILD, "--prefix", prefix)
         unit = (prefix / "lib/systemd/system/hubtether.service").read_text()
         self.assertIn(f"ExecStart={prefix}/bin/hubtether run --config {config}\n", unit)
+        unit = (prefix / "lib/systemd/system/hubtether-fleet-sync.service").read_text()
+        self.assertIn(f"--config {config.with_name('fleet.yaml')} ", unit)
         self.assertIn(VERSION, run(prefix / "bin/hubtether", "--version"))
 
         config.write_text("mine")
@@ -88,9 +90,10 @@ class InstalledFiles(unittest.TestCase):
     def uncomment_config(self):
         self.config.write_text(re.sub(r"(?m)^#(?=\w|  (?! hubtether| systemctl))", "", self.config.read_text()))
 
-    def test_the_unit_has_an_exposure_of_at_most_2(self):
-        unit = self.root / "lib/systemd/system/hubtether.service"
-        run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
+    def test_the_units_have_an_exposure_of_at_most_2(self):
+        for name in ("hubtether", "hubtether-fleet-sync"):
+            unit = self.root / f"lib/systemd/system/{name}.service"
+            run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
 
     def test_the_commented_config_is_valid_once_uncommented(self):
         self.uncomment_config()

@@ -1,17 +1,22 @@
-"""The alert rules, the dashboard and their pages, held against the metrics of a running agent."""
+"""The alert rules, the dashboard and their pages, held against the metrics of a running agent and sync service."""
 
 import itertools
 import json
 import re
+import subprocess
 import unittest
+from contextlib import closing
+from http.client import HTTPConnection
 
 import yaml
 
 from artifacts import PACKAGING, attempt, run, scratch
 from chart import PLAIN_CONFIG, only, render
+from sync_fleet import SyncFleet
 from tools import REPOSITORY
 from tools.e2e import EndToEndTest
-from tools.lab import RELOCATE, wait_until
+from tools.lab import RELOCATE, free_port, wait_until
+from tools.lab.programs import hubtether
 
 MONITORING = PACKAGING / "monitoring"
 GROUPS = yaml.safe_load((MONITORING / "alerts.yaml").read_text())["groups"]
@@ -140,13 +145,27 @@ class RunningAgent(EndToEndTest):
         wait_until("the standby's difference", lambda: agent.metric("hubtether_standby_changes", hub="hub-a"))
         return agent
 
-    def test_its_metrics_are_well_formed_and_are_those_that_rules_dashboard_and_docs_use(self):
-        agent = self.exercised_agent()
-        result = attempt("promtool", "check", "metrics", input=agent.http("/metrics")[1])
-        self.assertEqual((result.returncode, result.stdout + result.stderr), (0, ""))
+    def metrics_of_the_sync_service(self):
+        fleet, port = SyncFleet(self.scenario), free_port()
+        files = ("--config", fleet.fleet_file, "--kubeconfig", fleet.kubeconfig)
+        command = (hubtether(), "fleet", "sync", "--watch", f"--listen=127.0.0.1:{port}", *files)
+        service = self.enterContext(subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+        self.addCleanup(service.kill)
+        fleet.check_copy("1")
+        with closing(HTTPConnection("127.0.0.1", port, timeout=20)) as connection:
+            connection.request("GET", "/metrics")
+            return connection.getresponse().read().decode()
 
-        series = agent.metrics()
-        exposed = metric_names(" ".join(series))
+    def test_its_metrics_are_well_formed_and_are_those_that_rules_dashboard_and_docs_use(self):
+        of_sync, of_agent = self.metrics_of_the_sync_service(), self.exercised_agent().http("/metrics")[1]
+        for text in (of_sync, of_agent):
+            result = attempt("promtool", "check", "metrics", input=text)
+            self.assertEqual((result.returncode, result.stdout + result.stderr), (0, ""))
+        # With a metric in common, an alert about one would fire for the other.
+        self.assertEqual(metric_names(of_sync) & metric_names(of_agent), set())
+
+        series = "\n".join(re.findall(r"(?m)^hubtether_.*", of_sync + of_agent))
+        exposed = metric_names(series)
         expressions = " ".join([*(rule["expr"] for rule in ALERTS), *QUERIES])
         self.assertEqual(metric_names(expressions) - exposed, set())
         self.assertEqual(metric_names(page("monitoring.md")), exposed)
@@ -154,4 +173,4 @@ class RunningAgent(EndToEndTest):
         for name, matchers in re.findall(r"(hubtether_\w+)\{(.*?)\}", expressions):
             for label, values in re.findall(r'(\w+)!?=~?"([^$"]+)"', matchers):
                 for value in values.split("|"):
-                    self.assertIsNotNone(agent.metric(name, **{label: value}), f"{name} has no {label}={value}")
+                    self.assertRegex(series, rf'(?m)^{name}\{{(.*,)?{label}="{re.escape(value)}"')

@@ -105,6 +105,9 @@ class Offline(unittest.TestCase):
         self.check(bundle(namespaces=["shop"]), bundle(namespaces=["shop", "hubtether"], kind="Secret", adopt=True))
         self.check(bundle(namespaces=["shop"]), bundle(kind="Secret"), mirror("v1", "Secret", toNamespace="shop"))
 
+    def test_one_hub_has_no_standby_to_keep_sources_for(self):
+        self.check(bundle(namespaces=["shop"]), SYNC_SETS, hubs=PLAIN_CONFIG["hubs"][:1])
+
     def test_rules_that_recreate_and_ignore(self):
         options = {"recreate": True, "ignore": ["/spec/replicas"]}
         self.check(mirror("batch/v1", "Job", **options))

@@ -2,12 +2,15 @@
 
 import json
 import unittest
+from contextlib import closing
+from http.client import HTTPConnection
 
 import yaml
 
 from artifacts import DEB, RPM, next_version, scratch
-from guide import ENROL, Guide
+from guide import ENROL, Guide, commands
 from machine import Machine
+from sync_fleet import SyncFleet
 from tools.e2e import EndToEndTest
 from tools.lab import allow, keeps_value, kubeconfig, wait_for_value, wait_until
 from tools.lab.fault_proxy import Answer
@@ -15,6 +18,7 @@ from tools.lab.programs import program
 
 CONFIG = "/etc/hubtether/config.yaml"
 RENEWED = "/var/lib/hubtether/worker-token.json"
+SYNC = "hubtether-fleet-sync"
 
 
 class InstallGuide(unittest.TestCase):
@@ -92,51 +96,66 @@ class OnAMachine(EndToEndTest):
         self.machine.shell("sudo systemctl enable --now hubtether")
         self.worker.wait_for("origin", "hub-a")
 
-    def pid(self):
-        return int(self.machine.service("MainPID")[0])
+    def start_sync(self):
+        fleet = SyncFleet(self.scenario)
+        self.machine.upload(fleet.fleet_file, fleet.kubeconfig)
+        self.machine.shell(commands("The sync service under systemd"))
+        fleet.check_copy("first")
+        return fleet
+
+    def pid(self, unit="hubtether"):
+        return int(self.machine.service("MainPID", unit=unit)[0])
 
     def wait_for_status_line(self, word):
         wait_until(f"{word} in the status line", lambda: word in self.machine.service("StatusText")[0])
 
 
 class Lifecycle(OnAMachine):
-    def check_lifecycle(self, install, upgrade, remove):
+    def check_lifecycle(self, install, reinstall, upgrade, remove):
         self.machine.shell(install)
-        self.assertEqual(self.machine.service("UnitFileState", "ExecMainStartTimestamp"), ("disabled", ""))
+        self.machine.shell(reinstall)  # It runs the scripts of an upgrade, which must start nothing either.
+        for unit in ("hubtether", SYNC):
+            state = self.machine.service("UnitFileState", "ExecMainStartTimestamp", unit=unit)
+            self.assertEqual(state, ("disabled", ""), unit)
         self.configure()
         self.start()
-        config, first = self.machine.path(CONFIG).read_text(), self.pid()
+        fleet = self.start_sync()
+        config, first, first_sync = self.machine.path(CONFIG).read_text(), self.pid(), self.pid(SYNC)
 
         self.machine.shell(upgrade)
         self.assertEqual(self.machine.path(CONFIG).read_text(), config)
         self.assertEqual(self.machine.service("ActiveState", "UnitFileState"), ("active", "enabled"))
         self.assertNotEqual(self.pid(), first)
+        self.assertNotEqual(self.pid(SYNC), first_sync)
+        fleet.check_copy("after the upgrade")
         self.hub_a.relay.hang()
         self.hub_b.promote(at=60)
         self.worker.wait_for("origin", "hub-b")
 
-        last = self.pid()
+        last = {unit: self.pid(unit) for unit in ("hubtether", SYNC)}
         self.machine.shell(remove)
-        self.assertFalse(self.machine.path(f"/proc/{last}").exists())
-        self.assertEqual(self.machine.service("LoadState"), ("not-found",))
+        for unit, pid in last.items():
+            self.assertFalse(self.machine.path(f"/proc/{pid}").exists(), unit)
+            self.assertEqual(self.machine.service("LoadState", unit=unit), ("not-found",))
         self.assertFalse(self.machine.path("/usr/bin/hubtether").exists())
         self.assertEqual(self.worker.value("origin"), "hub-b")
         return config
 
     def enablement(self):
-        return list(self.machine.path("/etc/systemd/system").glob("*/hubtether.service"))
+        return list(self.machine.path("/etc/systemd/system").glob("*/hubtether*.service"))
 
     def test_the_deb_installs_upgrades_and_goes(self):
         newer = next_version("DEB", scratch(self))
         self.machine.upload(DEB, newer)
+        install = f"sudo dpkg --install {DEB.name}"
         config = self.check_lifecycle(
-            f"sudo dpkg --install {DEB.name}", f"sudo dpkg --install {newer.name}", "sudo dpkg --remove hubtether"
+            install, install, f"sudo dpkg --install {newer.name}", "sudo dpkg --remove hubtether"
         )
         self.assertEqual(self.machine.path(CONFIG).read_text(), config)
 
         self.machine.shell("sudo dpkg --purge hubtether")
         self.assertFalse(self.machine.path(CONFIG).exists())
-        self.assertFalse(self.machine.path("/var/lib/hubtether").exists())
+        self.assertEqual(list(self.machine.path("/var/lib").glob("hubtether*")), [])
         self.assertTrue(self.machine.path("/etc/hubtether/hub-a.token").exists())
         self.assertEqual(self.enablement(), [])
 
@@ -145,7 +164,10 @@ class Lifecycle(OnAMachine):
         self.machine.upload(RPM, newer)
         rpm = "sudo rpm --nodeps"  # Debian's libraries are not in rpm's database.
         config = self.check_lifecycle(
-            f"{rpm} --install {RPM.name}", f"{rpm} --upgrade {newer.name}", f"{rpm} --erase hubtether"
+            f"{rpm} --install {RPM.name}",
+            f"{rpm} --reinstall {RPM.name}",
+            f"{rpm} --upgrade {newer.name}",
+            f"{rpm} --erase hubtether",
         )
         self.assertEqual(self.machine.path(f"{CONFIG}.rpmsave").read_text(), config)
         self.assertEqual(self.enablement(), [])
@@ -194,8 +216,9 @@ class Service(OnAMachine):
         """The agent's lines of exactly that priority."""
         return self.machine.shell(f"journalctl --identifier hubtether --priority {priority}..{priority} --output cat")
 
-    def test_systemd_finds_nothing_wrong_with_the_unit(self):
-        result = self.machine.attempt("systemd-analyze verify --man=no --recursive-errors=no hubtether.service")
+    def test_systemd_finds_nothing_wrong_with_the_units(self):
+        units = f"hubtether.service {SYNC}.service"
+        result = self.machine.attempt(f"systemd-analyze verify --man=no --recursive-errors=no {units}")
         self.assertEqual((result.returncode, result.stdout + result.stderr), (0, ""))
 
     def test_an_unfilled_config_fails_the_start_once(self):
@@ -203,6 +226,26 @@ class Service(OnAMachine):
         properties = ("ActiveState", "ExecMainStatus", "NRestarts")
         keeps_value("the service", lambda: self.machine.service(*properties), ("failed", "2", "0"), duration=3)
         wait_until("the reason", lambda: f"{CONFIG}:" in self.journal("err"))
+
+    def test_the_sync_service_is_kept_apart_from_the_agent_and_restarts_unless_it_lacks_its_files(self):
+        def state():
+            return self.machine.service("ActiveState", "NRestarts", unit=SYNC)
+
+        self.machine.shell(f"sudo systemctl start {SYNC}")
+        wait_for_value("the service", state, ("failed", "0"))
+
+        self.configure()
+        fleet = self.start_sync()
+        with closing(HTTPConnection("127.0.0.1", 9441, timeout=20)) as connection:
+            connection.request("GET", "/healthz")
+            self.assertEqual(connection.getresponse().status, 200)
+        script = "sudo -u {} find /etc/hubtether -readable '(' -name fleet.kubeconfig -o -name worker ')' -printf %f"
+        self.assertEqual(self.machine.shell(script.format("hubtether")), "worker")
+        self.assertEqual(self.machine.shell(script.format("hubtether-sync")), "fleet.kubeconfig")
+
+        self.machine.shell(f"sudo systemctl kill --signal HUP {SYNC}")  # It ends with status 0.
+        wait_for_value("the service", state, ("active", "1"))
+        fleet.check_copy("second")
 
     def test_the_journal_knows_the_priority_of_each_line_in_both_formats(self):
         self.configure()

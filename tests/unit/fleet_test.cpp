@@ -17,6 +17,7 @@ class Fleets : public testing::Test {
   hub::WorkerReport following(const std::string& active) const {
     hub::WorkerReport report{.phase = "Following", .active = active, .elected = active};
     report.reasons.emplace();
+    report.answers.emplace();
     for (const election::Hub& hub : settings.hubs) {
       report.hubs.push_back({hub, hub.name == active ? "Active" : "Standby", true});
       if (hub.name != active) report.hubs.back().forecast = Forecast{};

@@ -129,7 +129,7 @@ Json AppStore::manifest_of(const NewRevision& revision, const std::string& ns, c
 Task<Result<>> AppStore::write(std::size_t hub, kube::Call call) {
   const bool is_patch = call.method == "PATCH";
   call.secret = rule.kind() == "Secret";
-  call.accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+  call.accept = kube::only_metadata;
   const auto written = co_await session.hubs[hub].call(std::move(call));
   if (written) history_.add(StoredBundle::read(hub, *written));
   // Another operator may have tidied it away.

@@ -176,7 +176,8 @@ class Enrollment {
       return fails(
           fmt::format("nothing was changed for {0}, as a worker of that name has reported, and {1} does not hold its "
                       "earlier files. "
-                      "Give --out their folder, or choose another name. To move the name, and end that worker's "
+                      "Give --out their folder, or choose another name. For its roles alone, give --rights-only. To "
+                      "move the name, and end that worker's "
                       "tokens, give --replace",
                       name_, folder_.path().string()));
     }
@@ -195,6 +196,10 @@ class Enrollment {
       auto removed = co_await Account(admin, config_, Side::hub, label_).revoke();
       if (removed) removed = co_await admin.remove(earlier_accounts_[hub]);  // one made by hand has no label
       if (removed) removed = co_await admin.remove(empty_report());
+      for (const Json& object :
+           fleet::mailbox_objects(config_.record)) {  // what was asked of one cluster is not for another
+        if (removed) removed = co_await admin.remove(object);
+      }
       if (!removed)
         co_return fails(admin.name() + ": " + removed.error().message + "; run this command again to finish");
       ended.push_back(admin.name());
@@ -274,15 +279,11 @@ class Enrollment {
     if (!enrolled) cannot_use(hub, enrolled.error(), outcome + (is_outage(enrolled.error()) ? remedy : ""));
   }
 
-  // It fails rather than guess: a role for a guessed name could replace one that works.
   Task<Result<rbac::Discovery>> discover(Cluster& cluster, Side side) {
-    rbac::Discovery discovery;
+    const auto discovery = co_await cluster.discover_all(config_, side);
     std::vector<std::string> unserved;
-    for (const rbac::Kind& kind : rbac::kinds_needed(config_, side)) {
-      const auto known = co_await cluster.discover(kind.first, kind.second);
-      if (!known && known.error().fault != Fault::not_served) co_return fail(known.error());
+    for (const auto& [kind, known] : discovery.value_or(rbac::Discovery())) {
       if (!known) unserved.push_back(kind.second);
-      discovery.emplace(kind, known);
     }
     if (!unserved.empty())
       warn_once(cluster.name() + " does not serve " + join(unserved, ", ") +

@@ -226,8 +226,8 @@ bool passes_preflight(FleetSession& session, std::size_t hub, const std::vector<
   }
   if (!ahead.empty()) {
     session.error(
-        fmt::format("nothing was changed, as {} is not up to date for {} whose Active still answers: {}. Copy "
-                    "the sources to it, or go on with --force, and the workers hold what it has missed",
+        fmt::format("nothing was changed, as {0} is not up to date for {1} whose Active still answers: {2}. Run "
+                    "`hubtether fleet sync {0}`, or go on with --force, and the workers hold what it has missed",
                     name, counted(ahead.size(), "worker"), some_of(ahead)));
   }
   return stranded.empty() && ahead.empty();

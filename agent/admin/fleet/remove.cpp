@@ -6,6 +6,7 @@
 #include "account.h"
 #include "hubtether/admin/fleet.h"
 #include "hubtether/core/marks.h"
+#include "hubtether/fleet/enrollment.h"
 
 namespace hubtether::admin {
 namespace {
@@ -105,8 +106,11 @@ class Removal {
       wanted.push_back(rbac::manifest(config_.record.api_version, config_.record.kind, config_.record.ns, name_));
       wanted.push_back(
           rbac::manifest(kube::leases.api_version, kube::leases.kind, config_.record.ns, hub::report_name(name_)));
+      std::ranges::copy(fleet::mailbox_objects(config_.record), std::back_inserter(wanted));
     } else if (!site.rights.empty()) {  // or else the Secret may be another's: a mistyped name can lead to a live agent
       wanted.push_back(rbac::manifest("v1", "Secret", config_.worker.ns, marks::token_secret));
+      for (const char* name : marks::kept_secrets)
+        wanted.push_back(rbac::manifest("v1", "Secret", config_.worker.ns, name));
     }
     for (const Json& each : wanted) {
       auto found = co_await site.cluster->find(each);

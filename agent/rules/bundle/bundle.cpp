@@ -95,16 +95,14 @@ Rendering render_app(Inputs& inputs, const std::vector<Json>& standing, const Bu
 Rendering render_bundles(Inputs& inputs, const BundleOptions& options) {
   const std::string selector =
       marks::bundle_label + (options.label_selector.empty() ? "" : "," + options.label_selector);
-  const auto annotation = [](const char* key) { return pointer_to("annotations", key); };
   // Any version of the files may ask for an object to be kept, or be the one at which a standby stops.
   const WatchSpec all{.api_version = "v1",
                       .kind = options.kind,
                       .ns = options.ns,
                       .label_selector = selector,
                       .milestones = {"/data", "/binaryData"},
-                      .summary = {annotation(marks::app), annotation(marks::revision), annotation(marks::workers),
-                                  annotation(marks::relocate), "/metadata/deletionTimestamp"},
-                      .grouped_by = annotation(marks::app)};
+                      .summary = bundle_summary(),
+                      .grouped_by = pointer_to("annotations", marks::app)};
   inputs.for_each_group(all, standing_bundles, [options](Inputs& of_app, const std::vector<Json>& standing) {
     return render_app(of_app, standing, options);
   });
@@ -116,6 +114,12 @@ Rendering render_bundles(Inputs& inputs, const BundleOptions& options) {
 
 }  // namespace
 }  // namespace bundles
+
+std::vector<std::string> bundle_summary() {
+  const auto annotation = [](const char* key) { return bundles::pointer_to("annotations", key); };
+  return {annotation(marks::app), annotation(marks::revision), annotation(marks::workers), annotation(marks::relocate),
+          "/metadata/deletionTimestamp"};
+}
 
 const std::string& app_of(const Json& bundle) {
   const std::string& app = text(bundles::annotation_of(bundle, marks::app));
@@ -154,7 +158,8 @@ Rule bundle(std::string name, const BundleOptions& options) {
             .namespaces = options.namespaces,
             .permissions = {{Side::hub, "v1", options.kind, options.ns, read_verbs}},
             .from_secrets = options.kind == "Secret",
-            .has_bundles = true};
+            .has_bundles = true,
+            .keeps_sources = true};
   for (const std::string& ns : options.namespaces.empty() ? std::vector<std::string>{""} : options.namespaces) {
     rule.permissions.push_back({Side::worker, "*", "*", ns, {"*"}});
   }

@@ -168,16 +168,14 @@ Rendering render_sets(Inputs& inputs, const std::string& hub_ns) {
 }  // namespace
 
 WatchSpec sets_of(const std::string& kind, const std::string& hub_ns) {
-  return {
-      .api_version = set_version,
-      .kind = kind,
-      .ns = kind == "SyncSet" ? hub_ns : "",
-      .fields = {"/metadata/uid", "/metadata/generation", "/metadata/deletionTimestamp",
-                 "/metadata/annotations/hive.openshift.io~1relocate", "/metadata/annotations/hubtether.io~1keep",
-                 "/metadata/annotations/hubtether.io~1ignore", "/metadata/annotations/hubtether.io~1recreate", "/spec"},
-      .milestones = {"/spec"},
-      .index = &by_place,
-      .summary = {"/spec/clusterDeploymentRefs", "/spec/clusterDeploymentSelector"}};
+  return {.api_version = set_version,
+          .kind = kind,
+          .ns = kind == "SyncSet" ? hub_ns : "",
+          .fields = {"/metadata/uid", "/metadata/generation", "/metadata/deletionTimestamp", "/metadata/labels",
+                     "/metadata/annotations", "/spec"},
+          .milestones = {"/spec"},
+          .index = &by_place,
+          .summary = {"/spec/clusterDeploymentRefs", "/spec/clusterDeploymentSelector", "/metadata/deletionTimestamp"}};
 }
 
 }  // namespace hive
@@ -189,10 +187,13 @@ std::vector<WatchSpec> sync_set_collections(const std::string& hub_ns) {
   return collections;
 }
 
-std::set<SecretName> secrets_mapped_by(const Json& set, const Json& record) {
-  std::set<SecretName> secrets;
+bool set_applies(const Json& set, const Json& record) {
   hive::Labels labels(record);
-  if (!hive::applies(text_at(set, "kind"), at(set, "spec"), name_of(record), labels).value_or(false)) return secrets;
+  return hive::applies(text_at(set, "kind"), at(set, "spec"), name_of(record), labels).value_or(false);
+}
+
+std::set<SecretName> secrets_mapped_in(const Json& set) {
+  std::set<SecretName> secrets;
   for (const Json& mapping : elements(at(set, "spec", "secretMappings"))) {
     if (const auto source = hive::source_of(mapping, namespace_of(set))) secrets.insert({source->ns, source->name});
   }
@@ -210,7 +211,8 @@ Rule sync_sets(std::string name, const std::string& hub_ns, const SyncSetsOption
                  {Side::hub, hive::set_version, "SelectorSyncSet", "", read_verbs},
                  {Side::hub, hive::cluster_sync_version, "ClusterSync", hub_ns, {"get", "list", "watch", "create"}},
                  {Side::hub, hive::cluster_sync_version, "ClusterSync", hub_ns, {"patch"}, "status"},
-                 {Side::worker, "*", "*", "", {"*"}}}};
+                 {Side::worker, "*", "*", "", {"*"}}},
+            .keeps_sources = true};
   for (const SecretName& secret : options.secrets)
     rule.permissions.push_back({Side::hub, "v1", "Secret", secret.ns, read_verbs, "", secret.name});
   return rule;

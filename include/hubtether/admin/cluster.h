@@ -22,6 +22,9 @@ class Cluster {
 
   Task<Result<Json>> call(kube::Call call);
   Task<Result<kube::Resource>> discover(std::string api_version, std::string kind);
+  // Of all that `config` needs here. It fails rather than guess: a role for a guessed name could replace one that
+  // works.
+  Task<Result<rbac::Discovery>> discover_all(const config::Config& config, rules::Side side);
   // The rights that `config` needs here. It asks each name once, and guesses the rest after the first silence.
   Task<std::vector<rbac::Grant>> grants_needed(const config::Config& config, rules::Side side,
                                                std::optional<kube::ServiceAccount> renewing);

@@ -38,6 +38,9 @@ struct Enrollments {
 Task<Result<Enrollments>> enroll(FleetSession& session, const std::vector<config::Config>& workers,
                                  EnrollOptions options);
 
+// Brings the workers' roles on the hubs that are up in line with the fleet file. Returns those for which it has.
+Task<std::vector<std::string>> renew_rights(FleetSession& session, WorkerChoice choice);
+
 // What the edits would change on each chosen worker's records. None, with the reason said, if they cannot be made.
 Task<std::vector<fleet::WorkerUpdate>> plan_updates(FleetSession& session, WorkerChoice choice,
                                                     const fleet::Edits& edits);

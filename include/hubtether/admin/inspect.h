@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hubtether/admin/session.h"
+#include "hubtether/rules/sources.h"
 
 namespace hubtether::admin {
 
@@ -29,13 +30,8 @@ struct Comparison {
 // What following `hub` would create, change and prune, and which of that would take the worker back.
 Task<Result<Comparison>> diff(Session& session, std::size_t hub);
 
-struct RescuedSource {
-  Json manifest;
-  Json before;  // as the hub has it, if the manifest drops a field; else null
-};
-
-// The sources that `hub` lacks or has older, rebuilt from the worker. It tells of those that cannot be.
-Task<std::vector<RescuedSource>> rescue(Session& session, std::size_t hub, bool with_secrets);
+// The sources that `hub` lacks or has older, from the worker. It tells of deletions, and of those that it cannot give.
+Task<std::vector<rules::Offer>> rescue(Session& session, std::size_t hub, bool with_secrets);
 
 struct AccessRequest {
   rules::Side side = rules::Side::worker;

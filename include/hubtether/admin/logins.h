@@ -17,7 +17,8 @@ struct Contexts {
   std::map<std::string, std::string> renamed;  // by cluster, those that are not named as it
 
   Result<kube::Access> access_to(const std::string& cluster) const;
-  // Each hub must have a context. With `only_needed`, just that one must: a hub that is gone may have taken its along.
+  // Each hub must have a context. With `only_needed`, just that one must, or any if it is empty: a hub that is gone may
+  // have taken its along.
   Result<HubLogins> hub_logins(const config::Config& config, const std::optional<std::string>& only_needed) const;
 };
 

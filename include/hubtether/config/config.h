@@ -98,6 +98,8 @@ Result<Config> parse(const std::string& path, std::string_view text);
 // without credentials.
 Result<Config> parse_fleet(const std::string& path, std::string_view text, const std::string& worker);
 
+Result<HostPort> parse_listen(const std::string& address);
+
 // In a namespace or a selector, this stands for `cluster.name`.
 inline constexpr std::string_view worker_variable = "${worker}";
 std::string with_worker(std::string text, const std::string& worker);

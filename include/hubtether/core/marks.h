@@ -1,6 +1,7 @@
 // Names, labels and annotations that stay on objects between releases.
 #pragma once
 
+#include <array>
 #include <string_view>
 
 namespace hubtether::marks {
@@ -8,6 +9,10 @@ namespace hubtether::marks {
 inline constexpr std::string_view prefix = "hubtether.io/";
 inline constexpr const char* field_manager = "hubtether";
 inline constexpr const char* token_secret = "hubtether-tokens";  // beside the agent's Lease
+// Also there: the sources that a standby lacks.
+inline constexpr std::array kept_secrets{"hubtether-kept-1", "hubtether-kept-2", "hubtether-kept-3",
+                                         "hubtether-kept-4", "hubtether-kept-5", "hubtether-kept-6",
+                                         "hubtether-kept-7", "hubtether-kept-8"};
 inline constexpr std::string_view report_prefix = "hubtether-";  // of a worker's Lease on a hub; its name follows
 
 inline constexpr const char* agent_label = "hubtether.io/agent";    // on the worker: worker.namespace
@@ -38,12 +43,16 @@ inline constexpr const char* target = "hubtether.io/target";  // whom its last s
 inline constexpr const char* rollback_to = "hubtether.io/rollback-to";
 inline constexpr const char* unfinished = "hubtether.io/unfinished";  // on a rollback
 
+inline constexpr const char* copied = "hubtether.io/copied";        // on a standby's copy, by `fleet sync`
+inline constexpr const char* outbox_label = "hubtether.io/outbox";  // on a Secret that a rescue waits on
+
 inline constexpr const char* report = "hubtether.io/report";            // on a worker's Lease on a hub
 inline constexpr const char* enrolled_label = "hubtether.io/enrolled";  // on what `fleet enroll` made for one worker
 inline constexpr const char* issued_to = "hubtether.io/issued-to";  // on its account on a hub: its kube-system's uid
 
 inline constexpr const char* claim = "hubtether.io/active-controller";
 inline constexpr const char* kubeslice_mirror_label = "ha.kubeslice.io/synced-from";
+inline constexpr const char* last_applied = "kubectl.kubernetes.io/last-applied-configuration";
 inline constexpr const char* relocate = "hive.openshift.io/relocate";
 
 }  // namespace hubtether::marks

@@ -9,7 +9,9 @@
 #include "hubtether/daemon/key_keeper.h"
 #include "hubtether/daemon/plan_recorder.h"
 #include "hubtether/daemon/progress.h"
+#include "hubtether/daemon/remote_control.h"
 #include "hubtether/daemon/requests.h"
+#include "hubtether/daemon/source_keeper.h"
 #include "hubtether/hub/monitor.h"
 
 namespace hubtether::daemon {
@@ -23,6 +25,7 @@ class LeaderSession {
 
   struct Callbacks {
     std::function<void()> changed;       // the phase or a verdict
+    std::function<void()> answered;      // a request on a hub
     std::function<void()> apps_changed;  // the state of an application that has a revision may have
   };
 
@@ -42,6 +45,7 @@ class LeaderSession {
  private:
   Task<bool> load_state(Stop stop);
   void start_engine();
+  void start_requests();
   void start_monitors();
   void on_read(std::size_t hub, hub::Reading reading, Duration took);
   void on_planned();
@@ -57,7 +61,7 @@ class LeaderSession {
   std::vector<Hub> hubs_;
   kube::Client& worker_;
   Counters& counters_;
-  std::function<void()> changed_, apps_changed_;
+  std::function<void()> changed_, answered_, apps_changed_;
   std::uint64_t planned_revision_ = 0;
 
   Scope scope_;
@@ -71,6 +75,8 @@ class LeaderSession {
 
   // These start once the state is loaded.
   std::optional<engine::Engine> engine_;
+  std::optional<SourceKeeper> sources_;  // if a rule keeps its sources, and there is a standby
+  std::optional<RemoteControl> remote_;  // with reports
   std::optional<PlanRecorder> recorder_;
   std::optional<Progress> progress_;
   std::optional<Requests> requests_;

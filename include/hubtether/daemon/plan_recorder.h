@@ -8,8 +8,11 @@ namespace hubtether::daemon {
 
 class PlanRecorder {
  public:
+  // Called with the stored list of holds, and again when more than its timers change. `id` is empty if it is.
+  using Listed = std::function<void(const std::string& id, const state::HoldListing&)>;
+
   // Both must outlive it.
-  PlanRecorder(engine::Engine& engine, StateKeeper& keeper);
+  PlanRecorder(engine::Engine& engine, StateKeeper& keeper, Listed listed);
 
   // Call after each planning, before any write that it led to.
   void planned();
@@ -20,10 +23,12 @@ class PlanRecorder {
 
  private:
   state::HoldListing listing();
+  void tell(const state::HoldListing& listing) const;
 
   engine::Engine& engine_;
   plan::Planner& planner_;
   StateKeeper& keeper_;
+  const Listed listed_;
   state::HoldListing loaded_;  // stands in for what this process has yet to see
   Digest stored_listing_;      // none if it was empty
   bool has_leftovers_ = false;

@@ -28,6 +28,13 @@ struct HubStatus {
   bool sources_readable = false;
   std::string sources_error;
   std::optional<std::string> report_error;  // nothing while reports are off
+  std::string mailbox_error;
+};
+
+// The applications and sets that are kept because a standby lacks them.
+struct KeptStatus {
+  std::size_t count = 0;
+  std::string error;  // why some would not outlast a restart
 };
 
 struct RuleStatus {
@@ -49,9 +56,11 @@ struct Status {
   std::vector<RuleStatus> rules;
   std::optional<RuleStatus> publish;
   std::size_t leftovers = 0;
+  KeptStatus kept;
   std::vector<state::Switch> switches;
-  std::optional<WallTime> newest_claim;  // these two are only for the report
-  std::string elected;
+  std::optional<WallTime> newest_claim;  // these four are only for the report
+  std::string elected, holds_id;
+  std::vector<RequestAnswer> answers;
 
   // The rest is about this instance, even where the above is the Lease holder's.
   bool leader = false;

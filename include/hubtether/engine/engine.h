@@ -4,8 +4,8 @@
 
 #include <deque>
 
+#include "hubtether/engine/archive.h"
 #include "hubtether/engine/dispatcher.h"
-#include "hubtether/engine/rule_runner.h"
 
 namespace hubtether::engine {
 
@@ -42,6 +42,7 @@ class Engine {
   Task<> drain(Duration timeout);
 
   Informers& informers() { return informers_; }
+  Archive& archive() { return archive_; }
   plan::Planner& planner() { return planner_; }
   const table::Kinds& kinds() const { return targets_.kinds(); }
 
@@ -58,7 +59,8 @@ class Engine {
   SourceCaches source_caches_;
   Targets targets_;
   std::deque<HubFacts> hubs_;
-  std::vector<std::vector<std::unique_ptr<RuleRunner>>> runners_;  // by hub, then rule
+  Archive::Runners runners_;
+  Archive archive_;
   Dispatcher dispatcher_;
 };
 

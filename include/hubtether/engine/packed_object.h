@@ -16,6 +16,7 @@ class PackedObject {
   Json summary() const { return reparse(own_); }
   Json unpack() const;
   std::size_t hash() const;
+  bool is_copy_of(const PackedObject& other) const;  // they differ only in what each hub gives its own
 
   bool operator==(const PackedObject&) const = default;
 

@@ -2,6 +2,7 @@
 // what keeps a standby warm.
 #pragma once
 
+#include "hubtether/engine/snapshot.h"
 #include "hubtether/engine/source_cache.h"
 #include "hubtether/engine/targets.h"
 
@@ -29,6 +30,15 @@ class RuleRunner {
   virtual void followed() {}
   // Raises the rule's `proven` to `token`, once the planner has all that lists started from now on show.
   virtual void request_proof(Sequence token) = 0;
+
+  // Of a rule that keeps its sources. A snapshot is nothing while they are not listed, or that group is to be rendered.
+  virtual std::set<GroupId> groups() const { return {}; }
+  virtual std::optional<Snapshot> snapshot(const GroupId& /*group*/) { return std::nullopt; }
+};
+
+struct RenderingCallbacks {
+  std::function<void()> rendered;
+  std::function<void(const GroupId&, bool was_for_worker)> group_changed;  // in a rule that keeps its sources
 };
 
 // For a rule that maps one object at a time. It notifies `changed` of anything new.
@@ -38,6 +48,6 @@ std::unique_ptr<RuleRunner> streaming_runner(table::Origin origin, plan::Planner
 // For a rule that renders in parts. It watches whatever they have read.
 std::unique_ptr<RuleRunner> rendering_runner(table::Origin origin, plan::Planner& planner, const HubFacts& hub,
                                              SourceCaches& source_caches, Targets& targets, Signal& changed,
-                                             std::function<void()> rendered);
+                                             RenderingCallbacks callbacks);
 
 }  // namespace hubtether::engine

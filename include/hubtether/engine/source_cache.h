@@ -34,11 +34,13 @@ class SourceCache final : kube::Informer::Subscriber {
   void add_listener(Listener& listener) { listeners_.push_back(&listener); }
   void remove_listener(Listener& listener) { std::erase(listeners_, &listener); }
 
+  const rules::WatchSpec& spec() const { return spec_; }
   const kube::Subscription& informer() const { return informer_; }
   // A group is known by a cache_key() too. Without the spec's `grouped_by`, each object is one.
   std::set<std::string> groups() const;
   std::vector<rules::Summary> members_of(const std::string& group) const;  // by name
   const PackedObject& packed(const std::string& key) const { return shown_.at(key).object; }
+  bool has(const std::string& key) const { return shown_.contains(key); }
   // An index does not find the object with the key `except`.
   rules::Collection select(const rules::Selection& selection, std::string_view except = "") const;
 

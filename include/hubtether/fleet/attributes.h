@@ -41,6 +41,9 @@ struct RecordUpdate {
   Json merge_patch() const;
 };
 
+// The merge patch that gives one record the labels and values of another.
+Json patch_between(const StoredRecord& from, const StoredRecord& to);
+
 struct WorkerUpdate {
   std::string worker;
   std::vector<RecordUpdate> records;  // the worker's own hub is last, so that a standby is never behind

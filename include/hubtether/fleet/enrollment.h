@@ -28,6 +28,8 @@ bool is_generated(std::string_view content);  // by one of those two, as its hea
 std::vector<Json> enrolled_manifests(const config::Config& config, rules::Side side,
                                      const std::vector<rbac::Grant>& grants, const std::string& enrollment);
 
+std::vector<Json> mailbox_objects(const config::Record& record);  // that a hub may have for this worker
+
 std::vector<rbac::Grant> grants_for(const FleetFile& file, const config::Config& config, rules::Side side,
                                     const rbac::Discovery& discovery, bool renews);
 

@@ -42,6 +42,7 @@ class Roster {
   // `now` is by the clock of the hub that has the Lease.
   std::string take_lease(const Json& lease, WallTime now);
   void take_record(std::size_t hub, const Json& record);
+  void drop_record(std::size_t hub, const std::string& worker);
   void select_record(std::size_t hub, const Json& record);  // once it has been taken
   void age_reports(WallTime now);                           // for a command that runs long
 

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "hubtether/core/brake.h"
 #include "hubtether/holds/siblings.h"
 
 namespace hubtether::holds {
@@ -11,16 +12,12 @@ class Pruner {
  public:
   using IsRunning = std::function<bool(const Entry&)>;  // whether a write of it is under way
 
-  static constexpr Duration pause = 1s;  // after the last deletion, so that a wipe is seen as a whole
-  static constexpr Duration window = 1min;
-  static constexpr std::size_t always_allowed = 10;
-
   // `view` shows `objects` and `holds`. All must outlive it.
   Pruner(int max_percent, const table::View& view, const RollbackGuard& guard, const JobRuns& runs,
          table::ObjectTable& objects, Holds& holds, IsRunning is_running);
 
   void set_activity(Activity activity, MonoTime now);
-  void saw_deletion(Side side, MonoTime now) { quiet_at_.at(static_cast<std::size_t>(side)) = now + pause; }
+  void saw_deletion(Side side, MonoTime now) { quiet_at_.at(static_cast<std::size_t>(side)) = now + Brake::pause; }
   void pruned(std::size_t rule, ObjectId id, const Entry& entry, MonoTime now);
   void found_claims(std::size_t rule, Entry& entry, MonoTime now);  // that the orphan owns, so it was not pruned
 
@@ -40,9 +37,7 @@ class Pruner {
     Entry* entry;
     ObjectId id;
   };
-  struct Share {
-    std::size_t going = 0, of = 0;
-  };
+  using Share = Brake::Share;
   struct Prune {
     MonoTime at;
     apply::SourceId source;
@@ -56,7 +51,6 @@ class Pruner {
   std::vector<Tally> find_orphans(std::vector<ObjectId>& ids, MonoTime now);
   void heed_revision(Entry& entry, std::size_t rule, ObjectId id);
   bool is_cleared(ObjectId id) const;
-  bool is_too_many(Share share) const;
   bool is_mass(std::size_t rule, const Tally& tally, Share& of_all_rules, MonoTime now);
   bool is_going(const Candidate& candidate) const;
   std::set<apply::SourceId> mass_bundles(std::size_t rule, const Tally& tally, const Siblings& siblings) const;
@@ -69,7 +63,7 @@ class Pruner {
   void wait(Entry& entry, Orphan::Stage stage);
   void review_by(MonoTime when) { review_at_ = std::min(review_at_.value_or(when), when); }
 
-  int max_percent_;
+  Brake brake_;
   const table::View& view_;
   const RollbackGuard& guard_;
   const JobRuns& runs_;

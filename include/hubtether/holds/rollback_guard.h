@@ -48,6 +48,11 @@ class RollbackGuard {
 
   bool is_behind(const Entry& entry) const;                    // the followed hub has not caught up on it
   bool would_hold(const Entry& entry, std::size_t hub) const;  // that hub's content, now or after a switch to it
+  std::set<ObjectId> remembered_behind() const;  // of those with a tombstone that says what the worker has
+  // No hub wants it, and a followed one had moved on from its content. So its source was most likely deleted there.
+  bool was_withdrawn(const Entry& entry) const {
+    return entry.second.desired.empty() && evidence_.has_had_before(entry);
+  }
   Revisions::Rank rank(const Entry& entry, std::size_t hub) const;
   const Revisions& revisions() const { return revisions_; }
   Lineage lineage_for(const Entry& entry) const;

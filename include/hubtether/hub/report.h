@@ -7,13 +7,14 @@
 
 #include "hubtether/core/app_status.h"
 #include "hubtether/core/marks.h"
+#include "hubtether/core/request_outcome.h"
 #include "hubtether/election/election.h"
 
 namespace hubtether::hub {
 
 inline constexpr Duration report_interval = 1min;
 inline constexpr Duration report_lifetime = 2min;  // after which the worker counts as silent
-inline constexpr std::size_t max_reasons = 20;
+inline constexpr std::size_t max_reasons = 20, max_answers = 8;
 
 // Phases and verdicts are text, as the reader may be of an earlier release.
 struct WorkerReport {
@@ -34,7 +35,7 @@ struct WorkerReport {
     bool sources_readable = false;
     std::string detail;  // of a bad verdict, or else of the sources that cannot be read
     std::optional<Forecast> forecast;
-    std::string report_error;
+    std::string report_error, mailbox_error;
     bool operator==(const Hub&) const = default;
   };
 
@@ -54,6 +55,11 @@ struct WorkerReport {
   std::size_t leftovers = 0;
   // Those with a revision come first, and those that are gone last. Nothing from an agent that knows no revisions.
   std::optional<std::vector<AppStatus>> apps;
+  // To the newest requests on hubs. Nothing from an agent that knows no mailbox.
+  std::optional<std::vector<RequestAnswer>> answers;
+  std::string holds_id;  // of the list in the mailbox; empty if nothing is held
+  std::size_t kept_sources = 0;
+  std::string kept_error;
 
   const AppStatus* find_app(const std::string& rule, const std::string& name) const;
   const Hub* find_hub(const std::string& name) const;

@@ -13,6 +13,10 @@ inline constexpr const char* merge_patch = "application/merge-patch+json";
 inline constexpr const char* json_patch = "application/json-patch+json";
 inline constexpr const char* apply_patch = "application/apply-patch+yaml";
 
+// As `accept`, for an answer that is not needed whole.
+inline constexpr const char* only_metadata =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
 struct Resource {
   std::string api_version, kind, plural;
   bool namespaced = true;

@@ -44,6 +44,11 @@ class Gate {
     return reads.covers > std::max(token.received, reads.changed) ? Answer::pass : Answer::needs_read;
   }
 
+  // Whatever arrived from the followed hub before this may be written now.
+  Sequence fenced(MonoTime now) const {
+    return is_open(now) && reads_[*following_].covers > reads_[*following_].changed ? reads_[*following_].covers : 0;
+  }
+
  private:
   struct Reads {
     Sequence covers = 0, changed = 0;

@@ -13,7 +13,8 @@ struct Grant {
   std::string ns;  // empty for the whole cluster
   std::string group, resource, subresource, name;
   std::vector<std::string> verbs;
-  std::string unserved;  // if the server does not know the kind, its words
+  std::string unserved;            // if the server does not know the kind, its words
+  const char* only_for = nullptr;  // what does not work without it, if sync does
 
   std::string str() const;
 };

@@ -8,6 +8,8 @@ namespace hubtether::rules {
 
 inline constexpr Revision max_revision = (Revision{1} << 53U) - 1;  // every JSON reader gets these right
 
+std::vector<std::string> bundle_summary();  // JSON pointers to what decides which bundles stand
+
 // Each takes a bundle, or only its metadata.
 const std::string& app_of(const Json& bundle);
 Result<Selector> selector_of(const Json& bundle);

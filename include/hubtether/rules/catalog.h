@@ -45,9 +45,14 @@ struct SyncSetsOptions {
 // `hub_ns` is the record's namespace.
 Rule sync_sets(std::string name, const std::string& hub_ns, const SyncSetsOptions& options = {});
 
-// The collections that the rule reads its sets from, and the hub's Secrets that one of them maps for this record.
+// The collections that the rule reads its sets from, whether one is for this record, and the hub's Secrets that it
+// maps.
 std::vector<WatchSpec> sync_set_collections(const std::string& hub_ns);
-std::set<SecretName> secrets_mapped_by(const Json& set, const Json& record);
+bool set_applies(const Json& set, const Json& record);
+std::set<SecretName> secrets_mapped_in(const Json& set);
+inline std::set<SecretName> secrets_mapped_by(const Json& set, const Json& record) {
+  return set_applies(set, record) ? secrets_mapped_in(set) : std::set<SecretName>();
+}
 
 struct Workload {
   std::string kind, name;  // Deployment, DaemonSet or StatefulSet

@@ -195,7 +195,8 @@ struct Permission {
   std::string ns;                 // empty for all
   std::vector<std::string> verbs;
   std::string subresource;
-  std::string name;  // empty for all
+  std::string name;                // empty for all
+  const char* only_for = nullptr;  // what does not work without it, if sync does
 };
 
 struct Rule {
@@ -223,6 +224,8 @@ struct Rule {
   std::vector<Permission> permissions;
   bool from_secrets = false;  // whatever it writes came out of a Secret
   bool has_bundles = false;   // each source is one application, whose objects depend on one another
+
+  bool keeps_sources = false;  // they cannot be rebuilt from the worker, so it keeps those that a standby lacks
 
   // False if what it writes describes the hub itself, so that it differs between hubs by design.
   bool syncs_objects = true;

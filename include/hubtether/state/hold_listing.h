@@ -15,6 +15,8 @@ struct HoldListing {
   bool empty() const { return holds.empty() && unlisted == 0 && warnings.empty(); }
 };
 
+HoldListing after(Duration passed, HoldListing listing);  // with that much less on the timers that are counting
+
 // Gzipped JSON. Names that do not fit into `room` bytes are counted as unlisted.
 std::string encode(HoldListing listing, std::size_t room);
 // Only a warning if it is damaged: the agent stores it again.

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "hubtether/core/request_outcome.h"
 #include "hubtether/election/election.h"
 #include "hubtether/holds/rollback_guard.h"
 #include "hubtether/kube/restore_detector.h"
@@ -24,7 +25,7 @@ struct Switch {
 
 struct State {
   static constexpr int format_version = 2;
-  static constexpr std::size_t max_switches = 10;
+  static constexpr std::size_t max_switches = 10, max_answers = 50;
   // What fits into a ConfigMap. Past the first limit only the objects to be disowned are stored, up to the second.
   static constexpr std::size_t max_holds = 30'000, max_disowned = 50'000;
   static constexpr std::size_t max_behind = 10'000;   // past that, the hub counts as behind on every object
@@ -42,6 +43,7 @@ struct State {
   std::optional<WallTime> paused_until, frozen_since;
   std::deque<Switch> switches;           // oldest first
   std::map<std::string, Json> requests;  // the outcome of each finished request, by uid
+  std::vector<RequestAnswer> answers;    // to the requests on hubs, oldest request first
   holds::Ledger ledger;
   table::Kinds kinds;
   std::vector<holds::ObjectId> job_runs;  // as holds::JobRuns has them

@@ -31,6 +31,9 @@ class SourceTracker {
   void confirm_deletions();
 
   std::size_t size() const { return parts_.size(); }
+  std::vector<std::pair<const Entry*, const DesiredObject*>> entries_of(PartId part) const;
+  bool is_for_worker(PartId part) const { return parts_.contains(part) || releases_.contains(part); }
+  bool has_failed(PartId part) const { return failing_.contains(part) && failing_.at(part).incomplete; }
   bool has_new_failures() const { return !failures_; }  // since failures() was called
   const SourceFailures& failures();
   std::optional<Releases> take_new_releases();  // all of them, if any has changed

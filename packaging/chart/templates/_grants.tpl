@@ -16,6 +16,15 @@ tests/packaging compares it with `hubtether manifests`.
   {{- end }}
 {{- end }}
 
+{{- /* For the bundles and sets that a standby lacks. */}}
+{{- range .Values.config.sync }}
+  {{- if and (gt (len ($.Values.config.hubs | default list)) 1) (or (hasKey . "bundle") (hasKey . "syncSets")) }}
+    {{- range untilStep 1 9 1 }}
+- {namespace: {{ $home }}, resource: secrets, name: hubtether-kept-{{ . }}, verbs: get create patch delete}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
 {{- range .Values.config.sync }}
   {{- if .mirror }}
     {{- include "hubtether.grants.mirror" (dict "mirror" .mirror "values" $.Values) }}

@@ -9,3 +9,12 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
+
+{{/* Another name, so that neither the DaemonSet nor its PodMonitor selects these pods. */}}
+{{- define "hubtether.fleetSync.selector" -}}
+app.kubernetes.io/name: hubtether-fleet-sync
+{{- end }}
+
+{{- define "hubtether.fleetSync.labels" -}}
+{{ merge (include "hubtether.fleetSync.selector" . | fromYaml) (include "hubtether.labels" . | fromYaml) | toYaml }}
+{{- end }}

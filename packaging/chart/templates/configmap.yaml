@@ -1,3 +1,4 @@
+{{- if include "hubtether.runsAgent" . -}}
 {{- $config := deepCopy .Values.config }}
 {{- if not (and $config.cluster $config.hubs) }}
   {{- fail "Set config.cluster and config.hubs; `helm show values` has an example." }}
@@ -35,3 +36,4 @@ metadata:
 data:
   config.yaml: |
     {{- toYaml $config | nindent 4 }}
+{{- end }}

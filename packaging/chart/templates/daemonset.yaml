@@ -1,3 +1,4 @@
+{{- if include "hubtether.runsAgent" . -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -74,3 +75,4 @@ spec:
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+{{- end }}

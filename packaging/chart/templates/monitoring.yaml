@@ -1,6 +1,6 @@
 {{- $labels := merge (include "hubtether.labels" . | fromYaml) .Values.monitoring.labels }}
 
-{{- if .Values.monitoring.podMonitor }}
+{{- if and .Values.monitoring.podMonitor (include "hubtether.runsAgent" .) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -14,6 +14,22 @@ spec:
   podMetricsEndpoints:
     - port: http
       interval: 30s # so that a timed hold alerts within a minute
+{{- end }}
+
+{{- if and .Values.monitoring.podMonitor (include "hubtether.runsFleetSync" .) }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: hubtether-fleet-sync
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- merge (include "hubtether.fleetSync.labels" . | fromYaml) .Values.monitoring.labels | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "hubtether.fleetSync.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: http
+      interval: 30s
 {{- end }}
 
 {{- if .Values.monitoring.prometheusRule }}

@@ -1,4 +1,4 @@
-{{- if .Values.rbac.create }}
+{{- if and (include "hubtether.runsAgent" .) .Values.rbac.create }}
 {{- $rulesByNamespace := dict }}
 {{- $worker := .Values.config.cluster.name | default "" | toString }}
 {{- range include "hubtether.grants" . | replace "${worker}" $worker | fromYamlArray }}

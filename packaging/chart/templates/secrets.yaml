@@ -1,3 +1,4 @@
+{{- if include "hubtether.runsAgent" . }}
 {{- $secretNames := dict }}
 {{- range .Values.config.hubs }}
   {{- $_ := set $secretNames .name (.secretName | default .name) }}
@@ -23,4 +24,5 @@ metadata:
   namespace: {{ quote $.Release.Namespace }}
   labels: {{- include "hubtether.labels" $ | nindent 4 }}
 data: {{- toYaml $data | nindent 2 }}
+{{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if include "hubtether.createsAccount" . }}
+{{- if and (include "hubtether.runsAgent" .) (include "hubtether.createsAccount" .) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
