@@ -12,6 +12,8 @@ sections:
   status   `fleet status` over thousands of reports, against kubectl; runs only when it is named
   drill    `fleet enroll` and `fleet promote` with many agents, and what reports cost a hub; runs only when it is named
   rollout  `fleet apply` and `fleet apps` at scale, and bundles for other workers; runs only when it is named
+  standby  `fleet sync --watch`: the first fill, one change, connections and memory; runs only when it is named
+  rescue   `fleet rescue` from many agents, against their promotion; runs only when it is named
 
 A missed target is marked in its table and does not change the exit status.
 """
@@ -20,7 +22,7 @@ import math
 
 from tools.running import run_as_command
 
-from . import apps, charts, drill, fleet, idle, link, rollout, sets, sizes, status, unselected
+from . import apps, charts, drill, fleet, idle, link, rescue, rollout, sets, sizes, standby, status, unselected
 from .options import parse_options
 from .report import print_machine
 
@@ -48,6 +50,10 @@ def main() -> None:
         large = charts.LargeChart()
         apps.run(options.reports, math.ceil(options.listings / 2), large)
         unselected.run(large)
+    if "standby" in sections:
+        standby.run(options.workers, options.sources, options.samples)
+    if "rescue" in sections:
+        rescue.run(options.agents, options.rescues)
 
 
 if __name__ == "__main__":

@@ -20,11 +20,12 @@ class Command:
         self.timings = Timings()
         self.peak_mib = 0.0
 
-    def run(self, *, timed: bool) -> str:
-        """Returns the output, which went to a file. Raises unless the exit status is 0."""
+    def run(self, *more: str, timed: bool) -> str:
+        """With `more` words after its own. Returns the output, which went to a file. Raises unless it exits with 0."""
+        words = [*self._words, *more]
         output = self._folder / "output"
         result = subprocess.run(
-            [sys.executable, "-I", "-S", stopwatch.__file__, output, *self._words],
+            [sys.executable, "-I", "-S", stopwatch.__file__, output, *words],
             env={"HOME": str(self._folder)},  # For kubectl's cache. No proxy or kubeconfig is inherited.
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -33,7 +34,7 @@ class Command:
         )
         status, seconds, cpu_seconds, peak_kib = map(float, result.stdout.split())
         if status != 0:
-            raise AssertionError(f"{shlex.join(self._words)} failed:\n{result.stderr}{output.read_text()[:2000]}")
+            raise AssertionError(f"{shlex.join(words)} failed:\n{result.stderr}{output.read_text()[:2000]}")
         if timed:
             self.timings.append(seconds)
             self._cpu_seconds.append(cpu_seconds)

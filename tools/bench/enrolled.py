@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools.lab import Agent, Fleet, Hub, Json, Operator, Scenario, wait_for_value
+from tools.lab import Agent, Fleet, Hub, Json, Operator, Scenario, wait_for_value, wait_until
 from tools.lab.programs import hubtether
 
 from .command import Command
@@ -28,6 +28,16 @@ def worker_name(index: int) -> str:
 def site_of(worker: str) -> str:
     """Its value `site`."""
     return f"site-of-{worker}"
+
+
+def wait_for_verdict(operator: Operator, hub: Hub, verdict: str, timeout: float) -> None:
+    """Until every worker reports that of the hub."""
+
+    def all_report_it() -> bool:
+        hubs = (each for row in operator.rows().values() for each in row["hubs"])
+        return all(each["verdict"] == verdict for each in hubs if each["name"] == hub.name)
+
+    wait_until(f"every worker to report {hub.name} {verdict}", all_report_it, timeout)
 
 
 class EnrolledFleet:

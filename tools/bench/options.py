@@ -8,7 +8,7 @@ from .charts import OWN_CHART, OWN_VALUES
 from .rules import RULES, Rule
 
 _DEFAULT_SECTIONS = {"sync", "large", "cpu", "sets", "link", "idle"}
-_OTHER_SECTIONS = {"huge", "fleet", "status", "drill", "rollout"}
+_OTHER_SECTIONS = {"huge", "fleet", "status", "drill", "rollout", "standby", "rescue"}
 
 # Each with its default, its least value and its meaning.
 _NUMBERS = {
@@ -18,12 +18,15 @@ _NUMBERS = {
     "sets": (10, 1, "sets of 1 MiB in `sets`"),
     "outage": (20, 0, "seconds for which `link` loses the links"),
     "seconds": (60, 1, "how long `idle` and `drill` rest; `fleet` rests half as long"),
-    "agents": (100, 1, "agents in `fleet`, `drill` and `rollout`"),
+    "agents": (100, 1, "agents in `fleet`, `drill`, `rollout` and `rescue`"),
     "reports": (5000, 2, "reports on each hub in `status` and `rollout`; the targets are for the default"),
     "listings": (7, 1, "times that `status` runs each command; half as many in `rollout`"),
     "drills": (5, 0, "times that `drill` promotes hub-b and then hub-a"),
     "rests": (3, 0, "times that `drill` rests with reports off and then on"),
     "upgrades": (2, 1, "times that `rollout` upgrades the chart, and promotes the other hub"),
+    "workers": (200, 2, "enrolled workers in `standby`, which first counts its connections with a tenth as many"),
+    "sources": (10_000, 2, "sources of all those workers together; the targets are for the default"),
+    "rescues": (3, 1, "times that `rescue` kills the Active"),
 }
 
 
@@ -43,6 +46,9 @@ class Options:
     drills: int
     rests: int
     upgrades: int
+    workers: int
+    sources: int
+    rescues: int
     chart: Path
     values: Path | None
 
@@ -81,6 +87,8 @@ def parse_options(description: str) -> Options:
             parser.error(f"--{name} must be at least {least}")
     if "rollout" in sections and given["agents"] < 3:
         parser.error("--agents must be at least 3 for the three stages of `rollout`")
+    if "standby" in sections and given["sources"] < given["workers"]:
+        parser.error("--sources must be at least --workers")
     if not given["chart"]:
         given |= {"chart": OWN_CHART, "values": given["values"] or OWN_VALUES}
     return Options(sections, [rule for rule in RULES if rule.name in rules], **given)

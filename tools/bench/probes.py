@@ -11,6 +11,7 @@ from tools.running import in_background
 from . import process
 from .report import Figure, Timings
 from .stage import PATIENCE
+from tools.lab.sync_service import SyncService
 
 _INTERVAL = 0.02
 
@@ -36,14 +37,16 @@ def slowest_health(timings: Timings, at_most: float = 100) -> Figure:
 
 
 @contextmanager
-def counting_connections(agent: Agent, clusters: Sequence[ControlPlane]) -> Iterator[dict[str, int]]:
+def counting_connections(
+    program: Agent | SyncService, clusters: Sequence[ControlPlane], interval: float = _INTERVAL
+) -> Iterator[dict[str, int]]:
     """The most that were seen at once while the block ran, by the cluster's name."""
     most = {cluster.name: 0 for cluster in clusters}
 
     def count(finished: threading.Event) -> None:
-        while not finished.wait(_INTERVAL):
+        while not finished.wait(interval):
             for cluster in clusters:
-                most[cluster.name] = max(most[cluster.name], process.connections(agent.pid, cluster.port))
+                most[cluster.name] = max(most[cluster.name], process.connections(program.pid, cluster.port))
 
     with in_background(count):
         yield most

@@ -1,1 +1,1 @@
-"""A narrated rollout and failover between real API servers. `./dev demo` runs it."""
+"""A narrated rollout, failover and rescue between real API servers. `./dev demo` runs it."""

@@ -1,4 +1,4 @@
-"""Starts two hubs, a worker cluster and three agents on loopback, and narrates a rollout that outlives its hub."""
+"""Starts two hubs, a worker cluster and three agents on loopback, and narrates a rollout, a failover and a rescue."""
 
 import argparse
 import sys

@@ -12,7 +12,7 @@ from tools.lab import RELOCATE, Fleet, free_port, wait_until
 from tools.lab.programs import hubtether, program
 
 from .narration import heading
-from .story import CANARY, GREETING, SHOP, Story
+from .story import CANARY, GREETING, Story
 
 FOLDER = REPOSITORY / "build/demo"
 _PID_FILE = FOLDER / "pids"
@@ -44,8 +44,6 @@ def keep(fleet: Fleet, story: Story) -> None:
   agent() {{ {_words(hubtether())} "$@" --config {_words(agents[0].config_file)}; }}    # {CANARY}'s
   start_agent() (cd "$1" && {{ {run} & echo $! >>{_words(_PID_FILE)}; }})
 
-  fleet promote hub-b --yes    # takes the old claim off hub-a
-  fleet apply shop -f {_words(SHOP)} --soak 0s --yes    # brings hub-a up to date
   worker create configmap banner --from-literal 'text=${{hubtether.values.banner:-hello}}' --dry-run=client -o yaml |
     grep -v namespace: | fleet apply banner -f - --stage 50% --soak 2s --yes
   fleet set {CANARY} --value banner=ahoy; sleep 1; worker get configmap banner -o yaml
@@ -59,8 +57,9 @@ def keep(fleet: Fleet, story: Story) -> None:
   hub_b annotate {record} {RELOCATE}=move/outgoing    # freeze
   agent status
   hub_b annotate {record} {RELOCATE}-    # thaw
-  agent pause --for 5m; agent resume
+  fleet pause --workers {CANARY} --for 5m --yes; fleet resume --workers {CANARY} --yes
   agent diff hub-a
+  fleet sync hub-a --yes
   tail {_words(agents[0].log_file)}
 
 To stop it all: ./dev demo --stop"""

@@ -2,18 +2,18 @@
 
 import json
 import shlex
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools.lab import Json, Operator, Scenario, keeps_value, wait_for_value, wait_until
-from tools.lab.programs import program
+from tools.lab.sync_service import SyncService
+from tools.lab import Hub, Json, Operator, Scenario, keeps_value, wait_for_value
 
 from .narration import heading, output_of, quote, say
 
 WORKERS = ("edge-1", "edge-2", "edge-3")
 CANARY = WORKERS[0]
-GREETING, LIMIT, FEATURE = "greeting", "rate-limit", "new-feature"  # The canary's own ConfigMaps.
+GREETING, LIMIT = "greeting", "rate-limit"  # The canary's own ConfigMaps.
+_FEATURE = "new-feature"  # A bundle for all workers, and the ConfigMap in it.
 
 SHOP = Path(__file__).with_name("shop.yaml")
 _OLD, _NEW = "shop:1.0", "shop:2.0"
@@ -28,6 +28,7 @@ class Story:
         self.operator.add_bundle_rule()
         self.manifest = self.operator.folder / SHOP.name
         self.manifest.write_text(SHOP.read_text())
+        self._last_on_hub_a: dict[str, Json] = {}
 
     def tell(self) -> None:
         self._workers_are_enrolled()
@@ -63,12 +64,15 @@ class Story:
     def _the_standby_falls_behind(self) -> None:
         heading("3. hub-b misses two changes that are made by hand")
         self.operator.put(self.hub_a, CANARY, LIMIT, "800")
-        self.operator.put(self.hub_a, CANARY, FEATURE, "on")
-        say(f"On hub-a alone, {CANARY}'s ConfigMap {LIMIT} goes from 100 to 800, and {FEATURE} is created.")
-        wait_for_value("the canary's settings", self._settings, ("800", "on"))
+        feature = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": _FEATURE}, "data": {"value": "on"}}
+        bundle = {"metadata": {"labels": {"hubtether.io/bundle": "true"}}, "data": {"all.yaml": json.dumps(feature)}}
+        self.operator.bundles(self.hub_a).create(_FEATURE, **bundle)
+        self._last_on_hub_a = self._sources(self.hub_a)
+        say(f"On hub-a alone, {CANARY}'s {LIMIT} goes from 100 to 800, and the bundle {_FEATURE} is made for all.")
+        wait_for_value("the workers' settings", self._settings, ["800", "on", "on", "on"])
         for count in ("wouldRollBack", "wouldPrune"):
             wait_for_value(f"hub-b's {count}", lambda: self.scenario.agents[0].hub("hub-b")[count], 1)
-        say("The worker has both, and its agent knows that hub-b has one object older and lacks one.")
+        say(f"The workers have them, and {CANARY} knows that hub-b has one object older and lacks one.")
 
     def _the_active_dies_in_a_rollout(self) -> None:
         heading(f"4. hub-a dies between two stages of the rollout of {_NEW}")
@@ -94,33 +98,38 @@ class Story:
         self._fleet("apps", "shop")
 
     def _the_missed_changes_are_held_and_rescued(self) -> None:
-        heading(f"6. {CANARY} has kept what hub-b missed, and gives it back")
-        agent = self.scenario.agents[0]
-
-        def holds() -> str:
-            return output_of(agent.command("holds"))
-
-        wait_until("both holds", lambda: LIMIT in holds() and FEATURE in holds())
-        say(f"{CANARY}$ hubtether holds")
-        quote(holds())
-        wait_for_value("the canary's settings", self._settings, ("800", "on"), timeout=0)
-        say(f"hub-b says {LIMIT} = 100. The worker still has 800, and {FEATURE}. No timer ends these holds.")
-        kubectl = [str(program("kubectl")), "--kubeconfig", str(self.hub_b.cluster.admin_kubeconfig)]
-        sources = output_of(agent.command("rescue", "hub-b"))
-        say(f"{CANARY}$ hubtether rescue hub-b | kubectl --context hub-b apply -f -")
-        applied = subprocess.run([*kubectl, "apply", "-f-"], input=sources, capture_output=True, text=True, timeout=60)
-        quote(output_of(applied))
-        wait_for_value("the holds", holds, "nothing is held\n")
-        wait_for_value("the canary's settings", self._settings, ("800", "on"), timeout=0)
-        say("hub-b has caught up, and nothing is held.")
+        heading("6. The workers have kept what hub-b missed, and hand it back")
+        wait_for_value("the number of holds", self._count_holds, 1 + len(WORKERS))
+        self._fleet("holds")
+        wait_for_value("the workers' settings", self._settings, ["800", "on", "on", "on"], timeout=0)
+        say(f"hub-b says {LIMIT} = 100. {CANARY} still has 800, and all have {_FEATURE}. No timer ends these holds.")
+        versions = self._versions()
+        self._fleet("rescue", "hub-b", "--yes")
+        wait_for_value("hub-b's sources", lambda: self._sources(self.hub_b), self._last_on_hub_a, timeout=0)
+        wait_for_value("the number of holds", self._count_holds, 0)
+        wait_for_value("the versions of the workers' ConfigMaps", self._versions, versions, timeout=0)
+        say("hub-b has both as hub-a had them, nothing is held, and no worker's ConfigMap was written.")
 
     def _the_old_hub_returns(self) -> None:
-        heading("7. hub-a returns with its old claim and its old revisions, and is ignored")
+        heading("7. hub-a returns with its old claim and its old revisions, and becomes the standby")
         self.hub_a.cluster.resume()
         self._wait_for_reports("Superseded", "Active")
         keeps_value("the images", self._images, (_OLD, _OLD, _OLD), duration=1)
-        self._show_command("status")
-        quote(self.operator.run("status").stdout)  # Two hubs name themselves, so it exits 1.
+        say("The workers ignore it. One command takes its claim away, and one brings it up to date.")
+        self._fleet("promote", "hub-b", "--yes")
+        self._fleet("sync", "hub-a", "--yes")
+        self._show_command("sync", "--watch", suffix=" &")
+        with SyncService(self.operator) as service:
+            service.start()
+            self.operator.put(self.hub_b, CANARY, LIMIT, "900")
+            wait_for_value(f"hub-a's {LIMIT}", lambda: self._sources(self.hub_a)[LIMIT], {"value": "900"})
+            wait_for_value("what hub-a lacks", lambda: service.backlog(self.hub_a), {})
+            service.stop()
+        say(f"{LIMIT} is set to 900 on hub-b alone, and hub-a gets it too.")
+        wait_for_value("the workers' settings", self._settings, ["900", "on", "on", "on"])
+        self._wait_for_reports("Standby", "Active")
+        wait_for_value("the exit status of `fleet status`", lambda: self.operator.run("status").returncode, 0)
+        self._fleet("status")
 
     def _apply(self, soak: str) -> tuple[str | Path, ...]:
         return "apply", "shop", "-f", self.manifest, "--stage", "ring=canary", "--soak", soak, "--yes"
@@ -140,11 +149,25 @@ class Story:
 
     def _canarys_report(self) -> tuple[int, str]:
         lease = self.operator.reports(self.hub_b)[f"hubtether-{CANARY}"]
-        (app,) = json.loads(lease["metadata"]["annotations"]["hubtether.io/report"])["apps"]
+        apps = json.loads(lease["metadata"]["annotations"]["hubtether.io/report"])["apps"]
+        (app,) = (each for each in apps if each["name"] == "shop")
         return app["revision"], app["state"]
 
-    def _settings(self) -> tuple[str | None, str | None]:
-        return self.operator.value(CANARY, LIMIT), self.operator.value(CANARY, FEATURE)
+    def _count_holds(self) -> int:
+        return len(json.loads(output_of(self.operator.run("holds", "-o", "json")))["holds"])
+
+    def _sources(self, hub: Hub) -> dict[str, Json]:
+        """The data of the two that were changed by hand."""
+        limit = hub.cluster.objects("v1", "ConfigMap", self.operator.sources_of(CANARY))[LIMIT]
+        return {LIMIT: limit["data"], _FEATURE: (self.operator.bundles(hub).get(_FEATURE) or {}).get("data", {})}
+
+    def _settings(self) -> list[str | None]:
+        return [self.operator.value(CANARY, LIMIT), *(self.operator.value(worker, _FEATURE) for worker in WORKERS)]
+
+    def _versions(self) -> list[str]:
+        objects = self.scenario.worker.cluster.objects
+        lists = (objects("v1", "ConfigMap", self.operator.apps_of(worker)).items() for worker in WORKERS)
+        return [each["metadata"]["resourceVersion"] for items in lists for each in items]
 
     def _deployments(self) -> list[Json]:
         objects = self.scenario.worker.cluster.objects

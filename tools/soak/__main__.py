@@ -4,6 +4,10 @@ Fails if an object is lost or rolled back, if no rollback ever had to be held, i
 has caught up on it, if a change made after a promotion does not arrive, if one lands during a freeze, if the agent
 switches or reports a restore when it should not, if the worker does not converge, or if the agent's memory or
 descriptors grow. The agent is $HUBTETHER, or build/hubtether.
+
+With --rescues it takes several agents and `fleet sync --watch` through kills of the Active instead. That fails if,
+after `fleet rescue`, the new hub lacks a change that any worker had; if a worker's object is rolled back or written
+again; or if the old hub does not come back into step.
 """
 
 import argparse
@@ -18,6 +22,7 @@ from tools.bench import process
 from tools.lab import Fleet, Scenario, wait_for_value
 from tools.running import run_as_command
 
+from . import rescues
 from .failovers import ELECTION_TIMEOUT, FEWEST, Failover, Failovers, schedule
 from .witness import CANARY, FIRST_VALUE, ORIGIN, PATIENCE, REVERTED, Witness, require_flat
 from .workload import Workload
@@ -158,7 +163,14 @@ def main() -> int:
     parser.add_argument("--failovers", type=int, default=1000, metavar="N", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=secrets.randbits(32), help="repeats the faults, not their timing")
     parser.add_argument("--no-guard", action="store_true", help="set rollback.hold to 0s, to see the soak fail")
+    parser.add_argument("--rescues", type=int, metavar="N", help="kill the Active and rescue the standby N times")
+    parser.add_argument("--workers", type=int, default=3, metavar="N", help="with --rescues (default: %(default)s)")
+    parser.add_argument("--no-rescue", action="store_true", help="with --rescues: only promote, to see the soak fail")
     options = parser.parse_args()
+    if options.rescues is not None:
+        if options.rescues < 1 or options.workers < 2:
+            parser.error("--rescues must be at least 1, and --workers at least 2")
+        return rescues.run(options.rescues, options.workers, options.seed, rescued=not options.no_rescue)
     if options.failovers < FEWEST:
         parser.error(f"--failovers must be at least {FEWEST}, to make room for every kind")
 
