@@ -6,6 +6,7 @@
 namespace hubtether::engine {
 namespace {
 
+constexpr int max_reads = 5;  // of one object
 constexpr const char* withdrawn = "an earlier hub seems to have dropped it, so its prune may only need approval";
 
 // What is needed of the table, which may change while the worker is read.
@@ -131,7 +132,9 @@ class Search {
     kube::Client& worker = engine_.informers().client(rules::Side::worker, 0);
     const auto resource = co_await worker.discover(offer.source.api_version, key.kind, stop);
     if (!resource) co_return fail(resource.error());
-    const auto live = co_await worker.get(resource->path(key.ns, key.name), stop);
+    auto live = co_await worker.get(resource->path(key.ns, key.name), stop);
+    for (int attempt = 1; attempt < max_reads && !live && live.error().fault != Fault::not_found; ++attempt)
+      live = co_await worker.get(resource->path(key.ns, key.name), stop);  // the client waits out a 429
     if (!live && live.error().fault == Fault::not_found) co_return std::nullopt;
     if (!live) co_return fail(live.error());
     apply::RebuiltSource rebuilt = apply::rebuild_source(*live, rule, ns, older.get(), view_.objects.owner());

@@ -34,7 +34,7 @@ class Command:
         )
         status, seconds, cpu_seconds, peak_kib = map(float, result.stdout.split())
         if status != 0:
-            raise AssertionError(f"{shlex.join(words)} failed:\n{result.stderr}{output.read_text()[:2000]}")
+            raise AssertionError(f"{shlex.join(words)} failed:\n{result.stderr}{output.read_text()[:8000]}")
         if timed:
             self.timings.append(seconds)
             self._cpu_seconds.append(cpu_seconds)
