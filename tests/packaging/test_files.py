@@ -106,6 +106,7 @@ class InstalledFiles(unittest.TestCase):
 
     def test_in_the_plain_examples_a_worker_can_read_nothing_of_anothers(self):
         own = {("fleet", "worker-1"), ("fleet", "hubtether-worker-1"), ("fleet-worker-1",)}
+        own |= {("fleet-hubtether", f"worker-1.{box}") for box in ("requests", "holds", "rescue")}
         examples = {PACKAGING / "manifests/config.yaml": set(), REPOSITORY / "config/kubernetes.yaml": {("bundles",)}}
         for file, shared in examples.items():
             self.config.write_text(file.read_text().replace(".example.com", ".invalid"))
