@@ -26,7 +26,8 @@ class Bundles(BundleTest):
         wait_for_holds(self.agent, web="change", policy="create", revision="prune")
         self.assert_at_rest()
         self.assertEqual(self.workload(), (8, "web:2", None))
-        self.assertRegex(self.agent.command("rescue", "hub-b").stderr, "cannot rebuild .*web.*ConfigMap/shop is older")
+        # hub-b's bundle also has an edit of its own, which a rescue would undo.
+        self.assertRegex(self.agent.command("rescue", "hub-b").stderr, "cannot rebuild .*web.*/shop has changed on the")
 
         self.assertEqual(self.agent.command("approve", "deployment/web").returncode, 0)
         wait_for_holds(self.agent, policy="create", revision="prune")
