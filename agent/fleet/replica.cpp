@@ -62,7 +62,8 @@ void Replica::review(const SourceRef& source, MonoTime now) {
     const Place place{source, hub};
     const std::optional<CopyStep> step = step_at(place);
     note(place, step, now);
-    is_anywhere |= row->second.hubs[hub].copy != nullptr;
+    // A copy that is on its way needs the row, which says that its source was seen to go.
+    is_anywhere |= row->second.hubs[hub].copy != nullptr || standings_.contains(place);
     if (step) all_agree &= step->is_in_step() && step->is_sure;
     if (step) agreed = step->content;
   }
@@ -191,9 +192,8 @@ void Replica::finish(const CopyStep& step, const Result<>& outcome, MonoTime now
   standing.failures = outcome ? 0 : standing.failures + 1;
   standing.error = outcome ? "" : outcome.error().message;
   if (outcome && step.action == CopyAction::remove) recent_.push_back({now, place});
-  if (!outcome && table_.rows().contains(step.source))
-    enqueue(place, standing, now + backoff(standing.failures - 1, 20ms, 10s));
-  note(place, step_at(place), now);
+  if (!outcome) enqueue(place, standing, now + backoff(standing.failures - 1, 20ms, 10s));
+  review(step.source, now);
 }
 
 std::vector<StandbyStatus> Replica::status(MonoTime now) const {

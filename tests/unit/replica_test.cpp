@@ -64,12 +64,16 @@ class Replicas : public testing::Test {
     }
   }
 
-  void take(const CopyStep& step) {
-    if (step.action == CopyAction::remove) return erase(step.to, step.source);
-    Json object = hubs.at(step.is_record || step.action == CopyAction::mark ? step.to : step.from).at(step.source);
+  Json marked(Json object, const CopyStep& step) const {
     const Digest keyed = CopyMark::keyed(identities.at(step.from), step.content);
     object["metadata"]["annotations"][marks::copied] = CopyMark{keyed, keyed, step.from_version}.str();
-    put(step.to, std::move(object));
+    return object;
+  }
+
+  void take(const CopyStep& step) {
+    if (step.action == CopyAction::remove) return erase(step.to, step.source);
+    const std::size_t base = step.is_record || step.action == CopyAction::mark ? step.to : step.from;
+    put(step.to, marked(hubs.at(base).at(step.source), step));
   }
 
   void run() {
@@ -204,6 +208,34 @@ TEST_F(Replicas, AStepFallsWithTheClaimOrTheStandbysCopy) {
   promote(1);
   replica->advance(now);
   EXPECT_FALSE(replica->still_stands(first));
+}
+
+TEST_F(Replicas, ACopyThatLandsAfterItsSourceHasGoneGoesToo) {
+  edit(0, "brief", "1");
+  replica->advance(now);
+  const std::optional<CopyStep> step = replica->next_step(now);
+  ASSERT_TRUE(step && step->action == CopyAction::create);
+  const Json source = hubs[0].at(step->source);
+  erase(0, step->source);
+  replica->advance(now);
+  put(1, marked(source, *step));
+  replica->finish(*step, {}, now);
+  run();
+  EXPECT_EQ(value(1, "brief"), "none");
+  EXPECT_FALSE(replica->table().rows().contains(own("brief")));
+}
+
+TEST_F(Replicas, ASourceThatGoesBeforeItsCopyIsMadeIsForgotten) {
+  edit(0, "brief", "1");
+  replica->advance(now);
+  const std::optional<CopyStep> step = replica->next_step(now);
+  ASSERT_TRUE(step && step->action == CopyAction::create);
+  erase(0, step->source);
+  replica->advance(now);
+  replica->finish(*step, fail("it has changed meanwhile"), now);
+  EXPECT_FALSE(replica->table().rows().contains(own("brief")));
+  run();
+  EXPECT_EQ(status(1).pending + status(1).failed, 0);
 }
 
 TEST_F(Replicas, TheLagGrowsWhileTheStandbyIsDown) {
