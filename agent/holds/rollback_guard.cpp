@@ -55,6 +55,7 @@ RollbackGuard::RollbackGuard(std::size_t hubs, GuardMemory memory, const table::
 
 void RollbackGuard::start_afresh(Occasion occasion) {
   if (is_off()) return;
+  was_standby_ = occasion == Occasion::switched || (was_standby_ && !behind_);
   behind_.reset();
   revisions_.start_afresh();
   changes_.progressed = true;  // it is stored in one write with its cause
@@ -242,7 +243,7 @@ void RollbackGuard::note_worker(Entry& entry) {
     const Tombstone* tombstone = evidence_.find(entry);
     history.content = is_marked || tombstone == nullptr ? marked : Content{tombstone->current};
     if (tombstone != nullptr && tombstone->has_gap)
-      history.behind_gap = all_of(hubs_).set(*objects_.followed(), after_switch_ && is_behind(entry));
+      history.behind_gap = all_of(hubs_).set(*objects_.followed(), was_standby_ && is_behind(entry));
     // A status may be written before it is stored. So one that is not what was stored may be from just before a crash.
     const DesiredObject* wanted = objects_.wanted(entry);
     if (wanted != nullptr && wanted->mode == Mode::edit && wanted->content.id == history.content.id &&

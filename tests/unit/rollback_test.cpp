@@ -325,6 +325,24 @@ TEST_F(Rollbacks, AStandbyThatMadeTheSameDeletionHasMissedNothing) {
   EXPECT_THAT(promote_b(), ElementsAre("write x"));
 }
 
+TEST_F(Rollbacks, AHubThatHasBeenFollowedIsPastADeletionThatTheAgentSleptThrough) {
+  restart(0);
+  ASSERT_THAT(run(11min), testing::Contains("prune x"));
+  ASSERT_THAT(promote_b(), IsEmpty());
+  planner->new_claim(now);
+  edit(on_b, "x", "v1");
+  EXPECT_THAT(run(2s), ElementsAre("write x"));
+}
+
+TEST_F(Rollbacks, ButNotUntilItHasBeenCompared) {
+  restart(0);
+  ASSERT_THAT(run(11min), testing::Contains("prune x"));
+  planner->follow(1, "b", "w", now);
+  planner->new_claim(now);
+  edit(on_b, "x", "v1");
+  EXPECT_THAT(run(2s), IsEmpty());
+}
+
 TEST_F(Rollbacks, WhatAHubReplacesAsItConcedesIsOlder) {
   planner->objects().believe_deletions(false);
   for (const char* value : {"v1", "v2"}) edit(on_a, "x", value);

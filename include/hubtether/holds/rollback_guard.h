@@ -95,6 +95,7 @@ class RollbackGuard {
   std::map<ObjectId, Revision> outdated_;  // as loaded, until their objects are
   Sequence afresh_at_ = 0;                 // the followed hub's copy must be proven current after this
   bool after_switch_ = false;
+  bool was_standby_ = false;  // at its latest fresh start, the followed hub had yet to be compared as such
   Activity activity_ = Activity::stopped;
   std::vector<Sequence> proof_wanted_;  // by rule
   Holds::Changes changes_;
