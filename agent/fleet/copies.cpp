@@ -8,8 +8,8 @@ namespace hubtether::fleet {
 
 CopyMark CopyMark::on(const Json& object) {
   const auto parts = split(text_at(object, "metadata", "annotations", marks::copied), '.');
-  if (parts.size() != 3 || !parse_unsigned(parts[2])) return {};
-  return {Digest::from_hex(parts[0]), Digest::from_hex(parts[1]), std::string(parts[2])};
+  if (parts.size() != 4 || !parse_unsigned(parts[2])) return {};
+  return {Digest::from_hex(parts[0]), Digest::from_hex(parts[1]), std::string(parts[2]), std::string(parts[3])};
 }
 
 Json anchors_of(const Json& metadata) {

@@ -62,6 +62,7 @@ class Comparison {
     if (is_left_to_kubeslice(context_, step_, copy(step_.to))) return std::nullopt;
 
     step_.from_version = row_.hubs[step_.from].version;
+    if (step_.is_record) step_.from_record = context_.table.record_id(step_.from, step_.source.name);
     if (copy(step_.to) != nullptr) step_.to_version = row_.hubs[step_.to].version;
     if (is_wanted) step_.content = content(step_.from);
     step_.action = !is_wanted ? CopyAction::remove : copy(step_.to) == nullptr ? CopyAction::create : action_for_two();
@@ -106,7 +107,7 @@ class Comparison {
     const CopyMark& mark = copy(step_.to)->mark;
     const bool is_marked = mark.has == keyed(step_.from, step_.to);
     if (content(step_.from) == content(step_.to))
-      return is_marked && !is_ahead(mark) ? CopyAction::none : CopyAction::mark;
+      return is_marked && !is_ahead(mark) && mark.record == step_.from_record ? CopyAction::none : CopyAction::mark;
     return is_marked && mark.from == keyed(step_.from, step_.from) ? CopyAction::none : CopyAction::change;
   }
 

@@ -290,16 +290,18 @@ class Restores(WatchTest):
         self.put(self.hub_a, image=None, other=None, recent=None)
         self.put(self.hub_a, image="v1", other="1")
         records.create("w1", metadata={key: metadata.get(key, {}) for key in ("labels", "annotations")})
-        self.agents["w1"].wait_for_count("held", 2)
 
     def test_through_the_api_while_it_runs(self):
         service = self.go_past_a_backup()
         self.restore_through_the_api()
+        self.agents["w1"].wait_for_count("held", 2)
         self.assert_standby_is_not_taken_back(service, "2")
 
-    def test_through_the_api_while_it_is_off(self):
+    def test_through_the_api_while_it_is_off_and_no_worker_shows_a_hold(self):
         service = self.go_past_a_backup()
+        wait_until("the record's mark", lambda: COPIED in str(self.operator.records(self.hub_b)["w1"]))
         service.stop()
+        self.agents["w1"].stop()
         self.restore_through_the_api()
         self.start_again(service)
         self.assert_standby_is_not_taken_back(service, "2")

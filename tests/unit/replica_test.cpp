@@ -66,7 +66,8 @@ class Replicas : public testing::Test {
 
   Json marked(Json object, const CopyStep& step) const {
     const Digest keyed = CopyMark::keyed(identities.at(step.from), step.content);
-    object["metadata"]["annotations"][marks::copied] = CopyMark{keyed, keyed, step.from_version}.str();
+    object["metadata"]["annotations"][marks::copied] =
+        CopyMark{keyed, keyed, step.from_version, step.from_record}.str();
     return object;
   }
 
@@ -169,6 +170,32 @@ TEST_F(Replicas, AnActiveThatWentBackDoesNotTakeTheStandbyAlong) {
     run();
     EXPECT_EQ(value(1, name) + value(1, name + "-new"), "21") << name;
   }
+}
+
+TEST_F(Replicas, NorDoesOneThatWasRestoredThroughTheApiBeforeTheStart) {
+  for (const char* name : {"changed", "missing", "same"}) edit(0, name, "2");
+  run();
+  replica.reset();
+  Json record = hubs[0].at(own("w1", "fleet"));
+  record["metadata"]["uid"] = "restored";
+  put(0, record);
+  edit(0, "changed", "1");
+  erase(0, own("missing"));
+  // The sources are listed only after the records have been compared.
+  auto sources = hubs;
+  for (auto& objects : hubs) std::erase_if(objects, [](const auto& each) { return each.first.ns != "fleet"; });
+  start();
+  hubs = sources;
+  for (const std::size_t hub : {0, 1}) list(hub);
+  run();
+  EXPECT_EQ(value(1, "changed") + value(1, "missing"), "22");
+
+  // That restore casts no doubt on what is changed during a later stop.
+  replica.reset();
+  edit(0, "same", "3");
+  start();
+  run();
+  EXPECT_EQ(value(1, "same"), "3");
 }
 
 TEST_F(Replicas, AMassDeletionInOneNamespaceIsLeftAlone) {

@@ -227,7 +227,7 @@ Task<> Replicator::read_claims(std::size_t hub, std::vector<std::string> workers
 std::string Replicator::mark_for(const CopyStep& step, const Digest& stored) const {
   const std::string& identity = table_.hub(step.from).identity;
   return fleet::CopyMark{fleet::CopyMark::keyed(identity, stored), fleet::CopyMark::keyed(identity, step.content),
-                         step.from_version}
+                         step.from_version, step.from_record}
       .str();
 }
 

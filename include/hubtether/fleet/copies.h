@@ -10,12 +10,13 @@ namespace hubtether::fleet {
 struct CopyMark {
   Digest has, from;     // they differ if the standby's server changed what it was sent
   std::string version;  // on the Active
+  std::string record;   // only on a worker's record: the Active's identity, a slash, and the record's uid there
 
   static Digest keyed(const std::string& identity, const Digest& content) {
     return Digest::of(identity + content.hex());
   }
   static CopyMark on(const Json& object);
-  std::string str() const { return has.hex() + "." + from.hex() + "." + version; }
+  std::string str() const { return has.hex() + "." + from.hex() + "." + version + "." + record; }
 };
 
 struct Copy {
