@@ -92,11 +92,13 @@ Task<std::string> HandIn::collect(std::string target, MonoTime deadline) {
   if (named == hubs.end()) co_return error_line("its config has no hub " + target);
   const std::size_t hub = named - hubs.begin();
   const auto answers = [&] { return elector_.observation(hub).answer == election::Observation::Answer::record; };
-  while (answers() && !is_ready(hub) && runtime::now() < deadline && co_await runtime::sleep(50ms, scope_.token())) {
+  // The archive's own reviews come late, and wait for its writes.
+  const auto is_current = [&] { return is_ready(hub) && !engine_.archive().review(); };
+  while (answers() && !is_current() && runtime::now() < deadline && co_await runtime::sleep(50ms, scope_.token())) {
   }
   if (!answers())
     co_return error_line("it cannot read its record on " + target + ": " + elector_.decision().hubs[hub].detail);
-  if (!is_ready(hub)) co_return error_line("it is still listing");
+  if (!is_current()) co_return error_line("it is still listing");
 
   std::string lines;
   if (const auto why = report::why_unreadable(engine_.planner().view(), hub)) lines += error_line(*why);

@@ -1,5 +1,6 @@
 """The bundles that a worker keeps while its standby lacks them."""
 
+import threading
 import time
 from itertools import takewhile
 
@@ -8,6 +9,7 @@ from fleets import RBAC
 from losses import LossTest
 
 from tools.lab import keeps_value, wait_for_value, wait_until
+from tools.lab.fault_proxy import FaultProxy
 
 KIB = 1024
 
@@ -114,6 +116,27 @@ class AtTheLastMoment(LossTest):
 
         self.assertEqual(self.restored(self.rescue()), {"shop": "change"})
         self.assertIn("added", str(self.bundles(self.hub_b)["shop"]["data"]))
+
+    def test_a_release_is_rescued_while_an_earlier_one_is_still_being_stored(self):
+        def stores_sources(request):
+            if request.method != "GET" and b"hubtether-kept-" in request.body + request.path.encode():
+                is_storing.set()
+                return True
+            return False
+
+        self.workers, is_storing = ("w1",), threading.Event()
+        proxy = FaultProxy(self.worker.cluster)
+        self.addCleanup(proxy.close)
+        self.operator.contexts["w1"] = (self.worker.cluster, f"https://{proxy.address}")
+        self.fleet_command("enroll", "w1", "--out", self.operator.folder / "w1")
+        self.launch("w1")
+        self.wait_until_well()
+        with proxy.late_answers(stores_sources):
+            self.put_bundle(self.hub_a, "early", config_map("early"))
+            wait_until("the write of the kept source", is_storing.is_set)
+            self.put_bundle(self.hub_a, "late", config_map("late"))
+            self.arrives("late", "1")
+            self.assertEqual(self.restored(self.rescue("--trust", "w1")), {"early": "create", "late": "create"})
 
     def test_a_source_that_both_hubs_had_deleted_comes_back_only_on_trust(self):
         self.start_fleet("w1")
