@@ -27,7 +27,8 @@ class Bundles(BundleTest):
         self.assert_at_rest()
         self.assertEqual(self.workload(), (8, "web:2", None))
         # hub-b's bundle also has an edit of its own, which a rescue would undo.
-        self.assertRegex(self.agent.command("rescue", "hub-b").stderr, "cannot rebuild .*web.*/shop has changed on the")
+        refusal = r"cannot rebuild .*web.*ConfigMap \S+/shop has changed on the hub"
+        self.assertRegex(self.agent.command("rescue", "hub-b").stderr, refusal)
 
         self.assertEqual(self.agent.command("approve", "deployment/web").returncode, 0)
         wait_for_holds(self.agent, policy="create", revision="prune")
