@@ -62,7 +62,7 @@ class Comparison {
     if (is_left_to_kubeslice(context_, step_, copy(step_.to))) return std::nullopt;
 
     step_.from_version = row_.hubs[step_.from].version;
-    if (step_.is_record) step_.from_record = context_.table.record_id(step_.from, step_.source.name);
+    step_.from_record = context_.table.record_uid(step_.from, *first);
     if (copy(step_.to) != nullptr) step_.to_version = row_.hubs[step_.to].version;
     if (is_wanted) step_.content = content(step_.from);
     step_.action = !is_wanted ? CopyAction::remove : copy(step_.to) == nullptr ? CopyAction::create : action_for_two();
@@ -105,9 +105,8 @@ class Comparison {
 
   CopyAction action_for_two() const {
     const CopyMark& mark = copy(step_.to)->mark;
+    if (content(step_.from) == content(step_.to)) return counts(mark) ? CopyAction::none : CopyAction::mark;
     const bool is_marked = mark.has == keyed(step_.from, step_.to);
-    if (content(step_.from) == content(step_.to))
-      return is_marked && !is_ahead(mark) && mark.record == step_.from_record ? CopyAction::none : CopyAction::mark;
     return is_marked && mark.from == keyed(step_.from, step_.from) ? CopyAction::none : CopyAction::change;
   }
 
@@ -118,13 +117,20 @@ class Comparison {
                                                               : context_.table.hub(step_.from).versions[collection]);
   }
 
+  // It is for what the standby has, and the Active has not been restored since.
+  bool counts(const CopyMark& mark) const {
+    const auto is_named = [&](const std::string& worker) {
+      return context_.table.record_uid(step_.from, worker) == mark.record;
+    };
+    return mark.has == keyed(step_.from, step_.to) && !is_ahead(mark) && std::ranges::any_of(step_.workers, is_named);
+  }
+
   bool was_on_active() const {
     if (row_.is_in_doubt) return false;
     // What no watch saw may be a restore from a backup, which the workers would show by their holds.
     const auto holds = [this](const std::string& worker) { return context_.directions.at(worker).has_holds; };
     if (!row_.hubs[step_.from].was_watched && std::ranges::any_of(step_.workers, holds)) return false;
-    const CopyMark& mark = copy(step_.to)->mark;
-    return row_.agreed == content(step_.to) || (mark.has == keyed(step_.from, step_.to) && !is_ahead(mark)) ||
+    return row_.agreed == content(step_.to) || counts(copy(step_.to)->mark) ||
            (copy(step_.from) != nullptr && copy(step_.from)->mark.from == keyed(step_.to, step_.to));
   }
 

@@ -30,7 +30,7 @@ bool Replica::redirect(const std::string& worker) {
   readership_.add(worker);
   const bool is_new = !directions_.contains(worker) || directions_.at(worker) != *direction;
   directions_[worker] = *direction;
-  return table_.notice_earlier_restore(direction->from, worker) || is_new;
+  return is_new;
 }
 
 std::optional<MonoTime> Replica::advance(MonoTime now) {

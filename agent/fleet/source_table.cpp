@@ -33,7 +33,6 @@ std::string SourceTable::why_unsure(std::size_t hub, std::size_t collection) con
 
 void SourceTable::note_restore() {
   for (auto& [source, row] : rows_) row.is_in_doubt = true;
-  was_restored_ = true;
   changes_.everything = true;
 }
 
@@ -74,7 +73,6 @@ bool SourceTable::is_record(const SourceRef& source) const {
 void SourceTable::set(std::size_t hub, Json object, News news) {
   const SourceRef source = SourceRef::of(object);
   Row& row = rows_[source];
-  if (row.hubs.empty()) row.is_in_doubt = was_restored_ && news == News::listed;  // its list may be the last to come
   row.hubs.resize(hubs_.size());
   Slot& slot = row.hubs[hub];
   if (news == News::listed) slot.listed = next_sequence();
@@ -88,34 +86,16 @@ void SourceTable::set(std::size_t hub, Json object, News news) {
   change(hub, source, std::make_unique<const Copy>(Copy::of(std::move(object))), news);
 }
 
-void SourceTable::note_record(std::size_t hub, const Json& record) {
-  KnownRecord& known = records_[{hub, name_of(record)}];
-  known.uid = uid_of(record);
-  known.copied_from = CopyMark::on(record).record;
-  note_uid(known, known.uid);
-}
-
 // A tool that restores objects through the API gives them new uids.
-bool SourceTable::note_uid(KnownRecord& record, const std::string& uid) {
-  const bool is_another = record.every_uid.insert(uid).second && record.every_uid.size() > 1;
-  if (is_another) note_restore();
-  return is_another;
+void SourceTable::note_record(std::size_t hub, const Json& record) {
+  std::string& known = record_uids_[{hub, name_of(record)}];
+  if (!known.empty() && known != uid_of(record)) note_restore();
+  known = uid_of(record);
 }
 
-bool SourceTable::notice_earlier_restore(std::size_t active, const std::string& worker) {
-  const std::string prefix = hubs_[active].identity + "/";
-  bool is_news = false;
-  for (std::size_t hub = 0; hub < hubs_.size(); ++hub) {
-    const auto standby = records_.find({hub, worker});
-    if (hub != active && standby != records_.end() && standby->second.copied_from.starts_with(prefix))
-      is_news |= note_uid(records_[{active, worker}], standby->second.copied_from.substr(prefix.size()));
-  }
-  return is_news;
-}
-
-std::string SourceTable::record_id(std::size_t hub, const std::string& worker) const {
-  const auto known = records_.find({hub, worker});
-  return known != records_.end() ? hubs_[hub].identity + "/" + known->second.uid : "";
+std::string SourceTable::record_uid(std::size_t hub, const std::string& worker) const {
+  const auto known = record_uids_.find({hub, worker});
+  return known != record_uids_.end() ? known->second : "";
 }
 
 void SourceTable::remove(std::size_t hub, const SourceRef& source, const std::string& version, News news) {

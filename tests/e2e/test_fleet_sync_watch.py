@@ -299,12 +299,13 @@ class Restores(WatchTest):
 
     def test_through_the_api_while_it_is_off_and_no_worker_shows_a_hold(self):
         service = self.go_past_a_backup()
-        wait_until("the record's mark", lambda: COPIED in str(self.operator.records(self.hub_b)["w1"]))
         service.stop()
         self.agents["w1"].stop()
         self.restore_through_the_api()
         self.start_again(service)
         self.assert_standby_is_not_taken_back(service, "2")
+        service.restart()
+        self.assert_standby_is_not_taken_back(service, "3")
 
 
 class TwoInstances(WatchTest):

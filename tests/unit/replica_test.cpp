@@ -196,6 +196,7 @@ TEST_F(Replicas, NorDoesOneThatWasRestoredThroughTheApiBeforeTheStart) {
   start();
   run();
   EXPECT_EQ(value(1, "same"), "3");
+  EXPECT_EQ(value(1, "changed") + value(1, "missing"), "22") << "the restore was forgotten";
 }
 
 TEST_F(Replicas, AMassDeletionInOneNamespaceIsLeftAlone) {

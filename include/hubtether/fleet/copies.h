@@ -10,7 +10,7 @@ namespace hubtether::fleet {
 struct CopyMark {
   Digest has, from;     // they differ if the standby's server changed what it was sent
   std::string version;  // on the Active
-  std::string record;   // only on a worker's record: the Active's identity, a slash, and the record's uid there
+  std::string record;   // the uid there of one reader's record, which a restore through the API changes
 
   static Digest keyed(const std::string& identity, const Digest& content) {
     return Digest::of(identity + content.hex());

@@ -35,7 +35,7 @@ struct CopyStep {
   bool is_sure = false;              // both copies are current
   Digest content;                    // on the Active
   std::string from_version, to_version;
-  std::string from_record;  // for the mark of a record
+  std::string from_record;  // for the mark
 
   bool is_in_step() const { return action <= CopyAction::mark; }
 };

@@ -32,8 +32,6 @@ class SourceTable {
   void set_hub(std::size_t hub, const Result<std::string>& identity);
   void set_state(std::size_t hub, std::size_t collection, const CacheState& state, const std::string& version);
   void note_restore();  // of any hub
-  // True if a standby's mark newly shows that the Active's record was replaced before this process saw it.
-  bool notice_earlier_restore(std::size_t active, const std::string& worker);
   void begin_list(std::size_t hub, std::size_t collection);
   void end_list(std::size_t hub, std::size_t collection);
   // A version that is no later than the one it has is passed over, unless it is from a list.
@@ -50,7 +48,7 @@ class SourceTable {
   std::size_t collection_of(const SourceRef& source) const;
   std::string why_unsure(std::size_t hub, std::size_t collection) const;  // empty if what it has is current
   bool is_record(const SourceRef& source) const;
-  std::string record_id(std::size_t hub, const std::string& worker) const;  // as a CopyMark has it
+  std::string record_uid(std::size_t hub, const std::string& worker) const;  // the last that was seen
   const std::set<SourceRef>& sets_mapping(const SourceRef& secret) const;
 
   struct Changes {
@@ -61,14 +59,8 @@ class SourceTable {
   Changes take_changes() { return std::exchange(changes_, {}); }
 
  private:
-  struct KnownRecord {
-    std::string uid, copied_from;  // the latter is from its mark
-    std::set<std::string> every_uid;
-  };
-
   bool has_type_of_record(const SourceRef& source) const;
   void note_record(std::size_t hub, const Json& record);
-  bool note_uid(KnownRecord& record, const std::string& uid);
   void change(std::size_t hub, const SourceRef& source, std::unique_ptr<const Copy> copy, News news);
 
   const FleetFile& file_;
@@ -76,9 +68,8 @@ class SourceTable {
   const std::vector<kube::Query> collections_;
   std::vector<Hub> hubs_;
   std::map<SourceRef, Row> rows_;
-  std::map<SourceRef, std::set<SourceRef>> sets_mapping_;               // by Secret
-  std::map<std::pair<std::size_t, std::string>, KnownRecord> records_;  // by hub and worker
-  bool was_restored_ = false;
+  std::map<SourceRef, std::set<SourceRef>> sets_mapping_;                   // by Secret
+  std::map<std::pair<std::size_t, std::string>, std::string> record_uids_;  // by hub and worker
   Sequence sequence_ = 0;
   Changes changes_;
 };
