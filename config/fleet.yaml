@@ -1,5 +1,6 @@
 # A fleet file, for `hubtether fleet`: an agent's config without cluster.name and without credentials.
 # `hubtether fleet enroll WORKER --out DIR` makes each worker's config from it. See docs/install.md.
+# After a change, `hubtether fleet update` takes it to the workers. See docs/updates.md.
 #
 # On a hub, `fleet` has the records, `bundles` what all workers may read, and `fleet-${worker}` what only that one may.
 cluster:

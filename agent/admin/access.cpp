@@ -40,6 +40,20 @@ Task<> drop_namespaces(Session& session, std::vector<Cluster*> clusters, std::ve
     session.tell(Notice::note, "these namespaces must exist, and --namespaces prints them too: " + join(unseen, ", "));
 }
 
+// After a rotation, the account is no longer the one that `enroll` named.
+Serial generation_in_use(Session& session) {
+  const std::string prefix = rbac::account_for(session.config, rules::Side::hub).name + ".";
+  Serial generation = 0;
+  for (Cluster& hub : session.hubs) {
+    kube::Credentials& credentials = hub.client().credentials();
+    credentials.refresh_files();
+    const auto account = kube::claims_of(credentials.current().token).account;
+    if (account && account->name.starts_with(prefix))
+      generation = std::max(generation, serial_in(account->name.substr(prefix.size())));
+  }
+  return generation;
+}
+
 Task<config::Config> config_for_hub_role(Session& session, bool offline) {
   const std::string remedy =
       "name them in `syncSets.secrets`, or run this again once the agent's credential can read the sets";
@@ -71,14 +85,15 @@ Task<std::vector<Json>> access_manifests(Session& session, AccessRequest request
 
   // The worker's kubeconfig may have yet to be written, with a token of the account that this prints.
   const bool worker_renews = config.worker.renews() || (config.worker.renew && !config.worker.mistake.empty());
+  const Serial generation = for_hub && user.empty() ? generation_in_use(session) : 0;
   std::optional<kube::ServiceAccount> renewing;
   if (for_hub ? config.renews_a_hub_token() : worker_renews)
-    renewing = user.empty() ? rbac::account_for(config, side) : kube::account_of_user(user);
+    renewing = user.empty() ? rbac::account_for(config, side, generation) : kube::account_of_user(user);
   auto grants = rbac::grants_needed(config, side, {}, renewing);
   if (!clusters.empty()) grants = co_await clusters.front()->grants_needed(config, side, renewing);
   if (for_hub && rbac::opens_all_secrets(config, grants)) session.warn(rbac::open_secrets_warning(config));
 
-  std::vector<Json> objects = rbac::access_manifests(config, side, grants, user);
+  std::vector<Json> objects = rbac::access_manifests(config, side, grants, user, generation);
   if (!all_namespaces) co_await drop_namespaces(session, clusters, objects);
   co_return objects;
 }

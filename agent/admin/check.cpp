@@ -89,6 +89,7 @@ class Checkup {
   Task<std::vector<Step>> run() {
     cluster_ = "config";
     passed("syntax", fmt::format("hubs: {}, sync rules: {}", hubs_.size(), config_.sync.size()));
+    if (config_.updates) check_updates(*config_.updates);
     // First, as a claim on any hub is compared with the CA of the hub that it names.
     for (Cluster& hub : hubs_) hub.client().credentials().refresh_files();
     if (!offline_) needs_ = (co_await with_mapped_secrets(session_, config_, timeout_)).config;
@@ -112,6 +113,14 @@ class Checkup {
   bool failed(const char* step, std::string detail, std::string remedy) {
     steps_.push_back({cluster_, step, Grade::failed, std::move(detail), std::move(remedy)});
     return false;
+  }
+
+  void check_updates(const config::Updates& updates) {
+    const std::string origin = updates.status().origin();
+    passed("source",
+           offline_ || !worker_ ? origin + "; an update that is stored on the worker would replace it" : origin);
+    if (const auto key = updates.read_secret_key(); !key)
+      warned("updates", key.error().message, "install that file, or this worker can take no update");
   }
 
   void dated(const char* step, const std::string& what, std::optional<WallTime> expiry, bool renews_itself) {

@@ -9,18 +9,6 @@ constexpr Duration retry_window = 5s;  // an attempt that fails later than this 
 constexpr int max_attempts = 3;
 constexpr const char* enrollment_manager = "hubtether-fleet";
 
-struct Pool {
-  std::size_t next = 0, count = 0, running = 0;
-  std::function<Task<>(std::size_t)> work;
-  Signal done;
-
-  Task<> drain() {
-    while (next < count) co_await work(next++);
-    --running;
-    done.notify();
-  }
-};
-
 }  // namespace
 
 std::string display_name(const Json& object) {
@@ -36,14 +24,6 @@ Result<std::string> ca_of(const kube::Access& access) {
   kube::Material ca = access.login.ca;
   if (!access.kubeconfig.empty()) ca = kube::read_kubeconfig(access).value_or(kube::KubeContext{}).login.ca;
   return (ca.file.empty() ? ca.content : read_file(ca.file)).map(net::only_certificates);
-}
-
-Task<> in_parallel(std::size_t count, std::size_t width, std::function<Task<>(std::size_t)> work) {
-  Pool pool{.count = count, .running = std::min(count, width), .work = std::move(work)};
-  Scope scope;
-  for (std::size_t lane = 0; lane < pool.running; ++lane) scope.spawn(pool.drain());
-  while (pool.running > 0) co_await pool.done.wait({});
-  co_await scope.close();
 }
 
 Cluster::Cluster(std::string name, const kube::Access& access, net::Peer peer, Scope& parent)
@@ -128,7 +108,9 @@ Task<Result<>> Cluster::list(kube::Query query, kube::ObjectSink sink, bool meta
 Task<Result<>> Cluster::apply(Json object) {
   const auto resource = co_await discover(text_at(object, "apiVersion"), text_at(object, "kind"));
   if (!resource) co_return fail(resource.error());
-  const auto applied = co_await call(kube::apply_call(*resource, namespace_of(object), object, enrollment_manager));
+  kube::Call request = kube::apply_call(*resource, namespace_of(object), object, enrollment_manager);
+  request.accept = kube::only_metadata;
+  const auto applied = co_await call(std::move(request));
   co_return applied ? Result<>() : fail("cannot apply " + display_name(object), applied.error());
 }
 

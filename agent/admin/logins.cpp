@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hubtether/state/kept_update.h"
 #include "hubtether/state/tokens.h"
 
 namespace hubtether::admin {
@@ -63,12 +64,15 @@ Result<HubLogins> Contexts::hub_logins(const config::Config& config,
   return all;
 }
 
-Task<Result<>> take_hub_tokens(config::Config& config) {
+Task<Result<>> take_what_is_stored(config::Config& config) {
   Scope scope;
   kube::Client worker(*config.worker.access, net::Peer::worker, scope);
   const auto secret = co_await state::load_secret(worker, config.worker.ns, {});
   co_await scope.close();
   if (!secret) co_return fail(secret.error());
+  auto in_force = config::with_update(config, state::update_in(*secret));
+  if (!in_force) co_return fail("the stored update does not fit the config", in_force.error());
+  config = std::move(*in_force);
   const state::HubTokens tokens = state::tokens_in(*secret);
   for (config::Hub& hub : config.hubs) {
     if (hub.renew) hub.access.renewal = state::token_for(tokens, hub.name, hub.access.route.endpoint.str());

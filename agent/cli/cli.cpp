@@ -62,9 +62,13 @@ Task<int> run_with_tokens(Command* command, config::Config config, const Invocat
   if (config.worker.renews()) config.worker.access->renewal = state::load_worker_token();
   const bool dials_hubs =
       invocation.needs <= Needs::worker && !options.offline && (command != manifests || options.for_hub);
-  if (dials_hubs && config.renews_a_hub_token() && config.worker.access) {
-    if (const auto taken = co_await admin::take_hub_tokens(config); !taken)
-      complain(fine, "going on without the hubs' renewed tokens: " + taken.error().message);
+  const bool reads_config = !options.offline && (invocation.needs <= Needs::worker || command == pin);
+  if (config.worker.access && ((dials_hubs && config.renews_a_hub_token()) || (reads_config && config.updates))) {
+    if (const auto taken = co_await admin::take_what_is_stored(config); !taken)
+      complain(fine, "going on without the hubs' renewed tokens, or any update: " + taken.error().message);
+  }
+  if (!config.hubs.empty() && (command == diff || command == rescue || command == promote || command == pin)) {
+    if (const auto hub = config.find_hub(options.hub); !hub) co_return complain(misuse, hub.error().message);
   }
   admin::HubLogins logins;
   if (command == promote && options.own_login) {
@@ -110,9 +114,6 @@ int run_with_config(Command* command, Invocation& invocation, RunDaemon run_daem
     config.error().message += "; this is a fleet file, from which `hubtether fleet enroll` makes a config";
   }
   if (!config) return complain(misuse, config.error().message);
-  if (!config->hubs.empty() && (command == diff || command == rescue || command == promote || command == pin)) {
-    if (const auto hub = config->find_hub(options.hub); !hub) return complain(misuse, hub.error().message);
-  }
   if (command == nullptr) return run_daemon(std::move(*config), options.config_path);
   return runtime::run(run_with_tokens(command, std::move(*config), invocation));
 }

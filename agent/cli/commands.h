@@ -3,6 +3,7 @@
 
 #include "hubtether/admin/fleet_session.h"
 #include "hubtether/admin/holds.h"
+#include "hubtether/core/file.h"
 
 namespace hubtether::cli {
 
@@ -19,10 +20,10 @@ struct Options {
   std::string shell;
 
   // Of the fleet commands.
-  std::string worker, out, token_lifetime = "2160h", timeout = "1m";
+  std::string worker, out, key, timeout = "1m";
   std::vector<std::string> contexts, workers, to_enroll, labels, values;
-  std::optional<std::string> selector;
-  bool yes = false, force = false, replace = false, hubs_only = false, rights_only = false;
+  std::optional<std::string> selector, token_lifetime;
+  bool yes = false, force = false, replace = false, hubs_only = false, rights_only = false, rotate = false;
 
   // Of those for the worst day.
   std::string expires = "24h", listen;
@@ -37,6 +38,7 @@ struct Options {
   bool atomic = false, cascading = false;
 
   std::string fleet_file() const { return config_path.empty() ? fleet::default_path : config_path; }
+  std::string key_file() const { return key.empty() ? beside(fleet_file(), "fleet.key") : key; }
   bool json() const { return output == "json"; }
 };
 
@@ -47,12 +49,13 @@ using Command = Task<int>(admin::Session&, const Options&);
 Command check, status, diff, promote, pin, unpin, pause, resume, list_holds, approve, disown, rescue, manifests;
 
 using FleetCommand = Task<int>(admin::FleetSession&, const Options&);
-FleetCommand fleet_enroll, fleet_set, fleet_status, fleet_promote, fleet_remove;
+FleetCommand fleet_enroll, fleet_set, fleet_status, fleet_promote, fleet_remove, fleet_update;
 FleetCommand fleet_apply, fleet_apps, fleet_rollback, fleet_delete;
 FleetCommand fleet_holds, fleet_approve, fleet_disown, fleet_pause, fleet_resume, fleet_rescue, fleet_sync;
 
 // From --workers and --selector. The error is one of usage.
 Result<admin::WorkerChoice> choice_of(const Options& options);
+Result<std::optional<Duration>> token_lifetime_of(const Options& options);
 
 // After a plan has been shown: nothing to go ahead, or else the exit status. It heeds --dry-run and --yes.
 std::optional<int> unless_agreed(admin::Session& session, const Options& options, const std::string& question);

@@ -95,10 +95,11 @@ warning, and one that refuses your credential is a failure. Each command can
 be run again after an interruption. With -o json, each prints ok, warnings[]
 and errors[] beside its own fields.)"},
       {"fleet enroll", R"(
-Run it again after a change of the fleet file, or when a set maps a new
-Secret. A name belongs to the cluster that it was first given to, running or
-not. Labels and values that are there stay, and a hub that lacks the record
-gets those of the followed hub. One worker's failure does not stop the others.
+Run it again for a rule that needs new rights on the worker; for other changes,
+see fleet update. The first run makes fleet.key. A name belongs to the cluster
+that it was first given to, running or not. Labels and values that are there
+stay, and a hub that lacks the record gets those of the followed hub. One
+worker's failure does not stop the others.
 
 With --hubs-only it needs no context for a worker. The folder also gets
 worker.yaml, to apply there, and for systemd make-kubeconfig.sh. The name of a
@@ -112,6 +113,19 @@ one worker, also worker and the last four.
 Exit status: 0 if each is enrolled on every hub that is up; 1 if not, or if a
 name is another cluster's; 2 for a bad name, label or folder, a missing
 context, or if workers would not trust a hub.)"},
+      {"fleet update", R"(
+It enrolls the workers on a new hub, and leaves a signed update for each on
+every hub. An agent keeps it only if it can still follow its hub, and has the
+rights that the rules need. One that is off takes it when it is back. Old
+rights and accounts go once their worker has answered, so run it again for one
+that did not. While fleet.key.old exists, workers with that key get the new one.
+
+JSON: workers[], with name, changes[], serial, problem and state: planned,
+left-out, sent, refused or taken.
+
+Exit status: 0 if every worker has taken it; 1 if not, if older tokens may
+still work after --rotate, or if you say no; 2 without the key, if workers
+would not trust a hub, or if it must ask and has no input.)"},
       {"fleet set", R"(
 --label and --value can be repeated. A value is any text, and is kept in the
 record's annotation values.hubtether.io/K. It writes the standbys first and

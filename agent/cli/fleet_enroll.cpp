@@ -5,6 +5,7 @@
 
 #include "commands.h"
 #include "hubtether/admin/fleet.h"
+#include "hubtether/admin/fleet_update.h"
 #include "hubtether/fleet/enrollment.h"
 #include "output.h"
 
@@ -92,13 +93,13 @@ Task<int> fleet_enroll(admin::FleetSession& session, const Options& options) {
   }
   if (configs.empty()) co_return complain(misuse, "expected the names of workers");
   if (options.out.empty()) co_return complain(misuse, "--out: expected a folder");
-  const auto lifetime = parse_duration(options.token_lifetime);
-  if (!lifetime || *lifetime < 10min || *lifetime > 24h * 3650)
-    co_return complain(misuse, "--token-lifetime: expected a duration from 10m to 87600h");
+  const auto lifetime = token_lifetime_of(options);
+  if (!lifetime) co_return complain(misuse, lifetime.error().message);
   const auto edits = fleet::parse_edits(options.labels, options.values);
   if (!edits) co_return complain(misuse, edits.error().message);
   const admin::EnrollOptions asked{.folder = options.out,
-                                   .token_lifetime = std::chrono::floor<std::chrono::seconds>(*lifetime),
+                                   .key_file = options.key_file(),
+                                   .token_lifetime = lifetime->value_or(admin::default_token_lifetime),
                                    .edits = *edits,
                                    .replace = options.replace,
                                    .hubs_only = options.hubs_only};

@@ -17,6 +17,14 @@ Result<admin::WorkerChoice> choice_of(const Options& options) {
   return choice;
 }
 
+Result<std::optional<Duration>> token_lifetime_of(const Options& options) {
+  if (!options.token_lifetime) return std::nullopt;
+  const auto lifetime = parse_duration(*options.token_lifetime);
+  if (!lifetime || *lifetime < 10min || *lifetime > 24h * 3650)
+    return fail("--token-lifetime: expected a duration from 10m to 87600h");
+  return std::chrono::floor<std::chrono::seconds>(*lifetime);
+}
+
 std::optional<int> unless_agreed(admin::Session& session, const Options& options, const std::string& question) {
   if (options.dry_run) {
     session.tell(admin::Notice::step, "Nothing was changed. Without --dry-run, this would go ahead");

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "commands.h"
+#include "hubtether/admin/fleet_update.h"
 #include "hubtether/fleet/verdicts.h"
 #include "output.h"
 
@@ -15,12 +16,41 @@ struct WorkerRow {
   std::vector<std::string> problems, notes, followable;
 };
 
+WorkerRow row_of(const std::string& name, const admin::FleetSession& session, const admin::UpdateProgress& progress) {
+  const fleet::Member& member = session.roster.member(name);
+  WorkerRow row{&name,
+                &member,
+                !member.why_silent().empty(),
+                problems_of(member, session.file),
+                notes_on(member),
+                followable_by(member, session.file)};
+  for (const fleet::CaRotation& rotation : progress.rotations) {
+    if (std::ranges::binary_search(rotation.lacking, name)) row.problems.push_back("it lacks a CA of " + rotation.hub);
+  }
+  if (member.latest && member.latest->report.updates) {
+    if (const auto changes = changes_for(member.latest->report, progress.target); !changes.empty())
+      row.notes.push_back("it is behind the fleet file (" + join(changes, ", ") + ")");
+  }
+  if (progress.rotating.contains(session.file.enrollment_of(name)))
+    row.notes.emplace_back("its older tokens may still work; run `hubtether fleet update`");
+  return row;
+}
+
+Json rotations_json(const std::vector<fleet::CaRotation>& rotations) {
+  Json json = Json::array();
+  for (const fleet::CaRotation& each : rotations)
+    json.push_back(
+        {{"hub", each.hub}, {"ca", each.newest.id}, {"step", to_string(each.step())}, {"advice", each.advice()}});
+  return json;
+}
+
 Json row_json(const WorkerRow& row) {
   const auto& latest = row.member->latest;
   Json json = hub::to_json(latest ? latest->report : hub::WorkerReport());
   json.update({{"name", *row.name},
                {"silent", row.silent},
                {"reportedAt", latest ? Json(format_time(latest->stored)) : Json()},
+               {"serial", latest && latest->report.updates ? Json(latest->report.updates->serial) : Json()},
                {"canFollow", row.followable},
                {"problems", row.problems},
                {"notes", row.notes}});
@@ -40,7 +70,7 @@ std::vector<Cell> row_cells(const WorkerRow& row, WallTime now) {
   remarks.insert(remarks.end(), row.notes.begin(), row.notes.end());
   const Cell remark{join(remarks, "; "), row.problems.empty() ? Tone::warning : Tone::bad};
   if (!row.member->latest)
-    return {*row.name, {"Silent", Tone::bad}, "-", "-", "-", "-", "-", "-", "-", "-", "-", remark};
+    return {*row.name, {"Silent", Tone::bad}, "-", "-", "-", "-", "-", "-", "-", "-", "-", "-", remark};
 
   const hub::WorkerReport& report = row.member->latest->report;
   std::vector<std::string> standbys = row.followable;
@@ -55,6 +85,7 @@ std::vector<Cell> row_cells(const WorkerRow& row, WallTime now) {
           count_cell(report.unhealthy, Tone::warning),
           report.credential_expires ? roughly(*report.credential_expires - now) : "-",
           report.version,
+          report.updates ? std::to_string(report.updates->serial) : "-",
           roughly(now - row.member->latest->stored),
           remark};
 }
@@ -62,7 +93,7 @@ std::vector<Cell> row_cells(const WorkerRow& row, WallTime now) {
 void print_rows(const std::vector<WorkerRow>& rows, const admin::FleetSession& session) {
   const WallTime now = session.now();
   Table table{{"WORKER", "PHASE", "ACTIVE", "READY FOR", "OBJECTS", "FAILED", "HELD", "UNHEALTHY", "EXPIRES", "VERSION",
-               "SEEN", "NOTES"}};
+               "SERIAL", "SEEN", "NOTES"}};
   std::map<std::string, std::size_t> by_hub;
   std::size_t troubled = 0;
   for (const WorkerRow& row : rows) {
@@ -114,6 +145,7 @@ void print_worker(const WorkerRow& row, WallTime now) {
     if (const auto& expiry = report.credential_expires)
       summary.push_back({"Expires:", fmt::format("{}, in {}", format_time(*expiry), roughly(*expiry - now))});
     summary.push_back({"Version:", report.version});
+    if (report.updates) summary.push_back({"Config:", report.updates->origin() + "; key " + report.updates->key_id});
     summary.push_back(
         {"Reported:", fmt::format("{}, {} ago", format_time(latest->stored), roughly(now - latest->stored))});
   }
@@ -133,21 +165,25 @@ Task<int> fleet_status(admin::FleetSession& session, const Options& options) {
   if (!options.worker.empty()) choice->names = {options.worker};
   const auto chosen = co_await session.choose_workers(*choice, admin::FleetSession::Reading::reports);
   const std::vector<std::string> names = chosen.value_or(std::vector<std::string>());
+  admin::UpdateProgress progress;
+  if (chosen) progress = co_await read_update_progress(session);
   std::vector<WorkerRow> rows;
   bool ok = session.errors.empty();
   for (const std::string& name : names) {
-    const fleet::Member& member = session.roster.member(name);
-    rows.push_back({&name, &member, !member.why_silent().empty(), problems_of(member, session.file), notes_on(member),
-                    followable_by(member, session.file)});
+    rows.push_back(row_of(name, session, progress));
     ok = ok && rows.back().problems.empty();
   }
   if (chosen && rows.empty()) session.warn("the fleet has no workers yet; see `hubtether fleet enroll --help`");
   if (options.json()) {
     // One row at a time: the tree of a large fleet would take more memory than all the rest.
-    const Json rest = {{"ok", ok}, {"warnings", session.warnings}, {"errors", session.errors}};
+    const Json rest = {{"ok", ok},
+                       {"warnings", session.warnings},
+                       {"errors", session.errors},
+                       {"caRotations", rotations_json(progress.rotations)}};
     print_json_with_list(rest, "workers", rows.size(), [&](std::size_t index) { return row_json(rows[index]); });
   } else if (!rows.empty()) {
     options.worker.empty() ? print_rows(rows, session) : print_worker(rows.front(), session.now());
+    for (const fleet::CaRotation& rotation : progress.rotations) print_line(rotation.advice());
   }
   co_return ok ? fine : finding;
 }

@@ -141,14 +141,19 @@ class Parser {
               "The folder for its config and credentials; for several, DIR/WORKER");
     with_attributes(enrolling);
     enrolling->add_flag("--hubs-only", options.hubs_only, "Contact no worker, and write what to install there");
-    add_value(enrolling, "--token-lifetime", "DURATION", options.token_lifetime,
-              "Of its tokens, which renew themselves (default 2160h)");
+    with_credentials(enrolling, "2160h");
     enrolling->add_flag("--replace", options.replace, "Take the name from another cluster, and end that one's tokens");
     enrolling
         ->add_flag("--rights-only", options.rights_only,
                    "Only bring the roles on the hubs up to date; by default, of all workers")
         ->excludes("--out", "--replace", "--label", "--value", "--token-lifetime")
         ->each([this](const std::string&) { options.needs_every_context = false; });
+    CLI::App* updating = with_request(
+        add_for_any_hub(fleet, "update", fleet_update,
+                        "Bring the workers in line with the fleet file: hubs, CAs, tokens, rules, timers",
+                        "hubtether fleet update --selector ring=canary\n  hubtether fleet update --rotate --yes"));
+    updating->add_flag("--rotate", options.rotate, "Replace each account on the hubs, which ends every older token");
+    with_credentials(updating, "as enrolled");
     CLI::App* setting = add_fleet_command(fleet, "set", fleet_set, "Change workers' labels and values, on every hub",
                                           "hubtether fleet set site-17 --label ring=canary --value replicas=2\n"
                                           "  hubtether fleet set --selector region=eu --value proxy- --dry-run");
@@ -300,6 +305,15 @@ class Parser {
     add_value(sub, "--stage", "SELECTOR|N%", options.stages, "The next stage's workers; the rest are the last stage");
     add_value(sub, "--soak", "DURATION", options.soak, "How long a stage's workers must stay healthy (default 30s)");
     return sub;
+  }
+
+  void with_credentials(CLI::App* sub, const std::string& lifetime) {
+    sub->add_option_function<std::string>(
+           "--token-lifetime", [this](const std::string& given) { options.token_lifetime = given; },
+           "Of the tokens, which renew themselves (default " + lifetime + ")")
+        ->type_name("DURATION");
+    add_value(sub, "--key", "FILE", options.key,
+              "The key that signs updates (default fleet.key, beside the fleet file)");
   }
 
   CLI::App* with_attributes(CLI::App* sub) {

@@ -32,6 +32,10 @@ void print_summary(const Json& status) {
   if (!at(status, "frozenSince").is_null()) table.push_back({"Frozen since:", text_at(status, "frozenSince")});
   if (const std::string& error = text_at(status, "worker", "renewalError"); !error.empty())
     warn("Worker token:", error);
+  if (const auto updates = UpdateStatus::from_json(at(status, "updates"))) {
+    table.push_back({"Config:", updates->origin()});
+    if (!updates->refusal.empty()) table.push_back({"Update refused:", {updates->refusal, Tone::bad}});
+  }
   if (!at(status, "configError").is_null())
     table.push_back({"Config refused:", {text_at(status, "configError"), Tone::bad}});
   print_table(table);

@@ -6,19 +6,11 @@
 namespace hubtether::config {
 namespace {
 
-// The worker for which a fleet file is read. Nothing for an agent's own config.
-using FleetWorker = std::optional<std::string>;
-
-void refuse_keys(const Field& field, std::initializer_list<const char*> keys, const std::string& why) {
-  for (const char* key : keys) {
-    if (field[key]) field[key].refuse(why);
-  }
-}
-
 void check_fleet(const Field& root) {
   const std::string no_place = "has no place in a fleet file: ";
   const std::string credentials = no_place + "`fleet enroll` makes each worker's credentials";
   refuse_keys(root["cluster"], {"name", "labelSelector"}, no_place + "each record is named after its worker");
+  refuse_keys(root, {"updates"}, no_place + "`fleet enroll` makes it from fleet.key");
   refuse_keys(root["worker"], {"kubeconfig", "context"}, credentials);
   for (const Field& hub : root["hubs"].items())
     refuse_keys(hub, {"tokenFile", "certFile", "keyFile", "kubeconfig", "context"}, credentials);
@@ -87,25 +79,6 @@ Hub read_hub(const Field& field, const FleetWorker& fleet) {
   return hub;
 }
 
-std::vector<Hub> read_hubs(const Field& list, const FleetWorker& fleet) {
-  constexpr std::size_t max_hubs = 32;  // the object table has one bit for each
-  std::vector<Hub> hubs;
-  for (const Field& field : list.required().items()) {
-    field.only(known_keys.at("hubs[]"));
-    if (hubs.size() == max_hubs) field.refuse("there may be at most " + std::to_string(max_hubs) + " hubs");
-    Hub hub = read_hub(field, fleet);
-    for (const Hub& other : hubs) {
-      if (hub.name == other.name) field["name"].refuse("two hubs are called " + hub.name);
-      const std::string shared = "is also " + other.name + "'s, so a claim could not tell them apart";
-      if (!hub.identity.empty() && hub.identity == other.identity) field["identity"].refuse(shared);
-      if (hub.access.route.endpoint == other.access.route.endpoint) field["endpoint"].refuse(shared);
-    }
-    hubs.push_back(std::move(hub));
-  }
-  if (hubs.empty()) list.refuse("needs at least one hub");
-  return hubs;
-}
-
 Worker read_worker_access(const Field& field, const std::string& name, const FleetWorker& fleet) {
   Worker worker;
   try {
@@ -135,23 +108,12 @@ Config read_config(const Field& root, const FleetWorker& fleet) {
   config.worker = read_worker_access(worker, config.record.name, fleet);
   config.worker.concurrency = worker["concurrency"].number(1, 64, config.worker.concurrency);
   config.report = fleet || read_report(root["report"], config.record);
-
-  const Field election = root["election"].only(known_keys.at("election"));
-  config.election = {election["pollInterval"].duration(10ms, config.election.poll_interval),
-                     election["timeout"].duration(10ms, config.election.timeout),
-                     election["olderClaims"].choice({"refuse", "follow"}, 0) == 1};
-  const Field prune = root["prune"].only(known_keys.at("prune"));
-  config.prune = {prune["hold"].duration(0s, config.prune.hold),
-                  prune["maxPercent"].number(0, 100, config.prune.max_percent)};
-  if (const Field hold = root["rollback"].only(known_keys.at("rollback"))["hold"]; hold.text("never") != "never")
-    config.rollback_hold = hold.duration(0s, 0s);
-  config.paused = root["paused"].flag();
+  config.updates = fleet ? Updates() : read_updates(root["updates"], config.record);
+  read_behaviour(root, config);
   if (root["listen"]) config.listen = read_listen(root["listen"]);
   const Field log = root["log"].only(known_keys.at("log"));
   config.log_level = static_cast<log::Level>(log["level"].choice({"debug", "info", "warn", "error"}, 1));
   config.log_format = static_cast<log::Format>(log["format"].choice({"text", "json"}, 0));
-  config.sync = read_rules(root["sync"], config.record);
-  for (const Field& entry : root["publish"].items()) read_publish(entry, config);
   return config;
 }
 
@@ -168,6 +130,46 @@ std::string only_section(std::string_view text, const std::string& key) {
 }
 
 }  // namespace
+
+void refuse_keys(const Field& field, std::initializer_list<const char*> keys, const std::string& why) {
+  for (const char* key : keys) {
+    if (field[key]) field[key].refuse(why);
+  }
+}
+
+std::vector<Hub> read_hubs(const Field& list, const FleetWorker& fleet) {
+  constexpr std::size_t max_hubs = 32;  // the object table has one bit for each
+  std::vector<Hub> hubs;
+  for (const Field& field : list.required().items()) {
+    field.only(known_keys.at("hubs[]"));
+    if (hubs.size() == max_hubs) field.refuse("there may be at most " + std::to_string(max_hubs) + " hubs");
+    Hub hub = read_hub(field, fleet);
+    for (const Hub& other : hubs) {
+      if (hub.name == other.name) field["name"].refuse("two hubs are called " + hub.name);
+      const std::string shared = "is also " + other.name + "'s, so a claim could not tell them apart";
+      if (!hub.identity.empty() && hub.identity == other.identity) field["identity"].refuse(shared);
+      if (hub.access.route.endpoint == other.access.route.endpoint) field["endpoint"].refuse(shared);
+    }
+    hubs.push_back(std::move(hub));
+  }
+  if (hubs.empty()) list.refuse("needs at least one hub");
+  return hubs;
+}
+
+void read_behaviour(const Field& root, Config& config) {
+  const Field election = root["election"].only(known_keys.at("election"));
+  config.election = {election["pollInterval"].duration(10ms, config.election.poll_interval),
+                     election["timeout"].duration(10ms, config.election.timeout),
+                     election["olderClaims"].choice({"refuse", "follow"}, 0) == 1};
+  const Field prune = root["prune"].only(known_keys.at("prune"));
+  config.prune = {prune["hold"].duration(0s, config.prune.hold),
+                  prune["maxPercent"].number(0, 100, config.prune.max_percent)};
+  if (const Field hold = root["rollback"].only(known_keys.at("rollback"))["hold"]; hold.text("never") != "never")
+    config.rollback_hold = hold.duration(0s, 0s);
+  config.paused = root["paused"].flag();
+  config.sync = read_rules(root["sync"], config.record);
+  for (const Field& entry : root["publish"].items()) read_publish(entry, config);
+}
 
 Config salvage(const std::string& path) {
   const std::string text = read_file(path).value_or("");

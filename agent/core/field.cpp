@@ -76,7 +76,7 @@ std::string Field::text_where(bool (*valid)(std::string_view), const char* what,
   return value;
 }
 
-std::string Field::path() const { return beside(*file_, text()); }
+std::string Field::path(const std::string& fallback) const { return beside(*file_, text(fallback)); }
 
 bool Field::flag() const {
   const std::string word = lowercase(text("false"));

@@ -13,6 +13,24 @@
 #include "hubtether/core/text.h"
 
 namespace hubtether {
+namespace {
+
+// `put_in_place` is given a finished temporary file, and answers as rename() does.
+Result<> write_whole(const std::string& path, std::string_view content, int (*put_in_place)(const char*, const char*)) {
+  std::error_code reported_below;
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), reported_below);
+  std::string temporary = path + ".XXXXXX";
+  const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
+  if (file.get() >= 0 && write(file.get(), content.data(), content.size()) == std::ssize(content) &&
+      fdatasync(file.get()) == 0 && put_in_place(temporary.c_str(), path.c_str()) == 0) {
+    return {};
+  }
+  const std::string why = system_error_text();
+  if (file.get() >= 0) unlink(temporary.c_str());
+  return fail(fmt::format("cannot write {}: {}", path, why));
+}
+
+}  // namespace
 
 Descriptor::~Descriptor() {
   if (descriptor_ >= 0) close(descriptor_);
@@ -45,18 +63,12 @@ Result<std::string> read_file(const std::string& path, std::size_t limit) {
   return cannot(fmt::format("larger than the limit of {} MiB", limit >> 20U));
 }
 
-Result<> replace_file(const std::string& path, std::string_view content) {
-  std::error_code reported_below;
-  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), reported_below);
-  std::string temporary = path + ".XXXXXX";
-  const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
-  if (file.get() >= 0 && write(file.get(), content.data(), content.size()) == std::ssize(content) &&
-      fdatasync(file.get()) == 0 && rename(temporary.c_str(), path.c_str()) == 0) {
-    return {};
-  }
-  const std::string why = system_error_text();
-  if (file.get() >= 0) unlink(temporary.c_str());
-  return fail(fmt::format("cannot write {}: {}", path, why));
+Result<> replace_file(const std::string& path, std::string_view content) { return write_whole(path, content, rename); }
+
+Result<> create_file(const std::string& path, std::string_view content) {
+  return write_whole(path, content, [](const char* temporary, const char* wanted) {
+    return link(temporary, wanted) == 0 || errno == EEXIST ? unlink(temporary) : -1;
+  });
 }
 
 Result<> make_private_folder(const std::string& path) {

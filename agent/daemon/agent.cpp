@@ -7,16 +7,24 @@
 #include "hubtether/daemon/leader_session.h"
 #include "hubtether/daemon/reports.h"
 #include "hubtether/daemon/token_keeper.h"
+#include "hubtether/daemon/updater.h"
 #include "hubtether/kube/lease.h"
 
 namespace hubtether::daemon {
 namespace {
 
-// Ignores `listen` and `log`, which the process applies without the agent.
-bool differ_for_agent(config::Config before, const config::Config& after) {
-  std::tie(before.listen, before.log_level, before.log_format) =
-      std::tie(after.listen, after.log_level, after.log_format);
-  return before != after;
+// The process applies `listen` and `log`. New tokens and CAs go into the running session, so they leave no gap in sync.
+config::Config as_a_session_sees(config::Config config) {
+  const config::Config blank;
+  std::tie(config.listen, config.log_level, config.log_format, config.updates) =
+      std::tie(blank.listen, blank.log_level, blank.log_format, blank.updates);
+  for (config::Hub& hub : config.hubs) hub.access = hub.access.without_login();
+  return config;
+}
+
+// Empty if it takes no updates.
+std::string address_of(const config::Config& config) {
+  return config.updates ? update_address(config.record.ns, config.record.name) : "";
 }
 
 }  // namespace
@@ -24,7 +32,7 @@ bool differ_for_agent(config::Config before, const config::Config& after) {
 class Agent::Impl {
  public:
   Impl(config::Config config, net::Dialer dial, std::function<void()> changed)
-      : config_(std::move(config)), dial_(std::move(dial)), changed_(std::move(changed)) {}
+      : installed_(std::move(config)), config_(installed_), dial_(std::move(dial)), changed_(std::move(changed)) {}
 
   Task<> run() {
     configure_hubs();
@@ -36,16 +44,17 @@ class Agent::Impl {
     stopping_ = true;
     if (reports_ && lease_->clock().holds(runtime::now())) reports_->sign_off();
     resign_.request_stop();
-    end_session_.request_stop();
+    end_session();
   }
 
   void reconfigure(config::Config next) {
-    const config::Config before = std::exchange(config_, std::move(next));
-    if (!differ_for_agent(before, config_)) return;
-    if (before.worker.access != config_.worker.access || before.worker.ns != config_.worker.ns) resign_.request_stop();
-    end_session_.request_stop();
-    configure_hubs();
-    if (tokens_) tokens_->configure(config_, hubs_.credentials());
+    const config::Config before = std::exchange(installed_, std::move(next));
+    if (before.worker.access != installed_.worker.access || before.worker.ns != installed_.worker.ns ||
+        address_of(before) != address_of(installed_)) {
+      resign_.request_stop();
+      end_session();
+    }
+    put_in_force();
   }
 
   void close_spare_connections() {
@@ -62,6 +71,8 @@ class Agent::Impl {
     } else if (lease_ && lease_->clock().another_is_renewing(runtime::now())) {
       status = from_note(lease_->holder_note()).value_or(Status{.reason = "another instance holds the Lease"});
       status.holder = lease_->clock().holder();
+    } else if (!load_error_.empty()) {
+      status.reason = load_error_;
     } else {
       status.reason = "waiting for the Lease" + (lease_problem_.empty() ? "" : ": " + lease_problem_);
     }
@@ -74,6 +85,38 @@ class Agent::Impl {
   Fitness fitness;
 
  private:
+  // The installed config, with the kept update.
+  void put_in_force() {
+    auto next = config::with_update(installed_, kept_);
+    kept_error_ =
+        next ? "" : "it is stored, but does not fit the config, so this worker pauses: " + next.error().message;
+    if (!next) (next = installed_)->paused = true;  // the installed rules may be far behind
+    const config::Config before = std::exchange(config_, std::move(*next));
+    if (before == config_) return;
+    if (as_a_session_sees(before) != as_a_session_sees(config_)) end_session();
+    configure_hubs();
+    if (tokens_) tokens_->configure(config_, hubs_.credentials());
+    if (!config_.updates || before.updates == config_.updates) return;
+    log::info("the config in force is " + config_.updates->status().origin());
+    on_status_changed();
+  }
+
+  // The updater must not see the config of the next one.
+  void end_session() {
+    end_session_.request_stop();
+    if (updater_) updater_->stop();
+  }
+
+  std::optional<UpdateStatus> update_status() const {
+    if (!config_.updates) return std::nullopt;
+    UpdateStatus status = config_.updates->status();
+    if (!kept_error_.empty())
+      std::tie(status.refused_serial, status.refusal) = std::tie(kept_.update.serial, kept_error_);
+    if (updater_ && !updater_->refusal().why.empty())
+      std::tie(status.refused_serial, status.refusal) = std::tie(updater_->refusal().serial, updater_->refusal().why);
+    return status;
+  }
+
   // Without a kubeconfig it is a pod's token, which the kubelet renews.
   CredentialStatus worker_credential() {
     if (!worker_) return {};
@@ -83,6 +126,7 @@ class Agent::Impl {
   Status session_status() {
     Status status = session_->status();
     status.config_error = config_error;
+    status.updates = update_status();
     status.worker_credential = worker_credential();
     for (std::size_t hub = 0; reports_ && hub < status.hubs.size(); ++hub)
       status.hubs[hub].report_error = reports_->error(hub);
@@ -95,6 +139,8 @@ class Agent::Impl {
     Scope scope(scope_);
     worker_.emplace(*config_.worker.access, net::Peer::worker, scope, dial_);
     const std::string ns = config_.worker.ns;
+    if (installed_.updates) start_keeping_updates(scope);
+    co_await load_update();
     tokens_.emplace(*worker_, ns, dial_, scope);
     tokens_->configure(config_, hubs_.credentials());
     co_await tokens_->wait_for_stored(resign_.get_token());
@@ -108,7 +154,30 @@ class Agent::Impl {
     co_await scope.close();
     lease_.reset();
     tokens_.reset();
+    updates_.reset();
     worker_.reset();
+  }
+
+  void start_keeping_updates(Scope& scope) {
+    UpdateKeeper::Callbacks callbacks{.holds_lease = [this] { return lease_ && lease_->clock().holds(runtime::now()); },
+                                      .changed =
+                                          [this](const KeptUpdate& kept) {
+                                            kept_ = kept;
+                                            put_in_force();
+                                          }};
+    updates_.emplace(*worker_, config_.worker.ns, address_of(installed_), kept_, std::move(callbacks), scope);
+  }
+
+  // Nothing runs on the installed config until it is known that no update has replaced it.
+  Task<> load_update() {
+    while (updates_ && !resign_.stop_requested()) {
+      const auto loaded = co_await updates_->load(resign_.get_token());
+      if (loaded || resign_.stop_requested()) break;
+      if (load_error_.empty()) log::warn(loaded.error().message);
+      load_error_ = loaded.error().message;
+      co_await runtime::sleep(1s, resign_.get_token());
+    }
+    load_error_.clear();
   }
 
   Task<Result<>> check_fitness(std::string ns, Stop stop) {
@@ -124,9 +193,11 @@ class Agent::Impl {
     log::info("holding the Lease as " + lease_->clock().identity());
     Scope renewing(parent);
     renewing.spawn(keep_lease(renewing.token()));
+    lease_kept_ = true;
+    co_await load_update();  // the holder before may have taken one that the watch has yet to show
     hubs_.forget_readings();
     tokens_->set_leading(true);
-    for (lease_kept_ = true; lease_kept_ && !resign_.stop_requested();) co_await run_session(parent);
+    while (lease_kept_ && !resign_.stop_requested()) co_await run_session(parent);
     tokens_->set_leading(false);
     co_await renewing.close();
     if (!resign_.stop_requested()) log::warn("lost the Lease; writing nothing more");
@@ -137,7 +208,7 @@ class Agent::Impl {
     co_await lease_->keep(std::move(stop));
     if (is_planted(Plant::lease)) co_return;
     lease_kept_ = false;
-    end_session_.request_stop();
+    end_session();
   }
 
   // A restart, a handover and a reload are one code path: each session begins from the stored state.
@@ -155,7 +226,14 @@ class Agent::Impl {
     session_->set_lease(lease_->clock().write_until());
     if (config_.report)
       reports_.emplace(config_, hubs_.credentials(), dial_, [this] { return session_status(); }, parent);
+    if (updates_) {
+      updater_.emplace(
+          Updater::Parts{installed_, config_, hubs_, *session_, *updates_, *worker_, dial_}, [this] { show_status(); },
+          parent);
+    }
     co_await session_->run(end_session_.get_token());
+    if (updater_) co_await updater_->close();
+    updater_.reset();
     if (reports_) co_await reports_->close();
     reports_.reset();
     if (const auto asked_at = session_->first_asked_at()) hubs_.note_asked(*asked_at);
@@ -172,6 +250,11 @@ class Agent::Impl {
   }
 
   void on_status_changed() {
+    if (updater_) updater_->look_again();
+    show_status();
+  }
+
+  void show_status() {
     if (session_) lease_->renew_soon();
     if (reports_) reports_->changed();
     status_changed_.notify();
@@ -195,7 +278,9 @@ class Agent::Impl {
         publish_files(std::move(publication), [this] { return status(); }, status_changed_, publisher_->token()));
   }
 
-  config::Config config_;
+  config::Config installed_, config_;  // as the file has it, and in force
+  KeptUpdate kept_;
+  std::string kept_error_, load_error_;
   net::Dialer dial_;
   std::function<void()> changed_;
   Signal status_changed_;
@@ -205,11 +290,13 @@ class Agent::Impl {
   std::optional<Scope> publisher_;
 
   std::optional<kube::Client> worker_;
+  std::optional<UpdateKeeper> updates_;
   std::optional<TokenKeeper> tokens_;
   std::optional<kube::Lease> lease_;
   std::string lease_problem_;
   std::optional<LeaderSession> session_;
   std::optional<Reports> reports_;
+  std::optional<Updater> updater_;
   std::stop_source resign_, end_session_;
   bool stopping_ = false, lease_kept_ = false;
 };

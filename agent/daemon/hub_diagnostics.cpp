@@ -31,7 +31,8 @@ HubStatus HubDiagnostics::status(const kube::Credentials& credentials) const {
           .warnings = warnings_,
           .probe_seconds = probe_seconds_,
           .ca_expires = credentials.ca_expiry(),
-          .credential_rejected = credentials.rejected_at()};
+          .credential_rejected = credentials.rejected_at(),
+          .authorities = credentials.authorities()};
 }
 
 }  // namespace hubtether::daemon

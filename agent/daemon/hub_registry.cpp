@@ -7,10 +7,12 @@ namespace hubtether::daemon {
 void HubRegistry::configure(const std::vector<config::Hub>& hubs) {
   CredentialsByName next;
   for (const config::Hub& hub : hubs) {
-    const auto known =
-        std::ranges::find_if(credentials_, [&](const auto& each) { return each.second->access() == hub.access; });
+    const auto known = std::ranges::find_if(credentials_, [&](const auto& each) {
+      return each.second->access().without_login() == hub.access.without_login();
+    });
     next[hub.name] =
         known != credentials_.end() ? known->second : std::make_shared<kube::Credentials>(hub.access, scope_);
+    next[hub.name]->set_login(hub.access.login);
   }
   credentials_ = std::move(next);
 }

@@ -311,6 +311,14 @@ void LeaderSession::announce() {
   }
 }
 
+std::optional<Footing> LeaderSession::footing() {
+  if (monitors_.empty() || elector_.decision().starting) return std::nullopt;
+  const state::State& state = keeper_.state();
+  Footing footing{.settings = elector_.settings(), .memory = state.memory, .pin = state.pin ? state.pin->hub : ""};
+  for (std::size_t hub = 0; hub < hubs_.size(); ++hub) footing.observations.push_back(elector_.observation(hub));
+  return footing;
+}
+
 hub::Reading LeaderSession::latest_reading(std::size_t hub) const {
   return {elector_.observation(hub), engine_ ? engine_->record(hub) : hubs_[hub].latest.object};
 }

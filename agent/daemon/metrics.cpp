@@ -120,6 +120,8 @@ std::string metrics_text(const Status& status, const Counters& counters) {
     if (status.publish) rules.push_back(*status.publish);
     add_rules(out, rules);
     out.single("leftover_objects", "Objects of the agent's that no rule can own any more.", status.leftovers);
+    out.single("update_refused", "Whether a hub has an update that this worker refuses.",
+               status.updates && !status.updates->refusal.empty());
     out.single("kept_sources", "Applications and sets that are kept because a standby lacks them.", status.kept.count);
     out.single("kept_sources_stored", "Whether all of those would outlast a restart.", status.kept.error.empty());
   }

@@ -20,7 +20,8 @@ hub::WorkerReport::Hub hub_report(const HubStatus& status, const election::Hub& 
       .sources_readable = status.sources_readable,
       .detail = election::can_be_followed(verdict) ? status.sources_error : status.judgement.detail,
       .report_error = status.report_error.value_or(""),
-      .mailbox_error = status.mailbox_error};
+      .mailbox_error = status.mailbox_error,
+      .authorities = status.authorities};
   if (const auto& forecast = status.forecast) {
     hub.forecast = {forecast->changes, forecast->rollbacks,   forecast->prunes,
                     forecast->lacks,   forecast->first_older, forecast->first_lacking};
@@ -80,7 +81,8 @@ hub::WorkerReport report_of(const Status& status, const config::Config& config) 
                            .answers = status.answers,
                            .holds_id = status.holds_id,
                            .kept_sources = status.kept.count,
-                           .kept_error = status.kept.error};
+                           .kept_error = status.kept.error,
+                           .updates = status.updates};
   for (std::size_t hub = 0; hub < status.hubs.size(); ++hub) {
     report.hubs.push_back(hub_report(status.hubs[hub], settings.hubs[hub]));
     add_credential(report, status.hubs[hub].name, status.hubs[hub].credential, config.hubs[hub].renew);

@@ -133,6 +133,7 @@ Json shared_json(const Status& status) {
                {"keptError", or_null(status.kept.error)},
                {"frozenSince", or_null(status.frozen_since)},
                {"stateError", or_null(status.state_error)},
+               {"updates", status.updates ? status.updates->to_json() : Json()},
                {"hubs", Json::array()},
                {"sync", Json::array()},
                {"switches", Json::array()}};
@@ -192,7 +193,8 @@ std::optional<Status> from_note(std::string_view note) {
                 .frozen_since = time_in(at(json, "frozenSince")),
                 .state_error = text_at(json, "stateError"),
                 .leftovers = count_in(at(json, "leftovers")),
-                .kept = {count_in(at(json, "keptSources")), text_at(json, "keptError")}};
+                .kept = {count_in(at(json, "keptSources")), text_at(json, "keptError")},
+                .updates = UpdateStatus::from_json(at(json, "updates"))};
   if (at(json, "active").is_string()) status.active = text_at(json, "active");
   if (const auto until = time_in(at(json, "pin", "until"))) status.pin = {text_at(json, "pin", "hub"), *until};
   for (const Json& hub : elements(at(json, "hubs"))) status.hubs.push_back(hub_in(hub));

@@ -55,7 +55,7 @@ Result<Labels> BundleRule::labels_for(const std::string& worker) const {
 
 Result<BundleRule> choose_rule(const std::vector<BundleRule>& rules, const std::string& named,
                                const std::set<std::string>& having_app) {
-  if (rules.empty()) return fail("the fleet file has no bundle rule; add one, and enroll the workers again");
+  if (rules.empty()) return fail("the fleet file has no bundle rule; add one, and run `hubtether fleet update`");
   const bool has_shared = std::ranges::any_of(rules, &BundleRule::is_shared);
   std::vector<std::string> names;
   std::vector<BundleRule> fitting;

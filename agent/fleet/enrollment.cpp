@@ -8,6 +8,8 @@
 #include "hubtether/core/marks.h"
 #include "hubtether/core/text.h"
 #include "hubtether/core/yaml.h"
+#include "hubtether/fleet/updates.h"
+#include "hubtether/hub/signed_update.h"
 #include "hubtether/rbac/manifests.h"
 
 namespace hubtether::fleet {
@@ -38,27 +40,6 @@ users: [{{name: worker, user: {{token: "$token"}}}}]
 END
 )sh";
 
-// What a service and a pod have in common.
-Json common_config(const FleetFile& file, const config::Config& config, const std::vector<rules::HubAccess>& hubs) {
-  Json document = file.document_for(config.record.name);
-  document["report"] = true;
-  document["worker"]["namespace"] = config.worker.ns;
-  document["worker"].erase("renew");
-  for (std::size_t index = 0; index < hubs.size(); ++index) {
-    Json& hub = document["hubs"][index];
-    hub["name"] = config.hubs[index].name;
-    hub["renew"] = config.hubs[index].renew;
-    hub.erase("caFile");
-    if (!hubs[index].tls_server_name.empty()) hub["tlsServerName"] = hubs[index].tls_server_name;
-  }
-  return document;
-}
-
-std::optional<std::string> issued_to_of(const Json& account) {
-  const Json& cluster_id = at(account, "metadata", "annotations", marks::issued_to);
-  return cluster_id.is_string() ? std::optional(text(cluster_id)) : std::nullopt;
-}
-
 bool is_bundle_rule(const config::SyncRule& rule) { return rule.type == config::SyncRule::Type::bundle; }
 
 // RBAC knows names and namespaces, and no label selectors. Bundles in ConfigMaps are meant to be shared, unless the
@@ -77,14 +58,34 @@ std::set<std::string> private_reach(const FleetFile& file, config::Config config
 
 }  // namespace
 
+Json common_config(const FleetFile& file, const config::Config& config, const std::vector<rules::HubAccess>& hubs) {
+  Json document = file.document_for(config.record.name);
+  document["report"] = true;
+  document["worker"]["namespace"] = config.worker.ns;
+  document["worker"].erase("renew");
+  for (std::size_t index = 0; index < hubs.size(); ++index) {
+    Json& hub = document["hubs"][index];
+    hub["name"] = config.hubs[index].name;
+    hub["renew"] = config.hubs[index].renew;
+    hub.erase("caFile");
+    if (!hubs[index].tls_server_name.empty()) hub["tlsServerName"] = hubs[index].tls_server_name;
+  }
+  return document;
+}
+
 std::map<std::string, std::string> files_for(const FleetFile& file, const config::Config& config,
-                                             const std::vector<rules::HubAccess>& hubs) {
+                                             const std::vector<rules::HubAccess>& hubs, Serial serial,
+                                             const crypto::SigningKey& key) {
   Json service = common_config(file, config, hubs);
+  service["updates"] = {
+      {"publicKey", key.public_key().str()}, {"serial", std::to_string(serial)}, {"fleetDigest", digest_of(file)}};
   Json values = {{"config", service}, {"rbac", {{"create", false}}}, {"serviceAccount", {{"create", false}}}};
   values["config"].erase("listen");  // the kubelet must reach it, so the chart chooses
   service["worker"].update({{"kubeconfig", kubeconfig_file}, {"renew", config.worker.renew}});
 
   std::map<std::string, std::string> files;
+  const std::string secret_key = hub::secret_key_for(update_address(config.record.ns, config.record.name), key);
+  values["updateKey"] = files[config::update_key_file] = base64_encode(secret_key);
   for (std::size_t index = 0; index < hubs.size(); ++index) {
     const std::string& name = config.hubs[index].name;
     service["hubs"][index].update({{"caFile", name + "/ca.crt"}, {"tokenFile", token_file(name)}});
@@ -118,10 +119,19 @@ bool is_generated(std::string_view content) {
 }
 
 std::vector<Json> enrolled_manifests(const config::Config& config, rules::Side side,
-                                     const std::vector<rbac::Grant>& grants, const std::string& enrollment) {
-  std::vector<Json> objects = rbac::access_manifests(config, side, grants);
+                                     const std::vector<rbac::Grant>& grants, const std::string& enrollment,
+                                     const AccountSpec& spec) {
+  std::vector<Json> objects = rbac::access_manifests(config, side, grants, "", spec.generation);
   for (Json& object : objects) {
-    if (text_at(object, "kind") != "Namespace") object["metadata"]["labels"][marks::enrolled_label] = enrollment;
+    if (text_at(object, "kind") == "Namespace") continue;
+    Json& metadata = object["metadata"];
+    metadata["labels"][marks::enrolled_label] = enrollment;
+    if (spec.generation > 0) metadata["labels"][marks::generation_label] = std::to_string(spec.generation);
+    if (text_at(object, "kind") != "ServiceAccount") continue;
+    if (spec.is_rotating) metadata["labels"][marks::rotating_label] = "true";
+    if (spec.issued_to) metadata["annotations"][marks::issued_to] = *spec.issued_to;
+    if (spec.token_lifetime)
+      metadata["annotations"][marks::token_lifetime] = fmt::format("{}s", *spec.token_lifetime / 1s);
   }
   return objects;
 }
@@ -130,12 +140,20 @@ std::vector<Json> mailbox_objects(const config::Record& record) {
   const std::string ns = mailbox::namespace_beside(record.ns);
   return {rbac::manifest("v1", "ConfigMap", ns, mailbox::inbox_of(record.name)),
           rbac::manifest("v1", "ConfigMap", ns, mailbox::holds_of(record.name)),
-          rbac::manifest("v1", "Secret", ns, mailbox::outbox_of(record.name))};
+          rbac::manifest("v1", "Secret", ns, mailbox::outbox_of(record.name)), update_object(record)};
+}
+
+Json update_object(const config::Record& record) {
+  return rbac::manifest("v1", "Secret", mailbox::namespace_beside(record.ns), mailbox::update_of(record.name));
+}
+
+Serial posted_serial(const Json& update_object) {
+  return serial_in(at(update_object, "metadata", "annotations", marks::serial));
 }
 
 std::vector<rbac::Grant> grants_for(const FleetFile& file, const config::Config& config, rules::Side side,
-                                    const rbac::Discovery& discovery, bool renews) {
-  const auto renewing = renews ? std::optional(rbac::account_for(config, side)) : std::nullopt;
+                                    const rbac::Discovery& discovery, bool renews, Serial generation) {
+  const auto renewing = renews ? std::optional(rbac::account_for(config, side, generation)) : std::nullopt;
   auto grants = rbac::grants_needed(config, side, discovery, renewing);
   const bool publishes = !config.publish_secrets.empty() || !config.publish_files.empty();
   if (side == rules::Side::hub && publishes && file.hub_kind() == HubKind::kubeslice)
@@ -155,16 +173,11 @@ bool is_another_cluster(const NameHolder& holder) {
     names_this |= is_ours;
     was_enrolled |= at(account, "metadata", "labels").contains(marks::enrolled_label);
   }
-  const auto is_open = [](const Json& account) { return issued_to_of(account) == ""; };
+  const auto is_open = [](const Json& account) { return kept_issued_to({{0, account}}, 0) == ""; };
   if (names_this || (std::ranges::all_of(holder.accounts, is_open) && !holder.has_reported)) return false;
   // No account names a cluster, as after --hubs-only, an earlier release, or work by hand. So it must show that it is
   // it.
   return !holder.is_enrolled_here && (was_enrolled || !holder.has_agent_here);
-}
-
-std::optional<std::string> kept_issued_to(const std::map<std::size_t, Json>& accounts, std::size_t hub) {
-  if (accounts.empty()) return "";
-  return issued_to_of(accounts.contains(hub) ? accounts.at(hub) : accounts.begin()->second);
 }
 
 std::vector<std::string> exposures_of(const FleetFile& file, const config::Config& config,

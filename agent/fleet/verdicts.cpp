@@ -21,12 +21,12 @@ bool is_elsewhere_by_design(const WorkerReport& report, const FleetFile& file, c
 std::string why_unusable(const WorkerReport& report, const config::Hub& hub) {
   const std::string cannot = "it cannot follow " + hub.name + ": ";
   const WorkerReport::Hub* seen = report.find_hub(hub.name);
-  if (seen == nullptr) return cannot + "its config lacks that hub; enroll it again";
+  if (seen == nullptr) return cannot + "its config lacks that hub; run `hubtether fleet update`";
   const auto verdict = election::parse_verdict(seen->verdict);
   if (!verdict || !election::can_be_followed(*verdict)) return cannot + seen->verdict + ": " + seen->detail;
   const election::Claim claim = election::claim_of({hub.name, hub.access.route.endpoint.str(), hub.identity}, {});
   if (!election::named_by({.hubs = {seen->settings}}, claim))
-    return cannot + "its config gives that hub another endpoint or identity; enroll it again";
+    return cannot + "its config gives that hub another endpoint or identity; run `hubtether fleet update`";
   if (!seen->sources_readable) return cannot + seen->detail;
   if (!report.pin.empty() && report.pin != hub.name) return cannot + "it is pinned to " + report.pin;
   return "";
@@ -93,6 +93,8 @@ std::vector<std::string> problems_of(const Member& member, const FleetFile& file
   if (report.phase != to_string(election::Phase::Following))
     problems.push_back(report.reason.empty() ? report.phase : report.reason);
   if (!report.config_error.empty()) problems.push_back("its new config is rejected: " + report.config_error);
+  if (const auto& updates = report.updates; updates && !updates->refusal.empty())
+    problems.push_back(fmt::format("it refuses update {}: {}", updates->refused_serial, updates->refusal));
   add_object_problems(report, problems);
   for (const config::Hub& hub : file.common().hubs) {
     if (is_elsewhere_by_design(report, file, hub.name)) continue;
@@ -147,9 +149,9 @@ std::vector<std::string> followable_by(const Member& member, const FleetFile& fi
 std::string obstacle_to(const Member& member, const FleetFile& file, std::size_t hub) {
   const config::Hub& target = file.common().hubs[hub];
   if (!member.has_record_on(hub)) {
-    return fmt::format(
-        "{} has no record of it; {}", target.name,
-        file.hub_kind() == HubKind::hive ? "Hive moves a cluster with a ClusterRelocate" : "enroll it again");
+    return fmt::format("{} has no record of it; {}", target.name,
+                       file.hub_kind() == HubKind::hive ? "Hive moves a cluster with a ClusterRelocate"
+                                                        : "run `hubtether fleet update`");
   }
   const std::string silent = member.why_silent();
   return silent.empty() ? why_unusable(member.latest->report, target) : silent;

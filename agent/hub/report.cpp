@@ -12,7 +12,7 @@ namespace hubtether::hub {
 namespace {
 
 constexpr std::size_t max_report_size = std::size_t{64} << 10, max_hubs = 16;
-constexpr std::size_t max_name = 63, max_sentence = 300, max_examples = 3, max_apps = 1000;
+constexpr std::size_t max_name = 63, max_sentence = 300, max_examples = 3, max_apps = 1000, max_authorities = 200;
 constexpr int max_report_depth = 8;
 
 Json text_or_null(const std::string& value) { return value.empty() ? Json() : Json(shorten(value, max_sentence)); }
@@ -57,6 +57,8 @@ Json hub_to_json(const WorkerReport::Hub& hub) {
   const auto named = [&](auto names) {
     return hub.forecast ? Json(examples_of(*hub.forecast.*names, std::identity())) : Json();
   };
+  std::vector<std::string> authorities = hub.authorities;
+  authorities.resize(std::min(authorities.size(), max_authorities));
   return {{"name", hub.settings.name},
           {"endpoint", hub.settings.endpoint},
           {"identity", text_or_null(hub.settings.identity)},
@@ -65,6 +67,7 @@ Json hub_to_json(const WorkerReport::Hub& hub) {
           {"detail", text_or_null(hub.detail)},
           {"reportError", text_or_null(hub.report_error)},
           {"mailboxError", text_or_null(hub.mailbox_error)},
+          {"authorities", authorities},
           {"wouldChange", foreseen(&WorkerReport::Forecast::changes)},
           {"wouldRollBack", foreseen(&WorkerReport::Forecast::rollbacks)},
           {"wouldPrune", foreseen(&WorkerReport::Forecast::prunes)},
@@ -81,6 +84,8 @@ WorkerReport::Hub hub_from_json(const Json& json) {
       .detail = sentence_at(json, "detail"),
       .report_error = sentence_at(json, "reportError"),
       .mailbox_error = sentence_at(json, "mailboxError")};
+  for (const Json& id : elements(at(json, "authorities")) | std::views::take(max_authorities))
+    hub.authorities.push_back(shorten(text(id), max_name));
   if (at(json, "wouldChange").is_number()) {
     const char* lacks = at(json, "lacks").is_number() ? "lacks" : "wouldPrune";  // all that an older agent tells
     hub.forecast = {count_at(json, "wouldChange"), count_at(json, "wouldRollBack"), count_at(json, "wouldPrune"),
@@ -110,7 +115,8 @@ WorkerReport report_from_json(const Json& json) {
                       .leftovers = count_at(json, "leftovers"),
                       .holds_id = name_at(json, "holdsId"),
                       .kept_sources = count_at(json, "keptSources"),
-                      .kept_error = sentence_at(json, "keptError")};
+                      .kept_error = sentence_at(json, "keptError"),
+                      .updates = UpdateStatus::from_json(at(json, "updates"))};
   if (at(json, "answers").is_array()) report.answers.emplace();
   for (const Json& answer : elements(at(json, "answers")) | std::views::take(max_answers))
     report.answers->push_back(RequestAnswer::from_json(answer));
@@ -192,7 +198,8 @@ Json to_json(const WorkerReport& report) {
                {"answers", report.answers ? Json::array() : Json()},
                {"holdsId", text_or_null(report.holds_id)},
                {"keptSources", report.kept_sources},
-               {"keptError", text_or_null(report.kept_error)}};
+               {"keptError", text_or_null(report.kept_error)},
+               {"updates", report.updates ? report.updates->to_json() : Json()}};
   for (const RequestAnswer& answer : report.answers.value_or(std::vector<RequestAnswer>()))
     json["answers"].push_back(answer.to_json());
   for (const AppStatus& app : report.apps.value_or(std::vector<AppStatus>())) json["apps"].push_back(app.to_json());

@@ -114,6 +114,12 @@ std::vector<std::string> Access::kubeconfigs() const {
   return all;
 }
 
+Access Access::without_login() const {
+  Access rest = *this;
+  rest.login = {};
+  return rest;
+}
+
 Result<KubeContext> read_kubeconfig(const Access& access) {
   const std::vector<std::string> paths = access.kubeconfigs();
   std::list<YamlNode> trees;  // `files` point into these

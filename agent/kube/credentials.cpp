@@ -45,7 +45,8 @@ Result<> Credentials::read_files() {
   if (read.tls != current_.tls) {
     if (const auto usable = net::make_tls_context(read.tls); !usable) {
       const std::string& file = usable.error().fault == Fault::certificate ? login.ca.file : login.certificate.file;
-      return fail(file.empty() ? access_.kubeconfig : file, usable.error());
+      const std::string& origin = file.empty() ? access_.kubeconfig : file;
+      return origin.empty() ? fail(usable.error()) : fail(origin, usable.error());
     }
   }
   if (login.exec && login.exec == plugin_) {
@@ -61,6 +62,13 @@ Result<> Credentials::read_files() {
   plugin_ = std::move(login.exec);
   renew_at_ = plugin_valid_until_ = {};
   return {};
+}
+
+void Credentials::set_login(Login login) {
+  if (login == access_.login) return;
+  access_.login = std::move(login);
+  files_ = read_files();
+  usable_until_ = {};
 }
 
 Result<> Credentials::refresh_files() {
@@ -115,6 +123,7 @@ std::string Credentials::expiry_notice() const {
   const std::string what = std::string(is_token ? "the token" : "the client certificate") + " expired at " +
                            format_time(*credential_expiry_);
   if (plugin_) return what + ", as the credential plugin gave it";
+  if (file.empty() && access_.kubeconfig.empty()) return what + "; `hubtether fleet update` brings a new one";
   return what + "; put a new one in " + (file.empty() ? access_.kubeconfig : file);
 }
 
@@ -164,12 +173,17 @@ void Credentials::prefer(const std::string& accepted) {
 void Credentials::use(Secrets latest) {
   if (latest == current_) return;
   current_ = std::move(latest);
-  const auto chain = net::certificate_expiries(current_.tls.certificate);
-  const auto roots = net::certificate_expiries(current_.tls.ca.value_or(""));
+  const auto chain = net::describe_certificates(current_.tls.certificate);
+  const auto roots = net::describe_certificates(current_.tls.ca.value_or(""));
   credential_expiry_ = current_.expires ? current_.expires
                        : chain.empty()  ? claims_of(current_.token).expires
-                                        : chain.front();
-  ca_expiry_ = roots.empty() ? std::nullopt : std::optional(std::ranges::max(roots));
+                                        : chain.front().expires;
+  ca_expiry_.reset();
+  authorities_.clear();
+  for (const net::CertificateInfo& root : roots) {
+    ca_expiry_ = std::max(ca_expiry_, std::optional(root.expires));
+    authorities_.push_back(root.id);
+  }
 }
 
 }  // namespace hubtether::kube

@@ -6,6 +6,9 @@
 
 #include <algorithm>
 #include <ctime>
+#include <functional>
+
+#include "hubtether/core/digest.h"
 
 namespace hubtether::net {
 namespace {
@@ -14,6 +17,19 @@ using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
 
 auto reader_of(std::string_view pem) {
   return std::unique_ptr<BIO, decltype(&BIO_free)>(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
+}
+
+std::string output_of(const std::function<void(BIO*)>& write) {
+  const std::unique_ptr<BIO, decltype(&BIO_free)> out(BIO_new(BIO_s_mem()), BIO_free);
+  write(out.get());
+  std::string text(BIO_ctrl_pending(out.get()), '\0');
+  BIO_read(out.get(), text.data(), static_cast<int>(text.size()));
+  return text;
+}
+
+WallTime time_of(const ASN1_TIME* given) {
+  std::tm time{};
+  return {ASN1_TIME_to_tm(given, &time) == 1 ? timegm(&time) : 0};
 }
 
 // Without this, OpenSSL asks the terminal for the passphrase of an encrypted key.
@@ -68,21 +84,24 @@ Result<TlsContext> make_tls_context(const TlsMaterial& material) {
   return context;
 }
 
-std::vector<WallTime> certificate_expiries(const std::string& pem) {
-  std::vector<WallTime> expiries;
-  for (const auto& certificate : certificates_in(pem)) {
-    std::tm time{};
-    if (ASN1_TIME_to_tm(X509_get0_notAfter(certificate.get()), &time) == 1) expiries.push_back({timegm(&time)});
+std::vector<CertificateInfo> describe_certificates(const std::string& pem) {
+  std::vector<CertificateInfo> described;
+  for (const auto& each : certificates_in(pem)) {
+    X509* certificate = each.get();
+    const std::string der = output_of([&](BIO* out) { i2d_X509_bio(out, certificate); });
+    described.push_back({Digest::of(der).hex().substr(0, 16), output_of([&](BIO* out) {
+                           X509_NAME_print_ex(out, X509_get_subject_name(certificate), 0, XN_FLAG_RFC2253);
+                         }),
+                         output_of([&](BIO* out) { PEM_write_bio_X509(out, certificate); }),
+                         time_of(X509_get0_notBefore(certificate)), time_of(X509_get0_notAfter(certificate))});
   }
-  return expiries;
+  return described;
 }
 
 std::string only_certificates(const std::string& pem) {
-  const std::unique_ptr<BIO, decltype(&BIO_free)> out(BIO_new(BIO_s_mem()), BIO_free);
-  for (const auto& certificate : certificates_in(pem)) PEM_write_bio_X509(out.get(), certificate.get());
-  std::string text(BIO_ctrl_pending(out.get()), '\0');
-  BIO_read(out.get(), text.data(), static_cast<int>(text.size()));
-  return text;
+  return output_of([&](BIO* out) {
+    for (const auto& certificate : certificates_in(pem)) PEM_write_bio_X509(out, certificate.get());
+  });
 }
 
 bool share_a_certificate(const std::string& pem, const std::string& other) {

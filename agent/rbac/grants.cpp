@@ -38,6 +38,10 @@ std::vector<rules::Permission> permissions_of(const config::Config& config) {
     all.push_back({Side::hub, kube::leases.api_version, "Lease", record.ns, {"create", "patch"}, "", lease});
     add_mailbox(all, record);
   }
+  if (config.updates) {
+    all.push_back({Side::hub, "v1", "Secret", mailbox::namespace_beside(record.ns), rules::read_verbs, "",
+                   mailbox::update_of(record.name), "`fleet update`"});
+  }
   const std::vector<rules::Rule> built = config.build_rules();
   if (config.hubs.size() > 1 && std::ranges::any_of(built, &rules::Rule::keeps_sources)) {
     for (const char* name : marks::kept_secrets) {

@@ -31,11 +31,12 @@ void add_roles(std::vector<Json>& objects, const std::vector<Grant>& grants, con
 }
 
 // The names keep two installations on one worker, or two workers on one hub, from replacing each other's roles.
-std::string role_name(const config::Config& config, rules::Side side) {
+std::string role_name(const config::Config& config, rules::Side side, Serial generation) {
   const std::string worker =
       config.record.name.empty() ? Digest::of(config.record.label_selector).hex().substr(0, 8) : config.record.name;
   const std::string& whose = side == rules::Side::hub ? worker : config.worker.ns;
-  return whose == "hubtether" ? "hubtether" : "hubtether-" + whose;
+  const std::string name = whose == "hubtether" ? "hubtether" : "hubtether-" + whose;
+  return generation == 0 ? name : name + "." + std::to_string(generation);
 }
 
 }  // namespace
@@ -46,14 +47,14 @@ Json manifest(const std::string& api_version, const std::string& kind, const std
   return object;
 }
 
-kube::ServiceAccount account_for(const config::Config& config, rules::Side side) {
+kube::ServiceAccount account_for(const config::Config& config, rules::Side side, Serial generation) {
   if (side == rules::Side::worker) return {config.worker.ns, "hubtether"};
-  return {config.record.ns.empty() ? config.worker.ns : config.record.ns, role_name(config, side)};
+  return {config.record.ns.empty() ? config.worker.ns : config.record.ns, role_name(config, side, generation)};
 }
 
 std::vector<Json> access_manifests(const config::Config& config, rules::Side side, const std::vector<Grant>& grants,
-                                   const std::string& user) {
-  const kube::ServiceAccount account = account_for(config, side);
+                                   const std::string& user, Serial generation) {
+  const kube::ServiceAccount account = account_for(config, side, generation);
   std::vector<Json> objects{manifest("v1", "Namespace", "", account.ns)};
   // The last four are in every cluster.
   std::set<std::string> present{"", account.ns, "default", "kube-system", "kube-public", "kube-node-lease"};
@@ -65,7 +66,7 @@ std::vector<Json> access_manifests(const config::Config& config, rules::Side sid
     objects.push_back(manifest("v1", "ServiceAccount", account.ns, account.name));
     subject = {{"kind", "ServiceAccount"}, {"name", account.name}, {"namespace", account.ns}};
   }
-  const std::string role = role_name(config, side);
+  const std::string role = role_name(config, side, generation);
   add_roles(objects, grants, role, side == rules::Side::hub ? role + ":" + account.ns : role, subject);
   return objects;
 }

@@ -1,6 +1,6 @@
 #include "hubtether/state/tokens.h"
 
-#include <openssl/rand.h>
+#include "hubtether/core/crypto.h"
 
 namespace hubtether::state {
 namespace {
@@ -30,7 +30,8 @@ std::optional<kube::Renewal> decode_renewal(std::string_view stored) {
                        *renewed_at};
 }
 
-// Each entry has a field manager of its own, so a write leaves the others alone without reading them.
+}  // namespace
+
 kube::Call store_call(const std::string& ns, const std::string& entry, const std::string& value) {
   const Json secret = {{"apiVersion", "v1"},
                        {"kind", "Secret"},
@@ -40,8 +41,6 @@ kube::Call store_call(const std::string& ns, const std::string& entry, const std
   call.secret = call.own = true;
   return call;
 }
-
-}  // namespace
 
 HubTokens tokens_in(const Json& secret) {
   HubTokens tokens;
@@ -82,11 +81,7 @@ Task<Result<std::string>> store_hash_key(kube::Client& worker, std::string ns, s
   co_return key;
 }
 
-std::string new_hash_key() {
-  std::array<unsigned char, 32> bytes{};
-  if (RAND_bytes(bytes.data(), bytes.size()) != 1) throw std::runtime_error("OpenSSL has no random bytes");
-  return {bytes.begin(), bytes.end()};
-}
+std::string new_hash_key() { return crypto::random_bytes(crypto::secret_key_size); }
 
 std::optional<kube::Renewal> load_worker_token() {
   const std::string directory = state_directory();

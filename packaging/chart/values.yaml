@@ -1,4 +1,4 @@
-# `hubtether fleet enroll` writes a values.yaml with config, hubSecrets, serviceAccount and rbac. Add only the image.
+# `hubtether fleet enroll` writes a values.yaml with config, the credentials, serviceAccount and rbac. Add only the image.
 
 image:
   # Required: where you pushed hubtether-VERSION.oci.tar.
@@ -56,6 +56,10 @@ config:
 #
 #   hub-a: {token: ..., ca.crt: ...}   # without `token`, an upgrade keeps the one that is in the Secret
 hubSecrets: {}
+
+# The content of update.key, which decrypts what `hubtether fleet update` sends. Or create the Secret
+# hubtether-update-key yourself.
+updateKey: ""
 
 serviceAccount:
   # false: the ServiceAccount hubtether exists already. The release must then be in config.worker.namespace.

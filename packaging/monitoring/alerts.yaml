@@ -43,6 +43,14 @@ groups:
           summary: The new configuration was rejected; the agent would not start with it.
           runbook_url: docs/runbook.md#hubtetherconfigrejected
 
+      - alert: HubtetherUpdateRefused
+        expr: max by (cluster, namespace, job) (hubtether_update_refused) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The worker refuses an update, and goes on with its earlier configuration.
+          runbook_url: docs/runbook.md#hubtetherupdaterefused
+
       # Each instance has a credential of its own for the worker, so these two name the instance.
       - alert: HubtetherWorkerCredentialExpiring
         expr: |

@@ -75,6 +75,20 @@ tests:
               summary: The new configuration was rejected; the agent would not start with it.
               runbook_url: docs/runbook.md#hubtetherconfigrejected
 
+  - name: an update stays refused
+    interval: 1m
+    input_series:
+      - {series: 'hubtether_update_refused{instance="a"}', values: 0 1 1 0x6 1x10}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: HubtetherUpdateRefused}
+      - eval_time: 16m
+        alertname: HubtetherUpdateRefused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The worker refuses an update, and goes on with its earlier configuration.
+              runbook_url: docs/runbook.md#hubtetherupdaterefused
+
   - name: the search during a failover is no alert; a long one is
     interval: 1m
     input_series:

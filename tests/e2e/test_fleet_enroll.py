@@ -22,7 +22,8 @@ class Files(FleetTest):
         hubs = {
             f"{hub.name}{file}": 0o600 if file else 0o700 for hub in self.hubs for file in ("", "/token", "/ca.crt")
         }
-        self.assertEqual(modes, {"config.yaml": 0o600, "values.yaml": 0o600, "worker.kubeconfig": 0o600, **hubs})
+        files = dict.fromkeys(("config.yaml", "values.yaml", "worker.kubeconfig", "update.key"), 0o600)
+        self.assertEqual(modes, {**files, **hubs})
         self.assertEqual(stat.S_IMODE(folder.stat().st_mode), 0o700)
         for output in outputs:
             self.assertEqual(output.stderr, "")
@@ -237,7 +238,8 @@ class Isolation(FleetTest):
             self.assertEqual(status_as(hub.cluster, token, "GET", f"/api/v1/namespaces/{fleet}/configmaps/w1"), 200)
 
             # The list above is a sample. The roles are all that it has.
-            named = {fleet: {"w1", "hubtether-w1"}, f"{fleet}-hubtether": {"w1.requests", "w1.holds", "w1.rescue"}}
+            mailbox = {"w1.requests", "w1.holds", "w1.rescue", "w1.update"}
+            named = {fleet: {"w1", "hubtether-w1"}, f"{fleet}-hubtether": mailbox}
             for kind, namespace, name in self.enrolled_objects(hub.cluster, "w1"):
                 self.assertIn(namespace, (*named, self.operator.sources_of("w1")), kind)
                 if kind == "Role" and namespace in named:

@@ -23,7 +23,8 @@ class Rows(FleetTest):
         self.assertEqual({key: row[key] for key in wanted}, wanted)
         self.assertEqual(row["canFollow"], ["hub-a", "hub-b"])
         table = self.fleet_command("status").stdout
-        self.assertRegex(table, rf"(?m)^w1 +Following +hub-a +hub-b +1 +0 +0 +0 +89d +{row['version']} +\d+s$")
+        cells = f"w1 +Following +hub-a +hub-b +1 +0 +0 +0 +89d +{row['version']} +{row['serial']}"
+        self.assertRegex(table, rf"(?m)^{cells} +\d+s$")
         self.assertTrue(table.endswith("\n2 workers, 2 on hub-a\n"), table)
 
     def test_each_thing_that_would_keep_a_worker_from_following_is_a_finding_on_its_row(self):

@@ -71,7 +71,7 @@ class Once(OnceTest):
 
         result = self.fleet_command("sync", "hub-b", "--yes")
         self.assert_no_password_in(result)
-        self.assertIn("fleet enroll", result.stderr)
+        self.assertIn("fleet update", result.stderr)
         copies = [self.sources(self.hub_b, kind) for kind in ("ConfigMap", "Secret", "Service", "ServiceAccount")]
         self.assertEqual([each.names() for each in copies], [{"plain"}, {"login"}, {"web"}, set()])
         self.assertEqual(self.bundles(self.hub_b).names(), {"shop.v1", "shop.v2"})

@@ -55,8 +55,11 @@ class Guide:
             raise AssertionError(f"the first greeting came from {greeting}")
         self.follow("Describe the fleet")
         # A reader is slower than this test, which could outrun the first report.
-        wait_until("a good report", lambda: self.shell(_FLEET_IS_WELL).strip() == "yes")
+        wait_until("a good report", self.is_fleet_well)
         self.follow(promotion)
+
+    def is_fleet_well(self) -> bool:
+        return self.shell(_FLEET_IS_WELL).strip() == "yes"
 
     def _local_shell(self, script: str) -> str:
         path = f"PATH={Path(os.environ['HUBTETHER']).parent}:{os.environ['PATH']}"

@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import itertools
 import json
 import os
 import subprocess
@@ -15,6 +16,7 @@ from tools.lab import ControlPlane, Json
 
 # Not 127.0.0.1: like the kubelet, a probe must not reach an agent that listens only there.
 _POD_ADDRESS = "127.0.0.2"
+_numbers = itertools.count(1)
 
 
 class Pod:
@@ -28,7 +30,7 @@ class Pod:
     ) -> None:
         self._cluster, self._namespace = cluster, namespace
         template = cluster.objects("apps/v1", kind, namespace)[name]["spec"]["template"]
-        admitted = cluster.objects("v1", "Pod", namespace).create(f"{name}-1", **template)
+        admitted = cluster.objects("v1", "Pod", namespace).create(f"{name}-{next(_numbers)}", **template)
         self.spec = admitted["spec"]
         (self.container,) = self.spec["containers"]
 

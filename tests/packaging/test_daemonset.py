@@ -57,6 +57,23 @@ class InstallGuide(unittest.TestCase):
         self.assertEqual(self.secrets["hub-a"]["data"]["token"], token)
         self.assertNotEqual(self.secrets["hub-b"]["data"]["token"], other)
 
+    def test_an_upgrade_with_the_old_values_does_not_undo_an_update(self):
+        self.guide.follow(*ENROL, "Install with Helm")
+        pod = self.start_pod_and_fail_over("Promote the standby")
+        with (self.guide.folder / "fleet.yaml").open("a") as file:
+            file.write(
+                "  - {name: more, mirror: {apiVersion: v1, kind: ConfigMap, namespace: more, toNamespace: apps}}\n"
+            )
+        self.guide.shell("hubtether fleet update --rotate --yes")
+
+        self.guide.follow("Install with Helm")
+        pod.process.terminate()
+        self.assertEqual(pod.process.wait(10), 0)
+        pod = Pod(self, self.worker, "hubtether")
+        self.guide.fleet.hub_b.objects("v1", "ConfigMap", "more").apply("new")
+        wait_until("the new rule's object", lambda: self.worker.objects("v1", "ConfigMap", "apps").get("new"))
+        self.assertIn("an update that came through", pod.execute("hubtether", "status"))
+
     def test_helm_by_hand_from_install_through_upgrade_to_uninstall(self):
         self.guide.follow(*BY_HAND, "Write the values for Helm", "Install with Helm")
         pod = self.start_pod_and_fail_over("Promote by hand")

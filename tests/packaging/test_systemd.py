@@ -28,7 +28,7 @@ class InstallGuide(unittest.TestCase):
         self.guide.shell = self.machine.shell
         self.guide.follow("Install the package")
 
-    def start_and_fail_over(self, promotion):
+    def start_and_fail_over(self, promotion, *more_files):
         self.guide.follow("Start the service")
         self.guide.watch_a_failover(promotion)
         self.assertEqual(self.guide.greeting(), "hub-b")
@@ -38,13 +38,18 @@ class InstallGuide(unittest.TestCase):
 
         listing = self.machine.shell("sudo find /etc/hubtether -printf '%P %u:%g %m\\n'").splitlines()
         files = ("config.yaml", "worker.kubeconfig", "hub-a/token", "hub-a/ca.crt", "hub-b/token", "hub-b/ca.crt")
-        expected = {f"{file} root:hubtether 640" for file in files}
+        expected = {f"{file} root:hubtether 640" for file in (*files, *more_files)}
         expected |= {" root:root 755", "hub-a root:hubtether 750", "hub-b root:hubtether 750"}
         self.assertEqual(set(listing), expected)
 
     def test_a_new_user_gets_from_the_deb_to_a_failover_and_back(self):
         self.guide.follow(*ENROL)
-        self.start_and_fail_over("Promote the standby")
+        self.start_and_fail_over("Promote the standby", "update.key")
+
+        self.machine.shell("hubtether fleet update --rotate --yes")
+        self.machine.shell("sudo systemctl restart hubtether")
+        self.assertIn("an update that came through", self.machine.shell("sudo -u hubtether hubtether check"))
+        wait_until("a good report", self.guide.is_fleet_well)
 
         self.guide.fleet.hub_b.kill()
         self.machine.shell("hubtether fleet promote hub-a --yes")

@@ -120,12 +120,14 @@ TEST_F(Reloads, ANewHolderOfTheLeaseAndANewRecordStartAfresh) {
   EXPECT_THAT(answers_at(2min), testing::Each(Answer::none_yet));
 }
 
-TEST_F(Reloads, KeepAHubsCredentialsUnlessItsAccessChanges) {
+TEST_F(Reloads, KeepAHubsCredentialsUnlessTheWayToItChanges) {
   hubs.configure(config.hubs);
   const HubRegistry::CredentialsByName before = hubs.credentials();
   config.hubs[0].name = "renamed";
-  config.hubs[1].access.login.token.file = "new";
+  config.hubs[0].access.login = {.token = {.content = "new"}};
+  config.hubs[1].access.route.tls_server_name = "new";
   hubs.configure(config.hubs);
+  EXPECT_EQ(before.at(east)->current().token, "new");
   EXPECT_EQ(hubs.credentials().at("renamed"), before.at(east));
   EXPECT_NE(hubs.credentials().at(west), before.at(west));
 }

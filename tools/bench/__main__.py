@@ -14,6 +14,7 @@ sections:
   rollout  `fleet apply` and `fleet apps` at scale, and bundles for other workers; runs only when it is named
   standby  `fleet sync --watch`: the first fill, one change, connections and memory; runs only when it is named
   rescue   `fleet rescue` from many agents, against their promotion; runs only when it is named
+  update   `fleet update` for many agents, against their promotion; runs only when it is named
 
 A missed target is marked in its table and does not change the exit status.
 """
@@ -22,7 +23,7 @@ import math
 
 from tools.running import run_as_command
 
-from . import apps, charts, drill, fleet, idle, link, rescue, rollout, sets, sizes, standby, status, unselected
+from . import apps, charts, drill, fleet, idle, link, rescue, rollout, sets, sizes, standby, status, unselected, update
 from .options import parse_options
 from .report import print_machine
 
@@ -54,6 +55,8 @@ def main() -> None:
         standby.run(options.workers, options.sources, options.samples)
     if "rescue" in sections:
         rescue.run(options.agents, options.rescues)
+    if "update" in sections:
+        update.run(options.agents, options.updates)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from .charts import OWN_CHART, OWN_VALUES
 from .rules import RULES, Rule
 
 _DEFAULT_SECTIONS = {"sync", "large", "cpu", "sets", "link", "idle"}
-_OTHER_SECTIONS = {"huge", "fleet", "status", "drill", "rollout", "standby", "rescue"}
+_OTHER_SECTIONS = {"huge", "fleet", "status", "drill", "rollout", "standby", "rescue", "update"}
 
 # Each with its default, its least value and its meaning.
 _NUMBERS = {
@@ -18,7 +18,7 @@ _NUMBERS = {
     "sets": (10, 1, "sets of 1 MiB in `sets`"),
     "outage": (20, 0, "seconds for which `link` loses the links"),
     "seconds": (60, 1, "how long `idle` and `drill` rest; `fleet` rests half as long"),
-    "agents": (100, 1, "agents in `fleet`, `drill`, `rollout` and `rescue`"),
+    "agents": (100, 1, "agents in `fleet`, `drill`, `rollout`, `rescue` and `update`"),
     "reports": (5000, 2, "reports on each hub in `status` and `rollout`; the targets are for the default"),
     "listings": (7, 1, "times that `status` runs each command; half as many in `rollout`"),
     "drills": (5, 0, "times that `drill` promotes hub-b and then hub-a"),
@@ -27,6 +27,7 @@ _NUMBERS = {
     "workers": (200, 2, "enrolled workers in `standby`, which first counts its connections with a tenth as many"),
     "sources": (10_000, 2, "sources of all those workers together; the targets are for the default"),
     "rescues": (3, 1, "times that `rescue` kills the Active"),
+    "updates": (5, 1, "times that `update` runs each command"),
 }
 
 
@@ -49,6 +50,7 @@ class Options:
     workers: int
     sources: int
     rescues: int
+    updates: int
     chart: Path
     values: Path | None
 

@@ -76,6 +76,10 @@ class Client:
         finally:
             connection.close()
 
+    def trust(self, ca_file: Path) -> None:
+        """As well as the CAs so far."""
+        self._tls.load_verify_locations(ca_file)
+
     def close(self) -> None:
         while connection := self._idle_connection():
             connection.close()

@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import signal
+import ssl
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -45,6 +46,7 @@ class ControlPlane:
         self.private_name = f"api.{name}.invalid"  # In the certificate, and in no DNS.
         self.issuers: Sequence[str] = [f"https://{self.private_name}"]  # The first one signs. Read at launch().
         self.serving = self.authority.issue(name, [*LOOPBACK_NAMES, self.private_name])
+        self.token_signer = self.authority.issue("tokens")
         self.admin = Identity("admin", secrets.token_urlsafe())
         self.api = Client(self.port, self.ca_file, self.admin.token)
         self.admin_kubeconfig = self.write_kubeconfig(folder / "admin.kubeconfig", self.admin.token)
@@ -106,6 +108,20 @@ class ControlPlane:
             version = json.load(etcd.getresponse())["header"]["revision"]
         if objects[metadata["name"]]["metadata"]["resourceVersion"] != version:
             raise RuntimeError(f"the API server does not keep that object at {key}")
+
+    def switch_ca(self, authority: Authority) -> None:
+        """The running server gets a certificate from that CA. `api` trusts both CAs from now on."""
+        self.api.trust(authority.certificate)
+        issued = authority.issue(self.name, [*LOOPBACK_NAMES, self.private_name])
+        issued.key.replace(self.serving.key)
+        issued.certificate.replace(self.serving.certificate)
+        self.ca_file = authority.certificate
+        new = ssl.PEM_cert_to_DER_cert(self.serving.certificate.read_text())
+        wait_until(
+            f"{self.name} to present its new certificate",
+            lambda: ssl.PEM_cert_to_DER_cert(ssl.get_server_certificate(("127.0.0.1", self.port))) == new,
+            timeout=90,
+        )
 
     def kill(self) -> None:
         """Kills the API server. etcd keeps the data."""
@@ -230,8 +246,8 @@ class ControlPlane:
             "token-auth-file": "users.csv",
             "authorization-mode": "RBAC",
             "service-account-issuer": list(self.issuers),
-            "service-account-key-file": self.serving.certificate,
-            "service-account-signing-key-file": self.serving.key,
+            "service-account-key-file": self.token_signer.certificate,
+            "service-account-signing-key-file": self.token_signer.key,
             # It would wait for a controller to create each namespace's default account.
             "disable-admission-plugins": "ServiceAccount",
         }

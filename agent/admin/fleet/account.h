@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hubtether/admin/cluster.h"
+#include "hubtether/fleet/accounts.h"
 #include "hubtether/rbac/manifests.h"
 
 namespace hubtether::admin {
@@ -11,27 +12,36 @@ inline constexpr Duration token_cache = 12s;  // an API server accepts a deleted
 
 class Account {
  public:
+  enum class OldRights { removed, kept };
+
   Account(Cluster& cluster, const config::Config& config, rules::Side side, std::string enrollment);
 
-  Task<Result<Json>> get();                   // the ServiceAccount, whoever made it; null if there is none
+  Task<Result<Json>> get();                   // the newest ServiceAccount, whoever made it; null if there is none
   Task<Result<>> check_unclaimed();           // by another worker
   Task<Result<std::vector<Json>>> objects();  // all that were enrolled, in the order in which they are to go
-  // With the namespaces that the roles are in. On a hub, `issued_to` identifies the worker's cluster.
-  Task<Result<>> create(std::vector<rbac::Grant> grants, std::optional<std::string> issued_to = std::nullopt);
-  Task<Result<std::string>> issue_token(Duration lifetime);
+  // With the namespaces that the roles are in. Other generations stay as they are. On a hub, the rights
+  // that are not among `grants` go, unless they are `kept`.
+  Task<Result<kube::ServiceAccount>> create(std::vector<rbac::Grant> grants, fleet::AccountSpec spec = {},
+                                            OldRights old = OldRights::removed);
 
-  // Returns once the cluster refuses the account, with how many objects went.
-  Task<Result<std::size_t>> revoke();
+  Task<Result<std::size_t>> revoke();  // as take_away(), of every generation
 
  private:
-  Task<Result<std::size_t>> remove_all_but(std::vector<Json> kept);
-  Task<> wait_until_refused();
-
   Cluster& cluster_;
   const config::Config& config_;
   rules::Side side_;
   std::string enrollment_;
-  kube::ServiceAccount account_;
 };
+
+// The accounts and roles with such labels, in the order in which they are to go. One may be handed over twice.
+Task<Result<>> list_enrolled(Cluster& cluster, std::string selector, kube::ObjectSink sink);
+void add_once(std::vector<Json>& objects, Json object);
+const Json* newest_account(const std::vector<Json>& objects);
+
+Task<Result<>> apply_all(Cluster& cluster, std::vector<Json> manifests);  // a Namespace that is there stays as it is
+Task<Result<std::string>> issue_token(Cluster& cluster, kube::ServiceAccount account, Duration lifetime);
+
+// Returns how many went. With a `record`, it returns once the hub refuses that to the accounts among them.
+Task<Result<std::size_t>> take_away(Cluster& cluster, std::optional<config::Record> record, std::vector<Json> objects);
 
 }  // namespace hubtether::admin

@@ -9,6 +9,7 @@
 #include "hubtether/core/file.h"
 #include "hubtether/kube/lease.h"
 #include "hubtether/state/store.h"
+#include "keys.h"
 
 namespace hubtether::admin {
 namespace {
@@ -46,16 +47,20 @@ class Enrollment {
     if (first != name_) may_go_on_ = fails(name_ + ": its context leads to the same cluster as that of " + first);
   }
 
-  Task<> carry_out() {
+  Task<> carry_out(const crypto::SigningKey& key) {
     if (!may_go_on_ || (options_.replace && !co_await end_earlier_tokens())) co_return;
     if (records_.followed) result_.follows = config_.hubs[records_.followed->hub].name;
+    if (!options_.replace && awaits_update(session_.roster.member(name_), session_.file)) {
+      old_rights_ = Account::OldRights::kept;
+      tell(name_ + " runs an earlier config, and keeps the rights for that until `hubtether fleet update`");
+    }
     for (std::size_t hub = 0; hub < hubs_.size(); ++hub) co_await enroll_on(hub);
     if (!co_await records_.edit()) result_.has_failed = true;
     if (const auto enrolled = co_await enroll_on_worker(); !enrolled) {
       fails(name_ + ": " + enrolled.error().message);
     } else if (result_.hubs.empty()) {
       fails(name_ + " is enrolled on no hub");
-    } else if (const auto written = write_files(); !written) {
+    } else if (const auto written = write_files(key); !written) {
       fails(written.error().message);
     }
     if (worker_) worker_->client().reset();
@@ -140,6 +145,10 @@ class Enrollment {
     const auto account = co_await Account(session_.hubs[hub], config_, Side::hub, label_).get();
     if (!account) co_return fail(account.error());
     if (!account->is_null()) holder_.accounts.push_back(earlier_accounts_[hub] = *account);
+    const auto update = co_await session_.hubs[hub].find(fleet::update_object(config_.record));
+    if (!update) co_return fail(update.error());
+    highest_serial_ = std::max(highest_serial_, fleet::posted_serial(*update));
+    generation_ = std::max(generation_, fleet::generation_of(*account));
     co_return co_await records_.read(hub);
   }
 
@@ -231,13 +240,13 @@ class Enrollment {
     co_return followed_by_most(session_.roster, name_, settings);
   }
 
-  Task<Result<std::string>> issue_token(Account& account, std::string cluster, bool renews) {
-    auto token = co_await account.issue_token(options_.token_lifetime);
+  Task<Result<std::string>> token_for(kube::ServiceAccount account, Cluster& cluster, bool renews) {
+    auto token = co_await issue_token(cluster, std::move(account), options_.token_lifetime);
     const auto granted = token ? kube::claims_of(*token).lifetime : std::nullopt;
     if (granted && renews)
       result_.may_be_off_for = std::min(result_.may_be_off_for.value_or(Duration::max()), *granted / 2);
     if (granted && *granted < options_.token_lifetime)
-      warn_once(fmt::format("{} grants tokens for only {}; start the agent within that time", cluster,
+      warn_once(fmt::format("{} grants tokens for only {}; start the agent within that time", cluster.name(),
                             format_duration(*granted)));
     co_return token;
   }
@@ -246,11 +255,13 @@ class Enrollment {
     Cluster& admin = session_.hubs[hub];
     const auto discovery = co_await discover(admin, Side::hub);
     if (!discovery) co_return fail(discovery.error());
-    Account account(admin, config_, Side::hub, label_);
-    const auto created =
-        co_await account.create(grants_for(session_.file, needs_, Side::hub, *discovery, config_.hubs[hub].renew),
-                                worker_ ? holder_.cluster_id : fleet::kept_issued_to(earlier_accounts_, hub));
-    if (!created) co_return created;
+    fleet::AccountSpec spec = fleet::kept_spec(earlier_accounts_, hub);
+    spec.generation = generation_;
+    spec.token_lifetime = options_.token_lifetime;
+    if (worker_) spec.issued_to = holder_.cluster_id;
+    const auto grants = grants_for(session_.file, needs_, Side::hub, *discovery, config_.hubs[hub].renew, generation_);
+    const auto account = co_await Account(admin, config_, Side::hub, label_).create(grants, spec, old_rights_);
+    if (!account) co_return fail(account.error());
     if (result_.hubs.empty()) {
       for (const std::string& warning : exposures_of(session_.file, config_, *discovery)) warn_once(warning);
     }
@@ -261,7 +272,7 @@ class Enrollment {
     if (!record) co_return fail(record.error());
     const auto report = co_await admin.get_or_create(empty_report());
     if (!report) co_return fail(report.error());
-    const auto token = co_await issue_token(account, admin.name(), config_.hubs[hub].renew);
+    const auto token = co_await token_for(*account, admin, config_.hubs[hub].renew);
     if (!token) co_return fail(token.error());
     hubs_[hub].token = *token;
     result_.hubs.push_back(admin.name());
@@ -299,9 +310,9 @@ class Enrollment {
     if (!worker_) co_return Result<>();
     const auto discovery = co_await discover(*worker_, Side::worker);
     if (!discovery) co_return fail(discovery.error());
-    Account account(*worker_, config_, Side::worker, label_);
-    if (const auto created = co_await account.create(worker_grants(*discovery)); !created) co_return created;
-    const auto token = co_await issue_token(account, name_, config_.worker.renew);
+    const auto account = co_await Account(*worker_, config_, Side::worker, label_).create(worker_grants(*discovery));
+    if (!account) co_return fail(account.error());
+    const auto token = co_await token_for(*account, *worker_, config_.worker.renew);
     if (!token) co_return fail(token.error());
     const kube::Credentials& admin = worker_->client().credentials();
     worker_access_ = {.endpoint = admin.route().endpoint.str(),
@@ -312,8 +323,12 @@ class Enrollment {
     co_return Result<>();
   }
 
-  Result<> write_files() {
-    auto files = files_for(session_.file, config_, hubs_);
+  // They get a serial above every update so far, so they win over those once they are installed.
+  Result<> write_files(const crypto::SigningKey& key) {
+    const Serial known = std::max(highest_serial_, reported_serial(session_.roster.member(name_)));
+    const auto serial = fleet::next_serial(known, runtime::wall_time());
+    if (!serial) return fail(name_, serial.error());
+    auto files = files_for(session_.file, config_, hubs_, *serial, key);
     if (worker_) {
       files[fleet::kubeconfig_file] = rules::kubeconfig_for(worker_access_, "", "worker");
     } else {  // a kind that is copied has the same name on both sides
@@ -336,7 +351,9 @@ class Enrollment {
   std::set<std::size_t> left_out_;
   config::Config needs_;  // with the Secrets that its sets map
   fleet::NameHolder holder_;
-  std::map<std::size_t, Json> earlier_accounts_;  // by hub
+  fleet::AccountsByHub earlier_accounts_;
+  Account::OldRights old_rights_ = Account::OldRights::removed;
+  Serial generation_ = 0, highest_serial_ = 0;
   rbac::Discovery served_by_hubs_;
   std::vector<rules::HubAccess> hubs_;
   rules::HubAccess worker_access_;
@@ -380,11 +397,13 @@ Task<Result<Enrollments>> enroll(FleetSession& session, const std::vector<config
   const bool any_is_up = co_await session.read_hubs();
   if (any_is_up) outcome.is_misconfigured = !co_await would_trust_hubs(session, *trust);
   if (any_is_up && !outcome.is_misconfigured) {
+    const auto keys = keys_for_enrolling(session, options.key_file);
+    if (!keys) co_return fail(keys.error());
     constexpr std::size_t at_once = 8;
     co_await in_parallel(all.size(), at_once, [&](std::size_t each) { return all[each].check(); });
     std::map<std::pair<std::string, std::string>, std::string> places;
     for (Enrollment& each : all) each.take_place(places);
-    co_await in_parallel(all.size(), at_once, [&](std::size_t each) { return all[each].carry_out(); });
+    co_await in_parallel(all.size(), at_once, [&](std::size_t each) { return all[each].carry_out(keys->current); });
   }
   for (const Enrollment& each : all) outcome.workers.push_back(each.result());
   co_return outcome;

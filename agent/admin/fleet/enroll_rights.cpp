@@ -3,6 +3,7 @@
 #include "account.h"
 #include "hubtether/admin/fleet.h"
 #include "hubtether/fleet/enrollment.h"
+#include "hubtether/fleet/updates.h"
 #include "inbox.h"
 
 namespace hubtether::admin {
@@ -16,9 +17,12 @@ Task<Result<>> renew_on(FleetSession& session, std::size_t hub, const config::Co
   if (present->is_null()) co_return fail("it has no account there; enroll it with --out");
   const auto discovery = co_await cluster.discover_all(needs, rules::Side::hub);
   if (!discovery) co_return fail(discovery.error());
-  co_return co_await account.create(
-      grants_for(session.file, needs, rules::Side::hub, *discovery, needs.hubs[hub].renew),
-      fleet::kept_issued_to({{hub, *present}}, hub));
+  const fleet::AccountSpec spec = fleet::kept_spec({{hub, *present}}, hub);
+  const auto grants =
+      grants_for(session.file, needs, rules::Side::hub, *discovery, needs.hubs[hub].renew, spec.generation);
+  const bool is_behind = awaits_update(session.roster.member(needs.record.name), session.file);
+  const auto old = is_behind ? Account::OldRights::kept : Account::OldRights::removed;
+  co_return (co_await account.create(grants, spec, old)).map([](const kube::ServiceAccount&) {});
 }
 
 Task<> renew(FleetSession& session, std::string worker, std::vector<std::string>& renewed, Complaints& errors) {

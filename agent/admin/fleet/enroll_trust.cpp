@@ -5,16 +5,15 @@
 namespace hubtether::admin {
 namespace {
 
-// An administrator may reach a hub by another address than its workers do. No credential goes to theirs.
+// An administrator may reach a hub by another address than its workers do.
 Task<bool> is_at_its_endpoint(FleetSession& session, std::size_t index, const rules::HubAccess& trust) {
   const config::Hub& hub = session.config.hubs[index];
   const Url& context = session.hubs[index].route().endpoint;
   if (!session.is_up(index) || (context == hub.access.route.endpoint && hub.access.login.ca.empty())) co_return true;
-  kube::Access as_worker{.route = hub.access.route, .login = {.ca = {.content = trust.ca}}};
-  if (!trust.tls_server_name.empty()) as_worker.route.tls_server_name = trust.tls_server_name;
-  kube::Client client(as_worker, net::Peer::hub, session.scope);
-  const auto answer = co_await client.call({.path = "/api", .timeout = session.probe_timeout()}, {});
-  if (answer || answer.error().status != 0) co_return true;
+  kube::Route route = hub.access.route;
+  if (!trust.tls_server_name.empty()) route.tls_server_name = trust.tls_server_name;
+  const auto answer = co_await shake_hands(session, route, trust.ca);
+  if (answer) co_return true;
   const std::string what =
       fmt::format("{} at {}: {}", hub.name, hub.access.route.endpoint.str(), answer.error().message);
   if (answer.error().fault != Fault::certificate) {
@@ -28,6 +27,18 @@ Task<bool> is_at_its_endpoint(FleetSession& session, std::size_t index, const ru
 
 }  // namespace
 
+Task<Result<>> shake_hands(FleetSession& session, kube::Route route, std::string ca) {
+  const kube::Access as_worker{.route = std::move(route), .login = {.ca = {.content = std::move(ca)}}};
+  kube::Client client(as_worker, net::Peer::hub, session.scope);
+  const auto answer = co_await client.call({.path = "/api", .timeout = session.probe_timeout()}, {});
+  co_return answer || answer.error().status != 0 ? Result<>() : fail(answer.error());
+}
+
+std::string server_name_from_context(FleetSession& session, std::size_t hub) {
+  const kube::Route &workers = session.config.hubs[hub].access.route, &admin = session.hubs[hub].route();
+  return workers.tls_server_name.empty() && admin.endpoint == workers.endpoint ? admin.tls_server_name : "";
+}
+
 Result<std::vector<rules::HubAccess>> trust_for_workers(FleetSession& session) {
   std::vector<rules::HubAccess> trust;
   for (std::size_t index = 0; index < session.hubs.size(); ++index) {
@@ -37,9 +48,7 @@ Result<std::vector<rules::HubAccess>> trust_for_workers(FleetSession& session) {
     if (ca->empty())
       return fail("there is no CA certificate to give the worker for " + hub.name +
                   "; set its caFile in the fleet file");
-    const kube::Route& admin = session.hubs[index].route();
-    const bool needs_name = hub.access.route.tls_server_name.empty() && admin.endpoint == hub.access.route.endpoint;
-    trust.push_back({.ca = *ca, .tls_server_name = needs_name ? admin.tls_server_name : ""});
+    trust.push_back({.ca = *ca, .tls_server_name = server_name_from_context(session, index)});
   }
   return trust;
 }

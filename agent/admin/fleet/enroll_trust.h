@@ -1,9 +1,14 @@
-// How workers are to recognise each hub. It is the same for all that `fleet enroll` enrolls.
+// How workers are to recognise each hub. It is the same for all of them.
 #pragma once
 
 #include "hubtether/admin/fleet_session.h"
 
 namespace hubtether::admin {
+
+// Whether a server there has a certificate from that CA bundle. No credential goes to it.
+Task<Result<>> shake_hands(FleetSession& session, kube::Route route, std::string ca);
+
+std::string server_name_from_context(FleetSession& session, std::size_t hub);  // if the fleet file leaves it to that
 
 // Each hub's CA and server name, without a token.
 Result<std::vector<rules::HubAccess>> trust_for_workers(FleetSession& session);

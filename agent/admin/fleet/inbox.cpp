@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "account.h"
 #include "hubtether/core/mailbox.h"
 #include "hubtether/fleet/claims.h"
 #include "hubtether/rbac/manifests.h"
@@ -37,7 +38,10 @@ bool is_listening(const fleet::Member& member) {
 Task<bool> worker_may(FleetSession& session, std::string worker, std::size_t hub, rbac::Grant what, std::string verb) {
   const auto config = session.file.config_for(worker);
   if (!config) co_return false;
-  const std::string user = rbac::account_for(*config, rules::Side::hub).user();
+  const auto newest =
+      co_await Account(session.hubs[hub], *config, rules::Side::hub, session.file.enrollment_of(worker)).get();
+  const Serial generation = fleet::generation_of(newest.value_or(Json()));
+  const std::string user = rbac::account_for(*config, rules::Side::hub, generation).user();
   co_return (co_await session.hubs[hub].allows(std::move(what), std::move(verb), kube::patient_timeout, user))
       .value_or(false);
 }

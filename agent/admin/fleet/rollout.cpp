@@ -141,7 +141,7 @@ class Rollout final : kube::WatchHandler {
   Task<bool> store_stage() {
     if (const auto stored = co_await store_despite_others(); !stored) {
       const bool lacks_namespace = stored.error().status == 404;
-      session_.error(stored.error().message + (lacks_namespace ? "; enroll the workers again" : ""));
+      session_.error(stored.error().message + (lacks_namespace ? "; run `hubtether fleet update`" : ""));
       co_return false;
     }
     if (!gate_)

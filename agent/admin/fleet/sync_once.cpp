@@ -63,7 +63,7 @@ class OneSync {
     }
     if (!session_.errors.empty()) co_return false;
     if (!unenrolled.empty() && session_.file.hub_kind() == fleet::HubKind::plain)
-      session_.warn(name_ + " has no record of " + some_of(unenrolled) + "; `hubtether fleet enroll` makes it");
+      session_.warn(name_ + " has no record of " + some_of(unenrolled) + "; `hubtether fleet update` makes it");
     if (!holding.empty())
       session_.warn("the Active may have missed something, as these have holds: " + some_of(holding) +
                     "; see `hubtether fleet holds`");

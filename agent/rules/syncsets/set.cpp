@@ -100,10 +100,11 @@ class SetReader {
         {.api_version = "v1", .kind = "Secret", .ns = source.ns, .name = source.name, .milestones = {"/data"}});
     const Json* secret = find(found, source.name);
     if (!secret) {
-      const std::string why = found.ready() ? " is not on the hub"
-                                            : " cannot be read; to grant it, run `hubtether fleet enroll` again, or "
-                                              "apply what `hubtether manifests --hub` prints: " +
-                                                  why_unreadable(found);
+      const std::string why = found.ready()
+                                  ? " is not on the hub"
+                                  : " cannot be read; to grant it, run `hubtether fleet enroll --rights-only`, or "
+                                    "apply what `hubtether manifests --hub` prints: " +
+                                        why_unreadable(found);
       if (set_.setback.empty()) set_.setback = source.str() + why;
       return {};
     }

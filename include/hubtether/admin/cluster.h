@@ -62,7 +62,4 @@ bool is_outage(const Error& error);
 // The certificates of the CA bundle that it gives; empty for the system's roots.
 Result<std::string> ca_of(const kube::Access& access);
 
-// Runs `work` for 0 to `count` - 1, `width` at a time.
-Task<> in_parallel(std::size_t count, std::size_t width, std::function<Task<>(std::size_t)> work);
-
 }  // namespace hubtether::admin

@@ -12,6 +12,7 @@ namespace hubtether::admin {
 
 struct EnrollOptions {
   std::string folder;  // of one worker's files; several each get a folder in it
+  std::string key_file;
   Duration token_lifetime;
   fleet::Edits edits;
   bool replace = false;    // the name is taken from whichever cluster has it
@@ -34,7 +35,7 @@ struct Enrollments {
 };
 
 // All that each worker needs on the hubs, on itself and in its folder. It fails only for what it was given, and then
-// before any cluster is contacted.
+// before anything is written on a cluster.
 Task<Result<Enrollments>> enroll(FleetSession& session, const std::vector<config::Config>& workers,
                                  EnrollOptions options);
 

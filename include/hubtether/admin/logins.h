@@ -22,7 +22,7 @@ struct Contexts {
   Result<HubLogins> hub_logins(const config::Config& config, const std::optional<std::string>& only_needed) const;
 };
 
-// The tokens in the files may have expired long ago, while the agent has renewed them.
-Task<Result<>> take_hub_tokens(config::Config& config);
+// Makes it the config in force: the agent may have taken an update, and renewed tokens that have long expired here.
+Task<Result<>> take_what_is_stored(config::Config& config);
 
 }  // namespace hubtether::admin

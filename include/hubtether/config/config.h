@@ -6,6 +6,7 @@
 
 #include "hubtether/core/log.h"
 #include "hubtether/core/time.h"
+#include "hubtether/core/update.h"
 #include "hubtether/election/election.h"
 #include "hubtether/kube/access.h"
 #include "hubtether/kube/list.h"
@@ -14,6 +15,7 @@
 namespace hubtether::config {
 
 inline constexpr const char* default_path = "/etc/hubtether/config.yaml";
+inline constexpr const char* update_key_file = "update.key";  // beside it, by default
 
 struct Record {
   std::string api_version = "controller.kubeslice.io/v1alpha1", kind = "Cluster";
@@ -65,6 +67,26 @@ struct SyncRule {
   bool operator==(const SyncRule&) const = default;
 };
 
+// Whose updates the agent takes, and which config this is.
+struct Updates {
+  struct Taken {
+    std::string hub;
+    WallTime at;
+    std::string receipt;
+    bool operator==(const Taken&) const = default;
+  };
+
+  crypto::PublicKey public_key;
+  kube::Material secret_key;
+  Serial serial = 0;
+  std::string fleet_digest;
+  std::optional<Taken> taken;  // nothing for the config file itself
+
+  Result<std::string> read_secret_key() const;
+  UpdateStatus status() const;
+  bool operator==(const Updates&) const = default;
+};
+
 struct Config {
   Record record;
   std::vector<Hub> hubs;
@@ -79,11 +101,13 @@ struct Config {
   std::vector<SyncRule> sync;
   std::vector<rules::PublishOptions> publish_secrets;
   std::vector<std::string> publish_files;
+  std::optional<Updates> updates;
 
   bool operator==(const Config&) const = default;
   Result<std::size_t> find_hub(const std::string& name) const;
   Result<kube::Access> worker_access() const;  // by the config, else the pod's, else by $KUBECONFIG
   bool renews_a_hub_token() const { return std::ranges::any_of(hubs, &Hub::renew); }
+  bool is_superseded_by(const Update& update) const;
   election::Settings election_settings() const;
   std::vector<rules::Rule> build_rules() const;  // the sync rules, then `publish` if it has Secrets
 };
@@ -97,6 +121,9 @@ Result<Config> parse(const std::string& path, std::string_view text);
 // A fleet file is a config without `cluster.name` and without credentials. This gives the config of one worker, still
 // without credentials.
 Result<Config> parse_fleet(const std::string& path, std::string_view text, const std::string& worker);
+
+// The config in force: the installed one, with the hubs, rules and timers of an update that supersedes it.
+Result<Config> with_update(const Config& installed, const KeptUpdate& kept);
 
 Result<HostPort> parse_listen(const std::string& address);
 

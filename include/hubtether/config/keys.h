@@ -10,7 +10,7 @@ namespace hubtether::config {
 inline const std::map<std::string, std::vector<std::string>> known_keys{
     {"",
      {"cluster", "hubs", "worker", "election", "prune", "rollback", "paused", "report", "listen", "log", "sync",
-      "publish"}},
+      "publish", "updates"}},
     {"cluster", {"namespace", "name", "labelSelector", "kind", "apiVersion"}},
     {"hubs[]",
      {"name", "endpoint", "identity", "caFile", "tokenFile", "certFile", "keyFile", "kubeconfig", "context",
@@ -19,6 +19,7 @@ inline const std::map<std::string, std::vector<std::string>> known_keys{
     {"election", {"pollInterval", "timeout", "olderClaims"}},
     {"prune", {"hold", "maxPercent"}},
     {"rollback", {"hold"}},
+    {"updates", {"publicKey", "keyFile", "serial", "fleetDigest"}},
     {"log", {"level", "format"}},
     {"sync[]", {"name", "mirror", "bundle", "kubeslice", "syncSets", "recreate", "ignore"}},
     {"sync[].mirror",

@@ -33,7 +33,7 @@ class Field {
   // Each of these gives the fallback when the field is absent.
   std::string text(const std::string& fallback = "") const;
   std::string text_where(bool (*valid)(std::string_view), const char* what, const std::string& fallback = "") const;
-  std::string path() const;
+  std::string path(const std::string& fallback = "") const;
   bool flag() const;
   int number(int least, int most, int fallback) const;
   Duration duration(Duration least, Duration fallback) const;

@@ -35,6 +35,9 @@ Result<std::string> read_file(const std::string& path, std::size_t limit = max_f
 // Readers see the old content or the new, whole. The mode is 0600.
 Result<> replace_file(const std::string& path, std::string_view content);
 
+// The same, but a file that is there already stays as it is.
+Result<> create_file(const std::string& path, std::string_view content);
+
 // Creates it with mode 0700 unless it exists, and fails unless this process can write in it.
 Result<> make_private_folder(const std::string& path);
 

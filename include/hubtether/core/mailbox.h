@@ -1,5 +1,5 @@
 // The mailbox is a namespace on each hub, through which operators and workers talk. It is apart from the records and
-// the sources, so that no rule opens it. A worker has rights on its own three objects there, by name.
+// the sources, so that no rule opens it. A worker has rights on its own four objects there, by name.
 #pragma once
 
 #include "hubtether/core/digest.h"
@@ -18,5 +18,6 @@ inline constexpr std::size_t room_for_holds = 1000U << 10U;
 inline std::string inbox_of(const std::string& worker) { return worker + ".requests"; }  // a ConfigMap that it reads
 inline std::string holds_of(const std::string& worker) { return worker + ".holds"; }     // one that it writes
 inline std::string outbox_of(const std::string& worker) { return worker + ".rescue"; }   // a Secret that it fills
+inline std::string update_of(const std::string& worker) { return worker + ".update"; }   // and one that it reads
 
 }  // namespace hubtether::mailbox

@@ -10,7 +10,7 @@ class HubRegistry {
  public:
   explicit HubRegistry(Scope& parent) : scope_(parent) {}
 
-  // A hub keeps its credentials for as long as its access settings stay the same.
+  // A hub keeps its credentials for as long as the way to it stays the same. A new token or CA goes into those.
   void configure(const std::vector<config::Hub>& hubs);
   using CredentialsByName = std::map<std::string, std::shared_ptr<kube::Credentials>>;
   const CredentialsByName& credentials() const { return credentials_; }

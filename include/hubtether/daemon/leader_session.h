@@ -12,6 +12,7 @@
 #include "hubtether/daemon/remote_control.h"
 #include "hubtether/daemon/requests.h"
 #include "hubtether/daemon/source_keeper.h"
+#include "hubtether/daemon/update_rules.h"
 #include "hubtether/hub/monitor.h"
 
 namespace hubtether::daemon {
@@ -39,6 +40,8 @@ class LeaderSession {
   void set_lease(MonoTime write_until);
   void close_spare_connections();
   Status status();
+  std::optional<Footing> footing();  // nothing until every hub has answered or timed out
+  kube::Client& client(std::size_t hub) { return *hubs_[hub].client; }
   hub::Reading latest_reading(std::size_t hub) const;
   std::optional<MonoTime> first_asked_at() const { return first_asked_at_; }  // the hubs, for their records
 

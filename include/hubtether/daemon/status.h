@@ -1,6 +1,7 @@
 // What the agent says about itself. /status, /readyz, /metrics and the note on the Lease are all views of this.
 #pragma once
 
+#include "hubtether/core/update.h"
 #include "hubtether/election/election.h"
 #include "hubtether/kube/credentials.h"
 #include "hubtether/report/forecast.h"
@@ -29,6 +30,7 @@ struct HubStatus {
   std::string sources_error;
   std::optional<std::string> report_error;  // nothing while reports are off
   std::string mailbox_error;
+  std::vector<std::string> authorities;  // only for the report
 };
 
 // The applications and sets that are kept because a standby lacks them.
@@ -57,6 +59,7 @@ struct Status {
   std::optional<RuleStatus> publish;
   std::size_t leftovers = 0;
   KeptStatus kept;
+  std::optional<UpdateStatus> updates;  // nothing if it takes none
   std::vector<state::Switch> switches;
   std::optional<WallTime> newest_claim;  // these four are only for the report
   std::string elected, holds_id;

@@ -8,6 +8,7 @@
 #include "hubtether/core/app_status.h"
 #include "hubtether/core/marks.h"
 #include "hubtether/core/request_outcome.h"
+#include "hubtether/core/update.h"
 #include "hubtether/election/election.h"
 
 namespace hubtether::hub {
@@ -36,6 +37,7 @@ struct WorkerReport {
     std::string detail;  // of a bad verdict, or else of the sources that cannot be read
     std::optional<Forecast> forecast;
     std::string report_error, mailbox_error;
+    std::vector<std::string> authorities;  // the ids of the CAs that it trusts; none from an earlier release
     bool operator==(const Hub&) const = default;
   };
 
@@ -60,6 +62,7 @@ struct WorkerReport {
   std::string holds_id;  // of the list in the mailbox; empty if nothing is held
   std::size_t kept_sources = 0;
   std::string kept_error;
+  std::optional<UpdateStatus> updates;  // nothing from an agent that has no key
 
   const AppStatus* find_app(const std::string& rule, const std::string& name) const;
   const Hub* find_hub(const std::string& name) const;

@@ -45,6 +45,7 @@ struct Access {
   std::optional<Renewal> renewal;             // for a command: what the agent has stored
 
   std::vector<std::string> kubeconfigs() const;  // all of them, in order
+  Access without_login() const;
   bool operator==(const Access&) const = default;
 };
 

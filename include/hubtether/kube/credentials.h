@@ -29,6 +29,8 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
   Task<Result<>> refresh(Duration timeout, Stop stop);
   Result<> refresh_files();  // runs no plugin
 
+  void set_login(Login login);  // the next request uses it
+
   const Secrets& current() const { return current_; }
   const Access& access() const { return access_; }
   const Route& route() const { return access_.route; }
@@ -52,7 +54,8 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
   std::optional<WallTime> credential_expiry() const { return credential_expiry_; }
   // A message with the remedy, if the credential has expired by the local clock. Otherwise empty.
   std::string expiry_notice() const;
-  std::optional<WallTime> ca_expiry() const { return ca_expiry_; }  // of the certificate that lasts longest
+  std::optional<WallTime> ca_expiry() const { return ca_expiry_; }              // of the certificate that lasts longest
+  const std::vector<std::string>& authorities() const { return authorities_; }  // the ids of the CA bundle's
 
  private:
   Result<> read_files();
@@ -66,6 +69,7 @@ class Credentials : public std::enable_shared_from_this<Credentials> {
   Scope scope_;
   Secrets current_;
   std::optional<WallTime> credential_expiry_, ca_expiry_, rejected_at_;
+  std::vector<std::string> authorities_;
 
   std::string given_token_;
   std::optional<Renewal> renewal_;

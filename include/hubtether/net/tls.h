@@ -25,8 +25,14 @@ using TlsContext = std::shared_ptr<ssl_ctx_st>;
 // A client context that trusts this CA bundle and nothing else.
 Result<TlsContext> make_tls_context(const TlsMaterial& material);
 
-// When each certificate in a bundle expires, in order.
-std::vector<WallTime> certificate_expiries(const std::string& pem);
+struct CertificateInfo {
+  std::string id;  // 16 hex digits of its SHA-256 fingerprint
+  std::string subject, pem;
+  WallTime issued, expires;
+};
+
+// Those of a bundle, in order.
+std::vector<CertificateInfo> describe_certificates(const std::string& pem);
 
 // Without whatever else the file holds, such as a private key.
 std::string only_certificates(const std::string& pem);

@@ -10,10 +10,11 @@ inline constexpr const char* rbac_version = "rbac.authorization.k8s.io/v1";
 
 Json manifest(const std::string& api_version, const std::string& kind, const std::string& ns, const std::string& name);
 
-kube::ServiceAccount account_for(const config::Config& config, rules::Side side);
+// Each rotation makes an account with roles of its own, named after its `generation`. The first has none.
+kube::ServiceAccount account_for(const config::Config& config, rules::Side side, Serial generation = 0);
 
 // In an order that applies in one go. With a `user`, the roles are bound to that and there is no account.
 std::vector<Json> access_manifests(const config::Config& config, rules::Side side, const std::vector<Grant>& grants,
-                                   const std::string& user = "");
+                                   const std::string& user = "", Serial generation = 0);
 
 }  // namespace hubtether::rbac

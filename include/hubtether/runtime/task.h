@@ -57,6 +57,9 @@ class Scope {
   std::shared_ptr<State> state_;
 };
 
+// Runs `work` for 0 to `count` - 1, `width` at a time.
+Task<> in_parallel(std::size_t count, std::size_t width, std::function<Task<>(std::size_t)> work);
+
 namespace runtime {
 
 // Runs the loop until `main` and all that it started have ended.

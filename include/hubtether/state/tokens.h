@@ -10,6 +10,9 @@ namespace hubtether::state {
 using HubTokens = std::map<std::string, kube::Renewal>;  // by the hub's name when it was stored
 
 Task<Result<Json>> load_secret(kube::Client& worker, std::string ns, Stop stop);  // null if there is none
+// Each entry has a field manager of its own, so a write leaves the others alone without reading them.
+kube::Call store_call(const std::string& ns, const std::string& entry, const std::string& value);
+
 HubTokens tokens_in(const Json& secret);
 // A hub is known by its endpoint, and by its name only if its endpoint has changed.
 std::optional<kube::Renewal> token_for(const HubTokens& tokens, const std::string& hub, const std::string& endpoint);

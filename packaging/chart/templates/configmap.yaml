@@ -15,6 +15,10 @@
 {{- end }}
 {{- $_ := set $config "worker" (merge (dict "namespace" .Release.Namespace) ($config.worker | default dict)) }}
 
+{{- with $config.updates }}
+  {{- $_ := merge . (dict "keyFile" "/run/secrets/updates/update.key") }}
+{{- end }}
+
 {{- range $hub := $config.hubs }}
   {{- $_ := unset $hub "secretName" }}
   {{- if not $hub.kubeconfig }}

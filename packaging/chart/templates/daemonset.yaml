@@ -61,6 +61,9 @@ spec:
             {{- range $index, $hub := .Values.config.hubs }}
             - {name: hub-{{ $index }}, mountPath: /run/secrets/hubs/{{ $hub.name }}, readOnly: true}
             {{- end }}
+            {{- if .Values.config.updates }}
+            - {name: update-key, mountPath: /run/secrets/updates, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -71,6 +74,10 @@ spec:
         {{- range $index, $hub := .Values.config.hubs }}
         - name: hub-{{ $index }}
           secret: {secretName: {{ $hub.secretName | default $hub.name | quote }}, defaultMode: 288, optional: true} # 0440
+        {{- end }}
+        {{- if .Values.config.updates }}
+        - name: update-key
+          secret: {secretName: hubtether-update-key, defaultMode: 288, optional: true}
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}

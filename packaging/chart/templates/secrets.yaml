@@ -25,4 +25,16 @@ metadata:
   labels: {{- include "hubtether.labels" $ | nindent 4 }}
 data: {{- toYaml $data | nindent 2 }}
 {{- end }}
+
+{{- with .Values.updateKey }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: hubtether-update-key
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- include "hubtether.labels" $ | nindent 4 }}
+data:
+  update.key: {{ b64enc . | quote }}
+{{- end }}
 {{- end }}
