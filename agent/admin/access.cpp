@@ -42,14 +42,11 @@ Task<> drop_namespaces(Session& session, std::vector<Cluster*> clusters, std::ve
 
 // After a rotation, the account is no longer the one that `enroll` named.
 Serial generation_in_use(Session& session) {
-  const std::string prefix = rbac::account_for(session.config, rules::Side::hub).name + ".";
   Serial generation = 0;
   for (Cluster& hub : session.hubs) {
     kube::Credentials& credentials = hub.client().credentials();
     credentials.refresh_files();
-    const auto account = kube::claims_of(credentials.current().token).account;
-    if (account && account->name.starts_with(prefix))
-      generation = std::max(generation, serial_in(account->name.substr(prefix.size())));
+    generation = std::max(generation, rbac::generation_of_token(session.config, credentials.current().token));
   }
   return generation;
 }

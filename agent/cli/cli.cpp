@@ -63,7 +63,8 @@ Task<int> run_with_tokens(Command* command, config::Config config, const Invocat
   const bool dials_hubs =
       invocation.needs <= Needs::worker && !options.offline && (command != manifests || options.for_hub);
   const bool reads_config = !options.offline && (invocation.needs <= Needs::worker || command == pin);
-  if (config.worker.access && ((dials_hubs && config.renews_a_hub_token()) || (reads_config && config.updates))) {
+  if (config.worker.access &&
+      ((dials_hubs && config.renews_a_hub_token()) || (reads_config && config.may_be_updated()))) {
     if (const auto taken = co_await admin::take_what_is_stored(config); !taken)
       complain(fine, "going on without the hubs' renewed tokens, or any update: " + taken.error().message);
   }

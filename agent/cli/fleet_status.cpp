@@ -31,7 +31,7 @@ WorkerRow row_of(const std::string& name, const admin::FleetSession& session, co
     if (const auto changes = changes_for(member.latest->report, progress.target); !changes.empty())
       row.notes.push_back("it is behind the fleet file (" + join(changes, ", ") + ")");
   }
-  if (progress.rotating.contains(session.file.enrollment_of(name)))
+  if (progress.rotating.contains(session.file.enrollment_of(name)) || has_missed_a_rotation(member))
     row.notes.emplace_back("its older tokens may still work; run `hubtether fleet update`");
   return row;
 }

@@ -49,7 +49,8 @@ Config read_update(const Field& root, const KeptUpdate& kept, const Config& inst
                 .publish_files = installed.publish_files};
   for (Hub& hub : config.hubs) give_login(hub, update, installed);
   read_behaviour(root, config);
-  config.paused |= installed.paused;  // whoever paused it on site knows something that the fleet does not
+  // Whoever paused it on site knows something that the fleet does not.
+  config.paused |= installed.paused && !(installed.updates && installed.updates->is_paused_by_fleet);
   if (update.secret_key.size() != crypto::secret_key_size) throw Mistake("the update has no key for the next one");
   config.updates = {.public_key = root.check(crypto::PublicKey::parse(update.public_key)),
                     .secret_key = {.content = base64_encode(update.secret_key)},
@@ -72,7 +73,8 @@ std::optional<Updates> read_updates(const Field& field, const Record& record) {
   return Updates{.public_key = key.check(crypto::PublicKey::parse(key.text())),
                  .secret_key = {.file = field["keyFile"].path(update_key_file)},
                  .serial = *serial,
-                 .fleet_digest = field["fleetDigest"].text()};
+                 .fleet_digest = field["fleetDigest"].text(),
+                 .is_paused_by_fleet = field["pausedByFleet"].flag()};
 }
 
 Result<std::string> Updates::read_secret_key() const {
@@ -91,7 +93,7 @@ UpdateStatus Updates::status() const {
 }
 
 bool Config::is_superseded_by(const Update& update) const {
-  return updates && update.worker == update_address(record.ns, record.name) && update.serial > updates->serial;
+  return update.worker == update_address(record.ns, record.name) && update.serial > (updates ? updates->serial : 0);
 }
 
 Result<Config> with_update(const Config& installed, const KeptUpdate& kept) {

@@ -16,16 +16,14 @@ namespace {
 // The process applies `listen` and `log`. New tokens and CAs go into the running session, so they leave no gap in sync.
 config::Config as_a_session_sees(config::Config config) {
   const config::Config blank;
-  std::tie(config.listen, config.log_level, config.log_format, config.updates) =
-      std::tie(blank.listen, blank.log_level, blank.log_format, blank.updates);
+  std::tie(config.listen, config.log_level, config.log_format) =
+      std::tie(blank.listen, blank.log_level, blank.log_format);
+  if (config.updates) config.updates = config::Updates();
   for (config::Hub& hub : config.hubs) hub.access = hub.access.without_login();
   return config;
 }
 
-// Empty if it takes no updates.
-std::string address_of(const config::Config& config) {
-  return config.updates ? update_address(config.record.ns, config.record.name) : "";
-}
+std::string address_of(const config::Config& config) { return update_address(config.record.ns, config.record.name); }
 
 }  // namespace
 
@@ -49,8 +47,10 @@ class Agent::Impl {
 
   void reconfigure(config::Config next) {
     const config::Config before = std::exchange(installed_, std::move(next));
+    const bool needs_another_keeper =
+        updates_ ? address_of(before) != address_of(installed_) : installed_.updates.has_value();
     if (before.worker.access != installed_.worker.access || before.worker.ns != installed_.worker.ns ||
-        address_of(before) != address_of(installed_)) {
+        needs_another_keeper) {
       resign_.request_stop();
       end_session();
     }
@@ -139,7 +139,7 @@ class Agent::Impl {
     Scope scope(scope_);
     worker_.emplace(*config_.worker.access, net::Peer::worker, scope, dial_);
     const std::string ns = config_.worker.ns;
-    if (installed_.updates) start_keeping_updates(scope);
+    if (installed_.may_be_updated()) start_keeping_updates(scope);
     co_await load_update();
     tokens_.emplace(*worker_, ns, dial_, scope);
     tokens_->configure(config_, hubs_.credentials());
@@ -168,11 +168,11 @@ class Agent::Impl {
     updates_.emplace(*worker_, config_.worker.ns, address_of(installed_), kept_, std::move(callbacks), scope);
   }
 
-  // Nothing runs on the installed config until it is known that no update has replaced it.
+  // Nothing runs on a config with a key until it is known that no update has replaced it.
   Task<> load_update() {
     while (updates_ && !resign_.stop_requested()) {
       const auto loaded = co_await updates_->load(resign_.get_token());
-      if (loaded || resign_.stop_requested()) break;
+      if (loaded || !installed_.updates || resign_.stop_requested()) break;
       if (load_error_.empty()) log::warn(loaded.error().message);
       load_error_ = loaded.error().message;
       co_await runtime::sleep(1s, resign_.get_token());
@@ -226,7 +226,7 @@ class Agent::Impl {
     session_->set_lease(lease_->clock().write_until());
     if (config_.report)
       reports_.emplace(config_, hubs_.credentials(), dial_, [this] { return session_status(); }, parent);
-    if (updates_) {
+    if (config_.updates) {
       updater_.emplace(
           Updater::Parts{installed_, config_, hubs_, *session_, *updates_, *worker_, dial_}, [this] { show_status(); },
           parent);

@@ -4,6 +4,7 @@
 
 #include "hubtether/core/log.h"
 #include "hubtether/core/planted.h"
+#include "hubtether/rbac/manifests.h"
 
 namespace hubtether::daemon {
 namespace {
@@ -343,6 +344,7 @@ Status LeaderSession::status() {
     const kube::Credentials& credentials = hubs_[index].client->credentials();
     HubStatus& hub = status.hubs.emplace_back(diagnostics_[index].status(credentials));
     hub.judgement = shown.hubs[index];
+    if (config_.updates) hub.generation = rbac::generation_of_token(config_, credentials.current().token);
     hub.credential = status_of(credentials, config_.hubs[index].renew);
     if (!progress_) continue;
     hub.forecast = progress_->forecast(index);

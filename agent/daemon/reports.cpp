@@ -21,7 +21,8 @@ hub::WorkerReport::Hub hub_report(const HubStatus& status, const election::Hub& 
       .detail = election::can_be_followed(verdict) ? status.sources_error : status.judgement.detail,
       .report_error = status.report_error.value_or(""),
       .mailbox_error = status.mailbox_error,
-      .authorities = status.authorities};
+      .authorities = status.authorities,
+      .generation = status.generation};
   if (const auto& forecast = status.forecast) {
     hub.forecast = {forecast->changes, forecast->rollbacks,   forecast->prunes,
                     forecast->lacks,   forecast->first_older, forecast->first_lacking};

@@ -55,11 +55,11 @@ Result<std::size_t> hub_after_update(const Footing& now, const election::Setting
     pin = settings.hubs[*pinned].name;
   }
   const election::Decision decision = election::decide(settings, tried, now.memory, pin);
-  for (std::size_t hub = 0; hub < settings.hubs.size(); ++hub) {
-    const auto& present = now.settings.hubs;
-    const auto same = std::ranges::find(present, settings.hubs[hub].endpoint, &election::Hub::endpoint);
-    if (same != present.end() && has_answered(now.observations[same - present.begin()]) && !has_answered(tried[hub]))
-      return fail(fmt::format("it would cut this worker off from {}: {}", same->name, decision.hubs[hub].detail));
+  for (std::size_t had = 0; had < now.settings.hubs.size(); ++had) {
+    const std::string& name = now.settings.hubs[had].name;
+    const auto hub = election::recognise(settings, now.memory, name);
+    if (hub && has_answered(now.observations[had]) && !has_answered(tried[*hub]))
+      return fail(fmt::format("it would cut this worker off from {}: {}", name, decision.hubs[*hub].detail));
   }
   const auto& followed = now.memory.followed;
   const bool drops_followed = followed && !election::recognise(settings, now.memory, followed->hub);

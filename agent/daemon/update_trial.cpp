@@ -4,6 +4,7 @@
 
 #include "hubtether/core/text.h"
 #include "hubtether/kube/review.h"
+#include "hubtether/rbac/manifests.h"
 
 namespace hubtether::daemon {
 
@@ -20,6 +21,10 @@ UpdateTrial::UpdateTrial(config::Config in_force, config::Config tried, const Hu
       const kube::Access& had = credentials->access();
       if (hub.renew && had.route.endpoint == access.route.endpoint && had.login.token == access.login.token)
         access.renewal = credentials->known_renewal();
+      const std::string& token = access.login.token.content;
+      goes_back_ |=
+          had.route.endpoint == access.route.endpoint && !token.empty() &&
+          rbac::generation_of_token(tried_, token) < rbac::generation_of_token(tried_, credentials->given_token());
     }
     hubs_.emplace_back(access, net::Peer::hub, scope_, dial);
   }
@@ -58,6 +63,8 @@ Task<Result<>> UpdateTrial::check_rights(kube::Client& client, rules::Side side,
 }
 
 Task<Result<>> UpdateTrial::run(std::function<Footing()> footing, Stop stop) {
+  // Such an account still works, but the command that ran beside this one's is about to delete it.
+  if (goes_back_) co_return fail("its tokens are of an account that a rotation has replaced; send another");
   if (auto allowed = co_await check_rights(worker_, rules::Side::worker, "the worker", stop); !allowed)
     co_return allowed;
   co_await in_parallel(hubs_.size(), hubs_.size(), [&](std::size_t hub) { return read_record(hub, stop); });

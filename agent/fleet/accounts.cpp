@@ -17,6 +17,8 @@ Json::array_t rules_beyond(const Json& role, const Json& other) {
   return beyond;
 }
 
+Serial key_salt_of(const Json& account) { return serial_in(at(account, "metadata", "annotations", marks::key_salt)); }
+
 }  // namespace
 
 bool is_same_object(const Json& one, const Json& other) {
@@ -35,12 +37,20 @@ std::optional<std::string> kept_issued_to(const AccountsByHub& accounts, std::si
   return cluster_id.is_string() ? std::optional(text(cluster_id)) : std::nullopt;
 }
 
-AccountSpec kept_spec(const AccountsByHub& accounts, std::size_t hub) {
-  AccountSpec spec{.issued_to = kept_issued_to(accounts, hub)};
+Serial newest_key_salt(const AccountsByHub& accounts) {
+  Serial salt = 0;
+  for (const auto& [hub, account] : accounts) salt = std::max(salt, key_salt_of(account));
+  return salt;
+}
+
+AccountSpec kept_spec(const AccountsByHub& accounts, std::size_t hub, Serial reported) {
+  AccountSpec spec{.generation = reported,
+                   .issued_to = kept_issued_to(accounts, hub),
+                   .key_salt = accounts.contains(hub) ? key_salt_of(accounts.at(hub)) : newest_key_salt(accounts)};
+  for (const auto& [where, account] : accounts) spec.generation = std::max(spec.generation, generation_of(account));
   for (const auto& [where, account] : accounts) {
-    spec.generation = std::max(spec.generation, generation_of(account));
-    spec.is_rotating |= at(account, "metadata", "labels").contains(marks::rotating_label) ||
-                        generation_of(account) != generation_of(accounts.begin()->second);
+    spec.is_rotating |=
+        at(account, "metadata", "labels").contains(marks::rotating_label) || generation_of(account) != spec.generation;
     const auto lifetime = parse_duration(text_at(account, "metadata", "annotations", marks::token_lifetime));
     if (lifetime && (where == hub || !spec.token_lifetime)) spec.token_lifetime = lifetime;
   }

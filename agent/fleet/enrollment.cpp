@@ -75,16 +75,17 @@ Json common_config(const FleetFile& file, const config::Config& config, const st
 
 std::map<std::string, std::string> files_for(const FleetFile& file, const config::Config& config,
                                              const std::vector<rules::HubAccess>& hubs, Serial serial,
-                                             const crypto::SigningKey& key) {
+                                             const crypto::SigningKey& key, Serial salt) {
   Json service = common_config(file, config, hubs);
   service["updates"] = {
       {"publicKey", key.public_key().str()}, {"serial", std::to_string(serial)}, {"fleetDigest", digest_of(file)}};
+  if (config.paused) service["updates"]["pausedByFleet"] = true;
   Json values = {{"config", service}, {"rbac", {{"create", false}}}, {"serviceAccount", {{"create", false}}}};
   values["config"].erase("listen");  // the kubelet must reach it, so the chart chooses
   service["worker"].update({{"kubeconfig", kubeconfig_file}, {"renew", config.worker.renew}});
 
   std::map<std::string, std::string> files;
-  const std::string secret_key = hub::secret_key_for(update_address(config.record.ns, config.record.name), key);
+  const std::string secret_key = hub::secret_key_for(update_address(config.record.ns, config.record.name), key, salt);
   values["updateKey"] = files[config::update_key_file] = base64_encode(secret_key);
   for (std::size_t index = 0; index < hubs.size(); ++index) {
     const std::string& name = config.hubs[index].name;
@@ -129,6 +130,7 @@ std::vector<Json> enrolled_manifests(const config::Config& config, rules::Side s
     if (spec.generation > 0) metadata["labels"][marks::generation_label] = std::to_string(spec.generation);
     if (text_at(object, "kind") != "ServiceAccount") continue;
     if (spec.is_rotating) metadata["labels"][marks::rotating_label] = "true";
+    if (spec.key_salt > 0) metadata["annotations"][marks::key_salt] = std::to_string(spec.key_salt);
     if (spec.issued_to) metadata["annotations"][marks::issued_to] = *spec.issued_to;
     if (spec.token_lifetime)
       metadata["annotations"][marks::token_lifetime] = fmt::format("{}s", *spec.token_lifetime / 1s);

@@ -7,6 +7,7 @@
 #include "hubtether/fleet/claims.h"
 #include "hubtether/fleet/enrollment.h"
 #include "hubtether/hub/signed_update.h"
+#include "hubtether/rbac/manifests.h"
 
 namespace hubtether::fleet {
 namespace {
@@ -28,19 +29,40 @@ const election::Hub* counterpart(const election::Hub& hub, const std::vector<ele
   return found == others.end() ? nullptr : &*found;
 }
 
+Serial serial_at(WallTime time) { return static_cast<Serial>((time - WallTime{}) / 1ms); }
+Serial if_credible(Serial reported, WallTime now) { return reported <= serial_at(now + 24h) ? reported : 0; }
+
 }  // namespace
 
 bool FleetKeys::has(const std::string& key_id) const {
   return current.public_key().id() == key_id || (old && old->public_key().id() == key_id);
 }
 
-Result<Serial> next_serial(Serial highest_known, WallTime now) {
-  if (highest_known >= max_serial) return fail("its serial cannot go higher; remove it, and enroll it again");
-  return std::max(highest_known + 1, static_cast<Serial>((now - WallTime{}) / 1ms));
+FleetKeys FleetKeys::needed_by(const Member& member) const {
+  const bool has_current = member.latest && member.latest->report.updates &&
+                           member.latest->report.updates->key_id == current.public_key().id();
+  return has_current ? FleetKeys{current} : *this;
 }
 
-Serial reported_serial(const Member& member) {
-  return member.latest && member.latest->report.updates ? member.latest->report.updates->serial : 0;
+Result<Serial> next_serial(Serial highest_known, WallTime now) {
+  if (highest_known >= max_serial) return fail("its serial cannot go higher; remove it, and enroll it again");
+  return std::max(highest_known + 1, serial_at(now));
+}
+
+Serial reported_serial(const Member& member, WallTime now) {
+  return member.latest && member.latest->report.updates ? if_credible(member.latest->report.updates->serial, now) : 0;
+}
+
+Serial reported_generation(const Member& member, WallTime now) {
+  if (!member.latest || member.latest->report.hubs.empty()) return 0;
+  return if_credible(std::ranges::max(member.latest->report.hubs, {}, &hub::WorkerReport::Hub::generation).generation,
+                     now);
+}
+
+bool has_missed_a_rotation(const Member& member) {
+  return member.latest &&
+         std::ranges::adjacent_find(member.latest->report.hubs, std::not_equal_to(),
+                                    &hub::WorkerReport::Hub::generation) != member.latest->report.hubs.end();
 }
 
 std::string digest_of(const FleetFile& file) {
@@ -58,13 +80,13 @@ std::string digest_of(const FleetFile& file) {
 }
 
 Update make_update(const FleetFile& file, const config::Config& config, const std::vector<rules::HubAccess>& hubs,
-                   Serial serial, const crypto::SigningKey& key) {
+                   Serial serial, const crypto::SigningKey& key, Serial salt) {
   const std::string worker = update_address(config.record.ns, config.record.name);
   Update update{.worker = worker,
                 .serial = serial,
                 .config = fleets_part_of(common_config(file, config, hubs)),
                 .public_key = key.public_key().str(),
-                .secret_key = hub::secret_key_for(worker, key),
+                .secret_key = hub::secret_key_for(worker, key, salt),
                 .fleet_digest = digest_of(file),
                 .receipt = base64_encode(crypto::random_bytes(12))};
   for (std::size_t hub = 0; hub < hubs.size(); ++hub)
@@ -73,12 +95,12 @@ Update make_update(const FleetFile& file, const config::Config& config, const st
 }
 
 Result<Json> update_secret(const FleetFile& file, const config::Record& record, const Update& update,
-                           const FleetKeys& keys) {
+                           const FleetKeys& keys, Serial salt) {
   if (const std::size_t size = dump(update.to_json()).size(); size > hub::max_update_size)
     return fail(fmt::format("its update has {} KiB with the CAs, past the limit of {}", size >> 10U,
                             hub::max_update_size >> 10U));
-  std::vector copies{hub::SignedUpdate::seal(update, keys.current)};
-  if (keys.old) copies.push_back(hub::SignedUpdate::seal(update, *keys.old));
+  std::vector copies{hub::SignedUpdate::seal(update, keys.current, salt)};
+  if (keys.old) copies.push_back(hub::SignedUpdate::seal(update, *keys.old, salt));
   Json secret = update_object(record);
   secret["metadata"]["labels"][marks::enrolled_label] = file.enrollment_of(record.name);
   secret["metadata"]["annotations"][marks::serial] = std::to_string(update.serial);
@@ -111,6 +133,19 @@ bool awaits_update(const Member& member, const FleetFile& file) {
          member.latest->report.updates->fleet_digest != digest_of(file);
 }
 
+std::string hub_lost_by_files(const Member& member, const config::Config& config,
+                              const std::vector<rules::HubAccess>& hubs, Serial generation) {
+  if (!member.latest || !member.latest->report.updates || !member.latest->report.updates->taken_at) return "";
+  for (std::size_t hub = 0; hub < hubs.size(); ++hub) {
+    const hub::WorkerReport::Hub* used = member.latest->report.find_hub(config.hubs[hub].name);
+    if (used == nullptr) continue;
+    const std::string& token = hubs[hub].token;
+    if (token.empty() || rbac::generation_of_token(config, token) < std::min(used->generation, generation))
+      return used->settings.name;
+  }
+  return "";
+}
+
 std::string obstacle_to_update(const Member& member, const FleetFile& file, const FleetKeys& keys,
                                const std::vector<std::size_t>& answering) {
   if (!member.latest) return "";
@@ -127,7 +162,8 @@ std::string obstacle_to_update(const Member& member, const FleetFile& file, cons
   // With a new record, it would follow a hub that may have been rebuilt empty.
   if (followed && file.hub_kind() != HubKind::hive && std::ranges::count(answering, followed->hub) > 0 &&
       !member.records.contains(followed->hub))
-    return "it follows " + settings.hubs[followed->hub].name + ", which has lost its record; promote another hub first";
+    return "it follows " + settings.hubs[followed->hub].name +
+           ", which has lost its record; promote another hub first, or finish `fleet remove`";
   return "";
 }
 

@@ -68,6 +68,7 @@ Json hub_to_json(const WorkerReport::Hub& hub) {
           {"reportError", text_or_null(hub.report_error)},
           {"mailboxError", text_or_null(hub.mailbox_error)},
           {"authorities", authorities},
+          {"generation", hub.generation},
           {"wouldChange", foreseen(&WorkerReport::Forecast::changes)},
           {"wouldRollBack", foreseen(&WorkerReport::Forecast::rollbacks)},
           {"wouldPrune", foreseen(&WorkerReport::Forecast::prunes)},
@@ -83,7 +84,8 @@ WorkerReport::Hub hub_from_json(const Json& json) {
       .sources_readable = is_true(at(json, "sourcesReadable")),
       .detail = sentence_at(json, "detail"),
       .report_error = sentence_at(json, "reportError"),
-      .mailbox_error = sentence_at(json, "mailboxError")};
+      .mailbox_error = sentence_at(json, "mailboxError"),
+      .generation = serial_in(at(json, "generation"))};
   for (const Json& id : elements(at(json, "authorities")) | std::views::take(max_authorities))
     hub.authorities.push_back(shorten(text(id), max_name));
   if (at(json, "wouldChange").is_number()) {

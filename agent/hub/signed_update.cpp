@@ -18,12 +18,12 @@ Json heading_of(const std::string& text) {
 
 }  // namespace
 
-std::string secret_key_for(const std::string& worker, const crypto::SigningKey& key) {
-  return key.derive("hubtether updates for " + worker);
+std::string secret_key_for(const std::string& worker, const crypto::SigningKey& key, Serial salt) {
+  return key.derive("hubtether updates for " + worker + " " + std::to_string(salt));
 }
 
-SignedUpdate SignedUpdate::seal(const Update& update, const crypto::SigningKey& key) {
-  const std::string encrypted = crypto::encrypt(secret_key_for(update.worker, key), dump(update.to_json()));
+SignedUpdate SignedUpdate::seal(const Update& update, const crypto::SigningKey& key, Serial salt) {
+  const std::string encrypted = crypto::encrypt(secret_key_for(update.worker, key, salt), dump(update.to_json()));
   const std::string text = dump({{"formatVersion", update_format},
                                  {"worker", update.worker},
                                  {"serial", update.serial},

@@ -52,6 +52,12 @@ kube::ServiceAccount account_for(const config::Config& config, rules::Side side,
   return {config.record.ns.empty() ? config.worker.ns : config.record.ns, role_name(config, side, generation)};
 }
 
+Serial generation_of_token(const config::Config& config, const std::string& token) {
+  const std::string prefix = account_for(config, rules::Side::hub).name + ".";
+  const auto account = kube::claims_of(token).account;
+  return account && account->name.starts_with(prefix) ? serial_in(account->name.substr(prefix.size())) : 0;
+}
+
 std::vector<Json> access_manifests(const config::Config& config, rules::Side side, const std::vector<Grant>& grants,
                                    const std::string& user, Serial generation) {
   const kube::ServiceAccount account = account_for(config, side, generation);

@@ -1,5 +1,7 @@
 """The fleet commands on KubeSlice and Hive hubs, whose own controllers keep the records."""
 
+from base64 import b64decode
+
 from fleets import RBAC, FleetTest, status_as
 from hive import CLUSTER as EDGE
 from hive import GROUP, HiveTest
@@ -103,6 +105,33 @@ class KubeSlice(FleetTest, KubeSliceTest):
         wait_for_value("the answer", lambda: status_as(self.hub_a.cluster, token, "GET", gateways), 200)
         self.assertEqual(status_as(self.hub_a.cluster, token, "PATCH", f"{self.hub_a.records.path}/{CLUSTER}", {}), 200)
 
+    def test_an_update_writes_no_object_and_publishes_the_rotated_token(self):
+        self.operator.fleet_file["publish"] = [{"secret": {"namespace": self.worker.namespace, "name": "hub"}}]
+        for project in (self.project, self.standby):
+            project.put_everything()
+            project.put_slice(1000)
+        self.operator.enroll(CLUSTER)
+        agent = self.launch(CLUSTER)
+        self.wait_for_sync()
+        self.wait_until_well()
+        trail = self.worker.cluster.audit(f"system:serviceaccount:{self.operator.home_of(CLUSTER)}:hubtether")
+        self.operator.fleet_file["prune"] = {"hold": "1h"}
+        self.fleet_command("update", "--rotate", "--yes")
+
+        def answer_to(token):
+            return status_as(self.hub_a.cluster, token, "GET", self.project.gateways.path)
+
+        self.assertIn(answer_to(self.token_of(CLUSTER, self.hub_a)), (401, 403))
+        wait_for_value(
+            "the answer", lambda: answer_to(b64decode(self.worker.secrets["hub"]["data"]["token"]).decode()), 200
+        )
+        agent.wait_until_settled()
+        self.wait_until_well()
+        written = {
+            each.name for each in trail.requests() if each.is_write and each.namespace != self.operator.home_of(CLUSTER)
+        }
+        self.assertEqual(written - {""}, {"hub"})
+
     def test_a_standby_that_forbids_one_of_the_rules_lists_is_a_finding(self):
         self.operator.enroll(CLUSTER)
         roles = self.hub_b.objects(RBAC, "Role")
@@ -204,6 +233,23 @@ class Hive(FleetTest, HiveTest):
 
         self.operator.fleet_file["sync"].append({"name": "all", "mirror": {"apiVersion": "v1", "kind": "Secret"}})
         self.assertIn(f"every Secret in {self.name}", self.operator.enroll(self.name, "-o", "json").stdout)
+
+    def test_an_update_grants_a_newly_mapped_secret_and_makes_no_cluster_deployment(self):
+        self.install_on(self.hub_a)
+        self.operator.enroll(self.name)
+        self.launch(self.name)
+        self.worker.wait_for("origin", "hub-a")
+        self.hub_a.cluster.objects("v1", "Secret", self.name).apply("pull", data={"k": "b25l"})
+        spec = {"clusterDeploymentRefs": [{"name": self.name}], "secretMappings": [self.secret_mapping("pull", "pull")]}
+        self.hub_a.cluster.objects(f"{GROUP}/v1", "SyncSet", self.name).apply("pull", spec=spec)
+        wait_until("the finding", lambda: "pull cannot be read" in str(self.own_problems()))
+        self.fleet_command("update", "--rotate", "--yes", "--workers", self.name)
+        wait_until("the copy", lambda: self.worker.secrets.get("pull"))
+        self.assertIsNone(self.operator.records(self.hub_b).get(self.name))
+        for hub in self.hubs:
+            names = {name for _, _, name in self.enrolled_objects(hub.cluster, self.name)}
+            self.assertEqual({name.startswith(f"hubtether-{self.name}.") for name in names}, {True})
+        wait_for_value("its problems", self.own_problems, [])
 
     def test_a_standby_whose_set_is_broken_or_gone_is_behind_although_nothing_would_be_pruned(self):
         for hub in self.hubs:

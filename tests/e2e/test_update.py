@@ -81,11 +81,25 @@ class Rules(UpdateTest):
             result = self.fleet_command("update", "--yes", expect=1)
             self.assertIn(f"it would cut this worker off from {hub['name']}", result.stderr)
             del hub["addresses"]
+        self.operator.fleet_file["hubs"][1]["endpoint"] = dead.endpoint
+        self.assertIn("cut this worker off from hub-b", self.fleet_command("update", "--yes", expect=1).stderr)
         self.operator.fleet_file["hubs"].pop(0)
         self.assertIn("promote another hub first", self.fleet_command("update", "--yes", expect=1).stderr)
         agent.restart()
         self.still_follows("w1", self.hub_a)
         self.assertEqual(self.in_force("w1")["source"], "file")
+
+    def test_it_arrives_over_a_slow_link_while_the_standby_hangs(self):
+        self.operator.fleet_file["election"] = {"timeout": "5s"}
+        (agent,) = self.start_workers("w1")
+        self.operator.contexts["hub-a"] = (self.hub_a.cluster, self.hub_a.cluster.endpoint)
+        self.hub_a.relay.slow_down(0.3, 32 * 1024)
+        self.hub_b.relay.hang()
+        self.add_extra_rule()
+        self.assertEqual(self.update(), {"w1": "taken"})
+        self.arrives("w1", "extra", "hub-a")
+        self.hub_b.relay.resume()
+        agent.wait_for_verdict("hub-b", "NoClaim")
 
 
 class InForce(UpdateTest):
@@ -132,6 +146,24 @@ class InForce(UpdateTest):
         second.restart()
         self.still_follows("w1", self.hub_a)
         keeps_value("the rules", lambda: [rule["name"] for rule in second.status()["sync"]], ["config"], 1)
+
+    def test_a_file_from_before_the_key_does_not_undo_it(self):
+        (agent,) = self.start_workers("w1")
+        self.update("--rotate")
+        del agent.config["updates"]
+        for take_effect in (agent.reload, agent.restart):
+            take_effect()
+            self.still_follows("w1", self.hub_a)
+        self.assertIn("an update that came through", agent.command("check").stdout)
+        self.assertEqual(self.update(), {"w1": "taken"})
+
+    def test_it_lifts_a_pause_that_came_from_the_fleet_file(self):
+        self.operator.fleet_file["paused"] = True
+        self.operator.enroll("w1")
+        self.launch("w1").wait_for_phase("Frozen", "hub-a")
+        del self.operator.fleet_file["paused"]
+        self.update()
+        self.still_follows("w1", self.hub_a)
 
     def test_nothing_runs_on_the_installed_config_while_the_stored_update_cannot_be_read(self):
         (agent,) = self.start_workers("w1")

@@ -87,6 +87,58 @@ class Tokens(UpdateTest):
         self.wait_until_well()
         wait_for_value("the notes", lambda: self.operator.rows()["w1"]["notes"], [])
 
+    def test_also_once_the_only_hub_that_took_part_is_gone(self):
+        self.start_workers("w1")
+        self.hub_b.relay.cut()
+        self.update("--rotate", expect=1)
+        self.hub_a.relay.cut()
+        self.hub_b.relay.resume()
+        self.operator.fleet_file["hubs"].pop(0)
+        self.operator.run("promote", "hub-b", "--yes", "--force")
+        wait_for_value("its hub", self.follows, {"w1": "hub-b"})
+        self.wait_for_note("older tokens may still work")
+        self.assertEqual(self.update(), {"w1": "taken"})
+        self.assertFalse(self.accepts(self.hub_b, self.token_of("w1", self.hub_b)))
+
+    def test_an_update_from_beside_a_rotation_does_not_take_the_worker_back_to_the_old_account(self):
+        self.start_workers("w1")
+        self.update()
+        overlapping = self.decrypted(self.posted(self.hub_a))
+        self.update("--rotate", "--timeout", "0s", expect=1)
+        wait_until("the rotation", lambda: self.in_force("w1")["serial"] > overlapping["serial"])
+        self.post(self.hub_a, self.signed({**overlapping, "serial": self.in_force("w1")["serial"] + 1}, self.key))
+        wait_until("the refusal", lambda: "a rotation has replaced" in (self.in_force("w1")["refusal"] or ""))
+
+    def test_files_that_would_lack_a_rotated_token_are_not_written(self):
+        self.start_workers("w1")
+        self.update("--rotate")
+        config = (self.operator.folder / "w1/config.yaml").read_text()
+        self.hub_a.relay.cut()
+        self.operator.add_context("w1")
+        result = self.fleet_command("enroll", "w1", "--out", self.operator.folder / "w1", expect=1)
+        self.assertIn("lack the token for hub-a", result.stderr)
+        self.assertEqual((self.operator.folder / "w1/config.yaml").read_text(), config)
+
+    def test_a_cluster_that_was_replaced_while_a_hub_was_down_cannot_open_an_update(self):
+        (replaced,) = self.start_workers("w1")
+        self.hub_b.relay.cut()
+        self.enroll_on_hubs("w1", "--replace", out="successor")
+        self.hub_b.relay.resume()
+        wait_until("its report", lambda: self.report(self.hub_b, "w1")["hubs"][0]["verdict"] == "Unauthorized")
+        self.assertIn("does not decrypt it", self.fleet_command("update", "--rotate", "--yes", expect=1).stderr)
+        self.assertEqual(replaced.hub("hub-a")["verdict"], "Unauthorized")
+
+        replaced.stop()
+        for name in ("config.yaml", "update.key", "hub-a/token"):
+            (self.operator.folder / "successor" / name).replace(self.operator.folder / "w1" / name)
+        self.launch("w1")
+        wait_for_value("its hub", self.follows, {"w1": "hub-a"})
+        self.update()
+        dead = self.scenario.new_relay(self.hub_a.cluster)
+        dead.cut()
+        self.operator.contexts["hub-a"] = (self.hub_a.cluster, dead.endpoint)
+        self.assertEqual(self.update(), {"w1": "taken"})  # hub-b alone now knows how to encrypt for it.
+
     def wait_for_note(self, words):
         def is_told():
             row = self.operator.rows()["w1"]
@@ -140,6 +192,7 @@ class Keys(UpdateTest):
         old = old.rename(self.operator.folder / "fleet.key.old")
         for _ in range(2):
             self.assertEqual(self.update(expect=1), {"w1": "taken", "w2": "sent"})
+        self.assertEqual(["update.old" in self.posted(self.hub_a, each) for each in ("w1", "w2")], [False, True])
         off.start()
         wait_until("one key", lambda: len({row["updates"]["keyId"] for row in self.operator.rows().values()}) == 1)
         old = old.rename(self.operator.folder / "away")

@@ -26,13 +26,13 @@ class Updates : public testing::Test {
  protected:
   Update update(Serial serial, const std::string& token_for_b = "new-b") const {
     return make_update(file, worker, {{.ca = "ca-a", .token = "new-a"}, {.ca = "ca-b", .token = token_for_b}}, serial,
-                       key);
+                       key, 0);
   }
 
   const fleet::FleetFile file = fleet::fleet_with_shared_bundles();
   const config::Config worker = file.config_for("w1").value();
   const crypto::SigningKey key = crypto::SigningKey::generate();
-  const std::string secret_key = hub::secret_key_for("fleet/w1", key);
+  const std::string secret_key = hub::secret_key_for("fleet/w1", key, 0);
   const config::Config installed = config::parse("/etc/config.yaml", R"(
 cluster: {apiVersion: v1, kind: ConfigMap, namespace: fleet, name: w1}
 hubs:
@@ -47,7 +47,7 @@ updates: {serial: 10, publicKey: )" + key.public_key().str() + "}")
 
 TEST_F(Updates, NoChangedBitGoesUnnoticed) {
   const Update sent = update(11);
-  const auto sealed = hub::SignedUpdate::seal(sent, key);
+  const auto sealed = hub::SignedUpdate::seal(sent, key, 0);
   EXPECT_EQ(sealed.open("fleet/w1", key.public_key(), secret_key).value(), sent);
   std::mt19937 random(1);
   for (int round = 0; round < 200; ++round) {
@@ -57,13 +57,13 @@ TEST_F(Updates, NoChangedBitGoesUnnoticed) {
     byte = static_cast<char>(byte ^ (1U << (random() % 8)));
     EXPECT_THAT(error_of(changed.open("fleet/w1", key.public_key(), secret_key)), HasSubstr("altered"));
   }
-  EXPECT_THAT(error_of(sealed.open("fleet/w1", key.public_key(), hub::secret_key_for("fleet/w2", key))),
+  EXPECT_THAT(error_of(sealed.open("fleet/w1", key.public_key(), hub::secret_key_for("fleet/w1", key, 1))),
               HasSubstr("does not decrypt"));
 }
 
 TEST_F(Updates, TheNewestGenuineOneIsOffered) {
-  const auto sealed = [&](Serial serial) { return hub::SignedUpdate::seal(update(serial), key); };
-  const auto forged = hub::SignedUpdate::seal(update(99), crypto::SigningKey::generate());
+  const auto sealed = [&](Serial serial) { return hub::SignedUpdate::seal(update(serial), key, 0); };
+  const auto forged = hub::SignedUpdate::seal(update(99), crypto::SigningKey::generate(), 0);
   const auto best = [&](const std::vector<std::vector<hub::SignedUpdate>>& mailboxes) {
     const auto offer = daemon::best_offer(mailboxes, installed, secret_key);
     return offer ? std::to_string(offer->serial) + (offer->update ? "" : " refused") : "none";
@@ -104,7 +104,7 @@ TEST_F(Updates, AHubThatWasDownKeepsItsTokenAndNoOtherHubGetsIt) {
 TEST_F(Updates, OnePastTheLimitIsNotSent) {
   Update large = update(11);
   large.logins.begin()->second.ca = std::string(hub::max_update_size, 'x');
-  EXPECT_THAT(error_of(fleet::update_secret(file, worker.record, large, {key})), HasSubstr("past the limit of 256"));
+  EXPECT_THAT(error_of(fleet::update_secret(file, worker.record, large, {key}, 0)), HasSubstr("past the limit of 256"));
 }
 
 TEST(UpdateFormats, AStoredOneOpens) {
@@ -127,6 +127,10 @@ TEST(UpdateSerials, TheyRiseWhateverTheClockSaysAndWhateverTheHubsForget) {
   EXPECT_EQ(fleet::next_serial(7000, {5}).value(), 7001);
   EXPECT_FALSE(fleet::next_serial(max_serial, {5}));
   EXPECT_EQ(serial_in(-1), 0);
+  fleet::Member member{.latest = {{{.hubs = {{.generation = max_serial}}, .updates = {{.serial = max_serial - 1}}}}}};
+  EXPECT_EQ(reported_serial(member, {5}) + reported_generation(member, {5}), 0);
+  member.latest->report.updates->serial = 7000;
+  EXPECT_EQ(reported_serial(member, {5}), 7000);
 }
 
 // A hub is written "a" if it has no claim, "a>b2" if its claim names b and is dated 2, and "a!" if it gives no answer.

@@ -48,7 +48,7 @@ class Enrollment {
   }
 
   Task<> carry_out(const crypto::SigningKey& key) {
-    if (!may_go_on_ || (options_.replace && !co_await end_earlier_tokens())) co_return;
+    if (!may_go_on_ || !choose_numbers() || (options_.replace && !co_await end_earlier_tokens())) co_return;
     if (records_.followed) result_.follows = config_.hubs[records_.followed->hub].name;
     if (!options_.replace && awaits_update(session_.roster.member(name_), session_.file)) {
       old_rights_ = Account::OldRights::kept;
@@ -147,8 +147,7 @@ class Enrollment {
     if (!account->is_null()) holder_.accounts.push_back(earlier_accounts_[hub] = *account);
     const auto update = co_await session_.hubs[hub].find(fleet::update_object(config_.record));
     if (!update) co_return fail(update.error());
-    highest_serial_ = std::max(highest_serial_, fleet::posted_serial(*update));
-    generation_ = std::max(generation_, fleet::generation_of(*account));
+    posted_serial_ = std::max(posted_serial_, fleet::posted_serial(*update));
     co_return co_await records_.read(hub);
   }
 
@@ -192,6 +191,19 @@ class Enrollment {
     }
     if (!earlier_accounts_.empty())
       session_.warn(name_ + " was enrolled before, and the files from then still work; --replace ends their tokens");
+    return true;
+  }
+
+  // The files get a serial above every update so far, so they win over those once they are installed.
+  bool choose_numbers() {
+    const fleet::Member& member = session_.roster.member(name_);
+    const WallTime now = runtime::wall_time();
+    const Serial salt = fleet::newest_key_salt(earlier_accounts_);
+    const auto serial = fleet::next_serial(std::max({posted_serial_, reported_serial(member, now), salt}), now);
+    if (!serial) return fails(name_ + ": " + serial.error().message);
+    serial_ = *serial;
+    generation_ = fleet::kept_spec(earlier_accounts_, 0, reported_generation(member, now)).generation;
+    key_salt_ = options_.replace || earlier_accounts_.empty() ? serial_ : salt;
     return true;
   }
 
@@ -255,8 +267,8 @@ class Enrollment {
     Cluster& admin = session_.hubs[hub];
     const auto discovery = co_await discover(admin, Side::hub);
     if (!discovery) co_return fail(discovery.error());
-    fleet::AccountSpec spec = fleet::kept_spec(earlier_accounts_, hub);
-    spec.generation = generation_;
+    fleet::AccountSpec spec = fleet::kept_spec(earlier_accounts_, hub, generation_);
+    spec.key_salt = key_salt_;
     spec.token_lifetime = options_.token_lifetime;
     if (worker_) spec.issued_to = holder_.cluster_id;
     const auto grants = grants_for(session_.file, needs_, Side::hub, *discovery, config_.hubs[hub].renew, generation_);
@@ -323,12 +335,14 @@ class Enrollment {
     co_return Result<>();
   }
 
-  // They get a serial above every update so far, so they win over those once they are installed.
   Result<> write_files(const crypto::SigningKey& key) {
-    const Serial known = std::max(highest_serial_, reported_serial(session_.roster.member(name_)));
-    const auto serial = fleet::next_serial(known, runtime::wall_time());
-    if (!serial) return fail(name_, serial.error());
-    auto files = files_for(session_.file, config_, hubs_, *serial, key);
+    const std::string lost = hub_lost_by_files(session_.roster.member(name_), config_, hubs_, generation_);
+    if (!options_.replace && !lost.empty())
+      return fail(
+          fmt::format("no files were written for {0}, as they would lack the token for {1} that an update gave "
+                      "it; run this again when {1} is back, or has left the fleet file",
+                      name_, lost));
+    auto files = files_for(session_.file, config_, hubs_, serial_, key, key_salt_);
     if (worker_) {
       files[fleet::kubeconfig_file] = rules::kubeconfig_for(worker_access_, "", "worker");
     } else {  // a kind that is copied has the same name on both sides
@@ -353,7 +367,7 @@ class Enrollment {
   fleet::NameHolder holder_;
   fleet::AccountsByHub earlier_accounts_;
   Account::OldRights old_rights_ = Account::OldRights::removed;
-  Serial generation_ = 0, highest_serial_ = 0;
+  Serial posted_serial_ = 0, serial_ = 0, generation_ = 0, key_salt_ = 0;
   rbac::Discovery served_by_hubs_;
   std::vector<rules::HubAccess> hubs_;
   rules::HubAccess worker_access_;

@@ -17,6 +17,7 @@ WorkerUpdate::WorkerUpdate(FleetSession& session, Order& order, config::Config c
       label_(session.file.enrollment_of(config_.record.name)),
       holdings_(std::move(holdings)),
       delivery_(delivery),
+      generation_(reported_generation(session.roster.member(delivery.worker), order.now)),
       logins_(order.trust) {
   for (const auto& [hub, objects] : holdings_.objects) {
     if (const Json* account = newest_account(objects)) accounts_[hub] = *account;
@@ -34,11 +35,16 @@ void WorkerUpdate::give_up(Delivery::State state, const std::string& why) {
 }
 
 fleet::AccountSpec WorkerUpdate::spec_for(std::size_t hub) const {
-  fleet::AccountSpec spec = fleet::kept_spec(accounts_, hub);
+  fleet::AccountSpec spec = fleet::kept_spec(accounts_, hub, generation_);
   if (order_.options.token_lifetime) spec.token_lifetime = order_.options.token_lifetime;
   if (order_.options.rotate) spec.generation = delivery_.serial;
   spec.is_rotating |= order_.options.rotate;
   return spec;
+}
+
+Json WorkerUpdate::account_on(std::size_t hub) const {
+  const kube::ServiceAccount account = rbac::account_for(config_, rules::Side::hub, spec_for(hub).generation);
+  return rbac::manifest("v1", "ServiceAccount", account.ns, account.name);
 }
 
 Task<Result<>> WorkerUpdate::prepare(std::size_t hub, const config::Config& needs) {
@@ -63,7 +69,8 @@ Task<Result<>> WorkerUpdate::prepare(std::size_t hub, const config::Config& need
 
 Task<> WorkerUpdate::add_records() {
   const fleet::Member& member = session_.roster.member(delivery_.worker);
-  if (std::ranges::all_of(order_.hubs, [&](std::size_t hub) { return member.records.contains(hub); })) co_return;
+  const auto has_record = [&](std::size_t hub) { return member.records.contains(hub); };
+  if (session_.file.hub_kind() == fleet::HubKind::hive || std::ranges::all_of(order_.hubs, has_record)) co_return;
   const fleet::Edits none;
   WorkerRecords records(session_, config_, none);
   records.followed = followed_by(member, config_.election_settings());
@@ -79,8 +86,10 @@ Task<> WorkerUpdate::add_records() {
 }
 
 Task<Result<>> WorkerUpdate::post() {
-  const Update update = make_update(session_.file, config_, logins_, delivery_.serial, order_.keys.current);
-  const auto secret = update_secret(session_.file, config_.record, update, order_.keys);
+  const Serial salt = fleet::newest_key_salt(accounts_);
+  const Update update = make_update(session_.file, config_, logins_, delivery_.serial, order_.keys.current, salt);
+  const auto secret = update_secret(session_.file, config_.record, update,
+                                    order_.keys.needed_by(session_.roster.member(delivery_.worker)), salt);
   if (!secret) co_return fail(secret.error());
   receipt_ = update.receipt;
   Result<> is_anywhere = fail("no hub has stored its update");
@@ -93,8 +102,9 @@ Task<Result<>> WorkerUpdate::post() {
 }
 
 Task<> WorkerUpdate::send() {
-  const Serial known = std::max({holdings_.posted, reported_serial(session_.roster.member(delivery_.worker)),
-                                 fleet::kept_spec(accounts_, 0).generation});
+  const Serial known =
+      std::max({holdings_.posted, reported_serial(session_.roster.member(delivery_.worker), order_.now),
+                fleet::kept_spec(accounts_, 0, generation_).generation});
   const auto serial = fleet::next_serial(known, order_.now);
   if (!serial) co_return give_up(Delivery::State::left_out, serial.error().message);
   delivery_.serial = *serial;
@@ -125,6 +135,11 @@ Task<Result<>> WorkerUpdate::retire(std::size_t hub) {
   const fleet::RightsChange& change = prepared_.at(hub);
   Cluster& cluster = session_.hubs[hub];
   if (const auto narrowed = co_await apply_all(cluster, change.narrow); !narrowed) co_return narrowed;
+  // Only now is the newest salt known to be the worker's, and not a lie of one hub.
+  if (const Serial salt = fleet::newest_key_salt(accounts_); salt != spec_for(hub).key_salt) {
+    const Json note = {{"metadata", {{"annotations", {{marks::key_salt, std::to_string(salt)}}}}}};
+    if (const auto merged = co_await cluster.merge(account_on(hub), note); !merged) co_return merged;
+  }
   std::vector<Json> outdated = change.remove;
   // One that was made by hand has no label to be found by.
   const kube::ServiceAccount first = rbac::account_for(config_, rules::Side::hub);
@@ -144,9 +159,8 @@ Task<> WorkerUpdate::finish_rotation(const std::vector<std::size_t>& retired) {
   }
   const Json unmark = {{"metadata", {{"labels", {{marks::rotating_label, nullptr}}}}}};
   for (const std::size_t hub : retired) {
-    const kube::ServiceAccount account = rbac::account_for(config_, rules::Side::hub, spec_for(hub).generation);
-    const Json object = rbac::manifest("v1", "ServiceAccount", account.ns, account.name);
-    if (const auto merged = co_await session_.hubs[hub].merge(object, unmark); !merged) complain(hub, merged.error());
+    if (const auto merged = co_await session_.hubs[hub].merge(account_on(hub), unmark); !merged)
+      complain(hub, merged.error());
   }
 }
 

@@ -38,6 +38,7 @@ class WorkerUpdate {
   Task<Result<>> retire(std::size_t hub);
   Task<> finish_rotation(const std::vector<std::size_t>& retired);
   fleet::AccountSpec spec_for(std::size_t hub) const;
+  Json account_on(std::size_t hub) const;
   const UpdateStatus* reported() const;
   void complain(std::size_t hub, const Error& why);
   void give_up(Delivery::State state, const std::string& why);
@@ -48,6 +49,7 @@ class WorkerUpdate {
   const std::string label_;
   Holdings holdings_;
   Delivery& delivery_;
+  const Serial generation_;  // as it has reported it
   fleet::AccountsByHub accounts_;
   std::vector<rules::HubAccess> logins_;
   std::map<std::size_t, fleet::RightsChange> prepared_;  // by hub: those for which the update has a token

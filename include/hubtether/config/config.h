@@ -80,7 +80,8 @@ struct Updates {
   kube::Material secret_key;
   Serial serial = 0;
   std::string fleet_digest;
-  std::optional<Taken> taken;  // nothing for the config file itself
+  bool is_paused_by_fleet = false;  // and not on site
+  std::optional<Taken> taken;       // nothing for the config file itself
 
   Result<std::string> read_secret_key() const;
   UpdateStatus status() const;
@@ -107,6 +108,8 @@ struct Config {
   Result<std::size_t> find_hub(const std::string& name) const;
   Result<kube::Access> worker_access() const;  // by the config, else the pod's, else by $KUBECONFIG
   bool renews_a_hub_token() const { return std::ranges::any_of(hubs, &Hub::renew); }
+  // An enrolled worker reports. Its file may be from before it had a key, and must not take it back to then.
+  bool may_be_updated() const { return updates || report; }
   bool is_superseded_by(const Update& update) const;
   election::Settings election_settings() const;
   std::vector<rules::Rule> build_rules() const;  // the sync rules, then `publish` if it has Secrets

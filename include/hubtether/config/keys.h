@@ -19,7 +19,7 @@ inline const std::map<std::string, std::vector<std::string>> known_keys{
     {"election", {"pollInterval", "timeout", "olderClaims"}},
     {"prune", {"hold", "maxPercent"}},
     {"rollback", {"hold"}},
-    {"updates", {"publicKey", "keyFile", "serial", "fleetDigest"}},
+    {"updates", {"publicKey", "keyFile", "serial", "fleetDigest", "pausedByFleet"}},
     {"log", {"level", "format"}},
     {"sync[]", {"name", "mirror", "bundle", "kubeslice", "syncSets", "recreate", "ignore"}},
     {"sync[].mirror",

@@ -50,6 +50,7 @@ inline constexpr const char* report = "hubtether.io/report";            // on a 
 inline constexpr const char* enrolled_label = "hubtether.io/enrolled";  // on what `fleet enroll` made for one worker
 inline constexpr const char* issued_to = "hubtether.io/issued-to";  // on its account on a hub: its kube-system's uid
 inline constexpr const char* token_lifetime = "hubtether.io/token-lifetime";  // also there: what its tokens ask for
+inline constexpr const char* key_salt = "hubtether.io/key-salt";              // and what its update.key is derived with
 inline constexpr const char* generation_label = "hubtether.io/generation";    // on a later account, and on its roles
 inline constexpr const char* rotating_label = "hubtether.io/rotating";  // on that account, while older ones may work
 inline constexpr const char* serial = "hubtether.io/serial";            // on the Secret with a worker's update

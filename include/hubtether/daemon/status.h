@@ -30,7 +30,8 @@ struct HubStatus {
   std::string sources_error;
   std::optional<std::string> report_error;  // nothing while reports are off
   std::string mailbox_error;
-  std::vector<std::string> authorities;  // only for the report
+  std::vector<std::string> authorities;  // these two are only for the report
+  Serial generation = 0;
 };
 
 // The applications and sets that are kept because a standby lacks them.

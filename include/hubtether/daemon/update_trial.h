@@ -28,6 +28,7 @@ class UpdateTrial {
   Scope scope_;
   std::deque<kube::Client> hubs_;
   std::vector<election::Observation> observations_;
+  bool goes_back_ = false;
 };
 
 }  // namespace hubtether::daemon

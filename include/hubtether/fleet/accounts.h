@@ -17,17 +17,20 @@ struct AccountSpec {
   Serial generation = 0;
   std::optional<std::string> issued_to;  // identifies the worker's cluster
   std::optional<Duration> token_lifetime;
+  Serial key_salt = 0;
   bool is_rotating = false;  // an older account may still work, on some hub
 };
 
 Serial generation_of(const Json& enrolled);
+Serial newest_key_salt(const AccountsByHub& accounts);  // a hub may have missed `enroll --replace`
 
 // Whom the account on `hub` is issued to when the cluster is not at hand: whom it was, or else whom another hub's is.
 // A new name is issued to "", which leaves it open until an agent reports.
 std::optional<std::string> kept_issued_to(const AccountsByHub& accounts, std::size_t hub);
 
-// The account that `hub` is to have if nothing is asked to change. So a hub that missed a rotation gets it later.
-AccountSpec kept_spec(const AccountsByHub& accounts, std::size_t hub);
+// The account that `hub` is to have if nothing is asked to change. So a hub that missed a rotation gets it later,
+// even if only the worker, with its `reported` generation, still knows of that.
+AccountSpec kept_spec(const AccountsByHub& accounts, std::size_t hub, Serial reported = 0);
 
 // Until the worker has reported the update, it has the rights of both configs.
 struct RightsChange {

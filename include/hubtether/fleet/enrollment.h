@@ -23,7 +23,7 @@ Json common_config(const FleetFile& file, const config::Config& config, const st
 // By path within the worker's folder; most hold credentials.
 std::map<std::string, std::string> files_for(const FleetFile& file, const config::Config& config,
                                              const std::vector<rules::HubAccess>& hubs, Serial serial,
-                                             const crypto::SigningKey& key);
+                                             const crypto::SigningKey& key, Serial salt);
 // Those that stand in for the worker's kubeconfig when `enroll` has no way to the worker.
 std::map<std::string, std::string> files_for_site(const FleetFile& file, const config::Config& config,
                                                   const std::vector<rbac::Grant>& grants, Duration token_lifetime);

@@ -38,6 +38,7 @@ struct WorkerReport {
     std::optional<Forecast> forecast;
     std::string report_error, mailbox_error;
     std::vector<std::string> authorities;  // the ids of the CAs that it trusts; none from an earlier release
+    Serial generation = 0;                 // of its account there
     bool operator==(const Hub&) const = default;
   };
 

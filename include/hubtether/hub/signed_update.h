@@ -14,12 +14,13 @@ struct SignedUpdate {
   std::string text, signature;
   Serial serial = 0;  // as the text gives it, which proves nothing until the signature is checked
 
-  static SignedUpdate seal(const Update& update, const crypto::SigningKey& key);
+  static SignedUpdate seal(const Update& update, const crypto::SigningKey& key, Serial salt);
   Result<Update> open(const std::string& worker, const crypto::PublicKey& signer, const std::string& secret_key) const;
 };
 
-// What `enroll` gives the worker for decrypting, so that the operator has only one key to keep.
-std::string secret_key_for(const std::string& worker, const crypto::SigningKey& key);
+// What `enroll` gives the worker for decrypting, so that the operator has only one key to keep. The salt changes
+// when the name goes to another cluster.
+std::string secret_key_for(const std::string& worker, const crypto::SigningKey& key, Serial salt);
 
 // The `data` of the Secret. While a key is being replaced, it has the update once for each of the two.
 Json update_data(const std::vector<SignedUpdate>& copies);

@@ -12,6 +12,8 @@ Json manifest(const std::string& api_version, const std::string& kind, const std
 
 // Each rotation makes an account with roles of its own, named after its `generation`. The first has none.
 kube::ServiceAccount account_for(const config::Config& config, rules::Side side, Serial generation = 0);
+// Of the account on a hub that this token is for. 0 for any other token.
+Serial generation_of_token(const config::Config& config, const std::string& token);
 
 // In an order that applies in one go. With a `user`, the roles are bound to that and there is no account.
 std::vector<Json> access_manifests(const config::Config& config, rules::Side side, const std::vector<Grant>& grants,
