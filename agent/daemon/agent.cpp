@@ -199,6 +199,7 @@ class Agent::Impl {
     tokens_->set_leading(true);
     while (lease_kept_ && !resign_.stop_requested()) co_await run_session(parent);
     tokens_->set_leading(false);
+    hubs_.disconnect();
     co_await renewing.close();
     if (!resign_.stop_requested()) log::warn("lost the Lease; writing nothing more");
     on_status_changed();
@@ -216,16 +217,14 @@ class Agent::Impl {
     const std::vector<config::Hub> configured = config_.hubs;
     std::vector<LeaderSession::Hub> hubs;
     for (hub::Reading& reading : hubs_.readings_for(config_, runtime::now())) {
-      const auto& credentials = hubs_.credentials().at(configured[hubs.size()].name);
-      hubs.push_back({std::make_unique<kube::Client>(credentials, net::Peer::hub, dial_), std::move(reading)});
+      hubs.push_back({hubs_.client(configured[hubs.size()].name, HubRegistry::Use::sync, dial_), std::move(reading)});
     }
     end_session_ = {};
     const LeaderSession::Callbacks callbacks{[this] { on_status_changed(); }, [this] { on_answered(); },
                                              [this] { on_apps_changed(); }};
     session_.emplace(config_, std::move(hubs), *worker_, *lease_, counters, callbacks, parent);
     session_->set_lease(lease_->clock().write_until());
-    if (config_.report)
-      reports_.emplace(config_, hubs_.credentials(), dial_, [this] { return session_status(); }, parent);
+    if (config_.report) reports_.emplace(config_, hubs_, dial_, [this] { return session_status(); }, parent);
     if (config_.updates) {
       updater_.emplace(
           Updater::Parts{installed_, config_, hubs_, *session_, *updates_, *worker_, dial_}, [this] { show_status(); },

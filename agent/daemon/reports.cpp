@@ -109,13 +109,13 @@ hub::WorkerReport report_of(const Status& status, const config::Config& config) 
 
 }  // namespace
 
-Reports::Reports(const config::Config& config, const HubRegistry::CredentialsByName& credentials,
-                 const net::Dialer& dial, std::function<Status()> status, Scope& parent)
+Reports::Reports(const config::Config& config, HubRegistry& hubs, const net::Dialer& dial,
+                 std::function<Status()> status, Scope& parent)
     : config_(config), status_(std::move(status)), scope_(parent) {
   const Duration timeout = std::max(config.election.timeout, shortest_write_timeout);
   for (const config::Hub& hub : config.hubs) {
     reporters_.emplace_back(hub::Reporter::Settings{hub.name, config.record.ns, config.record.name, timeout},
-                            credentials.at(hub.name), dial, scope_);
+                            hubs.client(hub.name, HubRegistry::Use::reports, dial), scope_);
   }
   scope_.spawn(follow_status());
 }

@@ -7,9 +7,8 @@ namespace hubtether::hub {
 
 constexpr Duration least_spacing = 1s, longest_report_retry = 10s;
 
-Reporter::Reporter(Settings settings, std::shared_ptr<kube::Credentials> credentials, const net::Dialer& dial,
-                   Scope& parent)
-    : settings_(std::move(settings)), client_(std::move(credentials), net::Peer::hub, dial), scope_(parent) {
+Reporter::Reporter(Settings settings, std::shared_ptr<kube::Client> client, Scope& parent)
+    : settings_(std::move(settings)), client_(std::move(client)), scope_(parent) {
   scope_.spawn(run());
 }
 
@@ -36,9 +35,9 @@ Task<> Reporter::write() {
   kube::Call call = kube::apply_call(
       kube::leases, settings_.ns, report_lease(settings_.worker, *report_, runtime::wall_time()), marks::field_manager);
   call.timeout = settings_.timeout;
-  const auto written = co_await client_.call(std::move(call), scope_.token());
+  const auto written = co_await client_->call(std::move(call), scope_.token());
   if (scope_.stopped()) co_return;
-  if (!written && written.error().fault == Fault::network) client_.reset();
+  if (!written && written.error().fault == Fault::network) client_->reset();
   if (written && !error_.empty()) log::info("reports reach " + settings_.hub + " again");
   const bool was_working = error_.empty();
   error_ = written ? "" : written.error().message;

@@ -1,4 +1,4 @@
-// What survives a config reload for each hub: its credentials and its latest reading.
+// What survives a config reload for each hub: its credentials, its connections and its latest reading.
 #pragma once
 
 #include "hubtether/config/config.h"
@@ -15,6 +15,11 @@ class HubRegistry {
   using CredentialsByName = std::map<std::string, std::shared_ptr<kube::Credentials>>;
   const CredentialsByName& credentials() const { return credentials_; }
 
+  // The same client for one session after another, so a reload costs a hub no handshakes. Reports have their own.
+  enum class Use { sync, reports };
+  std::shared_ptr<kube::Client> client(const std::string& hub, Use use, const net::Dialer& dial);
+  void disconnect() { clients_.clear(); }
+
   // For a session that begins now. Only the first waits for every hub: after a reload, a hub that hangs must not keep
   // the agent from following another.
   std::vector<hub::Reading> readings_for(const config::Config& config, MonoTime now);
@@ -26,6 +31,7 @@ class HubRegistry {
  private:
   Scope scope_;
   CredentialsByName credentials_;
+  std::map<std::pair<std::string, Use>, std::shared_ptr<kube::Client>> clients_;
 
   std::map<std::string, hub::Reading> readings_;  // by endpoint, which a new name does not change
   std::optional<config::Record> record_;          // that was read

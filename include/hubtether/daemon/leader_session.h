@@ -20,7 +20,7 @@ namespace hubtether::daemon {
 class LeaderSession {
  public:
   struct Hub {
-    std::unique_ptr<kube::Client> client;
+    std::shared_ptr<kube::Client> client;
     hub::Reading latest;  // from the session before a reload; else no answer yet
   };
 

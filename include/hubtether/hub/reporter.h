@@ -15,7 +15,7 @@ class Reporter {
     Duration timeout;
   };
 
-  Reporter(Settings settings, std::shared_ptr<kube::Credentials> credentials, const net::Dialer& dial, Scope& parent);
+  Reporter(Settings settings, std::shared_ptr<kube::Client> client, Scope& parent);
 
   // A report that says `stopped` is written at once, and is the last.
   void set(const WorkerReport& report);
@@ -29,7 +29,7 @@ class Reporter {
   Task<> pause_until(MonoTime time, const bool& cut_short);
 
   Settings settings_;
-  kube::Client client_;
+  std::shared_ptr<kube::Client> client_;
   Scope scope_;
   std::optional<WorkerReport> report_;
   bool unwritten_ = false, hub_changed_ = false, ended_ = false;
