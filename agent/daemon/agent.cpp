@@ -47,14 +47,14 @@ class Agent::Impl {
 
   void reconfigure(config::Config next) {
     const config::Config before = std::exchange(installed_, std::move(next));
+    put_in_force();
     const bool needs_another_keeper =
-        updates_ ? address_of(before) != address_of(installed_) : installed_.updates.has_value();
+        updates_ ? address_of(before) != address_of(installed_) : config_.updates.has_value();
     if (before.worker.access != installed_.worker.access || before.worker.ns != installed_.worker.ns ||
         needs_another_keeper) {
       resign_.request_stop();
       end_session();
     }
-    put_in_force();
   }
 
   void close_spare_connections() {
@@ -139,7 +139,7 @@ class Agent::Impl {
     Scope scope(scope_);
     worker_.emplace(*config_.worker.access, net::Peer::worker, scope, dial_);
     const std::string ns = config_.worker.ns;
-    if (installed_.may_be_updated()) start_keeping_updates(scope);
+    if (config_.may_be_updated()) start_keeping_updates(scope);
     co_await load_update();
     tokens_.emplace(*worker_, ns, dial_, scope);
     tokens_->configure(config_, hubs_.credentials());

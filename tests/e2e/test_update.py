@@ -72,6 +72,18 @@ class Rules(UpdateTest):
         wait_until("the rule", lambda: agent.rule("extra"))
         self.wait_until_well()
 
+    def test_so_is_a_bundle_rule_until_the_manifests_of_enroll_are_applied(self):
+        (agent,) = self.start_workers("w1")
+        self.operator.add_bundle_rule()
+        key = self.key.rename(self.scenario.folder / "elsewhere.key")
+        result = self.fleet_command("update", "--yes", "--key", key, expect=1)
+        self.assertIn(f"everything in {self.operator.apps_of('w1')}", result.stderr)
+        self.enroll_on_hubs("w1", "--key", key, out="w1")
+        for manifest in filter(None, yaml.safe_load_all((self.operator.folder / "w1/worker.yaml").read_text())):
+            self.worker.cluster.api.apply(manifest)
+        wait_until("the rule", lambda: agent.rule("apps"))
+        self.assertFalse(self.key.exists())
+
     def test_a_way_that_does_not_lead_to_a_hub_is_refused(self):
         (agent,) = self.start_workers("w1")
         dead = self.scenario.new_relay(self.hub_a.cluster)
@@ -156,6 +168,18 @@ class InForce(UpdateTest):
             self.still_follows("w1", self.hub_a)
         self.assertIn("an update that came through", agent.command("check").stdout)
         self.assertEqual(self.update(), {"w1": "taken"})
+
+    def test_nor_does_one_that_also_stops_the_reports_and_changes_the_way_to_the_worker(self):
+        (agent,) = self.start_workers("w1")
+        self.update("--rotate")
+        del agent.config["updates"], agent.config["report"]
+        agent.config["worker"]["context"] = "worker"
+        agent.reload()
+        wait_until("a second term", lambda: agent.log().count("holding the Lease") == 2)
+        self.still_follows("w1", self.hub_a)
+        self.operator.run("update", "--yes", "--timeout", "0s")
+        serial = self.decrypted(self.posted(self.hub_a))["serial"]
+        wait_for_value("the serial", lambda: self.in_force("w1").get("serial"), serial)
 
     def test_it_lifts_a_pause_that_came_from_the_fleet_file(self):
         self.operator.fleet_file["paused"] = True
