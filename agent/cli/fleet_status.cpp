@@ -27,7 +27,7 @@ WorkerRow row_of(const std::string& name, const admin::FleetSession& session, co
   for (const fleet::CaRotation& rotation : progress.rotations) {
     if (std::ranges::binary_search(rotation.lacking, name)) row.problems.push_back("it lacks a CA of " + rotation.hub);
   }
-  if (member.latest && member.latest->report.updates) {
+  if (member.updates()) {
     if (const auto changes = changes_for(member.latest->report, progress.target); !changes.empty())
       row.notes.push_back("it is behind the fleet file (" + join(changes, ", ") + ")");
   }
@@ -50,7 +50,7 @@ Json row_json(const WorkerRow& row) {
   json.update({{"name", *row.name},
                {"silent", row.silent},
                {"reportedAt", latest ? Json(format_time(latest->stored)) : Json()},
-               {"serial", latest && latest->report.updates ? Json(latest->report.updates->serial) : Json()},
+               {"serial", row.member->updates() ? Json(row.member->updates()->serial) : Json()},
                {"canFollow", row.followable},
                {"problems", row.problems},
                {"notes", row.notes}});

@@ -10,11 +10,16 @@
 #include <array>
 #include <stdexcept>
 
+#include "hubtether/core/bio.h"
 #include "hubtether/core/digest.h"
 #include "hubtether/core/text.h"
 
 namespace hubtether::crypto {
 namespace {
+
+using bio::no_passphrase;
+using bio::output_of;
+using bio::reader_of;
 
 constexpr std::size_t signature_size = 64;
 
@@ -22,22 +27,12 @@ template <auto Free>
 struct Freeing {
   void operator()(auto* object) const { Free(object); }
 };
-using Bio = std::unique_ptr<BIO, Freeing<BIO_free>>;
 using Key = std::unique_ptr<EVP_PKEY, Freeing<EVP_PKEY_free>>;
 using Signer = std::unique_ptr<EVP_MD_CTX, Freeing<EVP_MD_CTX_free>>;
 using Cms = std::unique_ptr<CMS_ContentInfo, Freeing<CMS_ContentInfo_free>>;
 
 const unsigned char* bytes_of(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
 unsigned char* room_in(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
-
-Bio reading(std::string_view text) { return Bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size()))); }
-Bio writing() { return Bio(BIO_new(BIO_s_mem())); }
-
-std::string written_to(const Bio& bio) {
-  std::string text(BIO_ctrl_pending(bio.get()), '\0');
-  BIO_read(bio.get(), text.data(), static_cast<int>(text.size()));
-  return text;
-}
 
 void must(bool succeeded, const std::string& what) {
   if (!succeeded) throw std::runtime_error("OpenSSL cannot " + what);
@@ -50,7 +45,7 @@ bool settled(bool succeeded) {
 }
 
 bool is_ed25519(const Key& key) { return settled(key && EVP_PKEY_is_a(key.get(), "ED25519") == 1); }
-Key public_key_in(std::string_view der) { return Key(d2i_PUBKEY_bio(reading(der).get(), nullptr)); }
+Key public_key_in(std::string_view der) { return Key(d2i_PUBKEY_bio(reader_of(der).get(), nullptr)); }
 
 }  // namespace
 
@@ -83,8 +78,7 @@ SigningKey SigningKey::generate() {
 }
 
 Result<SigningKey> SigningKey::parse(std::string_view pem) {
-  const auto ask_no_one = [](char*, int, int, void*) { return -1; };
-  Key key(PEM_read_bio_PrivateKey(reading(pem).get(), nullptr, ask_no_one, nullptr));
+  Key key(PEM_read_bio_PrivateKey(reader_of(pem).get(), nullptr, no_passphrase, nullptr));
   if (!is_ed25519(key))
     return fail("expected a private Ed25519 key with no passphrase, as `openssl genpkey -algorithm ed25519` makes it");
   SigningKey read;
@@ -93,16 +87,14 @@ Result<SigningKey> SigningKey::parse(std::string_view pem) {
 }
 
 std::string SigningKey::pem() const {
-  const Bio out = writing();
-  must(PEM_write_bio_PrivateKey(out.get(), key_.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1, "write a key");
-  return written_to(out);
+  return output_of([&](BIO* out) {
+    must(PEM_write_bio_PrivateKey(out, key_.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1, "write a key");
+  });
 }
 
 PublicKey SigningKey::public_key() const {
-  const Bio out = writing();
-  must(i2d_PUBKEY_bio(out.get(), key_.get()) == 1, "write a public key");
   PublicKey half;
-  half.der_ = written_to(out);
+  half.der_ = output_of([&](BIO* out) { must(i2d_PUBKEY_bio(out, key_.get()) == 1, "write a public key"); });
   return half;
 }
 
@@ -131,20 +123,19 @@ std::string SigningKey::derive(std::string purpose) const {
 }
 
 std::string encrypt(const std::string& secret_key, std::string_view plain) {
-  const Cms cms(CMS_EncryptedData_encrypt(reading(plain).get(), EVP_aes_256_cbc(), bytes_of(secret_key),
+  const Cms cms(CMS_EncryptedData_encrypt(reader_of(plain).get(), EVP_aes_256_cbc(), bytes_of(secret_key),
                                           secret_key.size(), CMS_BINARY));
-  const Bio out = writing();
-  must(cms && i2d_CMS_bio(out.get(), cms.get()) == 1, "encrypt");
-  return written_to(out);
+  return output_of([&](BIO* out) { must(cms && i2d_CMS_bio(out, cms.get()) == 1, "encrypt"); });
 }
 
 std::optional<std::string> decrypt(const std::string& secret_key, std::string_view encrypted) {
-  const Cms cms(d2i_CMS_bio(reading(encrypted).get(), nullptr));
-  const Bio out = writing();
-  if (!settled(cms && CMS_EncryptedData_decrypt(cms.get(), bytes_of(secret_key), secret_key.size(), nullptr, out.get(),
-                                                CMS_BINARY) == 1))
-    return std::nullopt;
-  return written_to(out);
+  const Cms cms(d2i_CMS_bio(reader_of(encrypted).get(), nullptr));
+  bool is_whole = false;
+  std::string plain = output_of([&](BIO* out) {
+    is_whole = cms && CMS_EncryptedData_decrypt(cms.get(), bytes_of(secret_key), secret_key.size(), nullptr, out,
+                                                CMS_BINARY) == 1;
+  });
+  return settled(is_whole) ? std::optional(std::move(plain)) : std::nullopt;
 }
 
 std::string random_bytes(std::size_t count) {

@@ -30,11 +30,14 @@ Serial generation_of(const Json& enrolled) {
   return serial_in(at(enrolled, "metadata", "labels", marks::generation_label));
 }
 
-std::optional<std::string> kept_issued_to(const AccountsByHub& accounts, std::size_t hub) {
-  if (accounts.empty()) return "";
-  const Json& account = accounts.contains(hub) ? accounts.at(hub) : accounts.begin()->second;
+std::optional<std::string> issued_to_of(const Json& account) {
   const Json& cluster_id = at(account, "metadata", "annotations", marks::issued_to);
   return cluster_id.is_string() ? std::optional(text(cluster_id)) : std::nullopt;
+}
+
+std::optional<std::string> kept_issued_to(const AccountsByHub& accounts, std::size_t hub) {
+  if (accounts.empty()) return "";
+  return issued_to_of(accounts.contains(hub) ? accounts.at(hub) : accounts.begin()->second);
 }
 
 Serial newest_key_salt(const AccountsByHub& accounts) {

@@ -175,7 +175,7 @@ bool is_another_cluster(const NameHolder& holder) {
     names_this |= is_ours;
     was_enrolled |= at(account, "metadata", "labels").contains(marks::enrolled_label);
   }
-  const auto is_open = [](const Json& account) { return kept_issued_to({{0, account}}, 0) == ""; };
+  const auto is_open = [](const Json& account) { return issued_to_of(account) == ""; };
   if (names_this || (std::ranges::all_of(holder.accounts, is_open) && !holder.has_reported)) return false;
   // No account names a cluster, as after --hubs-only, an earlier release, or work by hand. So it must show that it is
   // it.

@@ -39,8 +39,7 @@ bool FleetKeys::has(const std::string& key_id) const {
 }
 
 FleetKeys FleetKeys::needed_by(const Member& member) const {
-  const bool has_current = member.latest && member.latest->report.updates &&
-                           member.latest->report.updates->key_id == current.public_key().id();
+  const bool has_current = member.updates() && member.updates()->key_id == current.public_key().id();
   return has_current ? FleetKeys{current} : *this;
 }
 
@@ -50,7 +49,7 @@ Result<Serial> next_serial(Serial highest_known, WallTime now) {
 }
 
 Serial reported_serial(const Member& member, WallTime now) {
-  return member.latest && member.latest->report.updates ? if_credible(member.latest->report.updates->serial, now) : 0;
+  return member.updates() ? if_credible(member.updates()->serial, now) : 0;
 }
 
 Serial reported_generation(const Member& member, WallTime now) {
@@ -129,13 +128,12 @@ std::vector<std::string> changes_for(const hub::WorkerReport& report, const Targ
 }
 
 bool awaits_update(const Member& member, const FleetFile& file) {
-  return member.latest && member.latest->report.updates &&
-         member.latest->report.updates->fleet_digest != digest_of(file);
+  return member.updates() && member.updates()->fleet_digest != digest_of(file);
 }
 
 std::string hub_lost_by_files(const Member& member, const config::Config& config,
                               const std::vector<rules::HubAccess>& hubs, Serial generation) {
-  if (!member.latest || !member.latest->report.updates || !member.latest->report.updates->taken_at) return "";
+  if (!member.updates() || !member.updates()->taken_at) return "";
   for (std::size_t hub = 0; hub < hubs.size(); ++hub) {
     const hub::WorkerReport::Hub* used = member.latest->report.find_hub(config.hubs[hub].name);
     if (used == nullptr) continue;

@@ -6,34 +6,22 @@
 
 #include <algorithm>
 #include <ctime>
-#include <functional>
 
+#include "hubtether/core/bio.h"
 #include "hubtether/core/digest.h"
 
 namespace hubtether::net {
 namespace {
 
+using bio::no_passphrase;
+using bio::output_of;
+using bio::reader_of;
 using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
-
-auto reader_of(std::string_view pem) {
-  return std::unique_ptr<BIO, decltype(&BIO_free)>(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
-}
-
-std::string output_of(const std::function<void(BIO*)>& write) {
-  const std::unique_ptr<BIO, decltype(&BIO_free)> out(BIO_new(BIO_s_mem()), BIO_free);
-  write(out.get());
-  std::string text(BIO_ctrl_pending(out.get()), '\0');
-  BIO_read(out.get(), text.data(), static_cast<int>(text.size()));
-  return text;
-}
 
 WallTime time_of(const ASN1_TIME* given) {
   std::tm time{};
   return {ASN1_TIME_to_tm(given, &time) == 1 ? timegm(&time) : 0};
 }
-
-// Without this, OpenSSL asks the terminal for the passphrase of an encrypted key.
-int no_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
 
 std::vector<Certificate> certificates_in(const std::string& pem) {
   const auto reader = reader_of(pem);
@@ -89,11 +77,13 @@ std::vector<CertificateInfo> describe_certificates(const std::string& pem) {
   for (const auto& each : certificates_in(pem)) {
     X509* certificate = each.get();
     const std::string der = output_of([&](BIO* out) { i2d_X509_bio(out, certificate); });
-    described.push_back({Digest::of(der).hex().substr(0, 16), output_of([&](BIO* out) {
-                           X509_NAME_print_ex(out, X509_get_subject_name(certificate), 0, XN_FLAG_RFC2253);
-                         }),
-                         output_of([&](BIO* out) { PEM_write_bio_X509(out, certificate); }),
-                         time_of(X509_get0_notBefore(certificate)), time_of(X509_get0_notAfter(certificate))});
+    const std::string subject =
+        output_of([&](BIO* out) { X509_NAME_print_ex(out, X509_get_subject_name(certificate), 0, XN_FLAG_RFC2253); });
+    described.push_back({.id = Digest::of(der).hex().substr(0, 16),
+                         .subject = subject,
+                         .pem = output_of([&](BIO* out) { PEM_write_bio_X509(out, certificate); }),
+                         .issued = time_of(X509_get0_notBefore(certificate)),
+                         .expires = time_of(X509_get0_notAfter(certificate))});
   }
   return described;
 }

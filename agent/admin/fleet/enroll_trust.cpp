@@ -5,14 +5,17 @@
 namespace hubtether::admin {
 namespace {
 
+std::string server_name_from_context(FleetSession& session, std::size_t hub) {
+  const kube::Route &workers = session.config.hubs[hub].access.route, &admin = session.hubs[hub].route();
+  return workers.tls_server_name.empty() && admin.endpoint == workers.endpoint ? admin.tls_server_name : "";
+}
+
 // An administrator may reach a hub by another address than its workers do.
 Task<bool> is_at_its_endpoint(FleetSession& session, std::size_t index, const rules::HubAccess& trust) {
   const config::Hub& hub = session.config.hubs[index];
   const Url& context = session.hubs[index].route().endpoint;
   if (!session.is_up(index) || (context == hub.access.route.endpoint && hub.access.login.ca.empty())) co_return true;
-  kube::Route route = hub.access.route;
-  if (!trust.tls_server_name.empty()) route.tls_server_name = trust.tls_server_name;
-  const auto answer = co_await shake_hands(session, route, trust.ca);
+  const auto answer = co_await shake_hands(session, workers_route(session, index), trust.ca);
   if (answer) co_return true;
   const std::string what =
       fmt::format("{} at {}: {}", hub.name, hub.access.route.endpoint.str(), answer.error().message);
@@ -27,16 +30,17 @@ Task<bool> is_at_its_endpoint(FleetSession& session, std::size_t index, const ru
 
 }  // namespace
 
+kube::Route workers_route(FleetSession& session, std::size_t hub) {
+  kube::Route route = session.config.hubs[hub].access.route;
+  if (route.tls_server_name.empty()) route.tls_server_name = server_name_from_context(session, hub);
+  return route;
+}
+
 Task<Result<>> shake_hands(FleetSession& session, kube::Route route, std::string ca) {
   const kube::Access as_worker{.route = std::move(route), .login = {.ca = {.content = std::move(ca)}}};
   kube::Client client(as_worker, net::Peer::hub, session.scope);
   const auto answer = co_await client.call({.path = "/api", .timeout = session.probe_timeout()}, {});
   co_return answer || answer.error().status != 0 ? Result<>() : fail(answer.error());
-}
-
-std::string server_name_from_context(FleetSession& session, std::size_t hub) {
-  const kube::Route &workers = session.config.hubs[hub].access.route, &admin = session.hubs[hub].route();
-  return workers.tls_server_name.empty() && admin.endpoint == workers.endpoint ? admin.tls_server_name : "";
 }
 
 Result<std::vector<rules::HubAccess>> trust_for_workers(FleetSession& session) {

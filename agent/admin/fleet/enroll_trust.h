@@ -8,7 +8,7 @@ namespace hubtether::admin {
 // Whether a server there has a certificate from that CA bundle. No credential goes to it.
 Task<Result<>> shake_hands(FleetSession& session, kube::Route route, std::string ca);
 
-std::string server_name_from_context(FleetSession& session, std::size_t hub);  // if the fleet file leaves it to that
+kube::Route workers_route(FleetSession& session, std::size_t hub);
 
 // Each hub's CA and server name, without a token.
 Result<std::vector<rules::HubAccess>> trust_for_workers(FleetSession& session);

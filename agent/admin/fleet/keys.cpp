@@ -34,8 +34,7 @@ Result<fleet::FleetKeys> keys_for_enrolling(FleetSession& session, const std::st
   if (!keys) return keys;
   std::vector<std::string> others;
   for (const auto& [name, member] : session.roster.members()) {
-    if (member.latest && member.latest->report.updates && !keys->has(member.latest->report.updates->key_id))
-      others.push_back(name);
+    if (member.updates() && !keys->has(member.updates()->key_id)) others.push_back(name);
   }
   if (!others.empty())
     session.warn(fmt::format("{} is not the key that {} trusts; unless that one is lost, put it there and enroll again",

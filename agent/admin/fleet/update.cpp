@@ -75,7 +75,7 @@ class FleetUpdate {
     }
     delivery.changes = member.latest ? changes_for(member.latest->report, target)
                                      : std::vector<std::string>{"unknown, as it has not reported"};
-    if (member.latest && member.latest->report.updates->key_id != order_.keys.current.public_key().id())
+    if (member.updates() && member.updates()->key_id != order_.keys.current.public_key().id())
       delivery.changes.emplace_back("the new key");
     delivery.changes.emplace_back(order_.options.rotate ? "new accounts" : "fresh tokens");
     return delivery;

@@ -8,8 +8,7 @@ namespace {
 
 // Whether every address that workers dial has a certificate from that CA.
 Task<std::optional<bool>> is_vouched_for(FleetSession& session, std::size_t hub, std::string ca) {
-  kube::Route route = session.config.hubs[hub].access.route;
-  if (const std::string name = server_name_from_context(session, hub); !name.empty()) route.tls_server_name = name;
+  const kube::Route route = workers_route(session, hub);
   std::vector<kube::Route> routes(std::max<std::size_t>(route.addresses.size(), 1), route);
   for (std::size_t each = 0; each < route.addresses.size(); ++each) routes[each].addresses = {route.addresses[each]};
   std::optional<bool> are_all = true;

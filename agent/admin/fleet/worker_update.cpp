@@ -121,10 +121,7 @@ Task<> WorkerUpdate::send() {
   delivery_.state = Delivery::State::sent;
 }
 
-const UpdateStatus* WorkerUpdate::reported() const {
-  const auto& latest = session_.roster.member(delivery_.worker).latest;
-  return latest && latest->report.updates ? &*latest->report.updates : nullptr;
-}
+const UpdateStatus* WorkerUpdate::reported() const { return session_.roster.member(delivery_.worker).updates(); }
 
 bool WorkerUpdate::has_answered() const {
   const UpdateStatus* status = reported();

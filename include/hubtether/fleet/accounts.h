@@ -22,6 +22,7 @@ struct AccountSpec {
 };
 
 Serial generation_of(const Json& enrolled);
+std::optional<std::string> issued_to_of(const Json& account);
 Serial newest_key_salt(const AccountsByHub& accounts);  // a hub may have missed `enroll --replace`
 
 // Whom the account on `hub` is issued to when the cluster is not at hand: whom it was, or else whom another hub's is.

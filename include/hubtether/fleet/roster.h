@@ -30,6 +30,8 @@ struct Member {
   std::map<std::size_t, StoredRecord> records;  // by hub
 
   std::string why_silent() const;  // empty if it is not, and else completes "worker-1: ..."
+  // As it last reported; null if it has no key, or has not reported.
+  const UpdateStatus* updates() const { return latest && latest->report.updates ? &*latest->report.updates : nullptr; }
   bool follows(const std::string& hub) const;
   bool has_record_on(std::size_t hub) const { return records.contains(hub) && !records.at(hub).read.complete(); }
 };
