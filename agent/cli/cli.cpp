@@ -83,6 +83,13 @@ Task<int> run_with_tokens(Command* command, config::Config config, const Invocat
   co_return co_await run_in(session, command(session, options));
 }
 
+// The session ends inside the loop, which runs for as long as a connection is open.
+Task<int> run_on_fleet(FleetCommand* command, const Options& options, const fleet::FleetFile& file,
+                       const admin::Contexts& contexts, const admin::HubLogins& logins) {
+  admin::FleetSession session(file, contexts, logins, narrator(options));
+  co_return co_await run_in(session, command(session, options));
+}
+
 int run_fleet_command(FleetCommand* command, const Options& options) {
   const auto file = fleet::FleetFile::load(options.fleet_file());
   if (!file) return complain(misuse, file.error().message);
@@ -103,8 +110,7 @@ int run_fleet_command(FleetCommand* command, const Options& options) {
   const bool may_force = command == fleet_promote && !options.force && contexts.hub_logins(file->common(), options.hub);
   if (!logins)
     return complain(misuse, logins.error().message + (may_force ? "; if that hub is gone, give --force" : ""));
-  admin::FleetSession session(*file, contexts, *logins, narrator(options));
-  return runtime::run(run_in(session, command(session, options)));
+  return runtime::run(run_on_fleet(command, options, *file, contexts, *logins));
 }
 
 int run_with_config(Command* command, Invocation& invocation, RunDaemon run_daemon) {

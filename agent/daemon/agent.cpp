@@ -95,7 +95,7 @@ class Agent::Impl {
     if (before == config_) return;
     if (as_a_session_sees(before) != as_a_session_sees(config_)) end_session();
     configure_hubs();
-    if (tokens_) tokens_->configure(config_, hubs_.credentials());
+    if (tokens_) tokens_->configure(config_);
     if (!config_.updates || before.updates == config_.updates) return;
     log::info("the config in force is " + config_.updates->status().origin());
     on_status_changed();
@@ -141,8 +141,8 @@ class Agent::Impl {
     const std::string ns = config_.worker.ns;
     if (config_.may_be_updated()) start_keeping_updates(scope);
     co_await load_update();
-    tokens_.emplace(*worker_, ns, dial_, scope);
-    tokens_->configure(config_, hubs_.credentials());
+    tokens_.emplace(*worker_, ns, hubs_, scope);
+    tokens_->configure(config_);
     co_await tokens_->wait_for_stored(resign_.get_token());
     lease_.emplace(*worker_, ns,
                    kube::Lease::Callbacks{.note = [this] { return session_ ? to_note(session_status()) : ""; },
@@ -217,14 +217,14 @@ class Agent::Impl {
     const std::vector<config::Hub> configured = config_.hubs;
     std::vector<LeaderSession::Hub> hubs;
     for (hub::Reading& reading : hubs_.readings_for(config_, runtime::now())) {
-      hubs.push_back({hubs_.client(configured[hubs.size()].name, HubRegistry::Use::sync, dial_), std::move(reading)});
+      hubs.push_back({hubs_.client(configured[hubs.size()].name), std::move(reading)});
     }
     end_session_ = {};
     const LeaderSession::Callbacks callbacks{[this] { on_status_changed(); }, [this] { on_answered(); },
                                              [this] { on_apps_changed(); }};
     session_.emplace(config_, std::move(hubs), *worker_, *lease_, counters, callbacks, parent);
     session_->set_lease(lease_->clock().write_until());
-    if (config_.report) reports_.emplace(config_, hubs_, dial_, [this] { return session_status(); }, parent);
+    if (config_.report) reports_.emplace(config_, hubs_, [this] { return session_status(); }, parent);
     if (config_.updates) {
       updater_.emplace(
           Updater::Parts{installed_, config_, hubs_, *session_, *updates_, *worker_, dial_}, [this] { show_status(); },
@@ -285,7 +285,7 @@ class Agent::Impl {
   Signal status_changed_;
 
   Scope scope_;
-  HubRegistry hubs_{scope_};
+  HubRegistry hubs_{dial_, scope_};
   std::optional<Scope> publisher_;
 
   std::optional<kube::Client> worker_;

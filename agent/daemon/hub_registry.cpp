@@ -16,14 +16,14 @@ void HubRegistry::configure(const std::vector<config::Hub>& hubs) {
   }
   credentials_ = std::move(next);
   std::erase_if(clients_, [this](const auto& each) {
-    const auto credentials = credentials_.find(each.first.first);
+    const auto credentials = credentials_.find(each.first);
     return credentials == credentials_.end() || credentials->second.get() != &each.second->credentials();
   });
 }
 
-std::shared_ptr<kube::Client> HubRegistry::client(const std::string& hub, Use use, const net::Dialer& dial) {
-  std::shared_ptr<kube::Client>& kept = clients_[{hub, use}];
-  if (!kept) kept = std::make_shared<kube::Client>(credentials_.at(hub), net::Peer::hub, dial);
+std::shared_ptr<kube::Client> HubRegistry::client(const std::string& hub) {
+  std::shared_ptr<kube::Client>& kept = clients_[hub];
+  if (!kept) kept = std::make_shared<kube::Client>(credentials_.at(hub), net::Peer::hub, dial_);
   return kept;
 }
 

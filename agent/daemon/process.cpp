@@ -197,6 +197,9 @@ class Process {
 
 }  // namespace
 
-int run(config::Config config, const std::string& path) { return runtime::run(Process(std::move(config), path).run()); }
+int run(config::Config config, const std::string& path) {
+  mallopt(M_ARENA_MAX, 1);  // or the loop and the side thread would each keep the memory of their own peak
+  return runtime::run(Process(std::move(config), path).run());
+}
 
 }  // namespace hubtether::daemon

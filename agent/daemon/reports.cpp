@@ -8,7 +8,6 @@ namespace {
 constexpr Duration look_spacing = 1s, longest_look_spacing = 10s;
 constexpr Duration behind_the_switch = 100ms;  // lets a switch's own writes go first
 constexpr Duration wait_for_health = 800ms;
-constexpr Duration shortest_write_timeout = 3s;
 constexpr Duration sign_off_timeout = 300ms;  // a handover of the Lease waits for it
 constexpr std::size_t reasons_of_a_kind = 3;
 
@@ -109,13 +108,11 @@ hub::WorkerReport report_of(const Status& status, const config::Config& config) 
 
 }  // namespace
 
-Reports::Reports(const config::Config& config, HubRegistry& hubs, const net::Dialer& dial,
-                 std::function<Status()> status, Scope& parent)
+Reports::Reports(const config::Config& config, HubRegistry& hubs, std::function<Status()> status, Scope& parent)
     : config_(config), status_(std::move(status)), scope_(parent) {
-  const Duration timeout = std::max(config.election.timeout, shortest_write_timeout);
   for (const config::Hub& hub : config.hubs) {
-    reporters_.emplace_back(hub::Reporter::Settings{hub.name, config.record.ns, config.record.name, timeout},
-                            hubs.client(hub.name, HubRegistry::Use::reports, dial), scope_);
+    reporters_.emplace_back(hub::Reporter::Settings{hub.name, config.record.ns, config.record.name},
+                            hubs.client(hub.name), scope_);
   }
   scope_.spawn(follow_status());
 }

@@ -16,12 +16,18 @@ Task<Result<>> store_in_file(std::optional<kube::Renewal>& in_file, kube::Renewa
   co_return stored;
 }
 
+// The task keeps its client, which a reload may drop.
+Task<> renew_hub_token(std::string hub, std::shared_ptr<kube::Client> client, kube::RenewalStore store, Stop stop) {
+  co_await kube::keep_renewing(std::move(hub), *client, std::move(store), std::move(stop));
+}
+
 }  // namespace
 
-TokenKeeper::TokenKeeper(kube::Client& worker, std::string ns, net::Dialer dial, Scope& parent)
-    : worker_(worker), ns_(std::move(ns)), dial_(std::move(dial)), scope_(parent) {}
+TokenKeeper::TokenKeeper(kube::Client& worker, std::string ns, HubRegistry& registry, Scope& parent)
+    : worker_(worker), ns_(std::move(ns)), registry_(registry), scope_(parent) {}
 
-void TokenKeeper::configure(const config::Config& config, const HubRegistry::CredentialsByName& hubs) {
+void TokenKeeper::configure(const config::Config& config) {
+  const HubRegistry::CredentialsByName& hubs = registry_.credentials();
   renew_worker_token(config.worker.renews());
   hubs_.clear();
   for (const config::Hub& hub : config.hubs) {
@@ -55,8 +61,7 @@ void TokenKeeper::renew_worker_token(bool wanted) {
       .has = [this](const kube::Renewal& renewal) { return in_file_ == renewal; },
       .put = [this](kube::Renewal renewal, const Stop&) { return store_in_file(in_file_, std::move(renewal)); }};
   renewing_worker_.emplace(scope_);
-  renewing_worker_->spawn(kube::keep_renewing("the worker", credentials.shared_from_this(), net::Peer::worker, dial_,
-                                              std::move(file), renewing_worker_->token()));
+  renewing_worker_->spawn(kube::keep_renewing("the worker", worker_, std::move(file), renewing_worker_->token()));
 }
 
 void TokenKeeper::set_leading(bool leading) {
@@ -66,8 +71,7 @@ void TokenKeeper::set_leading(bool leading) {
   for (const auto& [name, credentials] : hubs_) {
     kube::RenewalStore secret{std::bind_front(&TokenKeeper::has, this, name),
                               std::bind_front(&TokenKeeper::store, this, name)};
-    renewing_hubs_->spawn(
-        kube::keep_renewing(name, credentials, net::Peer::hub, dial_, std::move(secret), renewing_hubs_->token()));
+    renewing_hubs_->spawn(renew_hub_token(name, registry_.client(name), std::move(secret), renewing_hubs_->token()));
   }
 }
 

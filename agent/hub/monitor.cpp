@@ -19,13 +19,19 @@ void HubMonitor::read_after(Sequence sequence) {
 
 // Losing one API server of several is no outage, so each gets its turn before the hub counts as unreachable.
 Task<Reading> HubMonitor::read_any_address() {
+  const bool was_unreachable = client_.is_held_off();
   for (std::size_t tried = 1;; ++tried) {
     Reading reading = co_await read_record(client_, settings_.record, settings_.timeout, scope_.token());
-    const bool suspect = reading.error && (reading.error->fault == Fault::network || reading.error->status >= 500);
-    const bool replaced = reading.error && reading.error->fault == Fault::replaced;
-    if (suspect) client_.reset(settings_.timeout);
-    const bool again = replaced || (suspect && tried < client_.transport().address_count());
-    if (!again || scope_.stopped()) co_return reading;
+    if (!reading.error || scope_.stopped()) co_return reading;
+    const bool is_silent = reading.error->fault == Fault::network;
+    const bool is_busy = client_.pause_left({.urgent = true}) > 0s;
+    const bool is_broken = reading.error->status >= 500 && !is_busy;
+    if (is_silent || is_busy || is_broken) client_.hold_off();
+    if (is_silent) client_.doubt(settings_.timeout);
+    if (is_broken) client_.reset(settings_.timeout);  // a balancer may have a better server
+    const bool has_another =
+        (is_silent || is_broken) && !was_unreachable && tried < client_.transport().address_count();
+    if (!has_another && reading.error->fault != Fault::replaced) co_return reading;
   }
 }
 
@@ -40,16 +46,18 @@ Task<> HubMonitor::poll() {
     reading.observation.finished = callbacks_.next_sequence();
     reading.observation.saw_complete |= saw_complete;
     const bool failing = reading.error.has_value();
-    if (was_failing && !failing) client_.recover();
+    if (!failing && (was_failing || client_.is_held_off())) client_.recover();
     was_failing = failing;
     compare_with_watch(reading);
     callbacks_.read(std::move(reading), runtime::now() - began);
 
+    const Duration pause = failing ? client_.pause_left({.urgent = true}) : 0s;
+    Duration interval = failing ? std::min(settings_.poll_interval, longest_retry) : settings_.poll_interval;
+    // A hub that has asked for a pause gets fewer polls than at rest.
+    if (pause > 0s) interval = std::min(2 * interval, longest_retry);
     // Jitter only lengthens the interval, so a fleet drifts apart and no agent polls more often than it was told to.
-    const Duration interval = failing ? std::min(settings_.poll_interval, longest_retry) : settings_.poll_interval;
     const MonoTime next = began + runtime::jitter(interval, interval * 11 / 10);
-    if (const Duration pause = client_.pause_left({.urgent = true}); failing && pause > 0s)
-      co_await runtime::sleep(pause, scope_.token());
+    if (pause > 0s) co_await runtime::sleep(pause, scope_.token());
     co_await wait_until(next);
   }
 }

@@ -34,10 +34,8 @@ Task<> Reporter::write() {
   unwritten_ = hub_changed_ = false;
   kube::Call call = kube::apply_call(
       kube::leases, settings_.ns, report_lease(settings_.worker, *report_, runtime::wall_time()), marks::field_manager);
-  call.timeout = settings_.timeout;
   const auto written = co_await client_->call(std::move(call), scope_.token());
   if (scope_.stopped()) co_return;
-  if (!written && written.error().fault == Fault::network) client_->reset();
   if (written && !error_.empty()) log::info("reports reach " + settings_.hub + " again");
   const bool was_working = error_.empty();
   error_ = written ? "" : written.error().message;
@@ -59,7 +57,9 @@ Task<> Reporter::run() {
       failures = 0;
       co_await pause_until(began + runtime::jitter(report_interval * 11 / 12, report_interval), unwritten_);
     } else {
-      const Duration retry = backoff(failures++, least_spacing, longest_report_retry);
+      // While the polls fail too, they show when to try again.
+      const Duration retry =
+          client_->is_held_off() ? report_interval : backoff(failures++, least_spacing, longest_report_retry);
       co_await pause_until(began + runtime::jitter(retry / 2, retry), hub_changed_);
     }
   }

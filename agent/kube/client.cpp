@@ -10,11 +10,13 @@
 #include "hubtether/core/names.h"
 #include "hubtether/core/text.h"
 #include "hubtether/kube/framing.h"
+#include "hubtether/runtime/breather.h"
 
 namespace hubtether::kube {
 namespace {
 
 constexpr Duration longest_pause = 10s;
+constexpr std::size_t largest_quick_answer = std::size_t{64} << 10;
 constexpr std::size_t max_error_size = 600;
 
 std::string group_path(const std::string& api_version) {
@@ -121,8 +123,17 @@ Client::Client(const Access& access, net::Peer peer, Scope& parent, const net::D
 Duration Client::pause_left(const Call& call) const { return pause_of(flow_of(call, false)); }
 
 Duration Client::pause_of(const std::string& flow) const {
-  const auto until = paused_until_.find(flow);
-  return until == paused_until_.end() ? Duration{} : std::max(until->second - runtime::now(), Duration{});
+  const auto pause = pauses_.find(flow);
+  return pause == pauses_.end() ? Duration{} : std::max(pause->second.until - runtime::now(), Duration{});
+}
+
+// A server asks for the same short pause however long it is overloaded, so each one that did not help is doubled.
+void Client::begin_pause(const std::string& flow, Duration asked, MonoTime sent) {
+  Pause& pause = pauses_[flow];
+  pause.length = std::min(std::max(asked, sent >= pause.until ? 2 * pause.length : pause.length), longest_pause);
+  const Duration most = std::min(pause.length * 5 / 4, longest_pause);
+  const Duration least = std::max(most * 4 / 5, std::min(asked, most));
+  pause.until = std::max(pause.until, runtime::now() + runtime::jitter(least, most));
 }
 
 Task<Result<std::string>> Client::send(Call call, net::Request request, Stop stop) {
@@ -145,6 +156,7 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   request.urgent = call.urgent;
   request.gzip = is_far() && !(request.stream && request.stream->is_watch);
   request.permitted = std::move(call.permitted);
+  const MonoTime sent = runtime::now();
   auto response = co_await transport_->send(request, stop);
   const bool is_refused = response && response->status == 401 && call.token.empty();
   if (std::string other = is_refused ? credentials_->other_token(request.bearer_token) : ""; !other.empty()) {
@@ -160,14 +172,15 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
       call.remarks->warnings.push_back(warning_text(header));
     }
   }
+  if (response->status == 429 || (call.urgent && response->retry_after)) {
+    if (call.own) pauses_.erase(flow);  // its pauses do not grow: the agent's own objects go first
+    begin_pause(flow, response->retry_after.value_or(1s), sent);
+  } else if (pause_of(flow) == 0s) {
+    pauses_.erase(flow);
+  }
   if (response->status / 100 == 2) co_return std::move(response->body);
 
   if (response->status == 401) credentials_->rejected();
-  if (response->status == 429 || (call.urgent && response->retry_after)) {
-    const Duration asked = std::min<Duration>(response->retry_after.value_or(1s), longest_pause);
-    MonoTime& until = paused_until_[flow];
-    until = std::max(until, runtime::now() + runtime::jitter(asked, std::min(asked * 5 / 4, longest_pause)));
-  }
   blank_out(response->body, request.bearer_token);
   const Json status = parse_answer(response->body).value_or(Json());
   if (call.remarks != nullptr) call.remarks->status = status;
@@ -180,7 +193,12 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
 Task<Result<Json>> Client::call(Call call, Stop stop) {
   const auto body = co_await send(std::move(call), {}, stop);
   if (!body) co_return fail(body.error());
-  auto parsed = parse_answer(*body);
+  Result<Json> parsed;
+  {
+    const runtime::LongStep step;
+    parsed = parse_answer(*body);
+  }
+  while (body->size() > largest_quick_answer && runtime::is_taking_breather()) co_await runtime::yield();
   if (!parsed) co_return fail("the answer did not come from a Kubernetes API server", parsed.error());
   if (text_at(*parsed, "kind").empty())
     co_return fail("the answer did not come from a Kubernetes API server: it has no kind");
@@ -217,13 +235,19 @@ Task<Result<Resource>> Client::discover(std::string api_version, std::string kin
 }
 
 void Client::recover() {
-  transport_->repeat_unanswered();
+  is_held_off_ = false;
+  transport_->drop_overtaken();
   recovered_.notify();
 }
 
 void Client::reset(Duration patience) {
   ++resets_;
   transport_->drop_connections(patience);
+}
+
+void Client::doubt(Duration patience) {
+  ++resets_;
+  transport_->doubt_connections(patience);
 }
 
 }  // namespace hubtether::kube

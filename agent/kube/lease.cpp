@@ -8,7 +8,8 @@
 namespace hubtether::kube {
 namespace {
 
-constexpr Duration shortest_timeout = 3s, longest_timeout = LeaseClock::write_window - LeaseClock::renew_every;
+constexpr Duration shortest_timeout = LeaseClock::renew_every,
+                   longest_timeout = LeaseClock::write_window - LeaseClock::renew_every;
 
 // Differs between two processes on one host, and after a restart.
 std::string own_identity() {
@@ -80,6 +81,7 @@ Task<> Lease::reread(Stop stop) {
 
 Task<Result<>> Lease::write(bool releasing, Duration timeout, Stop stop) {
   const bool exists = !stored().is_null();
+  const std::string version = version_of(stored());
   Json lease = exists ? stored() : Json{{"apiVersion", leases.api_version}, {"kind", leases.kind}};
   Json& metadata = section(lease, "metadata");
   metadata["name"] = name;
@@ -108,6 +110,10 @@ Task<Result<>> Lease::write(bool releasing, Duration timeout, Stop stop) {
   // The timeout follows the latency: short enough to retry after a dead connection, long enough for a slow server.
   const bool timed_out = !written && runtime::now() - sent >= timeout;
   if (written || timed_out) timeout_ = std::clamp(4 * (runtime::now() - sent), shortest_timeout, longest_timeout);
+  const bool is_silent = !written && written.error().fault == Fault::network;
+  if (is_silent) worker_.doubt(timeout_);
+  if (written && was_silent_) worker_.recover();
+  was_silent_ = is_silent || (was_silent_ && !written);
   if (written) {
     problem_.clear();
     answered(asked, name, *written);
@@ -117,10 +123,10 @@ Task<Result<>> Lease::write(bool releasing, Duration timeout, Stop stop) {
     co_return Result<>();
   }
   const Error& error = written.error();
-  if (error.fault == Fault::network) worker_.reset();
   if (error.status == 409 || (exists && error.fault == Fault::not_found)) {
-    co_await reread(stop);
-  } else if (error.fault != Fault::stopped) {
+    const bool lost_to_its_twin = version != version_of(stored()) && clock_.holder() == clock_.identity();
+    if (!lost_to_its_twin) co_await reread(stop);
+  } else if (error.fault != Fault::stopped && error.fault != Fault::replaced) {
     problem_ = error.message;
     callbacks_.changed();
   }
@@ -142,14 +148,41 @@ Task<bool> Lease::acquire(Stop stop) {
   co_return false;
 }
 
+Task<> Lease::renew(Stop stop) {
+  const MonoTime sent = runtime::now();
+  const auto entry = unanswered_.insert(sent);
+  const auto written = co_await write(false, clock_.write_until() - sent, stop);
+  const bool was_answered = written || written.error().status != 0;
+  const bool is_latest = std::next(entry) == unanswered_.end();
+  if (was_answered && entry != unanswered_.begin()) worker_.reset();  // the earlier one's connection is dead
+  unanswered_.erase(entry);
+  if (written) {
+    failures_ = 0;
+    renew_at_ = std::min(renew_at_, sent + LeaseClock::renew_every);
+    awaited_until_ = {};
+  } else if (is_latest) {
+    // The server's pause is kept, as far as it leaves time for another try.
+    const MonoTime now = runtime::now();
+    const Duration most = backoff(failures_++, 250ms, 1s);
+    const Duration pause = std::min(worker_.pause_left({.urgent = true}), (clock_.write_until() - now) / 2);
+    renew_at_ = now;
+    awaited_until_ = now + std::max(pause, runtime::jitter(most * 4 / 5, most));
+  }
+  wake_.notify();
+}
+
 Task<> Lease::keep(Stop stop) {
+  Scope renewals(scope_);
+  awaited_until_ = {};
   for (MonoTime now = runtime::now(); clock_.holds(now) && !stop.stop_requested(); now = runtime::now()) {
-    if (now < renew_at_) {
-      co_await wake_.wait(stop, std::min(renew_at_, clock_.write_until()) - now);
-    } else if (!co_await write(false, std::min(timeout_, clock_.write_until() - now), stop)) {
-      renew_at_ = runtime::now() + std::clamp<Duration>(worker_.pause_left({.urgent = true}), 250ms, 2s);
+    if (const MonoTime due = std::max(renew_at_, awaited_until_); now < due) {
+      co_await wake_.wait(stop, std::min(due, clock_.write_until()) - now);
+    } else {
+      awaited_until_ = now + timeout_;
+      renewals.spawn(renew(renewals.token()));
     }
   }
+  co_await renewals.close();
 }
 
 void Lease::renew_soon() {

@@ -123,6 +123,7 @@ class Watcher {
 
   Task<State> wait_to_resume() {
     co_await runtime::sleep(runtime::jitter(0s, backoff(useless_watches_, 100ms, 1s)), stop_);
+    co_await wait_while_held_off();
     co_return State::watching;
   }
 
@@ -131,7 +132,12 @@ class Watcher {
     const Duration most = backoff(failures_, first_retry_, longest_retry);
     const Duration least = failures_++ == 0 ? 0s : most / 2;
     co_await client_.recovered().wait(stop_, runtime::jitter(least, most));
+    co_await wait_while_held_off();
     co_return State::discovering;
+  }
+
+  Task<> wait_while_held_off() {
+    while (client_.is_held_off() && !stopped()) co_await client_.recovered().wait(stop_);
   }
 
   State interrupt(const Error& why) {

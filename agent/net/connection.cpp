@@ -4,39 +4,34 @@
 
 #include "hubtether/net/http_codec.h"
 #include "hubtether/net/socks.h"
-#include "hubtether/runtime/breather.h"
+#include "response_body.h"
 
 namespace hubtether::net {
-namespace {
 
-// In small pieces, as a few KiB of gzip can hold many large objects.
-Task<Result<>> feed_gently(ResponseReader& reader, std::string bytes, const Socket& socket) {
-  constexpr std::size_t piece = 4096;
-  for (std::size_t at = 0; at < bytes.size(); at += piece) {
-    while (runtime::is_taking_breather()) co_await runtime::yield();
-    if (socket.aborted()) co_return Result<>();  // the next read says why
-    const runtime::LongStep step;
-    if (auto fed = reader.feed(std::string_view(bytes).substr(at, piece)); !fed) co_return fed;
-  }
-  co_return Result<>();
-}
-
-}  // namespace
-
-Task<Result<>> Connection::open(std::string server_name, bool offers_http2, Duration timeout, Stop stop) {
-  const std::stop_callback cancel(stop, [this] { abort({"stopped", Fault::stopped}); });
+Task<Result<>> Connection::open(Handshake handshake, Duration timeout, Stop stop) {
+  const std::stop_callback cancel(stop, [this] { socket_.abort({"stopped", Fault::stopped}); });
   socket_.watchdog().start(timeout);
   auto opened = co_await socket_.connect(hop_.dial);
   if (opened && hop_.proxy) opened = co_await tunnel();
-  if (opened) opened = co_await socket_.handshake(std::move(server_name), offers_http2);
+  if (opened) opened = co_await socket_.handshake(std::move(handshake));
+  socket_.watchdog().stop();
+  phase_ = Phase::finished;
   co_return opened;
 }
 
-void Connection::abort_unless_receiving(Duration patience, Error reason) {
-  // On a congested link a list arrives in bursts. Unlike a watch, it is costly to restart, so it may pause longer.
-  constexpr int list_allowance = 3;
-  if (carries_list_) patience *= list_allowance;
-  phase_ == Phase::receiving ? socket_.watchdog().suspect(patience, std::move(reason)) : abort(std::move(reason));
+void Connection::abort_unless_receiving(Duration patience) {
+  if (phase_ != Phase::receiving) return socket_.abort(replaced());
+  socket_.watchdog().suspect(patience_for(stream_, patience), replaced());
+}
+
+void Connection::doubt(Duration patience) {
+  if (stream_ != nullptr && stream_->is_watch) return abort_unless_receiving(patience);
+  in_doubt_ = phase_ == Phase::waiting;
+}
+
+void Connection::abort_as_overtaken() {
+  was_overtaken_ = true;
+  socket_.abort(replaced());
 }
 
 Task<Result<>> Connection::tunnel() {
@@ -44,7 +39,7 @@ Task<Result<>> Connection::tunnel() {
   if (proxy.scheme == "https") {
     // As in client-go, the cluster's CA bundle must vouch for the proxy too.
     socket_.rename_peer("proxy " + proxy.server.str());
-    if (auto secured = co_await socket_.handshake(proxy.server.host); !secured) co_return secured;
+    if (auto secured = co_await socket_.handshake({proxy.server.host}); !secured) co_return secured;
   }
   socket_.rename_peer(fmt::format("{} through proxy {}", hop_.server.str(), proxy.server.str()));
   if (proxy.scheme == "socks5") co_return co_await tunnel_by_socks();
@@ -84,13 +79,16 @@ Task<Result<>> Connection::tunnel_by_connect() {
 }
 
 Task<Result<Response>> Connection::exchange(std::string request, const Stream* stream, Duration timeout, Stop stop) {
-  const std::stop_callback cancel(stop, [this] { abort({"stopped", Fault::stopped}); });
+  const std::stop_callback cancel(stop, [this] { socket_.abort({"stopped", Fault::stopped}); });
   socket_.watchdog().start(timeout);
   phase_ = Phase::waiting;
-  carries_list_ = stream != nullptr && !stream->is_watch;
+  stream_ = stream;
+  was_used_ = true;
   if (const auto sent = co_await socket_.write(std::move(request)); !sent) co_return fail(sent.error());
 
   ResponseReader reader(stream);
+  // After an abort, the next read says why.
+  const auto feed = [&](std::string_view piece) { return socket_.aborted() ? Result<>() : reader.feed(piece); };
   while (!reader.done()) {
     // A long list always has data ready, and would starve the other tasks.
     if (phase_ == Phase::receiving) co_await runtime::yield();
@@ -101,14 +99,16 @@ Task<Result<Response>> Connection::exchange(std::string request, const Stream* s
       co_return fail(bytes.error());
     }
     phase_ = Phase::receiving;
+    in_doubt_ = false;
     const bool was_streaming = reader.streaming();
     Result<> parsed;
     if (stream == nullptr) parsed = reader.feed(*bytes);
-    if (stream != nullptr) parsed = co_await feed_gently(reader, std::string(*bytes), socket_);
+    if (stream != nullptr) parsed = co_await feed_gently(std::string(*bytes), feed);
     if (!parsed) co_return fail(parsed.error());
     if (reader.streaming() && !was_streaming) socket_.watchdog().start(stream->timeout, stream->patience);
   }
   socket_.watchdog().stop();
+  stream_ = nullptr;
   if (reader.leaves_connection_clean()) phase_ = Phase::finished;
   co_return reader.take();
 }

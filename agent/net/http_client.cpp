@@ -1,5 +1,4 @@
-// The transport of production. A request has a connection to itself, and so have the first few watches. The other
-// watches share connections by HTTP/2.
+// The transport of production: it takes a connection from the pool for each request, and repeats one that is safe to.
 #include <fmt/core.h>
 
 #include "hubtether/net/http_codec.h"
@@ -8,11 +7,11 @@
 namespace hubtether::net {
 namespace {
 
-// Shares of pool_size. The rest, at least four connections, is for ordinary requests.
-constexpr std::size_t urgent_connections = 2, max_lone_watches = 8, max_sessions = 16;
-// Behind a proxy that speaks only HTTP/1.1, each watch needs its own connection, on top of pool_size. With three
-// clusters, this limit stays under the usual 1,024 file descriptors.
+constexpr std::size_t max_requests = 24;  // at once, besides watches and urgent ones
+// Behind a proxy that speaks only HTTP/1.1, each watch needs its own connection. With three clusters, this limit stays
+// under the usual 1,024 file descriptors.
 constexpr std::size_t max_http1_watches = 256;
+constexpr int late_answer_timeouts = 4;  // how long a poll's connection waits for an answer that is no longer wanted
 
 // Increments a counter for as long as it lives.
 class Counted {
@@ -52,129 +51,127 @@ class Queue {
   std::list<Signal*> waiting_;
 };
 
-bool may_leave(const Request& request, const Stop& stop) {
-  return !stop.stop_requested() && (!request.permitted || request.permitted());
+bool is_watch(const Request& request) { return request.stream && request.stream->is_watch; }
+
+// On a connection of its own, which this gives back.
+Task<Outcome> exchange_alone(Pool& pool, Pool::Slot slot, std::string bytes, const Stream* stream, Duration timeout,
+                             Stop stop) {
+  Connection& connection = *slot->connection;
+  const bool was_used = connection.was_used();
+  Outcome outcome{co_await connection.exchange(std::move(bytes), stream, timeout, stop)};
+  // The server may have closed an idle connection just as it was taken.
+  const bool was_stale = was_used && !connection.aborted();
+  outcome.repeatable = !outcome.response && slot->repeatable() && (was_stale || connection.was_overtaken());
+  if (was_stale && !outcome.response) pool.close_idle();
+  pool.give_back(slot);
+  co_return outcome;
 }
+
+// An urgent read. HTTP/1.1 can call a request off only by closing its connection, and a server that is slow would then
+// have a handshake to do as well. So the read goes on without its caller, and the connection is used again.
+class Poll {
+ public:
+  static Task<Outcome> run(std::shared_ptr<Pool> pool, Pool::Slot slot, std::string bytes, const Request& request,
+                           Scope& tasks, Stop stop) {
+    const auto self = std::make_shared<Poll>();
+    const Hop hop = slot->connection->hop();
+    self->request_ = &request;
+    tasks.spawn(read(self, pool, slot, std::move(bytes), request.stream, request.timeout * late_answer_timeouts));
+    co_await self->ended_.wait(stop, request.timeout);
+    if (self->streaming_ && !self->outcome_) co_await self->ended_.wait(stop);
+    self->request_ = nullptr;
+    if (stop.stop_requested()) co_return Outcome{fail("stopped", Fault::stopped)};
+    if (!self->outcome_) co_return Outcome{fail(hop.server.str() + ": no answer in time", Fault::network)};
+    co_return std::move(*self->outcome_);
+  }
+
+ private:
+  static Task<> read(std::shared_ptr<Poll> self, std::shared_ptr<Pool> pool, Pool::Slot slot, std::string bytes,
+                     std::optional<Stream> stream, Duration timeout) {
+    if (stream) {
+      stream->opened = [&poll = *self] {
+        poll.streaming_ = true;
+        if (poll.request_ != nullptr && poll.request_->stream->opened) poll.request_->stream->opened();
+      };
+      stream->receive = [&poll = *self](std::string_view piece) {
+        return poll.request_ != nullptr ? poll.request_->stream->receive(piece) : Result<>();
+      };
+    }
+    self->outcome_ = co_await exchange_alone(*pool, slot, std::move(bytes), stream ? &*stream : nullptr, timeout, {});
+    self->ended_.notify();
+  }
+
+  const Request* request_ = nullptr;  // while its caller waits
+  bool streaming_ = false;
+  std::optional<Outcome> outcome_;
+  Signal ended_;
+};
 
 class HttpClient final : public Transport {
  public:
-  HttpClient(const Route& route, Peer peer) : endpoint_(route.endpoint), pool_(route, peer) {}
+  HttpClient(const Route& route, Peer peer) : endpoint_(route.endpoint), pool_(std::make_shared<Pool>(route, peer)) {}
+  HttpClient(const HttpClient&) = delete;
+  HttpClient& operator=(const HttpClient&) = delete;
+  ~HttpClient() override { pool_->drop_everything(); }
 
-  Result<> use_tls(const TlsMaterial& material) override { return pool_.use_tls(material); }
+  Result<> use_tls(const TlsMaterial& material) override { return pool_->use_tls(material); }
 
   Task<Result<Response>> send(const Request& request, Stop stop) override {
-    if (request.urgent) return send_alone(request, std::move(stop));
-    return request.stream && request.stream->is_watch ? send_watch(request, std::move(stop))
-                                                      : send_in_turn(request, std::move(stop));
+    if (const auto valid = check_request(request); !valid) co_return fail(valid.error());
+    std::optional<Counted> turn;
+    if (!request.urgent && !is_watch(request)) {
+      if (!co_await queue_.wait_until([this] { return requests_ < max_requests; }, stop))
+        co_return fail("stopped", Fault::stopped);
+      turn.emplace(requests_, [this] { queue_.wake(); });
+    }
+    Outcome outcome = co_await attempt(request, stop);
+    if (outcome.repeatable) outcome = co_await attempt(request, stop);
+    co_return std::move(outcome.response);
   }
 
-  void drop_connections(Duration patience) override {
-    lacks_http2_ = false;  // the next address may be another server
-    pool_.drop_connections(patience);
-  }
-
-  void repeat_unanswered() override {
-    ++recoveries_;
-    pool_.drop_repeatable();
-  }
-
-  void close_spare_connections() override { pool_.close_spare_connections(); }
-  std::size_t address_count() const override { return pool_.address_count(); }
+  void drop_connections(Duration patience) override { pool_->drop_connections(patience); }
+  void doubt_connections(Duration patience) override { pool_->doubt_connections(patience); }
+  void drop_overtaken() override { pool_->drop_overtaken(); }
+  void close_spare_connections() override { pool_->close_spare_connections(); }
+  std::size_t address_count() const override { return pool_->address_count(); }
 
  private:
-  Task<bool> wait_for_room(Stop stop) {
-    return for_connection_.wait_until([this] { return in_use_ + pool_.sessions() + urgent_connections < pool_size; },
-                                      std::move(stop));
-  }
+  Task<Outcome> attempt(const Request& request, Stop stop) {
+    const auto slot = co_await pool_->take(request.urgent, request.timeout, stop);
+    if (!slot) co_return Outcome{fail(slot.error())};
+    if (const auto session = (*slot)->session) co_return co_await session->exchange(endpoint_, request, stop);
 
-  Task<Result<Response>> send_in_turn(const Request& request, Stop stop) {
-    if (!co_await wait_for_room(stop)) co_return fail("stopped", Fault::stopped);
-    const Counted in_use(in_use_, [this] { for_connection_.wake(); });
-    co_return co_await send_alone(request, stop);
-  }
-
-  Task<Result<Response>> send_watch(const Request& request, Stop stop) {
-    if (lone_watches_ < max_lone_watches) {
-      const Counted lone(lone_watches_);
-      co_return co_await send_in_turn(request, stop);
+    auto bytes = encode_request(endpoint_, request);
+    if (is_watch(request) && http1_watches_ >= max_http1_watches) {
+      bytes = fail(fmt::format("more than {} watches need HTTP/2, and {} speaks only HTTP/1.1", max_http1_watches,
+                               endpoint_.server.str()));
     }
-    const auto session = co_await find_session(stop);
-    if (!session) co_return fail(session.error());
-    if (*session && !may_leave(request, stop)) co_return fail("stopped", Fault::stopped);
-    if (*session) co_return co_await (*session)->exchange(endpoint_, request, request.timeout, stop);
-    if (http1_watches_ + max_lone_watches >= max_http1_watches) {
-      co_return fail(fmt::format("more than {} watches need HTTP/2, and {} speaks only HTTP/1.1", max_http1_watches,
-                                 endpoint_.server.str()));
+    // Nothing may suspend between this check and the first byte of a write.
+    if (request.permitted && !request.permitted()) bytes = fail("stopped", Fault::stopped);
+    if (!bytes) {
+      pool_->give_back(*slot);
+      co_return Outcome{fail(bytes.error())};
     }
-    const Counted extra(http1_watches_);
-    co_return co_await send_alone(request, stop);
-  }
-
-  // A session with a free stream; null if the server has no HTTP/2. Only one is opened at a time.
-  Task<Result<std::shared_ptr<Http2Session>>> find_session(Stop stop) {
-    if (!co_await for_session_.wait_until([this] { return opening_ == 0; }, stop))
-      co_return fail("stopped", Fault::stopped);
-    if (auto open = pool_.session_with_room(); open || lacks_http2_) co_return open;
-    if (pool_.sessions() >= max_sessions) {
-      co_return fail(
-          fmt::format("there are more watches than {} connections to {} can carry", pool_size, endpoint_.server.str()));
+    (*slot)->writes = request.method != "GET";
+    std::optional<Counted> watch;
+    if (is_watch(request)) watch.emplace(http1_watches_);
+    const Hop hop = (*slot)->connection->hop();
+    const Stream* stream = request.stream ? &*request.stream : nullptr;
+    Outcome outcome;
+    if (request.urgent && request.method == "GET") {
+      outcome = co_await Poll::run(pool_, *slot, std::move(*bytes), request, polls_, stop);
+    } else {
+      outcome = co_await exchange_alone(*pool_, *slot, std::move(*bytes), stream, request.timeout, stop);
     }
-    const Counted opening(opening_, [this] { for_session_.wake(); });
-    if (!co_await wait_for_room(stop)) co_return fail("stopped", Fault::stopped);
-    const Counted in_use(in_use_, [this] { for_connection_.wake(); });
-    const auto dialled = co_await pool_.dial(true, runtime::now() + Request().timeout, stop);
-    if (!dialled) co_return fail(dialled.error());
-    Pooled& pooled = **dialled;
-    lacks_http2_ = !pooled.connection->speaks_http2();
-    if (!lacks_http2_) co_return pooled.session = Http2Session::start(pooled.connection);
-    pool_.give_back(*dialled);
-    co_return nullptr;
-  }
-
-  Task<Result<Response>> send_alone(const Request& request, Stop stop) {
-    const MonoTime deadline = runtime::now() + request.timeout;
-    for (bool first = true;; first = false) {
-      auto bytes = encode_request(endpoint_, request);
-      if (!bytes) co_return fail(bytes.error());
-
-      const auto asked_to_repeat = [this, before = recoveries_](const Error& error) {
-        return error.fault == Fault::replaced && recoveries_ != before;
-      };
-      std::optional<Pool::Slot> slot = first ? pool_.take_idle(request.urgent) : std::nullopt;
-      const bool reused = slot.has_value();
-      if (!reused) {
-        const auto dialled = co_await pool_.dial(false, deadline, stop);
-        if (!dialled && stop.stop_requested()) co_return fail("stopped", Fault::stopped);
-        if (!dialled && asked_to_repeat(dialled.error())) continue;
-        if (!dialled) co_return fail(dialled.error());
-        slot = *dialled;
-      }
-
-      // Nothing may suspend between this check and the first byte.
-      if (!may_leave(request, stop)) {
-        pool_.give_back(*slot);
-        co_return fail("stopped", Fault::stopped);
-      }
-      Pooled& pooled = **slot;
-      pooled.writes = request.method != "GET";
-      const Stream* stream = request.stream ? &*request.stream : nullptr;
-      auto response = co_await pooled.connection->exchange(std::move(*bytes), stream, deadline - runtime::now(), stop);
-
-      // The server may have closed an idle connection just as it was taken.
-      const bool stale = reused && !pooled.connection->aborted();
-      const bool repeat = !response && pooled.repeatable() && (stale || asked_to_repeat(response.error()));
-      pool_.give_back(*slot, request.urgent);
-      if (!repeat) co_return response;
-    }
+    if (request.urgent && outcome.response) pool_->move_to(hop);
+    co_return outcome;
   }
 
   const Url endpoint_;
-  Pool pool_;
-  Queue for_connection_, for_session_;
-  std::size_t in_use_ = 0;  // connections of requests that are not urgent, and of lone watches
-  std::size_t lone_watches_ = 0, http1_watches_ = 0, opening_ = 0;
-  bool lacks_http2_ = false;
-  std::uint64_t recoveries_ = 0;  // how often repeat_unanswered() has been called
+  const std::shared_ptr<Pool> pool_;
+  Queue queue_;
+  std::size_t requests_ = 0, http1_watches_ = 0;
+  Scope polls_;
 };
 
 }  // namespace

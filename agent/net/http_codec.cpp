@@ -8,9 +8,8 @@
 #include <boost/beast/http/write.hpp>
 #include <sstream>
 
-#include "hubtether/core/gzip.h"
 #include "hubtether/core/text.h"
-#include "hubtether/net/memory_budget.h"
+#include "response_body.h"
 
 namespace hubtether::net {
 namespace {
@@ -99,27 +98,10 @@ std::optional<Duration> parse_retry_after(std::string_view header) {
 }
 
 struct ResponseReader::State {
-  explicit State(const Stream* wanted) : stream(wanted) {
+  explicit State(const Stream* stream) : body(stream) {
     parser.header_limit(max_head_size);
     parser.body_limit(std::numeric_limits<std::uint64_t>::max());
-    parser.get().body() = [this](std::string_view piece) { accepted = decode(piece); };
-  }
-
-  Result<> decode(std::string_view piece) {
-    if (!gunzipper && !boost::beast::iequals(parser.get()[http::field::content_encoding], "gzip"))
-      return receive(piece);
-    if (!gunzipper) gunzipper.emplace();
-    return gunzipper->feed(piece, [this](std::string_view plain) { return receive(plain); });
-  }
-
-  Result<> receive(std::string_view piece) {
-    if (streaming) return stream->receive(piece);
-    if (body.size() + piece.size() > max_message_size) {
-      return fail(fmt::format("the answer is larger than the limit of {} MiB", max_message_size >> 20U));
-    }
-    if (auto made = budget.make(body, piece.size()); !made) return fail("the answer", made.error());
-    body += piece;
-    return {};
+    parser.get().body() = [this](std::string_view piece) { accepted = body.feed(piece); };
   }
 
   // Parses the headers, or one piece of the body, and returns how many bytes that took: none if it needs more.
@@ -135,20 +117,17 @@ struct ResponseReader::State {
     if (error && error != http::error::need_more) {
       return fail("the answer is not HTTP: " + error.message(), Fault::network);
     }
-    if (!streaming && stream != nullptr && parser.is_header_done() && parser.get().result() == http::status::ok) {
-      streaming = true;
-      if (stream->opened) stream->opened();
+    if (!body.begun() && parser.is_header_done()) {
+      body.begin(static_cast<int>(parser.get().result_int()),
+                 boost::beast::iequals(parser.get()[http::field::content_encoding], "gzip"));
     }
     return used;
   }
 
-  const Stream* stream;
-  bool streaming = false;
   http::response_parser<PiecewiseBody> parser;
-  std::optional<Gunzipper> gunzipper;
+  ResponseBody body;
   Result<> accepted;  // the outcome of the latest piece
-  MemoryBudget budget;
-  std::string body, unparsed;
+  std::string unparsed;
 };
 
 ResponseReader::ResponseReader(const Stream* stream) : state_(std::make_unique<State>(stream)) {}
@@ -173,13 +152,13 @@ void ResponseReader::feed_end() {
   if (state_->parser.is_header_done()) state_->parser.put_eof(cut_short);
 }
 
-bool ResponseReader::streaming() const { return state_->streaming; }
+bool ResponseReader::streaming() const { return state_->body.streaming(); }
 bool ResponseReader::done() const { return state_->parser.is_done(); }
 bool ResponseReader::leaves_connection_clean() const { return state_->parser.keep_alive() && state_->unparsed.empty(); }
 
 Response ResponseReader::take() {
   const auto& message = state_->parser.get();
-  Response response{.status = static_cast<int>(message.result_int()), .body = std::move(state_->body)};
+  Response response{.status = static_cast<int>(message.result_int()), .body = state_->body.take()};
   response.retry_after = parse_retry_after(message[http::field::retry_after]);
   response.date = message[http::field::date];
   for (auto [header, end] = message.equal_range(http::field::warning); header != end; ++header) {

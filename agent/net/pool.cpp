@@ -1,127 +1,175 @@
 #include "pool.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace hubtether::net {
 namespace {
 
-constexpr Duration spare_after = 2s;
-constexpr Duration longest_dial = 3s;  // for one address, when there is another to try
+constexpr Duration spare_after = 15s;  // longer than any backoff, so that a retry needs no handshake
+constexpr Duration first_redial = 50ms, longest_redial = 2s;
+constexpr std::ptrdiff_t max_sessions = 16;
 
 bool any_connection(const Pooled& /*each*/) { return true; }
-bool has_ended(const Pooled& each) { return each.session && each.session->is_closed(); }
+bool is_session(const Pooled& each) { return each.session != nullptr; }
+
+bool has_ended(const Pooled& each) {
+  return each.session ? each.session->is_closed() : each.idle() && !each.connection->reusable();
+}
 
 }  // namespace
 
-Pool::Pool(const Route& route, Peer peer)
-    : server_name_(route.tls_server_name.empty() ? route.endpoint.server.host : route.tls_server_name),
-      peer_(peer),
-      hops_(route, peer) {}
-
-Pool::~Pool() { drop_if(any_connection); }
-
 Result<> Pool::use_tls(const TlsMaterial& material) {
-  if (context_ && material == material_) return {};
-  auto context = make_tls_context(material);
-  if (!context) return fail(context.error());
-  context_ = std::move(*context);
-  material_ = material;
-  drop_if(any_connection);
-  return {};
+  return connector_.use_tls(material).map([this](bool is_new) {
+    if (is_new) drop_everything();
+  });
 }
 
-std::optional<Pool::Slot> Pool::take_idle(bool urgent) {
-  pool_.remove_if([](Pooled& each) { return each.idle() && !each.connection->reusable(); });
-  auto slot = std::ranges::find_if(pool_, [&](const Pooled& each) { return each.idle() && each.reserved == urgent; });
-  if (slot == pool_.end() && urgent) slot = std::ranges::find_if(pool_, &Pooled::idle);
-  if (slot == pool_.end()) return std::nullopt;
-  slot->idle_since.reset();
-  return slot;
-}
-
-// Tries each hop in turn, and gives each a share of the time that is left.
-Task<Result<Pool::Slot>> Pool::dial(bool offers_http2, MonoTime deadline, Stop stop) {
-  const auto hops = co_await hops_.find(deadline - runtime::now(), stop);
-  if (!hops) co_return fail(hops.error());
-  std::optional<Error> error;
-  auto untried = std::ssize(*hops);
-  for (const Hop& hop : *hops) {
-    const Duration remaining = deadline - runtime::now();
-    const Duration timeout = untried == 1 ? remaining : std::min(longest_dial, remaining / untried);
-    --untried;
-    make_room();
-    const Slot slot = pool_.insert(pool_.begin(), {std::make_shared<Connection>(context_, hop)});
-    const auto opened = co_await slot->connection->open(server_name_, offers_http2, timeout, stop);
-    if (opened) {
-      move_to(hop);
-      co_return slot;
-    }
-    pool_.erase(slot);
-    // A certificate error is more useful to report than another address being down.
-    if (!error || error->fault == Fault::network) error = opened.error();
-    if (stop.stop_requested()) break;
+void Pool::drop_everything() {
+  for (Lane* each : {&urgent_, &ordinary_}) {
+    for (Dial& dial : each->dials) dial.stop.request_stop();
   }
-  co_return fail(*error);
+  redial_at_ = {};
+  drop_if(any_connection);
 }
 
-void Pool::make_room() {
-  pool_.remove_if(has_ended);
-  const auto spare = std::ranges::find_if(pool_, [](const Pooled& each) { return each.idle() && !each.reserved; });
-  if (pool_.size() >= pool_size && spare != pool_.end()) pool_.erase(spare);
+std::optional<Pool::Slot> Pool::find_free(bool urgent) {
+  for (auto slot = pool_.begin(); slot != pool_.end();) {
+    if (slot->urgent != urgent) {
+      ++slot;
+    } else if (has_ended(*slot)) {
+      slot = pool_.erase(slot);
+    } else if (slot->session ? slot->session->has_room() : slot->idle()) {
+      slot->idle_since.reset();
+      return slot;
+    } else {
+      ++slot;
+    }
+  }
+  return std::nullopt;
 }
 
-// Polls now use this hop, so they would not notice if connections through the previous one died.
+Task<Result<Pool::Slot>> Pool::take(bool urgent, Duration timeout, Stop stop) {
+  Lane& own = lane(urgent);
+  const MonoTime deadline = runtime::now() + timeout;
+  for (const std::uint64_t failures = own.failures; !stop.stop_requested();) {
+    if (const auto slot = find_free(urgent)) co_return *slot;
+    if (own.failures != failures) co_return fail(own.error);
+    if (runtime::now() >= deadline) co_return fail(server_ + ": no answer in time", Fault::network);
+    if (!urgent && std::ranges::count_if(pool_, is_session) >= max_sessions)
+      co_return fail(fmt::format("there are more watches than {} connections to {} can carry", max_sessions, server_));
+    // One dial is enough, unless the server is known to be up and to take one request on a connection.
+    ++own.waiting;
+    if (own.dials.size() < (!urgent && lacks_http2_ ? own.waiting : 1))
+      tasks_.spawn(dial(shared_from_this(), urgent, timeout, own.dials.emplace(own.dials.end())));
+    co_await own.changed.wait(stop, deadline - runtime::now());
+    --own.waiting;
+  }
+  co_return fail("stopped", Fault::stopped);
+}
+
+Task<> Pool::dial(std::shared_ptr<Pool> self, bool urgent, Duration patience, std::list<Dial>::iterator entry) {
+  const Stop stop = entry->stop.get_token();
+  if (const Duration wait = self->redial_at_ - runtime::now(); !urgent && wait > 0s)
+    co_await self->reconnected_.wait(stop, wait);
+  auto opened = co_await self->connector_.connect(!urgent, patience, stop);
+  Lane& own = self->lane(urgent);
+  own.dials.erase(entry);
+  own.changed.notify();
+  if (stop.stop_requested()) co_return;
+  if (opened) co_return self->add(std::move(*opened), urgent);
+  ++own.failures;
+  own.error = opened.error();
+  self->lacks_http2_ = false;
+  const Duration most = backoff(self->failures_in_a_row_++, first_redial, longest_redial);
+  self->redial_at_ = runtime::now() + runtime::jitter(most / 2, most);
+}
+
+void Pool::add(std::shared_ptr<Connection> connection, bool urgent) {
+  failures_in_a_row_ = 0;
+  redial_at_ = {};
+  reconnected_.notify();
+  connector_.hops().settle_on(connection->hop());
+  Pooled& added = pool_.emplace_front(Pooled{.connection = std::move(connection), .urgent = urgent});
+  if (!urgent) lacks_http2_ = !added.connection->speaks_http2();
+  if (added.connection->speaks_http2()) {
+    added.session = Http2Session::start(added.connection);
+  } else {
+    added.idle_since = runtime::now();
+  }
+}
+
 void Pool::move_to(const Hop& hop) {
-  const std::optional<Hop> previous = hops_.current();
-  hops_.settle_on(hop);
-  if (previous != hop) drop_if([&](const Pooled& each) { return each.connection->hop() == previous; });
+  connector_.hops().settle_on(hop);
+  drop_if([&](const Pooled& each) { return each.connection->hop() != hop; });
 }
 
-// One connection is reserved for urgent requests, so the fence never waits for a handshake or a descriptor.
-void Pool::give_back(Slot slot, bool urgent) {
+void Pool::give_back(Slot slot) {
   if (!slot->connection->reusable()) {
     pool_.erase(slot);
     return;
   }
-  slot->reserved |= urgent && peer_ == Peer::hub && std::ranges::none_of(pool_, &Pooled::reserved);
   slot->idle_since = runtime::now();
   pool_.splice(pool_.begin(), pool_, slot);
+  lane(slot->urgent).changed.notify();
 }
 
-std::shared_ptr<Http2Session> Pool::session_with_room() const {
-  const auto found =
-      std::ranges::find_if(pool_, [](const Pooled& each) { return each.session && each.session->has_room(); });
-  return found != pool_.end() ? found->session : nullptr;
-}
-
-std::size_t Pool::sessions() const {
-  return std::ranges::count_if(pool_, [](const Pooled& each) { return each.session && !has_ended(each); });
+void Pool::close_idle(Duration silent_for) {
+  pool_.remove_if([&](const Pooled& each) { return each.idle() && runtime::now() - *each.idle_since >= silent_for; });
 }
 
 void Pool::drop_connections(Duration patience) {
-  hops_.abandon_current();
+  connector_.hops().abandon_current();
+  lacks_http2_ = false;  // the next address may be another server
   drop_if(any_connection, patience);
 }
 
-// Keeps the reserved connection, and one that was used to write: reports and statuses are sent regularly.
+void Pool::doubt_connections(Duration patience) {
+  connector_.hops().abandon_current();
+  close_idle(patience);  // HTTP/1.1 has no ping
+  for (Dial& dial : ordinary_.dials) dial.in_doubt = true;
+  for (Pooled& each : pool_) {
+    if (each.session) {
+      each.session->end_watches(patience);
+      each.session->probe();
+    } else if (!each.idle()) {
+      each.connection->doubt(patience);
+    }
+  }
+}
+
+void Pool::drop_overtaken() {
+  for (Dial& dial : ordinary_.dials) {
+    if (dial.in_doubt) dial.stop.request_stop();
+  }
+  for (Pooled& each : pool_) {
+    if (each.session && each.session->in_doubt()) each.session->close(replaced());
+    if (each.repeatable() || each.connection->in_doubt()) each.connection->abort_as_overtaken();
+  }
+}
+
+// Each lane keeps one.
 void Pool::close_spare_connections() {
-  const MonoTime now = runtime::now();
-  const bool has_reserve = std::ranges::any_of(pool_, &Pooled::reserved);
-  int kept = 0;
-  pool_.remove_if([&](const Pooled& each) {
-    if (!each.idle() || each.reserved) return has_ended(each);
-    const bool stays = (each.writes || !has_reserve) && ++kept == 1;
-    return !stays && now - *each.idle_since > spare_after;
-  });
+  pool_.remove_if(has_ended);
+  for (const bool urgent : {true, false}) {
+    int free = 0;
+    drop_if([&](const Pooled& each) {
+      if (each.urgent != urgent || !(each.session ? each.session->has_room() : each.idle()) || ++free == 1)
+        return false;
+      return each.session ? each.session->is_unused() : runtime::now() - *each.idle_since > spare_after;
+    });
+  }
 }
 
 // A connection that is in use is only aborted: its request gives it back.
 void Pool::drop_if(const std::function<bool(const Pooled&)>& matches, Duration patience) {
-  pool_.remove_if([&](const Pooled& each) { return each.idle() && matches(each); });
-  for (Pooled& each : pool_) {
-    if (matches(each))
-      each.connection->abort_unless_receiving(patience, {"the connection was replaced", Fault::replaced});
-  }
+  pool_.remove_if([&](Pooled& each) {
+    if (!matches(each)) return false;
+    if (each.session) each.session->retire(patience);
+    if (!each.session && !each.idle()) each.connection->abort_unless_receiving(patience);
+    return each.idle();
+  });
 }
 
 }  // namespace hubtether::net

@@ -1,63 +1,82 @@
-// The connections to one cluster: it dials them, lends them out, and keeps their number within bounds.
+// The connections to one cluster, in two lanes. Urgent requests have HTTP/1.1 connections to themselves, so nothing
+// queues in front of them. All others share one connection by HTTP/2, if the server speaks it.
+//
+// A dial belongs to the pool. It goes on when the request that wanted it gives up, and serves the next one.
 #pragma once
 
 #include <list>
 
+#include "connector.h"
 #include "http2.h"
 
 namespace hubtether::net {
-
-// Reports and token renewal use one more each, so a cluster gets at most 32 connections.
-inline constexpr std::size_t pool_size = 30;
 
 struct Pooled {
   bool idle() const { return idle_since.has_value(); }
 
   // Its request can safely be repeated on another connection.
-  bool repeatable() const { return !idle() && !writes && connection->unanswered(); }
+  bool repeatable() const { return !idle() && !session && !writes && connection->unanswered(); }
 
   std::shared_ptr<Connection> connection;
-  std::shared_ptr<Http2Session> session;  // if watches share it. It is then never idle, and nobody gives it back
+  std::shared_ptr<Http2Session> session;  // if requests share it. It is then never idle, and nobody gives it back
   std::optional<MonoTime> idle_since;
-  bool writes = false;    // its latest request is not a GET
-  bool reserved = false;  // for urgent requests
+  bool urgent = false;
+  bool writes = false;  // its latest request is not a GET
 };
 
-class Pool {
+// Its tasks keep it alive, so its owner must drop_everything() in the end.
+class Pool : public std::enable_shared_from_this<Pool> {
  public:
   using Slot = std::list<Pooled>::iterator;
 
-  Pool(const Route& route, Peer peer);
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
-  ~Pool();
+  Pool(const Route& route, Peer peer) : server_(route.endpoint.server.str()), connector_(route, peer) {}
+  void drop_everything();
 
   Result<> use_tls(const TlsMaterial& material);
 
-  std::optional<Slot> take_idle(bool urgent);
-  Task<Result<Slot>> dial(bool offers_http2, MonoTime deadline, Stop stop);
-  void give_back(Slot slot, bool urgent = false);
+  // An idle connection, or a session with room.
+  Task<Result<Slot>> take(bool urgent, Duration timeout, Stop stop);
+  void give_back(Slot slot);
+  void close_idle(Duration silent_for = {});
 
-  std::shared_ptr<Http2Session> session_with_room() const;
-  std::size_t sessions() const;
+  // Polls now use this hop, so they would not notice if connections through another one died.
+  void move_to(const Hop& hop);
 
   // As in Transport.
   void drop_connections(Duration patience);
-  void drop_repeatable() { drop_if(&Pooled::repeatable); }
+  void doubt_connections(Duration patience);
+  void drop_overtaken();
   void close_spare_connections();
-  std::size_t address_count() const { return hops_.count(); }
+  std::size_t address_count() const { return connector_.hops().count(); }
 
  private:
-  void move_to(const Hop& hop);
-  void make_room();
+  struct Dial {
+    std::stop_source stop;
+    bool in_doubt = false;
+  };
+  struct Lane {
+    std::list<Dial> dials;
+    std::size_t waiting = 0;
+    std::uint64_t failures = 0;  // of dials
+    Error error;                 // of the latest
+    Signal changed;
+  };
+
+  Lane& lane(bool urgent) { return urgent ? urgent_ : ordinary_; }
+  std::optional<Slot> find_free(bool urgent);
+  static Task<> dial(std::shared_ptr<Pool> self, bool urgent, Duration patience, std::list<Dial>::iterator entry);
+  void add(std::shared_ptr<Connection> connection, bool urgent);
   void drop_if(const std::function<bool(const Pooled&)>& matches, Duration patience = {});
 
-  const std::string server_name_;
-  const Peer peer_;
-  Hops hops_;
-  TlsMaterial material_;
-  TlsContext context_;
+  const std::string server_;
+  Connector connector_;
   std::list<Pooled> pool_;  // the most recently used first
+  Lane urgent_, ordinary_;
+  bool lacks_http2_ = false;
+  int failures_in_a_row_ = 0;
+  MonoTime redial_at_;  // of the ordinary lane. Urgent requests pace themselves
+  Signal reconnected_;
+  Scope tasks_;
 };
 
 }  // namespace hubtether::net

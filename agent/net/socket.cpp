@@ -50,6 +50,8 @@ bool expect_server(SSL* tls, const std::string& name) {
   return SSL_set1_host(tls, name.c_str()) == 1 && SSL_set_tlsext_host_name(tls, name.c_str()) == 1;
 }
 
+SessionTicket copy_of(const SSL_SESSION* session) { return {SSL_SESSION_dup(session), SSL_SESSION_free}; }
+
 bool rejects_client_certificate(int reason) {
   return reason == SSL_R_SSLV3_ALERT_BAD_CERTIFICATE || reason == SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED ||
          reason == SSL_R_TLSV1_ALERT_UNKNOWN_CA || reason == SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED;
@@ -78,7 +80,8 @@ Task<Result<>> Socket::connect(HostPort address) {
   co_return Result<>();
 }
 
-Task<Result<>> Socket::handshake(std::string server_name, bool offers_http2) {
+Task<Result<>> Socket::handshake(Handshake wanted) {
+  const std::string& server_name = wanted.server_name;
   if (aborted_) co_return fail(peer_, *aborted_);
   if (encrypted()) {
     nest_session();
@@ -90,7 +93,8 @@ Task<Result<>> Socket::handshake(std::string server_name, bool offers_http2) {
     co_return fail(server_name + " cannot be a TLS server name", Fault::certificate);
   }
   constexpr std::string_view protocols = "\x02h2\x08http/1.1";
-  if (offers_http2)
+  if (wanted.ticket) resume(std::move(wanted.ticket));
+  if (wanted.offers_http2)
     SSL_set_alpn_protos(tls_.get(), reinterpret_cast<const unsigned char*>(protocols.data()), protocols.size());
   const auto shaken = co_await complete(SSL_connect);
   if (const long verdict = SSL_get_verify_result(tls_.get()); verdict != X509_V_OK) {
@@ -99,6 +103,22 @@ Task<Result<>> Socket::handshake(std::string server_name, bool offers_http2) {
                    Fault::certificate);
   }
   co_return shaken.map([](int) {});
+}
+
+// OpenSSL spoils a session whose connection ends without a goodbye, as most do here. So each side keeps a copy.
+void Socket::resume(std::shared_ptr<SessionTicket> ticket) {
+  ticket_ = std::move(ticket);
+  SSL_set_app_data(tls_.get(), ticket_.get());
+  SSL_CTX* context = SSL_get_SSL_CTX(tls_.get());
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
+  SSL_CTX_sess_set_new_cb(context, [](SSL* tls, SSL_SESSION* session) {
+    if (auto* latest = static_cast<SessionTicket*>(SSL_get_app_data(tls))) *latest = copy_of(session);
+    return 0;
+  });
+  // A resumed session's certificate is not checked again.
+  const X509* certificate = *ticket_ ? SSL_SESSION_get0_peer(ticket_->get()) : nullptr;
+  if (certificate != nullptr && X509_cmp_current_time(X509_get0_notAfter(certificate)) > 0)
+    SSL_set_session(tls_.get(), copy_of(ticket_->get()).get());
 }
 
 bool Socket::speaks_http2() const {
@@ -112,10 +132,10 @@ void Socket::nest_session() {
   decltype(tls_) inner(SSL_new(SSL_get_SSL_CTX(tls_.get())), SSL_free);
   BIO* carrier = inner ? BIO_new(BIO_f_ssl()) : nullptr;
   if (carrier == nullptr) throw std::bad_alloc();
-  proxy_tls_ = tls_.release();
+  SSL* outer = tls_.release();
   // Freeing the BIO would otherwise write a close_notify to a descriptor that may by then be another connection's.
-  SSL_set_quiet_shutdown(proxy_tls_, 1);
-  BIO_set_ssl(carrier, proxy_tls_, BIO_CLOSE);
+  SSL_set_quiet_shutdown(outer, 1);
+  BIO_set_ssl(carrier, outer, BIO_CLOSE);
   SSL_set_bio(inner.get(), carrier, carrier);
   tls_ = std::move(inner);
 }
@@ -141,11 +161,13 @@ Task<Result<std::string_view>> Socket::read() {
   co_return std::string_view(shared_buffer.data(), bytes.copy(shared_buffer.data(), count));
 }
 
+// Asks OpenSSL and not the socket, where a session ticket may be waiting.
 bool Socket::quiet() {
-  if (aborted_ || SSL_has_pending(tls_.get()) == 1) return false;
-  if (proxy_tls_ != nullptr && SSL_has_pending(proxy_tls_) == 1) return false;
+  if (aborted_) return false;
   char next = 0;
-  return recv(tcp_.native_handle(), &next, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+  ERR_clear_error();
+  const int count = SSL_peek(tls_.get(), &next, 1);
+  return count <= 0 && SSL_get_error(tls_.get(), count) == SSL_ERROR_WANT_READ;
 }
 
 // Repeats an OpenSSL call until it no longer has to wait for the socket, and returns its count.

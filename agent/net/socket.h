@@ -15,6 +15,15 @@
 
 namespace hubtether::net {
 
+// The latest TLS session that one server has offered to resume.
+using SessionTicket = std::shared_ptr<SSL_SESSION>;
+
+struct Handshake {
+  std::string server_name;
+  bool offers_http2 = false;
+  std::shared_ptr<SessionTicket> ticket;  // optional: it is offered, and then replaced
+};
+
 // Runs one operation at a time, or a read and a write, and must outlive them.
 class Socket {
  public:
@@ -28,7 +37,7 @@ class Socket {
 
   Task<Result<>> connect(HostPort address);
   // A second handshake runs inside the first one's session, which is then an HTTPS proxy's.
-  Task<Result<>> handshake(std::string server_name, bool offers_http2 = false);
+  Task<Result<>> handshake(Handshake wanted);
   bool speaks_http2() const;
   Task<Result<>> write(std::string bytes);
 
@@ -46,6 +55,7 @@ class Socket {
  private:
   bool encrypted() const { return SSL_get_rbio(tls_.get()) != nullptr; }
   void nest_session();
+  void resume(std::shared_ptr<SessionTicket> ticket);
   Task<Result<int>> complete(std::function<int(SSL*)> call);
   tl::unexpected<Error> failure(const std::string& what, Fault fault = Fault::network) const;
   tl::unexpected<Error> tls_failure(int kind) const;
@@ -53,7 +63,7 @@ class Socket {
   std::string peer_;
   boost::asio::ip::tcp::socket tcp_;
   std::unique_ptr<SSL, decltype(&SSL_free)> tls_;
-  SSL* proxy_tls_ = nullptr;  // `tls_` owns it, and runs inside it
+  std::shared_ptr<SessionTicket> ticket_;
   Watchdog watchdog_{[this](Error why) { abort(std::move(why)); }};
   std::optional<Error> aborted_;
   bool closed_in_order_ = false;

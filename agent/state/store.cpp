@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "hubtether/kube/list.h"
+
 namespace hubtether::state {
 namespace {
 
@@ -20,6 +22,8 @@ Json config_map_of(State state) {
   object["binaryData"][listing_key] = base64_encode(encode(std::move(state.listing), room));
   return object;
 }
+
+Digest digest_of(const Json& config_map) { return Digest::of(text_at(config_map, "data", state_key)); }
 
 }  // namespace
 
@@ -46,7 +50,7 @@ Task<Result<State>> StateStore::load(Stop stop) {
 
 Task<> StateStore::watch_for_deletion(std::function<void()> deleted, Stop stop) {
   deleted_ = std::move(deleted);
-  return kube::watch(worker_, {"v1", "ConfigMap", ns_, "", name}, *this, kube::local_retry, std::move(stop));
+  return kube::watch(worker_, query(), *this, kube::local_retry, std::move(stop));
 }
 
 void StateStore::updated() {
@@ -55,8 +59,32 @@ void StateStore::updated() {
   if (deleted_) deleted_();
 }
 
+// True if that is what the server has. The next save then goes on from it.
+Task<Result<bool>> StateStore::find_unanswered_save(Stop stop) {
+  bool found = false;
+  const auto compare = [&](const Json& stored) {
+    found = unanswered_.contains(digest_of(stored));
+    if (found) version_ = version_of(stored);
+    return Result<>();
+  };
+  const kube::ListOptions whole_objects;
+  const auto listed = co_await kube::list(worker_, kube::config_maps, query(), compare, stop, whole_objects);
+  if (found) unanswered_.clear();
+  co_return listed.map([&](const std::string&) { return found; });
+}
+
 Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Duration timeout, Stop stop) {
-  Json object = config_map_of(std::move(state));
+  const Json object = config_map_of(std::move(state));
+  Result<> saved = co_await write(object, permitted, timeout, stop);
+  if (!saved && saved.error().status == 409 && !unanswered_.empty()) {
+    const auto was_own = co_await find_unanswered_save(stop);
+    if (!was_own) saved = fail(was_own.error());
+    if (was_own.value_or(false)) saved = co_await write(object, permitted, timeout, stop);
+  }
+  co_return saved ? saved : fail(fmt::format("cannot store the state in ConfigMap {}/{}", ns_, name), saved.error());
+}
+
+Task<Result<>> StateStore::write(Json object, std::function<bool()> permitted, Duration timeout, Stop stop) {
   const bool exists = this->exists();
   const Sequence asked = asking();
   if (exists) object["metadata"]["resourceVersion"] = version_;
@@ -69,7 +97,9 @@ Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Du
                                              .own = true},
                                             stop);
   if (!stored && stored.error().fault == Fault::not_found) version_.clear();
-  if (!stored) co_return fail(fmt::format("cannot store the state in ConfigMap {}/{}", ns_, name), stored.error());
+  if (!stored && (stored.error().status == 0 || stored.error().status >= 500)) unanswered_.insert(digest_of(object));
+  if (!stored) co_return fail(stored.error());
+  unanswered_.clear();
   version_ = version_of(*stored);
   answered(asked, name, *stored);
   updated();  // the watch may already have shown its deletion

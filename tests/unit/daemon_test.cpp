@@ -90,7 +90,7 @@ class Reloads : public testing::Test {
 
   config::Config config;
   Scope scope;
-  HubRegistry hubs{scope};
+  HubRegistry hubs{net::https, scope};
 };
 
 TEST_F(Reloads, WaitForAHangingHubNoLongerThanTheFirstStartDoes) {

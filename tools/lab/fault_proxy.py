@@ -79,6 +79,7 @@ class FaultProxy:
     def __init__(self, cluster: ControlPlane, intercept: Interceptor = pass_everything) -> None:
         self.intercept = intercept
         self.requests: list[Request] = []
+        self.resumed: list[bool] = []  # For each TLS handshake.
         self._port = cluster.port
         self._client_tls = ssl.create_default_context(cafile=cluster.ca_file)
         self._server_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -121,6 +122,10 @@ class FaultProxy:
         """The watches that are open now stay open, and never send another event. New ones work."""
         self._silenced.update(each for each, request in list(self._watches.items()) if request.watches(resource))
 
+    def drop_connections(self) -> None:
+        self._server.drop_connections()
+        self.end_watches()
+
     def close(self) -> None:
         self._server.close()
         self.end_watches()
@@ -128,6 +133,7 @@ class FaultProxy:
     def _serve(self, connection: socket.socket) -> None:
         # TLS takes over the socket that it is given, and the TcpServer still needs its own.
         client = self._server_tls.wrap_socket(connection.dup(), server_side=True)
+        self.resumed.append(bool(client.session_reused))
         with client, client.makefile("rb") as stream:
             while request := _read_request(stream):
                 self.requests.append(request)

@@ -8,16 +8,15 @@ namespace hubtether::daemon {
 
 class HubRegistry {
  public:
-  explicit HubRegistry(Scope& parent) : scope_(parent) {}
+  HubRegistry(net::Dialer dial, Scope& parent) : dial_(std::move(dial)), scope_(parent) {}
 
   // A hub keeps its credentials for as long as the way to it stays the same. A new token or CA goes into those.
   void configure(const std::vector<config::Hub>& hubs);
   using CredentialsByName = std::map<std::string, std::shared_ptr<kube::Credentials>>;
   const CredentialsByName& credentials() const { return credentials_; }
 
-  // The same client for one session after another, so a reload costs a hub no handshakes. Reports have their own.
-  enum class Use { sync, reports };
-  std::shared_ptr<kube::Client> client(const std::string& hub, Use use, const net::Dialer& dial);
+  // The same client for one session after another, so a reload costs a hub no handshakes.
+  std::shared_ptr<kube::Client> client(const std::string& hub);
   void disconnect() { clients_.clear(); }
 
   // For a session that begins now. Only the first waits for every hub: after a reload, a hub that hangs must not keep
@@ -29,9 +28,10 @@ class HubRegistry {
   void forget_readings() { record_.reset(); }
 
  private:
+  net::Dialer dial_;
   Scope scope_;
   CredentialsByName credentials_;
-  std::map<std::pair<std::string, Use>, std::shared_ptr<kube::Client>> clients_;
+  std::map<std::string, std::shared_ptr<kube::Client>> clients_;
 
   std::map<std::string, hub::Reading> readings_;  // by endpoint, which a new name does not change
   std::optional<config::Record> record_;          // that was read

@@ -12,8 +12,7 @@ namespace hubtether::daemon {
 
 class Reports {
  public:
-  Reports(const config::Config& config, HubRegistry& hubs, const net::Dialer& dial, std::function<Status()> status,
-          Scope& parent);
+  Reports(const config::Config& config, HubRegistry& hubs, std::function<Status()> status, Scope& parent);
 
   void changed() { changed_.notify(); }  // the phase or a verdict
   void apps_changed() {                  // perhaps; a rollout may be waiting for that

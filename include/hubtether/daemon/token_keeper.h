@@ -11,9 +11,9 @@ namespace hubtether::daemon {
 // Must outlive the tasks of `parent`.
 class TokenKeeper final : kube::Cache<state::HubTokens> {
  public:
-  TokenKeeper(kube::Client& worker, std::string ns, net::Dialer dial, Scope& parent);
+  TokenKeeper(kube::Client& worker, std::string ns, HubRegistry& registry, Scope& parent);
 
-  void configure(const config::Config& config, const HubRegistry::CredentialsByName& hubs);
+  void configure(const config::Config& config);
   void set_leading(bool leading);
 
   // Waits for the first read of the Secret, or its failure. The tokens in the files may have expired long ago.
@@ -32,7 +32,7 @@ class TokenKeeper final : kube::Cache<state::HubTokens> {
 
   kube::Client& worker_;
   std::string ns_;
-  net::Dialer dial_;
+  HubRegistry& registry_;
   Scope scope_;
   std::optional<Scope> watching_, renewing_worker_, renewing_hubs_;
 

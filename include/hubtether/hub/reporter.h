@@ -1,5 +1,5 @@
-// Keeps the worker's report on one hub. It has a connection of its own, so a report that hangs or is throttled delays
-// neither a read of the record nor a write of the rules.
+// Keeps the worker's report on one hub. A report that hangs or is throttled delays neither a read of the record nor a
+// write of the rules.
 #pragma once
 
 #include "hubtether/hub/report.h"
@@ -12,7 +12,6 @@ class Reporter {
  public:
   struct Settings {
     std::string hub, ns, worker;
-    Duration timeout;
   };
 
   Reporter(Settings settings, std::shared_ptr<kube::Client> client, Scope& parent);

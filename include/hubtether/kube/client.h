@@ -84,8 +84,14 @@ class Client {
   // Closes every connection, and has each watch checked against a list. A response that is arriving continues until it
   // stalls for `patience`.
   void reset(Duration patience = {});
+  // The same after a timeout, but it closes no connection that still works.
+  void doubt(Duration patience);
   std::uint64_t resets() const { return resets_; }
-  // The server is reachable again: ends the backoffs.
+
+  // One caller's requests find out when the server is well again. Until it says so, no watch starts over.
+  void hold_off() { is_held_off_ = true; }
+  bool is_held_off() const { return is_held_off_; }
+  // The server answers again: ends the backoffs.
   void recover();
   Signal& recovered() { return recovered_; }
 
@@ -102,6 +108,7 @@ class Client {
  private:
   Task<Result<std::string>> send(Call call, net::Request request, Stop stop);
   Duration pause_of(const std::string& flow) const;
+  void begin_pause(const std::string& flow, Duration asked, MonoTime sent);
 
   net::Peer peer_;
   std::shared_ptr<Credentials> credentials_;
@@ -109,8 +116,13 @@ class Client {
   std::map<std::pair<std::string, std::string>, Resource> resources_;
   std::map<std::string, int> page_sizes_;
   std::uint64_t resets_ = 0;
+  bool is_held_off_ = false;
   Signal recovered_;
-  std::map<std::string, MonoTime> paused_until_;  // by flow
+  struct Pause {
+    MonoTime until;
+    Duration length{};
+  };
+  std::map<std::string, Pause> pauses_;  // by flow, until one of its requests is served
 };
 
 // The error that a Status object, or any other body, stands for.

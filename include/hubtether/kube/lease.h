@@ -21,7 +21,8 @@ class Lease final : Cache<Json> {
 
   // Returns once this process holds the Lease; false if stopped first.
   Task<bool> acquire(Stop stop);
-  // Renews until the Lease is lost or this is stopped.
+  // Renews until the Lease is lost or this is stopped. A renewal is awaited for as long as its answer can help. If it
+  // is overdue, the next goes beside it, on another connection.
   Task<> keep(Stop stop);
   // Hands it over at once.
   Task<> release();
@@ -35,6 +36,7 @@ class Lease final : Cache<Json> {
 
  private:
   Task<Result<>> write(bool releasing, Duration timeout, Stop stop);
+  Task<> renew(Stop stop);
   Task<> reread(Stop stop);
   const Json& stored() const;  // null if there is none
 
@@ -50,8 +52,11 @@ class Lease final : Cache<Json> {
   Scope scope_;
   LeaseClock clock_;
   Duration timeout_;  // follows how long the server takes
-  bool watching_ = false;
+  bool watching_ = false, was_silent_ = false;
   MonoTime renew_at_, list_started_at_;
+  std::multiset<MonoTime> unanswered_;  // when each renewal under way was sent
+  MonoTime awaited_until_;              // no other is sent before then
+  int failures_ = 0;
   std::string problem_;
   Signal wake_;
 };

@@ -1,6 +1,7 @@
 // Decides from the Lease who may write. Pure. Each instance times its own waits, so clock skew does not matter.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "hubtether/core/time.h"
@@ -29,7 +30,7 @@ class LeaseClock {
   }
 
   // The server stored an acquisition or a renewal that was sent at `sent`.
-  void renewed(MonoTime sent) { write_until_ = sent + write_window; }
+  void renewed(MonoTime sent) { write_until_ = std::max(write_until_, sent + write_window); }
   void resign() { write_until_ = {}; }
 
   MonoTime write_until() const { return write_until_; }

@@ -32,7 +32,7 @@ struct Stream {
   Duration timeout{};                                 // from the headers to the last byte
   std::function<void()> opened;                       // optional: the headers have arrived, and no piece yet
   Duration patience{};                                // after the timeout, it fails once it stalls for this long
-  bool is_watch = false;                              // it is long and mostly quiet, so it may share a connection
+  bool is_watch = false;  // it is long and mostly quiet, so it does not count among the requests under way
 };
 
 struct Request {
@@ -41,10 +41,11 @@ struct Request {
   std::string accept = "application/json";
   std::string content_type, body;
   std::string bearer_token;
-  Duration timeout = 30s;  // from dialling to the last byte, or to the headers of a stream
+  // To get a connection, and then again to the last byte, or to the headers of a stream.
+  Duration timeout = 30s;
   std::optional<Stream> stream;
   bool gzip = false;    // the answer may come compressed
-  bool urgent = false;  // it never waits for a connection; any other may, and its timeout starts afterwards
+  bool urgent = false;  // it never waits behind another request; any other may, and its timeout starts afterwards
 
   // Asked at the last moment before the first byte leaves. False ends the request with Fault::stopped.
   std::function<bool()> permitted;
@@ -73,8 +74,13 @@ class Transport {
   // continues until it stalls for `patience`. The next dial starts at another address.
   virtual void drop_connections(Duration patience) = 0;
 
-  // Call when the server is reachable again: GETs that have had no response yet are sent again.
-  virtual void repeat_unanswered() = 0;
+  // After a timeout, which a slow server causes as well as a dead connection. Watches end as above. Other requests go
+  // on, and so does every connection that may still prove to work.
+  virtual void doubt_connections(Duration patience) = 0;
+
+  // Call when the server has answered again. A connection that is still in doubt is then dead, and its GETs are
+  // sent again.
+  virtual void drop_overtaken() = 0;
 
   // Closes connections that have not been used for a while, but for those that will be needed again.
   virtual void close_spare_connections() = 0;

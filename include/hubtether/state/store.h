@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "hubtether/core/digest.h"
 #include "hubtether/kube/cache.h"
 #include "hubtether/state/state.h"
 
@@ -17,7 +18,7 @@ class StateStore final : kube::Cache<std::monostate> {
   // Empty only if there is no such ConfigMap.
   Task<Result<State>> load(Stop stop);
   bool exists() const { return !version_.empty(); }  // as of the last load or save
-  // Fails with 409 if anyone else has written since.
+  // Fails with 409 if anyone else has written since. A save that was stored but not answered is this process's own.
   Task<Result<>> save(State state, std::function<bool()> permitted, Duration timeout, Stop stop);
 
   // Calls `deleted` if the ConfigMap goes, so that it can be written again before a restart needs it.
@@ -26,11 +27,15 @@ class StateStore final : kube::Cache<std::monostate> {
  private:
   std::monostate convert(const Json& /*object*/) override { return {}; }  // only whether it exists matters
   void updated() override;
+  kube::Query query() const { return {"v1", "ConfigMap", ns_, "", name}; }
+  Task<Result<>> write(Json object, std::function<bool()> permitted, Duration timeout, Stop stop);
+  Task<Result<bool>> find_unanswered_save(Stop stop);
 
   std::function<void()> deleted_;
   kube::Client& worker_;
   std::string ns_;
-  std::string version_;  // that this process last loaded or saved; empty while there is none
+  std::string version_;          // that this process last loaded or saved; empty while there is none
+  std::set<Digest> unanswered_;  // what the saves since then held, if they may have been stored
 };
 
 }  // namespace hubtether::state

@@ -14,6 +14,7 @@ struct Connection {
   std::optional<Error> aborted;
   bool repeatable = true;  // it is dialling, or carries a GET that has no answer yet
   bool repeat = false;
+  bool is_watch = false, in_doubt = false;
 };
 
 class Transport final : public net::Transport {
@@ -24,14 +25,13 @@ class Transport final : public net::Transport {
   std::size_t address_count() const override { return 1; }
 
   Task<Result<net::Response>> send(const net::Request& request, Stop stop) override {
-    const MonoTime deadline = runtime::now() + request.timeout;
     const HttpRequest http{request.method, request.target, request.accept, request.content_type, request.body};
     const auto call = std::make_shared<const Call>(parse_call(http, wiring_.writer));
     Exchange exchange(server_, call);
     if (alive()) wiring_.shadow.issued(exchange);
     while (true) {
       const std::shared_ptr<Connection> connection = new_connection();
-      auto response = co_await attempt(*connection, exchange, request, deadline, stop);
+      auto response = co_await attempt(*connection, exchange, request, stop);
       if (!response && connection->repeat) continue;
       const bool called_off = !response && response.error().fault != Fault::network;
       if (!response) trace(request, response.error().message);
@@ -45,10 +45,18 @@ class Transport final : public net::Transport {
     for (const auto& connection : in_use()) abort(*connection);
   }
 
-  void repeat_unanswered() override {
+  void doubt_connections(Duration /*patience*/) override {
+    idle_since_.clear();
     for (const auto& connection : in_use()) {
-      if (!connection->repeatable || connection->aborted) continue;
-      connection->repeat = true;
+      connection->in_doubt = true;
+      if (connection->is_watch) abort(*connection);
+    }
+  }
+
+  void drop_overtaken() override {
+    for (const auto& connection : in_use()) {
+      if (connection->aborted || (!connection->repeatable && !connection->in_doubt)) continue;
+      connection->repeat = connection->repeatable;
       abort(*connection);
     }
   }
@@ -102,10 +110,11 @@ class Transport final : public net::Transport {
   }
 
   Task<Result<net::Response>> attempt(Connection& connection, Exchange& exchange, const net::Request& request,
-                                      MonoTime deadline, Stop stop) {
+                                      Stop stop) {
+    connection.is_watch = request.stream && request.stream->is_watch;
     if (!alive() || !take_idle()) {
       if (alive()) wiring_.network.connect(connection.socket);
-      const auto connected = co_await receive(connection, deadline, stop);
+      const auto connected = co_await receive(connection, runtime::now() + request.timeout, stop);
       if (!connected) co_return fail(connected.error());
     }
     if (stop.stop_requested() || (request.permitted && !request.permitted())) {
@@ -117,9 +126,9 @@ class Transport final : public net::Transport {
     if (exchange.call->writes() || exchange.call->verb == Verb::list) trace(request, "leaves");
     wiring_.network.send(connection.socket, exchange.call, wiring_.shadow.sending(exchange));
 
-    auto first = co_await receive(connection, deadline, stop);
+    auto first = co_await receive(connection, runtime::now() + request.timeout, stop);
     if (!first) co_return fail(first.error());
-    connection.repeatable = false;
+    connection.repeatable = connection.in_doubt = false;
     Answer& answer = first->answer;
     trace(request, answer.status,
           exchange.topic == Topic::record && !answer.objects.empty() ? ", " + describe(server_, *answer.objects.front())
