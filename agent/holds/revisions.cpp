@@ -145,7 +145,9 @@ Revision Revisions::installed(const Entry& entry, std::size_t hub) const {
     // The marks of an object that has no revision may name a bundle that it has left since.
     const bool is_the_apps = live->owned && live->source == id->second &&
                              (live->revision > 0 || state.history.revision > 0 || state.winner(hub) != nullptr);
-    has = is_the_apps ? std::max(has, live->revision) : 0;
+    // The mark stays as it is when the hub goes back to a revision that has the same content.
+    if (state.history.revision == 0) has = std::max(has, live->revision);
+    if (!is_the_apps) has = 0;
   }
   return has;
 }

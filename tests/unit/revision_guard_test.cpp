@@ -135,6 +135,15 @@ TEST_F(RevisionGuard, AValueThatTheStandbyMissedIsHeldThoughTheObjectsMarkIsLowe
   EXPECT_EQ(at_rest(), (Contents{{"x", "large"}, {"y", "2"}}));
 }
 
+TEST_F(RevisionGuard, ANumberThatWasWithdrawnIsHigherAgainThoughAnObjectsMarkHasIt) {
+  install(1, {{"x", "first"}});
+  install(3, {{"x", "second"}});
+  install(2, {{"x", "second"}});
+  ship(on_b, 3, {{"x", "first"}});
+  switch_to_b();
+  EXPECT_EQ(at_rest(), (Contents{{"x", "first"}}));
+}
+
 TEST_F(RevisionGuard, ALowerRevisionCountsOnlyOnceItIsProven) {
   install(5, {{"x", "new"}});
   proving_rules.clear();
