@@ -29,16 +29,17 @@ struct YamlMistake {
 // kubectl's parser is a port of libyaml that also takes \' between double quotes, and "a:" before a comma or a closing
 // bracket. Two of Unicode's noncharacters carry these past libyaml. kubectl also takes "---#" for the end of a
 // document, and a byte order mark where files were joined.
-std::string for_libyaml(std::string_view text) {
-  const std::string lines =
-      absl::StrReplaceAll({text.data(), text.size()},
-                          {{"\r\n\uFEFF", "\n"}, {"\r\uFEFF", "\n"}, {"\n\uFEFF", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}});
-  return absl::StrReplaceAll(lines, {{"\\\\", "\\\\"},
-                                     {"\\'", "\uFDD0'"},
-                                     {":,", ":\uFDD1,"},
-                                     {":]", ":\uFDD1]"},
-                                     {":}", ":\uFDD1}"},
-                                     {"\n---#", "\n--- #"}});
+std::string for_libyaml(std::string text) {
+  absl::StrReplaceAll({{"\r\n\uFEFF", "\n"}, {"\r\uFEFF", "\n"}, {"\n\uFEFF", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}},
+                      &text);
+  absl::StrReplaceAll({{"\\\\", "\\\\"},
+                       {"\\'", "\uFDD0'"},
+                       {":,", ":\uFDD1,"},
+                       {":]", ":\uFDD1]"},
+                       {":}", ":\uFDD1}"},
+                       {"\n---#", "\n--- #"}},
+                      &text);
+  return text;
 }
 
 std::string text_of(const yaml_char_t* text) { return text == nullptr ? "" : reinterpret_cast<const char*>(text); }
@@ -314,11 +315,11 @@ const YamlNode* YamlNode::find(std::string_view wanted) const {
 
 Result<YamlNode> parse_yaml_tree(std::string_view text) {
   YamlBudget budget;
-  return only_document(without_odd_comments(for_libyaml(text)), budget, Dialect::config);
+  return only_document(without_odd_comments(for_libyaml(std::string(text))), budget, Dialect::config);
 }
 
-Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take) {
-  std::string stream = for_libyaml(text);
+Result<> parse_yaml_documents(std::string text, YamlBudget& budget, const std::function<void(YamlNode)>& take) {
+  std::string stream = for_libyaml(std::move(text));
   if (!stream.ends_with('\n')) stream += '\n';  // kubectl ends every line, which a block scalar shows
   return build_trees(stream, budget, Dialect::kubectl, take);
 }
@@ -337,7 +338,7 @@ Result<Json> parse_yaml_within(std::string_view text, YamlBudget& budget) {
   if (json || left == 0) budget.nodes += allowed - left;
   if (left == 0) budget.exceeded = fmt::format("more than {} values", budget.max_nodes);
   if (json || left == 0) return json;
-  const auto tree = only_document(for_libyaml(text), budget, Dialect::kubectl);
+  const auto tree = only_document(for_libyaml(std::string(text)), budget, Dialect::kubectl);
   if (!tree) return fail("line " + tree.error().message);
   return to_value(*tree);
 }

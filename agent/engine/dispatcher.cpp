@@ -4,12 +4,27 @@
 
 #include "hubtether/core/planted.h"
 #include "hubtether/engine/applier.h"
+#include "hubtether/runtime/breather.h"
 
 namespace hubtether::engine {
 
 using Answer = plan::Gate::Answer;
 
+namespace {
+
 constexpr Duration longest_wait_at_fence = 10s;
+constexpr std::size_t most_weight_at_once = 50'000;
+
+// About how many values a large object has. A job holds it as a tree, several times over.
+std::size_t weight_of(const plan::Job& job) {
+  constexpr std::size_t largest_light_object = std::size_t{16} << 10, bytes_per_value = 64;
+  if (!job.desired || job.desired->body.size() <= largest_light_object) return 0;
+  const std::string& body = job.desired->body;
+  return std::ranges::count_if(body, [](char c) { return c == ',' || c == '{' || c == '['; }) +
+         body.size() / bytes_per_value;
+}
+
+}  // namespace
 
 Dispatcher::Dispatcher(plan::Planner& planner, const plan::Gate& gate, const Informers& clusters, int concurrency,
                        Callbacks callbacks, Signal& finished, Scope& parent)
@@ -49,6 +64,11 @@ Task<Result<>> Dispatcher::pass_fence(plan::FenceToken token) {
 }
 
 Task<> Dispatcher::run(plan::Job job) {
+  const std::size_t weight = std::min(weight_of(job), most_weight_at_once);
+  while (weight_under_way_ + weight > most_weight_at_once && !scope_.stopped())
+    co_await weight_dropped_.wait(scope_.token());
+  weight_under_way_ += weight;
+  while (weight > 0 && runtime::is_taking_breather()) co_await runtime::yield();
   plan::JobResult result;
   result.outcome = co_await pass_fence(job.fence);
   if (result.outcome) {
@@ -63,6 +83,9 @@ Task<> Dispatcher::run(plan::Job job) {
     const Stop stop = job.key.side == rules::Side::hub ? hub_writes_->token() : scope_.token();
     result = co_await carry_out(clusters_.client(job.key.side, job.fence.hub), std::move(assignment), stop);
   }
+  weight_under_way_ -= weight;
+  weight_dropped_.notify();
+  const runtime::LongStep step;
   log_.note(job, result, runtime::now());
   throttle(job.key.side).finish(job.failures > 0, !result.outcome && result.outcome.error().status == 429);
   planner_.finish(job, result, runtime::now());

@@ -7,6 +7,9 @@
 namespace hubtether::engine {
 namespace {
 
+// After a switch a proof lists every source, which would slow the switch's own writes down. So those go first.
+constexpr Duration head_start_per_object = 30us, longest_head_start = 100ms;
+
 Json attributes_of(const Json& record) {
   Json::object_t values = members(at(record, "metadata", "annotations"));
   std::erase_if(values, [](const auto& each) { return !each.first.starts_with(marks::value_prefix); });
@@ -36,7 +39,8 @@ Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, 
   for (std::size_t hub = 0; hub < hubs.size(); ++hub) {
     const HubFacts& facts = hubs_.emplace_back(HubFacts{&hubs[hub]->credentials()});
     auto& runners = runners_.emplace_back();
-    const RenderingCallbacks rendering{callbacks_.rendered, std::bind_front(&Archive::rendered, &archive_, hub)};
+    const RenderingCallbacks rendering{callbacks_.rendered, std::bind_front(&Archive::rendered, &archive_, hub),
+                                       [this] { must_plan_again_ = true; }};
     for (std::size_t rule = 0; rule < rules.size(); ++rule) {
       runners.push_back(rules[rule].each ? streaming_runner({hub, rule}, planner_, informers_, work_)
                                          : rendering_runner({hub, rule}, planner_, facts, source_caches_, targets_,
@@ -61,11 +65,17 @@ MonoTime Engine::plan_once(MonoTime now) {
   for (const auto& of_hub : runners_) {
     for (const auto& runner : of_hub) next = std::min(next, runner->refresh(now).value_or(next));
   }
+  if (must_plan_again_) next = now;
+  must_plan_again_ = false;
   const auto followed = planner_.objects().followed();
   if (followed) targets_.update(now);
   // A rendering can take long, and the pause after its deletions begins only now.
   next = std::min(next, planner_.advance(runtime::now()).value_or(next));
-  if (followed) request_proofs(*followed);
+  if (now < head_start_until_ && !planner_.idle()) {
+    next = std::min(next, head_start_until_);
+  } else if (followed) {
+    request_proofs(*followed);
+  }
   return std::min(next, dispatcher_.log().sum_up(now).value_or(next));
 }
 
@@ -110,6 +120,8 @@ void Engine::follow(std::size_t hub, const std::string& name, std::optional<rule
   dispatcher_.leave_hub();
   targets_.leave_hub();
   planner_.follow(hub, name, record_name, runtime::now());
+  head_start_until_ =
+      runtime::now() + std::min(std::ssize(planner_.objects().entries()) * head_start_per_object, longest_head_start);
   for (const auto& runner : runners_[hub]) runner->followed();
   plan_once(runtime::now());  // now, so that new holds are stored in one write with the switch
   work_.notify();

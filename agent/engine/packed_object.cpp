@@ -42,7 +42,7 @@ struct PackedObject::Text : std::enable_shared_from_this<Text> {
     return known != all().end() ? known->second->shared_from_this() : std::make_shared<Text>(digest, plain);
   }
 
-  Text(Digest of_plain, const std::string& plain) : digest(of_plain), bytes(packed(plain)) {
+  Text(Digest of_plain, const std::string& plain) : digest(of_plain), size(plain.size()), bytes(packed(plain)) {
     all().emplace(digest, this);
   }
   Text(const Text&) = delete;
@@ -50,6 +50,7 @@ struct PackedObject::Text : std::enable_shared_from_this<Text> {
   ~Text() { all().erase(digest); }
 
   const Digest digest;
+  const std::size_t size;
   const std::string bytes;
 };
 
@@ -70,6 +71,8 @@ PackedObject::PackedObject(Json object, const std::vector<std::string>& summary)
   own_.shrink_to_fit();
   shared_ = Text::of(dump(object));
 }
+
+std::size_t PackedObject::size() const { return own_.size() + shared_->size; }
 
 std::size_t PackedObject::hash() const { return std::hash<std::string>()(own_) ^ shared_->digest.first_word(); }
 

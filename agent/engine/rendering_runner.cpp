@@ -1,10 +1,12 @@
 // Renders a rule part by part, and only the parts that have gone stale.
 //
-// A round renders those that were stale when it began. It gives the event loop back every few milliseconds.
+// A round renders those that were stale when it began. It gives the event loop back every few milliseconds, and
+// while a large source is rendered on a side thread.
 #include <algorithm>
 #include <deque>
 
 #include "facts.h"
+#include "group_rendering.h"
 #include "hubtether/runtime/breather.h"
 #include "report_schedule.h"
 #include "take_snapshot.h"
@@ -17,6 +19,8 @@ using By = rules::Selection::By;
 using Gaps = table::SourceTracker::Gaps;
 
 constexpr Duration time_slice = 5ms;
+// A source whose inputs change faster than it is rendered would never be done, so it is then rendered on the loop.
+constexpr int max_tries_aside = 2;
 
 struct SourcePart;
 
@@ -41,6 +45,13 @@ struct SourcePart : Part {
   std::vector<const SourceCache*> named;    // the single objects on the hub that it has read
 };
 
+// A source that is being rendered.
+struct Underway {
+  SourcePart& part;
+  Choice choice;
+  GroupRendering rendering;
+};
+
 class RenderingRunner final : public RuleRunner, rules::Inputs {
  public:
   RenderingRunner(table::Origin origin, plan::Planner& planner, const HubFacts& hub, SourceCaches& source_caches,
@@ -50,6 +61,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
         planner_(planner),
         hub_(hub),
         targets_(targets),
+        changed_(changed),
         callbacks_(std::move(callbacks)),
         tracker_(planner.objects(), origin, rule_),
         report_schedule_(planner, tracker_),
@@ -63,6 +75,8 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
 
   std::optional<MonoTime> refresh(MonoTime now) override {
     if (hub_.record.is_null()) {
+      if (underway_) mark_stale(underway_->part);
+      if (underway_ && !underway_->rendering.is_running()) finish_source();
       collections_.start_rendering();
       collections_.pass_milestones();
       tell_planner({}, false);
@@ -73,7 +87,8 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     const bool is_current = runtime::is_taking_breather() ? !has_work() : render_stale(runtime::now() + time_slice);
     const auto report_at = rule_.report && rounds_ended_ == rounds_begun_ ? refresh_report(now) : std::nullopt;
     tell_planner(state_for_planner(is_current), is_current);
-    return is_current ? report_at : now;
+    if (is_current || waits_for_thread()) return report_at;
+    return now;
   }
 
   void followed() override {
@@ -100,7 +115,8 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     if (cache == nullptr || hub_.record.is_null() || !cache->select({By::nothing}).ready()) return std::nullopt;
     const auto part = family->second.parts.find(group.key);
     if (part == family->second.parts.end()) return Snapshot();
-    if (part->second.is_stale || part->second.rendered_from == 0) return std::nullopt;
+    const bool is_underway = underway_ && &underway_->part == &part->second;
+    if (part->second.is_stale || part->second.rendered_from == 0 || is_underway) return std::nullopt;
     return take_snapshot(*cache, group.key, {part->second.id, part->second.chosen, part->second.named}, tracker_);
   }
 
@@ -144,6 +160,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
       records_ = hub_.records;
       miss_everything();
       for (Part* part : {&root_, &report_}) mark_stale(*part);
+      if (underway_) mark_stale(underway_->part);
       unsettle();
     }
     facts_.check([this](Part& part) {
@@ -157,6 +174,10 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
            (collections_.state().whole() && collections_.shows_milestones());
   }
 
+  bool waits_for_thread() const {
+    return underway_ ? underway_->rendering.is_running() : wants_thread_ && runtime::SideThread::exists();
+  }
+
   // False if work is left. It also stops after a round that took several turns, so that the report gets its own.
   bool render_stale(MonoTime deadline) {
     for (bool was_interrupted = false; has_work();) {
@@ -167,8 +188,12 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
         round_.swap(stale_);
         collections_.start_rendering();
       }
-      while (!round_.empty()) {
-        if (runtime::now() >= deadline) return false;
+      while (!round_.empty() || underway_) {
+        if (runtime::now() >= deadline || waits_for_thread()) return false;
+        if (underway_) {
+          finish_source();
+          continue;
+        }
         Part& part = *round_.front();
         round_.pop_front();
         &part == &root_ ? render_root() : render_source(static_cast<SourcePart&>(part));
@@ -192,32 +217,46 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     collections_.pass_milestones();
   }
 
-  // Nothing, if the part is set aside.
-  std::optional<rules::Rendering> run(Part& part, const std::string& name,
-                                      const std::function<rules::Rendering()>& render) {
+  void begin_part(Part& part) {
     part.is_stale = false;
     part.forget_reads();
     current_ = &part;
     is_set_aside_ = false;
-    std::optional<rules::Rendering> rendering;
-    try {
-      rendering = render();
-    } catch (const Json::exception& error) {
-      rules::SourceResult unreadable{.opaque = true};
-      unreadable.fail(unexpected_shape(error).message);
-      if (!is_set_aside_) tracker_.pause(part.id, {{name, std::move(unreadable)}}, gaps_);
-    }
+  }
+
+  // False if the part is set aside, or cannot be read.
+  bool end_part(Part& part, const std::string& name, Result<table::HashedSources> rendered) {
     answers_.clear();
     part.reads.shrink_to_fit();
-    if (is_set_aside_) rendering.reset();
-    return rendering;
+    if (is_set_aside_) return false;
+    if (!rendered) {
+      rules::SourceResult unreadable{.opaque = true};
+      unreadable.fail(rendered.error().message);
+      tracker_.pause(part.id, {{name, std::move(unreadable)}}, gaps_);
+      return false;
+    }
+    tracker_.update(part.id, std::move(*rendered), gaps_);
+    return true;
+  }
+
+  Result<rules::Rendering> run(const std::function<rules::Rendering(Inputs&)>& render) {
+    callbacks_.rendered();
+    try {
+      return render(*this);
+    } catch (const Json::exception& error) {
+      return fail(unexpected_shape(error));
+    }
+  }
+
+  bool end_rule_part(Part& part, Result<rules::Rendering> rendering) {
+    const auto hash = [this](rules::Rendering done) { return tracker_.hasher().hash(std::move(done.sources)); };
+    return end_part(part, rule_.name, std::move(rendering).map(hash));
   }
 
   void render_root() {
-    callbacks_.rendered();
-    auto rendering = run(root_, rule_.name, [this] { return rule_.render(*this); });
+    begin_part(root_);
+    end_rule_part(root_, run(rule_.render));
     is_root_set_aside_ = is_set_aside_;
-    if (rendering) tracker_.update(root_.id, std::move(rendering->sources), gaps_);
   }
 
   Choice choose(const SourcePart& part, const SourceCache& cache) {
@@ -243,39 +282,69 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     return choice.has_members && choice.hash == part.rendered_from;
   }
 
+  void tell_archive(const Family& family, const std::string& key, bool was_for_worker) const {
+    if (rule_.keeps_sources) callbacks_.group_changed({origin_.rule, family.spec.kind, key}, was_for_worker);
+  }
+
   void render_source(SourcePart& part) {
-    part.is_stale = false;
+    part.is_stale = wants_thread_ = false;
     if (is_root_set_aside_) return;  // it makes every source stale when it is rendered
+    if (is_as_rendered(part)) return tell_archive(*part.family, *part.key, tracker_.is_for_worker(part.id));
+    part.named.clear();
+    part.rendered_from = 0;
+    begin_part(part);
+    const SourceCache* cache = collections_.read(part, part.family->spec, {By::nothing}, false);
+    if (cache == nullptr) return;
+    part.forget_reads();  // the rule's own part stands for its sources there
+    if (!cache->select({By::nothing}).ready()) return tracker_.pause(part.id, {}, gaps_);
+
+    Choice choice = choose(part, *cache);
+    std::vector<PackedObject> sources;
+    sources.reserve(choice.sources.size());
+    for (const PackedObject* source : choice.sources) sources.push_back(*source);
+    underway_.reset(new Underway{// NOLINT(modernize-make-unique): an aggregate
+                                 part,
+                                 std::move(choice),
+                                 {std::move(sources), part.family->render, tracker_.hasher()}});
+    GroupRendering& rendering = underway_->rendering;
+    wants_thread_ =
+        runtime::current().has_threads() && tries_aside_ < max_tries_aside && rendering.may_take_long(rule_);
+    if (wants_thread_ && runtime::SideThread::exists()) return render_again_next();
+    if (!underway_->choice.sources.empty()) callbacks_.rendered();
+    part.rendered_from = underway_->choice.hash;
+    if (wants_thread_) return rendering.start(*this, [this] { changed_.notify(); });
+    rendering.run(*this);
+    finish_source();
+  }
+
+  // In this round, as the source may be at a milestone.
+  void render_again_next() {
+    SourcePart& part = std::exchange(underway_, nullptr)->part;
+    answers_.clear();
+    std::erase(stale_, &part);
+    part.is_stale = true;
+    round_.push_front(&part);
+  }
+
+  void finish_source() {
+    SourcePart& part = underway_->part;
+    const bool was_aside = std::exchange(wants_thread_, false);
+    if (was_aside) callbacks_.freed_thread();
+    if (was_aside && part.rendered_from == 0) {  // what it read has changed since
+      ++tries_aside_;
+      return render_again_next();
+    }
+    tries_aside_ = 0;
+    const std::unique_ptr<Underway> done = std::move(underway_);
     Family& family = *part.family;
     const std::string key = *part.key;
     const bool was_for_worker = tracker_.is_for_worker(part.id);
-    const auto tell_archive = [&] {
-      if (rule_.keeps_sources) callbacks_.group_changed({origin_.rule, family.spec.kind, key}, was_for_worker);
-    };
-    if (is_as_rendered(part)) return tell_archive();
-    part.named.clear();
-    std::optional<Choice> choice;  // nothing if the sources cannot be listed
     part.rendered_from = 0;
-    auto rendering = run(part, family.spec.kind + "/" + key.substr(key.find('/') + 1), [&] {
-      const SourceCache* cache = collections_.read(part, family.spec, {By::nothing}, false);
-      is_set_aside_ = cache == nullptr;
-      if (is_set_aside_) return rules::Rendering();
-      part.forget_reads();  // the rule's own part stands for its sources there
-      if (!cache->select({By::nothing}).ready()) return rules::Rendering();
-      choice = choose(part, *cache);
-      std::vector<Json> sources;
-      for (const PackedObject* source : choice->sources) sources.push_back(source->unpack());
-      if (sources.empty()) return rules::Rendering();
-      callbacks_.rendered();
-      return family.render(*this, sources);
-    });
-    if (!rendering) return;
-    if (!choice) return tracker_.pause(part.id, {}, gaps_);
-    tracker_.update(part.id, std::move(rendering->sources), gaps_);
-    part.rendered_from = choice->hash;
-    part.chosen = std::move(choice->sources);
-    if (!choice->has_members) family.parts.erase(key);
-    tell_archive();
+    if (!end_part(part, family.spec.kind + "/" + key.substr(key.find('/') + 1), done->rendering.take())) return;
+    part.rendered_from = done->choice.hash;
+    part.chosen = std::move(done->choice.sources);
+    if (!done->choice.has_members) family.parts.erase(key);
+    tell_archive(family, key, was_for_worker);
   }
 
   // Returns when to call it again.
@@ -288,12 +357,11 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   }
 
   void render_report(MonoTime now) {
-    callbacks_.rendered();
     report_schedule_.rendering();
-    auto rendering = run(report_, rule_.name, [this] { return rule_.report(*this); });
-    report_schedule_.rendered(rendering ? &*rendering : nullptr, now);
-    if (!rendering) return;
-    tracker_.update(report_.id, std::move(rendering->sources), gaps_);
+    begin_part(report_);
+    auto rendering = run(rule_.report);
+    report_schedule_.rendered(rendering && !is_set_aside_ ? &*rendering : nullptr, now);
+    if (!end_rule_part(report_, std::move(rendering))) return;
     tracker_.withdraw();
     collections_.close_unread();
   }
@@ -370,6 +438,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   plan::Planner& planner_;
   const HubFacts& hub_;
   Targets& targets_;
+  Signal& changed_;
   const RenderingCallbacks callbacks_;
   table::SourceTracker tracker_;
   ReportSchedule report_schedule_;
@@ -393,6 +462,9 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   Part* current_ = nullptr;
   bool is_set_aside_ = false;
   std::deque<rules::Collection> answers_;
+  bool wants_thread_ = false;
+  int tries_aside_ = 0;
+  std::unique_ptr<Underway> underway_;  // last, as its thread asks for all the rest
 };
 
 }  // namespace

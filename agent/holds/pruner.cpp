@@ -101,6 +101,10 @@ std::vector<Pruner::Tally> Pruner::find_orphans(std::vector<ObjectId>& ids, Mono
   std::vector<Tally> tallies(view_.rules.size());
   held_contents_.clear();
   wanted_contents_.clear();
+  const auto may_be_orphan = [this](const Entry* entry) {
+    return entry->second.orphan || (entry->second.live && objects_.winner(*entry) == nullptr);
+  };
+  if (std::ranges::none_of(objects_.unsettled(), may_be_orphan)) return tallies;
   for (Entry& entry : objects_.entries()) {
     ObjectState& state = entry.second;
     const auto rule = rule_of(view_, entry);

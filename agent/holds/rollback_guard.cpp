@@ -29,6 +29,13 @@ ObjectId id_with_content(const Entry& entry) {
 
 table::HubSet all_of(std::size_t hubs) { return {(1ULL << hubs) - 1}; }
 
+// Every hub wants the content that the guard knows the worker to have. Only a proof can then tell it anything new.
+bool is_agreed(const ObjectState& state) {
+  const History& history = state.history;
+  if (!state.settled || !history.is_loaded || history.was_left || history.behind_gap.any()) return false;
+  return history.content.id == state.desired.front().object->content.id && history.content.id != no_content;
+}
+
 bool is_listed(const CacheState& state) { return state.whole() || state.not_served(); }
 
 }  // namespace
@@ -69,11 +76,12 @@ void RollbackGuard::start_afresh(Occasion occasion) {
     history.caught_up = history.is_current = false;
     history.caught_up_as_standby &= keeps_its_standing;
     history.sent.reset();
-    objects_.mark_dirty(entry);
+    const bool agrees = is_agreed(entry.second);
+    if (!agrees) objects_.mark_dirty(entry);
     if (occasion != Occasion::switched) continue;
     history.listed.reset();
     history.was_left = false;
-    history.was_compared = is_held_back(entry);
+    history.was_compared = agrees || is_held_back(entry);
   }
 }
 
@@ -113,7 +121,7 @@ Rank RollbackGuard::rank(const Entry& entry, std::size_t hub) const {
 }
 
 void RollbackGuard::settle_revisions() {
-  if (revisions_.is_idle() || !has_seen_every_object(view_, table::Lists::whole_or_failing)) return;
+  if (revisions_.is_idle() || !has_any_proof() || !has_seen_every_object(view_, table::Lists::whole_or_failing)) return;
   const std::size_t hub = *objects_.followed();
   std::map<Revisions::AppId, Revisions::Tally> tallies;
   for (const Entry& entry : objects_.entries()) {
@@ -133,12 +141,23 @@ void RollbackGuard::settle_revisions() {
   revisions_changed();
 }
 
+bool RollbackGuard::has_any_proof() const {
+  for (std::size_t rule = 0; objects_.followed() && rule < view_.rules.size(); ++rule) {
+    if (view_.rules[rule].syncs_objects && view_.cache_of(rule).proven >= afresh_at_) return true;
+  }
+  return false;
+}
+
 void RollbackGuard::look_again() {
-  for (Entry& entry : objects_.entries()) {
-    const ObjectState& state = entry.second;
-    const bool is_settled =
-        state.history.caught_up && state.history.content.id == content_of(objects_.wanted(entry)).id;
-    if (!is_settled && is_watched_over(entry)) objects_.mark_dirty(entry);
+  const auto look_at = [this](Entry& entry) {
+    const History& history = entry.second.history;
+    const bool is_done = history.caught_up && history.content.id == content_of(objects_.wanted(entry)).id;
+    if (!is_done && is_watched_over(entry)) objects_.mark_dirty(entry);
+  };
+  if (has_any_proof()) {
+    for (Entry& entry : objects_.entries()) look_at(entry);
+  } else {
+    for (Entry* entry : objects_.unsettled()) look_at(*entry);
   }
 }
 
@@ -448,7 +467,8 @@ Sequence RollbackGuard::proof_wanted(std::size_t rule) const {
 std::optional<MonoTime> RollbackGuard::review(std::vector<ObjectId>& ids, MonoTime now) {
   if (is_idle()) return std::nullopt;
   std::optional<MonoTime> again;
-  for (Entry& entry : objects_.entries()) {
+  for (Entry* each : objects_.unsettled()) {
+    Entry& entry = *each;
     if (!would_hold(entry, *objects_.followed())) continue;
     const DesiredObject& wanted = *objects_.wanted(entry);
     const ObjectId id = ids.emplace_back(rollback_hold_id(wanted));
@@ -511,11 +531,15 @@ GuardMemory RollbackGuard::memory() const {
   GuardMemory memory{behind_, evidence_.tombstones(), has_seen_every_object(view_) ? std::set<ObjectId>() : differing_,
                      revisions_.memory()};
   if (!has_seen_every_object(view_)) memory.outdated = outdated_;
-  for (const Entry& entry : objects_.entries()) {
+  const auto add_if_outdated = [&](const Entry& entry) {
     if (is_outdated(entry)) memory.outdated[id_with_content(entry)] = entry.second.history.revision;
-    if (entry.second.history.content.id != no_content && objects_.wanted(entry) != nullptr && merely_differs(entry) &&
-        !would_hold(entry, *objects_.followed()))
-      memory.differing.insert(id_with_content(entry));
+  };
+  if (!revisions_.apps().empty()) std::ranges::for_each(objects_.entries(), add_if_outdated);
+  for (const Entry* entry : objects_.unsettled()) {
+    add_if_outdated(*entry);
+    if (entry->second.history.content.id != no_content && objects_.wanted(*entry) != nullptr &&
+        merely_differs(*entry) && !would_hold(*entry, *objects_.followed()))
+      memory.differing.insert(id_with_content(*entry));
   }
   return memory;
 }

@@ -9,7 +9,7 @@ namespace {
 
 // A review passes over every object, so reviews are spaced by the size of the table too.
 constexpr Duration review_spacing = 100ms, review_spacing_per_object = 10us;
-// A switch changes every object. So many steps take a few milliseconds, and then the event loop gets its turn.
+// A proof can change every object. So many steps take a few milliseconds, and then the event loop gets its turn.
 constexpr std::size_t steps_per_turn = 10'000;
 constexpr Duration attempts_linger = 10s;
 constexpr Duration unwatched_recheck = 5s;
@@ -35,7 +35,8 @@ bool may_have_written(const JobResult& result) {
 
 Planner::Planner(const std::vector<rules::Rule>& rules, std::size_t hubs, apply::Owner owner, const Settings& settings,
                  Memory memory, Gate& gate)
-    : objects_(with_rules(std::move(owner), rules), gate.sequencer()),
+    : hubs_(hubs),
+      objects_(with_rules(std::move(owner), rules), gate.sequencer()),
       caches_(hubs, rules.size()),
       holds_(std::move(memory.ledger), settings.timers),
       runs_(std::move(memory.runs)),
@@ -145,7 +146,8 @@ void Planner::review(MonoTime now) {
   if (const auto again = guard_.review(in_force, now)) review_by(*again);
   // Holds that were too many to store come back only as their orphans are judged.
   if (!has_seen_every_object(view_) || (holds_.ledger().hold_all && !pruner_.has_judged_all())) return;
-  for (const auto& [key, state] : objects_.entries()) {
+  for (const Entry* entry : objects_.unsettled()) {
+    const ObjectState& state = entry->second;
     if (state.live && state.live->owned && holds_.is_disowned(state.live->uid))
       in_force.push_back(holds::object_id(state.live->uid));
   }
@@ -241,7 +243,31 @@ void Planner::requeue(Entry& entry, MonoTime now) {
   queue_.remove(entry);
   if (verdict.action) return queue_.requeue_at(entry.first, attempts->ready_at());
   if (attempts != nullptr && verdict.state != State::pending && !verdict.is_orphan) attempts->clear_failures();
+  if (verdict.state == State::synced && verdict.hold == nullptr) settle_if_agreed(entry, now);
   erase_if_unused(entry, now);
+}
+
+void Planner::settle_if_agreed(Entry& entry, MonoTime now) {
+  const ObjectState& state = entry.second;
+  const DesiredObject* wanted = objects_.wanted(entry);
+  const auto is_wanted = [&](const HubDesired& each) { return each.object.get() == wanted; };
+  if (state.dirty || entry.first.side != Side::worker || state.orphan || state.desired.size() != hubs_ ||
+      !std::ranges::all_of(state.desired, is_wanted))
+    return;
+  // The guard passes over what is settled until a proof comes, and there is none for anything else.
+  const rules::Rule& rule = view_.rules[wanted->rule];
+  if (!rule.syncs_objects || !rule.may_own(entry.first)) return;
+  const table::Attempts* attempts = state.attempts.get();
+  if (attempts != nullptr &&
+      (attempts->fighting(now) || attempts->ready_at() > now || !attempts->unknown_fields.empty()))
+    return;
+  if (wanted->mode == Mode::edited) return objects_.settle(entry, {table::no_rule, ""});
+  const LiveObject* live = state.standing();
+  const bool is_in_place = live != nullptr && live->owned && state.verified == wanted->digest;
+  if (!is_in_place || !rules::is_owned(wanted->mode) || rules::is_at_rest(wanted->mode) ||
+      !live->details().why_unhealthy.empty())
+    return;
+  objects_.settle(entry, {wanted->rule, rule.has_bundles ? wanted->source : ""});
 }
 
 void Planner::note_run(const ObjectState& state, const DesiredObject& desired) {
@@ -262,7 +288,7 @@ void Planner::erase_if_unused(Entry& entry, MonoTime now) {
   if (state.attempts && now < state.attempts->written_at() + attempts_linger) {
     return queue_.requeue_at(entry.first, state.attempts->written_at() + attempts_linger);
   }
-  objects_.entries().erase(objects_.entries().find(entry.first));
+  objects_.erase(entry);
 }
 
 std::optional<Job> Planner::next_job(const std::function<bool(Lane)>& has_room) {

@@ -13,6 +13,7 @@ class AppTally {
 
   // `state` is also State::unhealthy. `source` wants the object.
   void add(const Entry& entry, const std::string& source, State state, const std::string& message);
+  void add_synced(const std::string& source) { find(source); }
   void add_orphan(const Entry& entry, const ObjectVerdict& verdict);
 
   std::vector<AppStatus> statuses() const;  // by name

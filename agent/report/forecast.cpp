@@ -62,8 +62,8 @@ void add_missed_revisions(const View& view, std::size_t hub, Forecast& counts) {
 
 std::vector<Difference> differences_under(const View& view, std::size_t hub) {
   std::vector<Difference> differences;
-  for (const Entry& entry : view.objects.entries()) {
-    const auto difference = difference_under(view, entry, hub);
+  for (const Entry* entry : view.objects.unsettled()) {
+    const auto difference = difference_under(view, *entry, hub);
     if (difference && view.rules[difference->rule].syncs_objects &&
         view.caches.of_hub(hub)[difference->rule].state.whole()) {
       differences.push_back(*difference);
@@ -91,10 +91,10 @@ std::optional<Forecast> forecast(const View& view, std::size_t hub) {
     ++counts.lacks;
     add_example(counts.first_lacking, *difference.entry);
   }
-  for (const Entry& entry : view.objects.entries()) {
-    if (!is_only_on_followed(view, entry, hub) || is_ahead(entry)) continue;
+  for (const Entry* entry : view.objects.unsettled()) {
+    if (!is_only_on_followed(view, *entry, hub) || is_ahead(*entry)) continue;
     ++counts.lacks;
-    add_example(counts.first_lacking, entry);
+    add_example(counts.first_lacking, *entry);
   }
   if (counts.lacks + counts.rollbacks == 0) add_missed_revisions(view, hub, counts);
   return counts;

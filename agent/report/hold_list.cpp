@@ -47,7 +47,8 @@ holds::HoldList list_holds(const plan::Planner& planner, MonoTime now) {
   const View& view = planner.view();
   const bool following = planner.activity() != holds::Activity::stopped;
   holds::HoldList list;
-  for (const Entry& entry : view.objects.entries()) {
+  for (const Entry* each : view.objects.unsettled()) {
+    const Entry& entry = *each;
     const ObjectVerdict verdict = reconcile(view, entry);
     if (verdict.hold == nullptr && verdict.state != State::held && !verdict.is_in_use) continue;
     list[terms_of(view, entry, verdict, following, now)].push_back({verdict.hold_id, shorten(entry.first.str(), 700)});

@@ -121,7 +121,13 @@ std::vector<RuleReport> report(const View& view, MonoTime now, bool stopped) {
     if (view.objects.followed()) reports[rule] = report_sources(view, view.rules[rule], view.cache_of(rule));
   }
   std::vector<Notices> notices(reports.size());
-  for (const Entry& entry : view.objects.entries()) report_object(view, entry, now, stopped, reports, notices, apps);
+  for (const auto& [counted_as, count] : view.objects.settled()) {
+    const auto& [rule, source] = counted_as;
+    if (rule == table::no_rule) continue;
+    reports[rule].counts.at(static_cast<std::size_t>(State::synced)) += count;
+    apps[rule].add_synced(source);
+  }
+  for (const Entry* entry : view.objects.unsettled()) report_object(view, *entry, now, stopped, reports, notices, apps);
   for (std::size_t rule = 0; rule < reports.size(); ++rule) {
     RuleReport& report = reports[rule];
     report.apps = apps[rule].statuses();

@@ -36,6 +36,21 @@ auto find_desired(ObjectState& state, Origin origin, const std::string& source) 
   });
 }
 
+// If they are many, a pass over all is quicker than a sort.
+template <typename AnEntry, typename Entries>
+std::vector<AnEntry*> in_order(Entries& entries, const std::vector<Entry*>& unsettled) {
+  std::vector<AnEntry*> sorted;
+  if (unsettled.size() < entries.size() / 16) {
+    sorted.assign(unsettled.begin(), unsettled.end());
+    std::ranges::sort(sorted, {}, &Entry::first);
+    return sorted;
+  }
+  for (AnEntry& entry : entries) {
+    if (entry.second.unsettled_at) sorted.push_back(&entry);
+  }
+  return sorted;
+}
+
 }  // namespace
 
 const HubDesired* ObjectState::winner(std::size_t hub) const {
@@ -55,9 +70,39 @@ Attempts& ObjectState::ensure_attempts() {
 }
 
 void ObjectTable::mark_dirty(Entry& entry) {
-  if (!entry.second.dirty) changes_.dirty.push_back(&entry);
-  entry.second.dirty = true;
+  ObjectState& state = entry.second;
+  if (!state.dirty) changes_.dirty.push_back(&entry);
+  state.dirty = true;
+  if (state.settled && --(*state.settled)->second == 0) settled_.erase(*state.settled);
+  state.settled.reset();
+  if (state.unsettled_at) return;
+  state.unsettled_at = static_cast<std::uint32_t>(unsettled_.size());
+  unsettled_.push_back(&entry);
 }
+
+void ObjectTable::unlist(ObjectState& state) {
+  if (!state.unsettled_at) return;
+  unsettled_.back()->second.unsettled_at = state.unsettled_at;
+  unsettled_[*state.unsettled_at] = unsettled_.back();
+  unsettled_.pop_back();
+  state.unsettled_at.reset();
+}
+
+void ObjectTable::settle(Entry& entry, SettledCounts::key_type counted_as) {
+  ObjectState& state = entry.second;
+  if (state.settled) return;
+  unlist(state);
+  state.settled = settled_.try_emplace(std::move(counted_as)).first;
+  ++(*state.settled)->second;
+}
+
+void ObjectTable::erase(Entry& entry) {
+  unlist(entry.second);
+  entries_.erase(entries_.find(entry.first));
+}
+
+std::vector<Entry*> ObjectTable::unsettled() { return in_order<Entry>(entries_, unsettled_); }
+std::vector<const Entry*> ObjectTable::unsettled() const { return in_order<const Entry>(entries_, unsettled_); }
 
 ObjectTable::Changes ObjectTable::take_changes() {
   for (Entry* entry : changes_.dirty) entry->second.dirty = false;
@@ -245,7 +290,8 @@ void ObjectTable::end_list(const rules::WatchSpec& target, bool exhaustive, cons
 void ObjectTable::follow(std::size_t hub, const std::string& record_name) {
   followed_ = hub;
   owner_.worker = record_name;
-  for (Entry& entry : entries_) {
+  for (Entry* each : unsettled()) {
+    Entry& entry = *each;
     ObjectState& state = entry.second;
     if (entry.first.side == Side::hub) {  // what is live there was another hub's
       clear_live(entry);
@@ -263,11 +309,11 @@ void ObjectTable::follow(std::size_t hub, const std::string& record_name) {
 }
 
 void ObjectTable::forget_deletions() {
-  for (Entry& entry : entries_) {
-    entry.second.replaced = false;
-    if (!entry.second.orphan) continue;
-    entry.second.orphan->forget_deletion();
-    mark_dirty(entry);
+  for (Entry* entry : unsettled()) {
+    entry->second.replaced = false;
+    if (!entry->second.orphan) continue;
+    entry->second.orphan->forget_deletion();
+    mark_dirty(*entry);
   }
 }
 

@@ -29,10 +29,20 @@ void add_failures(SourceFailures& all, const SourceFailures& more) {
 
 }  // namespace
 
-DesiredPtr SourceTracker::set(rules::Desired desired, std::size_t source_uid, Gaps gaps) {
+HashedSources Hasher::hash(rules::SourceResults sources) const {
+  HashedSources hashed{std::move(sources)};
+  for (auto& [name, source] : hashed.sources) {
+    std::ranges::move(source.edited, std::back_inserter(source.objects));
+    std::vector<DesiredObject>& objects = hashed.objects[name];
+    objects.reserve(source.objects.size());
+    for (rules::Desired& desired : source.objects) objects.emplace_back(std::move(desired), rule_index, rule, owner);
+  }
+  return hashed;
+}
+
+DesiredPtr SourceTracker::set(DesiredObject desired, std::size_t source_uid, Gaps gaps) {
   const bool watched = gap_at_source(desired.key, gaps) != Gap::missed;
-  return objects_.set_desired(origin_.hub, DesiredObject(std::move(desired), origin_.rule, rule_, objects_.owner()),
-                              source_uid, watched);
+  return objects_.set_desired(origin_.hub, std::move(desired), source_uid, watched);
 }
 
 // For an entry that its source's result no longer has. Returns what stays in its place, if anything.
@@ -44,7 +54,7 @@ std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, con
   // What a failed source wanted last stays as it is: not pruned, not written, and not left to a rival source.
   const bool failed = source != nullptr ? source->state == SourceState::failed : unknown;
   if (failed && rules::is_owned(last.mode)) {
-    rules::Desired resting = static_cast<const rules::Desired&>(last);
+    DesiredObject resting = last;
     resting.mode = disowns || last.mode == Mode::frozen ? Mode::frozen : Mode::paused;
     tracked.object = set(std::move(resting), source == nullptr || source->is_one_object ? tracked.uid : 0, gaps);
     return tracked;
@@ -63,12 +73,12 @@ std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, con
   return std::nullopt;
 }
 
-void SourceTracker::replace(PartId id, rules::SourceResults sources, bool unknown, Gaps gaps) {
+void SourceTracker::replace(PartId id, HashedSources hashed, bool unknown, Gaps gaps) {
+  rules::SourceResults& sources = hashed.sources;
   Part next;
   std::set<std::pair<const Entry*, std::string_view>> wanted;  // with the source
   for (auto& [name, source] : sources) {
-    std::ranges::move(source.edited, std::back_inserter(source.objects));
-    for (rules::Desired& desired : source.objects) {
+    for (DesiredObject& desired : hashed.objects[name]) {
       DesiredPtr object = set(std::move(desired), source.is_one_object ? hash_of(source.uid) : 0, gaps);
       const Entry* entry = &*objects_.entries().find(object->key);
       const Tracked tracked{std::move(object), entry, hash_of(source.version), hash_of(source.uid)};

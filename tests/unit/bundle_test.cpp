@@ -227,10 +227,10 @@ TEST_F(Bundles, JsonHasTheSameLimits) {
     return R"({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "x"}, "spec": [0)" +
            repeated(",0", values) + "]}";
   };
-  EXPECT_EQ(result_of(file_with(200'000), "a.json").error, "a.json: a document has more than 200000 values");
-  const std::string large = file_with(190'000);
-  store({{"a", large}, {"b", large}, {"c", large}, {"d", large}, {"e", large}, {"f", large}});
-  EXPECT_EQ(result().error, "f: the bundle has more than 1000000 values");
+  EXPECT_EQ(result_of(file_with(100'000), "a.json").error, "a.json: a document has more than 100000 values");
+  EXPECT_EQ(result_of(file_with(50'000), "a.json").error, "a.json:1: a manifest has more than 50000 values");
+  EXPECT_EQ(result_of(repeated(file_with(49'000), 21), "a.json").error,
+            "a.json: the bundle has more than 1000000 values");
   EXPECT_THAT(result_of(std::string(65, '[') + std::string(65, ']')).error, HasSubstr("deeper than 64 levels"));
 }
 
@@ -239,9 +239,10 @@ TEST_F(Bundles, EachDocumentHasALimitOfItsOwn) {
     return manifest("x") + "# " + std::string(120'000, '-') + "\nrow: &row [0" + repeated(",0", 999) + "]\nrows: [0" +
            repeated(",*row", aliases) + "]\n";
   };
-  EXPECT_THAT(result_of(document_with(150) + "---\n" + document_with(150)).error, IsEmpty());
-  EXPECT_THAT(result_of(document_with(200)).error, HasSubstr("a document has more than 200000 values"));
-  EXPECT_THAT(result_of(repeated(document_with(150) + "---\n", 7)).error, HasSubstr("more than 1000000 values"));
+  EXPECT_THAT(result_of(document_with(48) + "---\n" + document_with(48) + "---\n" + document_with(48)).error,
+              IsEmpty());
+  EXPECT_THAT(result_of(document_with(100)).error, HasSubstr("a document has more than 100000 values"));
+  EXPECT_THAT(result_of(repeated(document_with(48) + "---\n", 21)).error, HasSubstr("more than 1000000 values"));
 }
 
 TEST_F(Bundles, AManifestThatNoServerTakesIsAMistake) {
@@ -250,12 +251,27 @@ TEST_F(Bundles, AManifestThatNoServerTakesIsAMistake) {
   EXPECT_TRUE(source.mentioned.contains("x"));
 }
 
+TEST_F(Bundles, WhatItComesToIsLimited) {
+  const auto numbered = [](int count, const std::string& rest) {
+    std::string file;
+    for (int i = 0; i < count; ++i) file += "---\n" + manifest("n" + std::to_string(i), rest);
+    return file;
+  };
+  EXPECT_EQ(result_of(numbered(10'000, "")).objects.size(), 10'000U);
+  EXPECT_THAT(result_of(numbered(10'001, "")).error, HasSubstr("the bundle has more than 10000 manifests"));
+  EXPECT_TRUE(result().mentioned.contains("n10000"));
+  const std::string megabyte = "data: {a: " + std::string(1'000'000, 'a') + "}\n";
+  EXPECT_THAT(result_of(numbered(8, megabyte)).error, IsEmpty());
+  EXPECT_THAT(result_of(numbered(9, megabyte)).error,
+              HasSubstr("as JSON, the bundle is larger than the limit of 8 MiB"));
+}
+
 TEST_F(Bundles, AHugeDocumentIsRefusedBeforeItIsHeld) {
   EXPECT_EQ(result_of("---\n" + std::string(8 << 20, 'a')).error, "all.yaml:2: a document is larger than 8 MiB");
-  EXPECT_THAT(result_of("---\n[a" + repeated(",0", 200'000)).error,
-              HasSubstr("all.yaml:2: a document has more than 200000 values"));
-  EXPECT_THAT(result_of("[\n" + repeated("---x" + repeated(",0", 150'000) + ",\n", 2) + "]").error,
-              HasSubstr("all.yaml:3: a document has more than 200000 values"));
+  EXPECT_THAT(result_of("---\n[a" + repeated(",0", 100'000)).error,
+              HasSubstr("all.yaml:2: a document has more than 100000 values"));
+  EXPECT_THAT(result_of("[\n" + repeated("---x" + repeated(",0", 75'000) + ",\n", 2) + "]").error,
+              HasSubstr("all.yaml:3: a document has more than 100000 values"));
 }
 
 TEST_F(Bundles, OwnersStayUnlessTheManifestIsAnExport) {

@@ -26,6 +26,26 @@ TEST_F(Planning, AStandbyIsNotBehindForLackingWhatTheFollowedHubHasLetGoOf) {
   EXPECT_EQ(std::pair(count(State::held), forecast(planner->view(), 1)->lacks), std::pair(1UL, 0UL));
 }
 
+TEST_F(Planning, ASwitchAndAReportLookOnlyAtWhatDiffers) {
+  const auto unsettled = [this] { return planner->objects().unsettled().size(); };
+  start();
+  for (int i = 0; i < 40; ++i) {
+    for (const Origin origin : {on_a, on_b}) put(origin, std::to_string(i));
+  }
+  put(on_b, "7", "of b");
+  run(2s);
+  EXPECT_EQ(std::tuple(unsettled(), count(State::synced), forecast(planner->view(), 1)->changes), std::tuple(1, 40, 1));
+
+  planner->follow(1, "b", "w", now);
+  EXPECT_EQ(unsettled(), 1U);
+  EXPECT_THAT(run(2s), ElementsAre("write 7"));
+  put(on_a, "7", "of b");
+  put(on_a, "8", "of a");
+  run();
+  EXPECT_EQ(planner->objects().unsettled().at(0)->first.name, "8");
+  EXPECT_EQ(std::pair(unsettled(), count(State::synced)), std::pair(1UL, 40UL));
+}
+
 TEST(Loading, IsNotOverBetweenARulesListAndTheListOfItsTargets) {
   const std::vector rules{rules::mirror("only", {"v1", "ConfigMap", "", "hub", "apps"})};
   Gate gate(1);

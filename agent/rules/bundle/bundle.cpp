@@ -92,6 +92,11 @@ Rendering render_app(Inputs& inputs, const std::vector<Json>& standing, const Bu
   return rendering;
 }
 
+// By gzip or by values. Base64 hides whether it has any.
+bool may_expand(const Json& bundle) {
+  return at(bundle, "kind") == "Secret" || bundle.contains("binaryData") || may_have_placeholder(at(bundle, "data"));
+}
+
 Rendering render_bundles(Inputs& inputs, const BundleOptions& options) {
   const std::string selector =
       marks::bundle_label + (options.label_selector.empty() ? "" : "," + options.label_selector);
@@ -154,6 +159,7 @@ Result<Release> release_of(const Json& bundle) {
 Rule bundle(std::string name, const BundleOptions& options) {
   Rule rule{.name = std::move(name),
             .render = [options](Inputs& inputs) { return bundles::render_bundles(inputs, options); },
+            .may_expand = bundles::may_expand,
             .any_kind = true,
             .namespaces = options.namespaces,
             .permissions = {{Side::hub, "v1", options.kind, options.ns, read_verbs}},

@@ -17,9 +17,14 @@ namespace {
 // An API server takes no larger request, and may hang up on one before it says why.
 constexpr std::size_t max_manifest_bytes = std::size_t{3} << 20;
 
-Result<> check_size(const Json& manifest) {
-  if (dump(manifest).size() <= max_manifest_bytes) return {};
-  return fail(fmt::format("an API server takes no object larger than {} MiB", max_manifest_bytes >> 20U));
+// Twice the largest CRDs. The event loop holds a manifest as a tree while it writes it.
+constexpr std::size_t max_manifest_values = 50'000;
+
+std::size_t count_values(const Json& value) {
+  std::size_t count = 1;
+  if (!value.is_structured()) return count;
+  for (const Json& inner : value) count += count_values(inner);
+  return count;
 }
 
 // Pods find their accounts and their config in place, and no webhook is asked before its server can be there.
@@ -47,7 +52,19 @@ struct Contents {
   std::map<Key, Desired> entries;
   std::map<std::string, std::string> skipped;  // these two as in SourceResult
   std::set<Key> kept;
-  std::size_t bytes_left = max_bundle_bytes;  // for values
+  std::size_t bytes_left = max_rendered_bytes;  // for values
+  std::size_t rendered_bytes = 0;
+
+  Result<> count_size(const Json& manifest) {
+    const std::size_t size = dump(manifest).size();
+    if (size > max_manifest_bytes)
+      return fail(fmt::format("an API server takes no object larger than {} MiB", max_manifest_bytes >> 20U));
+    if (count_values(manifest) > max_manifest_values)
+      return fail(fmt::format("a manifest has more than {} values", max_manifest_values));
+    rendered_bytes += size;
+    if (rendered_bytes <= max_rendered_bytes) return {};
+    return fail(fmt::format("as JSON, the bundle is larger than the limit of {} MiB", max_rendered_bytes >> 20U));
+  }
 
   Result<> take(const Json& written) {
     if (std::string why = helm::why_skipped(written); !why.empty()) {
@@ -67,7 +84,7 @@ struct Contents {
     key.ns = ns.value_or(key.ns);
     const bool keep = asks_to_be_kept(manifest) || helm::asks_to_be_kept(manifest);
     if (keep) kept.insert(key);
-    auto entry = check_size(manifest).and_then([&] { return manifest_entry(manifest, source); });
+    auto entry = count_size(manifest).and_then([&] { return manifest_entry(manifest, source); });
     if (!entry || !ns) return fail(entry ? ns.error() : entry.error());
     if (!uid_of(manifest).empty()) drop_owners(*entry);
     move_to_namespace(*entry, *ns);
@@ -76,6 +93,7 @@ struct Contents {
     entry->policy.recreate |= entry->is_hook;
     entry->wave = wave_of(*entry);
     entry->adopt = options.adopt;
+    entry->body.shrink_to_fit();
     entries[key] = std::move(*entry);
     return {};
   }
@@ -124,6 +142,7 @@ SourceResult render_bundle(const Json& bundle, const std::string& source, const 
     result.release = {};
   } else {
     result.skipped = std::move(contents.skipped);
+    result.objects.reserve(contents.entries.size());
     for (auto& [key, entry] : contents.entries) {
       entry.mode = is_relocating(bundle) ? Mode::frozen : Mode::apply;
       entry.revision = release->revision;

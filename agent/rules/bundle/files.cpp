@@ -10,8 +10,9 @@ namespace hubtether::rules::bundles {
 namespace {
 
 constexpr std::size_t max_bundle_values = 1'000'000;
-// Several times the largest CRDs. A document is held whole, at some hundred bytes for each value.
-constexpr std::size_t max_document_values = 200'000;
+// A document is held whole, at some hundred bytes for each value.
+constexpr std::size_t max_document_values = 100'000;
+constexpr std::size_t max_manifests = 10'000;
 constexpr std::size_t max_mentioned = 20'000;
 constexpr const char* after_failure = ", as when the command that renders it has failed";
 
@@ -62,16 +63,23 @@ class FileReader {
   explicit FileReader(const TakeManifest& take) : take_(take) {}
 
   void read(const std::string& key, const std::string& stored, bool encoded) {
-    const Result<std::string> file = unpack(key, stored, encoded).and_then(decode_text);
+    const std::size_t room = max_bundle_bytes - std::min(bytes_, max_bundle_bytes);
+    Result<std::string> file = unpack(key, stored, encoded, room);
+    bytes_ += file ? file->size() : 0;
+    if (bytes_ > max_bundle_bytes)
+      file = fail(fmt::format("gunzipped, the bundle is larger than the limit of {} MiB", max_bundle_bytes >> 20U));
+    file = std::move(file).and_then(decode_text);
     if (!file) {
       troubles_.opaque = true;
       return note(key + ": " + file.error().message);
     }
     clean_ = true;
     const std::size_t found_before = found_;
-    parse(key, *file);
+    parse(key, std::move(*file));
     if (clean_ && found_ == found_before && key.ends_with(".gz")) note(key + ": it has no manifest" + after_failure);
-    if (!clean_ && !add_mentioned(*file, troubles_.mentioned)) troubles_.opaque = true;
+    // The parser has used the text up, which saves a copy of it.
+    if (!clean_ && !add_mentioned(*unpack(key, stored, encoded, room).and_then(decode_text), troubles_.mentioned))
+      troubles_.opaque = true;
   }
 
   Troubles finish() {
@@ -80,15 +88,13 @@ class FileReader {
   }
 
  private:
-  Result<std::string> unpack(const std::string& key, const std::string& stored, bool encoded) {
-    Result<std::string> file = encoded ? base64_decode(stored).value_or("") : stored;
-    if (key.ends_with(".gz")) file = gunzip(*file, max_bundle_bytes - std::min(bytes_, max_bundle_bytes));
-    if (file) bytes_ += file->size();
-    if (bytes_ <= max_bundle_bytes) return file;
-    return fail(fmt::format("gunzipped, the bundle is larger than the limit of {} MiB", max_bundle_bytes >> 20U));
+  static Result<std::string> unpack(const std::string& key, const std::string& stored, bool encoded, std::size_t room) {
+    std::string file = encoded ? base64_decode(stored).value_or("") : stored;
+    if (key.ends_with(".gz")) return gunzip(file, room);
+    return file;
   }
 
-  void parse(const std::string& key, const std::string& file) {
+  void parse(const std::string& key, std::string file) {
     if (const auto line = first_bad_line(file)) {
       return note(fmt::format("{}:{}: this is not UTF-8 text; if it is gzipped, its key must end in .gz", key, *line));
     }
@@ -101,14 +107,18 @@ class FileReader {
       if (budget_.nodes > max_bundle_values) {
         return note(fmt::format("{}: the bundle has more than {} values", key, max_bundle_values));
       }
-      if (!json) return parse_as_yaml(key, file);
+      if (!json) return parse_as_yaml(key, std::move(file));
       add(key, line, *json);
     }
   }
 
-  void parse_as_yaml(const std::string& key, const std::string& file) {
-    const auto parsed = parse_yaml_documents(
-        file, budget_, [&](const YamlNode& document) { add(key, document.line, to_value(document)); });
+  void parse_as_yaml(const std::string& key, std::string file) {
+    const auto parsed = parse_yaml_documents(std::move(file), budget_, [&](YamlNode document) {
+      const int line = document.line;
+      const Json value = to_value(document);
+      document = {};
+      add(key, line, value);
+    });
     if (!parsed) note(key + ":" + parsed.error().message);
   }
 
@@ -116,7 +126,8 @@ class FileReader {
     if (document.is_null()) return;
     const std::string where = fmt::format("{}:{}", key, line);
     const auto added = for_each_manifest(document, [&](const Json& written) {
-      ++found_;
+      if (++found_ > max_manifests)
+        return Result<>(fail(fmt::format("the bundle has more than {} manifests", max_manifests)));
       return take_(written, where);
     });
     if (!added) note(where + ": " + added.error().message);

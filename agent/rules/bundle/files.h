@@ -6,8 +6,9 @@
 
 namespace hubtether::rules::bundles {
 
-// For all files of one bundle together, with gzip and aliases expanded. Its values may add as many bytes again.
-inline constexpr std::size_t max_bundle_bytes = max_yaml_bytes;
+// For all files of one bundle together: as text, with gzip and aliases expanded, and as JSON, with values filled in.
+// The agent may hold the JSON three times: for each of two hubs, and while it reads a change.
+inline constexpr std::size_t max_bundle_bytes = max_yaml_bytes, max_rendered_bytes = std::size_t{8} << 20;
 
 struct Troubles {
   std::string mistake;              // the first, by key and line

@@ -41,7 +41,7 @@ Result<> check_placement(const Key& key, bool is_skipped, const BundleOptions& o
 }
 
 Result<> check_head(Json head, const BundleOptions& options, const Profile& worker) {
-  std::size_t bytes_left = bundles::max_bundle_bytes;
+  std::size_t bytes_left = bundles::max_rendered_bytes;
   return fill_in(head, worker, bytes_left)
       .and_then([&] { return manifest_entry(head, ""); })
       .and_then([&](const Desired& entry) { return check_placement(entry.key, false, options); });
@@ -80,7 +80,7 @@ Result<Outline> Outline::of(const Json& bundle) {
 }
 
 Result<> Outline::check(const BundleOptions& options, const Profile& worker) const {
-  std::size_t bytes_left = bundles::max_bundle_bytes;
+  std::size_t bytes_left = bundles::max_rendered_bytes;
   for (const auto& [placeholder, use] : placeholders_) {
     Json value = placeholder;
     const std::size_t share = bytes_left / use.count;

@@ -46,7 +46,7 @@ struct YamlBudget {
 
 // Hands over each document of this UTF-8 text that is not empty, as kubectl reads it. An error starts with its line,
 // and quotes no value.
-Result<> parse_yaml_documents(std::string_view text, YamlBudget& budget, const std::function<void(YamlNode)>& take);
+Result<> parse_yaml_documents(std::string text, YamlBudget& budget, const std::function<void(YamlNode)>& take);
 
 // With scalars typed as Kubernetes types them.
 Json to_value(const YamlNode& node);

@@ -40,6 +40,8 @@ class Dispatcher {
   Scope scope_;
   std::optional<Scope> hub_writes_;
   std::array<plan::Throttle, 2> throttles_;  // by Side
+  std::size_t weight_under_way_ = 0;
+  Signal weight_dropped_;
   Signal gate_moved_;
   WriteLog log_;
 };

@@ -53,6 +53,8 @@ class Engine {
 
   Callbacks callbacks_;
   Scope scope_;
+  MonoTime head_start_until_;  // of a switch's writes
+  bool must_plan_again_ = false;
   Signal work_;  // there may be something to render or to write
   plan::Planner planner_;
   Informers informers_;

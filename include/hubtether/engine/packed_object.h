@@ -15,6 +15,7 @@ class PackedObject {
 
   Json summary() const { return reparse(own_); }
   Json unpack() const;
+  std::size_t size() const;  // as JSON
   std::size_t hash() const;
   bool is_copy_of(const PackedObject& other) const;  // they differ only in what each hub gives its own
 

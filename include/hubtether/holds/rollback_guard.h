@@ -65,6 +65,7 @@ class RollbackGuard {
 
  private:
   bool is_off() const { return holds_.timers().rollback == 0s; }
+  bool has_any_proof() const;  // since the hubs last started afresh
   bool is_watched_over(const Entry& entry) const;
   bool is_held_back(const Entry& entry) const;
   bool is_current(const Entry& entry, Sequence since) const;

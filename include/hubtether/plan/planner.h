@@ -70,6 +70,7 @@ class Planner {
   void start_batch(MonoTime now);
   bool work_off(MonoTime now, std::size_t steps);
   void requeue(Entry& entry, MonoTime now);
+  void settle_if_agreed(Entry& entry, MonoTime now);
   void note_run(const ObjectState& state, const DesiredObject& desired);
   void erase_if_unused(Entry& entry, MonoTime now);
   void note_object(Entry& entry, const Job& job, const JobResult& result);
@@ -80,6 +81,7 @@ class Planner {
   }
   void review_by(MonoTime when) { review_at_ = std::min(review_at_.value_or(when), when); }
 
+  const std::size_t hubs_;
   table::ObjectTable objects_;
   table::Caches caches_;
   holds::Holds holds_;

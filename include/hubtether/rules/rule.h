@@ -213,6 +213,9 @@ struct Rule {
   // Optional, with `render`: what it tells the hub of the worker. It waits for changes to go first, and covers many.
   std::function<Rendering(Inputs&)> report;
 
+  // Optional: whether this source may come to far more than its size.
+  bool (*may_expand)(const Json& source) = nullptr;
+
   // Where the objects that it owns live: side, apiVersion, kind and namespace.
   std::vector<WatchSpec> targets;
   // It may own objects of any other kind on the worker as well: inside these namespaces, or anywhere if there are none.

@@ -29,6 +29,7 @@ class Runtime {
   virtual MonoTime now() = 0;
   virtual WallTime wall_time() = 0;
   virtual std::uint64_t random() = 0;
+  virtual bool has_threads() const { return true; }  // a simulation that used them could not be replayed
   // Calls `expired` after `delay`, and never from inside this call.
   virtual std::unique_ptr<Timer> start_timer(Duration delay, std::function<void()> expired) = 0;
 };

@@ -1,5 +1,8 @@
-// What every hub desires and what is live, side by side for each object, so that a switch is one pass over memory.
+// What every hub desires and what is live, side by side for each object, so that a switch is a comparison in memory.
 // It decides nothing: it notes which objects have changed, for the planner to reconcile. Pure.
+//
+// An object is settled while every hub wants the same of it, and the worker has that. Most are, so they are only
+// counted, and a switch or a report looks at the others alone.
 #pragma once
 
 #include <array>
@@ -27,6 +30,10 @@ struct HubDesired {
   std::size_t source_uid;  // a hash
 };
 
+// How many objects are settled: by rule, and in a rule of bundles by source too. Edits are under the rule `no_rule`.
+using SettledCounts = std::map<std::pair<std::size_t, std::string>, std::size_t>;
+inline constexpr std::size_t no_rule = SIZE_MAX;
+
 struct ObjectState {
   std::vector<HubDesired> desired;
   std::optional<LiveObject> live;
@@ -38,6 +45,8 @@ struct ObjectState {
   Sequence changed = 0;              // when `live` last changed
   Sequence removed = 0;              // when an entry of the followed hub last left `desired`
   mutable std::uint64_t key_id = 0;  // a digest of its key, once that has been needed
+  std::optional<SettledCounts::iterator> settled;
+  std::optional<std::uint32_t> unsettled_at;  // its place among the others
   bool dirty = false;
   bool replaced = false;  // a watch showed its source deleted and created again, and `live` has yet to follow
   History history;
@@ -102,18 +111,28 @@ class ObjectTable {
   const std::map<Key, ObjectState>& entries() const { return entries_; }
   Sequence next_sequence() { return sequencer_.next(); }
 
+  void erase(Entry& entry);
+
+  void settle(Entry& entry, SettledCounts::key_type counted_as);  // until it is next marked dirty
+  const SettledCounts& settled() const { return settled_; }
+  std::vector<Entry*> unsettled();  // by key
+  std::vector<const Entry*> unsettled() const;
+
   void mark_dirty(Entry& entry);
   bool has_changes() const { return !changes_.dirty.empty(); }
   Changes take_changes();
 
  private:
   void set_live(Entry& entry, const Json& object, const DesiredObject* meets);
+  void unlist(ObjectState& state);
   void orphan(Entry& entry, Orphan::Cause cause);
   void note_departure(ObjectState& state, const HubDesired& leaving, bool watched) const;
 
   apply::Owner owner_;
   Sequencer& sequencer_;
   std::map<Key, ObjectState> entries_;
+  SettledCounts settled_;
+  std::vector<Entry*> unsettled_;  // in no order
   std::optional<std::size_t> followed_;
   bool believes_deletions_ = true;
   Changes changes_;

@@ -7,6 +7,21 @@
 
 namespace hubtether::table {
 
+// Results whose entries have moved into `objects`, by source, and have their digests.
+struct HashedSources {
+  rules::SourceResults sources;
+  std::map<std::string, std::vector<DesiredObject>> objects;
+};
+
+// The costly half of an update. It touches no table, so any thread may do it.
+struct Hasher {
+  HashedSources hash(rules::SourceResults sources) const;
+
+  std::size_t rule_index;
+  const rules::Rule& rule;
+  apply::Owner owner;
+};
+
 class SourceTracker {
  public:
   // What has happened to the watches since the last update, by Side.
@@ -20,9 +35,15 @@ class SourceTracker {
       : objects_(objects), origin_(origin), rule_(rule) {}
 
   // `sources` are all that the part has. What they no longer want stays in the table until withdraw().
-  void update(PartId part, rules::SourceResults sources, Gaps gaps) { replace(part, std::move(sources), false, gaps); }
+  void update(PartId part, HashedSources sources, Gaps gaps) { replace(part, std::move(sources), false, gaps); }
+  void update(PartId part, rules::SourceResults sources, Gaps gaps) {
+    update(part, hasher().hash(std::move(sources)), gaps);
+  }
+  Hasher hasher() const { return {origin_.rule, rule_, objects_.owner()}; }
   // The part's sources are unknown, so what they wanted last stays as it is. `failures` say why, if no other part does.
-  void pause(PartId part, rules::SourceResults failures, Gaps gaps) { replace(part, std::move(failures), true, gaps); }
+  void pause(PartId part, rules::SourceResults failures, Gaps gaps) {
+    replace(part, {std::move(failures)}, true, gaps);
+  }
   // Call after the updates that belong together, so that an object which moves between them is never without a source.
   void withdraw();
   void forget_deletions();  // what waits for withdraw() is merely missing
@@ -61,8 +82,8 @@ class SourceTracker {
     Orphan::Cause cause;
   };
 
-  void replace(PartId id, rules::SourceResults sources, bool unknown, Gaps gaps);
-  DesiredPtr set(rules::Desired desired, std::size_t source_uid, Gaps gaps);
+  void replace(PartId id, HashedSources hashed, bool unknown, Gaps gaps);
+  DesiredPtr set(DesiredObject desired, std::size_t source_uid, Gaps gaps);
   std::optional<Tracked> let_go(Tracked tracked, const rules::SourceResult* source, bool unknown, Gaps gaps);
   std::unique_ptr<Reported> reported_of(const std::string& source, rules::Reported asked) const;
   void count_kinds(const std::vector<Tracked>& entries, int each);

@@ -40,6 +40,7 @@ class Process final : public runtime::Runtime, public std::enable_shared_from_th
   boost::asio::io_context& loop() override { return *loop_; }
   MonoTime now() override { return std::max(world_.now(), unwound_until_); }
   WallTime wall_time() override { return Timeline::wall_time(now()); }
+  bool has_threads() const override { return false; }
   std::uint64_t random() override { return random_.next(); }
   std::unique_ptr<runtime::Timer> start_timer(Duration delay, std::function<void()> expired) override;
 
