@@ -8,6 +8,7 @@ sections:
   sets     large SyncSets, sets for other clusters, and many secret mappings and patches
   link     a cold start, one change, promotion and an outage, with hubs that are far away
   idle     memory, processor time and requests while nothing happens
+  limits   the memory and the health of an agent that reads the largest bundles; runs only when it is named
   fleet    many agents on one pair of hubs; runs only when it is named
   status   `fleet status` over thousands of reports, against kubectl; runs only when it is named
   drill    `fleet enroll` and `fleet promote` with many agents, and what reports cost a hub; runs only when it is named
@@ -23,7 +24,8 @@ import math
 
 from tools.running import run_as_command
 
-from . import apps, charts, drill, fleet, idle, link, rescue, rollout, sets, sizes, standby, status, unselected, update
+from . import apps, charts, drill, fleet, idle, limits, link, rescue, rollout, sets, sizes, standby, status
+from . import unselected, update
 from .options import parse_options
 from .report import print_machine
 
@@ -40,12 +42,14 @@ def main() -> None:
         link.run(options.objects, math.ceil(options.rounds / 2), options.few_samples, options.outage)
     if "idle" in sections:
         idle.run(options.seconds)
+    if "limits" in sections:
+        limits.run()
     if "fleet" in sections:
         fleet.run(options.agents, options.seconds / 2)
     if "status" in sections:
         status.run(options.reports, options.listings)
     if "drill" in sections:
-        drill.run(options.agents, options.drills, options.rests, options.seconds)
+        drill.run(options.agents, options.drills, options.busy, options.rests, options.seconds)
     if "rollout" in sections:
         rollout.run(options.agents, options.upgrades, options.chart, options.values)
         large = charts.LargeChart()

@@ -1,10 +1,12 @@
 """A real drill: enrolled workers follow `fleet promote` there and back. And what their reports cost a hub."""
 
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 
 from tools.lab import Hub, Json, Objects
 
@@ -18,21 +20,22 @@ _AFTERMATH = 3.0  # Seconds after the switch, for the last reports: an agent wri
 _LONGEST_SILENCE = 60.0
 
 
-def run(count: int, drills: int, rests: int, seconds: float) -> None:
+def run(count: int, drills: int, busy: int, rests: int, seconds: float) -> None:
     progress(f"enrolling {count} workers")
     with EnrolledFleet.running(count) as fleet:
         drill = _Drill(fleet)
         hub_a, hub_b = fleet.hubs
-        progress(f"starting {count} agents")
-        fleet.start()
-        fleet.promote(hub_a)  # So that the records have claims, and hub-b is a standby.
-        fleet.wait_until_all_follow(hub_a)
-        progress(f"promoting hub-b and hub-a {drills} times")
-        for _ in range(drills):
-            drill.promote(hub_b, hub_a)
-            drill.promote(hub_a, hub_b)
+        with _busy_processes(busy):
+            progress(f"starting {count} agents at once, beside {busy} busy processes")
+            drill.start()
+            fleet.promote(hub_a)  # So that the records have claims, and hub-b is a standby.
+            fleet.wait_until_all_follow(hub_a)
+            progress(f"promoting hub-b and hub-a {drills} times")
+            for _ in range(drills):
+                drill.promote(hub_b, hub_a)
+                drill.promote(hub_a, hub_b)
         if drills:
-            drill.print_promotions()
+            drill.print_promotions(busy)
         for reporting in (False, True) * rests:
             progress(f"resting for {seconds:g} s with reports {'on' if reporting else 'off'}")
             drill.rest(seconds, reporting=reporting)
@@ -40,14 +43,28 @@ def run(count: int, drills: int, rests: int, seconds: float) -> None:
         drill.print_rests(seconds)
 
 
+@contextmanager
+def _busy_processes(count: int) -> Iterator[None]:
+    with ExitStack() as running:
+        for _ in range(count):
+            running.callback(running.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)
+        yield
+
+
 class _Drill:
     def __init__(self, fleet: EnrolledFleet) -> None:
         self._fleet = fleet
         self._reported, self._synced, self._command = Timings(), Timings(), Timings()
+        self._started = Timings()
         self._on_promoted: list[Load] = []
         self._on_demoted: list[Load] = []
         self._at_rest: dict[bool, list[Load]] = {False: [], True: []}  # By whether reports are on; both hubs'.
         self._connections: dict[bool, float] = {}
+
+    def start(self) -> None:
+        start = time.perf_counter()
+        self._fleet.start()
+        self._started.append(time.perf_counter() - start)
 
     def promote(self, hub: Hub, demoted: Hub) -> None:
         fleet = self._fleet
@@ -95,15 +112,16 @@ class _Drill:
             process.connections(agent.pid, hub.port) for agent in self._fleet.agents for hub in hubs
         )
 
-    def print_promotions(self) -> None:
+    def print_promotions(self, busy: int) -> None:
         print_heading(
-            f"A drill with {len(self._fleet.workers)} enrolled workers",
+            f"A drill with {len(self._fleet.workers)} enrolled workers, beside {busy} busy processes",
             f"Each has its own credentials and {len(OBJECTS)} objects that differ between the hubs. Unlike real "
             "workers, all share one API server. Times run from starting the command, but for the one that it reports, "
             "which runs from its first claim.",
         )
         timings = {
             "`fleet enroll`, one worker": self._fleet.enrollments,
+            "From starting all agents until all report well": self._started,
             "`fleet promote`: all have followed, as it reports": self._reported,
             "`fleet promote`: until it exits": self._command,
             "Until every object has the new hub's content": self._synced,

@@ -16,9 +16,6 @@ from .stage import PATIENCE
 
 OBJECTS = ["item-0", "item-1", "item-2"]  # Of each worker. Every one has its hub's name as its value.
 CANARIES = "ring=canary"  # One worker in fifty, from the first.
-# All workers install a chart at once, on the cores that the hubs have. With the default, they give the hubs up.
-BUSY_TIMEOUT = "30s"
-_STARTED_AT_ONCE = 5  # On a small machine, a hundred agents' handshakes would outlast their timeouts.
 
 
 def worker_name(index: int) -> str:
@@ -50,7 +47,6 @@ class EnrolledFleet:
         del self.operator.fleet_file["election"]
         if with_bundles:
             self.operator.add_bundle_rule()
-            self.operator.fleet_file["election"] = {"timeout": BUSY_TIMEOUT}
             self._enroll_together()
         else:
             self._enroll_one_by_one()
@@ -71,20 +67,19 @@ class EnrolledFleet:
         return Command(self.operator.folder, hubtether(), "fleet", *words, *files)
 
     def start(self, *, reporting: bool = True) -> None:
-        """Starts every agent afresh, and waits until each has synced and knows how the standby differs."""
+        """Starts every agent afresh, all at once, and waits until each has synced and knows how the standby differs."""
         for agent in self.agents:
             agent.stop()
-        for first in range(0, len(self.agents), _STARTED_AT_ONCE):
-            batch = self.agents[first : first + _STARTED_AT_ONCE]
-            for agent in batch:
-                config: Json = agent.config
-                config["report"] = reporting
-                agent.save_config()
-                agent.launch()
-            for agent in batch:
-                agent.wait_until_listening()
-                agent.wait_until_settled(PATIENCE)
-                wait_for_value("what a switch would change", lambda: _would_change(agent), len(OBJECTS), PATIENCE)
+        for agent in self.agents:
+            config: Json = agent.config
+            config["report"] = reporting
+            agent.save_config()
+        for agent in self.agents:
+            agent.launch()
+        for agent in self.agents:
+            agent.wait_until_listening()
+            agent.wait_until_settled(PATIENCE)
+            wait_for_value("what a switch would change", lambda: _would_change(agent), len(OBJECTS), PATIENCE)
         if reporting:
             wait_for_value("the exit status of `fleet status`", lambda: self.operator.run("status").returncode, 0)
 

@@ -8,7 +8,7 @@ from .charts import OWN_CHART, OWN_VALUES
 from .rules import RULES, Rule
 
 _DEFAULT_SECTIONS = {"sync", "large", "cpu", "sets", "link", "idle"}
-_OTHER_SECTIONS = {"huge", "fleet", "status", "drill", "rollout", "standby", "rescue", "update"}
+_OTHER_SECTIONS = {"huge", "limits", "fleet", "status", "drill", "rollout", "standby", "rescue", "update"}
 
 # Each with its default, its least value and its meaning.
 _NUMBERS = {
@@ -22,6 +22,7 @@ _NUMBERS = {
     "reports": (5000, 2, "reports on each hub in `status` and `rollout`; the targets are for the default"),
     "listings": (7, 1, "times that `status` runs each command; half as many in `rollout`"),
     "drills": (5, 0, "times that `drill` promotes hub-b and then hub-a"),
+    "busy": (2, 0, "busy processes that run beside `drill`, until it rests"),
     "rests": (3, 0, "times that `drill` rests with reports off and then on"),
     "upgrades": (2, 1, "times that `rollout` upgrades the chart, and promotes the other hub"),
     "workers": (200, 2, "enrolled workers in `standby`, which first counts its connections with a tenth as many"),
@@ -45,6 +46,7 @@ class Options:
     reports: int
     listings: int
     drills: int
+    busy: int
     rests: int
     upgrades: int
     workers: int

@@ -7,7 +7,7 @@ from tools.lab import Hub, Json, Objects, wait_until
 
 from .command import COMMAND_HEADINGS
 from .content import config_map, value_of
-from .enrolled import BUSY_TIMEOUT, OBJECTS, EnrolledFleet, wait_for_verdict
+from .enrolled import OBJECTS, EnrolledFleet, wait_for_verdict
 from .report import Figure, duration, print_figures, print_heading, print_table, progress
 
 _BUNDLE, _PRIVATE = "shared", "private"
@@ -77,8 +77,7 @@ class _Rescues:
             f"The Active is killed, and the standby has missed a change of one shared bundle of {len(_PARTS)} "
             "ConfigMaps, and of one private ConfigMap for each worker, each of 1 KiB. Both commands are timed from "
             f"start to exit. A promotion changes {len(OBJECTS)} other objects on each worker, and a rescue waits until "
-            "all report that nothing is held. All workers share one API server, and have "
-            f"`election.timeout: {BUSY_TIMEOUT}`.",
+            "all report that nothing is held. All workers share one API server.",
         )
         commands = {"`fleet promote`": self._promote, "`fleet rescue`": self._rescue}
         print_table(["Command", *COMMAND_HEADINGS], [[name, *each.cells()] for name, each in commands.items()])

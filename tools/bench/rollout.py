@@ -10,7 +10,7 @@ from pathlib import Path
 from tools.lab import ControlPlane, Hub, Json, running_workloads
 
 from . import charts, traffic
-from .enrolled import BUSY_TIMEOUT, CANARIES, EnrolledFleet, site_of
+from .enrolled import CANARIES, EnrolledFleet, site_of
 from .report import Figure, Timings, duration, number, print_figures, print_heading, print_table, progress
 from .traffic import Traffic
 
@@ -136,8 +136,8 @@ class _Rollouts:
             f"{number(self._chart_bytes / 1024)} KiB, and its bundle is {number(self._stored_bytes / 1024)} KiB as "
             "JSON. Each revision changes every object. A stage runs from its first write to its last worker's healthy "
             "report, and a promotion from its first claim to its last worker's report; it changes three ConfigMaps. "
-            "All workers share one API server, which serves Leases first, and has real controllers and no nodes. The "
-            f"agents have `election.timeout: {BUSY_TIMEOUT}`, as they share the hubs' cores. Times are medians of "
+            "All workers share one API server, which serves Leases first, and has real controllers and no nodes. "
+            "Times are medians of "
             f"{len(self._commands) - 1}, with their range. The load average after a rollout was "
             f"{min(self._loads):.1f} to {max(self._loads):.1f}.",
         )

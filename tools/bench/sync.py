@@ -86,7 +86,7 @@ def _base_figures(results: Results) -> dict[str, Figure]:
     return {
         "Start to all synced, against the floor": Figure(times.first_sync.median / all_writes, "×", 1.5),
         "One hub change, against one floor write": Figure(times.change.median / one_write, "×", 2.8),
-        "Promotion, against one floor write": Figure(times.promotion.median / one_write, "×", 6),
+        "Promotion, against one floor write": Figure(times.promotion.median / one_write, "×", 4),
         "Drift repair, against one floor write": Figure(times.drift.median / one_write, "×", 5),
         "Slowest /healthz": slowest_health(times.health),
         "Resident memory, both hubs warm": Figure(results.resident_mib, "MiB", 18),
@@ -107,7 +107,7 @@ def _scaling_figures(results: Results, base: Results, *, with_targets: bool) -> 
         f"Start to all synced, {against}": figure(ours.first_sync.median / theirs.first_sync.median, "×", linear),
         f"The floor, {against}": Figure(ours.floor_all.median / theirs.floor_all.median, "×"),
         f"One hub change, {against}": Figure(ours.change.median / theirs.change.median, "×"),
-        f"Promotion, {against}": figure(ours.promotion.median / theirs.promotion.median, "×", 2),
+        f"Promotion, {against}": figure(ours.promotion.median / theirs.promotion.median, "×", 1.5),
         "Slowest /healthz": slowest_health(ours.health, 50 if with_targets else 100),
         "Resident memory, both hubs warm": figure(results.resident_mib, "MiB", 64),
         "Peak memory": figure(results.peak_mib, "MiB", 96),
