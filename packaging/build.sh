@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Packages a finished build: leaves a deb, an rpm, an OCI image archive and a Helm chart in BUILD_DIR/dist.
-# Usage: packaging/build.sh [BUILD_DIR]
+# Packages finished builds: a deb and an rpm of each, one OCI image archive and a Helm chart, in BUILD_DIR/dist.
+# Usage: packaging/build.sh [BUILD_DIR [CROSS_BUILD_DIR...]]
 set -euo pipefail
 umask 022
 
 here=$(dirname "$(realpath "$0")")
 build=$(realpath "${1:-$here/../build}")
+builds=("$build" "${@:2}")
 dist=$build/dist
 version=$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build/CMakeCache.txt")
 work=$(mktemp -d)
@@ -18,13 +19,15 @@ export SOURCE_DATE_EPOCH
 rm -rf "$dist"
 mkdir -p "$dist"
 
-cpack --config "$build/CPackConfig.cmake" -B "$work" >"$work/cpack.log" 2>&1 || {
-  cat "$work/cpack.log" >&2
-  exit 1
-}
-mv "$work"/*.deb "$work"/*.rpm "$dist"
+for each in "${builds[@]}"; do
+  cpack --config "$each/CPackConfig.cmake" -B "$work" >"$work/cpack.log" 2>&1 || {
+    cat "$work/cpack.log" >&2
+    exit 1
+  }
+  mv "$work"/*.deb "$work"/*.rpm "$dist"
+done
 
-"$here/image/build.sh" "$build" "$version" "$dist/hubtether-$version.oci.tar"
+"$here/image/build.sh" "$version" "$dist/hubtether-$version.oci.tar" "${builds[@]}"
 
 # The chart's files/ are links into monitoring/.
 cp -rL "$here/chart" "$work/hubtether"

@@ -2,6 +2,13 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+if(CPACK_HUBTETHER_SYSROOT)
+  # dpkg-shlibdeps must find the libraries, and their packages' records, where the linker found them.
+  set(ENV{DEB_HOST_ARCH} ${CPACK_DEBIAN_PACKAGE_ARCHITECTURE})
+  set(ENV{DPKG_ADMINDIR} ${CPACK_HUBTETHER_SYSROOT}/var/lib/dpkg)
+  file(GLOB CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS
+       ${CPACK_HUBTETHER_SYSROOT}/usr/lib/*-linux-gnu ${CPACK_HUBTETHER_SYSROOT}/lib/*-linux-gnu)
+endif()
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "init-system-helpers (>= 1.54~), systemd | systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)

@@ -1,72 +1,55 @@
 #!/usr/bin/env bash
-# Builds the OCI image archive with no base image, registry, daemon or privilege.
-# Usage: build.sh BUILD_DIR VERSION ARCHIVE
+# Builds the OCI image archive, with one architecture for each build, and no base image, registry, daemon or privilege.
+# Usage: build.sh VERSION ARCHIVE BUILD_DIR...
 set -euo pipefail
 
-build=$1 version=$2 archive=$3
+version=$1 archive=$2
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-root=$work/root
+layout=$work/layout
 uid=65532
+label=org.opencontainers.image
+tar=(tar --create --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH")
 
-add_program() {
-  DESTDIR=$work/install cmake --install "$build" --prefix /usr --strip >/dev/null
-  install -D "$work/install/usr/bin/hubtether" "$root/usr/bin/hubtether"
-  install -d "$root/usr/share/doc/hubtether" "$root/etc/hubtether"
-  cp -r "$work/install/usr/share/doc/hubtether/"{LICENSE,third-party} "$root/usr/share/doc/hubtether"
-}
-
-# What is taken from a package comes with its licence and dpkg record; vulnerability scanners read the latter.
-add_package_record() {
-  install -d "$root/var/lib/dpkg/status.d"
-  dpkg-query --status "$1" >"$root/var/lib/dpkg/status.d/$1"
-  install -D -m 644 "/usr/share/doc/$1/copyright" "$root/usr/share/doc/$1/copyright"
-}
-
-add_libraries() {
-  local library
-  for library in $(ldd "$root/usr/bin/hubtether" | grep -o '/[^ ]*'); do
-    install -D "$library" "$root$library"
-    add_package_record "$(dpkg-query --search "*$library" | cut -d: -f1 | head -1)"
-  done
-  install -m 644 /etc/os-release "$root/etc/os-release"
-}
-
-# The build machine's own bundle is not copied: it may hold a company's or a proxy's CA.
-add_ca_roots() {
-  local bundle=/etc/ssl/certs/ca-certificates.crt
-  install -d "$root/etc/ssl/certs" "$root/usr/lib/ssl"
-  awk 1 /usr/share/ca-certificates/mozilla/*.crt >"$root$bundle"
-  ln -s "$bundle" "$root/usr/lib/ssl/cert.pem" # Where Debian's OpenSSL looks.
-  add_package_record ca-certificates
-}
-
-add_system_files() {
-  echo "hubtether:x:$uid:$uid:hubtether agent:/nonexistent:/sbin/nologin" >"$root/etc/passwd"
-  echo "hubtether:x:$uid:" >"$root/etc/group"
-  echo "hosts: files dns" >"$root/etc/nsswitch.conf"
-}
-
-pack() {
-  local image=$work/layout:$version label=org.opencontainers.image created
+# add_image BUILD_DIR: under the name of its architecture.
+add_image() {
+  local architecture image created
+  architecture=$("$(dirname "$0")/root.sh" "$1" "$work/root" "$uid")
+  image=$layout:$architecture
   created=$(date --utc --date="@$SOURCE_DATE_EPOCH" +%FT%TZ)
-  local tar=(tar --create --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH")
 
-  "${tar[@]}" --file "$work/layer.tar" --directory "$root" .
-  umoci init --layout "$work/layout"
+  "${tar[@]}" --file "$work/layer.tar" --directory "$work/root" .
+  rm -r "$work/root"
   umoci new --image "$image"
   umoci raw add-layer --image "$image" --history.created "$created" "$work/layer.tar"
-  umoci config --image "$image" --no-history --created "$created" \
+  umoci config --image "$image" --no-history --created "$created" --architecture "$architecture" \
     --config.user "$uid:$uid" --config.env PATH=/usr/bin --config.exposedports 9440/tcp \
     --config.entrypoint /usr/bin/hubtether --config.cmd run \
     --config.label "$label.title=hubtether" --config.label "$label.version=$version" \
     --config.label "$label.licenses=Apache-2.0"
-  umoci gc --layout "$work/layout"
-  "${tar[@]}" --mode=u=rwX,go=rX --file "$archive" --directory "$work/layout" blobs index.json oci-layout
 }
 
-add_program
-add_libraries
-add_ca_roots
-add_system_files
-pack
+# Puts the images under one name, the version, from which a node pulls its own. umoci has no command for that.
+join_images() {
+  local type=application/vnd.oci.image.index.v1+json digest
+  local jq=(jq --compact-output --arg type "$type" --arg name "$label.ref.name")
+  # shellcheck disable=SC2016 # The variables are jq's.
+  "${jq[@]}" '{schemaVersion, mediaType: $type, manifests: .manifests | map(
+    {mediaType, digest, size, platform: {os: "linux", architecture: .annotations[$name]}})}' \
+    "$layout/index.json" >"$work/index"
+  digest=$(sha256sum <"$work/index" | cut -d ' ' -f 1)
+  cp "$work/index" "$layout/blobs/sha256/$digest"
+  # shellcheck disable=SC2016
+  "${jq[@]}" --null-input --arg digest "sha256:$digest" --argjson size "$(wc -c <"$work/index")" --arg tag "$version" \
+    '{schemaVersion: 2, mediaType: $type,
+      manifests: [{mediaType: $type, $digest, $size, annotations: {($name): $tag}}]}' \
+    >"$layout/index.json"
+}
+
+umoci init --layout "$layout"
+for build in "${@:3}"; do
+  add_image "$build"
+done
+umoci gc --layout "$layout"
+join_images
+"${tar[@]}" --mode=u=rwX,go=rX --file "$archive" --directory "$layout" blobs index.json oci-layout

@@ -1,6 +1,7 @@
 """Where the packages are, and how the tests run the tools that handle them."""
 
 import os
+import platform
 import shlex
 import subprocess
 import tempfile
@@ -13,11 +14,15 @@ from tools import REPOSITORY
 PACKAGING = REPOSITORY / "packaging"
 BUILD = Path(os.environ["HUBTETHER_BUILD"]).resolve()
 DIST = BUILD / "dist"
-(DEB,) = DIST.glob("*.deb")
-(RPM,) = DIST.glob("*.rpm")
+RPM_ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}  # By the names that Debian and images use.
+(NATIVE,) = (name for name, machine in RPM_ARCHITECTURES.items() if machine == platform.machine())
+DEBS = {deb.stem.split("_")[2]: deb for deb in sorted(DIST.glob("*.deb"))}
+DEB = DEBS[NATIVE]
+VERSION = DEB.name.split("_")[1]
+RPMS = {name: DIST / f"hubtether-{VERSION}-1.{RPM_ARCHITECTURES[name]}.rpm" for name in DEBS}
+RPM = RPMS[NATIVE]
 (IMAGE,) = DIST.glob("*.oci.tar")
 (CHART,) = DIST.glob("*.tgz")
-VERSION = DEB.name.split("_")[1]
 
 
 def attempt(*command: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
@@ -46,9 +51,18 @@ def next_version(generator: str, folder: Path) -> Path:
     return package
 
 
-def unpack_image(test: unittest.TestCase) -> Path:
-    """The image as a runtime bundle: a folder with rootfs and config.json."""
-    layout = scratch(test)
-    run("tar", "--extract", "--file", IMAGE, "--directory", layout)
-    run("umoci", "unpack", "--image", f"{layout}:{VERSION}", layout / "unpacked")
-    return layout / "unpacked"
+def unpack_program(package: Path, folder: Path) -> Path:
+    """Unpacks a deb or an rpm, and returns its program."""
+    if package.suffix == ".deb":
+        run("dpkg-deb", "--extract", package, folder)
+    else:
+        run("bash", "-o", "pipefail", "-c", 'rpm2archive - <"$0" | tar -xz -C "$1"', package, folder)
+    return folder / "usr/bin/hubtether"
+
+
+def unpack_image(folder: Path, architecture: str = NATIVE) -> Path:
+    """What a node of that architecture pulls, as a runtime bundle: a folder with rootfs and config.json."""
+    image = f"{folder}/pulled:{VERSION}"
+    run("skopeo", f"--override-arch={architecture}", "copy", f"oci-archive:{IMAGE}:{VERSION}", f"oci:{image}")
+    run("umoci", "unpack", f"--rootless={os.geteuid() != 0}", "--image", image, folder / "unpacked")
+    return folder / "unpacked"

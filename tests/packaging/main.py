@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from artifacts import DEB, run
+from artifacts import DEB, unpack_program
 from tools.e2e import EndToEndTest
 from tools.e2e.runner import discover, report_all, run_all
 from tools.lab import Fleet
@@ -15,8 +15,7 @@ def main() -> int:
     tests = discover(Path(__file__).parent, sys.argv[1:])
     with tempfile.TemporaryDirectory() as unpacked, Fleet.running(audited=False) as EndToEndTest.fleet:
         # What the lab starts as the agent is the packaged program too.
-        run("dpkg-deb", "--extract", DEB, unpacked)
-        os.environ["HUBTETHER"] = f"{unpacked}/usr/bin/hubtether"
+        os.environ["HUBTETHER"] = str(unpack_program(DEB, Path(unpacked)))
         return 0 if report_all(run_all(tests, jobs=1)) else 1
 
 

@@ -11,7 +11,7 @@ import unittest
 from contextlib import closing
 from pathlib import Path
 
-from artifacts import run, unpack_image
+from artifacts import run, scratch, unpack_image
 from tools.lab import ControlPlane, Json
 
 # Not 127.0.0.1: like the kubelet, a probe must not reach an agent that listens only there.
@@ -34,7 +34,7 @@ class Pod:
         self.spec = admitted["spec"]
         (self.container,) = self.spec["containers"]
 
-        bundle = unpack_image(test)
+        bundle = unpack_image(scratch(test))
         self.root = bundle / "rootfs"
         self._image = json.loads((bundle / "config.json").read_text())["process"]
         (self.root / "etc/hosts").write_text("127.0.0.1 localhost\n")

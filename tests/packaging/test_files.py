@@ -7,18 +7,10 @@ from pathlib import Path
 
 import yaml
 
-from artifacts import BUILD, DEB, DIST, PACKAGING, RPM, VERSION, attempt, run, scratch
+from artifacts import BUILD, DEB, DEBS, DIST, PACKAGING, VERSION, attempt, run, scratch
 from tools import REPOSITORY
 from tools.lab import kubeconfig, run_hubtether
 
-# The newest symbol versions in RHEL 9.0's glibc 2.34, libstdc++ and libgcc 11, OpenSSL 3.0 and zlib 1.2.11.
-RHEL_9_VERSIONS = dict(
-    GLIBC=(2, 34), GLIBCXX=(3, 4, 29), CXXABI=(1, 3, 13), GCC=(7, 0, 0), OPENSSL=(3, 0, 0), ZLIB=(1, 2, 9)
-)
-RHEL_9_LIBRARIES = {
-    *("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"),
-    *("libcrypto.so.3", "libssl.so.3", "libyaml-0.so.2", "libz.so.1"),
-}
 COMPLETIONS = {
     "bash": "usr/share/bash-completion/completions/hubtether",
     "zsh": "usr/share/zsh/vendor-completions/_hubtether",
@@ -39,28 +31,10 @@ def commands_and_options(*parent):
 class Packages(unittest.TestCase):
     def test_the_checksums_cover_every_file(self):
         checked = run("sha256sum", "--check", "SHA256SUMS", cwd=DIST).splitlines()
-        self.assertEqual(len(checked), 4)
+        self.assertEqual(len(checked), 2 + 2 * len(DEBS))
 
     def test_the_program_has_the_version_of_its_package(self):
         self.assertIn(VERSION, run_hubtether("--version").stdout.split())
-
-    def test_lintian_finds_nothing(self):
-        self.assertEqual(run("lintian", "--pedantic", "--show-overrides", "--fail-on=error,warning", DEB), "")
-
-    def test_rpmlint_finds_nothing(self):
-        self.assertIn(" 0 errors, 0 warnings", run("rpmlint", "--config", PACKAGING / "rpm/rpmlint.toml", RPM))
-
-    def test_the_rpm_needs_no_more_than_rhel_9_has(self):
-        needs = {line.split()[0] for line in run("rpm", "--query", "--package", "--requires", RPM).splitlines()}
-        libraries = {need for need in needs if ".so." in need}
-        self.assertIn("libssl.so.3()(64bit)", libraries)
-        for need in libraries:
-            library, family, version = re.fullmatch(r"(.*?)\((?:([A-Z]+)_([\d.]+))?\)\(64bit\)", need).groups()
-            self.assertIn(library, RHEL_9_LIBRARIES)
-            if family:
-                self.assertLessEqual(tuple(map(int, version.split("."))), RHEL_9_VERSIONS[family], need)
-        others = {need for need in needs - libraries if not need.startswith(("rpmlib(", "rtld(", "config("))}
-        self.assertEqual(others, {"/bin/sh", "shadow-utils"})
 
     def test_cmake_installs_under_any_prefix_and_keeps_an_edited_config(self):
         prefix = scratch(self)

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from artifacts import DEB, attempt, run, unpack_image
+from artifacts import DEB, attempt, run, scratch, unpack_image
 from tools.e2e import EndToEndTest
 from tools.lab import kubeconfig
 
@@ -17,7 +17,7 @@ def certificates(pem):
 class Roots(EndToEndTest):
     def setUp(self):
         super().setUp()
-        self.root = unpack_image(self) / "rootfs"
+        self.root = unpack_image(scratch(self)) / "rootfs"
         self.roots = self.root / "etc/ssl/certs/ca-certificates.crt"
 
     def test_the_image_has_the_public_roots_and_none_of_the_build_machines_own(self):

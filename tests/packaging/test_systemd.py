@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 
 import yaml
 
-from artifacts import DEB, RPM, next_version, scratch
+from artifacts import DEB, DEBS, RPM, next_version, scratch
 from guide import ENROL, Guide, commands
 from machine import Machine
 from sync_fleet import SyncFleet
@@ -24,7 +24,7 @@ SYNC = "hubtether-fleet-sync"
 class InstallGuide(unittest.TestCase):
     def setUp(self):
         self.guide, self.machine = Guide(self), Machine(self)
-        self.machine.upload(DEB, self.guide.kubeconfig, program("kubectl"))
+        self.machine.upload(*DEBS.values(), self.guide.kubeconfig, program("kubectl"))
         self.guide.shell = self.machine.shell
         self.guide.follow("Install the package")
 
