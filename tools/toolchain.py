@@ -72,16 +72,23 @@ def provide(name: str, release: Release) -> Path:
     return target
 
 
-def _install_with_conda(release: Release, target: Path) -> bool:
+def create_conda_environment(prefix: Path, *packages: str) -> bool:
+    """Returns False if that fails, or there is no program to do it with."""
     conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
     if conda is None:
         return False
-    print(f"Installing {release.conda_package} from conda-forge", file=sys.stderr)
-    prefix = cache_directory() / "conda" / target.name
+    print(f"Installing {' '.join(packages)} from conda-forge", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)  # What an interrupted attempt left.
     options = ["--yes", "--quiet", "--prefix", str(prefix), "--override-channels", "--channel", "conda-forge"]
-    if subprocess.run([conda, "create", *options, release.conda_package], stdout=sys.stderr).returncode != 0:
-        print(f"{conda} failed, so the official download is next", file=sys.stderr)
+    if subprocess.run([conda, "create", *options, *packages], stdout=sys.stderr).returncode != 0:
+        print(f"{conda} failed", file=sys.stderr)
+        return False
+    return True
+
+
+def _install_with_conda(release: Release, target: Path) -> bool:
+    prefix = cache_directory() / "conda" / target.name
+    if not create_conda_environment(prefix, release.conda_package):
         return False
     target.unlink(missing_ok=True)
     target.symlink_to(prefix / "bin" / (release.conda_program or target.name))
