@@ -8,8 +8,8 @@ import shutil
 import signal
 import ssl
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -35,7 +35,16 @@ class Identity:
 class ControlPlane:
     """No controllers run unless asked for: a Deployment gets no pods, and nothing is garbage-collected."""
 
-    def __init__(self, name: str, folder: Path, *, audited: bool = True, apiserver: str = "kube-apiserver") -> None:
+    def __init__(
+        self,
+        name: str,
+        folder: Path,
+        *,
+        audited: bool = True,
+        apiserver: str = "kube-apiserver",
+        other_names: Sequence[str] = (),
+    ) -> None:
+        """`other_names` go in the certificate, for clients whose traffic is forwarded to loopback."""
         folder.mkdir(parents=True)
         self.name = name
         self.folder = folder
@@ -45,7 +54,9 @@ class ControlPlane:
         self.ca_file = self.authority.certificate
         self.private_name = f"api.{name}.invalid"  # In the certificate, and in no DNS.
         self.issuers: Sequence[str] = [f"https://{self.private_name}"]  # The first one signs. Read at launch().
-        self.serving = self.authority.issue(name, [*LOOPBACK_NAMES, self.private_name])
+        self.extra_flags: Mapping[str, object] = {}  # These win, and [] removes a flag. Read at launch().
+        self._names = [*LOOPBACK_NAMES, self.private_name, *other_names]
+        self.serving = self.authority.issue(name, self._names)
         self.token_signer = self.authority.issue("tokens")
         self.admin = Identity("admin", secrets.token_urlsafe())
         self.api = Client(self.port, self.ca_file, self.admin.token)
@@ -112,7 +123,7 @@ class ControlPlane:
     def switch_ca(self, authority: Authority) -> None:
         """The running server gets a certificate from that CA. `api` trusts both CAs from now on."""
         self.api.trust(authority.certificate)
-        issued = authority.issue(self.name, [*LOOPBACK_NAMES, self.private_name])
+        issued = authority.issue(self.name, self._names)
         issued.key.replace(self.serving.key)
         issued.certificate.replace(self.serving.certificate)
         self.ca_file = authority.certificate
@@ -140,23 +151,18 @@ class ControlPlane:
         _kill(self._etcd)
         self._etcd = None
 
-    @contextmanager
-    def controllers(self, *names: str) -> Iterator[None]:
+    def controllers(self, *names: str, extra_flags: Mapping[str, object] = {}) -> AbstractContextManager[None]:
         """Runs these controllers of the real kube-controller-manager. They act on the whole cluster."""
-        flags: dict[str, object] = {
-            "kubeconfig": self.admin_kubeconfig,
+        flags = {
             "controllers": ",".join(names),
-            "leader-elect": "false",
-            "secure-port": 0,
             "kube-api-qps": 200,
             "horizontal-pod-autoscaler-sync-period": "1s",
             "flex-volume-plugin-dir": "flex-volumes",
         }
-        manager = self._spawn("kube-controller-manager", flags)
-        try:
-            yield
-        finally:
-            _kill(manager)
+        return self._component("kube-controller-manager", {**flags, **extra_flags})
+
+    def scheduler(self) -> AbstractContextManager[None]:
+        return self._component("kube-scheduler", {})
 
     @property
     def pid(self) -> int:
@@ -211,6 +217,15 @@ class ControlPlane:
         path.write_text(json.dumps(kubeconfig(cluster, {"token": token}, self.name), indent=2))
         return path
 
+    @contextmanager
+    def _component(self, name: str, flags: Mapping[str, object]) -> Iterator[None]:
+        alone = {"kubeconfig": self.admin_kubeconfig, "leader-elect": "false", "secure-port": 0}
+        process = self._spawn(name, {**alone, **flags})
+        try:
+            yield
+        finally:
+            _kill(process)
+
     def _spawn(self, name: str, flags: dict[str, object]) -> subprocess.Popen[bytes]:
         command = [str(program(name))]
         for flag, value in flags.items():
@@ -257,7 +272,7 @@ class ControlPlane:
             # The size is in megabytes, and so large that the log is never rotated under a reader.
             flags |= {"audit-policy-file": "audit-policy.json", "audit-log-path": "audit.log"}
             flags |= {"audit-log-maxsize": 1_000_000}
-        return flags
+        return {**flags, **self.extra_flags}
 
     def _is_ready(self) -> bool:
         for name, process in (("etcd", self._etcd), (self._apiserver_program, self._apiserver)):
