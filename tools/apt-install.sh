@@ -41,6 +41,6 @@ apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missin
 # It also enables the server for the next boot.
 for package in "${missing[@]}"; do
   case $package in
-    etcd-server | prometheus) update-rc.d "${package%-server}" disable ;;
+    etcd-server | prometheus | docker-registry) update-rc.d "${package%-server}" disable ;;
   esac
 done
