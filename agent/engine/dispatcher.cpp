@@ -27,22 +27,41 @@ std::size_t weight_of(const plan::Job& job) {
 }  // namespace
 
 Dispatcher::Dispatcher(plan::Planner& planner, const plan::Gate& gate, const Informers& clusters, int concurrency,
-                       Callbacks callbacks, Signal& finished, Scope& parent)
+                       Callbacks callbacks, Scope& parent)
     : planner_(planner),
       gate_(gate),
       clusters_(clusters),
       callbacks_(std::move(callbacks)),
-      finished_(finished),
       scope_(parent),
       hub_writes_(std::in_place, scope_),
       throttles_{plan::Throttle(concurrency), plan::Throttle(concurrency)} {}
 
+bool Dispatcher::fits(const plan::Job& job, std::size_t weight) const {
+  const std::size_t under_way = weight_under_way_.at(job.failures > 0 ? 1 : 0);
+  return weight == 0 || under_way == 0 || under_way + weight <= most_weight_at_once;
+}
+
+void Dispatcher::start(plan::Job job, std::size_t weight) {
+  throttle(job.key.side).start(job.failures > 0);
+  weight_under_way_.at(job.failures > 0 ? 1 : 0) += weight;
+  scope_.spawn(run(std::move(job), weight));
+}
+
 void Dispatcher::start_jobs() {
+  too_heavy_.remove_if([this](Weighed& each) {
+    const bool has_room = fits(each.job, each.weight) && throttle(each.job.key.side).has_room(each.job.failures > 0);
+    if (!gate_.is_open(runtime::now())) {
+      finish(each.job, {.outcome = fail("the gate is shut", Fault::stopped)});  // it must not wait through a freeze
+      return true;
+    }
+    if (has_room) start(std::move(each.job), each.weight);
+    return has_room;
+  });
   while (gate_.is_open(runtime::now())) {
     auto job = planner_.next_job([this](plan::Lane lane) { return throttle(lane.side).has_room(lane.retry); });
     if (!job) break;
-    throttle(job->key.side).start(job->failures > 0);
-    scope_.spawn(run(std::move(*job)));
+    const std::size_t weight = weight_of(*job);
+    fits(*job, weight) ? start(std::move(*job), weight) : too_heavy_.push_back({std::move(*job), weight});
   }
 }
 
@@ -63,11 +82,7 @@ Task<Result<>> Dispatcher::pass_fence(plan::FenceToken token) {
   co_return Result<>();
 }
 
-Task<> Dispatcher::run(plan::Job job) {
-  const std::size_t weight = std::min(weight_of(job), most_weight_at_once);
-  while (weight_under_way_ + weight > most_weight_at_once && !scope_.stopped())
-    co_await weight_dropped_.wait(scope_.token());
-  weight_under_way_ += weight;
+Task<> Dispatcher::run(plan::Job job, std::size_t weight) {
   while (weight > 0 && runtime::is_taking_breather()) co_await runtime::yield();
   plan::JobResult result;
   result.outcome = co_await pass_fence(job.fence);
@@ -83,13 +98,16 @@ Task<> Dispatcher::run(plan::Job job) {
     const Stop stop = job.key.side == rules::Side::hub ? hub_writes_->token() : scope_.token();
     result = co_await carry_out(clusters_.client(job.key.side, job.fence.hub), std::move(assignment), stop);
   }
-  weight_under_way_ -= weight;
-  weight_dropped_.notify();
+  weight_under_way_.at(job.failures > 0 ? 1 : 0) -= weight;
+  throttle(job.key.side).finish(job.failures > 0, !result.outcome && result.outcome.error().status == 429);
+  finish(job, result);
+}
+
+void Dispatcher::finish(const plan::Job& job, const plan::JobResult& result) {
   const runtime::LongStep step;
   log_.note(job, result, runtime::now());
-  throttle(job.key.side).finish(job.failures > 0, !result.outcome && result.outcome.error().status == 429);
   planner_.finish(job, result, runtime::now());
-  finished_.notify();
+  callbacks_.finished();
 }
 
 }  // namespace hubtether::engine

@@ -34,13 +34,13 @@ Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, 
       source_caches_(informers_),
       targets_(informers_, planner_, std::move(kinds), work_),
       archive_(planner_, gate, runners_),
-      dispatcher_(planner_, gate, informers_, settings.concurrency, {callbacks_.read_record, callbacks_.written}, work_,
-                  scope_) {
+      dispatcher_(planner_, gate, informers_, settings.concurrency,
+                  {callbacks_.read_record, callbacks_.written, [this] { wake(); }}, scope_) {
   for (std::size_t hub = 0; hub < hubs.size(); ++hub) {
     const HubFacts& facts = hubs_.emplace_back(HubFacts{&hubs[hub]->credentials()});
     auto& runners = runners_.emplace_back();
     const RenderingCallbacks rendering{callbacks_.rendered, std::bind_front(&Archive::rendered, &archive_, hub),
-                                       [this] { must_plan_again_ = true; }};
+                                       [this] { wake(); }};
     for (std::size_t rule = 0; rule < rules.size(); ++rule) {
       runners.push_back(rules[rule].each ? streaming_runner({hub, rule}, planner_, informers_, work_)
                                          : rendering_runner({hub, rule}, planner_, facts, source_caches_, targets_,
@@ -50,24 +50,30 @@ Engine::Engine(const std::vector<rules::Rule>& rules, const Settings& settings, 
   scope_.spawn(run());
 }
 
+// Unlike the signal alone, this counts in the midst of planning too.
+void Engine::wake() {
+  was_woken_ = true;
+  work_.notify();
+}
+
 Task<> Engine::run() {
   while (!scope_.stopped()) {
+    was_woken_ = false;
     const MonoTime next = plan_once(runtime::now());
     callbacks_.planned();
     dispatcher_.start_jobs();
-    co_await work_.wait(scope_.token(), next - runtime::now());
+    co_await work_.wait(scope_.token(), was_woken_ ? 0s : next - runtime::now());
   }
 }
 
 // Renders and plans. Returns when to do so again even if nothing happens.
 MonoTime Engine::plan_once(MonoTime now) {
   MonoTime next = now + 1h;
-  for (const auto& of_hub : runners_) {
-    for (const auto& runner : of_hub) next = std::min(next, runner->refresh(now).value_or(next));
-  }
-  if (must_plan_again_) next = now;
-  must_plan_again_ = false;
   const auto followed = planner_.objects().followed();
+  for (std::size_t turn = 0; turn < runners_.size(); ++turn) {
+    const std::size_t hub = (followed.value_or(0) + turn) % runners_.size();
+    for (const auto& runner : runners_[hub]) next = std::min(next, runner->refresh(now).value_or(next));
+  }
   if (followed) targets_.update(now);
   // A rendering can take long, and the pause after its deletions begins only now.
   next = std::min(next, planner_.advance(runtime::now()).value_or(next));

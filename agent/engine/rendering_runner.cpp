@@ -192,7 +192,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
         if (runtime::now() >= deadline || waits_for_thread()) return false;
         if (underway_) {
           finish_source();
-          continue;
+          return false;  // the followed hub may be waiting for the thread
         }
         Part& part = *round_.front();
         round_.pop_front();

@@ -26,7 +26,11 @@ Task<Reading> HubMonitor::read_any_address() {
     const bool is_silent = reading.error->fault == Fault::network;
     const bool is_busy = client_.pause_left({.urgent = true}) > 0s;
     const bool is_broken = reading.error->status >= 500 && !is_busy;
-    if (is_silent || is_busy || is_broken) client_.hold_off();
+    if (is_silent || is_busy || is_broken) {
+      client_.hold_off();
+    } else if (client_.is_held_off() && reading.error->fault != Fault::replaced) {
+      client_.recover();  // it may refuse the record, and still have an update that mends that
+    }
     if (is_silent) client_.doubt(settings_.timeout);
     if (is_broken) client_.reset(settings_.timeout);  // a balancer may have a better server
     const bool has_another =

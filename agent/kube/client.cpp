@@ -154,7 +154,8 @@ Task<Result<std::string>> Client::send(Call call, net::Request request, Stop sto
   request.accept = std::move(call.accept);
   request.timeout = call.timeout;
   request.urgent = call.urgent;
-  request.gzip = is_far() && !(request.stream && request.stream->is_watch);
+  request.goes_first = call.own;
+  request.gzip = is_far() && !request.is_watch();
   request.permitted = std::move(call.permitted);
   const MonoTime sent = runtime::now();
   auto response = co_await transport_->send(request, stop);

@@ -150,11 +150,11 @@ Task<bool> Lease::acquire(Stop stop) {
 
 Task<> Lease::renew(Stop stop) {
   const MonoTime sent = runtime::now();
+  if (!clock_.holds(sent)) co_return;
   const auto entry = unanswered_.insert(sent);
   const auto written = co_await write(false, clock_.write_until() - sent, stop);
-  const bool was_answered = written || written.error().status != 0;
   const bool is_latest = std::next(entry) == unanswered_.end();
-  if (was_answered && entry != unanswered_.begin()) worker_.reset();  // the earlier one's connection is dead
+  if (written && entry != unanswered_.begin()) worker_.reset();  // the earlier one, or its answer, got lost on the way
   unanswered_.erase(entry);
   if (written) {
     failures_ = 0;

@@ -13,7 +13,6 @@ namespace {
 constexpr std::uint32_t max_streams = 100;  // what an API server allows by default
 // All that a long list can queue in front of a watch: 2 s of a 2 Mbit/s link. It fills 25 Mbit/s at 80 ms.
 constexpr std::int32_t window = 512 << 10;
-constexpr std::size_t max_warnings = 1024;
 
 std::string_view as_text(const std::uint8_t* bytes, std::size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
@@ -43,6 +42,7 @@ struct Http2Session::Exchange {
   const std::string peer;
   std::string_view unsent;
   Response response;  // its body is what has yet to be handed on
+  std::size_t head_size = 0;
   bool has_headers = false, gzipped = false, complete = false;
   std::optional<std::uint32_t> closed;  // with this error code
   std::optional<Error> failure;         // of this stream alone
@@ -94,7 +94,8 @@ struct Http2Session::Callbacks {
       if (field == "retry-after") response.retry_after = parse_retry_after(content);
       if (field == "date") response.date = content;
       if (field == "content-encoding") exchange.gzipped = content == "gzip";
-      if (field == "warning" && response.warnings.size() < max_warnings) response.warnings.emplace_back(content);
+      exchange.head_size += name_size + value_size;
+      if (field == "warning" && exchange.head_size <= max_head_size) response.warnings.emplace_back(content);
     });
   }
 
@@ -163,7 +164,7 @@ void Http2Session::probe() {
 
 void Http2Session::end_watches(Duration patience) {
   for (const auto& [stream, exchange] : exchanges_) {
-    if (exchange->request.stream && exchange->request.stream->is_watch) exchange->replace(patience);
+    if (exchange->request.is_watch()) exchange->replace(patience);
   }
 }
 

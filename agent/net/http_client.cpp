@@ -51,8 +51,6 @@ class Queue {
   std::list<Signal*> waiting_;
 };
 
-bool is_watch(const Request& request) { return request.stream && request.stream->is_watch; }
-
 // On a connection of its own, which this gives back.
 Task<Outcome> exchange_alone(Pool& pool, Pool::Slot slot, std::string bytes, const Stream* stream, Duration timeout,
                              Stop stop) {
@@ -81,7 +79,7 @@ class Poll {
     if (self->streaming_ && !self->outcome_) co_await self->ended_.wait(stop);
     self->request_ = nullptr;
     if (stop.stop_requested()) co_return Outcome{fail("stopped", Fault::stopped)};
-    if (!self->outcome_) co_return Outcome{fail(hop.server.str() + ": no answer in time", Fault::network)};
+    if (!self->outcome_) co_return Outcome{fail(hop.server.str(), timed_out())};
     co_return std::move(*self->outcome_);
   }
 
@@ -119,7 +117,7 @@ class HttpClient final : public Transport {
   Task<Result<Response>> send(const Request& request, Stop stop) override {
     if (const auto valid = check_request(request); !valid) co_return fail(valid.error());
     std::optional<Counted> turn;
-    if (!request.urgent && !is_watch(request)) {
+    if (!request.urgent && !request.goes_first && !request.is_watch()) {
       if (!co_await queue_.wait_until([this] { return requests_ < max_requests; }, stop))
         co_return fail("stopped", Fault::stopped);
       turn.emplace(requests_, [this] { queue_.wake(); });
@@ -142,7 +140,7 @@ class HttpClient final : public Transport {
     if (const auto session = (*slot)->session) co_return co_await session->exchange(endpoint_, request, stop);
 
     auto bytes = encode_request(endpoint_, request);
-    if (is_watch(request) && http1_watches_ >= max_http1_watches) {
+    if (request.is_watch() && http1_watches_ >= max_http1_watches) {
       bytes = fail(fmt::format("more than {} watches need HTTP/2, and {} speaks only HTTP/1.1", max_http1_watches,
                                endpoint_.server.str()));
     }
@@ -154,7 +152,7 @@ class HttpClient final : public Transport {
     }
     (*slot)->writes = request.method != "GET";
     std::optional<Counted> watch;
-    if (is_watch(request)) watch.emplace(http1_watches_);
+    if (request.is_watch()) watch.emplace(http1_watches_);
     const Hop hop = (*slot)->connection->hop();
     const Stream* stream = request.stream ? &*request.stream : nullptr;
     Outcome outcome;
@@ -163,7 +161,7 @@ class HttpClient final : public Transport {
     } else {
       outcome = co_await exchange_alone(*pool_, *slot, std::move(*bytes), stream, request.timeout, stop);
     }
-    if (request.urgent && outcome.response) pool_->move_to(hop);
+    if (request.urgent && outcome.response) pool_->keep_one_hop(hop);
     co_return outcome;
   }
 

@@ -19,7 +19,6 @@ namespace http = boost::beast::http;
 using boost::system::error_code;
 
 constexpr unsigned http_1_1 = 11;
-constexpr std::size_t max_head_size = std::size_t{64} << 10;
 constexpr std::size_t max_field_size = 65'000;  // Beast throws at a header of 64 KiB
 constexpr unsigned long long longest_retry_after = 3600;
 

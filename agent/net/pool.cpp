@@ -56,12 +56,12 @@ Task<Result<Pool::Slot>> Pool::take(bool urgent, Duration timeout, Stop stop) {
   for (const std::uint64_t failures = own.failures; !stop.stop_requested();) {
     if (const auto slot = find_free(urgent)) co_return *slot;
     if (own.failures != failures) co_return fail(own.error);
-    if (runtime::now() >= deadline) co_return fail(server_ + ": no answer in time", Fault::network);
+    if (runtime::now() >= deadline) co_return fail(server_, timed_out());
     if (!urgent && std::ranges::count_if(pool_, is_session) >= max_sessions)
       co_return fail(fmt::format("there are more watches than {} connections to {} can carry", max_sessions, server_));
-    // One dial is enough, unless the server is known to be up and to take one request on a connection.
+    // One dial serves all who wait, unless a connection takes only one request. The Lease may need a second.
     ++own.waiting;
-    if (own.dials.size() < (!urgent && lacks_http2_ ? own.waiting : 1))
+    if (own.dials.size() < std::min(own.waiting, urgent ? 2 : lacks_http2_ ? own.waiting : 1))
       tasks_.spawn(dial(shared_from_this(), urgent, timeout, own.dials.emplace(own.dials.end())));
     co_await own.changed.wait(stop, deadline - runtime::now());
     --own.waiting;
@@ -100,7 +100,8 @@ void Pool::add(std::shared_ptr<Connection> connection, bool urgent) {
   }
 }
 
-void Pool::move_to(const Hop& hop) {
+void Pool::keep_one_hop(const Hop& answering) {
+  const Hop hop = connector_.hops().current().value_or(answering);
   connector_.hops().settle_on(hop);
   drop_if([&](const Pooled& each) { return each.connection->hop() != hop; });
 }

@@ -39,8 +39,9 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void give_back(Slot slot);
   void close_idle(Duration silent_for = {});
 
-  // Polls now use this hop, so they would not notice if connections through another one died.
-  void move_to(const Hop& hop);
+  // Polls would not notice if connections through another hop died. So only those of the latest dial's hop stay, or if
+  // that was given up, those of this one.
+  void keep_one_hop(const Hop& answering);
 
   // As in Transport.
   void drop_connections(Duration patience);

@@ -9,6 +9,8 @@
 
 namespace hubtether::net {
 
+inline Error timed_out() { return {"no answer in time", Fault::network}; }
+
 class Watchdog {
  public:
   explicit Watchdog(std::function<void(Error)> give_up) : give_up_(std::move(give_up)) {}
@@ -52,7 +54,7 @@ class Watchdog {
   }
 
   void check() {
-    if (runtime::now() >= timeout_at()) return give_up_({"no answer in time", Fault::network});
+    if (runtime::now() >= timeout_at()) return give_up_(timed_out());
     if (suspicion_ && runtime::now() >= moved_at_ + suspicion_->patience) return give_up_(suspicion_->why);
     wind();
   }

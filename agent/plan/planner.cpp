@@ -7,7 +7,7 @@
 namespace hubtether::plan {
 namespace {
 
-// A review passes over every object, so reviews are spaced by the size of the table too.
+// A review may pass over every object, so reviews are spaced by the size of the table too.
 constexpr Duration review_spacing = 100ms, review_spacing_per_object = 10us;
 // A proof can change every object. So many steps take a few milliseconds, and then the event loop gets its turn.
 constexpr std::size_t steps_per_turn = 10'000;

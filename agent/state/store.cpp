@@ -60,15 +60,15 @@ void StateStore::updated() {
 }
 
 // True if that is what the server has. The next save then goes on from it.
-Task<Result<bool>> StateStore::find_unanswered_save(Stop stop) {
+Task<Result<bool>> StateStore::find_unanswered_save(Duration timeout, Stop stop) {
   bool found = false;
   const auto compare = [&](const Json& stored) {
     found = unanswered_.contains(digest_of(stored));
     if (found) version_ = version_of(stored);
     return Result<>();
   };
-  const kube::ListOptions whole_objects;
-  const auto listed = co_await kube::list(worker_, kube::config_maps, query(), compare, stop, whole_objects);
+  const kube::ListOptions at_once{.page_timeout = timeout, .urgent = true};
+  const auto listed = co_await kube::list(worker_, kube::config_maps, query(), compare, stop, at_once);
   if (found) unanswered_.clear();
   co_return listed.map([&](const std::string&) { return found; });
 }
@@ -77,7 +77,7 @@ Task<Result<>> StateStore::save(State state, std::function<bool()> permitted, Du
   const Json object = config_map_of(std::move(state));
   Result<> saved = co_await write(object, permitted, timeout, stop);
   if (!saved && saved.error().status == 409 && !unanswered_.empty()) {
-    const auto was_own = co_await find_unanswered_save(stop);
+    const auto was_own = co_await find_unanswered_save(timeout, stop);
     if (!was_own) saved = fail(was_own.error());
     if (was_own.value_or(false)) saved = co_await write(object, permitted, timeout, stop);
   }

@@ -2,11 +2,12 @@
 
 import itertools
 import json
+import threading
 import time
 
 from tools.e2e import EndToEndTest
 from tools.lab import allow, keeps_value, wait_for_value, wait_until
-from tools.lab.fault_proxy import Answer
+from tools.lab.fault_proxy import Answer, FaultProxy
 from tools.lab.scenario import RECORD_NAME
 
 NOTE = "hubtether.io/status"
@@ -60,6 +61,24 @@ class Connections(EndToEndTest):
         self.hub_a.put("origin", "changed")
         self.worker.wait_for("origin", "changed")
         self.assertEqual(relay.accepted, accepted)
+
+    def test_polls_follow_the_watches_to_another_address(self):
+        self.config["election"]["timeout"] = "20s"
+        first, second = FaultProxy(self.fleet.hub_a), self.scenario.new_relay(self.fleet.hub_a)
+        self.addCleanup(first.close)
+        self.settings_of(self.hub_a)["addresses"] = [first.address, second.address]
+        agent = self.follow_hub_a()
+        wait_until("the watch", lambda: first.open_watches("configmaps"))
+        first.refuse_new_connections()
+        agent.config["sync"] += [
+            self.scenario.mirror_rule(f"rule-{index}", "v1", "Secret", labelSelector=f"n={index}") for index in range(9)
+        ]
+        agent.reload()  # It needs more connections than it has.
+        wait_until("a connection to the second address", lambda: second.accepted)
+        keeps_value("the phase", agent.phase, ("Following", "hub-a"))
+        first.requests.clear()
+        keeps_value("the connections there", lambda: second.accepted, second.accepted)
+        self.assertEqual(first.requests, [])
 
     def test_each_after_the_first_resumes_a_tls_session_until_the_ca_changes(self):
         proxy = self.intercept(self.hub_a)
@@ -158,3 +177,44 @@ class SlowWorker(EndToEndTest):
         self.assertFalse(
             any(each.lists("configmaps") and self.worker.namespace in each.path for each in proxy.requests)
         )
+
+    def test_a_refusal_of_the_second_renewal_leaves_the_overdue_one_alone(self):
+        def queue_one_and_refuse_the_rest(request):
+            if not is_renewal(request):
+                return None
+            if not queued.acquire(blocking=False):
+                return Answer.refusal(429, "TooManyRequests", {"Retry-After": "1"})
+            time.sleep(5)
+            proxy.heal()
+            return None
+
+        queued = threading.Lock()
+        proxy = self.intercept(self.worker)
+        agent = self.follow_hub_a()
+        proxy.requests.clear()
+        proxy.intercept = queue_one_and_refuse_the_rest
+        self.assert_lease_is_kept(agent)
+        self.assertEqual([each.path for each in proxy.requests if each.lists("leases")], [])
+
+    def test_the_lease_outlasts_a_handshake_that_hangs(self):
+        agent = self.follow_hub_a()
+        relay = self.worker.relay
+        wait_until("a renewal", lambda: self.worker.leases["hubtether"]["metadata"]["annotations"][NOTE])
+        accepted = relay.accepted
+        relay.hang()
+        relay.drop_connections()
+        wait_until("a dial for the watches, and one for the Lease", lambda: relay.accepted >= accepted + 2)
+        relay.forget_connections()
+        relay.resume()
+        self.assert_lease_is_kept(agent)
+
+
+class RefusedRecord(EndToEndTest):
+    def test_the_watches_start_over_once_the_hub_answers_at_all(self):
+        proxy = self.intercept(self.hub_a)
+        agent = self.follow_hub_a()
+        proxy.intercept = lambda _: Answer.refusal(503, "Unavailable")
+        agent.wait_for_verdict("hub-a", "Unreachable")
+        wait_for_value("the open watches", lambda: proxy.end_watches() or proxy.open_watches("configmaps"), 0)
+        proxy.intercept = lambda request: Answer.refusal(403, "Forbidden") if is_poll(request) else None
+        wait_until("a watch", lambda: proxy.open_watches("configmaps"))

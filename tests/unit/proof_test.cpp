@@ -174,7 +174,8 @@ class Sources : public Planning {
   }
 
   std::vector<std::string> update(SourceTracker::Gaps gaps = {}) {
-    sources.contains("Set/*") ? tracker_->pause(1, sources, gaps) : tracker_->update(1, sources, gaps);
+    sources.contains("Set/*") ? tracker_->pause(1, sources, gaps)
+                              : tracker_->update(1, tracker_->hasher().hash(sources), gaps);
     tracker_->withdraw();
     planner->caches().set_failures(on_a, tracker_->failures());
     return run(2s);
@@ -212,7 +213,7 @@ TEST_F(Sources, ADeletionFromAnOutageIsHeld) {
 
 TEST_F(Sources, ADeletionThatIsStillToBeWithdrawnAtASwitchIsHeld) {
   sources.erase("Set/b");
-  tracker_->update(1, sources, {});
+  tracker_->update(1, tracker_->hasher().hash(sources), {});
   tracker_->forget_deletions();
   EXPECT_THAT(update(), IsEmpty());
   EXPECT_EQ(count(State::held), 1);

@@ -66,7 +66,7 @@ class RevisionGuard : public Planning {
       shop.version = shop.uid = std::to_string(revision);
     }
     SourceTracker& tracker = *trackers_.at(origin.hub);
-    tracker.update(1, std::move(sources), {});
+    tracker.update(1, tracker.hasher().hash(std::move(sources)), {});
     tracker.withdraw();
     if (auto releases = tracker.take_new_releases()) planner->caches().set_releases(origin, std::move(*releases));
   }

@@ -100,7 +100,7 @@ class BundlePrunes : public Planning {
       sources[name].objects.push_back(rules::own(Side::worker, manifest, name));
       sources[name].version += dump(manifest);
     }
-    tracker_->update(std::hash<std::string>()(name), std::move(sources), {});
+    tracker_->update(std::hash<std::string>()(name), tracker_->hasher().hash(std::move(sources)), {});
     tracker_->withdraw();
   }
 

@@ -122,6 +122,9 @@ class FaultProxy:
         """The watches that are open now stay open, and never send another event. New ones work."""
         self._silenced.update(each for each, request in list(self._watches.items()) if request.watches(resource))
 
+    def refuse_new_connections(self) -> None:
+        self._server.stop_listening()
+
     def drop_connections(self) -> None:
         self._server.drop_connections()
         self.end_watches()

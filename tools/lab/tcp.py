@@ -45,13 +45,16 @@ class TcpServer:
 
     def close(self) -> None:
         """Drops every connection and refuses new ones, until listen()."""
+        self.stop_listening()
+        self.drop_connections()
+
+    def stop_listening(self) -> None:
         if self._listening:
             listener, acceptor = self._listening
             self._listening = None
             shut_down(listener)
             acceptor.join()
             listener.close()
-        self.drop_connections()
 
     def _accept(self, listener: socket.socket) -> None:
         with suppress(OSError):

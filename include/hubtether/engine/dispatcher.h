@@ -1,6 +1,8 @@
 // Takes the planner's jobs through the gate to the applier, as many at once as each cluster will take.
 #pragma once
 
+#include <list>
+
 #include "hubtether/engine/informers.h"
 #include "hubtether/engine/write_log.h"
 #include "hubtether/plan/planner.h"
@@ -14,11 +16,11 @@ class Dispatcher {
   struct Callbacks {
     std::function<void(std::size_t hub, Sequence after)> read_record;
     std::function<void(const std::string& method)> written;
+    std::function<void()> finished;  // a job
   };
 
-  // Notifies `finished` after each job.
   Dispatcher(plan::Planner& planner, const plan::Gate& gate, const Informers& clusters, int concurrency,
-             Callbacks callbacks, Signal& finished, Scope& parent);
+             Callbacks callbacks, Scope& parent);
 
   void start_jobs();
   void gate_moved() { gate_moved_.notify(); }
@@ -27,7 +29,10 @@ class Dispatcher {
   WriteLog& log() { return log_; }
 
  private:
-  Task<> run(plan::Job job);
+  bool fits(const plan::Job& job, std::size_t weight) const;
+  void start(plan::Job job, std::size_t weight);
+  Task<> run(plan::Job job, std::size_t weight);
+  void finish(const plan::Job& job, const plan::JobResult& result);
   Task<Result<>> pass_fence(plan::FenceToken token);
   plan::Gate::Answer admit(const plan::FenceToken& token) const;
   plan::Throttle& throttle(rules::Side side) { return throttles_.at(static_cast<std::size_t>(side)); }
@@ -36,12 +41,15 @@ class Dispatcher {
   const plan::Gate& gate_;
   const Informers& clusters_;
   Callbacks callbacks_;
-  Signal& finished_;
   Scope scope_;
   std::optional<Scope> hub_writes_;
   std::array<plan::Throttle, 2> throttles_;  // by Side
-  std::size_t weight_under_way_ = 0;
-  Signal weight_dropped_;
+  struct Weighed {
+    plan::Job job;
+    std::size_t weight;
+  };
+  std::list<Weighed> too_heavy_;                   // for now. They take no room from other jobs
+  std::array<std::size_t, 2> weight_under_way_{};  // of first tries, and of retries, which may hang again
   Signal gate_moved_;
   WriteLog log_;
 };

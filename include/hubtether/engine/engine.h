@@ -47,6 +47,7 @@ class Engine {
   const table::Kinds& kinds() const { return targets_.kinds(); }
 
  private:
+  void wake();
   Task<> run();
   MonoTime plan_once(MonoTime now);
   void request_proofs(std::size_t hub);
@@ -54,7 +55,7 @@ class Engine {
   Callbacks callbacks_;
   Scope scope_;
   MonoTime head_start_until_;  // of a switch's writes
-  bool must_plan_again_ = false;
+  bool was_woken_ = false;
   Signal work_;  // there may be something to render or to write
   plan::Planner planner_;
   Informers informers_;

@@ -46,13 +46,13 @@ struct Call {
   std::string body;
   std::string content_type = "application/json";
   Duration timeout = 30s;
-  bool urgent = false;  // waits neither for a connection, nor out a pause that the server asked for
+  bool urgent = false;  // waits neither behind another call, nor out a pause that the server asked for
   bool secret = false;  // the server's error text may quote the body, so it is withheld
   std::function<bool()> permitted;
   std::string accept = "application/json";
   Remarks* remarks = nullptr;  // filled in, if given
   std::string token;           // instead of the client's own
-  bool own = false;            // for one of the agent's own objects, which waits out no pause asked of its kind
+  bool own = false;            // for one of the agent's own objects: it does not queue, or share its kind's pause
   bool impatient = false;      // fails with a 429 instead of waiting out a pause
 };
 

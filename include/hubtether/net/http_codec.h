@@ -13,6 +13,7 @@
 namespace hubtether::net {
 
 inline constexpr const char* user_agent = "hubtether/" HUBTETHER_VERSION;
+inline constexpr std::size_t max_head_size = std::size_t{64} << 10;  // of a response
 
 // Whether its target and token can stand in a header.
 Result<> check_request(const Request& request);

@@ -44,11 +44,14 @@ struct Request {
   // To get a connection, and then again to the last byte, or to the headers of a stream.
   Duration timeout = 30s;
   std::optional<Stream> stream;
-  bool gzip = false;    // the answer may come compressed
-  bool urgent = false;  // it never waits behind another request; any other may, and its timeout starts afterwards
+  bool gzip = false;        // the answer may come compressed
+  bool urgent = false;      // it has a connection to itself
+  bool goes_first = false;  // it does not queue. Others that are not urgent may, and their timeout starts afterwards
 
   // Asked at the last moment before the first byte leaves. False ends the request with Fault::stopped.
   std::function<bool()> permitted;
+
+  bool is_watch() const { return stream && stream->is_watch; }
 };
 
 struct Response {

@@ -29,7 +29,7 @@ class StateStore final : kube::Cache<std::monostate> {
   void updated() override;
   kube::Query query() const { return {"v1", "ConfigMap", ns_, "", name}; }
   Task<Result<>> write(Json object, std::function<bool()> permitted, Duration timeout, Stop stop);
-  Task<Result<bool>> find_unanswered_save(Stop stop);
+  Task<Result<bool>> find_unanswered_save(Duration timeout, Stop stop);
 
   std::function<void()> deleted_;
   kube::Client& worker_;

@@ -36,9 +36,6 @@ class SourceTracker {
 
   // `sources` are all that the part has. What they no longer want stays in the table until withdraw().
   void update(PartId part, HashedSources sources, Gaps gaps) { replace(part, std::move(sources), false, gaps); }
-  void update(PartId part, rules::SourceResults sources, Gaps gaps) {
-    update(part, hasher().hash(std::move(sources)), gaps);
-  }
   Hasher hasher() const { return {origin_.rule, rule_, objects_.owner()}; }
   // The part's sources are unknown, so what they wanted last stays as it is. `failures` say why, if no other part does.
   void pause(PartId part, rules::SourceResults failures, Gaps gaps) {
