@@ -48,6 +48,14 @@ bool Archive::can_compare() const {
          !view.objects.has_changes();
 }
 
+bool Archive::is_same_everywhere(const GroupId& group) const {
+  if (kept_.contains(group) || candidates_.contains(group)) return false;
+  const auto first = runners_[0][group.rule]->copy_hash(group);
+  return first && std::ranges::all_of(runners_ | std::views::drop(1), [&](const auto& of_hub) {
+           return of_hub[group.rule]->copy_hash(group) == first;
+         });
+}
+
 void Archive::rendered(std::size_t hub, const GroupId& group, bool was_for_worker) {
   if (!is_on()) return;
   if (hub == planner_.objects().followed()) {
@@ -84,6 +92,7 @@ bool Archive::review() {
   if (has_new_hub_) return false;
   for (std::size_t count = 0; count < groups_per_review && !unexamined_.empty(); ++count) {
     const GroupId group = std::move(unexamined_.extract(unexamined_.begin()).value());
+    if (is_same_everywhere(group)) continue;
     if (!candidates_.contains(group)) add_candidate(group, 0, false);
     to_compare_.insert(group);
   }
@@ -184,6 +193,7 @@ void Archive::keep(const GroupId& group, Snapshot snapshot) {
 
 void Archive::compare_with_standbys(const GroupId& group) {
   if (candidates_.contains(group) || unexamined_.contains(group)) return;  // its turn comes again
+  if (is_same_everywhere(group)) return;
   const std::size_t followed = *planner_.objects().followed();
   auto own = snapshot(followed, group);
   const bool is_kept = kept_.contains(group);

@@ -70,9 +70,11 @@ Task<> Engine::run() {
 MonoTime Engine::plan_once(MonoTime now) {
   MonoTime next = now + 1h;
   const auto followed = planner_.objects().followed();
+  // The standbys are rendered once the followed hub is, and so beside its writes.
   for (std::size_t turn = 0; turn < runners_.size(); ++turn) {
-    const std::size_t hub = (followed.value_or(0) + turn) % runners_.size();
-    for (const auto& runner : runners_[hub]) next = std::min(next, runner->refresh(now).value_or(next));
+    const bool may_render = next > now || !followed;
+    for (const auto& runner : runners_[(followed.value_or(0) + turn) % runners_.size()])
+      next = std::min(next, runner->refresh(now, may_render).value_or(next));
   }
   if (followed) targets_.update(now);
   // A rendering can take long, and the pause after its deletions begins only now.

@@ -70,19 +70,13 @@ PackedObject::PackedObject(Json object, const std::vector<std::string>& summary)
   own_ = dump(own);
   own_.shrink_to_fit();
   shared_ = Text::of(dump(object));
+  for (const char* field : of_one_hub) own["metadata"].erase(field);
+  copy_hash_ = std::hash<Json>()(own) ^ shared_->digest.first_word();
 }
 
 std::size_t PackedObject::size() const { return own_.size() + shared_->size; }
 
 std::size_t PackedObject::hash() const { return std::hash<std::string>()(own_) ^ shared_->digest.first_word(); }
-
-bool PackedObject::is_copy_of(const PackedObject& other) const {
-  const auto portable_summary = [](Json fields) {
-    for (const char* field : of_one_hub) fields["metadata"].erase(field);
-    return fields;
-  };
-  return shared_ == other.shared_ && portable_summary(summary()) == portable_summary(other.summary());
-}
 
 Json PackedObject::unpack() const {
   const std::string& bytes = shared_->bytes;

@@ -73,7 +73,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
                       .had_gap = [this](rules::Side side, Gap gap) { note_gap(side, gap); }},
                      changed) {}
 
-  std::optional<MonoTime> refresh(MonoTime now) override {
+  std::optional<MonoTime> refresh(MonoTime now, bool may_render) override {
     if (hub_.record.is_null()) {
       if (underway_) mark_stale(underway_->part);
       if (underway_ && !underway_->rendering.is_running()) finish_source();
@@ -84,7 +84,8 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     }
     check_facts();
     const runtime::LongStep step;
-    const bool is_current = runtime::is_taking_breather() ? !has_work() : render_stale(runtime::now() + time_slice);
+    const bool is_current =
+        may_render && !runtime::is_taking_breather() ? render_stale(runtime::now() + time_slice) : !has_work();
     const auto report_at = rule_.report && rounds_ended_ == rounds_begun_ ? refresh_report(now) : std::nullopt;
     tell_planner(state_for_planner(is_current), is_current);
     if (is_current || waits_for_thread()) return report_at;
@@ -110,17 +111,35 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   }
 
   std::optional<Snapshot> snapshot(const GroupId& group) override {
-    const auto family = families_.find(group.kind);
-    const SourceCache* cache = family != families_.end() ? collections_.find(family->second.spec) : nullptr;
-    if (cache == nullptr || hub_.record.is_null() || !cache->select({By::nothing}).ready()) return std::nullopt;
-    const auto part = family->second.parts.find(group.key);
-    if (part == family->second.parts.end()) return Snapshot();
-    const bool is_underway = underway_ && &underway_->part == &part->second;
-    if (part->second.is_stale || part->second.rendered_from == 0 || is_underway) return std::nullopt;
-    return take_snapshot(*cache, group.key, {part->second.id, part->second.chosen, part->second.named}, tracker_);
+    const auto found = find_rendered(group);
+    if (!found) return std::nullopt;
+    const auto [cache, part] = *found;
+    return part == nullptr ? Snapshot()
+                           : take_snapshot(*cache, group.key, {part->id, part->chosen, part->named}, tracker_);
+  }
+
+  std::optional<std::size_t> copy_hash(const GroupId& group) override {
+    const auto found = find_rendered(group);
+    if (!found || found->second == nullptr) return std::nullopt;
+    std::size_t hash = found->first->copy_hash_of(group.key);
+    for (const SourceCache* named : found->second->named)
+      hash = 31 * hash + named->copy_hash_of(rules::cache_key(named->spec().ns, named->spec().name));
+    return hash;
   }
 
  private:
+  // The part is null if there is no such group.
+  std::optional<std::pair<const SourceCache*, const SourcePart*>> find_rendered(const GroupId& group) const {
+    const auto family = families_.find(group.kind);
+    const SourceCache* cache = family != families_.end() ? collections_.find(family->second.spec) : nullptr;
+    if (cache == nullptr || hub_.record.is_null() || !cache->select({By::nothing}).ready()) return std::nullopt;
+    const auto found = family->second.parts.find(group.key);
+    if (found == family->second.parts.end()) return std::pair(cache, nullptr);
+    const SourcePart& part = found->second;
+    if (part.is_stale || part.rendered_from == 0 || (underway_ && &underway_->part == &part)) return std::nullopt;
+    return std::pair(cache, &part);
+  }
+
   bool is_followed() const { return planner_.objects().followed() == origin_.hub; }
 
   void mark_stale(Part& part) {

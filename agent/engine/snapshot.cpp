@@ -42,7 +42,7 @@ void Snapshot::note_had(holds::ObjectId key, const holds::ContentId& content) {
 bool Snapshot::has(const Source& source) const {
   const Source* own = find(source.ref);
   return own != nullptr &&
-         (own->object.is_copy_of(source.object) ||
+         (own->object.copy_hash() == source.object.copy_hash() ||
           rules::content_of_source(own->object.unpack()) == rules::content_of_source(source.object.unpack()));
 }
 

@@ -61,6 +61,13 @@ std::vector<rules::Summary> SourceCache::members_of(const std::string& group) co
   return summaries;
 }
 
+std::size_t SourceCache::copy_hash_of(const std::string& group) const {
+  std::size_t hash = has(group) ? packed(group).copy_hash() : 0;
+  for (auto each = joined_.lower_bound({group, ""}); each != joined_.end() && each->first == group; ++each)
+    hash = 31 * hash + packed(each->second).copy_hash();
+  return hash;
+}
+
 rules::Collection SourceCache::select(const rules::Selection& selection, std::string_view except) const {
   using State = rules::Collection::State;
   const CacheState state = informer_->state();

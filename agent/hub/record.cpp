@@ -91,7 +91,8 @@ std::vector<std::string> claim_warnings(const election::Settings& settings, cons
   }
   const std::string& bundle = text_at(stored, "caBundle");
   const std::string ca = ca_of(*named);
-  if (!bundle.empty() && !ca.empty() && !net::share_a_certificate(base64_decode(bundle).value_or(""), ca)) {
+  const std::string claimed = base64_decode(bundle).value_or("");
+  if (!bundle.empty() && !ca.empty() && claimed != ca && !net::share_a_certificate(claimed, ca)) {
     warnings.push_back("the claim's caBundle differs from " + hub.name + "'s configured CA, which is used");
   }
   return warnings;

@@ -52,6 +52,7 @@ class Archive {
   };
 
   bool is_on() const { return runners_.size() > 1 && planner_.objects().followed(); }
+  bool is_same_everywhere(const GroupId& group) const;  // and nothing of it is kept or waits
   void add_candidate(const GroupId& group, Sequence rendered_at, bool was_for_worker);
   void look_at_all();
   void take_candidates();

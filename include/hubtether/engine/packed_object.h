@@ -17,13 +17,14 @@ class PackedObject {
   Json unpack() const;
   std::size_t size() const;  // as JSON
   std::size_t hash() const;
-  bool is_copy_of(const PackedObject& other) const;  // they differ only in what each hub gives its own
+  std::size_t copy_hash() const { return copy_hash_; }  // of all but what each hub gives its own
 
   bool operator==(const PackedObject&) const = default;
 
  private:
   struct Text;
 
+  std::size_t copy_hash_;
   std::string own_;                     // the summary, and what differs between the copies on two hubs
   std::shared_ptr<const Text> shared_;  // the rest; equal texts are the same object
 };

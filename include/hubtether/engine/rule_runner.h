@@ -24,8 +24,8 @@ class RuleRunner {
  public:
   virtual ~RuleRunner() = default;
 
-  // Brings the planner up to date. Returns when to call again even if nothing changes.
-  virtual std::optional<MonoTime> refresh(MonoTime /*now*/) { return std::nullopt; }
+  // Brings the planner up to date, as far as it may render. Returns when to call again even if nothing changes.
+  virtual std::optional<MonoTime> refresh(MonoTime /*now*/, bool /*may_render*/) { return std::nullopt; }
   // The agent has just begun to follow this hub.
   virtual void followed() {}
   // Raises the rule's `proven` to `token`, once the planner has all that lists started from now on show.
@@ -34,6 +34,8 @@ class RuleRunner {
   // Of a rule that keeps its sources. A snapshot is nothing while they are not listed, or that group is to be rendered.
   virtual std::set<GroupId> groups() const { return {}; }
   virtual std::optional<Snapshot> snapshot(const GroupId& /*group*/) { return std::nullopt; }
+  // Equal on two hubs only if their snapshots have the same sources, and far quicker to get.
+  virtual std::optional<std::size_t> copy_hash(const GroupId& /*group*/) { return std::nullopt; }
 };
 
 struct RenderingCallbacks {

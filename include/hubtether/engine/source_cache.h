@@ -39,6 +39,7 @@ class SourceCache final : kube::Informer::Subscriber {
   // A group is known by a cache_key() too. Without the spec's `grouped_by`, each object is one.
   std::set<std::string> groups() const;
   std::vector<rules::Summary> members_of(const std::string& group) const;  // by name
+  std::size_t copy_hash_of(const std::string& group) const;  // of its members, and of any object of its name
   const PackedObject& packed(const std::string& key) const { return shown_.at(key).object; }
   bool has(const std::string& key) const { return shown_.contains(key); }
   // An index does not find the object with the key `except`.
