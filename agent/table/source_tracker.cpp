@@ -36,6 +36,7 @@ HashedSources Hasher::hash(rules::SourceResults sources) const {
     std::vector<DesiredObject>& objects = hashed.objects[name];
     objects.reserve(source.objects.size());
     for (rules::Desired& desired : source.objects) objects.emplace_back(std::move(desired), rule_index, rule, owner);
+    source.objects = std::vector<rules::Desired>();
   }
   return hashed;
 }
@@ -46,9 +47,11 @@ DesiredPtr SourceTracker::set(DesiredObject desired, std::size_t source_uid, Gap
 }
 
 // For an entry that its source's result no longer has. Returns what stays in its place, if anything.
-std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, const rules::SourceResult* source,
-                                                            bool unknown, Gaps gaps) {
+std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, const HashedSources& hashed, bool unknown,
+                                                            Gaps gaps) {
   const DesiredObject& last = *tracked.object;
+  const auto found = hashed.sources.find(last.source);
+  const rules::SourceResult* source = found != hashed.sources.end() ? &found->second : nullptr;
   const bool disowns = source != nullptr && (source->disowns || source->kept.contains(last.key));
 
   // What a failed source wanted last stays as it is: not pruned, not written, and not left to a rival source.
@@ -66,7 +69,7 @@ std::optional<SourceTracker::Tracked> SourceTracker::let_go(Tracked tracked, con
   // A bundle of which every manifest is skipped is as good as deleted.
   const bool source_stays = source != nullptr && source->state == SourceState::rendered &&
                             (hash_of(source->uid) == tracked.uid || source->release.revision > last.revision) &&
-                            !source->objects.empty();
+                            !hashed.objects.at(last.source).empty();
   const Cause seen = rule_.has_bundles && !source_stays ? Cause::bundle_deleted : Cause::deleted;
   const Cause cause = gap == Gap::none ? seen : gap == Gap::replayed ? Cause::replayed : Cause::missing;
   withdrawals_.push_back({std::move(tracked.object), disowns ? Cause::disowned : cause});
@@ -100,9 +103,7 @@ void SourceTracker::replace(PartId id, HashedSources hashed, bool unknown, Gaps 
   count_kinds(part.entries, -1);
   for (Tracked& tracked : part.entries) {
     if (wanted.contains({tracked.entry, tracked.object->source})) continue;
-    const auto found = sources.find(tracked.object->source);
-    const rules::SourceResult* source = found != sources.end() ? &found->second : nullptr;
-    if (auto resting = let_go(std::move(tracked), source, unknown, gaps)) next.entries.push_back(std::move(*resting));
+    if (auto resting = let_go(std::move(tracked), hashed, unknown, gaps)) next.entries.push_back(std::move(*resting));
   }
   count_kinds(next.entries, 1);
   part = std::move(next);

@@ -260,6 +260,7 @@ TEST_F(Bundles, WhatItComesToIsLimited) {
   EXPECT_EQ(result_of(numbered(10'000, "")).objects.size(), 10'000U);
   EXPECT_THAT(result_of(numbered(10'001, "")).error, HasSubstr("the bundle has more than 10000 manifests"));
   EXPECT_TRUE(result().mentioned.contains("n10000"));
+  EXPECT_EQ(result_of(repeated("{}", 10'001), "a.json").error, "a.json: the bundle has more than 10000 manifests");
   const std::string megabyte = "data: {a: " + std::string(1'000'000, 'a') + "}\n";
   EXPECT_THAT(result_of(numbered(8, megabyte)).error, IsEmpty());
   EXPECT_THAT(result_of(numbered(9, megabyte)).error,
@@ -268,6 +269,8 @@ TEST_F(Bundles, WhatItComesToIsLimited) {
 
 TEST_F(Bundles, AHugeDocumentIsRefusedBeforeItIsHeld) {
   EXPECT_EQ(result_of("---\n" + std::string(8 << 20, 'a')).error, "all.yaml:2: a document is larger than 8 MiB");
+  EXPECT_EQ(result_of(R"({"a": ")" + std::string(8 << 20, 'a') + R"("})", "a.json").error,
+            "a.json:1: a document is larger than 8 MiB");
   EXPECT_THAT(result_of("---\n[a" + repeated(",0", 100'000)).error,
               HasSubstr("all.yaml:2: a document has more than 100000 values"));
   EXPECT_THAT(result_of("[\n" + repeated("---x" + repeated(",0", 75'000) + ",\n", 2) + "]").error,

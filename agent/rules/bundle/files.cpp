@@ -16,6 +16,8 @@ constexpr std::size_t max_manifests = 10'000;
 constexpr std::size_t max_mentioned = 20'000;
 constexpr const char* after_failure = ", as when the command that renders it has failed";
 
+Error too_many_manifests() { return {fmt::format("the bundle has more than {} manifests", max_manifests)}; }
+
 // The number of the first line that is not UTF-8 text. Such bytes would be replaced, in silence, when written as JSON.
 std::optional<std::size_t> first_bad_line(std::string_view file) {
   for (std::size_t line = 1; !file.empty();) {
@@ -28,6 +30,7 @@ std::optional<std::size_t> first_bad_line(std::string_view file) {
 }
 
 // kubectl takes JSON objects that simply follow one another. This gives each with its line, or else the whole file.
+// It stops once there are too many.
 std::vector<std::pair<int, std::string_view>> json_objects_in(std::string_view file) {
   std::vector<std::pair<int, std::string_view>> objects, whole{{1, file}};
   int line = 1, depth = 0;
@@ -35,7 +38,8 @@ std::vector<std::pair<int, std::string_view>> json_objects_in(std::string_view f
   for (std::size_t i = 0, start = 0; i < file.size(); ++i) {
     const char c = file[i];
     if (depth == 0 && c == '{') objects.emplace_back(line, file.substr(start = i));
-    if ((depth == 0 && c != '{' && !trim({&c, 1}).empty()) || objects.size() > max_bundle_values) return whole;
+    if ((depth == 0 && c != '{' && !trim({&c, 1}).empty())) return whole;
+    if (objects.size() > max_manifests) return objects;
     if (c == '\n') ++line;
     if (c == '\\') ++i;
     if (c == '"') quoted = !quoted;
@@ -98,7 +102,10 @@ class FileReader {
     if (const auto line = first_bad_line(file)) {
       return note(fmt::format("{}:{}: this is not UTF-8 text; if it is gzipped, its key must end in .gz", key, *line));
     }
-    for (const auto& [line, text] : json_objects_in(file)) {
+    const auto documents = json_objects_in(file);
+    if (documents.size() > max_manifests) return note(key + ": " + too_many_manifests().message);
+    for (const auto& [line, text] : documents) {
+      if (text.size() > max_yaml_document_bytes) return parse_as_yaml(key, std::move(file));  // which refuses it
       std::size_t values_left = max_document_values + 1;
       const Result<Json> json = parse_json_within(text, max_yaml_depth, values_left);
       if (json || values_left == 0) budget_.nodes += max_document_values + 1 - values_left;
@@ -126,8 +133,7 @@ class FileReader {
     if (document.is_null()) return;
     const std::string where = fmt::format("{}:{}", key, line);
     const auto added = for_each_manifest(document, [&](const Json& written) {
-      if (++found_ > max_manifests)
-        return Result<>(fail(fmt::format("the bundle has more than {} manifests", max_manifests)));
+      if (++found_ > max_manifests) return Result<>(fail(too_many_manifests()));
       return take_(written, where);
     });
     if (!added) note(where + ": " + added.error().message);

@@ -81,7 +81,7 @@ class SourceTracker {
 
   void replace(PartId id, HashedSources hashed, bool unknown, Gaps gaps);
   DesiredPtr set(DesiredObject desired, std::size_t source_uid, Gaps gaps);
-  std::optional<Tracked> let_go(Tracked tracked, const rules::SourceResult* source, bool unknown, Gaps gaps);
+  std::optional<Tracked> let_go(Tracked tracked, const HashedSources& hashed, bool unknown, Gaps gaps);
   std::unique_ptr<Reported> reported_of(const std::string& source, rules::Reported asked) const;
   void count_kinds(const std::vector<Tracked>& entries, int each);
   void note_release(PartId id, const rules::SourceResults& sources);
