@@ -8,6 +8,7 @@ namespace hubtether::net {
 namespace {
 
 constexpr std::size_t max_requests = 24;  // at once, besides watches and urgent ones
+constexpr std::size_t max_watches = 1600;
 // Behind a proxy that speaks only HTTP/1.1, each watch needs its own connection. With three clusters, this limit stays
 // under the usual 1,024 file descriptors.
 constexpr std::size_t max_http1_watches = 256;
@@ -117,7 +118,10 @@ class HttpClient final : public Transport {
   Task<Result<Response>> send(const Request& request, Stop stop) override {
     if (const auto valid = check_request(request); !valid) co_return fail(valid.error());
     std::optional<Counted> turn;
-    if (!request.urgent && !request.goes_first && !request.is_watch()) {
+    if (request.is_watch()) {
+      if (watches_ >= max_watches) co_return fail(fmt::format("a cluster can have only {} watches", max_watches));
+      turn.emplace(watches_);
+    } else if (!request.urgent && !request.goes_first) {
       if (!co_await queue_.wait_until([this] { return requests_ < max_requests; }, stop))
         co_return fail("stopped", Fault::stopped);
       turn.emplace(requests_, [this] { queue_.wake(); });
@@ -168,7 +172,7 @@ class HttpClient final : public Transport {
   const Url endpoint_;
   const std::shared_ptr<Pool> pool_;
   Queue queue_;
-  std::size_t requests_ = 0, http1_watches_ = 0;
+  std::size_t requests_ = 0, watches_ = 0, http1_watches_ = 0;
   Scope polls_;
 };
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr Duration spare_after = 15s;  // longer than any backoff, so that a retry needs no handshake
 constexpr Duration first_redial = 50ms, longest_redial = 2s;
-constexpr std::ptrdiff_t max_sessions = 16;
+constexpr std::ptrdiff_t max_sessions = 24;  // more than the watches fill, so that other requests have room
 
 bool any_connection(const Pooled& /*each*/) { return true; }
 bool is_session(const Pooled& each) { return each.session != nullptr; }

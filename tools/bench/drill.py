@@ -25,13 +25,13 @@ def run(count: int, drills: int, busy: int, rests: int, seconds: float) -> None:
     with EnrolledFleet.running(count) as fleet:
         drill = _Drill(fleet)
         hub_a, hub_b = fleet.hubs
+        fleet.start()
+        fleet.promote(hub_a)  # So that the records have claims, and hub-b is a standby.
+        fleet.wait_until_all_follow(hub_a)
         with _busy_processes(busy):
-            progress(f"starting {count} agents at once, beside {busy} busy processes")
-            drill.start()
-            fleet.promote(hub_a)  # So that the records have claims, and hub-b is a standby.
-            fleet.wait_until_all_follow(hub_a)
-            progress(f"promoting hub-b and hub-a {drills} times")
-            for _ in range(drills):
+            for turn in range(1, drills + 1):
+                progress(f"drill {turn} of {drills}: starting {count} agents at once")
+                drill.start()
                 drill.promote(hub_b, hub_a)
                 drill.promote(hub_a, hub_b)
         if drills:
@@ -62,9 +62,11 @@ class _Drill:
         self._connections: dict[bool, float] = {}
 
     def start(self) -> None:
+        self._fleet.stop()
         start = time.perf_counter()
         self._fleet.start()
         self._started.append(time.perf_counter() - start)
+        progress(f"all report well after {duration(self._started[-1])}")
 
     def promote(self, hub: Hub, demoted: Hub) -> None:
         fleet = self._fleet

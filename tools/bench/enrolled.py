@@ -66,10 +66,13 @@ class EnrolledFleet:
         files = "--config", self.operator.config_path, "--kubeconfig", self.operator.kubeconfig
         return Command(self.operator.folder, hubtether(), "fleet", *words, *files)
 
-    def start(self, *, reporting: bool = True) -> None:
-        """Starts every agent afresh, all at once, and waits until each has synced and knows how the standby differs."""
+    def stop(self) -> None:
         for agent in self.agents:
             agent.stop()
+
+    def start(self, *, reporting: bool = True) -> None:
+        """Starts every agent afresh, all at once, and waits until each has synced and knows how the standby differs."""
+        self.stop()
         for agent in self.agents:
             config: Json = agent.config
             config["report"] = reporting

@@ -21,7 +21,7 @@ _NUMBERS = {
     "agents": (100, 1, "agents in `fleet`, `drill`, `rollout`, `rescue` and `update`"),
     "reports": (5000, 2, "reports on each hub in `status` and `rollout`; the targets are for the default"),
     "listings": (7, 1, "times that `status` runs each command; half as many in `rollout`"),
-    "drills": (5, 0, "times that `drill` promotes hub-b and then hub-a"),
+    "drills": (10, 0, "times that `drill` starts all agents, and promotes hub-b and then hub-a"),
     "busy": (2, 0, "busy processes that run beside `drill`, until it rests"),
     "rests": (3, 0, "times that `drill` rests with reports off and then on"),
     "upgrades": (2, 1, "times that `rollout` upgrades the chart, and promotes the other hub"),
