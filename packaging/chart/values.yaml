@@ -72,7 +72,7 @@ rbac:
   #   Octopus: {resource: octopodes, namespaced: false}
   kinds: {}
 
-# No CPU limit: throttling would slow a failover, and the agent has only one busy thread.
+# No CPU limit: throttling would slow a failover, and the agent has at most two busy threads.
 resources:
   requests:
     cpu: 5m

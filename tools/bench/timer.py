@@ -14,7 +14,7 @@ from .stage import ORIGIN, PATIENCE, Stage, changes
 
 # Pauses, in seconds, in which the work left over from one sample ends before the next begins.
 _AFTER_WRITE = 0.02
-_AFTER_SWITCH = 0.25
+_AFTER_SWITCH = 0.25  # For each thousand sources: the agent then lists them all, as its proof.
 _AFTER_BULK = 0.5
 
 
@@ -107,12 +107,13 @@ class Timer:
     def time_promotions(self, samples: int) -> None:
         stage = self._stage
         hub_a, hub_b = stage.scenario.hubs
+        pause = _AFTER_SWITCH * max(len(stage.names) / 1000, 1)
         with stage.hub_writer(hub_a) as on_hub_a, stage.hub_writer(hub_b) as on_hub_b, stage.copies.watch() as events:
             for _ in range(samples):
                 claim, hub = stage.next_claim(), stage.active
                 writer = on_hub_a if hub is hub_a else on_hub_b
                 write = writer.sending(self._rule.encode_claim(writer, hub, claim))
-                self.times.promotion.append(self._time(write, events, ORIGIN, hub.name, _AFTER_SWITCH))
+                self.times.promotion.append(self._time(write, events, ORIGIN, hub.name, pause))
 
     def _see_all(self, events: Iterator[Json]) -> None:
         missing = set(self._stage.names)
