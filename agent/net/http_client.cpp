@@ -1,8 +1,8 @@
 // The transport of production: it takes a connection from the pool for each request, and repeats one that is safe to.
 #include <fmt/core.h>
 
+#include "http1.h"
 #include "hubtether/net/http_codec.h"
-#include "pool.h"
 
 namespace hubtether::net {
 namespace {
@@ -12,7 +12,6 @@ constexpr std::size_t max_watches = 1600;
 // Behind a proxy that speaks only HTTP/1.1, each watch needs its own connection. With three clusters, this limit stays
 // under the usual 1,024 file descriptors.
 constexpr std::size_t max_http1_watches = 256;
-constexpr int late_answer_timeouts = 4;  // how long a poll's connection waits for an answer that is no longer wanted
 
 // Increments a counter for as long as it lives.
 class Counted {
@@ -50,60 +49,6 @@ class Queue {
 
  private:
   std::list<Signal*> waiting_;
-};
-
-// On a connection of its own, which this gives back.
-Task<Outcome> exchange_alone(Pool& pool, Pool::Slot slot, std::string bytes, const Stream* stream, Duration timeout,
-                             Stop stop) {
-  Connection& connection = *slot->connection;
-  const bool was_used = connection.was_used();
-  Outcome outcome{co_await connection.exchange(std::move(bytes), stream, timeout, stop)};
-  // The server may have closed an idle connection just as it was taken.
-  const bool was_stale = was_used && !connection.aborted();
-  outcome.repeatable = !outcome.response && slot->repeatable() && (was_stale || connection.was_overtaken());
-  if (was_stale && !outcome.response) pool.close_idle();
-  pool.give_back(slot);
-  co_return outcome;
-}
-
-// An urgent read. HTTP/1.1 can call a request off only by closing its connection, and a server that is slow would then
-// have a handshake to do as well. So the read goes on without its caller, and the connection is used again.
-class Poll {
- public:
-  static Task<Outcome> run(std::shared_ptr<Pool> pool, Pool::Slot slot, std::string bytes, const Request& request,
-                           Scope& tasks, Stop stop) {
-    const auto self = std::make_shared<Poll>();
-    const Hop hop = slot->connection->hop();
-    self->request_ = &request;
-    tasks.spawn(read(self, pool, slot, std::move(bytes), request.stream, request.timeout * late_answer_timeouts));
-    co_await self->ended_.wait(stop, request.timeout);
-    if (self->streaming_ && !self->outcome_) co_await self->ended_.wait(stop);
-    self->request_ = nullptr;
-    if (stop.stop_requested()) co_return Outcome{fail("stopped", Fault::stopped)};
-    if (!self->outcome_) co_return Outcome{fail(hop.server.str(), timed_out())};
-    co_return std::move(*self->outcome_);
-  }
-
- private:
-  static Task<> read(std::shared_ptr<Poll> self, std::shared_ptr<Pool> pool, Pool::Slot slot, std::string bytes,
-                     std::optional<Stream> stream, Duration timeout) {
-    if (stream) {
-      stream->opened = [&poll = *self] {
-        poll.streaming_ = true;
-        if (poll.request_ != nullptr && poll.request_->stream->opened) poll.request_->stream->opened();
-      };
-      stream->receive = [&poll = *self](std::string_view piece) {
-        return poll.request_ != nullptr ? poll.request_->stream->receive(piece) : Result<>();
-      };
-    }
-    self->outcome_ = co_await exchange_alone(*pool, slot, std::move(bytes), stream ? &*stream : nullptr, timeout, {});
-    self->ended_.notify();
-  }
-
-  const Request* request_ = nullptr;  // while its caller waits
-  bool streaming_ = false;
-  std::optional<Outcome> outcome_;
-  Signal ended_;
 };
 
 class HttpClient final : public Transport {
@@ -161,7 +106,7 @@ class HttpClient final : public Transport {
     const Stream* stream = request.stream ? &*request.stream : nullptr;
     Outcome outcome;
     if (request.urgent && request.method == "GET") {
-      outcome = co_await Poll::run(pool_, *slot, std::move(*bytes), request, polls_, stop);
+      outcome = co_await poll_alone(pool_, *slot, std::move(*bytes), request, polls_, stop);
     } else {
       outcome = co_await exchange_alone(*pool_, *slot, std::move(*bytes), stream, request.timeout, stop);
     }

@@ -35,19 +35,12 @@ void Pool::drop_everything() {
 }
 
 std::optional<Pool::Slot> Pool::find_free(bool urgent) {
-  for (auto slot = pool_.begin(); slot != pool_.end();) {
-    if (slot->urgent != urgent) {
-      ++slot;
-    } else if (has_ended(*slot)) {
-      slot = pool_.erase(slot);
-    } else if (slot->session ? slot->session->has_room() : slot->idle()) {
-      slot->idle_since.reset();
-      return slot;
-    } else {
-      ++slot;
-    }
-  }
-  return std::nullopt;
+  pool_.remove_if([&](const Pooled& each) { return each.urgent == urgent && has_ended(each); });
+  const auto slot =
+      std::ranges::find_if(pool_, [&](const Pooled& each) { return each.urgent == urgent && each.is_free(); });
+  if (slot == pool_.end()) return std::nullopt;
+  slot->idle_since.reset();
+  return slot;
 }
 
 Task<Result<Pool::Slot>> Pool::take(bool urgent, Duration timeout, Stop stop) {
@@ -156,8 +149,7 @@ void Pool::close_spare_connections() {
   for (const bool urgent : {true, false}) {
     int free = 0;
     drop_if([&](const Pooled& each) {
-      if (each.urgent != urgent || !(each.session ? each.session->has_room() : each.idle()) || ++free == 1)
-        return false;
+      if (each.urgent != urgent || !each.is_free() || ++free == 1) return false;
       return each.session ? each.session->is_unused() : runtime::now() - *each.idle_since > spare_after;
     });
   }

@@ -13,6 +13,7 @@ namespace hubtether::net {
 
 struct Pooled {
   bool idle() const { return idle_since.has_value(); }
+  bool is_free() const { return session ? session->has_room() : idle(); }
 
   // Its request can safely be repeated on another connection.
   bool repeatable() const { return !idle() && !session && !writes && connection->unanswered(); }
