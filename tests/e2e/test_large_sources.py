@@ -8,7 +8,7 @@ from bundles import BundleTest, config_map
 
 from tools.lab import wait_until
 
-BALLAST = 400_000  # Values, which take a second or more to read.
+BALLAST = 900_000  # Values, which take far longer to read than a test takes for one write.
 
 
 def left_out(name, values):
@@ -18,7 +18,7 @@ def left_out(name, values):
 
 class LargeBundles(BundleTest):
     def put_large(self, *objects, hub=None):
-        ballast = [left_out(f"hook-{index}", BALLAST // 5) for index in range(5)]
+        ballast = [left_out(f"hook-{index}", BALLAST // 10) for index in range(10)]
         text = "".join(f"---\n{json.dumps(each)}\n" for each in (*objects, *ballast))
         files = {"all.yaml.gz": base64.b64encode(gzip.compress(text.encode())).decode()}
         metadata = {"labels": {"hubtether.io/bundle": "true"}}

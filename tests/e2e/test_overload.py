@@ -75,6 +75,8 @@ class Connections(EndToEndTest):
         ]
         agent.reload()  # It needs more connections than it has.
         wait_until("a connection to the second address", lambda: second.accepted)
+        self.hub_a.put("origin", "changed")
+        self.worker.wait_for("origin", "changed")
         keeps_value("the phase", agent.phase, ("Following", "hub-a"))
         first.requests.clear()
         keeps_value("the connections there", lambda: second.accepted, second.accepted)
