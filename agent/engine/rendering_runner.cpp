@@ -61,7 +61,6 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
         planner_(planner),
         hub_(hub),
         targets_(targets),
-        changed_(changed),
         callbacks_(std::move(callbacks)),
         tracker_(planner.objects(), origin, rule_),
         report_schedule_(planner, tracker_),
@@ -331,7 +330,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
     if (wants_thread_ && runtime::SideThread::exists()) return render_again_next();
     if (!underway_->choice.sources.empty()) callbacks_.rendered();
     part.rendered_from = underway_->choice.hash;
-    if (wants_thread_) return rendering.start(*this, [this] { changed_.notify(); });
+    if (wants_thread_) return rendering.start(*this, callbacks_.thread_moved);
     rendering.run(*this);
     finish_source();
   }
@@ -348,7 +347,7 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   void finish_source() {
     SourcePart& part = underway_->part;
     const bool was_aside = std::exchange(wants_thread_, false);
-    if (was_aside) callbacks_.freed_thread();
+    if (was_aside) callbacks_.thread_moved();
     if (was_aside && part.rendered_from == 0) {  // what it read has changed since
       ++tries_aside_;
       return render_again_next();
@@ -457,7 +456,6 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
   plan::Planner& planner_;
   const HubFacts& hub_;
   Targets& targets_;
-  Signal& changed_;
   const RenderingCallbacks callbacks_;
   table::SourceTracker tracker_;
   ReportSchedule report_schedule_;

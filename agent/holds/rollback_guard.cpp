@@ -534,9 +534,10 @@ GuardMemory RollbackGuard::memory() const {
   const auto add_if_outdated = [&](const Entry& entry) {
     if (is_outdated(entry)) memory.outdated[id_with_content(entry)] = entry.second.history.revision;
   };
-  if (!revisions_.apps().empty()) std::ranges::for_each(objects_.entries(), add_if_outdated);
+  const bool has_apps = !revisions_.apps().empty();  // else nothing settled is outdated
+  if (has_apps) std::ranges::for_each(objects_.entries(), add_if_outdated);
   for (const Entry* entry : objects_.unsettled()) {
-    add_if_outdated(*entry);
+    if (!has_apps) add_if_outdated(*entry);
     if (entry->second.history.content.id != no_content && objects_.wanted(*entry) != nullptr &&
         merely_differs(*entry) && !would_hold(*entry, *objects_.followed()))
       memory.differing.insert(id_with_content(*entry));

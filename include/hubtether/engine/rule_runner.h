@@ -41,7 +41,7 @@ class RuleRunner {
 struct RenderingCallbacks {
   std::function<void()> rendered;
   std::function<void(const GroupId&, bool was_for_worker)> group_changed;  // in a rule that keeps its sources
-  std::function<void()> freed_thread;                                      // another runner may be waiting for it
+  std::function<void()> thread_moved;  // the side thread has ended, or is free for another runner
 };
 
 // For a rule that maps one object at a time. It notifies `changed` of anything new.
