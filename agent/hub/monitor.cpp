@@ -57,8 +57,8 @@ Task<> HubMonitor::poll() {
 
     const Duration pause = failing ? client_.pause_left({.urgent = true}) : 0s;
     Duration interval = failing ? std::min(settings_.poll_interval, longest_retry) : settings_.poll_interval;
-    // A hub that has asked for a pause gets fewer polls than at rest.
-    if (pause > 0s) interval = std::min(2 * interval, longest_retry);
+    // A hub that has asked for a pause gets half the polls, as far as backoff may go, and never more than at rest.
+    if (pause > 0s) interval = std::max(settings_.poll_interval, std::min(2 * interval, longest_retry));
     // Jitter only lengthens the interval, so a fleet drifts apart and no agent polls more often than it was told to.
     const MonoTime next = began + runtime::jitter(interval, interval * 11 / 10);
     if (pause > 0s) co_await runtime::sleep(pause, scope_.token());

@@ -115,6 +115,17 @@ class TooManyRequests(EndToEndTest):
         self.hub_a.put("origin", "changed")
         self.worker.wait_for("origin", "changed")
 
+    def test_polls_that_are_rare_at_rest_stay_as_rare(self):
+        proxy = self.intercept(self.hub_a)
+        self.config["election"]["pollInterval"] = "30s"  # Longer than any backoff.
+        agent = self.follow_hub_a()
+        proxy.intercept = lambda _: Answer.refusal(429, "TooManyRequests", {"Retry-After": "1"})
+        proxy.drop_connections()
+        agent.wait_for_verdict("hub-a", "Unreachable")
+        time.sleep(1)  # The end of its watch may have asked for one more.
+        proxy.requests.clear()
+        keeps_value("the polls", lambda: list(filter(is_poll, proxy.requests)), [], 10)
+
     def test_a_tokens_renewal_waits_as_long_as_it_is_asked_to_on_a_kept_connection(self):
         def refused():
             return [request for request in proxy.requests if request.path.endswith("/token")]
