@@ -62,8 +62,7 @@ struct Contents {
     if (count_values(manifest) > max_manifest_values)
       return fail(fmt::format("a manifest has more than {} values", max_manifest_values));
     rendered_bytes += size;
-    if (rendered_bytes <= max_rendered_bytes) return {};
-    return fail(fmt::format("as JSON, the bundle is larger than the limit of {} MiB", max_rendered_bytes >> 20U));
+    return check_rendered_size(rendered_bytes);
   }
 
   Result<> take(const Json& written) {
@@ -100,6 +99,11 @@ struct Contents {
 };
 
 }  // namespace
+
+Result<> check_rendered_size(std::size_t bytes) {
+  if (bytes <= max_rendered_bytes) return {};
+  return fail(fmt::format("as JSON, the bundle is larger than the limit of {} MiB", max_rendered_bytes >> 20U));
+}
 
 Result<std::string> namespace_for(const Key& key, bool is_namespaced, const BundleOptions& options) {
   std::string ns = !is_namespaced ? "" : key.ns.empty() ? options.to_ns : key.ns;

@@ -7,6 +7,7 @@ namespace hubtether::rules::bundles {
 
 using IsNamespaced = std::function<bool(const Key&)>;
 
+Result<> check_rendered_size(std::size_t bytes);  // of all its manifests as JSON
 Result<std::string> namespace_for(const Key& key, bool is_namespaced, const BundleOptions& options);
 
 // As a source of its own, under the name `source`.

@@ -10,6 +10,8 @@
 namespace hubtether::rules {
 namespace {
 
+constexpr std::size_t quotes = 2;  // around a string in JSON
+
 bool is_usually_namespaced(const Key& key) { return !is_known_cluster_scoped(key.group, key.kind); }
 
 Json head_of(const Json& written) {
@@ -63,8 +65,12 @@ Result<> Outline::take(const Json& written, const std::string& where) {
     Placeholders found;
     find_placeholders(written, found);
     if (found.has_lookalike && lookalike.empty()) lookalike = where;
-    for (const auto& [placeholder, count] : found.counts)
+    fixed_bytes_ += dump(written).size();
+    for (const auto& [placeholder, count] : found.counts) {
       placeholders_.try_emplace(placeholder, Use{where}).first->second.count += count;
+      fixed_bytes_ -= count * (dump(placeholder).size() - quotes);
+    }
+    if (auto fits = bundles::check_rendered_size(fixed_bytes_); !fits) return fits;
   }
   const std::string sort = sort_of(head.fields) + (head.is_skipped ? " skipped" : "");
   heads_.try_emplace(sort, std::move(head));
@@ -80,13 +86,15 @@ Result<Outline> Outline::of(const Json& bundle) {
 }
 
 Result<> Outline::check(const BundleOptions& options, const Profile& worker) const {
-  std::size_t bytes_left = bundles::max_rendered_bytes;
+  std::size_t rendered_bytes = fixed_bytes_;
   for (const auto& [placeholder, use] : placeholders_) {
     Json value = placeholder;
-    const std::size_t share = bytes_left / use.count;
-    std::size_t share_left = share;
-    if (const auto filled = fill_in(value, worker, share_left); !filled) return fail(use.where, filled.error());
-    bytes_left -= (share - share_left) * use.count;
+    std::size_t bytes_left = bundles::max_rendered_bytes;
+    const Result<> fits = fill_in(value, worker, bytes_left).and_then([&] {
+      rendered_bytes = rendered_bytes + use.count * dump(value).size() - use.count * quotes;
+      return bundles::check_rendered_size(rendered_bytes);
+    });
+    if (!fits) return fail(use.where, fits.error());
   }
   for (const auto& [sort, head] : heads_) {
     const auto placed =

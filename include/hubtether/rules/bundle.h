@@ -46,6 +46,7 @@ class Outline {
 
   Result<> take(const Json& written, const std::string& where);
 
+  std::size_t fixed_bytes_ = 0;  // as JSON, without the placeholders
   std::map<std::string, Use> placeholders_;
   std::map<std::string, Head> heads_;  // one of each sort
 };
