@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "hubtether/core/log.h"
+#include "hubtether/runtime/breather.h"
 
 namespace hubtether::daemon {
 
@@ -62,6 +63,13 @@ Task<Result<>> SourceKeeper::load(Stop stop) {
   co_return Result<>();
 }
 
+void SourceKeeper::drop_unneeded_blobs() {
+  std::erase_if(blobs_, [this](const auto& each) { return !archive_.kept().contains(each.first); });
+  std::set<Digest> needed;
+  for (const auto& [group, blob] : blobs_) needed.insert({blob.digest, blob.replaces});
+  store_.keep_only(needed);
+}
+
 // Returns for how many there is no room.
 std::size_t SourceKeeper::add_new_blobs() {
   const MonoTime deadline = runtime::now() + time_slice;
@@ -88,13 +96,12 @@ Task<Result<>> SourceKeeper::store(Stop stop) {
   if (!knows_store_) {
     if (auto loaded = co_await load(stop); !loaded) co_return loaded;
   }
-  has_work_left_ = archive_.review();
-  const auto& kept = archive_.kept();
-  std::erase_if(blobs_, [&](const auto& each) { return !kept.contains(each.first); });
-  std::set<Digest> needed;
-  for (const auto& [group, blob] : blobs_) needed.insert({blob.digest, blob.replaces});
-  store_.keep_only(needed);
-  const std::size_t unstored = add_new_blobs();
+  co_await runtime::take_long_step([this] { has_work_left_ = archive_.review(); });
+  std::size_t unstored = 0;
+  co_await runtime::take_long_step([&] {
+    drop_unneeded_blobs();
+    unstored = add_new_blobs();
+  });
   knows_store_ = false;
   if (auto written = co_await store_.write(stop); !written) co_return written;
   knows_store_ = true;
@@ -104,7 +111,8 @@ Task<Result<>> SourceKeeper::store(Stop stop) {
   }
   const char* remedy =
       store_.is_cramped() ? "apply `hubtether manifests` on the worker" : "bring the standby up to date";
-  error_ = unstored == 0 ? "" : fmt::format("there is no room for {} of {}; {}", unstored, kept.size(), remedy);
+  error_ =
+      unstored == 0 ? "" : fmt::format("there is no room for {} of {}; {}", unstored, archive_.kept().size(), remedy);
   co_return Result<>();
 }
 

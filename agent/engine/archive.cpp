@@ -6,7 +6,7 @@ namespace hubtether::engine {
 
 using holds::no_content;
 
-constexpr std::size_t groups_per_review = 200;  // a few milliseconds
+constexpr Duration time_slice = 5ms;  // for each of a review's two passes
 
 Lag Lag::of(const Snapshot& on_hub, const Snapshot& kept, const MissedObjects& missed) {
   Lag lag;
@@ -90,14 +90,14 @@ bool Archive::review() {
   note_fence();
   look_at_all();
   if (has_new_hub_) return false;
-  for (std::size_t count = 0; count < groups_per_review && !unexamined_.empty(); ++count) {
+  for (const MonoTime end = runtime::now() + time_slice; !unexamined_.empty() && runtime::now() < end;) {
     const GroupId group = std::move(unexamined_.extract(unexamined_.begin()).value());
     if (is_same_everywhere(group)) continue;
     if (!candidates_.contains(group)) add_candidate(group, 0, false);
     to_compare_.insert(group);
   }
   take_candidates();
-  for (std::size_t count = 0; count < groups_per_review && !to_compare_.empty(); ++count)
+  for (const MonoTime end = runtime::now() + time_slice; !to_compare_.empty() && runtime::now() < end;)
     compare_with_standbys(to_compare_.extract(to_compare_.begin()).value());
   return !unexamined_.empty() || !to_compare_.empty();
 }
@@ -118,7 +118,7 @@ void Archive::look_at_all() {
   has_new_hub_ = false;
   for (const auto& [group, stored] : kept_) all.insert(group);
   for (const auto& of_hub : runners_) {
-    for (const auto& runner : of_hub) all.merge(runner->groups());
+    for (const auto& runner : of_hub) std::ranges::move(runner->groups(), std::inserter(all, all.begin()));
   }
 }
 
@@ -185,8 +185,8 @@ void Archive::keep(const GroupId& group, Snapshot snapshot) {
     }
   }
   StoredSnapshot& stored = kept_[group];
-  if (stored.serial > 0 && stored.held_on.empty() && stored.snapshot.has_same_sources(snapshot) &&
-      stored.snapshot.objects == snapshot.objects)
+  if (stored.serial > 0 && stored.held_on.empty() && stored.snapshot.objects == snapshot.objects &&
+      stored.snapshot.has_same_sources(snapshot))
     return;
   stored = {group, ++serial_, std::move(snapshot)};
 }

@@ -118,9 +118,10 @@ Task<Result<>> ManifestWriter::write_with_repeats(Json applied) {
 
 Task<Result<>> ManifestWriter::write(const char* field, std::string value) {
   const auto apply = [&] {
-    Json conditional = manifest_;
-    conditional["metadata"][field] = value;
-    return api_.write(api_.apply_call(conditional));
+    manifest_["metadata"][field] = value;  // a copy of a large one would take long
+    kube::Call conditional = api_.apply_call(manifest_);
+    manifest_["metadata"].erase(field);
+    return api_.write(std::move(conditional));
   };
   Result<> written;
   if (repeats_.empty()) written = co_await apply();

@@ -99,11 +99,11 @@ class RenderingRunner final : public RuleRunner, rules::Inputs {
 
   void request_proof(Sequence token) override { collections_.request_proof(token); }
 
-  std::set<GroupId> groups() const override {
-    std::set<GroupId> all;
+  std::vector<GroupId> groups() const override {
+    std::vector<GroupId> all;
     for (const auto& [kind, family] : families_) {
       for (const auto& [key, part] : family.parts) {
-        if (rule_.keeps_sources && tracker_.is_for_worker(part.id)) all.insert({origin_.rule, kind, key});
+        if (rule_.keeps_sources && tracker_.is_for_worker(part.id)) all.push_back({origin_.rule, kind, key});
       }
     }
     return all;

@@ -24,6 +24,11 @@ std::size_t hash_of_statuses(const std::vector<rules::SourceStatus>& statuses) {
 
 }  // namespace
 
+void ReportSchedule::restart() {
+  news_at_.reset();
+  rests_until_ = {};
+}
+
 bool ReportSchedule::is_due(MonoTime now, bool is_stale) {
   is_stale |= again_at_ && now >= *again_at_;
   if (!news_at_ && (is_stale || statuses_seen_)) news_at_ = now;

@@ -12,7 +12,7 @@ class ReportSchedule {
   ReportSchedule(const plan::Planner& planner, const table::SourceTracker& tracker)
       : planner_(planner), tracker_(tracker) {}
 
-  void restart() { rests_until_ = {}; }
+  void restart();  // after a switch, whose writes go first too
 
   // Call whenever anything may have changed. `is_stale` says that something else than a status has.
   bool is_due(MonoTime now, bool is_stale);

@@ -7,6 +7,8 @@
 namespace hubtether::rules {
 namespace {
 
+constexpr std::string_view ca_bundle = "caBundle";
+
 bool asks_for_injection(const Json& object) {
   return std::ranges::any_of(members(at(object, "metadata", "annotations")), [](const auto& annotation) {
     const auto& [key, value] = annotation;
@@ -19,14 +21,21 @@ bool asks_for_injection(const Json& object) {
 // Older tools write a line feed in base64, "Cg==", where the field may not be empty.
 bool is_blank_bundle(const Json& bundle) { return trim(base64_decode(text(bundle)).value_or("?")).empty(); }
 
+bool has_fields(const Json& value) { return value.is_structured() && !value.empty(); }
+
 void find_ca_bundles(const Json& value, bool injected, FieldPath& path, std::vector<FieldPath>& found) {
-  if (!value.is_structured()) return;
-  for (const auto& [step, inner] : value.items()) {
-    path.push_back(step);
-    const bool is_bundle = step == "caBundle" && (inner.is_string() || inner.is_null());
-    if (is_bundle && (injected || is_blank_bundle(inner))) found.push_back(path);
-    if (step != "metadata" && step != "openAPIV3Schema") find_ca_bundles(inner, injected, path, found);
+  const auto look_into = [&](std::string step, const Json& inner) {
+    path.push_back(std::move(step));
+    find_ca_bundles(inner, injected, path, found);
     path.pop_back();
+  };
+  for (std::size_t index = 0; index < elements(value).size(); ++index) {
+    if (has_fields(value[index])) look_into(std::to_string(index), value[index]);
+  }
+  for (const auto& [name, inner] : members(value)) {
+    if (name == ca_bundle && (inner.is_string() || inner.is_null()) && (injected || is_blank_bundle(inner)))
+      found.emplace_back(path).push_back(name);
+    if (has_fields(inner) && name != "metadata" && name != "openAPIV3Schema") look_into(name, inner);
   }
 }
 

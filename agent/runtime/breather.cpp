@@ -25,4 +25,10 @@ LongStep::~LongStep() {
 
 bool is_taking_breather() { return turns_left > 0; }
 
+Task<> take_long_step(std::function<void()> step) {
+  while (is_taking_breather()) co_await yield();
+  const LongStep timed;
+  step();
+}
+
 }  // namespace hubtether::runtime

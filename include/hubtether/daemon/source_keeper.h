@@ -23,6 +23,7 @@ class SourceKeeper {
   Task<> run();
   Task<Result<>> load(Stop stop);
   Task<Result<>> store(Stop stop);
+  void drop_unneeded_blobs();
   std::size_t add_new_blobs();
 
   struct Blob {

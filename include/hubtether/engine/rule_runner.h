@@ -32,7 +32,7 @@ class RuleRunner {
   virtual void request_proof(Sequence token) = 0;
 
   // Of a rule that keeps its sources. A snapshot is nothing while they are not listed, or that group is to be rendered.
-  virtual std::set<GroupId> groups() const { return {}; }
+  virtual std::vector<GroupId> groups() const { return {}; }
   virtual std::optional<Snapshot> snapshot(const GroupId& /*group*/) { return std::nullopt; }
   // Equal on two hubs only if their snapshots have the same sources, and far quicker to get.
   virtual std::optional<std::size_t> copy_hash(const GroupId& /*group*/) { return std::nullopt; }

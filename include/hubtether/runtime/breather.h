@@ -21,4 +21,7 @@ class LongStep {
 // While this is true, no long step should start.
 bool is_taking_breather();
 
+// Waits until one may, and takes it.
+Task<> take_long_step(std::function<void()> step);
+
 }  // namespace hubtether::runtime
