@@ -8,7 +8,7 @@ sections:
   sets     large SyncSets, sets for other clusters, and many secret mappings and patches
   link     a cold start, one change, promotion and an outage, with hubs that are far away
   idle     memory, processor time and requests while nothing happens
-  limits   the memory and the health of an agent that reads the largest bundles; runs only when it is named
+  limits   the memory and the health of an agent that reads the largest sources; runs only when it is named
   fleet    many agents on one pair of hubs; runs only when it is named
   status   `fleet status` over thousands of reports, against kubectl; runs only when it is named
   drill    `fleet enroll` and `fleet promote` with many agents, and what reports cost a hub; runs only when it is named

@@ -1,4 +1,4 @@
-"""Bundles at and past the stated limits: the memory that they take, and how soon /healthz answers meanwhile."""
+"""Sources at and past the stated limits: the memory that they take, and how soon /healthz answers meanwhile."""
 
 import base64
 import gzip
@@ -6,12 +6,13 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tools.lab import Fleet, Hub, Scenario, custom_resource_definition, wait_until
+from tools.lab import Agent, Fleet, Hub, Json, Scenario, custom_resource_definition, wait_until
 
 from . import process
 from .probes import probing_health, slowest_health, wait_until_quiet
 from .report import Figure, Timings, print_columns, print_heading, progress
-from .stage import PATIENCE
+from .rules import SyncSets
+from .stage import PATIENCE, Stage
 
 _CHART_LIMIT_MIB = 128
 _GROUP = "bench.example.com"
@@ -50,21 +51,36 @@ _SHAPES = {
     "Too large": _Shape(lambda value: _config_maps(9_000, 1_700, value), 0),
 }
 
+# By their version. Each is about the most that an API server stores.
+_SETS: dict[str, Callable[[str], list[Json]]] = {
+    "13,000 resources": lambda value: [
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"c{i}"}, "data": {"v": value}}
+        for i in range(13_000)
+    ],
+    "200,000 values in one": lambda value: [json.loads(each) for each in _dense(1, 200_000, value)],
+}
+
 
 def run() -> None:
-    columns = {}
+    columns, sets = {}, {}
     with Fleet.running(audited=False) as fleet:
         fleet.worker.install(custom_resource_definition(_GROUP, "Table"))
         for name, shape in _SHAPES.items():
             progress(name)
             with Scenario(fleet, relayed=False) as scenario:
                 columns[name] = _measure(scenario, shape)
+        for name, resources in _SETS.items():
+            progress(name)
+            with Scenario(fleet, relayed=False) as scenario:
+                sets[name] = _measure_set(SyncSets(scenario), resources)
     print_heading(
         "Bundles at their limits",
         "Each hub has another version of one bundle. The Active's is applied, and then a third takes its place. "
         "All but the dense JSON and the last two are padded to 16 MiB of text. The last two are refused.",
     )
     print_columns(columns)
+    print_heading("One SyncSet of 1.5 MiB", "Each hub gets another version of it, and the Active's is applied.")
+    print_columns(sets)
 
 
 def _store(hub: Hub, text: str) -> None:
@@ -95,6 +111,25 @@ def _measure(scenario: Scenario, shape: _Shape) -> dict[str, Figure]:
     _store(scenario.hubs[0], change)  # This process is busy meanwhile, and would slow its own probes.
     with probing_health(agent, health):
         settle()
+    return _figures(agent, health)
+
+
+def _measure_set(rule: SyncSets, resources: Callable[[str], list[Json]]) -> dict[str, Figure]:
+    stage, health = Stage(rule, 1), Timings()
+    agent = stage.start_agent()
+    for hub in (stage.standby, stage.active):
+        placed = [
+            {**each, "metadata": {**each["metadata"], "namespace": rule.namespace}} for each in resources(hub.name)
+        ]
+        sources = rule.sources(hub)
+        sources.client.request("POST", sources.path, rule.sync_set("large", resources=placed))  # An apply doubles it.
+        with probing_health(agent, health):
+            wait_until_quiet(agent)
+    wait_until("the set's objects", lambda: agent.count("synced") > len(placed), PATIENCE)
+    return _figures(agent, health)
+
+
+def _figures(agent: Agent, health: Timings) -> dict[str, Figure]:
     return {
         "Peak memory": Figure(process.peak_mib(agent.pid), "MiB", _CHART_LIMIT_MIB),
         "Resident memory": Figure(process.resident_mib(agent.pid), "MiB"),
