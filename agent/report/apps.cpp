@@ -60,14 +60,15 @@ void AppTally::note(App& app, State state, const std::function<std::string()>& m
 }
 
 void AppTally::add(const Entry& entry, const std::string& source, State state, const std::string& message) {
+  if (state == State::synced) return add_synced(source);
   App* app = find(source);
-  if (app == nullptr || state == State::synced) return;
+  if (app == nullptr) return;
   note(*app, state,
        [&] { return entry.first.str() + ": " + (message.empty() ? "it has yet to be applied" : message); });
 }
 
 // What an earlier revision has left is no part of this one, unless that is all there is or the hub has gone back.
-void AppTally::add_orphan(const Entry& entry, const ObjectVerdict& verdict) {
+void AppTally::note_orphan(const Entry& entry, const ObjectVerdict& verdict) {
   const auto found = apps_.find(entry.second.live->source);
   if (found == apps_.end() || entry.second.live->terminating) return;  // the rest is up to its finalizers
   App& app = found->second;
@@ -82,7 +83,9 @@ void AppTally::add_orphan(const Entry& entry, const ObjectVerdict& verdict) {
   }
 }
 
-std::vector<AppStatus> AppTally::statuses() const {
+std::vector<AppStatus> AppTally::sum_up() {
+  for (const std::string* source : well_) find(*source);
+  for (const auto& [entry, verdict] : orphans_) note_orphan(*entry, verdict);
   const bool is_known =
       has_seen_every_object(view_, table::Lists::whole_or_failing) && view_.cache_of(rule_).state.whole();
   std::vector<AppStatus> all;

@@ -11,12 +11,12 @@ class AppTally {
 
   AppTally(const View& view, std::size_t rule);
 
-  // `state` is also State::unhealthy. `source` wants the object.
+  // `state` is also State::unhealthy. `source` wants the object, and must last until sum_up().
   void add(const Entry& entry, const std::string& source, State state, const std::string& message);
-  void add_synced(const std::string& source) { find(source); }
-  void add_orphan(const Entry& entry, const ObjectVerdict& verdict);
+  void add_synced(const std::string& source) { well_.push_back(&source); }
+  void add_orphan(const Entry& entry, ObjectVerdict verdict) { orphans_.emplace_back(&entry, std::move(verdict)); }
 
-  std::vector<AppStatus> statuses() const;  // by name
+  std::vector<AppStatus> sum_up();  // by name
 
  private:
   struct App {
@@ -27,11 +27,14 @@ class AppTally {
   };
 
   App* find(const std::string& source);
+  void note_orphan(const Entry& entry, const ObjectVerdict& verdict);
   static void note(App& app, State state, const std::function<std::string()>& message);
 
   const View& view_;
   std::size_t rule_, unnumbered_ = 0;
   std::map<apply::SourceId, App> apps_;
+  std::vector<const std::string*> well_;  // these come last, so that they crowd out none in trouble
+  std::vector<std::pair<const Entry*, ObjectVerdict>> orphans_;
 };
 
 }  // namespace hubtether::report

@@ -42,7 +42,6 @@ RuleReport report_sources(const View& view, const rules::Rule& rule, const table
 // Problems that must not crowd out those that need an operator.
 struct Notices {
   std::vector<Problem> unhealthy, incomplete, waiting;
-  std::vector<std::pair<const Entry*, ObjectVerdict>> orphans;  // for their applications, once all of those are known
 };
 
 const char* waiting_for(const Entry& entry, const HubDesired* winner) {
@@ -61,7 +60,7 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
   ObjectVerdict verdict = reconcile(view, entry);
   if (!verdict.rule) return;
   RuleReport& report = reports[*verdict.rule];
-  auto& [unhealthy, incomplete, waiting, orphans] = notices[*verdict.rule];
+  auto& [unhealthy, incomplete, waiting] = notices[*verdict.rule];
   if (state.attempts && state.attempts->fighting(now)) {
     ++report.fights;
     verdict.state = State::failed;
@@ -83,7 +82,7 @@ void report_object(const View& view, const Entry& entry, MonoTime now, bool stop
       waiting.size() < RuleReport::max_problems) {
     waiting.push_back({shorten(name(), 400), State::pending, waiting_for(entry, winner)});
   }
-  if (winner == nullptr) return orphans.push_back({&entry, std::move(verdict)});
+  if (winner == nullptr) return apps[*verdict.rule].add_orphan(entry, std::move(verdict));
 
   const bool is_unhealthy =
       verdict.state == State::synced && state.live && !state.live->details().why_unhealthy.empty();
@@ -131,8 +130,7 @@ std::vector<RuleReport> report(const View& view, MonoTime now, bool stopped) {
   }
   for (std::size_t rule = 0; rule < reports.size(); ++rule) {
     RuleReport& report = reports[rule];
-    for (const auto& [entry, verdict] : notices[rule].orphans) apps[rule].add_orphan(*entry, verdict);
-    report.apps = apps[rule].statuses();
+    report.apps = apps[rule].sum_up();
     if (!view.objects.followed()) continue;
     for (auto* listed : {&notices[rule].unhealthy, &notices[rule].incomplete, &notices[rule].waiting})
       std::ranges::move(*listed, std::back_inserter(report.problems));

@@ -211,6 +211,16 @@ class Bundles(BundleTest):
         self.deployments.merge_status("web", readyReplicas=1, availableReplicas=1)
         self.agent.wait_for_count("unhealthy", 0)
 
+    def test_a_bundle_in_trouble_is_listed_however_many_are_well(self):
+        for index in range(25):
+            self.put_bundle(config_map(f"lone-{index}"), name=f"lone-{index}")
+            for hub in (self.hub_a, self.hub_b):
+                self.put_bundle(config_map(f"common-{index}"), name=f"common-{index}", hub=hub)
+        self.put_bundle(config_map("refused", **{"no key": "1"}), name="troubled")
+        self.ship(failed=1)
+        apps = self.agent.status()["sync"][0]["apps"]
+        self.assertEqual([app["name"] for app in apps if app["state"] == "failed"], ["troubled"])
+
     def test_each_write_and_each_warning_of_the_server_is_logged_once(self):
         def lines(word):
             return [line for line in self.agent.log().splitlines() if word in line]
