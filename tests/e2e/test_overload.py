@@ -191,6 +191,44 @@ class SlowWorker(EndToEndTest):
             any(each.lists("configmaps") and self.worker.namespace in each.path for each in proxy.requests)
         )
 
+    def hold_writes(self, proxy, prefix):
+        """Those of the ConfigMaps with this prefix get no answer. Returns their paths, as they arrive."""
+
+        def hold(request):
+            if request.method == "PATCH" and f"/configmaps/{prefix}" in request.path:
+                held.append(request.path)
+                ended.wait()
+
+        held, ended = [], threading.Event()
+        self.addCleanup(ended.set)
+        proxy.intercept = hold
+        return held
+
+    def test_large_objects_that_wait_for_each_other_leave_room_for_small_ones(self):
+        self.config["worker"]["concurrency"] = 4
+        proxy = self.intercept(self.worker)
+        self.follow_hub_a()
+        held = self.hold_writes(proxy, "large-")
+        for index in range(5):
+            self.hub_a.put(f"large-{index}", "x" * 1_000_000)
+        wait_for_value("the large writes under way", lambda: len(held), 3)
+        self.hub_a.put("origin", "changed")
+        self.worker.wait_for("origin", "changed")
+        self.assertEqual(len(held), 3)  # None had to time out first.
+
+    def test_the_state_is_stored_while_writes_wait_for_their_turn(self):
+        self.config["worker"]["concurrency"] = 64
+        proxy = self.intercept(self.worker)
+        agent = self.follow_hub_a()
+        held = self.hold_writes(proxy, "item-")
+        self.hub_a.put_many(30)
+        wait_for_value("the writes under way", lambda: len(held), 24)
+        self.hub_b.promote(at=60)
+        agent.wait_for_phase("Following", "hub-b")
+        wait_for_value("the stored hub", lambda: self.worker.stored_state()["election"]["followed"]["hub"], "hub-b")
+        self.assertEqual(len(held), 24)
+        self.assertNotIn("no answer in time", agent.log())
+
     def test_a_refusal_of_the_second_renewal_leaves_the_overdue_one_alone(self):
         def queue_one_and_refuse_the_rest(request):
             if not is_renewal(request):
