@@ -7,6 +7,13 @@ namespace hubtether::hub {
 
 constexpr Duration least_spacing = 1s, longest_report_retry = 10s;
 
+std::pair<Duration, Duration> report_spacing(int failures, bool polls_fail) {
+  // While the polls fail too, they show when to try again.
+  if (failures == 0 || polls_fail) return {report_interval * 11 / 12, report_interval};
+  const Duration retry = backoff(failures - 1, least_spacing, longest_report_retry);
+  return {retry / 2, retry};
+}
+
 Reporter::Reporter(Settings settings, std::shared_ptr<kube::Client> client, Scope& parent)
     : settings_(std::move(settings)), client_(std::move(client)), scope_(parent) {
   scope_.spawn(run());
@@ -52,16 +59,9 @@ Task<> Reporter::run() {
     if (!is_last || error_.empty()) co_await write();
     if (is_last) break;
     co_await pause_until(began + least_spacing, never);
-    // The jitter spreads a fleet's writes, which a failover has lined up.
-    if (error_.empty()) {
-      failures = 0;
-      co_await pause_until(began + runtime::jitter(report_interval * 11 / 12, report_interval), unwritten_);
-    } else {
-      // While the polls fail too, they show when to try again.
-      const Duration retry =
-          client_->is_held_off() ? report_interval : backoff(failures++, least_spacing, longest_report_retry);
-      co_await pause_until(began + runtime::jitter(retry / 2, retry), hub_changed_);
-    }
+    failures = error_.empty() ? 0 : failures + 1;
+    const auto [least, most] = report_spacing(failures, client_->is_held_off());
+    co_await pause_until(began + runtime::jitter(least, most), failures == 0 ? unwritten_ : hub_changed_);
   }
   ended_ = true;
 }

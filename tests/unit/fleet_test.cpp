@@ -3,6 +3,7 @@
 #include "hubtether/core/marks.h"
 #include "hubtether/fleet/claims.h"
 #include "hubtether/fleet/enrollment.h"
+#include "hubtether/hub/reporter.h"
 
 namespace hubtether::fleet {
 namespace {
@@ -85,6 +86,13 @@ TEST_F(Fleets, AReportLeavesOutTheLastApplicationsThatDoNotFit) {
   report.apps.emplace(2000, AppStatus{"a-name-of-some-length", "apps", 100, 100, "healthy", "", 100'000});
   const auto read = hub::read_report(hub::report_lease("w", report, now));
   EXPECT_THAT(read.value().report.apps->size(), testing::AllOf(testing::Gt(400U), testing::Lt(2000U)));
+}
+
+TEST_F(Fleets, AFailedReportIsRetriedSoonButNoSoonerThanAtRestWhileThePollsFailToo) {
+  for (const int failures : {1, 2, 50}) {
+    EXPECT_LE(hub::report_spacing(failures, false).second, 10s);
+    EXPECT_EQ(hub::report_spacing(failures, true), hub::report_spacing(0, false));
+  }
 }
 
 TEST_F(Fleets, TheWordingOfAnErrorIsNoNewsButItsPresenceIs) {
