@@ -207,23 +207,23 @@ TEST_F(SharedBundles, AnOutlineFindsForEachWorkerWhatItsAgentWould) {
   }
 }
 
-TEST_F(SharedBundles, AnOutlineCountsAWorkersValuesTowardsTheSizeOfTheBundle) {
-  constexpr std::size_t manifests = 4;
-  std::string files;
-  for (std::size_t i = 0; i < manifests; ++i) {
-    const std::string padding((2U << 20U) - 1000, 'x');
-    files += dump(config_map("part-" + std::to_string(i), padding + "${hubtether.values.site}"));
-  }
-  store("shop", files);
-  const auto outline = Outline::of(world.get(Side::hub, "ConfigMap", "shop"));
+TEST_F(SharedBundles, AnOutlineCountsAWorkersValuesTowardsTheSizesOfTheBundleAndOfAManifest) {
+  const std::string placeholder = "${hubtether.values.site}";
   const auto no_labels = [](const std::string&) { return std::nullopt; };
-  const std::size_t room = ((8U << 20U) - files.size()) / manifests + std::strlen("${hubtether.values.site}");
-  for (const std::size_t size : {room, room + 1}) {
-    const std::string value(size, 'v');
-    set("site", value);
-    const Result<> checked = outline->check(options, {"w1", no_labels, [&](const std::string&) { return value; }});
-    EXPECT_EQ(shop().error.empty(), size == room);
-    EXPECT_EQ(static_cast<bool>(checked), size == room);
+  for (const auto& [manifests, limit] : {std::pair(4U, 8U << 20U), std::pair(1U, 3U << 20U)}) {
+    std::string files;
+    for (std::size_t i = 0; i < manifests; ++i)
+      files += dump(config_map("part-" + std::to_string(i), std::string(limit / manifests - 1000, 'x') + placeholder));
+    store("shop", files);
+    const auto outline = Outline::of(world.get(Side::hub, "ConfigMap", "shop"));
+    const std::size_t room = (limit - files.size()) / manifests + placeholder.size();
+    for (const std::size_t size : {room, room + 1}) {
+      const std::string value(size, 'v');
+      set("site", value);
+      const Result<> checked = outline->check(options, {"w1", no_labels, [&](const std::string&) { return value; }});
+      EXPECT_EQ(shop().error.empty(), size == room);
+      EXPECT_EQ(static_cast<bool>(checked), size == room);
+    }
   }
 }
 

@@ -57,8 +57,7 @@ struct Contents {
 
   Result<> count_size(const Json& manifest) {
     const std::size_t size = dump(manifest).size();
-    if (size > max_manifest_bytes)
-      return fail(fmt::format("an API server takes no object larger than {} MiB", max_manifest_bytes >> 20U));
+    if (auto fits = check_manifest_size(size); !fits) return fits;
     if (count_values(manifest) > max_manifest_values)
       return fail(fmt::format("a manifest has more than {} values", max_manifest_values));
     rendered_bytes += size;
@@ -99,6 +98,11 @@ struct Contents {
 };
 
 }  // namespace
+
+Result<> check_manifest_size(std::size_t bytes) {
+  if (bytes <= max_manifest_bytes) return {};
+  return fail(fmt::format("an API server takes no object larger than {} MiB", max_manifest_bytes >> 20U));
+}
 
 Result<> check_rendered_size(std::size_t bytes) {
   if (bytes <= max_rendered_bytes) return {};

@@ -7,7 +7,10 @@ namespace hubtether::rules::bundles {
 
 using IsNamespaced = std::function<bool(const Key&)>;
 
-Result<> check_rendered_size(std::size_t bytes);  // of all its manifests as JSON
+// As JSON: of one manifest, and of all together.
+Result<> check_manifest_size(std::size_t bytes);
+Result<> check_rendered_size(std::size_t bytes);
+
 Result<std::string> namespace_for(const Key& key, bool is_namespaced, const BundleOptions& options);
 
 // As a source of its own, under the name `source`.

@@ -65,11 +65,13 @@ Result<> Outline::take(const Json& written, const std::string& where) {
     Placeholders found;
     find_placeholders(written, found);
     if (found.has_lookalike && lookalike.empty()) lookalike = where;
-    fixed_bytes_ += dump(written).size();
+    std::size_t fixed_bytes = dump(written).size();
     for (const auto& [placeholder, count] : found.counts) {
       placeholders_.try_emplace(placeholder, Use{where}).first->second.count += count;
-      fixed_bytes_ -= count * (dump(placeholder).size() - quotes);
+      fixed_bytes -= count * (dump(placeholder).size() - quotes);
     }
+    if (Size& largest = largest_[found.counts]; fixed_bytes > largest.fixed_bytes) largest = {where, fixed_bytes};
+    fixed_bytes_ += fixed_bytes;
     if (auto fits = bundles::check_rendered_size(fixed_bytes_); !fits) return fits;
   }
   const std::string sort = sort_of(head.fields) + (head.is_skipped ? " skipped" : "");
@@ -85,17 +87,30 @@ Result<Outline> Outline::of(const Json& bundle) {
   return outline;
 }
 
-Result<> Outline::check(const BundleOptions& options, const Profile& worker) const {
+Result<> Outline::check_values(const Profile& worker) const {
+  std::map<std::string_view, std::size_t> value_bytes;  // as JSON, by placeholder
+  const auto filled_in = [&](std::size_t bytes, const std::string& placeholder, std::size_t count) {
+    return bytes + count * value_bytes.at(placeholder) - count * quotes;
+  };
   std::size_t rendered_bytes = fixed_bytes_;
   for (const auto& [placeholder, use] : placeholders_) {
     Json value = placeholder;
     std::size_t bytes_left = bundles::max_rendered_bytes;
-    const Result<> fits = fill_in(value, worker, bytes_left).and_then([&] {
-      rendered_bytes = rendered_bytes + use.count * dump(value).size() - use.count * quotes;
-      return bundles::check_rendered_size(rendered_bytes);
-    });
-    if (!fits) return fail(use.where, fits.error());
+    if (const auto filled = fill_in(value, worker, bytes_left); !filled) return fail(use.where, filled.error());
+    value_bytes[placeholder] = dump(value).size();
+    rendered_bytes = filled_in(rendered_bytes, placeholder, use.count);
+    if (const auto fits = bundles::check_rendered_size(rendered_bytes); !fits) return fail(use.where, fits.error());
   }
+  for (const auto& [counts, largest] : largest_) {
+    std::size_t bytes = largest.fixed_bytes;
+    for (const auto& [placeholder, count] : counts) bytes = filled_in(bytes, placeholder, count);
+    if (const auto fits = bundles::check_manifest_size(bytes); !fits) return fail(largest.where, fits.error());
+  }
+  return {};
+}
+
+Result<> Outline::check(const BundleOptions& options, const Profile& worker) const {
+  if (auto checked = check_values(worker); !checked) return checked;
   for (const auto& [sort, head] : heads_) {
     const auto placed =
         head.key ? check_placement(*head.key, head.is_skipped, options) : check_head(head.fields, options, worker);

@@ -36,6 +36,10 @@ class Outline {
     std::string where;  // first
     std::size_t count = 0;
   };
+  struct Size {
+    std::string where;
+    std::size_t fixed_bytes = 0;  // as JSON, without the placeholders
+  };
   // The fields that say which object a manifest is, and how it is treated.
   struct Head {
     std::string where;
@@ -45,8 +49,10 @@ class Outline {
   };
 
   Result<> take(const Json& written, const std::string& where);
+  Result<> check_values(const Profile& worker) const;
 
-  std::size_t fixed_bytes_ = 0;  // as JSON, without the placeholders
+  std::size_t fixed_bytes_ = 0;                                 // of all manifests
+  std::map<std::map<std::string, std::size_t>, Size> largest_;  // of the manifests that have just these placeholders
   std::map<std::string, Use> placeholders_;
   std::map<std::string, Head> heads_;  // one of each sort
 };
