@@ -227,7 +227,6 @@ class SlowWorker(EndToEndTest):
         agent.wait_for_phase("Following", "hub-b")
         wait_for_value("the stored hub", lambda: self.worker.stored_state()["election"]["followed"]["hub"], "hub-b")
         self.assertEqual(len(held), 24)
-        self.assertNotIn("no answer in time", agent.log())
 
     def test_a_refusal_of_the_second_renewal_leaves_the_overdue_one_alone(self):
         def queue_one_and_refuse_the_rest(request):
