@@ -44,6 +44,8 @@ class Targets::Watch final : kube::Informer::Subscriber {
  private:
   table::ObjectTable& objects() const { return targets_.planner_.objects(); }
 
+  bool learns_from_writes() const override { return true; }
+
   void list_started(const kube::Resource& resource) override {
     if (spec_.side == Side::worker) {
       const auto kind = std::pair(group_of(resource.api_version), resource.kind);

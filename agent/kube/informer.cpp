@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace hubtether::kube {
 
 using Phase = CacheState::Phase;
@@ -104,7 +106,8 @@ void Informer::list_finished(const std::string& version) {
 
 // A relist is quicker than catching up if the server is near, or if there is only one object.
 const Fingerprint* Informer::fingerprint() const {
-  return client_.is_far() && query_.name.empty() ? &fingerprint_ : nullptr;
+  const bool needs_list = std::ranges::any_of(subscribers_, &Subscriber::learns_from_writes);
+  return client_.is_far() && query_.name.empty() && !needs_list ? &fingerprint_ : nullptr;
 }
 
 void Informer::caught_up(const Resource& resource) {

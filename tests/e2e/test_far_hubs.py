@@ -4,7 +4,7 @@ import base64
 import random
 
 from tools.e2e import EndToEndTest, exclusive
-from tools.lab import repeatedly, wait_for_value, wait_until
+from tools.lab import allow, repeatedly, wait_for_value, wait_until
 
 KIB = 1024
 
@@ -76,6 +76,22 @@ class LostLink(EndToEndTest):
         self.hub_a.config_maps.delete("item-1")
         self.worker.wait_for("item-1", None)
         self.assertIsNotNone(self.worker.value("item-0"))
+
+    def test_what_was_written_to_the_hub_and_deleted_there_unseen_is_written_again(self):
+        up = {"direction": "up", "namespace": self.worker.namespace, "toNamespace": self.hub_a.namespace}
+        self.config["sync"].append(self.scenario.mirror_rule("up", "v1", "Secret", **up))
+        for hub in self.hubs:
+            hub.grant(allow("create patch delete", "secrets"))
+        proxy, copies = self.intercept(self.hub_a), self.hub_a.secrets
+        agent = self.follow_hub_a()
+        wait_until("the watch", lambda: proxy.open_watches("secrets"))
+        proxy.silence_watches("secrets")
+        self.worker.secrets.apply("export", stringData={"value": "1"})
+        wait_until("the copy", lambda: copies.get("export"))
+        agent.wait_until_settled()
+        copies.delete("export")
+        proxy.drop_connections()
+        wait_until("a new copy", lambda: copies.get("export"))
 
     @exclusive
     def test_a_hub_that_was_restored_is_noticed_though_its_versions_have_caught_up(self):

@@ -20,6 +20,8 @@ class Informer final : WatchHandler {
     // While state() is not whole, the change is one that was missed in an outage.
     virtual void changed(Json object, bool deleted) = 0;
     virtual void state_changed() = 0;  // state() or proven() may have changed
+    // If so, it may know objects that the informer never saw, and only a whole list tells it that they have gone.
+    virtual bool learns_from_writes() const { return false; }
   };
 
   // A watch that is down for this long is an error. One that lags a list for this long is restarted.
