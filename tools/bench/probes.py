@@ -53,11 +53,11 @@ def counting_connections(
 
 
 def wait_until_quiet(agent: Agent) -> None:
-    """Until it has used less than 1% of a core for 2 s."""
+    """Until it has used less than 3% of a core for 2 s. To answer the probes alone takes about 1%."""
 
     def is_quiet() -> bool:
         before = process.cpu_seconds(agent.pid)
         time.sleep(2)
-        return process.cpu_seconds(agent.pid) - before < 0.02
+        return process.cpu_seconds(agent.pid) - before < 0.06
 
     wait_until("the agent to be quiet", is_quiet, PATIENCE)
