@@ -220,7 +220,8 @@ TEST_F(SharedBundles, AnOutlineCountsAWorkersValuesTowardsTheSizesOfTheBundleAnd
     for (const std::size_t size : {room, room + 1}) {
       const std::string value(size, 'v');
       set("site", value);
-      const Result<> checked = outline->check(options, {"w1", no_labels, [&](const std::string&) { return value; }});
+      const Result<> checked =
+          outline->check(options, {"w1", no_labels, [&](const std::string&) { return std::string(value); }});
       EXPECT_EQ(shop().error.empty(), size == room);
       EXPECT_EQ(static_cast<bool>(checked), size == room);
     }
