@@ -121,6 +121,7 @@ void Pool::drop_connections(Duration patience) {
 
 void Pool::doubt_connections(Duration patience) {
   connector_.hops().abandon_current();
+  doubt_patience_ = patience;
   close_idle(patience);  // HTTP/1.1 has no ping
   for (Dial& dial : ordinary_.dials) dial.in_doubt = true;
   for (Pooled& each : pool_) {
@@ -138,7 +139,7 @@ void Pool::drop_overtaken() {
     if (dial.in_doubt) dial.stop.request_stop();
   }
   for (Pooled& each : pool_) {
-    if (each.session && each.session->in_doubt()) each.session->close(replaced());
+    if (each.session && each.session->in_doubt()) each.session->retire(doubt_patience_);
     if (each.repeatable() || each.connection->in_doubt()) each.connection->abort_as_overtaken();
   }
 }

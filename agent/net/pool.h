@@ -75,6 +75,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   std::list<Pooled> pool_;  // the most recently used first
   Lane urgent_, ordinary_;
   bool lacks_http2_ = false;
+  Duration doubt_patience_{};  // an answer that is arriving may pause for this long, even if a poll overtakes it
   int failures_in_a_row_ = 0;
   MonoTime redial_at_;  // of the ordinary lane. Urgent requests pace themselves
   Signal reconnected_;

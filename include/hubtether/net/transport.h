@@ -81,8 +81,8 @@ class Transport {
   // on, and so does every connection that may still prove to work.
   virtual void doubt_connections(Duration patience) = 0;
 
-  // Call when the server has answered again. A connection that is still in doubt is then dead, and its GETs are
-  // sent again.
+  // Call when the server has answered again. A connection that is still in doubt is then given up, and its GETs
+  // are sent again. With HTTP/2, an answer that is arriving may finish, as it may only be in a slow link's queue.
   virtual void drop_overtaken() = 0;
 
   // Closes connections that have not been used for a while, but for those that will be needed again.
