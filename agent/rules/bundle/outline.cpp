@@ -56,7 +56,8 @@ SourceResult preview(const Json& bundle, const BundleOptions& options, const Pro
 }
 
 Result<> Outline::take(const Json& written, const std::string& where) {
-  digest = Digest::of(digest.hex() + dump(written));
+  const std::string as_json = dump(written);
+  digest = Digest::of(digest.hex() + as_json);
   Head head{where, head_of(written), !helm::why_skipped(written).empty()};
   if (head.is_skipped || !may_have_placeholder(head.fields)) head.key = key_of(Side::worker, written);
   if (!head.is_skipped) {
@@ -65,7 +66,7 @@ Result<> Outline::take(const Json& written, const std::string& where) {
     Placeholders found;
     find_placeholders(written, found);
     if (found.has_lookalike && lookalike.empty()) lookalike = where;
-    std::size_t fixed_bytes = dump(written).size();
+    std::size_t fixed_bytes = as_json.size();
     for (const auto& [placeholder, count] : found.counts) {
       placeholders_.try_emplace(placeholder, Use{where}).first->second.count += count;
       fixed_bytes -= count * (dump(placeholder).size() - quotes);

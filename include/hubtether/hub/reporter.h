@@ -7,11 +7,11 @@
 
 namespace hubtether::hub {
 
-// Must outlive the tasks of `parent`.
 // The least and the most time from one attempt to the next. The range spreads a fleet's writes, which a failover has
 // lined up.
 std::pair<Duration, Duration> report_spacing(int failures, bool polls_fail);
 
+// Must outlive the tasks of `parent`.
 class Reporter {
  public:
   struct Settings {
