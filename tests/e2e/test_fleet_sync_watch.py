@@ -96,6 +96,9 @@ class EveryDay(WatchTest):
             self.assertEqual(self.values("image"), [image] * 2)
         self.fleet_command("rollback", "shop", "--yes", "--soak", "0s", "--stage", "ring=canary")
         self.assertEqual(self.values("image"), ["v1"] * 2)
+        # Its copy may still have the mark from the stage before.
+        version = self.bundles(self.hub_a)["shop.v3"]["metadata"]["resourceVersion"]
+        wait_until("the last stage's mark", lambda: f".{version}." in str(self.bundles(self.hub_b)["shop.v3"]))
         self.assert_quiet(service)
         for selector in ("hubtether.io/revision-of", "hubtether.io/bundle"):
             self.assertEqual(*self.stored(selector))
